@@ -1,0 +1,1 @@
+"""Symbolic execution with merged states. It raises events and knows no detector."""

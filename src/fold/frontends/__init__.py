@@ -1,0 +1,1 @@
+"""Frontends turn programs into IR."""

@@ -1,0 +1,253 @@
+"""Rules for calls of functions, methods, operators and constructors."""
+
+from typing import Final
+
+from fold.frontends.clang import kinds, types
+from fold.frontends.clang.builtins import lower_builtin
+from fold.frontends.clang.context import (
+    INIT_RULES,
+    PLACE_RULES,
+    VALUE_RULES,
+    Lowering,
+    Place,
+    rule,
+)
+from fold.frontends.clang.initializers import default_initialize, pass_argument
+from fold.frontends.clang.library import api
+from fold.frontends.clang.nodes import Node
+from fold.frontends.clang.places import constant_operand, member_base, pointer_with_extent
+from fold.frontends.clang.records import is_copy_or_move, is_defaulted
+from fold.frontends.clang.symbols import has_this
+from fold.frontends.clang.types import CType
+from fold.ir import intrinsics
+
+# Casts that the library spells as functions.
+_REFERENCE_CASTS: Final = frozenset(
+    {"std::move", "std::forward", "std::move_if_noexcept", "std::as_const"}
+)
+_BUILTIN: Final = "__builtin_"
+
+
+def _function(node: Node) -> Node | None:
+    """The function that a call names directly."""
+    declaration = node.referenced
+    if declaration is None or declaration.kind not in kinds.FUNCTIONS:
+        return None
+    first = node.children[0].stripped() if node.children else None
+    if declaration.kind == kinds.FUNCTION and first is not None and first.kind == kinds.CALL:
+        # In `pick()(1)` libclang names `pick`; in `f(1) + g` the first child is an operand.
+        return declaration if declaration.spelling.startswith("operator") else None
+    return declaration
+
+
+def _signature(lowering: Lowering, node: Node, function: Node | None) -> CType | None:
+    if function is not None:
+        return lowering.types.of(function)
+    operands = node.operands
+    if len(operands) <= len(node.arguments):
+        return None
+    callee = lowering.types.of(operands[0])
+    callee = callee.target if callee.is_pointer else callee
+    return callee if callee.category == types.FUNCTION else None
+
+
+def _reference_cast(lowering: Lowering, node: Node, function: Node | None) -> Place | None:
+    if function is None or not lowering.symbols.is_cxx or len(node.arguments) != 1:
+        return None
+    if function.spelling in ("move", "forward", "move_if_noexcept", "as_const") and (
+        function.qualified_name() in _REFERENCE_CASTS
+    ):
+        return lowering.place(node.arguments[0])
+    return None
+
+
+def _is_byte_assignment(lowering: Lowering, function: Node) -> bool:
+    if function.kind != kinds.METHOD or not is_defaulted(function):
+        return False
+    owner = lowering.records.owner(function)
+    return owner is not None and owner.copies_as_bytes and is_copy_or_move(function)
+
+
+def _receiver(lowering: Lowering, node: Node, method: Node, arguments: list[Node]) -> Place:
+    """The object of a method call. With operator syntax it is taken off the arguments."""
+    owner = lowering.records.owner(method)
+    callee = node.children[0].stripped() if node.children else node
+    if len(arguments) > len(method.arguments) and method.spelling.startswith("operator"):
+        place = lowering.place(arguments.pop(0))
+    else:
+        found = member_base(lowering, callee) if callee.kind == kinds.MEMBER else None
+        place = found[0] if found else lowering.unknown_place(callee, "unresolved receiver")
+    if owner is None:
+        return place
+    if place.through_pointer and place.address != lowering.this and place.name.startswith("*"):
+        lowering.locate(callee)
+        lowering.call_named(intrinsics.BIND, "", (place.address, lowering.pointer))
+    return lowering.as_base(place, owner.type)
+
+
+def _emit(
+    lowering: Lowering,
+    node: Node,
+    function: Node | None,
+    signature: CType,
+    hidden: list[int],
+    arguments: list[Node],
+) -> int:
+    """`hidden` holds the addresses of the result and of `this`, where there are such."""
+    if function is not None:
+        callee = lowering.function_address(function)
+    else:
+        callee = lowering.value(node.operands[0])
+    passed = [(address, lowering.pointer) for address in hidden]
+    extents = [0] * len(hidden)
+    parameters = signature.parameters
+    for index, argument in enumerate(arguments):
+        ctype = parameters[index] if index < len(parameters) else lowering.types.of(argument)
+        if function is not None and argument.kind == kinds.WRAPPER and not argument.children:
+            argument = _default_argument(function, index) or argument
+        extent = 0
+        if ctype.is_pointer and lowering.types.of(argument).is_pointer:
+            value, extent = pointer_with_extent(lowering, argument)
+            passed.append((value, ctype.scalar))
+        else:
+            passed.append(pass_argument(lowering, argument, ctype))
+        extents.append(extent)
+    lowering.locate(node)
+    may_throw = lowering.symbols.is_cxx
+    if function is not None:
+        declarations = lowering.symbols.unit.declarations
+        may_throw = not declarations[lowering.symbols.function(function)].no_throw
+    call = lowering.call(callee, signature.result.scalar, passed, may_throw)
+    call.extents = extents if any(extents) else None
+    if function is not None:
+        lowering.code.names[call.dest] = f"{function.spelling}({'…' if arguments else ''})"
+        if function.kind in kinds.METHODS and api.CXXMethod_isVirtual(function.cursor):
+            by_operator = len(node.arguments) > len(arguments)
+            call.virtual = by_operator or bool(api.Cursor_isDynamicCall(node.cursor))
+            call.receiver = len(hidden) - 1
+    return call.dest
+
+
+def _default_argument(function: Node, index: int) -> Node | None:
+    parameters = function.arguments
+    return parameters[index].initializer if index < len(parameters) else None
+
+
+def _call(lowering: Lowering, node: Node, function: Node | None, result: Place | None) -> int:
+    signature = _signature(lowering, node, function)
+    if signature is None:
+        touched = [lowering.address(result)] if result else []
+        return lowering.unsupported(node, *touched, reason="call through a member pointer")
+    arguments = node.arguments
+    hidden = [lowering.address(result)] if result else []
+    if function is not None and has_this(function):
+        if _is_byte_assignment(lowering, function):
+            source = lowering.place(arguments[-1])
+            target = _receiver(lowering, node, function, arguments)
+            lowering.locate(node)
+            lowering.copy_bytes(target, source)
+            return lowering.address(target)
+        hidden.append(lowering.address(_receiver(lowering, node, function, arguments)))
+    return _emit(lowering, node, function, signature, hidden, arguments)
+
+
+@rule(VALUE_RULES, kinds.CALL)
+def _call_value(lowering: Lowering, node: Node) -> int:
+    function = _function(node)
+    if function is not None and function.spelling.startswith(_BUILTIN):
+        lowered = lower_builtin(lowering, node, function.spelling.removeprefix(_BUILTIN))
+        if lowered is not None:
+            return lowered
+    if function is not None and _may_be_constant(lowering, node, function):
+        known = constant_operand(lowering, node)
+        if known is not None:
+            return known
+    place = _returned_reference(lowering, node, function)
+    if place is not None:
+        lowering.locate(node)
+        return lowering.load(place)
+    return _call(lowering, node, function, None)
+
+
+def _may_be_constant(lowering: Lowering, node: Node, function: Node) -> bool:
+    """Such as `numeric_limits<int>::max()` and `__builtin_inf()`."""
+    if node.arguments or has_this(function):
+        return False
+    return function.spelling.startswith(_BUILTIN) or (
+        lowering.symbols.is_cxx and function.in_system_header
+    )
+
+
+def _returned_reference(lowering: Lowering, node: Node, function: Node | None) -> Place | None:
+    signature = _signature(lowering, node, function)
+    if signature is None or signature.result.category != types.REFERENCE:
+        return None
+    cast = _reference_cast(lowering, node, function)
+    if cast is not None:
+        return cast
+    pointer = _call(lowering, node, function, None)
+    name = lowering.code.name_of(pointer)
+    if function is not None and function.spelling in ("operator*", "operator[]"):
+        subject = node.arguments[0].stripped().spelling if node.arguments else ""
+        name = subject and (f"*{subject}" if function.spelling[-1] == "*" else f"{subject}[…]")
+        if pointer >= 0:
+            lowering.code.names[pointer] = subject
+    return Place(pointer, 0, signature.result.target, name, through_pointer=False, may_extend=True)
+
+
+@rule(PLACE_RULES, kinds.CALL)
+def _call_place(lowering: Lowering, node: Node) -> Place | None:
+    return _returned_reference(lowering, node, _function(node))
+
+
+@rule(INIT_RULES, kinds.CALL)
+def _call_init(lowering: Lowering, node: Node, target: Place) -> bool:
+    function = _function(node)
+    if function is not None and function.kind == kinds.CONSTRUCTOR:
+        construct(lowering, node, function, target)
+        return True
+    signature = _signature(lowering, node, function)
+    if signature is None and len(node.operands) == len(node.arguments) == 1:
+        lowering.initialize(node.arguments[0], target)  # a copy that the compiler elides
+        return True
+    if signature is not None and signature.result.category == types.REFERENCE:
+        return False
+    _call(lowering, node, function, target)
+    return True
+
+
+def construct(
+    lowering: Lowering, node: Node, constructor: Node, target: Place, count: int | None = None
+) -> None:
+    """Construct an object, each element of an array, or `count` objects."""
+    arguments = node.arguments
+    element = target.type.innermost
+    if element.category != types.RECORD:
+        lowering.unsupported(node, lowering.address(target), reason="constructor")
+        return
+    record = lowering.records.of(element)
+    if is_defaulted(constructor):
+        if not arguments:
+            if _is_value_initialization(node):
+                lowering.zero_bytes(target)
+            if not record.needs_construction or count is not None or element is not target.type:
+                default_initialize(lowering, target, count)
+                return
+        elif record.copies_as_bytes and is_copy_or_move(constructor):
+            source = lowering.as_base(lowering.place(arguments[0]), element)
+            lowering.locate(node)
+            lowering.copy_bytes(target, source)
+            return
+    signature = lowering.types.of(constructor)
+    if target.type.category == types.ARRAY and count is None:
+        count = lowering.code.integer(max(target.type.size, 0) // element.size)
+    if count is None:
+        _emit(lowering, node, constructor, signature, [lowering.address(target)], arguments)
+        return
+    with lowering.each_element(lowering.address(target), count, element) as place:
+        _emit(lowering, node, constructor, signature, [place.address], arguments)
+
+
+def _is_value_initialization(node: Node) -> bool:
+    """`T()` and `t{}` zero the object first; `T t;` does not. Only the extent tells them apart."""
+    return bool(node.children) or node.last_token in (")", "}")

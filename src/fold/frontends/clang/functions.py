@@ -1,0 +1,263 @@
+"""Lowers whole functions: parameters, what constructors and destructors do unasked, and bodies."""
+
+from functools import partial
+
+from fold.frontends.clang import (  # noqa: F401  (importing a module registers its rules)
+    conversions,
+    kinds,
+    operators,
+    range_for,
+    types,
+)
+from fold.frontends.clang.context import Lowering, Place
+from fold.frontends.clang.initializers import copy_initialize, default_initialize
+from fold.frontends.clang.library import api
+from fold.frontends.clang.nodes import Node
+from fold.frontends.clang.objects import THIS_CAPTURE
+from fold.frontends.clang.records import Record, is_copy_or_move, is_defaulted
+from fold.frontends.clang.symbols import Symbols, has_this, is_internal
+from fold.frontends.clang.variables import measure_arrays
+from fold.ir import instructions as ir
+from fold.ir.program import Function
+from fold.ir.simplify import simplify
+
+_BODIES = (kinds.COMPOUND, kinds.TRY, kinds.UNEXPOSED_STATEMENT)
+
+
+def finish(lowering: Lowering, name: str, internal: bool, variadic: bool = False) -> Function:
+    code, result = lowering.code, lowering.result_type
+    lowering.scopes.leave_to(None)
+    code.end(ir.Return(code.at, [code.integer(0)] if lowering.symbol == "main" else []))
+    lowering.scopes.resolve_gotos(lowering.symbols.label_numbers)
+    body = simplify(code.finish(result.scalar if result else "", variadic))
+    path = lowering.symbols.path_of(lowering.file)
+    return Function(lowering.symbol, name, path, lowering.first_line, internal, body)
+
+
+def lower_function(symbols: Symbols, symbol: str, node: Node) -> Function | None:
+    """None for a definition without code, such as a deleted function."""
+    lowering = Lowering(symbols, node, symbol)
+    owner = symbols.records.owner(node) if has_this(node) else None
+    body = next((child for child in reversed(node.children) if child.kind in _BODIES), None)
+    special = owner is not None and node.kind in (kinds.CONSTRUCTOR, kinds.DESTRUCTOR)
+    if body is None and not special:
+        return None
+    lowering.locate(node)
+    _receive_arguments(lowering, node, owner)
+    if owner is not None and node.kind == kinds.CONSTRUCTOR:
+        _begin_constructor(lowering, node, owner)
+    elif owner is not None and node.kind == kinds.DESTRUCTOR:
+        _begin_destructor(lowering, owner)
+    if body is not None:
+        _find_returned_variable(lowering, body)
+        lowering.statement(body)
+    signature = symbols.types.of(node)
+    variadic = bool(signature.parameters) and bool(api.isFunctionTypeVariadic(signature.handle))
+    return finish(lowering, symbols.unit.declarations[symbol].name, is_internal(node), variadic)
+
+
+def make_special_member(symbols: Symbols, symbol: str, action: str, record: Record) -> Function:
+    lowering = Lowering(symbols, record.node, symbol)
+    lowering.this = lowering.code.parameter("this", lowering.pointer, "this")
+    lowering.this_class = record
+    source = None
+    if action == "copy":
+        source = Place(lowering.code.parameter("", lowering.pointer, "reference"), 0, record.type)
+    lowering.locate(record.node)
+    if action == "destroy":
+        _begin_destructor(lowering, record)
+    else:
+        _construct_parts(lowering, record, {}, source)
+    simple = record.node.spelling
+    name = f"{record.template_name}::{'~' if action == 'destroy' else ''}{simple}"
+    return finish(lowering, name, is_internal(record.node))
+
+
+def _receive_arguments(lowering: Lowering, node: Node, owner: Record | None) -> None:
+    code = lowering.code
+    result = lowering.result_type = lowering.types.of(node).result
+    if result.is_aggregate:
+        lowering.result_place = Place(code.parameter("", lowering.pointer, "result"), 0, result)
+    if has_this(node):
+        lowering.this = code.parameter("this", lowering.pointer, "this")
+        lowering.this_class = owner
+    arrivals = []
+    for parameter in node.arguments:
+        ctype = lowering.types.of(parameter)
+        role = "aggregate" if ctype.is_aggregate else "value"
+        role = "reference" if ctype.category == types.REFERENCE else role
+        register = code.parameter(parameter.spelling, lowering.scalar_of(ctype), role)
+        arrivals.append((parameter, ctype, register))
+    for parameter, ctype, register in arrivals:
+        name = parameter.spelling
+        place = Place(register, 0, ctype, name)
+        if not ctype.is_aggregate:
+            size = lowering.types.pointer_size if ctype.scalar[:1] == "p" else ctype.size
+            place = Place(code.slot(name, size, ctype.scalar), 0, ctype, name)
+            lowering.scopes.begin(place.address)
+            lowering.store(place, register)
+        lowering.variables[parameter.identity] = place
+        if ctype.is_pointer:
+            measure_arrays(lowering, parameter, ctype)
+    if owner in lowering.symbols.captures:
+        assert owner is not None
+        _receive_captures(lowering, owner)
+
+
+def _receive_captures(lowering: Lowering, closure: Record) -> None:
+    assert lowering.this is not None
+    whole = Place(lowering.this, 0, closure.type)
+    for location, field in lowering.symbols.captures[closure].items():
+        member = whole.member(field, field.name or "a captured variable")
+        if location != THIS_CAPTURE:
+            lowering.captures[location] = member
+        elif field.type.is_pointer:
+            lowering.this = lowering.load(member._replace(name="this"))
+            lowering.this_class = lowering.records.of(field.type.target)
+        else:
+            lowering.this = lowering.address(member)
+            lowering.this_class = lowering.records.of(field.type)
+
+
+def _find_returned_variable(lowering: Lowering, body: Node) -> None:
+    """Compilers construct a local in the caller's storage if every `return` names it."""
+    result = lowering.result_place
+    if result is None or not lowering.symbols.is_cxx:
+        return
+    returned: set[int] = set()
+    for node in body.walk(into_lambdas=False):
+        if node.kind != kinds.RETURN or not node.children:
+            continue
+        value = node.children[0].stripped()
+        called = value.referenced if value.kind == kinds.CALL else None
+        if called is None or called.kind != kinds.CONSTRUCTOR or not is_copy_or_move(called):
+            return
+        source = value.arguments[0].stripped()
+        variable = source.referenced if source.kind == kinds.NAME else None
+        if (
+            variable is None
+            or variable.kind != kinds.VARIABLE
+            or api.Cursor_hasVarDeclGlobalStorage(variable.cursor)
+            or lowering.types.of(variable).unqualified is not result.type.unqualified
+            or variable.location.raw in lowering.captures
+        ):
+            return
+        returned.add(variable.identity)
+    if len(returned) == 1:
+        lowering.returned_variable = returned.pop()
+
+
+def _begin_constructor(lowering: Lowering, node: Node, record: Record) -> None:
+    assert lowering.this is not None
+    whole = Place(lowering.this, 0, record.type)
+    written: dict[object, Node] = {}
+    children = node.children
+    for before, child in zip(children, children[1:], strict=False):
+        if not child.is_expression:
+            continue
+        member = before.referenced if before.kind == kinds.MEMBER_REF else None
+        ctype = lowering.types.of(child)
+        if member is not None:
+            written[member.identity] = child
+        elif ctype.category == types.RECORD:
+            written[lowering.records.of(ctype)] = child
+    if record in written:
+        with lowering.scopes.scope():
+            lowering.initialize(written[record], whole)  # it delegates
+        return
+    source = None
+    if is_defaulted(node) and is_copy_or_move(node):
+        source = lowering.dereferenced(lowering.variables[node.arguments[0].identity])
+    elif node.spelling.partition("<")[0] != record.node.spelling.partition("<")[0]:
+        _inherit_constructor(lowering, node, record, written)
+    moves = bool(api.CXXConstructor_isMoveConstructor(node.cursor))
+    _construct_parts(lowering, record, written, source, moves)
+
+
+def _inherit_constructor(
+    lowering: Lowering, node: Node, record: Record, written: dict[object, Node]
+) -> None:
+    assert lowering.this is not None
+    wanted = lowering.types.of(node).parameters
+    code = lowering.code
+    for base in record.bases:
+        for method in base.record.methods:
+            if method.kind == kinds.CONSTRUCTOR and lowering.types.of(method).parameters == wanted:
+                passed = [(code.displace(lowering.this, base.offset), lowering.pointer)]
+                passed += [(index, p.type) for index, p in enumerate(code.parameters)][1:]
+                lowering.call(lowering.function_address(method), "", passed, may_throw=True)
+                written[base.record] = node
+                return
+    code.opaque("", "inherited constructor", [lowering.this])
+
+
+def _construct_parts(
+    lowering: Lowering,
+    record: Record,
+    written: dict[object, Node],
+    source: Place | None,
+    moves: bool = False,
+) -> None:
+    """Bases, then the virtual tables, then members. Each is destroyed if a later one throws."""
+    assert lowering.this is not None
+    whole = Place(lowering.this, 0, record.type)
+
+    def build(part: Place, origin: Place | None, initializer: Node | None) -> None:
+        with lowering.scopes.scope():
+            if origin is not None:
+                copy_initialize(lowering, part, origin, moves)
+            elif initializer is None:
+                default_initialize(lowering, part)
+            elif initializer.is_expression:
+                lowering.locate(initializer)
+                lowering.initialize(initializer, part)
+        if lowering.records.needs_destruction(part.type):
+            lowering.scopes.on_exit(partial(lowering.destroy, part), only_on_throw=True)
+
+    if record.has_virtual_bases:
+        lowering.code.opaque("", "virtual base", [lowering.this])
+    for base in record.bases:
+        if not base.is_virtual:
+            origin = source.part(base.offset, base.record.type) if source else None
+            build(whole.part(base.offset, base.record.type), origin, written.get(base.record))
+    _set_virtual_tables(lowering, record)
+    if record.is_union and source is not None:
+        lowering.copy_bytes(whole, source)
+        return
+    for field in record.fields:
+        initializer = written.get(field.node.identity) or record.default_value(field)
+        if initializer is not None or not record.is_union:
+            origin = source.member(field) if source else None
+            build(whole.member(field, field.name), origin, initializer)
+        if not field.name and field.type.category == types.RECORD:
+            _construct_anonymous(lowering, whole.member(field), written)
+
+
+def _construct_anonymous(lowering: Lowering, holder: Place, written: dict[object, Node]) -> None:
+    for field in lowering.records.of(holder.type).fields:
+        if field.node.identity in written:
+            with lowering.scopes.scope():
+                lowering.initialize(written[field.node.identity], holder.member(field, field.name))
+        elif not field.name and field.type.category == types.RECORD:
+            _construct_anonymous(lowering, holder.member(field), written)
+
+
+def _set_virtual_tables(lowering: Lowering, record: Record) -> None:
+    assert lowering.this is not None
+    if record.has_virtual_bases:
+        return
+    for offset in sorted({at for part, at in record.subobjects() if part.is_polymorphic}):
+        table = ir.GlobalAddress(lowering.symbols.virtual_table(record, offset))
+        lowering.code.store(lowering.pointer, lowering.this, lowering.code.constant(table), offset)
+
+
+def _begin_destructor(lowering: Lowering, record: Record) -> None:
+    """Members and bases are destroyed, in reverse, on every way out of the body."""
+    assert lowering.this is not None
+    whole = Place(lowering.this, 0, record.type)
+    _set_virtual_tables(lowering, record)
+    for base in record.bases:
+        if not base.is_virtual:
+            lowering.destroy_later(whole.part(base.offset, base.record.type))
+    for field in () if record.is_union else record.fields:
+        lowering.destroy_later(whole.member(field, field.name))

@@ -1,0 +1,246 @@
+"""Layout and special members of structs, unions and classes."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple, final
+
+from fold.frontends.clang import kinds, types
+from fold.frontends.clang.library import api
+from fold.frontends.clang.nodes import Node, members
+from fold.frontends.clang.types import CType, TypeTable
+
+
+class Field(NamedTuple):
+    node: Node
+    name: str
+    type: CType
+    bit_offset: int
+    bit_width: int  # 0 unless it is a bit-field
+    hint: str  # `Record.field`
+    is_last: bool
+
+
+class Base(NamedTuple):
+    record: "Record"
+    offset: int
+    is_virtual: bool
+
+
+@final
+class Record:
+    def __init__(self, table: "RecordTable", ctype: CType) -> None:
+        self.table = table
+        self.type = ctype
+        declaration = ctype.declaration
+        assert declaration is not None
+        self.node = declaration.definition or declaration
+        self.is_union = declaration.kind == kinds.UNION
+        self.name = ctype.spelling.removeprefix("struct ").removeprefix("union ")
+
+    @cached_property
+    def is_library(self) -> bool:
+        return self.table.is_cxx and self.node.in_system_header
+
+    @cached_property
+    def template_name(self) -> str:
+        return self.node.qualified_name()
+
+    @cached_property
+    def fields(self) -> list[Field]:
+        nodes = members(api.Type_visitFields, self.type.handle)
+        found = []
+        for node in nodes:
+            is_bits = api.Cursor_isBitField(node.cursor)
+            name = "" if "(" in node.spelling else node.spelling
+            if is_bits and not name:
+                continue  # padding: no initializer or access reaches it
+            found.append(
+                Field(
+                    node,
+                    name,
+                    self.table.types.of(node),
+                    api.Cursor_getOffsetOfField(node.cursor),
+                    api.getFieldDeclBitWidth(node.cursor) if is_bits else 0,
+                    f"{self.name}.{name}",
+                    self.is_union or node is nodes[-1],
+                )
+            )
+        return found
+
+    @cached_property
+    def bases(self) -> list[Base]:
+        if not self.table.is_cxx:
+            return []
+        return [
+            Base(
+                self.table.of(self.table.types.of(node)),
+                max(api.getOffsetOfBase(self.node.cursor, node.cursor), 0) // 8,
+                bool(api.isVirtualBase(node.cursor)),
+            )
+            for node in members(api.visitCXXBaseClasses, self.type.handle)
+            if self.table.types.of(node).category == types.RECORD
+        ]
+
+    @cached_property
+    def methods(self) -> list[Node]:
+        return members(api.visitCXXMethods, self.type.handle) if self.table.is_cxx else []
+
+    @cached_property
+    def _fields_by_identity(self) -> dict[int, Field]:
+        """Own members and those of anonymous members, with offsets from the start of this one."""
+        found = {field.node.identity: field for field in self.fields}
+        for outer in self.fields:
+            if not outer.name and outer.type.category == types.RECORD:
+                for identity, inner in self.table.of(outer.type)._fields_by_identity.items():
+                    found[identity] = inner._replace(
+                        bit_offset=outer.bit_offset + inner.bit_offset,
+                        is_last=outer.is_last and inner.is_last,
+                    )
+        return found
+
+    def find(self, declaration: Node) -> Field | None:
+        """A member, wherever among anonymous members and bases it is declared."""
+        for record, offset in self.subobjects():
+            field = record._fields_by_identity.get(declaration.identity)
+            if field is not None:
+                return field._replace(bit_offset=field.bit_offset + offset * 8) if offset else field
+        return None
+
+    def subobjects(self, offset: int = 0) -> "Iterator[tuple[Record, int]]":
+        """This class and all its bases, the most derived first."""
+        yield self, offset
+        for base in self.bases:
+            yield from base.record.subobjects(offset + base.offset)
+
+    def offset_of(self, base: "Record") -> int | None:
+        return next((offset for record, offset in self.subobjects() if record is base), None)
+
+    @cached_property
+    def has_virtual_bases(self) -> bool:
+        return any(base.is_virtual or base.record.has_virtual_bases for base in self.bases)
+
+    @cached_property
+    def is_polymorphic(self) -> bool:
+        return any(api.CXXMethod_isVirtual(method.cursor) for method in self.methods) or any(
+            base.record.is_polymorphic for base in self.bases
+        )
+
+    @cached_property
+    def is_empty(self) -> bool:
+        return not self.is_polymorphic and not any(part.fields for part, _ in self.subobjects())
+
+    @cached_property
+    def parts(self) -> "list[Record]":
+        """The classes of direct bases and members."""
+        member_types = [field.type.innermost for field in self.fields]
+        found = [self.table.of(ctype) for ctype in member_types if ctype.category == types.RECORD]
+        return [base.record for base in self.bases] + found
+
+    @cached_property
+    def destructor(self) -> Node | None:
+        declared = [method for method in self.methods if method.kind == kinds.DESTRUCTOR]
+        written = [method for method in declared if not is_defaulted(method)]
+        return next(iter(written or declared), None)
+
+    @cached_property
+    def needs_destruction(self) -> bool:
+        if not self.table.is_cxx:
+            return False
+        destructor = self.destructor
+        if destructor is not None and (
+            not is_defaulted(destructor) or api.CXXMethod_isVirtual(destructor.cursor)
+        ):
+            return True
+        return not self.is_union and any(part.needs_destruction for part in self.parts)
+
+    def constructor(self, test: object) -> Node | None:
+        """The usable constructor that passes one of libclang's `CXXConstructor_is…` tests."""
+        assert callable(test)
+        return next(
+            (
+                method
+                for method in self.methods
+                if method.kind == kinds.CONSTRUCTOR
+                and test(method.cursor)
+                and not api.CXXMethod_isDeleted(method.cursor)
+            ),
+            None,
+        )
+
+    @cached_property
+    def copies_as_bytes(self) -> bool:
+        if not self.table.is_cxx:
+            return True
+        for method in self.methods:
+            if is_copy_or_move(method) and not (
+                is_defaulted(method) or api.CXXMethod_isDeleted(method.cursor)
+            ):
+                return False
+        return not self.is_polymorphic and all(part.copies_as_bytes for part in self.parts)
+
+    @cached_property
+    def needs_construction(self) -> bool:
+        """Whether default initialization does anything."""
+        if not self.table.is_cxx or api.isPODType(self.type.handle):
+            return False
+        default = self.constructor(api.CXXConstructor_isDefaultConstructor)
+        return (
+            self.is_polymorphic
+            or self.is_library
+            or (default is not None and not is_defaulted(default))
+            or any(self.default_value(field) for field in self.fields)
+            or any(part.needs_construction for part in self.parts)
+        )
+
+    def default_value(self, field: Field) -> Node | None:
+        """The initializer written on a member's declaration."""
+        if not self.table.is_cxx:
+            return None
+        operands = field.node.operands
+        if not operands or (field.bit_width and len(operands) == 1):
+            return None
+        # Array bounds and template arguments are children too, but have another type.
+        value = operands[-1]
+        wanted, given = field.type.referent, self.table.types.of(value)
+        if wanted.category == types.ARRAY:
+            return value if given.category == types.ARRAY else None
+        return value if wanted.unqualified is given.unqualified else None
+
+
+def is_defaulted(method: Node) -> bool:
+    return bool(api.CXXMethod_isDefaulted(method.cursor))
+
+
+def is_copy_or_move(method: Node) -> bool:
+    cursor = method.cursor
+    return bool(
+        api.CXXConstructor_isCopyConstructor(cursor)
+        or api.CXXConstructor_isMoveConstructor(cursor)
+        or api.CXXMethod_isCopyAssignmentOperator(cursor)
+        or api.CXXMethod_isMoveAssignmentOperator(cursor)
+    )
+
+
+@final
+class RecordTable:
+    def __init__(self, type_table: TypeTable, is_cxx: bool) -> None:
+        self.types = type_table
+        self.is_cxx = is_cxx
+        self._records: dict[CType, Record] = {}
+
+    def of(self, ctype: CType) -> Record:
+        found = self._records.get(ctype.unqualified)
+        if found is None:
+            found = self._records[ctype.unqualified] = Record(self, ctype.unqualified)
+        return found
+
+    def owner(self, member: Node) -> Record | None:
+        parent = member.parent
+        if parent is None or parent.kind not in kinds.RECORDS:
+            return None
+        ctype = self.types.of(parent)
+        return self.of(ctype) if ctype.category == types.RECORD else None
+
+    def needs_destruction(self, ctype: CType) -> bool:
+        element = ctype.innermost
+        return element.category == types.RECORD and self.of(element).needs_destruction

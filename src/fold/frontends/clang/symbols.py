@@ -1,0 +1,274 @@
+"""Names the functions, globals and virtual tables of a unit, and queues those to lower."""
+
+import re
+from collections import deque
+from collections.abc import Callable
+from typing import Final, final
+
+from fold.frontends.clang import kinds, types
+from fold.frontends.clang.library import api, text_of
+from fold.frontends.clang.nodes import Node, file_position
+from fold.frontends.clang.records import Field, Record, RecordTable, is_defaulted
+from fold.frontends.clang.types import CType, TypeTable
+from fold.ir.program import Declaration, Global, TypeShape, Unit, VirtualTable
+
+_EXTERNAL_LINKAGE: Final = 4
+_NO_THROW: Final = frozenset({1, 4, 9})  # `throw()`, `noexcept`, `__attribute__((nothrow))`
+_NO_RETURN: Final = frozenset({"noreturn", "Noreturn", "analyzer_noreturn"})
+_ATTRIBUTE: Final = re.compile(r"\b_*(nonnull|alloc_size|format)_*\b(?:\(([^()]*)\))?")
+_TEMPLATES: Final = frozenset(
+    {kinds.CLASS_TEMPLATE, kinds.PARTIAL_SPECIALIZATION, kinds.FUNCTION_TEMPLATE}
+)
+DESTRUCTOR_SLOT: Final = "~"
+
+
+@final
+class Symbols:
+    def __init__(
+        self, unit: Unit, type_table: TypeTable, is_cxx: bool, is_foreign: Callable[[str], bool]
+    ) -> None:
+        self.unit = unit
+        self.types = type_table
+        self.is_cxx = is_cxx
+        self.records = RecordTable(type_table, is_cxx)
+        self.functions_to_lower: deque[tuple[str, Node]] = deque()
+        self.globals_to_lower: deque[tuple[Global, Node]] = deque()
+        self.special_members_to_make: deque[tuple[str, str, Record]] = deque()
+        self.captures: dict[Record, dict[int, Field]] = {}  # by location of the declaration
+        self.free_functions: dict[str, Node] = {}
+        self.label_numbers: dict[str, int] = {}  # of the labels whose address is taken
+        self._is_foreign = is_foreign
+        self._known: dict[int, str] = {}
+        self._made: set[str] = set()
+        self._paths: dict[int, str] = {}
+
+    def path_of(self, file: int) -> str:
+        if file not in self._paths:
+            self._paths[file] = text_of(api.getFileName(file)) if file else ""
+        return self._paths[file]
+
+    def is_project_code(self, node: Node) -> bool:
+        if node.in_system_header:
+            return False
+        path = self.path_of(file_position(node.location)[0])
+        return bool(path) and not self._is_foreign(path)
+
+    def _linker_name(self, declaration: Node) -> str:
+        if not self.is_cxx:
+            return declaration.spelling
+        mangled = text_of(api.Cursor_getMangling(declaration.cursor))
+        return mangled if mangled.startswith(("_Z", "__Z", "?")) else declaration.spelling
+
+    def function(self, declaration: Node) -> str:
+        symbol = self._known.get(declaration.identity)
+        if symbol is None:
+            symbol = self._known[declaration.identity] = self._linker_name(declaration)
+            if symbol not in self.unit.declarations:
+                self.unit.declarations[symbol] = Declaration("")  # ends recursion through types
+                self.unit.declarations[symbol] = self._describe(declaration)
+                definition = declaration.definition
+                if definition is None and declaration.kind in kinds.METHODS:
+                    definition = declaration if is_defaulted(declaration) else None
+                if definition is not None and self.is_project_code(definition):
+                    self.functions_to_lower.append((symbol, definition))
+        return symbol
+
+    def function_named(self, name: str) -> str:
+        """For the attributes that name a function but do not refer to its declaration."""
+        declaration = self.free_functions.get(name)
+        return name if declaration is None else self.function(declaration)
+
+    def destructor(self, record: Record) -> str:
+        declared = record.destructor
+        if declared is not None:
+            return self.function(declared)
+        return self.special_member("destroy", record)
+
+    def special_member(self, action: str, record: Record) -> str:
+        """`construct`, `copy` or `destroy`, for a class that Clang has not declared it for."""
+        symbol = f"{action} {record.name}"
+        if symbol not in self._made:
+            self._made.add(symbol)
+            if not record.is_library:
+                self.special_members_to_make.append((symbol, action, record))
+            else:
+                simple = record.template_name.rpartition("::")[2]
+                name = f"{record.template_name}::{'~' if action == 'destroy' else ''}{simple}"
+                self.unit.declarations[symbol] = Declaration(
+                    name,
+                    "wr",
+                    no_throw=True,
+                    system=True,
+                    owner=self.shape(record.type),
+                    parameter_shapes=[self.shape(record.type)] if action == "copy" else [],
+                )
+        return symbol
+
+    def shape(self, ctype: CType) -> TypeShape:
+        ctype = ctype.referent
+        if ctype.category != types.RECORD or ctype.size < 0:
+            return TypeShape("", ctype.size, ctype.scalar)
+        record = self.records.of(ctype)
+        destructor = ""
+        if not record.is_library and record.needs_destruction:
+            destructor = self.destructor(record)
+        trivial = record.copies_as_bytes and not record.needs_destruction
+        return TypeShape(record.template_name, ctype.size, "", destructor, trivial)
+
+    def _describe(self, node: Node) -> Declaration:
+        signature = self.types.of(node)
+        attributes = node.attributes
+        is_member = has_this(node)
+        returns_aggregate = signature.result.is_aggregate
+        read_only = any(
+            child.kind in (kinds.PURE_ATTRIBUTE, kinds.CONST_ATTRIBUTE)
+            for child in (node.children if attributes else ())
+        )
+        access = "w" * returns_aggregate
+        if is_member:
+            access += "r" if api.CXXMethod_isConst(node.cursor) or read_only else "w"
+        hidden = len(access)
+        access += "".join(_access(parameter, read_only) for parameter in signature.parameters)
+        described = Declaration(
+            node.qualified_name() if self.is_cxx else node.spelling,
+            access,
+            no_return=bool(attributes & _NO_RETURN)
+            or signature.spelling.endswith("__attribute__((noreturn))"),
+            no_throw=not self.is_cxx
+            or api.getCursorExceptionSpecificationType(node.cursor) in _NO_THROW,
+            system=node.in_system_header,
+            returns_aggregate=returns_aggregate,
+        )
+        if attributes & {"nonnull", "alloc_size", "format"}:
+            _read_attributes(node, described, hidden - is_member)
+        if self.is_cxx and described.system and "::" in described.name:
+            self._describe_library_types(node, signature, described)
+        return described
+
+    def _describe_library_types(self, node: Node, signature: CType, described: Declaration) -> None:
+        owner = self.records.owner(node)
+        if owner is not None:
+            described.owner = self.shape(owner.type)
+            arguments = owner.type.template_arguments
+        else:
+            arguments = signature.result.referent.template_arguments
+        described.template_arguments = [self.shape(argument) for argument in arguments[:2]]
+        described.parameter_shapes = [self.shape(parameter) for parameter in signature.parameters]
+        described.result_shape = self.shape(signature.result)
+
+    def variable(self, declaration: Node) -> str:
+        """The symbol of a variable with static storage."""
+        canonical = declaration.canonical
+        symbol = self._known.get(canonical.identity)
+        if symbol is not None:
+            return symbol
+        definition = declaration.definition or declaration
+        internal = is_internal(declaration)
+        parent = declaration.parent
+        symbol = self._linker_name(declaration)
+        if internal and parent is not None and parent.kind in kinds.FUNCTIONS:
+            symbol = f"{parent.spelling}::{declaration.spelling}"
+            while symbol in self._made:
+                symbol += "'"
+            self._made.add(symbol)
+        self._known[canonical.identity] = symbol
+        ctype = self.types.of(definition)
+        element = ctype.innermost
+        is_class = self.is_cxx and element.category == types.RECORD
+        record = Global(
+            symbol,
+            declaration.spelling,
+            ctype.size if ctype.category != types.REFERENCE else self.types.pointer_size,
+            internal,
+            constant=(ctype.is_const or element.is_const)
+            and not (is_class and self.records.of(element).needs_destruction),
+            volatile=ctype.is_volatile or element.is_volatile,
+        )
+        self.unit.globals.append(record)
+        if self.is_project_code(definition) and _has_storage_here(definition, self.is_cxx):
+            self.globals_to_lower.append((record, definition))
+        return symbol
+
+    def anonymous_global(self, purpose: str, size: int) -> Global:
+        symbol = f"{purpose}#{len(self.unit.globals)}"
+        record = Global(symbol, "", size, internal=True, constant=False, defined=True)
+        self.unit.globals.append(record)
+        return record
+
+    def virtual_table(self, complete: Record, offset: int) -> str:
+        symbol = f"table of {complete.name} at {offset}"
+        if symbol in self._made:
+            return symbol
+        self._made.add(symbol)
+        methods: dict[str, tuple[str, int]] = {}
+        for record, start in complete.subobjects():
+            if not start <= offset < start + record.type.size:
+                continue
+            for method in record.methods:
+                if not api.CXXMethod_isVirtual(method.cursor):
+                    continue
+                target = self.function(method), start - offset
+                if method.kind == kinds.DESTRUCTOR:
+                    methods.setdefault(DESTRUCTOR_SLOT, target)
+                for slot in _overridden_closure(method):
+                    methods.setdefault(self.function(slot), target)
+        if DESTRUCTOR_SLOT in methods:
+            whole = self.destructor(complete), -offset
+            del methods[DESTRUCTOR_SLOT]
+            for record, _ in complete.subobjects():
+                if record.destructor is not None:
+                    methods[self.function(record.destructor)] = whole
+        classes = {record.name: start for record, start in complete.subobjects()}
+        self.unit.tables.append(VirtualTable(symbol, offset, methods, classes))
+        return symbol
+
+
+def has_this(function: Node) -> bool:
+    return function.kind in kinds.METHODS and not api.CXXMethod_isStatic(function.cursor)
+
+
+def is_internal(declaration: Node) -> bool:
+    return bool(api.getCursorLinkage(declaration.cursor) != _EXTERNAL_LINKAGE)
+
+
+def is_template_member(declaration: Node) -> bool:
+    parent = declaration.parent
+    while parent is not None and parent.kind != kinds.TRANSLATION_UNIT:
+        if parent.kind in _TEMPLATES:
+            return True
+        parent = parent.parent
+    return False
+
+
+def _has_storage_here(variable: Node, is_cxx: bool) -> bool:
+    if api.isCursorDefinition(variable.cursor) or variable.initializer is not None:
+        return True
+    # A tentative definition, `int count;`.
+    return not is_cxx and not api.Cursor_hasVarDeclExternalStorage(variable.cursor)
+
+
+def _overridden_closure(method: Node) -> list[Node]:
+    found = [method]
+    for known in found:
+        found.extend(known.overridden)
+    return found
+
+
+def _access(parameter: CType, read_only: bool) -> str:
+    if parameter.is_aggregate:
+        return "w"
+    if parameter.category != types.REFERENCE and not parameter.is_pointer:
+        return "-"
+    return "r" if read_only or parameter.target.is_const else "w"
+
+
+def _read_attributes(node: Node, described: Declaration, shift: int) -> None:
+    """Attributes count arguments from 1, and `this` among them."""
+    for name, inside in _ATTRIBUTE.findall(node.canonical.printed().partition("{")[0]):
+        numbers = [int(word) - 1 + shift for word in re.findall(r"\b\d+\b", inside)]
+        if name == "nonnull" and numbers:
+            described.non_null += numbers
+        elif name == "alloc_size":
+            described.size_arguments = numbers
+        elif name == "format" and "printf" in inside and numbers:
+            described.format_argument = numbers[0]

@@ -1,0 +1,213 @@
+"""Source types, with the sizes and signedness that the target gives them."""
+
+import re
+from functools import cached_property
+from typing import Final, final
+
+from fold.frontends.clang import kinds
+from fold.frontends.clang.library import Type, api, text_of
+from fold.frontends.clang.nodes import Node, node_of
+from fold.ir.types import BOOL
+
+VOID: Final = "void"
+SCALAR: Final = "scalar"
+REFERENCE: Final = "reference"
+ARRAY: Final = "array"
+RECORD: Final = "record"
+FUNCTION: Final = "function"
+OTHER: Final = "other"  # complex numbers, vectors, pointers to members: bytes without arithmetic
+
+# `CXTypeKind` numbers.
+_VOID, _BOOL, _WIDE_CHAR, _NULLPTR = 2, 3, 15, 24
+_UNSIGNED, _SIGNED = range(4, 13), range(13, 21)
+_FLOATS = (21, 22, 23, 30, 31, 32, 39, 40)
+_POINTERS, _LVALUE_REFERENCE, _RVALUE_REFERENCE = (101, 102), 103, 104
+_RECORD, _ENUM, _FUNCTIONS = 105, 106, (110, 111)
+_FIXED_ARRAY, _OPEN_ARRAY, _VARIABLE_ARRAY = 112, 114, 115
+_ATOMIC = 177
+
+_ARRAY_LVALUES = frozenset(
+    {kinds.MEMBER, kinds.SUBSCRIPT, kinds.STRING_LITERAL, kinds.COMPOUND_LITERAL, kinds.INIT_LIST}
+)
+_UNNAMED = re.compile(r"\((?:unnamed|anonymous|lambda)[^()]* at (?:[^()]*/)?([^/()]*)\)")
+
+
+@final
+class CType:
+    def __init__(self, table: "TypeTable", handle: Type) -> None:
+        self.table = table
+        self.handle = handle
+        self.is_const = bool(api.isConstQualifiedType(handle))
+        self.is_volatile = bool(api.isVolatileQualifiedType(handle))
+        self.scalar = ""
+        self.category = self._classify()
+
+    def _classify(self) -> str:
+        kind = self.handle.kind
+        if kind == _VOID:
+            return VOID
+        if kind == _RECORD:
+            return RECORD
+        if kind in _FUNCTIONS:
+            return FUNCTION
+        if kind in (_FIXED_ARRAY, _OPEN_ARRAY, _VARIABLE_ARRAY):
+            return ARRAY
+        if kind in (_LVALUE_REFERENCE, _RVALUE_REFERENCE):
+            self.scalar = self.table.pointer
+            return REFERENCE
+        self.scalar = self._scalar_name(kind)
+        return SCALAR if self.scalar else OTHER
+
+    def _scalar_name(self, kind: int) -> str:
+        if kind == _BOOL:
+            return BOOL
+        if kind in _POINTERS or kind == _NULLPTR:
+            return self.table.pointer
+        if kind == _ENUM:
+            declaration = api.getTypeDeclaration(self.handle)
+            return self.table.of_handle(api.getEnumDeclIntegerType(declaration)).scalar
+        if kind == _ATOMIC:
+            return self.table.of_handle(api.Type_getValueType(self.handle)).scalar
+        if kind in _FLOATS:
+            return f"f{api.Type_getSizeOf(self.handle) * 8}"
+        if kind in _UNSIGNED or kind in _SIGNED:
+            size = api.Type_getSizeOf(self.handle)
+            unsigned = kind in _UNSIGNED or (kind == _WIDE_CHAR and size == 2)
+            return f"{'u' if unsigned else 'i'}{size * 8}"
+        return ""
+
+    @cached_property
+    def size(self) -> int:
+        """In bytes, or negative if the type is incomplete or of variable length."""
+        if self.scalar[:1] == "p":
+            return self.table.pointer_size
+        if self.category in (VOID, FUNCTION):
+            return 1  # as GNU pointer arithmetic has it
+        return int(api.Type_getSizeOf(self.handle))
+
+    @property
+    def is_pointer(self) -> bool:
+        return self.category == SCALAR and self.scalar[0] == "p"
+
+    @property
+    def is_aggregate(self) -> bool:
+        return self.category in (RECORD, ARRAY, OTHER)
+
+    @property
+    def is_enum(self) -> bool:
+        return bool(self.handle.kind == _ENUM)
+
+    @property
+    def is_rvalue_reference(self) -> bool:
+        return bool(self.handle.kind == _RVALUE_REFERENCE)
+
+    @property
+    def is_variable_array(self) -> bool:
+        return bool(self.handle.kind == _VARIABLE_ARRAY)
+
+    @cached_property
+    def target(self) -> "CType":
+        """What a pointer or reference refers to, or the element of an array."""
+        if self.category == ARRAY:
+            return self.table.of_handle(api.getArrayElementType(self.handle))
+        if self.handle.kind == _ATOMIC:
+            return self.table.of_handle(api.Type_getValueType(self.handle)).target
+        return self.table.of_handle(api.getPointeeType(self.handle))
+
+    @property
+    def referent(self) -> "CType":
+        return self.target if self.category == REFERENCE else self
+
+    @property
+    def innermost(self) -> "CType":
+        return self.target.innermost if self.category == ARRAY else self
+
+    @cached_property
+    def count(self) -> int:
+        """The length of an array, or negative if it is not a constant."""
+        return int(api.getArraySize(self.handle))
+
+    @cached_property
+    def result(self) -> "CType":
+        return self.table.of_handle(api.getResultType(self.handle))
+
+    @cached_property
+    def parameters(self) -> "list[CType]":
+        count = api.getNumArgTypes(self.handle)
+        return [self.table.of_handle(api.getArgType(self.handle, i)) for i in range(count)]
+
+    @cached_property
+    def template_arguments(self) -> "list[CType]":
+        count = api.Type_getNumTemplateArguments(self.handle)
+        handles = [api.Type_getTemplateArgumentAsType(self.handle, i) for i in range(count)]
+        return [self.table.of_handle(handle) for handle in handles if handle.kind]
+
+    @cached_property
+    def unqualified(self) -> "CType":
+        return self.table.of_handle(api.getUnqualifiedType(self.handle))
+
+    @cached_property
+    def declaration(self) -> Node | None:
+        return node_of(api.getTypeDeclaration(self.handle))
+
+    @cached_property
+    def spelling(self) -> str:
+        """The same in every unit and every checkout."""
+        return _UNNAMED.sub(r"(\1)", text_of(api.getTypeSpelling(self.handle)))
+
+    @cached_property
+    def decayed(self) -> "CType":
+        """The pointer that a parameter of this array or function type really is."""
+        pointer = CType(self.table, self.handle)
+        pointer.category, pointer.scalar = SCALAR, self.table.pointer
+        pointer.__dict__["target"] = self.target if self.category == ARRAY else self
+        return pointer
+
+
+@final
+class TypeTable:
+    """One `CType` per canonical type of a unit."""
+
+    def __init__(self, pointer_bits: int) -> None:
+        self.pointer = f"p{pointer_bits}"
+        self.pointer_size = pointer_bits // 8
+        self.size_type = f"u{pointer_bits}"
+        self.difference_type = f"i{pointer_bits}"
+        self._types: dict[int | None, CType] = {}
+
+    def of_handle(self, handle: Type) -> CType:
+        found = self._types.get(handle.identity)
+        if found is None:
+            canonical = api.getCanonicalType(handle)
+            found = self._types.get(canonical.identity) or CType(self, canonical)
+            self._types[handle.identity] = self._types[canonical.identity] = found
+        return found
+
+    def of(self, node: Node) -> CType:
+        found: CType | None = node.cached_type
+        if found is None:
+            found = self.of_handle(api.getCursorType(node.cursor))
+            if found.category in (ARRAY, FUNCTION) and self._is_really_pointer(node):
+                found = found.decayed
+            node.cached_type = found
+        return found
+
+    def _is_really_pointer(self, node: Node) -> bool:
+        """libclang shows a parameter `int a[10]`, and even `a + 1`, with the type as written."""
+        if not node.is_expression:
+            return node.kind == kinds.PARAMETER
+        if node.kind == kinds.NAME:
+            declaration = node.referenced
+            return (
+                declaration is not None
+                and declaration.kind == kinds.PARAMETER
+                and self.of(declaration).category != REFERENCE
+            )
+        if node.kind in _ARRAY_LVALUES or node.kind == kinds.CALL:
+            return False
+        if node.kind == kinds.UNARY and node.operator == "*":
+            return False
+        operands = node.operands
+        if node.kind == kinds.BINARY and node.operator != ",":
+            return True
+        return bool(operands) and self.of(operands[-1]).category == SCALAR

@@ -1,0 +1,1 @@
+"""The intermediate representation that every frontend produces and the engine reads."""

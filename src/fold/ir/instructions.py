@@ -1,0 +1,290 @@
+"""The instruction set.
+
+An operand is an integer: a register if it is zero or more, else the constant `~operand` of the
+function's pool. Registers may be assigned many times. Memory is byte-addressed. An aggregate is
+passed as the address of a copy, and returned through a hidden first parameter.
+"""
+
+from typing import ClassVar, Final
+
+from msgspec import Struct
+
+NO_BLOCK: Final = -1
+NO_REGISTER: Final = -1
+_COLUMN_BITS: Final = 16
+
+
+def position(line_offset: int, column: int) -> int:
+    """Pack a place in the source, counting lines from the start of its function."""
+    return (line_offset << _COLUMN_BITS) | min(column, (1 << _COLUMN_BITS) - 1)
+
+
+def line_and_column(at: int) -> tuple[int, int]:
+    return at >> _COLUMN_BITS, at & ((1 << _COLUMN_BITS) - 1)
+
+
+class _Constant(Struct, array_like=True, tag=True, frozen=True, gc=False):
+    pass
+
+
+class Integer(_Constant, frozen=True):
+    value: int
+
+
+class Real(_Constant, frozen=True):
+    value: float
+
+
+class Null(_Constant, frozen=True):
+    pass
+
+
+class GlobalAddress(_Constant, frozen=True):
+    symbol: str
+    offset: int = 0
+
+
+class FunctionAddress(_Constant, frozen=True):
+    symbol: str
+
+
+class SlotAddress(_Constant, frozen=True):
+    slot: int
+
+
+class StringAddress(_Constant, frozen=True):
+    """A read-only literal; `data` includes the terminator."""
+
+    data: bytes
+
+
+Constant = Integer | Real | Null | GlobalAddress | FunctionAddress | SlotAddress | StringAddress
+
+
+class _Operation(Struct, array_like=True, tag_field="operation", gc=False):
+    READS: ClassVar[tuple[str, ...]] = ()  # the fields that hold operands or lists of operands
+    at: int
+
+
+class Copy(_Operation):
+    READS = ("source",)
+    dest: int
+    source: int
+
+
+class Binary(_Operation):
+    """add, sub, mul, div, rem, shl, shr, and, or, xor. Signed overflow is a fault unless `wraps`."""
+
+    READS = ("left", "right")
+    dest: int
+    operator: str
+    type: str
+    left: int
+    right: int
+    wraps: bool = False
+
+
+class Compare(_Operation):
+    """eq, ne, lt, le, gt, ge. `written` is false for tests that a macro or the compiler made."""
+
+    READS = ("left", "right")
+    dest: int
+    operator: str
+    type: str
+    left: int
+    right: int
+    written: bool = False
+
+
+class Convert(_Operation):
+    READS = ("source",)
+    dest: int
+    source_type: str
+    type: str
+    source: int
+    implicit: bool = False
+
+
+class Offset(_Operation):
+    """`base + index * scale`. `count` is the declared length of the array, if it binds."""
+
+    READS = ("base", "index")
+    dest: int
+    base: int
+    index: int
+    scale: int = 1
+    count: int = 0
+    accessed: bool = False  # the element is read or written, so `index == count` is a fault
+
+
+class Load(_Operation):
+    """`field` names the struct member, as a hint. A `raw` load may read uninitialized bits."""
+
+    READS = ("address",)
+    dest: int
+    type: str
+    address: int
+    offset: int = 0
+    field: str = ""
+    raw: bool = False
+    volatile: bool = False
+
+
+class Store(_Operation):
+    READS = ("address", "value")
+    type: str
+    address: int
+    value: int
+    offset: int = 0
+    field: str = ""
+    volatile: bool = False
+
+
+class CopyBytes(_Operation):
+    READS = ("target", "source", "size")
+    target: int
+    source: int
+    size: int
+
+
+class ZeroBytes(_Operation):
+    READS = ("target", "size")
+    target: int
+    size: int
+
+
+class Call(_Operation):
+    """If the callee throws, control goes to `unwind`, or leaves the function if there is none.
+
+    `virtual` dispatches on the table that the object at argument `receiver` points to.
+    `extents` holds, per argument, the size of the member array that it points into, or 0.
+    """
+
+    READS = ("callee", "arguments")
+    dest: int
+    type: str
+    callee: int
+    arguments: list[int]
+    argument_types: list[str]
+    unwind: int = NO_BLOCK
+    in_try: bool = False
+    virtual: bool = False
+    receiver: int = 0
+    extents: list[int] | None = None
+
+
+class Opaque(_Operation):
+    """A construct that is not modelled: an imprecise value, through which `touches` escape."""
+
+    READS = ("touches",)
+    dest: int
+    type: str
+    reason: str
+    touches: list[int]
+
+
+class Begin(_Operation):
+    """A slot comes into scope, uninitialized unless a jump `resumes` its scope."""
+
+    READS = ("slot",)
+    slot: int
+    resumes: bool = False
+
+
+class End(_Operation):
+    """A slot, or a register that stands for a pointer variable, goes out of scope."""
+
+    READS = ("slot",)
+    slot: int
+
+
+class Undefine(_Operation):
+    """A register variable is declared without a value."""
+
+    dest: int
+
+
+class Use(_Operation):
+    """A read of a register variable that some path leaves without a value."""
+
+    READS = ("source",)
+    source: int
+
+
+class Jump(_Operation):
+    target: int
+
+
+class Branch(_Operation):
+    READS = ("condition",)
+    condition: int
+    if_true: int
+    if_false: int
+
+
+class Switch(_Operation):
+    """Cases are `(low, high, block)`. `exhaustive`: no default, and every enumerator is named."""
+
+    READS = ("value",)
+    value: int
+    cases: list[tuple[int, int, int]]
+    default: int
+    exhaustive: bool = False
+
+
+class Return(_Operation):
+    READS = ("values",)
+    values: list[int]
+
+
+class Unwind(_Operation):
+    """Leave the function with the exception in flight."""
+
+
+class Unreachable(_Operation):
+    pass
+
+
+Instruction = (
+    Copy
+    | Binary
+    | Compare
+    | Convert
+    | Offset
+    | Load
+    | Store
+    | CopyBytes
+    | ZeroBytes
+    | Call
+    | Opaque
+    | Begin
+    | End
+    | Undefine
+    | Use
+)
+Terminator = Jump | Branch | Switch | Return | Unwind | Unreachable
+
+
+def operands(operation: Instruction | Terminator) -> list[int]:
+    found: list[int] = []
+    for name in operation.READS:
+        value = getattr(operation, name)
+        if isinstance(value, list):
+            found.extend(value)
+        else:
+            found.append(value)
+    return found
+
+
+def replace_operands(operation: Instruction | Terminator, replacements: dict[int, int]) -> None:
+    for name in operation.READS:
+        value = getattr(operation, name)
+        if isinstance(value, list):
+            setattr(operation, name, [replacements.get(item, item) for item in value])
+        elif value in replacements:
+            setattr(operation, name, replacements[value])
+
+
+def destination(operation: Instruction) -> int:
+    register: int = getattr(operation, "dest", NO_REGISTER)
+    return register

@@ -1,0 +1,26 @@
+"""Operations that frontends express as calls. The engine and the interpreter implement each."""
+
+from typing import Final
+
+PREFIX: Final = "fold."
+
+NEW: Final = "fold.new"  # (size)
+NEW_ARRAY: Final = "fold.new[]"  # (size)
+NEW_NOTHROW: Final = "fold.new.nothrow"  # (size)
+NEW_ARRAY_NOTHROW: Final = "fold.new[].nothrow"  # (size)
+DELETE: Final = "fold.delete"  # (pointer)
+DELETE_ARRAY: Final = "fold.delete[]"  # (pointer)
+ARRAY_BYTES: Final = "fold.array_bytes"  # (pointer from new[]) -> its size
+COMPLETE_OBJECT: Final = "fold.complete_object"  # (polymorphic pointer) -> most derived object
+DYNAMIC_CAST: Final = "fold.dynamic_cast"  # (pointer, class name) -> pointer or null
+VARIABLE_ARRAY: Final = "fold.variable_array"  # (size) -> stack block
+VARIADIC_AREA: Final = "fold.variadic_area"  # () -> the extra arguments, one per VARIADIC_STRIDE
+THROW: Final = "fold.throw"  # (object, type names joined by TYPE_SEPARATOR)
+RETHROW: Final = "fold.rethrow"  # ()
+CATCHES: Final = "fold.catches"  # (type name) -> whether the exception in flight is of that type
+EXCEPTION: Final = "fold.exception"  # () -> the object in flight
+EXCEPTION_STORAGE: Final = "fold.exception_storage"  # (size)
+BIND: Final = "fold.bind"  # (pointer): a method is called on it, so it must be a live object
+
+VARIADIC_STRIDE: Final = 16
+TYPE_SEPARATOR: Final = b"\n"

@@ -1,0 +1,162 @@
+"""Functions, globals and units: what a frontend extracts from one input."""
+
+from msgspec import Struct, field
+
+from fold.ir.instructions import (
+    NO_BLOCK,
+    Branch,
+    Call,
+    Constant,
+    Instruction,
+    Jump,
+    Switch,
+    Terminator,
+)
+
+
+class Block(Struct, array_like=True):
+    instructions: list[Instruction]
+    terminator: Terminator
+
+    def successors(self) -> list[int]:
+        """Unwind edges come first."""
+        found = [
+            call.unwind
+            for call in self.instructions
+            if type(call) is Call and call.unwind != NO_BLOCK
+        ]
+        end = self.terminator
+        if type(end) is Jump:
+            found.append(end.target)
+        elif type(end) is Branch:
+            found += (end.if_true, end.if_false)
+        elif type(end) is Switch:
+            found += [case[2] for case in end.cases]
+            found.append(end.default)
+        return list(dict.fromkeys(found))
+
+
+class Slot(Struct, array_like=True):
+    """Stack storage of a variable or, without a name, of a temporary."""
+
+    name: str
+    size: int
+    type: str = ""  # of a scalar
+
+
+class Parameter(Struct, array_like=True):
+    name: str
+    type: str
+    role: str = "value"  # value, reference, this, result (the hidden one) or aggregate
+
+
+class Body(Struct, array_like=True):
+    """Code that does not depend on where it stands in its file.
+
+    Block 0 is the entry, and parameter `i` arrives in register `i`.
+    """
+
+    parameters: list[Parameter]
+    result: str
+    blocks: list[Block]
+    constants: list[Constant]
+    slots: list[Slot]
+    names: list[str]  # per register: the variable or expression that it holds, or ""
+    variables: dict[int, str]  # the registers that are source variables, with their types
+    variadic: bool = False
+
+
+class Function(Struct, array_like=True):
+    symbol: str  # what calls refer to
+    name: str  # what people read
+    path: str
+    line: int
+    internal: bool
+    body: Body
+
+
+class TypeShape(Struct, array_like=True, frozen=True):
+    """As much of a type as library models need."""
+
+    name: str  # of a class, qualified and without template arguments
+    size: int
+    scalar: str = ""
+    destructor: str = ""
+    trivial: bool = True
+
+
+class Declaration(Struct, array_like=True, omit_defaults=True):
+    """What the prototype says of a function that a unit refers to."""
+
+    name: str  # qualified, without template arguments: the key into the library models
+    access: str = ""  # per argument: `w` may be written through, `r` only read, `-` no pointer
+    no_return: bool = False
+    no_throw: bool = False
+    system: bool = False
+    returns_aggregate: bool = False
+    non_null: list[int] = field(default_factory=list)
+    size_arguments: list[int] = field(default_factory=list)  # of the block that it returns
+    format_argument: int = -1
+    owner: TypeShape | None = None  # the class of a library method
+    template_arguments: list[TypeShape] = field(default_factory=list)
+    parameter_shapes: list[TypeShape] = field(default_factory=list)  # references are looked through
+    result_shape: TypeShape | None = None
+
+
+class Global(Struct, array_like=True):
+    """A variable of static storage. With `defined`, bytes that `cells` leave out are zero."""
+
+    symbol: str
+    name: str
+    size: int
+    internal: bool
+    constant: bool
+    defined: bool = False
+    cells: list[tuple[int, str, Constant]] = field(default_factory=list)  # offset, type, value
+    texts: list[tuple[int, bytes]] = field(default_factory=list)
+    fields: dict[int, str] = field(default_factory=dict)  # members that hold function addresses
+    initializer: str = ""  # the function that computes a value which is not constant
+    volatile: bool = False
+
+
+class VirtualTable(Struct, array_like=True):
+    """For one base-class subobject of one complete class."""
+
+    symbol: str
+    offset: int  # of the subobject in the complete object
+    methods: dict[str, tuple[str, int]]  # method -> its final overrider, and the change to `this`
+    classes: dict[str, int]  # every class in the complete object, with its offset
+
+
+class Unit(Struct):
+    path: str
+    target: str = ""
+    pointer_type: str = "p64"
+    wide_char_size: int = 4
+    functions: list[Function] = field(default_factory=list)
+    globals: list[Global] = field(default_factory=list)
+    declarations: dict[str, Declaration] = field(default_factory=dict)
+    tables: list[VirtualTable] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)  # why the unit is degraded
+    missing_headers: list[str] = field(default_factory=list)
+    skipped_functions: list[str] = field(default_factory=list)
+
+
+class Program(Struct):
+    """Linked units. Every symbol names one thing, and every body refers to those names."""
+
+    pointer_type: str = "p64"
+    wide_char_size: int = 4
+    functions: dict[str, Function] = field(default_factory=dict)
+    globals: dict[str, Global] = field(default_factory=dict)
+    declarations: dict[str, Declaration] = field(default_factory=dict)
+    tables: dict[str, VirtualTable] = field(default_factory=dict)
+    units: dict[str, list[str]] = field(default_factory=dict)  # per function, where it is compiled
+    written_globals: set[str] = field(default_factory=set)
+    exposed_globals: set[str] = field(default_factory=set)  # their address is taken
+    pointer_targets: dict[str, str] = field(default_factory=dict)  # member or global -> function
+    overriders: dict[str, list[str]] = field(default_factory=dict)  # of virtual methods
+    usually_tested: set[str] = field(default_factory=set)  # most callers test the result for null
+    called: set[str] = field(default_factory=set)  # functions with a direct caller
+    address_taken: set[str] = field(default_factory=set)
+    needs: dict[str, list[str]] = field(default_factory=dict)  # summaries, without cycles

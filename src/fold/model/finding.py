@@ -1,0 +1,107 @@
+"""Findings and reports, exactly as they appear in JSON. Fields are only ever added."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+REPORT_SCHEMA_VERSION = 1
+
+Severity = Literal["note", "warning", "error"]
+Confidence = Literal["syntactic", "heuristic", "proved", "concrete-witness"]
+Ground = Literal[
+    "definite", "program-made", "contradiction", "untrusted-input", "fallible-call", "latent"
+]
+
+SEVERITIES: tuple[Severity, ...] = ("note", "warning", "error")
+CONFIDENCES: tuple[Confidence, ...] = ("syntactic", "heuristic", "proved", "concrete-witness")
+
+
+class Location(Struct):
+    """Lines and columns start at 1; columns count characters."""
+
+    path: str
+    line: int
+    column: int
+    function: str
+    address: int | None = None
+
+
+class Step(Struct):
+    """One step on the way from cause to fault."""
+
+    path: str
+    line: int
+    column: int
+    function: str
+    message: str
+    kind: str = "step"  # origin, branch, call or fault
+
+
+class Evidence(Struct):
+    ground: Ground | None = None
+    values: dict[str, str] = field(default_factory=dict)
+    cross_tu: bool = False
+    facts: list[str] = field(default_factory=list)
+    precondition: str | None = None
+
+
+class Finding(Struct):
+    id: str
+    detector: str
+    cwe: int | None
+    severity: Severity
+    confidence: Confidence
+    backend: str
+    lane: str
+    message: str
+    location: Location
+    trace: list[Step] = field(default_factory=list)
+    related: list[Location] = field(default_factory=list)
+    evidence: Evidence = field(default_factory=Evidence)
+    confirmation: dict[str, Any] | None = None
+
+
+class Gap(Struct):
+    """A unit or function that was not analysed in full, and why."""
+
+    path: str
+    reason: str
+    function: str | None = None
+
+
+class Coverage(Struct):
+    units: int = 0
+    analyzed: int = 0
+    degraded: list[Gap] = field(default_factory=list)
+    failed: list[Gap] = field(default_factory=list)
+    functions: int = 0
+    functions_cut_short: int = 0
+    solver_unknown: int = 0
+    from_cache: int = 0
+    cut_short: list[Gap] = field(default_factory=list)
+    functions_skipped: int = 0
+    operations: int = 0
+    imprecise_operations: int = 0
+    imprecise_reasons: dict[str, int] = field(default_factory=dict)
+    unknown_calls: int = 0
+    suppressed: int = 0
+    left_out: list[Gap] = field(default_factory=list)
+    out_of_time: bool = False
+    hints: list[str] = field(default_factory=list)
+
+
+class CompileUnit(Struct, frozen=True):
+    """How one translation unit is compiled. `arguments` lack the compiler, input and output."""
+
+    path: str
+    directory: str
+    arguments: tuple[str, ...] = ()
+    target: str = ""  # the build target that the object file belongs to, where known
+
+
+class Report(Struct):
+    schema_version: int = REPORT_SCHEMA_VERSION
+    findings: list[Finding] = field(default_factory=list)
+    coverage: Coverage = field(default_factory=Coverage)
+    units: list[CompileUnit] = field(default_factory=list)
+    detectors: list[str] = field(default_factory=list)

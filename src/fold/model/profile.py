@@ -1,0 +1,40 @@
+"""Where a scan spent its time. Never part of the findings."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from msgspec import Struct, field
+
+PROFILE_SCHEMA_VERSION = 1
+
+
+class Profile(Struct):
+    """Phases and detectors are CPU seconds, summed over all processes, and do not overlap."""
+
+    schema_version: int = PROFILE_SCHEMA_VERSION
+    wall_seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    peak_memory_mib: float = 0.0
+    phases: dict[str, float] = field(default_factory=dict)
+    detectors: dict[str, float] = field(default_factory=dict)
+    solver: dict[str, int] = field(default_factory=dict)
+
+    def charge(self, phase: str, seconds: float) -> None:
+        self.phases[phase] = self.phases.get(phase, 0.0) + seconds
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        started = time.process_time()
+        try:
+            yield
+        finally:
+            self.charge(name, time.process_time() - started)
+
+    def absorb(self, other: "Profile") -> None:
+        for name, seconds in other.phases.items():
+            self.charge(name, seconds)
+        for name, seconds in other.detectors.items():
+            self.detectors[name] = self.detectors.get(name, 0.0) + seconds
+        for name, count in other.solver.items():
+            self.solver[name] = self.solver.get(name, 0) + count

@@ -1,0 +1,1 @@
+"""Inputs, linking and scheduling: everything between a command and a report."""

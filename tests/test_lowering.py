@@ -1,0 +1,23 @@
+"""The IR must do what the compiled program does."""
+
+from pathlib import Path
+
+import pytest
+from execution import compiled_output, csmith_outputs, interpreted_output
+
+PROGRAMS = sorted((Path(__file__).parent / "programs").iterdir())
+
+
+@pytest.mark.parametrize("source", PROGRAMS, ids=lambda path: path.name)
+def test_program_prints_what_the_compiled_one_prints(source, tmp_path):
+    flags = ("-std=c++20",) if source.suffix == ".cpp" else ("-std=gnu17",)
+    expected = compiled_output(source, tmp_path, flags)
+    assert expected
+    assert interpreted_output(source, flags).decode() == expected.decode()
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3, 5, 8, 13])
+def test_random_program_has_the_compiled_checksum(seed, tmp_path):
+    expected, actual = csmith_outputs(seed, tmp_path)
+    assert expected.startswith(b"checksum")
+    assert actual == expected
