@@ -1,1 +1,19 @@
-"""Fold."""
+"""Fold finds real bugs in C and C++. `fold.scan` is the command `fold scan` as a function."""
+
+from typing import TYPE_CHECKING
+
+from fold.model.version import VERSION as __version__
+
+if TYPE_CHECKING:
+    from fold.api import Finding, FoldError, Profile, Report, explain, render, scan
+
+__all__ = ["Finding", "FoldError", "Profile", "Report", "__version__", "explain", "render", "scan"]
+
+
+def __getattr__(name: str) -> object:
+    """The analysis is imported on first use, which keeps `fold --version` quick."""
+    if name not in __all__:
+        raise AttributeError(f"module 'fold' has no attribute {name!r}")
+    import fold.api
+
+    return getattr(fold.api, name)

@@ -83,6 +83,8 @@ class TypeShape(Struct, array_like=True, frozen=True):
     scalar: str = ""
     destructor: str = ""
     trivial: bool = True
+    target_size: int = 0  # of what a pointer points to
+    by_reference: bool = False
 
 
 class Declaration(Struct, array_like=True, omit_defaults=True):
@@ -94,6 +96,7 @@ class Declaration(Struct, array_like=True, omit_defaults=True):
     no_throw: bool = False
     system: bool = False
     returns_aggregate: bool = False
+    result_is_reference: bool = False
     non_null: list[int] = field(default_factory=list)
     size_arguments: list[int] = field(default_factory=list)  # of the block that it returns
     format_argument: int = -1
@@ -153,10 +156,8 @@ class Program(Struct):
     tables: dict[str, VirtualTable] = field(default_factory=dict)
     units: dict[str, list[str]] = field(default_factory=dict)  # per function, where it is compiled
     written_globals: set[str] = field(default_factory=set)
-    exposed_globals: set[str] = field(default_factory=set)  # their address is taken
     pointer_targets: dict[str, str] = field(default_factory=dict)  # member or global -> function
     overriders: dict[str, list[str]] = field(default_factory=dict)  # of virtual methods
     usually_tested: set[str] = field(default_factory=set)  # most callers test the result for null
     called: set[str] = field(default_factory=set)  # functions with a direct caller
-    address_taken: set[str] = field(default_factory=set)
     needs: dict[str, list[str]] = field(default_factory=dict)  # summaries, without cycles

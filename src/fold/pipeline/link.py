@@ -10,7 +10,6 @@ from fold.ir import instructions as ir
 from fold.ir.program import Declaration, Function, Global, Program, TypeShape, Unit
 
 
-
 class _Candidate(msgspec.Struct):
     symbol: str  # unique in the program
     units: list[Unit]

@@ -186,7 +186,9 @@ def _converted_init(lowering: Lowering, node: Node, target: Place) -> bool:
         first, length = lowering.records.of(ctype).fields
         lowering.store(target.member(first), lowering.address(lowering.place(operand)))
         lowering.store(target.member(length), lowering.code.integer(source.count))
-    elif source.unqualified is ctype.unqualified or source.category == ctype.category == types.ARRAY:
+    elif (
+        source.unqualified is ctype.unqualified or source.category == ctype.category == types.ARRAY
+    ):
         lowering.initialize(operand, target)
     elif ctype.category == types.RECORD and lowering.records.of(ctype).is_union:
         lowering.initialize(operand, target._replace(type=source))

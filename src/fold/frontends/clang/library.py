@@ -218,7 +218,10 @@ def resource_folder() -> Path | None:
     candidates = [beside / "resource"]
     if major:
         number = major[1]
-        candidates += [beside / "clang" / number, Path(f"/usr/lib/llvm-{number}/lib/clang/{number}")]
+        candidates += [
+            beside / "clang" / number,
+            Path(f"/usr/lib/llvm-{number}/lib/clang/{number}"),
+        ]
     wheel = _wheel_folder()
     if wheel:
         candidates.append(wheel / "resource")

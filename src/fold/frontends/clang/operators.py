@@ -99,7 +99,10 @@ def _binary(lowering: Lowering, node: Node) -> int:
         return _move_pointer(lowering, first, left_type, second, -1 if operator == "-" else 1)
     if right_type.is_pointer:
         return _move_pointer(lowering, second, right_type, first, 1)
-    result = code.binary(_ARITHMETIC[operator], kind, first, second)
+    # Whoever negates an unsigned number means modular arithmetic.
+    inner = left.stripped()
+    modular = kind[0] == "u" and inner.kind == kinds.UNARY and inner.operator == "-"
+    result = code.binary(_ARITHMETIC[operator], kind, first, second, modular)
     return _named(lowering, result, first, operator, second)
 
 

@@ -46,12 +46,16 @@ def _this(lowering: Lowering, node: Node) -> int:
     return lowering.unsupported(node) if lowering.this is None else lowering.this
 
 
+def _names_a_value(declaration: Node | None) -> bool:
+    return declaration is None or declaration.kind in (kinds.ENUMERATOR, kinds.TEMPLATE_VALUE)
+
+
 @rule(VALUE_RULES, kinds.NAME)
 def _name_value(lowering: Lowering, node: Node) -> int:
     declaration = node.referenced
-    if declaration is not None and declaration.identity not in lowering.variables:
+    if declaration is None or declaration.identity not in lowering.variables:
         ctype = lowering.types.of(node)
-        if declaration.kind == kinds.ENUMERATOR or (ctype.is_const and not ctype.is_volatile):
+        if _names_a_value(declaration) or (ctype.is_const and not ctype.is_volatile):
             known = constant_operand(lowering, node)
             if known is not None:
                 return known
@@ -68,7 +72,7 @@ def _name_place(lowering: Lowering, node: Node) -> Place | None:
 
 
 def _declared_place(lowering: Lowering, node: Node, declaration: Node | None) -> Place | None:
-    if declaration is None or declaration.kind == kinds.ENUMERATOR:
+    if declaration is None or _names_a_value(declaration):
         return None
     known = lowering.variables.get(declaration.identity)
     if known is None and lowering.captures:

@@ -83,7 +83,9 @@ class PrintedFunction:
         if not tokens:
             return None
         index = _past_group(tokens, 0) if tokens[0] == "(" else 0
-        placed = 0 < index < len(tokens) and (tokens[index][0].isalpha() or tokens[index][0] in "_:")
+        placed = 0 < index < len(tokens) and (
+            tokens[index][0].isalpha() or tokens[index][0] in "_:"
+        )
         if not placed:
             index = 0
         is_array, angles = False, 0

@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import Final, final
 
+from msgspec.structs import replace
+
 from fold.frontends.clang import kinds, types
 from fold.frontends.clang.library import api, text_of
 from fold.frontends.clang.nodes import Node, file_position
@@ -105,9 +107,11 @@ class Symbols:
         return symbol
 
     def shape(self, ctype: CType) -> TypeShape:
-        ctype = ctype.referent
+        if ctype.category == types.REFERENCE:
+            return replace(self.shape(ctype.target), by_reference=True)
         if ctype.category != types.RECORD or ctype.size < 0:
-            return TypeShape("", ctype.size, ctype.scalar)
+            target_size = ctype.target.size if ctype.is_pointer and ctype.target.handle.kind else 0
+            return TypeShape("", ctype.size, ctype.scalar, target_size=target_size)
         record = self.records.of(ctype)
         destructor = ""
         if not record.is_library and record.needs_destruction:
@@ -138,6 +142,7 @@ class Symbols:
             or api.getCursorExceptionSpecificationType(node.cursor) in _NO_THROW,
             system=node.in_system_header,
             returns_aggregate=returns_aggregate,
+            result_is_reference=signature.result.category == types.REFERENCE,
         )
         if attributes & {"nonnull", "alloc_size", "format"}:
             _read_attributes(node, described, hidden - is_member)

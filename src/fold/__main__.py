@@ -1,0 +1,5 @@
+"""`python -m fold`."""
+
+from fold.cli.main import main
+
+main()

@@ -1,0 +1,54 @@
+"""Results go to standard output or a file; progress goes to standard error."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from fold.model.errors import FoldError
+
+
+def wants_colour(output: Path | None) -> bool:
+    return output is None and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+
+
+def check_writable(path: Path | None) -> None:
+    """Before the work, so that a mistyped folder does not lose it."""
+    if path is not None and (path.is_dir() or not path.absolute().parent.is_dir()):
+        raise FoldError(f"cannot write {path}; name a file in a folder that exists")
+
+
+def write_result(text: str, path: Path | None) -> None:
+    if path is None:
+        sys.stdout.buffer.write(text.encode(sys.stdout.encoding or "utf-8", "backslashreplace"))
+        return
+    try:
+        path.write_bytes(text.encode("utf-8", "backslashreplace"))
+    except OSError as error:
+        raise FoldError(f"cannot write {path}: {error.strerror}; name another file") from error
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+    if not sys.stderr.isatty():
+        yield lambda _phase, _done, _total: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    # No refreshing thread: workers are forked while the bar is shown.
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, auto_refresh=False
+    ) as bar:
+        task = bar.add_task("")
+        shown = -1.0
+
+        def update(phase: str, done: int, total: int) -> None:
+            nonlocal shown
+            is_due = bar.get_time() - shown > 0.1
+            shown = bar.get_time() if is_due else shown
+            bar.update(task, description=phase, completed=done, total=total, refresh=is_due)
+
+        yield update

@@ -1,0 +1,1 @@
+"""One file per detector, holding its logic, messages and documentation."""

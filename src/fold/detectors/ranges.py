@@ -1,0 +1,44 @@
+"""What the detectors of numbers that leave their range share."""
+
+from fold.detectors.base import Detector
+from fold.engine import arithmetic, logic, terms
+from fold.engine.policy import Verdict
+from fold.engine.rewriting import evaluate
+from fold.engine.terms import Term
+from fold.ir.types import Scalar
+
+OPERATIONS = {"add": "addition", "sub": "subtraction", "mul": "multiplication", "div": "division"}
+
+
+def is_positive(term: Term) -> Term:
+    return logic.less(terms.ZERO, term)
+
+
+def cause_of(verdict: Verdict) -> object:
+    """One input that is not checked gives one finding."""
+    return verdict.causes[0] if verdict.causes else None
+
+
+class RangeWatcher(Detector):
+    def above(self, value: Term, highest: Term | int) -> Verdict | None:
+        limit = terms.constant(highest) if isinstance(highest, int) else highest
+        excess = arithmetic.subtract(value, limit)
+        return self._fresh(excess)
+
+    def below(self, value: Term, lowest: int) -> Verdict | None:
+        return self._fresh(arithmetic.plus(arithmetic.scale(value, -1), lowest))
+
+    def _fresh(self, excess: Term) -> Verdict | None:
+        if excess.high <= 0 or not self.reporter.is_open(self.name):
+            return None
+        verdict = self.policy.bad_number(excess, is_positive, direction=1)
+        return verdict if verdict and self.reporter.is_open(self.name, cause_of(verdict)) else None
+
+    def outside(self, value: Term, kind: Scalar) -> tuple[Verdict, int] | None:
+        """With an example of the value."""
+        verdict = self.above(value, kind.high) or self.below(value, kind.low)
+        return verdict and (verdict, evaluate(value, verdict.model))
+
+
+def type_name(kind: Scalar) -> str:
+    return f"{'a signed' if kind.signed else 'an unsigned'} {kind.bits}-bit integer"

@@ -1,0 +1,60 @@
+"""Finds the detectors by looking into this package's folders, so none is registered by hand."""
+
+import difflib
+import functools
+import importlib
+import inspect
+import pkgutil
+from collections.abc import Iterable
+
+import fold.detectors
+from fold.detectors.base import Detector
+from fold.model.errors import FoldError
+
+DEFAULT_SCOPE = "security"
+EVERY_SCOPE = "all"
+
+
+@functools.cache
+def all_detectors() -> dict[str, type[Detector]]:
+    found: dict[str, type[Detector]] = {}
+    for module in pkgutil.walk_packages(fold.detectors.__path__, "fold.detectors."):
+        for member in vars(importlib.import_module(module.name)).values():
+            if inspect.isclass(member) and issubclass(member, Detector) and "name" in vars(member):
+                found[member.name] = member
+    return dict(sorted(found.items()))
+
+
+def _unknown(what: str, name: str, known: Iterable[str]) -> FoldError:
+    names = sorted(known)
+    close = difflib.get_close_matches(name, names, n=1)
+    remedy = f"did you mean `{close[0]}`?" if close else f"choose from {', '.join(names)}"
+    return FoldError(f"unknown {what} `{name}`; {remedy}")
+
+
+def detector_named(name: str) -> type[Detector]:
+    if name not in all_detectors():
+        raise _unknown("detector", name, all_detectors())
+    return all_detectors()[name]
+
+
+def select(scopes: list[str], names: list[str]) -> tuple[str, ...]:
+    """Scopes add up, and so do the detectors that are named."""
+    known = {detector.scope() for detector in all_detectors().values()} | {EVERY_SCOPE}
+    for scope in scopes:
+        if scope not in known:
+            raise _unknown("scope", scope, known)
+    wanted = set(scopes or ([] if names else [DEFAULT_SCOPE]))
+    chosen = {detector_named(name).name for name in names}
+    for name, detector in all_detectors().items():
+        if wanted & {detector.scope(), EVERY_SCOPE}:
+            chosen.add(name)
+    return tuple(sorted(chosen))
+
+
+def manual(detector: type[Detector]) -> str:
+    return inspect.cleandoc(detector.__doc__ or "")
+
+
+def headline(detector: type[Detector]) -> str:
+    return manual(detector).partition("\n")[0]

@@ -1,0 +1,1 @@
+"""Detectors of faults that are undefined behaviour or can be exploited."""

@@ -1,0 +1,145 @@
+from fold.detectors.base import Detector
+from fold.engine import logic, terms
+from fold.engine.contents import read_at
+from fold.engine.events import Event
+from fold.engine.objects import MemoryObject
+from fold.engine.origins import marked_cases
+from fold.engine.policy import Verdict
+from fold.engine.rewriting import Model, evaluate
+from fold.engine.sites import Site
+from fold.engine.terms import FALSE, TRUE, ZERO, Term
+
+_NOUNS = {"fopen": "stream", "popen": "stream", "opendir": "directory", "open": "descriptor"}
+
+
+def _allocation_site(block: MemoryObject) -> object:
+    """The same for every turn of a loop."""
+    return tuple(block.origin.story()) if block.origin else None
+
+
+class Leak(Detector):
+    """Memory, a stream or a descriptor is lost without being released.
+
+    Reported where the last pointer to it is overwritten, goes out of scope, or is freed along
+    with its holder. Blocks from the project's own allocating functions count.
+
+        char *line = malloc(80);
+        if (!fgets(line, 80, file))
+            return -1;
+
+    Not reported: blocks that were handed to unknown code or stored where the caller can reach
+    them, what `main` still holds when it gives up with an error, and paths that end in `exit` or
+    an uncaught exception.
+    """
+
+    name = "leak"
+    cwe = 401
+
+    def on_return(self, event: Event) -> None:
+        machine = self.machine
+        if not machine.objects.allocations:
+            return
+        if machine.frame.function.name == "main" and event.terms and event.terms[0].high:
+            return
+        held = self._reachable(event.terms)
+        lost: list[MemoryObject] = []
+        for block in machine.objects.allocations:
+            if block.origin is None or self.reporter.is_settled(self.name, _allocation_site(block)):
+                continue
+            if self._is_inside(block, lost):
+                lost.append(block)  # it is lost along with its holder, which has the finding
+            elif self._check(block, held.get(block, FALSE)):
+                lost.append(block)
+
+    def _is_inside(self, block: MemoryObject, holders: list[MemoryObject]) -> bool:
+        return bool(holders) and block in self.machine.reachable(holder.base for holder in holders)
+
+    def _reachable(self, results: tuple[Term, ...]) -> dict[MemoryObject, Term]:
+        """Per object, the condition that the caller can still reach it."""
+        machine, state = self.machine, self.machine.state
+        held: dict[MemoryObject, Term] = {}
+        visits = 0
+
+        def follow(pointer: Term, reached: Term) -> None:
+            if pointer.origin & terms.ADDRESS:
+                for condition, owner, _, _ in machine.objects.all_targets(pointer):
+                    if owner is not None:
+                        enter(owner, logic.both(reached, condition))
+
+        def enter(owner: MemoryObject, reached: Term) -> None:
+            nonlocal visits
+            visits += 1
+            before = held.get(owner, FALSE)
+            held[owner] = logic.either(before, reached if visits < 400 else TRUE)
+            if held[owner] is not before:
+                alive = logic.both(held[owner], logic.is_zero(state.released.get(owner, ZERO)))
+                for offset in owner.pointer_offsets:
+                    follow(state.contents(owner).read(read_at(offset, machine.pointer)), alive)
+
+        for result in results:
+            follow(result, TRUE)
+        for owner in state.memory:
+            if not owner.is_new:
+                enter(owner, TRUE)
+        for owner, escaped in state.escaped.items():
+            enter(owner, escaped)
+        return held
+
+    def _check(self, block: MemoryObject, held: Term) -> bool:
+        state, policy, source = self.machine.state, self.policy, block.origin
+        assert source is not None
+        status = state.released.get(block, ZERO)
+        kept = logic.either(held, logic.truth(status))
+        made = logic.both(source.path.guard_seen_from(state.path), block.created)
+        narrowed = state.path.assume(made)
+        if narrowed is None or narrowed.decide(kept):
+            return False
+        lost = logic.both(made, logic.negate(kept))
+        is_certain = narrowed.decide(kept) is False
+        if not is_certain and kept.origin & terms.IMPRECISE:
+            return False
+        model = policy.feasible(lost)
+        if model is None or not self._is_convincing(
+            block, made, TRUE if is_certain else lost, model
+        ):
+            return False
+        site = self._place_of_loss(block, model)
+        cause = _allocation_site(block)
+        if self.reporter.is_open(self.name, cause, site):
+            verdict = Verdict(
+                "program-made", model, lost, not lost.origin & terms.IMPRECISE, (source,)
+            )
+            noun = _NOUNS.get(block.family, "memory")
+            message = f"the last pointer to the {noun} from `{block.family}` is lost here"
+            if block.family == "open":
+                message = "the descriptor is lost here without being closed"
+            self.reporter.report(self.name, message, verdict, block.family, cause, site)
+        return True
+
+    def _is_convincing(self, block: MemoryObject, made: Term, lost: Term, model: Model) -> bool:
+        """At most one opaque decision may stand between the allocation and the loss."""
+        state, policy, source = self.machine.state, self.policy, block.origin
+        assert source is not None
+        origins = policy.free_origins
+        is_unconditional = policy.needs_no_luck(made, model, origins)
+        if lost is TRUE or policy.follows(
+            lost, state.path, made, *policy.picked(model, lost, origins)
+        ):
+            return is_unconditional or policy.must_arrive(source.path, made, model, origins)
+        if block.kept_by_callee:
+            return False  # whether a callee takes it over is part of a contract that is not seen
+        ends = marked_cases(state.released.get(block, ZERO), state.path)
+        return is_unconditional or (
+            bool(ends) and all(source.path in set(mark.info.path.lineage()) for _, mark in ends)
+        )
+
+    def _place_of_loss(self, block: MemoryObject, model: Model) -> Site:
+        machine = self.machine
+        for pointer, path, site in reversed(machine.drops):
+            value = pointer()
+            if not value.symbols & block.base.symbols or not self.reporter.was_taken(path, model):
+                continue
+            for condition, owner, _, _ in machine.objects.all_targets(value):
+                if owner is block and evaluate(condition, model):
+                    return site
+        return machine.site

@@ -1,0 +1,157 @@
+from fold.detectors.base import quoted
+from fold.detectors.ranges import RangeWatcher, cause_of, is_positive
+from fold.engine import arithmetic, events, logic, terms
+from fold.engine.contents import BYTE
+from fold.engine.events import Event
+from fold.engine.objects import MemoryObject
+from fold.engine.policy import Verdict
+from fold.engine.reporting import Reporter
+from fold.engine.rewriting import evaluate
+from fold.engine.sites import Origin
+from fold.engine.strings import NEVER
+from fold.engine.terms import Term
+
+
+class OutOfBounds(RangeWatcher):
+    """Memory is read or written outside the object or array that the pointer belongs to.
+
+    Covers subscripts, pointer arithmetic, loops up to their last turn, the `mem*` and `str*`
+    functions and their wide forms, formatted output, `read` and its kin, arrays inside structs,
+    strings without a terminator, and the containers and views of the C++ library.
+
+        char *copy = malloc(strlen(name));
+        strcpy(copy, name);
+
+    Not reported: flexible and trailing arrays within their allocation, buffers whose size Fold
+    does not know, and an index that was compared with a limit that Fold does not know.
+    """
+
+    name = "oob"
+    cwe = 119
+
+    def __init__(self, reporter: Reporter) -> None:
+        super().__init__(reporter)
+        self._tests: dict[Term, Origin] = {}
+
+    def on_test(self, event: Event) -> None:
+        outcome = event.terms[2]
+        relation = outcome.arguments[0] if outcome.op == terms.NOT else outcome
+        if relation.op == terms.AT_MOST:
+            self._tests[relation] = self.machine.origin("this test admits one too many")
+
+    def on_index(self, event: Event) -> None:
+        index, highest = event.terms
+        verdict = self.above(index, highest) or self.below(index, 0)
+        verdict = verdict or self._off_by_one(arithmetic.subtract(index, highest), 1)
+        needed = None
+        if verdict is None and event.detail and self.reporter.is_open(self.name):
+            outside = logic.either(logic.less(highest, index), logic.less(index, terms.ZERO))
+            verdict, needed = (
+                self.policy.latent(outside),
+                f"0 <= {index.name or 'index'} < {event.detail}",
+            )
+        if verdict is not None:
+            count = event.detail or evaluate(highest, verdict.model) + 1
+            message = (
+                f"index {evaluate(index, verdict.model)} is outside "
+                f"{quoted(event.name, 'the array')}, which has {count} elements"
+            )
+            self._report(message, verdict, event, precondition=needed)
+
+    def _off_by_one(self, excess: Term, unit: int) -> Verdict | None:
+        """The function's own test, as in `i <= length`, lets exactly one element too many through."""
+        if excess.high <= unit or not self._tests or self.machine.bounds(excess)[1] != unit:
+            return None
+        admitted = logic.at_most(excess, terms.constant(unit))
+        test = self._tests.get(admitted.arguments[0] if admitted.op == terms.NOT else admitted)
+        if test is None or admitted not in self.machine.state.path.literals():
+            return None
+        if not self.reporter.is_open(self.name):
+            return None
+        return self.policy.contradiction(is_positive(excess), test)
+
+    def on_member_access(self, event: Event) -> None:
+        size, room = event.terms
+        verdict = self.above(size, room)
+        if verdict is not None:
+            message = (
+                f"`{event.callee}` {event.detail}s {evaluate(size, verdict.model)} bytes, "
+                f"but {quoted(event.name, 'the member')} holds {room.value}"
+            )
+            self._report(message, verdict, event)
+
+    def on_access(self, event: Event) -> None:
+        pointer, size = event.terms
+        if event.detail not in (events.READ, events.WRITE) or not size.high:
+            return
+        for condition, owner, offset, _ in self.machine.targets(pointer):
+            if owner is not None and self.reporter.is_open(self.name, owner):
+                if owner.extent is not None:
+                    self._check_extent(event, condition, owner, offset)
+                elif offset.origin & terms.UNTRUSTED:
+                    self._check_start(event, offset)
+
+    def _check_extent(self, event: Event, reached: Term, owner: MemoryObject, offset: Term) -> None:
+        size, extent = event.terms[1], owner.extent
+        assert extent is not None
+        if offset.low >= 0 and offset.high + size.high <= extent.low:
+            return
+        applies = logic.both(reached, is_positive(size))
+        excess = arithmetic.subtract(arithmetic.add(offset, size), extent)
+        verdict = self._when(applies, excess) or self._when(applies, arithmetic.scale(offset, -1))
+        if verdict is None and applies is terms.TRUE and size.low == size.high:
+            verdict = self._off_by_one(excess, size.low)
+        if verdict is None:
+            return
+        start, count, room = (evaluate(term, verdict.model) for term in (offset, size, extent))
+        actor = f"`{event.callee}` {event.detail}s" if event.callee else f"this {event.detail}s"
+        place = f" at offset {start}" if start else ""
+        target = quoted(owner.name or event.name, "the block")
+        message = f"{actor} {_bytes(count)}{place}, but {target} holds {_bytes(room)}"
+        if start < 0:
+            message = f"{actor} {_bytes(-start)} before the start of {target}"
+        if owner.origin is not None and owner.origin.message:
+            verdict = verdict._replace(causes=(*verdict.causes, owner.origin))
+        self._report(message, verdict, event, owner)
+
+    def _when(self, condition: Term, excess: Term) -> Verdict | None:
+        if excess.high <= 0:
+            return None
+        path = self.machine.state.path
+        return self.above(
+            excess if path.decide(condition) else logic.choose(condition, excess, terms.ZERO), 0
+        )
+
+    def _check_start(self, event: Event, offset: Term) -> None:
+        """`text[strlen(text) - 1]`: an empty line of input has no last character."""
+        if offset.low != -event.terms[1].low or offset.op != terms.SUM:
+            return
+        verdict = self.below(offset, 0)
+        if verdict is not None:
+            target = quoted(event.name, "the buffer")
+            self._report(f"this {event.detail}s before the start of {target}", verdict, event)
+
+    def on_string(self, event: Event) -> None:
+        verdict = self.above(event.terms[1], NEVER // 2)
+        first = self.machine.load(event.terms[0], BYTE) if verdict else None
+        if verdict is not None and first is not None and not first.leaves & terms.UNDEFINED_LEAF:
+            subject = quoted(event.name, "the string")
+            message = f"{subject} has no terminator, so `{event.callee}` reads past its end"
+            self._report(message, verdict, event)
+
+    def _report(
+        self,
+        message: str,
+        verdict: Verdict,
+        event: Event,
+        owner: MemoryObject | None = None,
+        precondition: str | None = None,
+    ) -> None:
+        cause = cause_of(verdict) if verdict.ground == "untrusted-input" else owner
+        self.reporter.report(
+            self.name, message, verdict, event.name, cause, precondition=precondition
+        )
+
+
+def _bytes(count: int) -> str:
+    return "1 byte" if count == 1 else f"{count} bytes"

@@ -1,0 +1,57 @@
+"""What the detectors of null pointers and zero divisors share."""
+
+from collections.abc import Iterator
+
+from fold.detectors.base import Detector
+from fold.engine import events, logic, terms
+from fold.engine.events import Event
+from fold.engine.origins import failure_behind
+from fold.engine.policy import Verdict
+from fold.engine.reporting import Reporter
+from fold.engine.sites import Origin
+from fold.engine.terms import Term
+
+
+class NullWatcher(Detector):
+    def nulls(self, event: Event) -> Iterator[tuple[Term, Origin, str]]:
+        """The nulls that an access may use: condition, origin, and what failed to make each."""
+        pointer, size = event.terms
+        machine = self.machine
+        if not pointer.leaves & terms.NULL_LEAF or event.detail == events.PASS:
+            return
+        is_used = logic.less(terms.ZERO, size)
+        if size.origin & terms.OPAQUE and machine.state.path.decide(is_used) is None:
+            is_used = terms.TRUE if pointer.origin & terms.FAILURE else terms.FALSE
+        for condition, owner, _, leaf in machine.targets(pointer):
+            if owner is None and leaf.op == terms.MARK:
+                failure = failure_behind(leaf.info, machine.failures)
+                yield logic.both(condition, is_used), leaf.info, failure
+
+
+class ZeroTests:
+    """The values that the function itself compares with zero."""
+
+    def __init__(self, reporter: Reporter) -> None:
+        self._reporter = reporter
+        self._tests: dict[Term, list[Origin]] = {}
+
+    def note(self, event: Event, word: str) -> None:
+        left, right, outcome = event.terms
+        value = right if left.low == left.high else left
+        if value.low == value.high or not value.origin & terms.OPAQUE:
+            return
+        is_zero = logic.is_zero(value)
+        if outcome is is_zero or outcome is is_zero.negation:
+            machine = self._reporter.machine
+            if machine.state.path.decide(is_zero) is None:
+                subject = f"`{event.name}`" if event.name else "it"
+                test = machine.origin(f"{subject} is tested for {word} here")
+                self._tests.setdefault(value, []).append(test)
+
+    def admitted(self, value: Term) -> Verdict | None:
+        """A verdict if one of the tests lets a zero through to this point."""
+        for test in self._tests.get(value, ())[-2:]:
+            verdict = self._reporter.policy.contradiction(logic.is_zero(value), test)
+            if verdict is not None:
+                return verdict
+        return None

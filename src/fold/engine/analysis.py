@@ -1,0 +1,176 @@
+"""Analyses one function: a pure function of the program, its callees' summaries and the options."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Final, Protocol, final
+
+from msgspec import Struct
+
+from fold.engine import events, terms
+from fold.engine.calls import Calls
+from fold.engine.contents import Unknown, fresh
+from fold.engine.events import Event
+from fold.engine.executor import Executor, OutOfSteps
+from fold.engine.library import inputs
+from fold.engine.library.table import Library
+from fold.engine.machine import Machine
+from fold.engine.policy import Policy
+from fold.engine.reporting import Observation, Reporter
+from fold.engine.solver import Solver
+from fold.engine.state import merge
+from fold.engine.summarize import ObligationLog, Summarizer
+from fold.engine.summary import Summary
+from fold.engine.terms import Term
+from fold.ir.cfg import Graph
+from fold.ir.program import Function, Program
+from fold.ir.types import scalar
+from fold.model.options import AnalysisOptions, UserModel
+from fold.model.profile import Profile
+
+_STEPS_PER_INSTRUCTION: Final = 12
+_LEAST_STEPS: Final = 40_000
+_LONGEST_INPUT: Final = 1 << 30
+_FUZZ_ENTRY: Final = UserModel("LLVMFuzzerTestOneInput", "entry", argument=1, length=2)
+
+
+class Listener(Protocol):
+    """A detector. It hears the events for which it has a method `on_KIND`."""
+
+    name: str
+
+
+class Outcome(Struct, array_like=True):
+    symbol: str
+    summary: Summary
+    observations: list[Observation]
+    cut_short: str = ""  # why, if it was
+    unknown_calls: int = 0
+
+
+@final
+class Analyser:
+    def __init__(
+        self,
+        program: Program,
+        options: AnalysisOptions,
+        detectors: Sequence[Callable[[Reporter], Listener]],
+        is_profiled: bool = False,
+    ) -> None:
+        self.program = program
+        self.options = options
+        self.detectors = detectors
+        self.is_profiled = is_profiled
+        self._library = Library(options.models)
+        self._graphs: dict[str, Graph] = {}
+
+    def analyse(self, symbol: str, summaries: Mapping[str, Summary], profile: Profile) -> Outcome:
+        started, charged = time.process_time(), sum(profile.detectors.values())
+        terms.start_afresh()
+        function = self.program.functions[symbol]
+        machine = Machine(self.program, function)
+        size = sum(len(block.instructions) + 1 for block in function.body.blocks)
+        executor = Executor(machine, self._graphs, _LEAST_STEPS + _STEPS_PER_INSTRUCTION * size)
+        calls = Calls(executor, self._library, summaries)
+        solver = Solver(self.options.per_query_ms)
+        policy = Policy(machine, solver, self.options.include_latent)
+        reporter = Reporter(machine, policy, calls.reported_by_callees)
+        executor.checkpoints.append(reporter.checkpoint)
+        for make in self.detectors:
+            self._subscribe(make(reporter), machine, solver, profile)
+        log = ObligationLog(machine)
+        outcome = Outcome(symbol, Summary(0, is_complete=False), reporter.observations)
+        try:
+            parameters = self._parameters(machine, function)
+            finished = executor.run(machine.frame, parameters, [])
+            final = merge(finished.returns, [0]) if finished.returns else None
+            summarizer = Summarizer(machine, parameters, executor.steps)
+            outcome.summary = summarizer.finish(final, bool(function.body.result), log)
+            outcome.summary.may_throw = calls.may_throw or machine.globals_changed
+            if policy.ran_out:
+                outcome.cut_short = "it needs too many solver queries"
+        except OutOfSteps:
+            outcome.cut_short = "it needs too many steps"
+        except Exception as error:  # shown to the user; the other functions are still analysed
+            outcome.cut_short = f"internal error: {type(error).__name__}: {error}"
+        finally:
+            solver.close()
+        own = [
+            (found.detector, found.fault.function, found.fault.at)
+            for found in reporter.observations
+            if found.ground != "latent"
+        ]
+        outcome.summary.reported = sorted({*own, *calls.reported_by_callees})
+        outcome.unknown_calls = len(calls.unknown_calls)
+        in_detectors = sum(profile.detectors.values()) - charged
+        profile.absorb(Profile(phases={"solver": solver.seconds}, solver=dict(solver.counts)))
+        profile.charge("summaries", time.process_time() - started - solver.seconds - in_detectors)
+        return outcome
+
+    def _subscribe(
+        self, detector: Listener, machine: Machine, solver: Solver, profile: Profile
+    ) -> None:
+        for kind in events.KINDS:
+            handler = getattr(detector, f"on_{kind}", None)
+            if handler is not None:
+                if self.is_profiled:
+                    handler = _timed(handler, detector.name, solver, profile)
+                machine.listeners[kind].append(handler)
+
+    def _parameters(self, machine: Machine, function: Function) -> list[Term]:
+        values = []
+        for parameter in function.body.parameters:
+            value = fresh(scalar(parameter.type), terms.PARAMETER)
+            value.name = parameter.name
+            if parameter.role != "value":
+                value.low = terms.LOWEST_ADDRESS
+            values.append(value)
+        if function.name == "main":
+            for value, kind in zip(
+                values[1:], (inputs.ARGUMENTS, inputs.ENVIRONMENT), strict=False
+            ):
+                _untrust(machine, value, kind)
+        written = [
+            v
+            for v, p in zip(values, function.body.parameters, strict=True)
+            if p.role not in ("this", "result")
+        ]
+        for model in (_FUZZ_ENTRY, *self.options.models):
+            if model.role == "entry" and model.function == function.name:
+                _enter(machine, model, written)
+        return values
+
+
+def _untrust(machine: Machine, value: Term, kind: str) -> None:
+    source = machine.origin(f"`{value.name}` is untrusted input from {kind}", detail=kind)
+    if value.is_pointer:
+        owner = machine.objects.behind(value)
+        owner.initial = Unknown(terms.UNTRUSTED, owner.holds, source=source)
+        owner.origin = source
+    else:
+        value.origin, value.info = terms.UNTRUSTED, source
+
+
+def _enter(machine: Machine, model: UserModel, parameters: list[Term]) -> None:
+    """Without `argument`, every parameter of an entry point is untrusted."""
+    chosen = (
+        parameters if model.argument is None else parameters[model.argument - 1 : model.argument]
+    )
+    for value in chosen:
+        _untrust(machine, value, inputs.DECLARED)
+    if chosen and model.length is not None and model.length <= len(parameters):
+        length = parameters[model.length - 1]
+        length.low, length.high = 0, min(length.high, _LONGEST_INPUT)
+        _untrust(machine, length, inputs.DECLARED)
+        machine.objects.behind(chosen[0]).extent = length
+
+
+def _timed(
+    handler: Callable[[Event], None], name: str, solver: Solver, profile: Profile
+) -> Callable[[Event], None]:
+    def run(event: Event) -> None:
+        started, solving = time.process_time(), solver.seconds
+        handler(event)
+        spent = time.process_time() - started - (solver.seconds - solving)
+        profile.detectors[name] = profile.detectors.get(name, 0.0) + spent
+
+    return run

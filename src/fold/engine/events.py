@@ -1,0 +1,58 @@
+"""What the engine tells detectors. An event is plain terms, so a summary can carry it to callers."""
+
+from typing import Final, NamedTuple
+
+from fold.engine.terms import Term
+
+# Each kind is followed by its terms, and by what `detail` holds.
+ACCESS: Final = "access"  # pointer, size; how: READ, WRITE, BIND, CALL or PASS
+INDEX: Final = "index"  # index, highest valid index; the array's length
+MEMBER_ACCESS: Final = "member_access"  # size, size of the member array
+STRING: Final = "string"  # pointer, offset of its terminator
+VALUE: Final = "value"  # a value that was read and is about to be used
+DIVIDE: Final = "divide"  # divisor; its type
+ARITHMETIC: Final = "arithmetic"  # exact result; operator and type
+SHIFT: Final = "shift"  # count; the type that is shifted
+NARROW: Final = "narrow"  # value; the type that it is implicitly converted to
+SIZE: Final = "size"  # size of an allocation or copy
+RELEASE: Final = "release"  # pointer; the allocator family
+SINK: Final = "sink"  # pointer to a string; the kind of sink
+TEST: Final = "test"  # left side, right side and outcome of a comparison that the function makes
+RETURN: Final = "return"  # the result, if any: the function under analysis returns
+EMPTY: Final = "empty"  # whether a library wrapper holds a value; the wrapper's kind
+
+KINDS: Final = (
+    ACCESS,
+    INDEX,
+    MEMBER_ACCESS,
+    STRING,
+    VALUE,
+    DIVIDE,
+    ARITHMETIC,
+    SHIFT,
+    NARROW,
+    SIZE,
+    RELEASE,
+    SINK,
+    TEST,
+    RETURN,
+    EMPTY,
+)
+# Those that are judged again in each caller, if their terms depend on the function's inputs.
+OBLIGATIONS: Final = frozenset(
+    {ACCESS, INDEX, MEMBER_ACCESS, VALUE, DIVIDE, SHIFT, RELEASE, SINK, EMPTY}
+)
+
+READ: Final = "read"
+WRITE: Final = "write"
+BIND: Final = "bind"  # a method is called on it, or the callee requires an object
+CALL: Final = "call"
+PASS: Final = "pass"  # to unknown code
+
+
+class Event(NamedTuple):
+    kind: str
+    terms: tuple[Term, ...]
+    name: str = ""  # how the source spells the first term
+    detail: str = ""
+    callee: str = ""  # the library function that does it

@@ -1,0 +1,185 @@
+"""Applies a callee's summary to the caller's state."""
+
+from typing import Final, final
+
+from fold.engine import arithmetic, events, logic, objects, summary, terms
+from fold.engine.contents import Unknown
+from fold.engine.machine import FAR, Machine
+from fold.engine.objects import MemoryObject
+from fold.engine.rewriting import build
+from fold.engine.sites import CALL, Note, Origin, Site
+from fold.engine.state import PathEnded
+from fold.engine.summary import Node, Obligation, Summary, Write
+from fold.engine.terms import Term, constant
+from fold.ir import instructions as ir
+from fold.ir.types import scalar
+
+_TELLING: Final = terms.ADDRESS | terms.UNTRUSTED | terms.FAILURE | terms.GARBAGE
+
+
+@final
+class Instance:
+    def __init__(self, machine: Machine, callee: Summary, name: str, arguments: list[Term]) -> None:
+        self.machine = machine
+        self.callee = callee
+        self.arguments = arguments
+        self._call = machine.site.note(f"calls `{name}`", CALL)
+        self._terms: dict[int, Term] = {}
+        self._new_objects: list[MemoryObject] = []
+
+    def apply(self) -> Term | None:
+        """The result. Everything is evaluated in the state before the call, then written."""
+        machine, callee = self.machine, self.callee
+        for obligation in callee.obligations:
+            self._judge(obligation)
+        if callee.returns is None:
+            raise PathEnded
+        result = None if callee.result is None else self.term(callee.result)
+        returns = self.term(callee.returns)
+        writes = [
+            (write, self.term(write.base), [self.term(cell[2]) for cell in write.cells])
+            for write in callee.writes
+        ]
+        releases = [(r, self.term(r.base), self.term(r.condition)) for r in callee.releases]
+        escapes = [self.term(index) for index in callee.escapes]
+        machine.assume(returns)
+        self._note_creation([*(v for _, _, values in writes for v in values), result or terms.ZERO])
+        pointers = [argument for argument in self.arguments if argument.is_pointer]
+        for pointer in escapes + (
+            pointers if callee.loses_arguments or callee.changes_arguments else []
+        ):
+            machine.escape(pointer)
+            self._touch(pointer)
+        replaced = [base for write, base, _ in writes if write.replaced]
+        replaced += pointers if callee.changes_arguments else []
+        if callee.changes_world:
+            machine.havoc_world(replaced)
+        elif replaced:
+            machine.havoc(machine.reachable(replaced))
+        for write, base, values in writes:
+            self._write(write, base, values)
+        for release, base, condition in releases:
+            for reached, owner, _, _ in machine.targets(base):
+                if owner is not None:
+                    source = self._origin(release.story)
+                    machine.release(owner, source, logic.both(reached, condition))
+        return result
+
+    def _note_creation(self, outputs: list[Term]) -> None:
+        """A block that the callee allocated exists where a pointer to it comes out."""
+        for output in outputs if self._new_objects else ():
+            for condition, owner, _, _ in self.machine.objects.all_targets(output):
+                if owner is not None and owner in self._new_objects:
+                    owner.created = logic.either(owner.created, condition)
+
+    def _touch(self, pointer: Term) -> None:
+        for target in self.machine.objects.all_targets(pointer):
+            if target.object is not None:
+                target.object.kept_by_callee = True
+
+    def _judge(self, obligation: Obligation) -> None:
+        machine = self.machine
+        about = tuple([self.term(index) for index in obligation.terms])
+        origin = about[0].origin | about[-1].origin
+        if origin & terms.OPAQUE and not origin & (_TELLING | terms.INPUT):
+            return
+        if obligation.kind == events.VALUE and not origin & (terms.GARBAGE | terms.CALLER_MEMORY):
+            return
+        before = machine.state.path
+        guarded = before.branch(self.term(obligation.guard))
+        if guarded is None:
+            return
+        outer = machine.call_path
+        machine.state.path, machine.call_path = guarded, outer or before
+        machine.inner = (self._call, *obligation.story)
+        machine.announce(
+            obligation.kind, about, obligation.name, obligation.detail, obligation.callee
+        )
+        machine.state.path, machine.call_path, machine.inner = before, outer, ()
+
+    def _write(self, write: Write, base: Term, values: list[Term]) -> None:
+        machine = self.machine
+        for low, high in write.ranges:
+            source = self._origin(write.input, detail=write.input_kind) if write.input else None
+            origin = terms.UNTRUSTED if source else terms.UNKNOWN
+            start = arithmetic.plus(base, max(low, -FAR))
+            size = constant(min(high, FAR) - max(low, -FAR))
+            for target in machine.targets(base):
+                for held in target.object.holds if target.object else ():
+                    if held.origin & terms.ADDRESS:
+                        machine.escape(held)
+            machine.scramble(start, size, origin, source)
+        for (offset, kind, _), value in zip(write.cells, values, strict=True):
+            machine.store(arithmetic.plus(base, offset), scalar(kind), value)
+            if value.is_pointer:
+                self._touch(value)
+
+    def _origin(self, story: tuple[Note, ...], failure: str = "", detail: str = "") -> Origin:
+        machine = self.machine
+        site = Site(machine.frame, machine.at, (self._call, *story))
+        return Origin(site, machine.state.path, story[-1].message, failure, detail)
+
+    def term(self, index: int) -> Term:
+        term = self._terms.get(index)
+        if term is None:
+            term = self._terms[index] = self._evaluate(self.callee.nodes[index])
+        return term
+
+    def _evaluate(self, node: Node) -> Term:
+        machine, op = self.machine, node.op
+        if op == terms.CONSTANT:
+            return constant(node.value)
+        if op == terms.MARK:
+            leaf = node.numbers[0] & ~terms.CONSTANT_LEAF
+            return terms.mark(node.value, leaf, self._origin(node.story, node.text))
+        if op == summary.ARGUMENT:
+            if node.value < len(self.arguments):
+                return self.arguments[node.value]
+            return terms.symbol(0, machine.objects.highest_address, terms.IMPRECISE)
+        if op == summary.STATIC:
+            address = ir.FunctionAddress if node.value else ir.GlobalAddress
+            return machine.constant(address(node.text))
+        if op == summary.LITERAL:
+            return machine.constant(ir.StringAddress(node.text.encode("latin-1")))
+        if op == summary.FRESH:
+            return self._fresh(node)
+        if op == terms.CHOICE:
+            taken = machine.state.path.decide(self.term(node.arguments[0]))
+            if taken is not None:
+                return self.term(node.arguments[1 if taken else 2])
+        arguments = [self.term(index) for index in node.arguments]
+        if op == summary.LOADED:
+            return machine.load(arguments[0], scalar(node.text))
+        if op == summary.LENGTH:
+            length = machine.string_length(arguments[0], node.value)
+            return arithmetic.operate(terms.DIVIDE, length, constant(node.value))
+        if op == summary.NEW:
+            return self._new_object(node, arguments)
+        return build(op, arguments, node.value, node.numbers)
+
+    def _fresh(self, node: Node) -> Term:
+        low, high, is_pointer, is_condition = node.numbers
+        is_failure = node.value == terms.FAILURE
+        source = None
+        if node.story:
+            source = self._origin(node.story, node.text if is_failure else "", node.text)
+        if node.value == terms.GARBAGE and source is not None:
+            return terms.undefined(low, high, source)
+        term = terms.symbol(low, high, node.value, source)
+        term.is_pointer = bool(is_pointer)
+        if is_failure:
+            self.machine.failures.append(logic.truth(term))
+        return logic.truth(term) if is_condition else term
+
+    def _new_object(self, node: Node, extent: list[Term]) -> Term:
+        machine = self.machine
+        size = extent[0] if extent else None
+        created = machine.allocate(objects.HEAP, "", size, node.story[-1].message, node.value == 1)
+        created.origin = self._origin(node.story)
+        if node.value == 2:
+            created.initial = Unknown(terms.UNKNOWN, created.holds)
+        created.family = node.text
+        created.base.low, created.base.high = node.numbers
+        created.created = terms.FALSE
+        self._new_objects.append(created)
+        return created.base

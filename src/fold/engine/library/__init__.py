@@ -1,0 +1,1 @@
+"""What library functions do, as rows of effects."""

@@ -1,0 +1,146 @@
+"""Effects of the `printf` and `scanf` families."""
+
+import re
+from typing import Final
+
+from fold.engine import arithmetic, events, logic, terms
+from fold.engine.contents import fresh
+from fold.engine.library.call import Invocation, Model
+from fold.engine.sites import Origin
+from fold.engine.terms import ZERO, Term, constant
+from fold.ir.types import Scalar, scalar
+
+_PRINTED: Final = re.compile(rb"%[-+ #0']*(\*|\d*)(?:\.(\*|\d*))?(hh|h|ll|l|L|z|j|t|q|)(.)", re.S)
+_SCANNED: Final = re.compile(rb"%(\*?)(\d*)(m?)(hh|h|ll|l|L|z|j|t|q|)(\[\^?\]?[^\]]*\]|.)", re.S)
+_INTEGER_BITS: Final = {b"hh": 8, b"h": 16, b"": 32, b"ll": 64, b"q": 64, b"j": 64, b"L": 64}
+_FLOAT_TYPES: Final = {b"l": "f64", b"L": "f128"}
+
+
+def check_format(
+    call: Invocation, index: int, reads_strings: bool = True
+) -> tuple[Term | None, Origin | None]:
+    """The length of the output in bytes, if it can be told, and any untrusted input in it."""
+    machine = call.machine
+    template = call.literal(index)
+    if template is None:
+        if reads_strings:
+            call.string(index)
+        machine.announce(events.SINK, (call[index],), call.spelling(index), "format", call.name)
+        sources = call.input_in(call[index])
+        return None, sources[0][1] if sources else None
+    if not reads_strings or call.name.startswith("v"):
+        return None, None
+    width, source = call.width, None
+    length = constant(len(_PRINTED.sub(b"", template)))
+    position = index + 1
+    for least, precision, size, letter in _PRINTED.findall(template):
+        position += (least == b"*") + (precision == b"*")
+        piece = terms.ONE
+        if letter == b"s" and position < len(call.arguments):
+            call.width = machine.program.wide_char_size if size == b"l" else 1
+            limit = call[position - 1] if precision == b"*" else None
+            limit = constant(int(precision)) if precision.isdigit() else limit
+            piece = call.characters_of(call.string(position, limit and call.bytes_of(limit)))
+            source = next((found for _, found in call.input_in(call[position])), source)
+            call.width = width
+        elif letter == b"n":
+            machine.store(call[position], scalar("i32"), fresh(scalar("i32"), terms.UNKNOWN))
+        elif letter in b"diu" and call[position].low == call[position].high:
+            piece = constant(len(str(call[position].low)))
+        elif letter not in b"c%":
+            piece = terms.symbol(1, 512, terms.UNKNOWN)
+        if least:
+            padded = (
+                constant(int(least)) if least.isdigit() else terms.symbol(0, 1 << 20, terms.UNKNOWN)
+            )
+            piece = logic.maximum(piece, padded)
+        length = arithmetic.add(length, piece)
+        position += letter not in b"%m"
+    return call.bytes_of(length), source
+
+
+def prints(index: int) -> Model:
+    def effect(call: Invocation) -> None:
+        check_format(call, index)
+
+    return effect
+
+
+def prints_into(index: int, room: int | None = None) -> Model:
+    """`sprintf` and `snprintf`."""
+
+    def effect(call: Invocation) -> None:
+        length, source = check_format(call, index)
+        if length is None:
+            length = call.bytes_of(terms.symbol(0, 1 << 30, terms.UNKNOWN))
+        call.result = call.characters_of(length)
+        size = arithmetic.plus(length, call.width)
+        if room is not None:
+            size = call.machine.settled(call.bytes_of(call[room]))
+            length = logic.minimum(length, arithmetic.plus(size, -call.width))
+        if size is not ZERO:
+            call.touch(0, size, events.WRITE)
+            call.write_text(call[0], size, source, length)
+
+    return effect
+
+
+def scans(index: int, kind: str = "") -> Model:
+    """From input of some `kind`, or else from the string in argument 0."""
+
+    def effect(call: Invocation) -> None:
+        machine = call.machine
+        source = call.source(kind) if kind else None
+        longest = None
+        if not kind:
+            longest = call.string(0)
+            source = next((found for _, found in call.input_in(call[0])), None)
+        template = call.literal(index)
+        position = index + 1
+        for skipped, count, allocates, size, letter in _SCANNED.findall(template or b""):
+            if skipped or letter == b"%" or position >= len(call.arguments):
+                continue
+            if letter[:1] in b"s[" and not allocates:
+                _scan_string(call, position, count, source, longest)
+            elif letter == b"c" and count:
+                machine.scramble(call[position], constant(int(count)), terms.UNKNOWN)
+            else:
+                scanned = machine.pointer if allocates else _scanned_type(call, size, letter)
+                is_input = source is not None and letter not in b"np" and not allocates
+                origin = terms.UNTRUSTED if is_input else terms.UNKNOWN
+                call.touch(position, constant(scanned.size), events.WRITE)
+                machine.store(
+                    call[position], scanned, fresh(scanned, origin, source if is_input else None)
+                )
+            position += 1
+        machine.havoc(machine.reachable(call.arguments[position:]))
+        call.result = terms.symbol(
+            -1, max(len(call.arguments) - index - 1, 64 * (not template)), terms.UNKNOWN
+        )
+
+    return effect
+
+
+def _scan_string(
+    call: Invocation, position: int, count: bytes, source: Origin | None, longest: Term | None
+) -> None:
+    machine = call.machine
+    most = int(count) if count else 1 << 30
+    length = terms.symbol(1, most, terms.UNTRUSTED if source else terms.UNKNOWN, source)
+    if longest is not None:
+        length = logic.minimum(length, longest)
+    size = arithmetic.plus(call.bytes_of(length), call.width)
+    call.touch(position, size, events.WRITE)
+    machine.scramble(call[position], constant(call.width), terms.UNKNOWN)
+    call.write_text(call[position], size, source, call.bytes_of(length))
+
+
+def _scanned_type(call: Invocation, size: bytes, letter: bytes) -> Scalar:
+    if letter in b"aefgAEFG":
+        return scalar(_FLOAT_TYPES.get(size, "f32"))
+    if letter == b"c":
+        return scalar("i32" if size == b"l" else "i8")
+    if letter == b"p":
+        return call.machine.pointer
+    bits = _INTEGER_BITS.get(size, call.machine.pointer.bits)
+    return scalar(f"{'i' if letter in b'din' else 'u'}{bits}")

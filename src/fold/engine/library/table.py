@@ -1,0 +1,46 @@
+"""Finds the model of a function."""
+
+from typing import Final, final
+
+from fold.engine.library import containers, intrinsics, libc, wrappers
+from fold.engine.library.call import Model
+from fold.engine.library.declared import Extension, before, extension_for, in_order
+from fold.ir.program import Declaration
+from fold.model.options import UserModel
+
+_C_MODELS: Final = {
+    name: in_order(*effects) for names, effects in libc.ROWS.items() for name in names.split()
+} | intrinsics.MODELS
+_CXX_MODELS: Final = containers.MODELS | wrappers.MODELS
+
+ALLOCATORS: Final = frozenset({"malloc", "calloc", "realloc", "free", "strdup"})
+
+
+@final
+class Library:
+    def __init__(self, declared: tuple[UserModel, ...]) -> None:
+        self._extensions = {
+            name: [before(sink)] for name, sink in libc.SINKS_OF_UNKNOWN_CODE.items()
+        }
+        for model in declared:
+            extension = extension_for(model)
+            if extension is not None:
+                self._extensions.setdefault(model.function, []).append(extension)
+
+    def extensions(self, name: str) -> list[Extension]:
+        return self._extensions.get(name, [])
+
+    def model(self, declaration: Declaration, has_body: bool) -> Model | None:
+        """The project's own definition wins over a library function of the same name."""
+        name = declaration.name
+        if has_body:
+            return None
+        if declaration.owner is not None or "::" in name:
+            found = _CXX_MODELS.get(name)
+            if found is None and "::~" in name and declaration.system:
+                return wrappers.destroys_quietly
+            if found is not None or declaration.owner is not None:
+                return found
+            if len(declaration.parameter_shapes) == 1 or name not in ("std::remove", "std::rename"):
+                name = name.removeprefix("std::")
+        return _C_MODELS.get(name.removeprefix("__builtin_"))

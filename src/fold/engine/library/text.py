@@ -1,0 +1,255 @@
+"""Effects of the `mem*` and `str*` functions, narrow and wide."""
+
+from fold.engine import arithmetic, events, logic, terms
+from fold.engine.arithmetic import add, plus
+from fold.engine.contents import BYTE, Filled
+from fold.engine.library.call import Invocation, Model
+from fold.engine.terms import TABLE, ZERO, Term, constant
+from fold.ir.types import scalar, unsigned_of_size
+
+
+def wide(call: Invocation) -> None:
+    call.width = call.machine.program.wide_char_size
+
+
+def returns(index: int) -> Model:
+    def effect(call: Invocation) -> None:
+        call.result = call[index]
+
+    return effect
+
+
+def _count(call: Invocation, index: int) -> Term:
+    call.machine.announce(events.SIZE, (call[index],), call.spelling(index), "", call.name)
+    return call.machine.settled(call.bytes_of(call[index]))
+
+
+def copies(target: int, source: int, count: int) -> Model:
+    def effect(call: Invocation) -> None:
+        size = _count(call, count)
+        call.touch(source, size, events.READ)
+        call.touch(target, size, events.WRITE)
+        call.machine.copy(call[target], call[source], size)
+        call.result = add(call[target], size) if call.name.endswith("pcpy") else call[target]
+
+    return effect
+
+
+def _fill(call: Invocation, pointer: Term, size: Term, value: Term) -> None:
+    source = call.machine.origin(f"`{call.name}` fills it with zeros")
+    data = Filled(arithmetic.wrap(value, unsigned_of_size(call.width)), call.width, source)
+    call.machine.overwrite(pointer, size, lambda _owner, _offset: data)
+
+
+def fills(count: int, value: int | None = None) -> Model:
+    def effect(call: Invocation) -> None:
+        size = _count(call, count)
+        call.touch(0, size, events.WRITE)
+        _fill(call, call[0], size, ZERO if value is None else call.machine.settled(call[value]))
+        call.result = call[0]
+
+    return effect
+
+
+def reads(index: int, *count: int) -> Model:
+    """As many bytes as the product of the arguments `count`, or just one."""
+
+    def effect(call: Invocation) -> None:
+        call.touch(index, product(call, count), events.READ)
+
+    return effect
+
+
+def writes(index: int, *count: int) -> Model:
+    """Unknown bytes: as many as the product of the arguments `count`, or the whole object."""
+
+    def effect(call: Invocation) -> None:
+        machine = call.machine
+        if count:
+            size = product(call, count)
+            call.touch(index, size, events.WRITE)
+            machine.scramble(call[index], size, terms.UNKNOWN)
+        elif call[index].high:
+            machine.havoc(
+                [target.object for target in machine.targets(call[index]) if target.object]
+            )
+
+    return effect
+
+
+def product(call: Invocation, indexes: tuple[int, ...]) -> Term:
+    size = constant(call.width)
+    for index in indexes:
+        size = arithmetic.operate(terms.MULTIPLY, size, call[index])
+    return call.machine.settled(size)
+
+
+def reads_strings(*indexes: int) -> Model:
+    def effect(call: Invocation) -> None:
+        for index in indexes:
+            call.string(index)
+
+    return effect
+
+
+def measures(limit: int | None = None) -> Model:
+    def effect(call: Invocation) -> None:
+        length = call.string(0, None if limit is None else call.bytes_of(call[limit]))
+        call.result = call.characters_of(length)
+
+    return effect
+
+
+def _place_string(call: Invocation, offset: Term, length: Term) -> None:
+    """Copy `length` bytes of argument 1 to `offset` in argument 0, and terminate them."""
+    machine, start = call.machine, add(call[0], offset)
+    call.touch(0, plus(length, call.width), events.WRITE, offset)
+    machine.copy(start, call[1], length)
+    machine.store(add(start, length), unsigned_of_size(call.width), ZERO)
+
+
+def copies_string(call: Invocation) -> None:
+    length = call.string(1)
+    _place_string(call, ZERO, length)
+    call.result = add(call[0], length) if call.name.endswith("pcpy") else call[0]
+
+
+def copies_padded(call: Invocation) -> None:
+    """`strncpy`: no terminator if the source is too long."""
+    size = _count(call, 2)
+    length = call.string(1, size)
+    call.touch(0, size, events.WRITE)
+    _fill(call, call[0], size, ZERO)
+    call.machine.copy(call[0], call[1], length)
+    call.result = call[0]
+
+
+def copies_truncated(call: Invocation) -> None:
+    """`strlcpy` and `strlcat`."""
+    size = _count(call, 2)
+    call.string(1)
+    call.touch(0, size, events.WRITE)
+    sources = call.input_in(call[1])
+    call.write_text(call[0], size, sources[0][1] if sources else None)
+
+
+def appends(limit: int | None = None) -> Model:
+    def effect(call: Invocation) -> None:
+        length = call.string(1, None if limit is None else call.bytes_of(call[limit]))
+        _place_string(call, call.string(0), length)
+        call.result = call[0]
+
+    return effect
+
+
+def _remembered(call: Invocation, count: int) -> tuple[object, Term | None]:
+    """Asking the same question of the same memory gives the same answer."""
+    machine = call.machine
+    memory = [
+        machine.state.contents(target.object)
+        for argument in call.arguments[:count]
+        for target in (machine.targets(argument) if argument.is_pointer else ())
+        if target.object is not None
+    ]
+    key = call.name, *call.arguments, *memory
+    return key, TABLE.terms.get(key)
+
+
+def compares(limit: int | None = None, raw: bool = False) -> Model:
+    def effect(call: Invocation) -> None:
+        size = None if limit is None else call.bytes_of(call[limit])
+        for index in (0, 1):
+            if raw and size is not None:
+                call.touch(index, size, events.READ)
+            else:
+                call.string(index, size)
+        literals = call.literal(0), call.literal(1)
+        key, call.result = _remembered(call, 2)
+        if limit is None and literals[0] is not None and literals[0] == literals[1]:
+            call.result = ZERO
+        elif call.result is None:
+            call.result = TABLE.terms[key] = _verdict(call, scalar("i32").low, scalar("i32").high)
+
+    return effect
+
+
+def _verdict(call: Invocation, low: int, high: int) -> Term:
+    """A number that depends on the strings in a way that is not modelled."""
+    pointers = [argument for argument in call.arguments[:2] if argument.is_pointer]
+    verdict = terms.symbol(low, high, terms.UNKNOWN, call.inspection(pointers))
+    for pointer in pointers if verdict.info else ():
+        verdict.symbols |= call.machine.string_length(pointer, call.width).symbols
+    return verdict
+
+
+def spans(call: Invocation) -> None:
+    length = call.characters_of(call.string(0))
+    call.string(1)
+    call.result = _verdict(call, 0, min(length.high, 1 << 30))
+    call.machine.assume(logic.at_most(call.result, length))
+
+
+def searches(limit: int | None = None, needle_is_string: bool = False) -> Model:
+    """A pointer into argument 0, or null."""
+
+    def effect(call: Invocation) -> None:
+        machine = call.machine
+        if limit is None:
+            length = call.string(0)
+        else:
+            length = call.bytes_of(call[limit])
+            call.touch(0, logic.minimum(length, terms.ONE), events.READ)
+        if needle_is_string:
+            call.string(1)
+        key, call.result = _remembered(call, 2)
+        if call.result is not None:
+            return
+        if not needle_is_string and limit is None and call[1].low == call[1].high == 0:
+            call.result = add(call[0], length)
+            return
+        distance = call.bytes_of(_verdict(call, 0, max(min(length.high, 1 << 30), 0)))
+        found = add(call[0], distance)
+        if _is_certainly_found(call, needle_is_string):
+            call.result = found
+            return
+        missing = machine.failure("call")
+        terms.symbols_in(missing.symbols)[0].info.inspects = call.inspection([call[0]])
+        machine.assume(logic.either(missing, logic.less(distance, length)))
+        null = machine.null(f"`{call.name}` finds nothing and returns null", "call")
+        call.result = TABLE.terms[key] = logic.choose(missing, null, found)
+
+    return effect
+
+
+def _is_certainly_found(call: Invocation, needle_is_string: bool) -> bool:
+    haystack, needle = call.literal(0), call[1]
+    if haystack is not None:
+        if needle_is_string:
+            return (call.literal(1) or b"\0") in haystack
+        return needle.low == needle.high and needle.low & 0xFF in haystack
+    if needle_is_string or needle.low != needle.high:
+        return False
+    machine = call.machine
+    for offset in range(min(machine.string_length(call[0]).low, 64)):
+        character = machine.load(plus(call[0], offset), BYTE)
+        if character.low == character.high == needle.low & 0xFF:
+            return True
+    return False
+
+
+def tokenizes(call: Invocation) -> None:
+    """`strtok`: the token is as untrusted as the string that it was cut from."""
+    machine = call.machine
+    sources = call.input_in(call[0]) if call[0].high else []
+    if sources:
+        machine.token_source = sources[0][1]
+    elif call[0].high:
+        machine.token_source = None
+        writes(0)(call)
+    machine.escape(call[0])
+    if len(call.arguments) > 2:
+        writes(2)(call)
+    token = call.unknown_result(info=machine.token_source)
+    token.low = terms.LOWEST_ADDRESS
+    null = machine.null(f"`{call.name}` finds no token and returns null", "call")
+    call.result = logic.choose(machine.failure("call"), null, token)

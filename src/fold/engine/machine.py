@@ -1,0 +1,463 @@
+"""The current state, and the operations on memory that instructions and library models share."""
+
+from collections.abc import Callable, Iterable
+from typing import Final, NamedTuple, final
+
+from fold.engine import arithmetic, events, floats, logic, objects, terms
+from fold.engine.arithmetic import add, plus
+from fold.engine.contents import (
+    Cell,
+    Cells,
+    Contents,
+    Element,
+    Filled,
+    Joined,
+    Presumed,
+    Read,
+    Span,
+    Text,
+    Uninitialized,
+    Unknown,
+    fresh,
+    highest_address,
+    with_cell,
+)
+from fold.engine.events import Event
+from fold.engine.objects import MemoryObject, Objects, Target
+from fold.engine.paths import Path
+from fold.engine.sites import Frame, Note, Origin, Site
+from fold.engine.state import PathEnded, State
+from fold.engine.strings import end_of_string, untrusted_parts
+from fold.engine.terms import CONSTANT, FALSE, TRUE, ZERO, Term, constant
+from fold.ir import instructions as ir
+from fold.ir.program import Function, Global, Program
+from fold.ir.types import Scalar, scalar
+
+FAR: Final = 1 << 50  # beyond any offset
+_LONGEST_RUN: Final = 6  # writes at unknown offsets that are kept apart
+
+
+class Drop(NamedTuple):
+    """A pointer was overwritten, went out of scope, or its holder was freed."""
+
+    pointer: Callable[[], Term]
+    path: Path
+    site: Site
+
+
+class Decision(NamedTuple):
+    """The two ways out of a branch."""
+
+    condition: Term
+    path: Path
+    site: Site
+    text: str
+
+
+@final
+class Machine:
+    def __init__(self, program: Program, function: Function) -> None:
+        self.program = program
+        self.pointer = scalar(program.pointer_type)
+        self.objects = Objects(highest_address(self.pointer))
+        self.state = State(Path(None, None), [], {}, {}, {})
+        self.frame = Frame(function, None, 0)
+        self.at = 0
+        self.inner: tuple[Note, ...] = ()  # set while an obligation of a callee is judged
+        self.turn = 0  # tells the turns of loops apart
+        self.listeners: dict[str, list[Callable[[Event], None]]] = {k: [] for k in events.KINDS}
+        self.assumptions: list[tuple[Path, Term]] = []
+        self.presumptions: list[Term] = []
+        self.decisions: list[Decision] = []
+        self.drops: list[Drop] = []
+        self.failures: list[Term] = []  # conditions that an allocation or I/O failed
+        self.last_turns: dict[Term, Term] = {}  # per loop counter, its final value
+        self.windows: dict[Term, tuple[int, int]] = {}  # pointers that stay within an array
+        self.shared: list[MemoryObject] = []
+        self.globals_changed = False
+        self.read_objects: set[MemoryObject] = set()
+        self.possible_exits: list[Path] = []  # calls of unknown functions that may not return
+        self.call_path: Path | None = None  # where the root function made the running call
+        self.statics: dict[object, MemoryObject] = {}
+        # Holds the address of the exception in flight, then its index in `exception_types`.
+        self.exception = self.objects.create(objects.OWNED, "", None, Unknown(terms.UNKNOWN, {}))
+        self.exception_types: list[list[bytes]] = []
+        self.token_source: Origin | None = None  # of the string that `strtok` is cutting
+
+    @property
+    def site(self) -> Site:
+        return Site(self.frame, self.at, self.inner)
+
+    def origin(self, message: str, failure: str = "", detail: str = "") -> Origin:
+        return Origin(self.site, self.state.path, message, failure, detail)
+
+    def announce(
+        self, kind: str, about: tuple[Term, ...], name: str = "", detail: str = "", callee: str = ""
+    ) -> None:
+        listeners = self.listeners[kind]
+        if listeners:
+            event = Event(kind, about, name, detail, callee)
+            for listener in listeners:
+                listener(event)
+
+    def assume(self, condition: Term) -> None:
+        before = self.state.path
+        after = before.assume(condition)
+        if after is None:
+            raise PathEnded
+        if after is not before:
+            self.assumptions.append((before, condition))
+            self.state.path = after
+
+    def bounds(self, term: Term) -> tuple[int, int]:
+        return self.state.path.bounds(term)
+
+    def settled(self, term: Term) -> Term:
+        """A constant if the path leaves it only one value."""
+        if term.low == term.high:
+            return term
+        term = self.state.path.simplify(term)
+        low, high = self.state.path.bounds(term)
+        return constant(low) if low == high and term.op != terms.MARK else term
+
+    def wrap(self, term: Term, kind: Scalar) -> Term:
+        if kind.low <= term.low and term.high <= kind.high:
+            return term
+        low, high = self.state.path.bounds(term)
+        return term if kind.low <= low and high <= kind.high else arithmetic.wrap(term, kind)
+
+    def failure(self, what: str) -> Term:
+        """The condition that an allocation or I/O fails."""
+        failed = logic.truth(terms.symbol(0, 1, terms.FAILURE, self.origin(what, what)))
+        self.failures.append(failed)
+        return failed
+
+    def null(self, message: str, failure: str = "") -> Term:
+        return terms.mark(0, terms.NULL_LEAF, self.origin(message, failure))
+
+    def constant(self, value: ir.Constant) -> Term:
+        if type(value) is ir.Integer:
+            return constant(value.value)
+        if type(value) is ir.GlobalAddress:
+            return plus(self.global_object(value.symbol).base, value.offset)
+        if type(value) is ir.FunctionAddress:
+            return self._static(value.symbol, objects.FUNCTION, None, Text(b"")).base
+        if type(value) is ir.StringAddress:
+            size = constant(len(value.data))
+            return self._static(value.data, objects.LITERAL, size, Text(value.data)).base
+        if type(value) is ir.Real:
+            return floats.number(value.value, scalar("f64"))
+        return ZERO
+
+    def _static(
+        self, key: str | bytes, kind: str, size: Term | None, data: Contents
+    ) -> MemoryObject:
+        found = self.statics.get(key)
+        if found is None:
+            found = self.statics[key] = self.objects.create(kind, "", size, data)
+            found.symbol = key if isinstance(key, str) else ""
+        return found
+
+    def global_object(self, symbol: str) -> MemoryObject:
+        found = self.statics.get(symbol)
+        if found is not None:
+            return found
+        variable = self.program.globals.get(symbol)
+        extent = constant(variable.size) if variable and variable.size > 0 else None
+        found = self._static(symbol, objects.GLOBAL, extent, Text(b""))
+        if variable is None:
+            found.is_constant = True  # a virtual table
+            return found
+        found.name = variable.name
+        found.is_constant = (
+            variable.defined
+            and not variable.volatile
+            and (variable.constant or symbol not in self.program.written_globals)
+        )
+        if found.is_constant:
+            found.initial = self._initial_value(variable, found)
+            if not (variable.constant or variable.internal):
+                found.initial = Presumed(found.initial, found.base, self.presumptions)
+        elif self.globals_changed:
+            found.initial = Unknown(terms.UNKNOWN, found.holds)
+        else:
+            found.initial = Unknown(terms.CALLER_MEMORY, found.holds, found.base)
+        return found
+
+    def _initial_value(self, variable: Global, owner: MemoryObject) -> Contents:
+        never_set = self.origin(f"`{variable.name}` is never given another value")
+        contents: Contents = Filled(ZERO, source=never_set)
+        for start, data in variable.texts:
+            contents = Span(
+                contents, constant(start), constant(start + len(data)), Text(data), constant(-start)
+            )
+        cells: dict[int, Cell] = {}
+        for offset, kind, value in variable.cells:
+            cells[offset] = scalar(kind), self.constant(value)
+            if cells[offset][1].is_pointer:
+                owner.holds[cells[offset][1]] = None
+        return Cells(contents, cells) if cells else contents
+
+    def uninitialized(self, message: str) -> Contents:
+        return Uninitialized(self.origin(message))
+
+    def allocate(
+        self, kind: str, name: str, extent: Term | None, message: str, zeroed: bool = False
+    ) -> MemoryObject:
+        source = self.origin(message)
+        initial = Filled(ZERO, source=source) if zeroed else Uninitialized(source)
+        created = self.objects.create(kind, name, extent, initial)
+        created.origin = source
+        if kind == objects.HEAP:
+            self.objects.allocations.append(created)
+        return created
+
+    def targets(self, pointer: Term) -> list[Target]:
+        return self.objects.targets(pointer, self.state.path)
+
+    def access(self, pointer: Term, size: Term, name: str, how: str, callee: str = "") -> None:
+        """Tell the detectors, and go on as if the pointer was not null."""
+        self.announce(events.ACCESS, (pointer, size), name, how, callee)
+        if size.low > 0 or self.bounds(size)[0] > 0:
+            self.require_object(pointer)
+
+    def require_object(self, pointer: Term) -> None:
+        targets = self.targets(pointer)
+        if len(targets) == 1:
+            _, owner, _, leaf = targets[0]
+            if owner is None:
+                if leaf.high == 0:
+                    raise PathEnded
+            elif leaf.low <= 0 and self.bounds(leaf)[0] <= 0:
+                self.assume(logic.truth(leaf))
+        else:
+            self.assume(logic.truth(self.without_offset(pointer)))
+
+    def without_offset(self, pointer: Term) -> Term:
+        if pointer.op == terms.SUM:
+            for atom, factor in zip(pointer.arguments, pointer.coefficients, strict=True):
+                if factor == 1 and atom.is_pointer:
+                    return atom
+        return pointer
+
+    def _request(self, pointer: Term, offset: Term, kind: Scalar) -> Read:
+        if offset.op == CONSTANT:
+            return Read(offset, kind, offset.value, offset.value)
+        low, high = self.bounds(offset)
+        if low == high:
+            return Read(constant(low), kind, low, low)
+        variable_part = plus(pointer, -pointer.value) if pointer.op == terms.SUM else pointer
+        window = self.windows.get(variable_part)
+        if window is not None and max(low, window[0]) <= min(high, window[1] - kind.size):
+            low, high = max(low, window[0]), min(high, window[1] - kind.size)
+        return Read(offset, kind, low, high)
+
+    def load(self, pointer: Term, kind: Scalar) -> Term:
+        value: Term | None = None
+        for condition, owner, offset, _ in reversed(self.targets(pointer)):
+            if owner is not None:
+                self.read_objects.add(owner)
+                found = self.state.contents(owner).read(self._request(pointer, offset, kind))
+                value = found if value is None else logic.choose(condition, found, value)
+        return fresh(kind, terms.UNKNOWN) if value is None else self.state.path.simplify(value)
+
+    def _update(self, pointer: Term, change: Callable[[MemoryObject, Term], Contents]) -> None:
+        targets = [target for target in self.targets(pointer) if target.object is not None]
+        for condition, owner, offset, _ in targets:
+            if owner is not None and not owner.is_constant:
+                changed = change(owner, offset)
+                if len(targets) > 1:
+                    changed = Joined(condition, changed, self.state.contents(owner))
+                self.state.memory[owner] = changed
+
+    def store(self, pointer: Term, kind: Scalar, value: Term) -> None:
+        def write(owner: MemoryObject, offset: Term) -> Contents:
+            before = self.state.contents(owner)
+            where = self._request(pointer, offset, kind)
+            if kind.is_pointer and where.low in owner.pointer_offsets:
+                self.drops.append(Drop(lambda: before.read(where), self.state.path, self.site))
+            if value.is_pointer:
+                followed = where.low == where.high and kind.is_pointer
+                self.hold(owner, value, where.low if followed else None)
+            if where.low == where.high:
+                return with_cell(before, where.low, kind, value)
+            if type(before) is Element and before.run >= _LONGEST_RUN:
+                before = self.forgotten(
+                    owner, before.below, before.where.low, before.where.high + 1
+                )
+            return Element(before, where, value)
+
+        self._update(pointer, write)
+
+    def hold(self, holder: MemoryObject, pointer: Term, offset: int | None) -> None:
+        """Note that `holder` now contains `pointer`."""
+        holder.holds[pointer] = None
+        if offset is None:
+            self.escape(pointer)
+        else:
+            holder.pointer_offsets[offset] = None
+        if holder.kind != objects.STACK:
+            for target in self.objects.all_targets(pointer):
+                if target.object is not None:
+                    target.object.kept_by_callee |= self.frame.depth > 0
+                    if (
+                        not holder.is_new
+                        or holder.is_shared
+                        or target.object.kind == objects.FOREIGN
+                    ):
+                        self._share(target.object)
+
+    def _share(self, owner: MemoryObject) -> None:
+        if not owner.is_shared and not owner.is_constant:
+            owner.is_shared = True
+            if owner.is_new:
+                self.shared.append(owner)
+
+    def forgotten(
+        self,
+        owner: MemoryObject,
+        below: Contents,
+        low: int,
+        high: int,
+        origin: int = terms.IMPRECISE,
+    ) -> Contents:
+        for offset in owner.pointer_offsets:
+            if low <= offset < high:
+                self.escape(below.read(Read(constant(offset), self.pointer, offset, offset)))
+        return Span(below, constant(low), constant(high), Unknown(origin, owner.holds))
+
+    def overwrite(
+        self, pointer: Term, size: Term, source: Callable[[MemoryObject, Term], Contents]
+    ) -> None:
+        """`source` gives the new bytes, at the offsets that they have in the object."""
+        self._update(pointer, lambda o, at: self._span(o, at, size, source(o, at), ZERO))
+
+    def scramble(
+        self, pointer: Term, size: Term, origin: int, source: Origin | None = None
+    ) -> None:
+        """Fill a range with bytes that nothing is known about."""
+        self.overwrite(pointer, size, lambda owner, _: Unknown(origin, owner.holds, source=source))
+
+    def _span(
+        self, owner: MemoryObject, start: Term, size: Term, data: Contents, shift: Term
+    ) -> Span:
+        start, end = self.settled(start), self.settled(add(start, size))
+        span = Span(self.state.contents(owner), start, end, data, shift)
+        span.low, span.high = self.bounds(start)[0], self.bounds(end)[1]
+        return span
+
+    def copy(self, target: Term, source: Term, size: Term) -> None:
+        sources = [found for found in self.targets(source) if found.object is not None]
+        snapshot = dict(self.state.memory)
+
+        def write(owner: MemoryObject, offset: Term) -> Contents:
+            result: Contents | None = None
+            for condition, giver, start, _ in reversed(sources):
+                assert giver is not None
+                self.read_objects.add(giver)
+                shift = self.settled(arithmetic.subtract(start, offset))
+                span = self._span(owner, offset, size, snapshot.get(giver) or giver.initial, shift)
+                result = span if result is None else Joined(condition, span, result)
+                self._copy_pointers(owner, giver, span)
+            return result or self._span(
+                owner, offset, size, Unknown(terms.UNKNOWN, owner.holds), ZERO
+            )
+
+        self._update(target, write)
+
+    def _copy_pointers(self, owner: MemoryObject, giver: MemoryObject, span: Span) -> None:
+        if not giver.is_new and not giver.is_constant:
+            owner.holds[giver.base] = None  # the pointers in it, read or not, are now here too
+        shift = span.shift
+        for offset in list(giver.pointer_offsets):
+            if span.low + shift.low <= offset < span.high + shift.high:
+                value = span.source.read(Read(constant(offset), self.pointer, offset, offset))
+                self.hold(owner, value, offset - shift.low if shift.low == shift.high else None)
+
+    def string_length(self, pointer: Term, width: int = 1) -> Term:
+        """In bytes. It is about `NEVER` where there is no terminator."""
+        length: Term | None = None
+        for condition, owner, offset, _ in reversed(self.targets(pointer)):
+            if owner is not None:
+                self.read_objects.add(owner)
+                start = self.settled(offset)
+                end = end_of_string(self.state.contents(owner), start, width)
+                found = arithmetic.subtract(self.state.path.simplify(end), start)
+                length = found if length is None else logic.choose(condition, found, length)
+        return terms.symbol(0, 1 << 30, terms.UNKNOWN) if length is None else length
+
+    def untrusted_input(
+        self, pointer: Term, size: Term | None = None, width: int = 1
+    ) -> list[tuple[Term, Origin]]:
+        """The inputs that may be among `size` bytes, or among the characters of a string."""
+        found: list[tuple[Term, Origin]] = []
+        for reached, owner, offset, _ in self.targets(pointer):
+            if owner is not None:
+                contents, start = self.state.contents(owner), self.settled(offset)
+                end = end_of_string(contents, start, width) if size is None else add(start, size)
+                for condition, source in untrusted_parts(contents, start, end):
+                    found.append((logic.both(reached, condition), source))
+        return [part for part in found if self.state.path.decide(part[0]) is not False]
+
+    def release(self, owner: MemoryObject, source: Origin, condition: Term = TRUE) -> None:
+        state = self.state
+        before = state.released.get(owner, ZERO)
+        state.released[owner] = logic.choose(condition, terms.mark(1, 0, source), before)
+        owner.kept_by_callee |= self.frame.depth > 0 or bool(source.site.inner)
+        contents = state.contents(owner)
+        for offset in owner.pointer_offsets:
+            where = Read(constant(offset), self.pointer, offset, offset)
+            self.drops.append(Drop(_reader(contents, where), state.path, self.site))
+
+    def escape(self, pointer: Term) -> None:
+        """Code out of sight may now keep, change or release what `pointer` points into."""
+        escaped = self.state.escaped
+        for condition, owner, _, _ in self.objects.all_targets(pointer):
+            if owner is None or owner.is_constant:
+                continue
+            self._share(owner)
+            owner.kept_by_callee |= self.frame.depth > 0
+            if owner.kind == objects.HEAP or owner.kind == objects.STACK:
+                escaped[owner] = logic.either(escaped.get(owner, FALSE), condition)
+
+    def reachable(self, pointers: Iterable[Term]) -> list[MemoryObject]:
+        """The objects that may be reached from `pointers`, on any path."""
+        found: dict[MemoryObject, None] = {}
+        pending = list(pointers)
+        foreign = self.objects.foreign
+        while pending:
+            pointer = pending.pop()
+            if pointer.op == terms.SYMBOL and pointer.origin != terms.ADDRESS:
+                owners = [foreign.get(pointer)]
+            else:
+                owners = [target.object for target in self.objects.all_targets(pointer)]
+            for owner in owners:
+                if owner is not None and owner not in found:
+                    found[owner] = None
+                    pending += owner.holds
+        return list(found)
+
+    def havoc(self, owners: Iterable[MemoryObject], origin: int = terms.UNKNOWN) -> None:
+        """Unknown code may have changed these objects, and taken the pointers in them."""
+        for owner in owners:
+            if not owner.is_constant:
+                self.state.memory[owner] = Unknown(origin, owner.holds)
+                if owner.pointer_offsets:
+                    for held in owner.holds:
+                        if held.origin & terms.ADDRESS:
+                            self.escape(held)
+
+    def havoc_world(self, pointers: Iterable[Term], origin: int = terms.UNKNOWN) -> None:
+        """What a call into unknown code may change: its arguments' reach, and what escaped."""
+        self.globals_changed = True
+        roots = [*pointers, *(owner.base for owner in self.shared)]
+        roots += [
+            owner.base
+            for owner in self.statics.values()
+            if owner.kind == objects.GLOBAL and not owner.is_constant
+        ]
+        self.havoc(self.reachable(roots), origin)
+
+
+def _reader(contents: Contents, where: Read) -> Callable[[], Term]:
+    return lambda: contents.read(where)

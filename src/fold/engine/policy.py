@@ -1,0 +1,395 @@
+"""When a bad state is worth reporting. Almost anything can fail for some input, so "satisfiable"
+is no reason: there must be a ground, and it must not rest on a coincidence of opaque values.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Final, NamedTuple, final
+
+from fold.engine import arithmetic, logic, terms
+from fold.engine.machine import Machine
+from fold.engine.origins import failure_behind
+from fold.engine.paths import Path
+from fold.engine.rewriting import Model, evaluate, rewrite, substitute, under_model
+from fold.engine.sites import Origin
+from fold.engine.solver import Solver
+from fold.engine.terms import (
+    CHOICE,
+    COUNTER,
+    FAILURE,
+    IMPRECISE,
+    OPAQUE,
+    PARAMETER,
+    PRESUMED,
+    TRUE,
+    UNTRUSTED,
+    Term,
+    constant,
+)
+from fold.model.finding import Ground
+
+_FREE: Final = UNTRUSTED | FAILURE | COUNTER | PRESUMED  # the world may pick these as it likes
+_MOST_CASES: Final = 24
+_MOST_QUERIES: Final = 120
+
+
+class Verdict(NamedTuple):
+    ground: Ground
+    model: Model
+    condition: Term
+    is_proved: bool
+    causes: tuple[Origin, ...] = ()
+    value: Term | None = None  # the faulty operand, with the model's choices taken
+
+
+@final
+class Policy:
+    def __init__(self, machine: Machine, solver: Solver, include_latent: bool) -> None:
+        self.machine = machine
+        self.solver = solver
+        self.include_latent = include_latent
+        self.ran_out = False
+        program, symbol = machine.program, machine.frame.function.symbol
+        # Callers that are all in sight may keep their arguments related, and are checked themselves.
+        is_private = machine.frame.function.internal and symbol in program.called
+        self.free_origins = _FREE if is_private else _FREE | PARAMETER
+
+    def feasible(
+        self, condition: Term, path: Path | None = None, assumptions: int | None = None
+    ) -> Model | None:
+        """Values that reach this point with `condition`, checked against the whole guard."""
+        path = path or self.machine.state.path
+        if path.decide(condition) is False or not self._may_ask():
+            return None
+        wanted = [condition, *self._not_past_an_exit(condition, path)]
+        context = self._context(path, assumptions)
+        near = _slice(context, wanted)
+        answer = self.solver.solve([*wanted, *near])
+        if answer.model is None:
+            return None
+        literals = path.literals()
+        whole = _slice(context, [*wanted, *literals]) + literals
+        if all(evaluate(part, answer.model) for part in whole):
+            return answer.model
+        return self.solver.solve([*wanted, *whole]).model
+
+    def _may_ask(self) -> bool:
+        self.ran_out |= self.solver.counts["queries"] >= _MOST_QUERIES
+        return not self.ran_out
+
+    def _context(self, path: Path, assumptions: int | None = None) -> list[Term]:
+        """The literals of the guard, and what was assumed on the way."""
+        ancestors = set(path.lineage())
+        context = path.literals() + self.machine.presumptions
+        for where, condition in self.machine.assumptions[:assumptions]:
+            if where not in ancestors:
+                condition = logic.either(logic.negate(where.guard_seen_from(path)), condition)
+            context.append(condition)
+        return context
+
+    def _not_past_an_exit(self, condition: Term, path: Path) -> Iterator[Term]:
+        """In `if (!p) die();`, an unknown `die` probably does not return."""
+        for where in self.machine.possible_exits:
+            guard = where.guard_seen_from(path)
+            if guard is not TRUE and guard.symbols & condition.symbols:
+                yield logic.negate(guard)
+
+    def follows(self, goal: Term, path: Path, *premises: Term) -> bool:
+        """Whether `goal` must hold on `path`, given the premises."""
+        known = path.decide(goal)
+        if known is not None:
+            return known
+        if not self._may_ask():
+            return False
+        denied = logic.negate(goal)
+        return self.solver.solve(
+            [denied, *_slice([*premises, *self._context(path)], [denied])]
+        ).impossible
+
+    def picked(self, model: Model, about: Term, origins: int) -> list[Term]:
+        """Pins the symbols of these origins to the values that `model` gives them."""
+        return [
+            logic.equal(symbol, constant(evaluate(symbol, model)))
+            for symbol in terms.symbols_in(about.symbols)
+            if symbol.origin & origins
+        ]
+
+    def needs_no_luck(self, condition: Term, model: Model, origins: int) -> bool:
+        """Whether, here, `condition` holds whatever the opaque values are."""
+        if not condition.origin & OPAQUE & ~origins:
+            return True
+        return self.follows(
+            condition, self.machine.state.path, *self.picked(model, condition, origins)
+        )
+
+    def must_arrive(self, start: Path, condition: Term, model: Model, origins: int) -> bool:
+        """Whether from `start`, given `condition`, this point is reached whatever is opaque."""
+        path = self.machine.state.path
+        fork = path.fork_from(start)
+        remaining = logic.all_of(path.literals(fork))
+        if not remaining.origin & OPAQUE & ~origins:
+            return True
+        premises = condition, start.guard_seen_from(path), *self.picked(model, remaining, origins)
+        narrowed = fork.assume(logic.all_of(premises))
+        return (narrowed is not None and narrowed.decide(remaining) is True) or self.follows(
+            remaining, fork, *premises
+        )
+
+    def _callee_agrees(self, condition: Term, model: Model, source: Origin | None) -> bool:
+        """A caller may know that a callee's opaque condition keeps it away from the fault."""
+        entry = self.machine.call_path
+        if entry is None:
+            return True
+        if source is not None and source.site.frame.depth and source.site.frame.is_running:
+            entry = source.path
+        return self.must_arrive(entry, condition, model, _FREE)
+
+    def _verdict(self, ground: Ground, condition: Term, model: Model, *causes: Origin) -> Verdict:
+        bearing = logic.all_of(
+            [condition, *_slice(self.machine.state.path.literals(), [condition])]
+        )
+        return Verdict(ground, model, condition, not bearing.origin & IMPRECISE, causes)
+
+    def program_made(
+        self, condition: Term, source: Origin, is_result: bool = False
+    ) -> Verdict | None:
+        """A value that the program made at `source` arrives here if `condition` holds.
+
+        `is_result` is for nulls and zeros, which a callee returns as answers, not by mistake.
+        """
+        machine = self.machine
+        path = machine.state.path
+        is_certain = path.decide(condition) is True
+        if condition.origin & IMPRECISE and not is_certain:
+            return None
+        failure = failure_behind(source, machine.failures) if is_result else ""
+        is_answer = is_result and source.is_from_callee and not failure
+        is_expected = is_answer and source.maker in machine.program.usually_tested
+        origins = _FREE if is_answer else self.free_origins
+        if is_answer and not is_expected and not condition.origin & origins and not is_certain:
+            return None
+        model = self.feasible(condition)
+        if model is None:
+            return None
+        if failure:
+            return self._verdict("fallible-call", condition, model, source)
+        if not self._callee_agrees(condition, model, source):
+            return None
+        if is_certain or self.needs_no_luck(condition, model, origins):
+            ground: Ground = "definite" if is_certain else "program-made"
+            return self._verdict(ground, condition, model, source)
+        if (is_answer and not is_expected) or not self._is_lone_decision(condition, source, model):
+            return None
+        ground = "fallible-call" if is_expected else "program-made"
+        return self._verdict(ground, condition, model, source)._replace(is_proved=False)
+
+    def _is_lone_decision(self, condition: Term, source: Origin, model: Model) -> bool:
+        """The program itself provides for the case, and then nothing keeps it from the fault."""
+        return self.must_arrive(source.path, condition, model, self.free_origins)
+
+    def contradiction(self, bad: Term, test: Origin) -> Verdict | None:
+        """The function's own test admits `bad`, and then nothing opaque stands in the way."""
+        path = self.machine.state.path
+        condition = logic.both(bad, test.path.guard_seen_from(path))
+        if condition.origin & IMPRECISE:
+            return None
+        model = self.feasible(condition)
+        if model is None or not self._callee_agrees(condition, model, None):
+            return None
+        if path.decide(bad) or self.must_arrive(test.path, condition, model, self.free_origins):
+            return self._verdict("contradiction", condition, model, test)
+        return None
+
+    def latent(self, bad: Term) -> Verdict | None:
+        """Only a caller could make `bad` true."""
+        if not self.include_latent or self.machine.call_path is not None:
+            return None
+        if not bad.origin or bad.origin & ~terms.INPUT:
+            return None
+        model = self.feasible(bad)
+        return None if model is None else self._verdict("latent", bad, model)
+
+    def bad_number(
+        self, subject: Term, is_bad: Callable[[Term], Term], direction: int = 0
+    ) -> Verdict | None:
+        """`direction` says whether large (1) or small (-1) values of `subject` are the bad ones."""
+        path = self.machine.state.path
+        known = path.decide(is_bad(subject))
+        if known is False:
+            return None
+        if not known and subject.origin & OPAQUE and not subject.origin & (UNTRUSTED | COUNTER):
+            if not _has_constant_case(subject):
+                return None
+        for condition, value, narrowed in self._cases(subject, is_bad):
+            verdict = self._bad_case(condition, value, narrowed, is_bad, direction)
+            if verdict is not None:
+                return (
+                    verdict._replace(ground="definite") if known and not verdict.causes else verdict
+                )
+        return None
+
+    def _cases(
+        self, subject: Term, is_bad: Callable[[Term], Term]
+    ) -> Iterator[tuple[Term, Term, Path]]:
+        """Split on the choices in `subject` until no opaque value hides among the others."""
+        pending = [(TRUE, subject, self.machine.state.path)]
+        for _ in range(_MOST_CASES):
+            if not pending:
+                return
+            condition, value, path = pending.pop()
+            value = _decided(value, path)
+            known = path.decide(is_bad(value))
+            if known is False:
+                continue
+            fork = _first_choice(value) if value.origin & OPAQUE and not known else None
+            if fork is None:
+                yield condition, value, path
+                continue
+            for side in (logic.negate(fork), fork):
+                narrowed = path.assume(side)
+                if narrowed is not None:
+                    pending.append((logic.both(condition, side), value, narrowed))
+
+    def _bad_case(
+        self,
+        condition: Term,
+        value: Term,
+        path: Path,
+        is_bad: Callable[[Term], Term],
+        direction: int,
+    ) -> Verdict | None:
+        last_turn = TRUE
+        while value.origin & COUNTER and not path.decide(is_bad(value)):
+            counter = max(
+                (s for s in terms.symbols_in(value.symbols) if s.origin == COUNTER),
+                key=terms.by_number,
+            )
+            last = self.machine.last_turns.get(counter)
+            if last is None:
+                return None  # a range that widening gave proves no bug
+            last_turn = logic.both(last_turn, logic.equal(counter, last))
+            value = _decided(substitute(value, {counter: last}), path)
+        bad = is_bad(value)
+        known = path.decide(bad)
+        if known is False or (condition.origin | value.origin) & IMPRECISE:
+            return None
+        if not known and (value.origin & OPAQUE or self._is_guarded(value, path, direction)):
+            return None
+        everything = logic.all_of((condition, last_turn, bad))
+        model = self.feasible(everything)
+        if model is None:
+            return None
+        actual = under_model(value, model)
+        inputs = [s.info for s in terms.symbols_in(actual.symbols) if s.origin == UNTRUSTED]
+        causes = tuple(dict.fromkeys(source for source in inputs if type(source) is Origin))
+        if not inputs and not (
+            self.needs_no_luck(condition, model, self.free_origins)
+            and self._callee_agrees(everything, model, None)
+            and self._runs_to_the_end(last_turn, everything, model)
+        ):
+            return None
+        ground: Ground = "untrusted-input" if inputs else "program-made"
+        if not inputs and value.origin & FAILURE:
+            failed = [
+                s for s in terms.symbols_in(value.symbols) if s.origin == FAILURE and model.get(s)
+            ]
+            ground, causes = ("fallible-call", (failed[0].info,)) if failed else (ground, ())
+        return self._verdict(ground, everything, model, *causes)._replace(value=actual)
+
+    def _runs_to_the_end(self, last_turn: Term, condition: Term, model: Model) -> bool:
+        """A sentinel may stop a loop before its last turn, or a test keep that turn from the fault."""
+        path = self.machine.state.path
+        counters = sum(
+            s.symbols for s in terms.symbols_in(last_turn.symbols) if s.origin == COUNTER
+        )
+        tests = [literal for literal in path.literals() if literal.symbols & counters]
+        if not tests:
+            return True
+        start = next(node for node in path.lineage() if node.literal is tests[0])
+        return self.must_arrive(start, condition, model, _FREE)
+
+    def _is_guarded(self, value: Term, path: Path, direction: int) -> bool:
+        """Whether the input in `value` was compared with something opaque, which may be its limit."""
+        inputs = sum(s.symbols for s in terms.symbols_in(value.symbols) if s.origin == UNTRUSTED)
+        for condition in self._context(self.machine.state.path):
+            if not (condition.symbols & inputs and condition.origin & OPAQUE & ~PRESUMED):
+                continue
+            for atom, holds in _atoms(_decided(condition, path, conditions=False), inputs):
+                if atom.origin & OPAQUE & ~PRESUMED and _may_limit(atom, holds, value, direction):
+                    return True
+        return False
+
+
+def _may_limit(atom: Term, holds: bool | None, value: Term, direction: int) -> bool:
+    if atom.op != terms.AT_MOST or holds is None or not direction:
+        return True
+    for part in value.arguments if value.op == terms.SUM else (value,):
+        slope = arithmetic.coefficient_of(atom.arguments[0], part)
+        if slope and part.origin & UNTRUSTED:
+            limits_above = (slope > 0) == holds
+            return limits_above == (arithmetic.coefficient_of(value, part) * direction > 0)
+    return True
+
+
+def _atoms(condition: Term, mask: int) -> Iterator[tuple[Term, bool | None]]:
+    """The comparisons that mention `mask`, and whether each is known to hold."""
+    seen: set[Term] = set()
+    pending: list[tuple[Term, bool | None]] = [(condition, True)]
+    while pending:
+        term, holds = pending.pop()
+        if term in seen or not term.symbols & mask:
+            continue
+        seen.add(term)
+        if term.op == terms.NOT:
+            pending.append((term.arguments[0], None if holds is None else not holds))
+        elif term.op == terms.ALL:
+            pending += [(part, holds or None) for part in term.arguments]
+        else:
+            yield term, holds
+
+
+def _slice(conditions: list[Term], wanted: list[Term]) -> list[Term]:
+    """The conditions that share symbols with `wanted`, directly or through each other."""
+    mask = 0
+    for term in wanted:
+        mask |= term.symbols
+    chosen: list[Term] = []
+    while True:
+        related = [condition for condition in conditions if condition.symbols & mask]
+        if not related:
+            return chosen
+        conditions = [condition for condition in conditions if not condition.symbols & mask]
+        for condition in related:
+            mask |= condition.symbols
+        chosen += related
+
+
+def _decided(term: Term, path: Path, conditions: bool = True) -> Term:
+    """With the choices taken that `path` decides."""
+
+    def taken(node: Term) -> Term | None:
+        if node.op == CHOICE:
+            arm = path.simplify(node)
+            return node if arm is node else _decided(arm, path)
+        return node if conditions and node.is_condition else None
+
+    return rewrite(term, taken)
+
+
+def _choices(term: Term) -> Iterator[Term]:
+    seen: set[Term] = set()
+    pending = [term]
+    while pending:
+        node = pending.pop()
+        if node.op == CHOICE:
+            yield node
+        elif node not in seen and not node.is_condition:
+            seen.add(node)
+            pending += node.arguments
+
+
+def _first_choice(term: Term) -> Term | None:
+    return next((node.arguments[0] for node in _choices(term) if node.origin & OPAQUE), None)
+
+
+def _has_constant_case(term: Term) -> bool:
+    return any(node.leaves & terms.CONSTANT_LEAF for node in _choices(term))

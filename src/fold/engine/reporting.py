@@ -1,0 +1,145 @@
+"""What detectors see of the engine, and how their findings are recorded."""
+
+from collections.abc import Callable
+from typing import Final, final
+
+from msgspec import Struct
+
+from fold.engine import logic, terms
+from fold.engine.machine import Machine
+from fold.engine.paths import Path
+from fold.engine.policy import Policy, Verdict
+from fold.engine.rewriting import Model, evaluate
+from fold.engine.sites import BRANCH, ORIGIN, Note, Site
+from fold.model.finding import Ground
+
+_MOST_BRANCHES: Final = 8
+_MOST_VALUES: Final = 6
+
+
+class Observation(Struct, array_like=True):
+    """A finding before it has a file, a line and an ID."""
+
+    detector: str
+    message: str
+    subject: str  # what it is about, to tell findings in one function apart
+    ground: Ground
+    is_proved: bool
+    fault: Note
+    trace: list[Note]
+    values: dict[str, str]
+    root: str  # the function whose analysis found it
+    precondition: str | None = None
+
+    @property
+    def cause(self) -> Note:
+        """One fault and one cause give one finding, however many callers lead there."""
+        origins = [note for note in self.trace if note.kind == ORIGIN]
+        return origins[0] if origins else self.trace[0] if self.trace else self.fault
+
+
+@final
+class Reporter:
+    def __init__(self, machine: Machine, policy: Policy, known: set[tuple[str, str, int]]) -> None:
+        self.machine = machine
+        self.policy = policy
+        self.observations: list[Observation] = []
+        self._root = machine.frame.function.symbol
+        self._known_from_callees = known
+        self._settled: dict[object, None] = {}
+
+    def checkpoint(self) -> Callable[[], None]:
+        machine = self.machine
+        logs: list[list[object]] = [self.observations, machine.assumptions, machine.decisions]  # type: ignore[list-item]
+        logs += (machine.objects.allocations, machine.possible_exits, machine.drops)  # type: ignore[arg-type]
+        lengths, settled = [len(log) for log in logs], dict(self._settled)
+
+        def restore() -> None:
+            for log, length in zip(logs, lengths, strict=True):
+                del log[length:]
+            self._settled = settled
+
+        return restore
+
+    def _place(self, detector: str, site: Site) -> tuple[str, str, int]:
+        note = site.inner[-1] if site.inner else site.note("", "")
+        return detector, note.function, note.at
+
+    def is_open(self, detector: str, cause: object = None, site: Site | None = None) -> bool:
+        """False if this place, or this cause, already has its finding."""
+        place = self._place(detector, site or self.machine.site)
+        return not (
+            place in self._settled
+            or place in self._known_from_callees
+            or (cause is not None and (detector, cause) in self._settled)
+        )
+
+    def is_settled(self, detector: str, cause: object) -> bool:
+        return (detector, cause) in self._settled
+
+    def has_finding_in(self, detector: str, function: str) -> bool:
+        return any(place[:2] == (detector, function) for place in self._known_from_callees)
+
+    def report(
+        self,
+        detector: str,
+        message: str,
+        verdict: Verdict,
+        subject: str,
+        cause: object = None,
+        site: Site | None = None,
+        values: dict[str, int] | None = None,
+        precondition: str | None = None,
+    ) -> None:
+        site = site or self.machine.site
+        self._settled[self._place(detector, site)] = self._settled[detector, cause] = None
+        *calls, fault = site.story(message, "fault")
+        story = [note for source in verdict.causes for note in source.story()]
+        trace = list(dict.fromkeys([*story, *self._branches(verdict), *calls]))
+        shown = {name: str(value) for name, value in (values or {}).items() if name}
+        self.observations.append(
+            Observation(
+                detector,
+                message,
+                subject,
+                verdict.ground,
+                verdict.is_proved,
+                Note(fault.function, fault.at, message, "fault"),
+                trace,
+                self._values(verdict) | shown,
+                self._root,
+                precondition,
+            )
+        )
+
+    def was_taken(self, path: Path, model: Model) -> bool:
+        return bool(evaluate(logic.all_of(path.literals()), model))
+
+    def _branches(self, verdict: Verdict) -> list[Note]:
+        """The decisions that bear on the fault, or that lead from its cause to it."""
+        here = self.machine.state.path
+        start = here.fork_from(verdict.causes[0].path) if verdict.causes else here
+        leading = set(here.literals(start))
+        notes = []
+        for condition, path, site, text in self.machine.decisions:
+            holds = bool(evaluate(condition, verdict.model))
+            literal = condition if holds else logic.negate(condition)
+            relevant = literal in leading or condition.symbols & verdict.condition.symbols
+            if relevant and self.was_taken(path, verdict.model):
+                subject = f"`{text}`" if text else "this condition"
+                notes.append(site.note(f"assuming {subject} is {str(holds).lower()}", BRANCH))
+        return notes[-_MOST_BRANCHES:]
+
+    def _values(self, verdict: Verdict) -> dict[str, str]:
+        values = {}
+        for symbol in terms.symbols_in(verdict.condition.symbols):
+            if (
+                symbol.name not in ("", "?")
+                and len(values) < _MOST_VALUES
+                and symbol.high != 0x7FF << 52
+            ):
+                value = evaluate(symbol, verdict.model)
+                if not symbol.origin & (terms.GARBAGE | terms.ADDRESS):
+                    pointer = "not null" if value else "null"
+                    values[symbol.name] = pointer if symbol.is_pointer else str(value)
+        return values

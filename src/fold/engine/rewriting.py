@@ -1,0 +1,100 @@
+"""Walks over terms: rebuilding with other arguments, substitution and evaluation."""
+
+from collections.abc import Callable, Sequence
+
+from fold.engine import arithmetic, logic, terms
+from fold.engine.terms import Term
+
+Model = dict[Term, int]
+
+
+def build(op: int, arguments: Sequence[Term], value: int, coefficients: Sequence[int]) -> Term:
+    if op == terms.SUM:
+        parts: dict[Term, int] = {}
+        for argument, coefficient in zip(arguments, coefficients, strict=True):
+            value += arithmetic.gather(parts, argument, coefficient)
+        return arithmetic.linear(parts, value)
+    if op == terms.CHOICE:
+        return logic.choose(*arguments)
+    if op == terms.AT_MOST:
+        return logic.at_most_zero(arithmetic.plus(arguments[0], -value))
+    if op == terms.EQUALS:
+        return logic.is_zero(arithmetic.plus(arguments[0], -value))
+    if op == terms.NOT:
+        return logic.negate(arguments[0])
+    if op == terms.ALL:
+        return logic.all_of(arguments)
+    if op == terms.WRAP:
+        return arithmetic.wrap_to(arguments[0], value, coefficients[0])
+    left, right = arguments
+    if op in (terms.SHIFT_LEFT, terms.SHIFT_RIGHT) and not 0 <= right.low <= right.high < 256:
+        right = arithmetic.wrap_to(right, 0, 7)
+    return arithmetic.operate(op, left, right)
+
+
+def rewrite(term: Term, replace: Callable[[Term], Term | None]) -> Term:
+    """`replace` gives a term's replacement, the term itself to keep it whole, or None to descend."""
+    done: dict[Term, Term] = {}
+
+    def visit(node: Term) -> Term:
+        result = done.get(node)
+        if result is None:
+            result = replace(node)
+            if result is None:
+                arguments = tuple([visit(argument) for argument in node.arguments])
+                unchanged = arguments == node.arguments
+                result = (
+                    node if unchanged else build(node.op, arguments, node.value, node.coefficients)
+                )
+            done[node] = result
+        return result
+
+    return visit(term)
+
+
+def substitute(term: Term, replacements: dict[Term, Term]) -> Term:
+    mask = 0
+    for replaced in replacements:
+        mask |= replaced.symbols
+    return rewrite(term, lambda node: replacements.get(node) if node.symbols & mask else node)
+
+
+def evaluate(term: Term, model: Model) -> int:
+    """Extends `model` as it goes. A symbol that it lacks takes the value nearest to zero."""
+    known = model.get(term)
+    if known is not None:
+        return known
+    op, arguments = term.op, term.arguments
+    if not arguments:
+        result = min(max(0, term.low), term.high)
+    elif op == terms.CHOICE:
+        result = evaluate(arguments[1 if evaluate(arguments[0], model) else 2], model)
+    elif op == terms.ALL:
+        result = int(all(evaluate(argument, model) for argument in arguments))
+    else:
+        values = [evaluate(argument, model) for argument in arguments]
+        if op == terms.SUM:
+            result = term.value + sum(c * v for c, v in zip(term.coefficients, values, strict=True))
+        elif op == terms.AT_MOST:
+            result = int(values[0] <= term.value)
+        elif op == terms.EQUALS:
+            result = int(values[0] == term.value)
+        elif op == terms.NOT:
+            result = 1 - values[0]
+        elif op == terms.WRAP:
+            result = (values[0] - term.value) % (1 << term.coefficients[0]) + term.value
+        else:
+            result = arithmetic.concrete(op, *values)
+    model[term] = result
+    return result
+
+
+def under_model(term: Term, model: Model) -> Term:
+    """The term with every choice taken as `model` takes it."""
+
+    def taken(node: Term) -> Term | None:
+        if node.op != terms.CHOICE:
+            return node if node.is_condition else None
+        return under_model(node.arguments[1 if evaluate(node.arguments[0], model) else 2], model)
+
+    return rewrite(term, taken)

@@ -1,0 +1,112 @@
+"""Terms as SMT-LIB bit-vector formulas, each term exactly as wide as its interval needs."""
+
+from typing import Final, final
+
+from fold.engine import terms
+from fold.engine.terms import Term
+
+_MODULAR: Final = {
+    terms.MULTIPLY: "bvmul",
+    terms.BIT_AND: "bvand",
+    terms.BIT_OR: "bvor",
+    terms.BIT_XOR: "bvxor",
+}
+_EXACT: Final = {
+    terms.DIVIDE: "bvsdiv",
+    terms.REMAINDER: "bvsrem",
+    terms.SHIFT_LEFT: "bvshl",
+    terms.SHIFT_RIGHT: "bvashr",
+}
+
+
+def width_of(term: Term) -> int:
+    """Every term is a signed bit-vector."""
+    return max(term.high, ~term.low, 0).bit_length() + 1
+
+
+def _literal(value: int, width: int) -> str:
+    return f"(_ bv{value % (1 << width)} {width})"
+
+
+def _resized(text: str, have: int, want: int) -> str:
+    if have < want:
+        return f"((_ sign_extend {want - have}) {text})"
+    return text if have == want else f"((_ extract {want - 1} 0) {text})"
+
+
+@final
+class Script:
+    """Collects the declarations and definitions that some conditions need."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.symbols: list[Term] = []
+        self._defined: set[Term] = set()
+
+    def require(self, condition: Term) -> None:
+        self.lines.append(f"(assert {self.boolean(condition)})")
+
+    def boolean(self, condition: Term) -> str:
+        if not condition.arguments:
+            return "true" if condition.value else "false"
+        self._define(condition)
+        return f"t{condition.number}"
+
+    def vector(self, term: Term, width: int) -> str:
+        if term.low == term.high:
+            return _literal(term.low, width)
+        if term.is_condition:
+            return f"(ite {self.boolean(term)} {_literal(1, width)} {_literal(0, width)})"
+        self._define(term)
+        return _resized(f"t{term.number}", width_of(term), width)
+
+    def _define(self, term: Term) -> None:
+        if term in self._defined:
+            return
+        self._defined.add(term)
+        name, width = f"t{term.number}", width_of(term)
+        if term.op == terms.SYMBOL:
+            self.symbols.append(term)
+            low, high = _literal(term.low, width), _literal(term.high, width)
+            self.lines.append(f"(declare-const {name} (_ BitVec {width}))")
+            self.lines.append(f"(assert (and (bvsle {low} {name}) (bvsle {name} {high})))")
+        elif term.is_condition:
+            self.lines.append(f"(define-fun {name} () Bool {self._condition(term)})")
+        else:
+            body = self._number(term, width)
+            self.lines.append(f"(define-fun {name} () (_ BitVec {width}) {body})")
+
+    def _condition(self, term: Term) -> str:
+        if term.op in (terms.NOT, terms.ALL):
+            parts = " ".join([self.boolean(argument) for argument in term.arguments])
+            return f"({'not' if term.op == terms.NOT else 'and'} {parts})"
+        subject = term.arguments[0]
+        width = width_of(subject)
+        relation = "=" if term.op == terms.EQUALS else "bvsle"
+        return f"({relation} {self.vector(subject, width)} {_literal(term.value, width)})"
+
+    def _number(self, term: Term, width: int) -> str:
+        op, arguments = term.op, term.arguments
+        if op == terms.SUM:
+            parts = [_literal(term.value, width)]
+            for atom, factor in zip(arguments, term.coefficients, strict=True):
+                part = self.vector(atom, width)
+                if abs(factor) != 1:
+                    part = f"(bvmul {_literal(abs(factor), width)} {part})"
+                parts.append(part if factor > 0 else f"(bvneg {part})")
+            return f"(bvadd {' '.join(parts)})"
+        if op == terms.CHOICE:
+            arms = " ".join([self.vector(arm, width) for arm in arguments[1:]])
+            return f"(ite {self.boolean(arguments[0])} {arms})"
+        if op == terms.WRAP:
+            bits = self.vector(arguments[0], term.coefficients[0])
+            return bits if term.value else f"((_ zero_extend 1) {bits})"
+        if op in _MODULAR:
+            return f"({_MODULAR[op]} {' '.join([self.vector(a, width) for a in arguments])})"
+        wide = max(width, *map(width_of, arguments)) + 1
+        left, right = (self.vector(argument, wide) for argument in arguments)
+        result = f"({_EXACT[op]} {left} {right})"
+        if op in (terms.DIVIDE, terms.REMAINDER):
+            zero = _literal(0, wide)
+            result = f"(ite (= {right} {zero}) {zero} {result})"
+        return _resized(result, wide, width)

@@ -1,0 +1,214 @@
+"""Where the strings in memory end, and whether untrusted input is among their characters."""
+
+from collections.abc import Callable
+from typing import Final, NamedTuple
+
+from fold.engine import arithmetic, logic, terms
+from fold.engine.arithmetic import plus
+from fold.engine.contents import (
+    LONGEST_STRING,
+    Cells,
+    Contents,
+    Element,
+    Filled,
+    Joined,
+    Read,
+    Span,
+    Text,
+    Uninitialized,
+    Unknown,
+)
+from fold.engine.sites import Origin
+from fold.engine.terms import FALSE, TRUE, Term, constant
+from fold.ir.types import unsigned_of_size
+
+NEVER: Final = 1 << 40  # the end of a string that has no terminator
+_MOST_UNDECIDED: Final = 6
+_DEEPEST: Final = 24
+
+
+class Measured(NamedTuple):
+    """Says of a symbol that it is the length of a string in the caller's memory."""
+
+    base: Term
+    offset: Term
+    width: int
+
+
+def end_of_string(contents: Contents, start: Term, width: int) -> Term:
+    """The offset of the first zero character at or after `start`."""
+    key = start, width
+    end = contents.ends.get(key)
+    if end is None:
+        end = _find_end(contents, start, width)
+        contents.ends[key] = end = end if end.depth <= _DEEPEST else _somewhere(start, width)
+    return end
+
+
+def _somewhere(start: Term, width: int, origin: int = terms.IMPRECISE, info: object = None) -> Term:
+    return arithmetic.add(start, terms.symbol(0, LONGEST_STRING, origin, info), width)
+
+
+def _pick(condition: Term, if_true: Term, otherwise: Callable[[], Term]) -> Term:
+    return if_true if condition is TRUE else logic.choose(condition, if_true, otherwise())
+
+
+def _find_end(contents: Contents, start: Term, width: int) -> Term:
+    if type(contents) is Joined:
+        first = end_of_string(contents.if_true, start, width)
+        second = end_of_string(contents.if_false, start, width)
+        return logic.choose(contents.condition, first, second)
+    if type(contents) is Uninitialized:
+        return constant(NEVER)
+    if type(contents) is Filled:
+        if contents.value.low != contents.value.high and width != contents.size:
+            return _somewhere(start, width)
+        return logic.choose(logic.is_zero(contents.value), start, constant(NEVER))
+    if type(contents) is Text:
+        return _end_in_text(contents.data, start, width)
+    if type(contents) is Unknown:
+        return _end_in_unknown(contents, start, width)
+    if type(contents) is Cells:
+        return _end_in_cells(contents, start, width)
+    if type(contents) is Element:
+        where = contents.where
+        if where.kind.size != width:
+            return _somewhere(start, width)
+        after = plus(where.offset, width)
+        inner: Contents = Filled(contents.value, width)
+        return _end_across(contents.below, where.offset, after, inner, terms.ZERO, start, width)
+    if type(contents) is not Span:
+        return _somewhere(start, width, terms.UNKNOWN)
+    return _end_across(
+        contents.below, contents.start, contents.end, contents.source, contents.shift, start, width
+    )
+
+
+def _end_in_text(data: bytes, start: Term, width: int) -> Term:
+    zeros = [at for at in range(0, len(data), width) if not any(data[at : at + width])]
+    if start.low != start.high:
+        return constant(zeros[0]) if len(zeros) == 1 else _somewhere(start, width)
+    return constant(next((at for at in zeros if at >= start.low), NEVER))
+
+
+def _end_in_unknown(contents: Unknown, start: Term, width: int) -> Term:
+    if contents.text_end is not None:
+        return contents.text_end
+    if contents.origin != terms.UNTRUSTED:
+        info = None if contents.base is None else Measured(contents.base, start, width)
+        return _somewhere(start, width, contents.origin, info)
+    return untrusted_end(contents, start, width, LONGEST_STRING)
+
+
+def untrusted_end(contents: Unknown, start: Term, width: int, longest: int) -> Term:
+    """Tied to the first character, since testing that is how programs rule out an empty string."""
+    if longest < 1:
+        return start
+    first = contents.read(Read(start, unsigned_of_size(width), start.low, start.high))
+    length = terms.symbol(1, longest, terms.UNTRUSTED, contents.source)
+    return arithmetic.add(start, logic.choose(logic.is_zero(first), terms.ZERO, length), width)
+
+
+def _end_across(
+    below: Contents, first: Term, last: Term, source: Contents, shift: Term, start: Term, width: int
+) -> Term:
+    """The end of a string in `below`, when `first` to `last` was overwritten from `source`."""
+
+    def from_inside(position: Term) -> Term:
+        found = end_of_string(source, arithmetic.add(position, shift), width)
+        found = _shift_end(found, shift)
+        return _pick(logic.less(found, last), found, lambda: end_of_string(below, last, width))
+
+    def from_before() -> Term:
+        early = end_of_string(below, start, width)
+        return _pick(logic.less(early, first), early, lambda: from_inside(first))
+
+    if logic.at_most(last, start) is TRUE:
+        return end_of_string(below, start, width)
+    inside = logic.at_most(first, start)
+    if inside is TRUE:
+        return from_inside(start)
+    if inside is FALSE or start.low == start.high == 0:
+        return from_before()
+    return _somewhere(start, width)
+
+
+def _shift_end(end: Term, shift: Term) -> Term:
+    if end.high < NEVER // 2 or shift is terms.ZERO:
+        return arithmetic.subtract(end, shift)
+    if end.op == terms.CHOICE:
+        condition, if_true, if_false = end.arguments
+        return logic.choose(condition, _shift_end(if_true, shift), _shift_end(if_false, shift))
+    return end if end.low == NEVER else arithmetic.subtract(end, shift)
+
+
+def _end_in_cells(contents: Cells, start: Term, width: int) -> Term:
+    offsets = sorted(contents.overlapping(start.low, NEVER))
+    if not offsets:
+        return end_of_string(contents.below, start, width)
+    if start.low != start.high:
+        return _somewhere(start, width)
+    kind = unsigned_of_size(width)
+    outcomes: list[tuple[Term, Term]] = []
+    position = start.low
+    for offset in offsets:
+        if offset > position:
+            early = end_of_string(contents.below, constant(position), width)
+            outcomes.append((logic.less(early, constant(offset)), early))
+            position = offset
+        while position < offset + contents.cells[offset][0].size:
+            here = constant(position)
+            outcomes.append(
+                (logic.is_zero(contents.read(Read(here, kind, position, position))), here)
+            )
+            position += width
+        outcomes = [outcome for outcome in outcomes if outcome[0] is not FALSE]
+        if len(outcomes) > _MOST_UNDECIDED:
+            return _somewhere(start, width)
+        if any(condition is TRUE for condition, _ in outcomes):
+            break
+    end = end_of_string(contents.below, constant(position), width)
+    for condition, found in reversed(outcomes):
+        end = logic.choose(condition, found, end)
+    return end
+
+
+def untrusted_parts(contents: Contents, start: Term, end: Term) -> list[tuple[Term, Origin]]:
+    """The inputs that may lie between two offsets, each with the condition that it does."""
+    found: dict[Origin, Term] = {}
+    budget = 200
+
+    def visit(layer: Contents, first: Term, last: Term, reached: Term) -> None:
+        nonlocal budget
+        budget -= 1
+        if reached is FALSE or budget < 0:
+            return
+        if type(layer) is Unknown and layer.source is not None:
+            note(layer.source, reached)
+        elif type(layer) is Joined:
+            visit(layer.if_true, first, last, logic.both(reached, layer.condition))
+            visit(layer.if_false, first, last, logic.both(reached, logic.negate(layer.condition)))
+        elif type(layer) is Span:
+            meets = logic.both(logic.less(layer.start, last), logic.less(first, layer.end))
+            inner = arithmetic.add(first, layer.shift), arithmetic.add(last, layer.shift)
+            visit(layer.source, *inner, logic.both(reached, meets))
+            hides = logic.both(logic.at_most(layer.start, first), logic.at_most(last, layer.end))
+            visit(layer.below, first, last, logic.both(reached, logic.negate(hides)))
+        elif type(layer) is Cells:
+            for offset in layer.overlapping(first.low, last.high):
+                character(layer.cells[offset][1], constant(offset), last, reached)
+            visit(layer.below, first, last, reached)
+        elif type(layer) is Element:
+            character(layer.value, layer.where.offset, last, reached)
+            visit(layer.below, first, last, reached)
+
+    def character(value: Term, offset: Term, last: Term, reached: Term) -> None:
+        copied = value.arguments[0] if value.op == terms.WRAP else value
+        if copied.origin == terms.UNTRUSTED and type(copied.info) is Origin:
+            note(copied.info, logic.both(reached, logic.less(offset, last)))
+
+    def note(source: Origin, condition: Term) -> None:
+        found[source] = logic.either(found.get(source, FALSE), condition)
+
+    visit(contents, start, end, logic.less(start, end))
+    return [(condition, source) for source, condition in found.items()]

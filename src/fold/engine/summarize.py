@@ -1,0 +1,260 @@
+"""Turns the final state of a function into its summary."""
+
+from typing import Final, NamedTuple, final
+
+from fold.engine import events, logic, objects, summary, terms
+from fold.engine.arithmetic import add
+from fold.engine.contents import Filled, Footprint, Loaded, Text, Uninitialized, read_at
+from fold.engine.events import Event
+from fold.engine.machine import Machine
+from fold.engine.objects import MemoryObject
+from fold.engine.origins import failure_behind, marked_cases
+from fold.engine.paths import Path
+from fold.engine.sites import Origin, Site
+from fold.engine.state import State
+from fold.engine.strings import Measured
+from fold.engine.summary import Node, Obligation, Release, Summary, Write
+from fold.engine.terms import SYMBOL, Term
+
+_TERM_NODES: Final = 80  # new nodes that one term may add
+_GUARD_NODES: Final = 30
+_ALL_NODES: Final = 600
+_MOST_WRITES: Final = 12
+_MOST_CELLS: Final = 20
+_MOST_OBLIGATIONS: Final = 24
+_LONGEST_CHAIN: Final = 5
+_PLAIN_OPAQUE: Final = terms.UNKNOWN | terms.IMPRECISE | terms.COUNTER
+
+
+class Pending(NamedTuple):
+    """An event that a caller may have to answer for."""
+
+    event: Event
+    path: Path
+    site: Site
+
+
+@final
+class ObligationLog:
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.pending: dict[tuple[str, tuple[Term, ...]], Pending] = {}
+        for kind in events.OBLIGATIONS:
+            machine.listeners[kind].append(self._record)
+
+    def _record(self, event: Event) -> None:
+        origin = event.terms[0].origin | event.terms[-1].origin
+        if not origin & terms.INPUT or origin & _PLAIN_OPAQUE:
+            return
+        key = event.kind, event.terms
+        if key not in self.pending and len(self.machine.inner) < _LONGEST_CHAIN:
+            self.pending[key] = Pending(event, self.machine.state.path, self.machine.site)
+
+
+@final
+class Summarizer:
+    def __init__(self, machine: Machine, parameters: list[Term], cost: int) -> None:
+        self.machine = machine
+        self.summary = Summary(cost)
+        self._parameters = {term: index for index, term in enumerate(parameters)}
+        self._indexes: dict[Term, int] = {}
+        self._new_objects: list[MemoryObject] = []
+        self._allowance = 0
+        self._lost_input = False
+
+    def finish(self, final: State | None, has_result: bool, log: ObligationLog) -> Summary:
+        machine, result = self.machine, self.summary
+        if final is not None:
+            machine.state = final
+            if has_result:
+                result.result = self.export(final.path.simplify(final.registers[0]))
+            result.returns = self.export(logic.all_of(final.path.literals()))
+            self._export_effects(final)
+        if self._lost_input:
+            # What was dropped may be the very test that made the input safe.
+            for node in result.nodes:
+                if node.op == summary.FRESH and node.value == terms.UNTRUSTED:
+                    node.value, node.story = terms.IMPRECISE, ()
+        self._export_obligations(log)
+        result.changes_world = machine.globals_changed
+        result.may_exit = any(not path.literals() for path in machine.possible_exits)
+        result.read_globals = [
+            owner.symbol
+            for owner in machine.statics.values()
+            if owner.kind == objects.GLOBAL and not owner.is_constant
+        ]
+        return result
+
+    def export(self, term: Term, allowance: int = _TERM_NODES) -> int:
+        self._allowance = min(allowance, _ALL_NODES - len(self.summary.nodes))
+        return self._export(term)
+
+    def _export(self, term: Term) -> int:
+        index = self._indexes.get(term)
+        if index is None:
+            node = self._node(term)
+            index = self._indexes[term] = len(self.summary.nodes)
+            self.summary.nodes.append(node)
+        return index
+
+    def _node(self, term: Term) -> Node:
+        if term.op == terms.CONSTANT:
+            return Node(terms.CONSTANT, value=term.value)
+        if term.op == terms.MARK:
+            source: Origin = term.info
+            failure = failure_behind(source, self.machine.failures)
+            return Node(terms.MARK, (), term.value, (term.leaves,), failure, tuple(source.story()))
+        if term.op == SYMBOL:
+            return self._symbol(term)
+        is_skeleton = term.op in (terms.NOT, terms.ALL, terms.CHOICE)
+        self._allowance -= 1
+        if self._allowance < 0 and term.op != terms.NOT:
+            self._lost_input |= bool(term.origin & terms.UNTRUSTED)
+            if term.is_pointer or (term.origin & terms.ADDRESS and not term.is_condition):
+                self.summary.loses_arguments = True
+            return self._fresh(term, terms.IMPRECISE)
+        if not is_skeleton and term.depth > 1 and not term.origin & ~_PLAIN_OPAQUE:
+            return self._fresh(
+                term, terms.IMPRECISE if term.origin & terms.IMPRECISE else terms.UNKNOWN
+            )
+        arguments = tuple([self._export(argument) for argument in term.arguments])
+        return Node(term.op, arguments, term.value, term.coefficients)
+
+    def _fresh(self, term: Term, origin: int) -> Node:
+        node = Node(
+            summary.FRESH, (), origin, (term.low, term.high, term.is_pointer, term.is_condition)
+        )
+        if term.op == SYMBOL and type(term.info) is Origin and origin != terms.IMPRECISE:
+            node.story, node.text = tuple(term.info.story()), term.info.failure or term.info.detail
+        return node
+
+    def _symbol(self, term: Term) -> Node:
+        info = term.info
+        if term in self._parameters:
+            return Node(summary.ARGUMENT, value=self._parameters[term])
+        if type(info) is Loaded:
+            self._allowance += 2
+            return Node(
+                summary.LOADED, (self._export(add(info.base, info.offset)),), text=info.kind.name
+            )
+        if type(info) is Measured:
+            return Node(summary.LENGTH, (self._export(add(info.base, info.offset)),), info.width)
+        if type(info) is MemoryObject:
+            return self._address(term, info)
+        if term.origin & (terms.COUNTER | terms.INPUT):
+            return self._fresh(term, terms.IMPRECISE)
+        return self._fresh(term, term.origin)
+
+    def _address(self, term: Term, owner: MemoryObject) -> Node:
+        if owner.symbol:
+            return Node(summary.STATIC, text=owner.symbol, value=owner.kind == objects.FUNCTION)
+        if type(owner.initial) is Text:
+            return Node(summary.LITERAL, text=owner.initial.data.decode("latin-1"))
+        if owner.kind != objects.HEAP or owner.origin is None or len(self._new_objects) >= 6:
+            return self._fresh(term, terms.UNKNOWN)
+        self._new_objects.append(owner)
+        extent = () if owner.extent is None else (self._export(owner.extent),)
+        filling = {Uninitialized: 0, Filled: 1}.get(type(owner.initial), 2)
+        story = tuple(owner.origin.story())
+        return Node(summary.NEW, extent, filling, (term.low, term.high), owner.family, story)
+
+    def _is_callers(self, owner: MemoryObject) -> bool:
+        return owner.kind == objects.GLOBAL or (
+            owner.kind == objects.FOREIGN and not owner.base.origin & ~terms.INPUT
+        )
+
+    def _export_effects(self, final: State) -> None:
+        result = self.summary
+        for owner, contents in final.memory.items():
+            if self._is_callers(owner):
+                self._export_write(owner, final)
+            elif owner.kind == objects.FOREIGN and owner.base.origin & terms.IMPRECISE:
+                result.changes_arguments |= contents is not owner.initial
+        for owner in self.machine.objects.foreign.values():
+            if self._is_callers(owner):
+                self._export_releases(owner, final)
+                if owner.is_shared:
+                    result.escapes.append(self.export(owner.base))
+            elif owner in final.released and owner.base.origin & terms.IMPRECISE:
+                result.changes_arguments = True
+        for owner in self._new_objects:  # the list grows as their contents are exported
+            self._export_write(owner, final)
+            self._export_releases(owner, final)
+            if owner in final.escaped or result.loses_arguments:
+                result.escapes.append(self.export(owner.base))
+
+    def _export_write(self, owner: MemoryObject, final: State) -> None:
+        result, contents = self.summary, final.contents(owner)
+        if contents is owner.initial:
+            return
+        if len(result.writes) >= _MOST_WRITES and not owner.is_new:
+            result.changes_arguments = self.machine.globals_changed = True
+            return
+        written = Footprint(contents, owner.initial)
+        write = Write(self.export(owner.base), [], [], written.replaced)
+        result.writes.append(write)
+        ranges = sorted(set(written.ranges))
+        for offset, kind in written.cells.items():
+            value = final.path.simplify(contents.read(read_at(offset, kind)))
+            if written.replaced and not value.origin & terms.ADDRESS and value.origin:
+                continue
+            if len(write.cells) < _MOST_CELLS:
+                write.cells.append((offset, kind.name, self.export(value)))
+            else:
+                ranges.append((offset, offset + kind.size))
+                result.loses_arguments |= kind.is_pointer
+        if len(ranges) > 4:
+            ranges = [(min(low for low, _ in ranges), max(high for _, high in ranges))]
+        write.ranges = ranges
+        if written.input is not None and len(ranges) == 1:
+            write.input, write.input_kind = tuple(written.input.story()), written.input.detail
+
+    def _export_releases(self, owner: MemoryObject, final: State) -> None:
+        status = final.released.get(owner)
+        for condition, mark in marked_cases(status, final.path) if status else ():
+            story = tuple(mark.info.story())
+            self.summary.releases.append(
+                Release(self.export(owner.base), self.export(condition), story)
+            )
+
+    def _export_obligations(self, log: ObligationLog) -> None:
+        """Those nearest to the arguments come first; an access stands for the smaller ones."""
+        chosen: dict[object, Pending] = {}
+        for pending in log.pending.values():
+            event = pending.event
+            subject = event.terms[0]
+            key: object = event.kind, event.terms
+            if event.kind == events.ACCESS and event.terms[1].op == terms.CONSTANT:
+                key = subject.arguments if subject.op == terms.SUM else (subject,)
+            chosen.setdefault(key, pending)
+        ranked = sorted(chosen.values(), key=_priority)
+        for event, path, site in ranked[:_MOST_OBLIGATIONS]:
+            guard = logic.all_of(path.literals())
+            if (
+                guard.origin & terms.IMPRECISE
+                or len(self.summary.nodes) > _ALL_NODES - _GUARD_NODES
+            ):
+                continue
+            self.summary.obligations.append(
+                Obligation(
+                    event.kind,
+                    [self.export(term, _GUARD_NODES) for term in event.terms],
+                    self.export(guard, _GUARD_NODES),
+                    event.name,
+                    event.detail,
+                    event.callee,
+                    tuple(site.story("", "fault")),
+                )
+            )
+
+
+def _distance(term: Term) -> int:
+    """How many loads lie between the arguments and this value."""
+    loads = [s.info for s in terms.symbols_in(term.symbols) if type(s.info) is Loaded]
+    return max((1 + _distance(load.base) for load in loads), default=0)
+
+
+def _priority(pending: Pending) -> tuple[int, int]:
+    event = pending.event
+    is_rare = event.kind not in (events.ACCESS, events.VALUE)
+    return 0 if is_rare else 1 + _distance(event.terms[0]), pending.path.length

@@ -1,0 +1,71 @@
+"""What callers need to know of a function. Terms are indexes into `nodes`."""
+
+from typing import Final
+
+from msgspec import Struct, field
+
+from fold.engine.sites import Note
+
+# Kinds of node beyond the operators of terms.
+ARGUMENT: Final = 100  # number `value`
+LOADED: Final = 101  # from the caller's memory at arguments[0], as type `text`
+LENGTH: Final = 102  # of the string at arguments[0], in characters of `value` bytes
+STATIC: Final = 103  # the address of global or function `text`
+LITERAL: Final = 104  # the address of string `text`
+NEW: Final = 105  # a block of arguments[0] bytes (if known) from allocator family `text`
+FRESH: Final = 106  # a symbol of origin `value`
+
+
+class Node(Struct, array_like=True, omit_defaults=True):
+    op: int
+    arguments: tuple[int, ...] = ()
+    value: int = 0
+    numbers: tuple[int, ...] = ()  # coefficients, or the bounds of a symbol
+    text: str = ""
+    story: tuple[Note, ...] = ()
+
+
+class Write(Struct, array_like=True):
+    base: int
+    cells: list[tuple[int, str, int]]  # offset, type, value
+    ranges: list[tuple[int, int]]  # hold unknown bytes
+    replaced: bool  # unknown code may have changed it, and all that it reaches
+    input: tuple[Note, ...] = ()  # set if the ranges hold untrusted input
+    input_kind: str = ""
+
+
+class Release(Struct, array_like=True):
+    base: int
+    condition: int
+    story: tuple[Note, ...]
+
+
+class Obligation(Struct, array_like=True):
+    """An event whose verdict depends on what the caller passes."""
+
+    kind: str
+    terms: list[int]
+    guard: int
+    name: str
+    detail: str
+    callee: str
+    story: tuple[Note, ...]  # the calls that lead to it, then its own place
+
+
+class Summary(Struct, array_like=True):
+    cost: int  # steps that the analysis took
+    nodes: list[Node] = field(default_factory=list)
+    returns: int | None = None  # the condition that it returns; None if it never does
+    result: int | None = None
+    writes: list[Write] = field(default_factory=list)
+    releases: list[Release] = field(default_factory=list)
+    escapes: list[int] = field(default_factory=list)
+    obligations: list[Obligation] = field(default_factory=list)
+    changes_world: bool = False  # it calls unknown code
+    changes_arguments: bool = False  # it writes where the summary could not follow
+    loses_arguments: bool = False  # it may keep any pointer that it is given
+    may_throw: bool = False
+    may_exit: bool = False  # it calls an unknown function that may not return
+    is_complete: bool = True  # false if the analysis was cut short
+    read_globals: list[str] = field(default_factory=list)
+    reported: list[tuple[str, str, int]] = field(default_factory=list)  # detector, function, place

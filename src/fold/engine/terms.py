@@ -1,0 +1,219 @@
+"""Hash-consed terms over bounded integers.
+
+A term denotes a mathematical integer and carries an interval that holds it; wrapping is an
+explicit operator. So widening casts cost nothing, sums are canonical across widths, and the
+solver can encode each term exactly in as few bits as its interval needs. A condition is a term
+that is 0 or 1.
+"""
+
+from typing import Any, Final, final
+
+CONSTANT: Final = 0
+SYMBOL: Final = 1
+MARK: Final = 2  # a constant that remembers where the program made it
+SUM: Final = 3  # value + sum of coefficients[i] * arguments[i]
+CHOICE: Final = 4  # if arguments[0] then arguments[1] else arguments[2]
+AT_MOST: Final = 5  # arguments[0] <= value
+EQUALS: Final = 6  # arguments[0] == value
+NOT: Final = 7
+ALL: Final = 8
+WRAP: Final = 9  # into the range that starts at `value` and has coefficients[0] bits
+MULTIPLY: Final = 10
+DIVIDE: Final = 11  # towards zero; by zero it gives zero
+REMAINDER: Final = 12
+BIT_AND: Final = 13
+BIT_OR: Final = 14
+BIT_XOR: Final = 15
+SHIFT_LEFT: Final = 16
+SHIFT_RIGHT: Final = 17
+
+# Origins: what the symbols in a term stand for.
+PARAMETER: Final = 1
+CALLER_MEMORY: Final = 2  # what memory held when the function was entered
+UNKNOWN: Final = 4  # made by code that is not seen, or by the environment
+IMPRECISE: Final = 8  # lost by widening, a size cap or an unmodelled construct
+UNTRUSTED: Final = 16
+FAILURE: Final = 32  # whether an allocation or I/O fails
+COUNTER: Final = 64  # the turn of a loop
+ADDRESS: Final = 128  # of an object that the engine knows
+GARBAGE: Final = 256  # uninitialized
+PRESUMED: Final = 512  # an external global that no code in sight writes
+INPUT: Final = PARAMETER | CALLER_MEMORY
+OPAQUE: Final = INPUT | UNKNOWN | IMPRECISE | GARBAGE | PRESUMED
+
+# Leaves: what a term may be, looking through choices (and, for null, through offsets).
+NULL_LEAF: Final = 1
+ZERO_LEAF: Final = 2
+UNDEFINED_LEAF: Final = 4
+CONSTANT_LEAF: Final = 8
+VARIABLE_LEAF: Final = 16
+
+LOWEST_ADDRESS: Final = 4096
+
+
+@final
+class Term:
+    __slots__ = (
+        "arguments",
+        "coefficients",
+        "depth",
+        "high",
+        "info",
+        "is_pointer",
+        "leaves",
+        "low",
+        "name",
+        "negation",
+        "number",
+        "op",
+        "origin",
+        "symbols",
+        "value",
+    )
+
+    def __init__(
+        self,
+        op: int,
+        arguments: "tuple[Term, ...]",
+        coefficients: tuple[int, ...],
+        value: int,
+        low: int,
+        high: int,
+    ) -> None:
+        self.op = op
+        self.arguments = arguments
+        self.coefficients = coefficients
+        self.value = value
+        self.low = low
+        self.high = high
+        self.number = TABLE.count  # creation order, which is the same in every run
+        TABLE.count += 1
+        origin = symbols = depth = 0
+        for argument in arguments:
+            origin |= argument.origin
+            symbols |= argument.symbols
+            if argument.depth >= depth:
+                depth = argument.depth + 1
+        self.origin = origin
+        self.symbols = symbols  # one bit per symbol, for slicing
+        self.depth = depth
+        self.leaves = VARIABLE_LEAF
+        self.is_pointer = False
+        self.negation: Term | None = None
+        self.info: Any = None
+        self.name = ""
+
+    @property
+    def is_condition(self) -> bool:
+        return AT_MOST <= self.op <= ALL
+
+    def __repr__(self) -> str:
+        if self.op in (CONSTANT, MARK):
+            return f"{self.value}{'!' if self.op == MARK else ''}"
+        if self.op == SYMBOL:
+            return f"{self.name or 's'}#{self.number}/{self.origin}"
+        if self.op == SUM:
+            parts = [f"{c}*{a}" for c, a in zip(self.coefficients, self.arguments, strict=True)]
+            return f"({' + '.join(parts)} + {self.value})"
+        shown = "…" if self.depth > 8 else ", ".join(map(repr, self.arguments))
+        bound = f", {self.value}" if self.op in (AT_MOST, EQUALS) else ""
+        return f"{_NAMES[self.op - CHOICE]}({shown}{bound})"
+
+
+_NAMES: Final = "if le eq not all wrap mul div rem and or xor shl shr".split()  # noqa: SIM905
+
+
+@final
+class Table:
+    """All the terms of the function under analysis."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.terms: dict[object, Term] = {}
+        self.constants: dict[int, Term] = {}
+        self.symbols: list[Term] = []
+
+
+TABLE: Final = Table()
+
+
+def constant(value: int) -> Term:
+    term = TABLE.constants.get(value)
+    if term is None:
+        term = TABLE.constants[value] = Term(CONSTANT, (), (), value, value, value)
+        term.leaves = CONSTANT_LEAF
+    return term
+
+
+ZERO: Final = constant(0)
+ONE: Final = constant(1)
+FALSE: Final = ZERO
+TRUE: Final = ONE
+FALSE.negation, TRUE.negation = TRUE, FALSE
+
+
+def start_afresh() -> None:
+    """Forget every term, so that numbering does not depend on what was analysed before."""
+    TABLE.count = 2
+    TABLE.terms = {}
+    TABLE.constants = {0: ZERO, 1: ONE}
+    TABLE.symbols = []
+
+
+def symbol(low: int, high: int, origin: int, info: object = None, name: str = "") -> Term:
+    term = Term(SYMBOL, (), (), 0, low, high)
+    term.origin = origin
+    term.symbols = 1 << len(TABLE.symbols)
+    term.info = info
+    term.name = name
+    TABLE.symbols.append(term)
+    return term
+
+
+def address(high: int, info: object) -> Term:
+    term = symbol(LOWEST_ADDRESS, high, ADDRESS, info)
+    term.is_pointer = True
+    term.leaves = CONSTANT_LEAF
+    return term
+
+
+def mark(value: int, leaf: int, info: object) -> Term:
+    term = Term(MARK, (), (), value, value, value)
+    term.leaves = CONSTANT_LEAF | leaf
+    term.is_pointer = leaf == NULL_LEAF
+    term.info = info
+    return term
+
+
+def undefined(low: int, high: int, info: object) -> Term:
+    term = symbol(low, high, GARBAGE, info)
+    term.leaves |= UNDEFINED_LEAF
+    return term
+
+
+def intern(
+    op: int,
+    arguments: tuple[Term, ...],
+    low: int,
+    high: int,
+    value: int = 0,
+    coefficients: tuple[int, ...] = (),
+) -> Term:
+    key = (op, arguments, value, coefficients)
+    term = TABLE.terms.get(key)
+    if term is None:
+        term = TABLE.terms[key] = Term(op, arguments, coefficients, value, low, high)
+    return term
+
+
+def symbols_in(mask: int) -> list[Term]:
+    found = []
+    while mask:
+        lowest = mask & -mask
+        found.append(TABLE.symbols[lowest.bit_length() - 1])
+        mask ^= lowest
+    return found
+
+
+def by_number(term: Term) -> int:
+    return term.number

@@ -1,0 +1,116 @@
+"""Runs Fold and its peers on some files, and reads what they report into one shape."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+from typing import Final, NamedTuple
+
+from fold.model.options import ScanOptions
+from fold.pipeline.scan import Scan
+
+FOLD: Final = "fold"
+_PEER_SECONDS: Final = 600
+_DIAGNOSTIC: Final = re.compile(r"^(.+?):(\d+):\d+: (warning|note|error|portability): (.*)$", re.M)
+# The first pattern that a peer's message matches gives its class, in Fold's names.
+_CLASSES: Final = (
+    ("double-free", r"free released|[dD]ouble-?[fF]ree|double-'|deallocDealloc|delete released"),
+    (
+        "uaf",
+        r"after it is freed|use-after-free|deallocuse|deallocret|StackAddressEscape|[dD]angling",
+    ),
+    ("leak", r"[lL]eak|never closed"),
+    (
+        "bad-free",
+        r"Mismatch|mismatch|not memory allocated|alloca\(\)|free-(?:of-)?non-?heap|autovarInvalidDe",
+    ),
+    ("taint-sink", r"GenericTaint|wrongPrintfScanf"),
+    ("div-by-zero", r"DivideZero|TaintedDiv|zerodiv|div-by-zero"),
+    ("uninit", r"[uU]ninit|garbage|undefined"),
+    ("null-deref", r"[nN]ull"),
+    (
+        "oob",
+        r"ArrayBound|OutOfBounds|out-of-bounds|array-bounds|stringop-|format-overflow|negativeIndex",
+    ),
+    ("overflow", r"integerOverflow|Woverflow"),
+)
+_CLANG_CHECKERS: Final = "alpha.security.ArrayBoundV2,alpha.unix.cstring.OutOfBounds,optin.taint"
+
+
+class Alarm(NamedTuple):
+    detector: str
+    places: list[tuple[str, int]]  # the fault and its trace, with absolute paths
+    functions: frozenset[str] = frozenset()  # where the tool says
+
+
+Tool = Callable[[list[Path], list[str]], list[Alarm]]
+
+
+def run_fold(files: list[Path], flags: list[str], scopes: tuple[str, ...] = ()) -> list[Alarm]:
+    options = ScanOptions(
+        paths=[str(f) for f in files], compiler_flags=flags, scope=list(scopes), processes=1
+    )
+    return [
+        Alarm(
+            finding.detector,
+            [(os.path.abspath(step.path), step.line) for step in finding.trace],
+            frozenset(step.function for step in finding.trace),
+        )
+        for finding in Scan(options, None, None).run().findings
+    ]
+
+
+def _peer(command: list[str]) -> Tool:
+    def run(files: list[Path], flags: list[str]) -> list[Alarm]:
+        if "cppcheck" in command[0]:
+            flags = [flag for flag in flags if flag.startswith(("-I", "-D"))]
+            runs = [[*command, *flags, *map(str, files)]]
+        else:
+            runs = [[*command, *flags, str(file)] for file in files]
+        output = "".join(
+            subprocess.run(
+                words, capture_output=True, text=True, errors="replace", timeout=_PEER_SECONDS
+            ).stderr
+            for words in runs
+        )
+        return _read_diagnostics(output)
+
+    return run
+
+
+def _read_diagnostics(output: str) -> list[Alarm]:
+    alarms: list[Alarm] = []
+    for path, line, level, message in _DIAGNOSTIC.findall(output):
+        place = os.path.abspath(path), int(line)
+        if level != "note":
+            kind = next((name for name, pattern in _CLASSES if re.search(pattern, message)), "")
+            alarms.append(Alarm(kind, [place]))
+        elif alarms:
+            alarms[-1].places.append(place)
+    return alarms
+
+
+def installed_peers() -> dict[str, Tool]:
+    clang = shutil.which("clang-19") or shutil.which("clang")
+    analyze = [clang or "", "--analyze", "-o", os.devnull, "--analyzer-output", "text"]
+    template = "--template={file}:{line}:{column}: warning: {message} [{id}]"
+    notes = "--template-location={file}:{line}:{column}: note: {info}"
+    commands = {
+        "clang": analyze,
+        "clang+alpha": [*analyze, "-Xclang", f"-analyzer-checker={_CLANG_CHECKERS}"],
+        "gcc": [shutil.which("gcc") or "", "-fanalyzer", "-O2", "-c", "-o", os.devnull],
+        "cppcheck": [
+            shutil.which("cppcheck") or "",
+            "-q",
+            "--enable=warning,portability",
+            template,
+            notes,
+        ],
+    }
+    return {name: _peer(command) for name, command in commands.items() if command[0]}
+
+
+def tool_named(name: str) -> Tool:
+    return run_fold if name == FOLD else installed_peers()[name]

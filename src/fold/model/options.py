@@ -1,0 +1,55 @@
+"""What a scan is asked to do."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+from fold.model.finding import Confidence, Severity
+
+Role = Literal["source", "sink", "sanitizer", "allocator", "deallocator", "no-return", "entry"]
+Count = Annotated[int, Meta(ge=1)]
+SinkKind = Literal["command", "format", "path", "sql"]
+
+
+class UserModel(Struct, frozen=True, forbid_unknown_fields=True):
+    """One `[[models]]` table of `fold.toml`. Arguments count from 1."""
+
+    function: str
+    role: Role
+    argument: Count | None = None
+    length: Count | None = None
+    kind: SinkKind = "command"
+    family: str = "malloc"
+
+
+class AnalysisOptions(Struct, frozen=True):
+    """Everything that can change what the analysis of a function finds."""
+
+    detectors: tuple[str, ...] = ()
+    include_latent: bool = False
+    per_query_ms: int = 250
+    models: tuple[UserModel, ...] = ()
+
+
+class ScanOptions(Struct, kw_only=True):
+    """The flags of `fold scan`, under their own names."""
+
+    paths: list[str] = field(default_factory=list)
+    compile_db: str | None = None
+    compiler_flags: list[str] = field(default_factory=list)
+    scope: list[str] = field(default_factory=list)
+    detectors: list[str] = field(default_factory=list)
+    path_regex: str | None = None
+    exclude_regex: str | None = None
+    max_tus: Count | None = None
+    report_scope: Literal["main-file", "project"] = "project"
+    include_latent: bool = False
+    min_confidence: Confidence = "syntactic"
+    budget_seconds: float | None = None
+    per_query_ms: Count = 250
+    processes: Count | None = None
+    unit_timeout_seconds: float = 600
+    unit_memory_mib: int = 8192
+    fail_on: Severity | None = None
+    models: list[UserModel] = field(default_factory=list)
+    severities: dict[str, Severity] = field(default_factory=dict)

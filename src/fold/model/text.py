@@ -1,0 +1,13 @@
+"""Text as editors really save it."""
+
+import codecs
+
+
+def decode_text(data: bytes) -> str:
+    """By its byte-order mark, else as UTF-8, else as Latin-1."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.removeprefix(codecs.BOM_UTF8).decode("latin-1")

@@ -1,0 +1,88 @@
+"""Reads `fold.toml`."""
+
+import difflib
+import tomllib
+from pathlib import Path
+from typing import Any, Final
+
+import msgspec
+
+from fold.model.errors import FoldError
+from fold.model.options import ScanOptions, UserModel
+from fold.model.text import decode_text
+
+CONFIG_NAME: Final = "fold.toml"
+CONFIG_VERSION: Final = 1
+_NOT_FLAGS: Final = frozenset({"models", "severities"})
+
+
+def find_config(paths: list[str]) -> Path | None:
+    """The nearest one at or above the first path, within its checkout, else in the working directory."""
+    start = Path(paths[0] if paths else ".").absolute()
+    for folder in (start, *start.parents):
+        if (folder / CONFIG_NAME).is_file():
+            return folder / CONFIG_NAME
+        if (folder / ".git").exists():
+            break
+    return Path(CONFIG_NAME) if Path(CONFIG_NAME).is_file() else None
+
+
+def load_options(config: Path | None, flags: dict[str, Any]) -> ScanOptions:
+    """Flags win over the file."""
+    settings = _read(config) if config else {}
+    if "scope" in flags or "detectors" in flags:
+        settings = {
+            key: value for key, value in settings.items() if key not in ("scope", "detectors")
+        }
+    _reject_unknown(flags, ScanOptions.__struct_fields__, "the options")
+    try:
+        return msgspec.convert(settings | flags, ScanOptions)
+    except msgspec.ValidationError as error:
+        raise FoldError(f"{config or 'the options'}: {error}; correct that value") from error
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        document = tomllib.loads(decode_text(path.read_bytes()))
+    except OSError as error:
+        raise FoldError(f"cannot read {path}: {error.strerror}; check --config") from error
+    except tomllib.TOMLDecodeError as error:
+        raise FoldError(f"{path} is not valid TOML: {error}; correct it") from error
+    _reject_unknown(document, ("version", "scan", "detectors", "models"), str(path))
+    if document.get("version", CONFIG_VERSION) != CONFIG_VERSION:
+        raise FoldError(
+            f"{path} has version {document['version']!r}, and this Fold reads 1; upgrade Fold"
+        )
+    try:
+        scan = msgspec.convert(document.get("scan", {}), dict[str, Any])
+        detectors = msgspec.convert(document.get("detectors", {}), dict[str, dict[str, Any]])
+        models = msgspec.convert(document.get("models", []), list[dict[str, Any]])
+    except msgspec.ValidationError as error:
+        raise FoldError(f"{path}: {error}; use [scan], [detectors.NAME] and [[models]]") from error
+    settings = {key.replace("-", "_"): value for key, value in scan.items()}
+    _reject_unknown(
+        settings, tuple(set(ScanOptions.__struct_fields__) - _NOT_FLAGS), f"[scan] of {path}"
+    )
+    for name, table in detectors.items():
+        _reject_unknown(table, ("severity",), f"[detectors.{name}] of {path}")
+    for model in models:
+        _reject_unknown(model, UserModel.__struct_fields__, f"[[models]] of {path}")
+    for key in ("scope", "detectors", "paths"):
+        if isinstance(settings.get(key), str):
+            settings[key] = [part.strip() for part in settings[key].split(",")]
+    if isinstance(settings.get("compile_db"), str):
+        settings["compile_db"] = str(path.parent / settings["compile_db"])
+    if isinstance(settings.get("paths"), list):
+        settings["paths"] = [str(path.parent / str(part)) for part in settings["paths"]]
+    severities = {
+        name: table["severity"] for name, table in detectors.items() if "severity" in table
+    }
+    return settings | {"models": models, "severities": severities}
+
+
+def _reject_unknown(table: dict[str, Any], known: tuple[str, ...], where: str) -> None:
+    for key in table:
+        if key not in known:
+            close = difflib.get_close_matches(key, sorted(known), n=1)
+            remedy = f"did you mean `{close[0]}`?" if close else f"use {', '.join(sorted(known))}"
+            raise FoldError(f"unknown key `{key}` in {where}; {remedy}")

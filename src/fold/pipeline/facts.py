@@ -1,0 +1,185 @@
+"""Facts about the whole program that the analysis of each function relies on."""
+
+from collections import Counter, defaultdict
+from typing import Final, final
+
+from fold.engine.library.table import ALLOCATORS
+from fold.ir import instructions as ir
+from fold.ir.cfg import post_order
+from fold.ir.program import Body, Function, Program
+
+_LONGEST_WRAPPER: Final = 30  # instructions
+_UNKNOWN: Final = ""
+
+
+def add_facts(program: Program) -> None:
+    collector = _Collector(program)
+    for function in program.functions.values():
+        collector.scan(function)
+    collector.finish()
+
+
+@final
+class _Collector:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.stored: dict[str, set[str]] = defaultdict(set)  # per member or global, its functions
+        self.members_called: dict[str, set[str]] = defaultdict(set)
+        self.virtual_calls: dict[str, set[str]] = defaultdict(set)
+        self.tested: Counter[str] = Counter()
+        self.untested: Counter[str] = Counter()
+
+    def scan(self, function: Function) -> None:
+        body = function.body
+        instructions = [step for block in body.blocks for step in block.instructions]
+        self._scan_globals(body, instructions)
+        self._scan_function_pointers(function, instructions)
+        self._scan_results(body, instructions)
+
+    def _scan_globals(self, body: Body, instructions: list[ir.Instruction]) -> None:
+        """A global is written if its address is used for anything but reading."""
+        addresses = {
+            ~index: value.symbol
+            for index, value in enumerate(body.constants)
+            if type(value) is ir.GlobalAddress
+        }
+        if not addresses:
+            return
+        terminators = [block.terminator for block in body.blocks]
+        steps: list[ir.Instruction | ir.Terminator] = [*instructions, *terminators]
+        for step in steps:
+            operands = ir.operands(step)
+            if type(step) is ir.Offset and step.base in addresses:
+                addresses[step.dest] = addresses[step.base]
+                continue
+            if type(step) is ir.Load or type(step) is ir.Compare:
+                continue
+            if type(step) is ir.CopyBytes:
+                operands = [step.target]
+            elif type(step) is ir.Call:
+                declaration = self.program.declarations.get(_function_named(body, step.callee))
+                access = declaration.access if declaration else ""
+                operands = [a for i, a in enumerate(step.arguments) if access[i : i + 1] != "r"]
+            self.program.written_globals.update(addresses[o] for o in operands if o in addresses)
+
+    def _scan_function_pointers(
+        self, function: Function, instructions: list[ir.Instruction]
+    ) -> None:
+        body = function.body
+        sources: dict[int, list[int]] = defaultdict(list)
+        members: dict[int, str] = {}
+        for step in instructions:
+            if type(step) is ir.Copy:
+                sources[step.dest].append(step.source)
+            elif type(step) is ir.Load and step.type[0] == "p":
+                members[step.dest] = step.field or _global_named(body, step.address)
+        for step in instructions:
+            if type(step) is ir.Store and step.type[0] == "p":
+                member = step.field or _global_named(body, step.address)
+                for operand in post_order([step.value], lambda held: sources.get(held, ())):
+                    if operand not in sources and (operand >= 0 or _function_named(body, operand)):
+                        self.stored[member].add(_function_named(body, operand))
+            elif type(step) is ir.Call:
+                callee = _function_named(body, step.callee)
+                self.program.called.add(callee)
+                self.members_called[function.symbol].add(members.get(step.callee, ""))
+                if step.virtual:
+                    self.virtual_calls[function.symbol].add(callee)
+
+    def _scan_results(self, body: Body, instructions: list[ir.Instruction]) -> None:
+        """Count the calls whose pointer result is, and is not, compared with null."""
+        compared = {
+            operand
+            for step in instructions
+            if type(step) is ir.Compare and step.type[0] == "p" and min(step.left, step.right) < 0
+            for operand in (step.left, step.right)
+        }
+        kept = {step.source: step.dest for step in instructions if type(step) is ir.Copy}
+        for step in instructions:
+            if type(step) is ir.Call and step.type[:1] == "p":
+                is_tested = step.dest in compared or kept.get(step.dest) in compared
+                (self.tested if is_tested else self.untested)[
+                    _function_named(body, step.callee)
+                ] += 1
+
+    def finish(self) -> None:
+        program = self.program
+        for variable in program.globals.values():
+            if variable.initializer:
+                program.written_globals.add(variable.symbol)
+            for offset, _, value in variable.cells:
+                if type(value) is ir.GlobalAddress:
+                    program.written_globals.add(value.symbol)
+                elif type(value) is ir.FunctionAddress:
+                    self.stored[variable.fields.get(offset, variable.symbol)].add(value.symbol)
+        for member, functions in self.stored.items():
+            known = functions - {_UNKNOWN}
+            # A hook that users may replace still allocates and frees like its default.
+            if member and len(known) == 1 and (known == functions or self._manages_memory(*known)):
+                program.pointer_targets[member] = known.pop()
+        overriders: dict[str, set[str]] = defaultdict(set)
+        for table in program.tables.values():
+            for method, (target, _) in table.methods.items():
+                overriders[method].add(target)
+        program.overriders = {method: sorted(targets) for method, targets in overriders.items()}
+        program.usually_tested = {
+            symbol
+            for symbol, count in self.tested.items()
+            if count >= 3 * max(self.untested[symbol], 1)
+        }
+        self._order_functions()
+
+    def _manages_memory(self, symbol: str) -> bool:
+        function = self.program.functions.get(symbol)
+        if function is None:
+            return symbol in ALLOCATORS
+        body = function.body
+        named = {value.symbol for value in body.constants if type(value) is ir.FunctionAddress}
+        size = sum(len(block.instructions) for block in body.blocks)
+        return size <= _LONGEST_WRAPPER and bool(named & ALLOCATORS)
+
+    def _reach(self, symbol: str) -> list[str]:
+        """The functions whose summaries the analysis of one function may ask for."""
+        program = self.program
+        found = {program.pointer_targets.get(member, "") for member in self.members_called[symbol]}
+        for method in self.virtual_calls[symbol]:
+            found.update(program.overriders.get(method, ()))
+        pending = list(program.functions[symbol].body.constants)
+        seen: set[str] = set()
+        for value in pending:
+            if type(value) is ir.FunctionAddress:
+                found.add(value.symbol)
+                declaration = program.declarations.get(value.symbol)
+                found.update(
+                    shape.destructor
+                    for shape in (declaration.template_arguments if declaration else ())
+                )
+            elif type(value) is ir.GlobalAddress and value.symbol not in seen:
+                seen.add(value.symbol)
+                if value.symbol in program.globals:
+                    pending += [cell[2] for cell in program.globals[value.symbol].cells]
+        return sorted(found & program.functions.keys())
+
+    def _order_functions(self) -> None:
+        """Break each cycle of calls at one edge, the same one in every run."""
+        symbols = sorted(self.program.functions)
+        numbers = {symbol: number for number, symbol in enumerate(symbols)}
+        edges = [[numbers[callee] for callee in self._reach(symbol)] for symbol in symbols]
+        order = post_order(range(len(symbols)), edges.__getitem__)
+        rank = {number: position for position, number in enumerate(order)}
+        self.program.needs = {
+            symbols[number]: [
+                symbols[callee] for callee in edges[number] if rank[callee] < rank[number]
+            ]
+            for number in order
+        }
+
+
+def _function_named(body: Body, operand: int) -> str:
+    value = body.constants[~operand] if operand < 0 else None
+    return value.symbol if type(value) is ir.FunctionAddress else _UNKNOWN
+
+
+def _global_named(body: Body, operand: int) -> str:
+    value = body.constants[~operand] if operand < 0 else None
+    return value.symbol if type(value) is ir.GlobalAddress else _UNKNOWN

@@ -1,0 +1,96 @@
+"""Turns what the detectors observed into findings with places, IDs and evidence."""
+
+import os
+from collections import Counter
+from typing import Final, final
+
+from fold.detectors.registry import detector_named
+from fold.engine.reporting import Observation
+from fold.engine.sites import Note
+from fold.ir.instructions import line_and_column
+from fold.ir.program import Program
+from fold.model.finding import Confidence, Evidence, Finding, Location, Severity, Step
+from fold.model.ids import fact_id, stable_id
+from fold.pipeline.sources import Sources, shown_path
+
+# Where both are found at one place, they are one fault, and the first says more.
+_OUTRANKS: Final = {"null-deref": "unchecked-alloc", "double-free": "uaf", "oob": "uninit"}
+
+
+@final
+class FindingMaker:
+    def __init__(self, program: Program, sources: Sources, severities: dict[str, Severity]) -> None:
+        self._program = program
+        self._sources = sources
+        self._severities = severities
+
+    def make(self, observations: list[Observation]) -> list[Finding]:
+        findings: list[Finding] = []
+        seen: Counter[tuple[str, ...]] = Counter()
+        for observation in self._distinct(observations):
+            finding = self._finding(observation)
+            cause = self._program.functions[observation.cause.function]
+            place = os.path.basename(finding.location.path), finding.location.function
+            identity = finding.detector, *place, observation.subject, cause.name
+            seen[identity] += 1
+            finding.id = stable_id(*identity, seen[identity])
+            findings.append(finding)
+        return findings
+
+    def _place(self, note: Note) -> tuple[str, int, int]:
+        function = self._program.functions[note.function]
+        line, column = line_and_column(note.at)
+        return function.path, function.line + line, column
+
+    def _distinct(self, observations: list[Observation]) -> list[Observation]:
+        """In order of place. Of those with one fault and one cause, the shortest story is kept."""
+
+        def order(found: Observation) -> tuple[object, ...]:
+            place, cause = self._place(found.fault), self._place(found.cause)
+            return place, found.detector, cause, not found.is_proved, len(found.trace), found.root
+
+        real = {(self._place(o.fault), o.detector) for o in observations if o.ground != "latent"}
+        outranked = {(place, _OUTRANKS.get(detector)) for place, detector in real}
+        kept: dict[object, Observation] = {}
+        for found in sorted(observations, key=order):
+            key = self._place(found.fault), found.detector
+            if key not in outranked and (found.ground != "latent" or key not in real):
+                kept.setdefault((key, self._place(found.cause)), found)
+        return list(kept.values())
+
+    def _step(self, note: Note) -> Step:
+        path, line, column = self._place(note)
+        name = self._program.functions[note.function].name
+        column = self._sources.column(path, line, column)
+        return Step(shown_path(path), line, column, name, note.message, note.kind)
+
+    def _finding(self, found: Observation) -> Finding:
+        detector = detector_named(found.detector)
+        confidence: Confidence = (
+            "proved" if found.is_proved and found.ground != "latent" else "heuristic"
+        )
+        trace = [self._step(note) for note in (*found.trace, found.fault)]
+        fault = trace[-1]
+        functions = {found.root, *(note.function for note in (*found.trace, found.fault))}
+        shared_units = set.intersection(*(set(self._program.units[symbol]) for symbol in functions))
+        facts = [fact_id(step.kind, step.function, step.message) for step in trace[:-1]]
+        facts.append(fact_id("operation", fault.function, found.detector, found.subject))
+        return Finding(
+            id="",
+            detector=found.detector,
+            cwe=detector.cwe,
+            severity=self._severities.get(found.detector) or detector.severity(confidence),
+            confidence=confidence,
+            backend="source",
+            lane="clang",
+            message=found.message,
+            location=Location(fault.path, fault.line, fault.column, fault.function),
+            trace=trace,
+            evidence=Evidence(
+                found.ground,
+                found.values,
+                not shared_units,
+                list(dict.fromkeys(facts)),
+                found.precondition,
+            ),
+        )

@@ -1,0 +1,174 @@
+"""Turns the paths and flags of a scan into the units to analyse."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from fold.frontends.clang.extract import is_cxx
+from fold.model.errors import FoldError
+from fold.model.finding import CompileUnit, Gap
+from fold.model.options import ScanOptions
+from fold.pipeline.database import DATABASE_NAME, SOURCE_SUFFIXES, find_database, read_database
+from fold.pipeline.sources import shown_path
+from fold.pipeline.tree import HEADER_SUFFIXES, Tree, is_vendored, looks_like_cxx
+
+
+class Inputs(NamedTuple):
+    units: list[CompileUnit]
+    root: str  # vendored folders are looked for below it
+    left_out: list[Gap]
+
+
+def collect_inputs(options: ScanOptions) -> Inputs:
+    paths = [Path(os.path.abspath(path)) for path in options.paths]
+    for path, given in zip(paths, options.paths, strict=True):
+        if not path.exists():
+            raise FoldError(f"{given} does not exist; give a source file, a header or a folder")
+    database = _given_database(options, paths)
+    paths = [path for path in paths if path.name != DATABASE_NAME]
+    left_out: list[Gap] = []
+    if database is not None and not paths:
+        units = read_database(database)
+        root = os.path.commonpath([os.path.dirname(unit.path) for unit in units])
+        units = _without_vendored(units, root, left_out)
+    else:
+        paths = paths or [Path.cwd()]
+        root = os.path.commonpath([path if path.is_dir() else path.parent for path in paths])
+        finder = _Finder(options, database, Path(root), left_out)
+        units = [unit for path in paths for unit in finder.units_of(path)]
+    flags = tuple(_absolute_flags(options.compiler_flags))
+    unique = {
+        unit.path: replace(unit, arguments=unit.arguments + flags) for unit in reversed(units)
+    }
+    chosen = _selected([_for_its_language(unique[path]) for path in sorted(unique)], options)
+    return Inputs(chosen, root, left_out)
+
+
+def _given_database(options: ScanOptions, paths: list[Path]) -> Path | None:
+    if options.compile_db is None:
+        return next((path for path in paths if path.name == DATABASE_NAME), None)
+    given = Path(options.compile_db)
+    found = find_database(given) if given.is_dir() else given
+    if found is None:
+        raise FoldError(f"{given} holds no {DATABASE_NAME}; give the build folder or the file")
+    return found
+
+
+def _without_vendored(
+    units: list[CompileUnit], root: str, left_out: list[Gap]
+) -> list[CompileUnit]:
+    vendored = {unit.path for unit in units if is_vendored(unit.path, root)}
+    left_out += [Gap(shown_path(path), "vendored") for path in sorted(vendored)]
+    return [unit for unit in units if unit.path not in vendored]
+
+
+class _Finder:
+    def __init__(
+        self, options: ScanOptions, database: Path | None, root: Path, left_out: list[Gap]
+    ) -> None:
+        self._database = database
+        self._left_out = left_out
+        self._loaded: dict[Path, list[CompileUnit]] = {}
+        self._given_folders = _include_folders(_absolute_flags(options.compiler_flags))
+        self._has_language = any(flag.startswith("-x") for flag in options.compiler_flags)
+        self._project = Tree(_project_root(root))
+
+    def _entries(self, folder: Path) -> list[CompileUnit]:
+        database = (
+            self._database or find_database(folder) or find_database(Path(self._project.root))
+        )
+        if database is not None and database not in self._loaded:
+            self._loaded[database] = read_database(database)
+        return self._loaded[database] if database else []
+
+    def units_of(self, path: Path) -> list[CompileUnit]:
+        if not path.is_dir():
+            if path.suffix not in SOURCE_SUFFIXES | HEADER_SUFFIXES and not self._has_language:
+                raise FoldError(f"{path.name} is not a C or C++ file; if it is, add `-- -x c`")
+            known = [u for u in self._entries(path.parent) if _resolved(u.path) == path.resolve()]
+            return known or [self._inferred(str(path))]
+        known = [u for u in self._entries(path) if _resolved(u.path).is_relative_to(path.resolve())]
+        if known:
+            return _without_vendored(known, str(path), self._left_out)
+        if self._database is not None:
+            raise FoldError(f"{self._database} has no entry under {path}; check --compile-db")
+        tree = self._project if self._project.root == str(path) else Tree(path)
+        if not tree.sources:
+            raise FoldError(f"no C or C++ files in {shown_path(str(path))}; give the source folder")
+        self._left_out += [Gap(shown_path(p), "vendored or build output") for p in tree.left_out]
+        return [self._inferred(source) for source in tree.sources]
+
+    def _inferred(self, source: str) -> CompileUnit:
+        flags = self._project.include_flags(source, self._given_folders)
+        if os.path.splitext(source)[1] in HEADER_SUFFIXES and not self._has_language:
+            flags = ["-x", "c++" if looks_like_cxx(Path(source)) else "c", *flags]
+        unit = CompileUnit(source, os.path.dirname(source), tuple(flags))
+        return replace(unit, arguments=("-std=gnu++20", *flags)) if is_cxx(unit) else unit
+
+
+def _resolved(path: str) -> Path:
+    return Path(path).resolve()
+
+
+def _project_root(folder: Path) -> Path:
+    """Headers often live beside the folder that is scanned: in the checkout, or below here."""
+    for candidate in (folder, *folder.parents):
+        if (candidate / ".git").exists():
+            return candidate
+        if candidate == Path.cwd() and candidate not in (Path.home(), Path(candidate.anchor)):
+            return candidate
+    return folder.parent if folder.name in ("src", "source", "lib") else folder
+
+
+def _absolute_flags(flags: list[str]) -> list[str]:
+    """The user's flags are relative to the working directory, a unit's to its own."""
+    found: list[str] = []
+    for flag in flags:
+        joined = re.fullmatch(r"(-I|-isystem|-iquote|-idirafter)(.+)", flag)
+        if joined:
+            found += (joined[1], os.path.abspath(joined[2]))
+        elif found and found[-1] in ("-I", "-isystem", "-iquote", "-idirafter", "-include"):
+            found.append(os.path.abspath(flag) if os.path.exists(flag) else flag)
+        else:
+            found.append(flag)
+    return found
+
+
+def _include_folders(flags: list[str]) -> list[str]:
+    pairs = zip(flags, flags[1:], strict=False)
+    return [folder for flag, folder in pairs if flag in ("-I", "-isystem", "-iquote")]
+
+
+def _for_its_language(unit: CompileUnit) -> CompileUnit:
+    """In a mixed project, `-std=c++20` is meant for the C++ units only."""
+    cxx = is_cxx(unit)
+    kept = [f for f in unit.arguments if not f.startswith("-std=") or ("++" in f) == cxx]
+    return replace(unit, arguments=tuple(kept))
+
+
+def _selected(units: list[CompileUnit], options: ScanOptions) -> list[CompileUnit]:
+    for flag, pattern, wanted in (
+        ("--path-regex", options.path_regex, True),
+        ("--exclude-regex", options.exclude_regex, False),
+    ):
+        if pattern is not None:
+            try:
+                compiled = re.compile(pattern)
+            except re.error as error:
+                raise FoldError(
+                    f"{flag} is not a regular expression: {error}; correct it"
+                ) from error
+            units = [
+                unit
+                for unit in units
+                if bool(compiled.search(unit.path) or compiled.search(shown_path(unit.path)))
+                == wanted
+            ]
+            if not units:
+                raise FoldError(f"{flag} `{pattern}` leaves no file to scan; change it")
+    if not units:
+        raise FoldError("every file is in a vendored folder; name the folder to scan it anyway")
+    return units[: options.max_tus]

@@ -1,0 +1,56 @@
+"""Source lines, for columns, excerpts and suppression comments."""
+
+import codecs
+import os
+import re
+from pathlib import Path
+from typing import Final, final
+
+from fold.model.text import decode_text
+
+_SUPPRESSION: Final = re.compile(r"(?://|/\*)\s*fold:\s*ignore\[([^\]]*)\]")
+
+
+def shown_path(path: str) -> str:
+    """Relative to the working directory, with forward slashes."""
+    try:
+        return Path(os.path.relpath(path)).as_posix()
+    except ValueError:
+        return path  # on another drive
+
+
+@final
+class Sources:
+    def __init__(self) -> None:
+        self._files: dict[str, list[bytes]] = {}
+
+    def _raw(self, path: str, line: int) -> bytes:
+        if path not in self._files:
+            try:
+                self._files[path] = Path(path).read_bytes().splitlines()
+            except OSError:
+                self._files[path] = []  # it was there a moment ago; the finding still stands
+        lines = self._files[path]
+        return lines[line - 1] if 0 < line <= len(lines) else b""
+
+    def line(self, path: str, line: int) -> str:
+        return decode_text(self._raw(path, line))
+
+    def column(self, path: str, line: int, byte_column: int) -> int:
+        """Clang counts bytes, and a byte-order mark among them; editors count characters."""
+        raw = self._raw(path, line)
+        if raw.isascii():
+            return max(byte_column, 1)
+        return len(decode_text(raw[: max(byte_column - 1, 0)].removeprefix(codecs.BOM_UTF8))) + 1
+
+    def suppresses(self, path: str, line: int, detector: str) -> bool:
+        """By a comment on the line, or alone on the line above."""
+        above = self.line(path, line - 1)
+        texts = [self.line(path, line), above if above.lstrip().startswith(("//", "/*")) else ""]
+        named = [
+            name
+            for text in texts
+            for found in _SUPPRESSION.findall(text)
+            for name in found.split(",")
+        ]
+        return detector in map(str.strip, named)

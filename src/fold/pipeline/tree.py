@@ -1,0 +1,131 @@
+"""A source tree without a database: which files are the project's, and where its headers are."""
+
+import os
+import re
+from collections import defaultdict
+from functools import cached_property
+from pathlib import Path
+from typing import Final, final
+
+from fold.pipeline.database import SOURCE_SUFFIXES
+
+HEADER_SUFFIXES: Final = frozenset({".h", ".hh", ".hpp", ".hxx", ".h++", ".ipp", ".inl"})
+VENDORED: Final = frozenset(
+    "third_party third-party thirdparty 3rdparty 3rd_party vendor vendored external extern deps "  # noqa: SIM905
+    "_deps subprojects node_modules vcpkg_installed site-packages".split()
+)
+_BUILD_OUTPUT: Final = re.compile(r"build|builddir|_build|out|dist|CMakeFiles|(cmake-)?build[-_].*")
+_BUILD_MARKERS: Final = frozenset({"CMakeCache.txt", "meson-info", "CACHEDIR.TAG", "pyvenv.cfg"})
+_INCLUDE: Final = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*([<"])([^>"\n]+)[>"]', re.MULTILINE)
+_CXX_HINT: Final = re.compile(
+    rb"^\s*(?:namespace\s+\w+\s*\{|template\s*<|class\s+\w+[^;\n]*$|#\s*include\s*<[a-z_]+>)",
+    re.MULTILINE,
+)
+_MOST_FOLDERS: Final = 20_000
+_SYSTEM_HEADER: Final = re.compile(
+    r"[^.]+|(?:sys|arpa|netinet)/.+|(?:assert|ctype|dirent|errno|fcntl|float|getopt|inttypes|limits"
+    r"|locale|math|pthread|regex|setjmp|signal|std\w+|strings?|time|unistd|wchar|windows)\.h"
+)
+
+
+def is_vendored(path: str, root: str) -> bool:
+    """Only folders below the root count: a project may itself be checked out under `deps`."""
+    try:
+        shared = os.path.commonpath([path, root])
+    except ValueError:
+        return False
+    return not VENDORED.isdisjoint(Path(os.path.relpath(path, shared)).parts[:-1])
+
+
+def looks_like_cxx(header: Path) -> bool:
+    return header.suffix != ".h" or bool(_CXX_HINT.search(_read(str(header))))
+
+
+def _read(path: str) -> bytes:
+    try:
+        return Path(path).read_bytes().removeprefix(b"\xef\xbb\xbf")
+    except OSError:
+        return b""  # parsing the unit will name the problem
+
+
+@final
+class Tree:
+    def __init__(self, root: Path) -> None:
+        self.root = str(root)
+        self._includes: dict[str, list[tuple[bool, str]]] = {}
+
+    @cached_property
+    def _listing(self) -> tuple[list[str], list[str], dict[str, list[str]]]:
+        own: list[str] = []
+        left_out: list[str] = []
+        by_name: dict[str, list[str]] = defaultdict(list)
+        skipped: set[str] = set()
+        for count, (folder, subfolders, names) in enumerate(os.walk(self.root)):
+            subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+            if count > _MOST_FOLDERS and folder.count(os.sep) > self.root.count(os.sep):
+                subfolders.clear()
+            name = os.path.basename(folder)
+            if folder != self.root and (
+                os.path.dirname(folder) in skipped
+                or name in VENDORED
+                or _BUILD_OUTPUT.fullmatch(name)
+                or not _BUILD_MARKERS.isdisjoint([*names, *subfolders])
+            ):
+                skipped.add(folder)
+            for name in sorted(names):
+                path = os.path.join(folder, name)
+                by_name[name].append(path)
+                if os.path.splitext(name)[1] in SOURCE_SUFFIXES | HEADER_SUFFIXES:
+                    (left_out if folder in skipped else own).append(path)
+        return own, left_out, by_name
+
+    @property
+    def sources(self) -> list[str]:
+        """The units of the project or, if it has only headers, those."""
+        own = self._listing[0]
+        units = [path for path in own if os.path.splitext(path)[1] in SOURCE_SUFFIXES]
+        return units or own
+
+    @property
+    def left_out(self) -> list[str]:
+        return [path for path in self._listing[1] if os.path.splitext(path)[1] in SOURCE_SUFFIXES]
+
+    def include_flags(self, source: str, given: list[str]) -> list[str]:
+        """Folders that make the `#include` lines of a unit, and of its headers, resolve."""
+        folders: dict[str, str] = {}
+        pending, seen = [source], {source}
+        for including in pending:
+            here = os.path.dirname(including)
+            for is_quoted, name in self._includes_of(including):
+                candidates = [*([here] if is_quoted else []), *given, *folders]
+                found = next((f for f in candidates if os.path.isfile(os.path.join(f, name))), None)
+                if found is None or (not is_quoted and folders.get(found) == "-iquote"):
+                    found = self._folder_with(name, here, is_quoted)
+                    if found is None:
+                        continue
+                    folders[found] = "-iquote" if is_quoted else "-I"
+                header = os.path.normpath(os.path.join(found, name))
+                if header not in seen:
+                    seen.add(header)
+                    pending.append(header)
+        return [word for folder, flag in folders.items() for word in (flag, folder)]
+
+    def _includes_of(self, path: str) -> list[tuple[bool, str]]:
+        if path not in self._includes:
+            found = _INCLUDE.findall(_read(path))
+            self._includes[path] = [(mark == b'"', os.fsdecode(name)) for mark, name in found]
+        return self._includes[path]
+
+    def _folder_with(self, name: str, near: str, is_quoted: bool) -> str | None:
+        if not is_quoted and _SYSTEM_HEADER.fullmatch(name):
+            return None  # a compatibility header in the tree must not hide the real one
+        ending = os.sep + os.path.normpath(name)
+        matches = [
+            p for p in self._listing[2].get(os.path.basename(name), ()) if p.endswith(ending)
+        ]
+        folders = [path.removesuffix(ending) for path in matches]
+        return min(
+            folders,
+            key=lambda folder: (-len(os.path.commonpath([folder, near])), len(folder), folder),
+            default=None,
+        )

@@ -1,0 +1,173 @@
+"""Runs tasks in worker processes, so that a crash, a hang or a lack of memory costs one task."""
+
+import contextlib
+import gc
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from multiprocessing.connection import Connection, wait
+from typing import Any, Final, NamedTuple, final
+
+from fold.model.errors import FoldError
+
+_STACK_BYTES: Final = 512 << 20  # deeply nested code needs it, in Clang and in Python
+_RECURSION_LIMIT: Final = 100_000
+
+Handler = Callable[[Any], Any]
+
+
+class Lost(NamedTuple):
+    """What a task gives in place of its result when its worker could not finish it."""
+
+    reason: str
+
+
+def on_deep_stack(action: Callable[[], None]) -> None:
+    os.environ["LIBCLANG_NOTHREADS"] = "1"  # or it parses on a small stack of its own
+    sys.setrecursionlimit(_RECURSION_LIMIT)
+    threading.stack_size(_STACK_BYTES)
+    thread = threading.Thread(target=action, daemon=True)
+    thread.start()
+    thread.join()
+
+
+def _limit_memory(mebibytes: int) -> None:
+    if sys.platform == "linux":
+        import resource
+
+        hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
+        wanted = (mebibytes << 20) + _STACK_BYTES
+        soft = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
+
+
+def _serve(connection: Connection, others: list[Connection], handler: Handler, memory: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver ends its workers itself
+    for other in others:
+        other.close()  # so that this one sees the end of its pipe if the driver is killed
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # libclang prints when it crashes
+    _limit_memory(memory)
+    gc.freeze()
+    gc.set_threshold(200_000, 20, 20)
+
+    def loop() -> None:
+        with contextlib.suppress(EOFError, OSError):
+            while True:
+                connection.send(_attempt(handler, connection.recv()))
+
+    on_deep_stack(loop)
+
+
+def _attempt(handler: Handler, task: object) -> object:
+    try:
+        return handler(task)
+    except FoldError as error:
+        return error
+    except MemoryError:
+        return Lost("it ran out of memory")
+    except Exception as error:
+        return Lost(f"internal error: {type(error).__name__}: {error}")
+
+
+@final
+class Worker:
+    def __init__(self, handler: Handler, others: list[Connection], memory: int) -> None:
+        context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+        self.connection, theirs = context.Pipe()
+        inherited = [*others, self.connection] if sys.platform == "linux" else []
+        self.process = context.Process(
+            target=_serve, args=(theirs, inherited, handler, memory), daemon=True
+        )
+        self.process.start()
+        theirs.close()
+        self.label: Any = None  # of the running task
+        self.deadline = 0.0
+        self.told = 0  # for the caller: how much of a shared log this worker has been sent
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.join()
+        self.connection.close()
+
+
+@final
+class Pool:
+    """Workers start when they are needed. Each keeps its own copy of the handler."""
+
+    def __init__(
+        self, handler: Handler, size: int, timeout_seconds: float, memory_mib: int
+    ) -> None:
+        self._handler = handler
+        self._size = size
+        self._timeout = timeout_seconds
+        self._memory = memory_mib
+        self._workers: list[Worker] = []
+
+    def __enter__(self) -> "Pool":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for worker in self._workers:
+            worker.stop()
+
+    @property
+    def is_busy(self) -> bool:
+        return any(worker.label is not None for worker in self._workers)
+
+    def idle_worker(self) -> Worker | None:
+        for worker in self._workers:
+            if worker.label is None:
+                return worker
+        if len(self._workers) >= self._size:
+            return None
+        others = [worker.connection for worker in self._workers]
+        self._workers.append(Worker(self._handler, others, self._memory))
+        return self._workers[-1]
+
+    def submit(self, worker: Worker, label: object, task: object) -> None:
+        worker.label, worker.deadline = label, time.monotonic() + self._timeout
+        with contextlib.suppress(OSError):  # a dead worker shows when its result is read
+            worker.connection.send(task)
+
+    def results(self, until: float | None = None) -> Iterator[tuple[Any, Any]]:
+        """Wait for at least one task to end, or for the time `until`."""
+        busy = [worker for worker in self._workers if worker.label is not None]
+        deadline = min([worker.deadline for worker in busy] + ([until] if until else []))
+        ready = wait([worker.connection for worker in busy], max(deadline - time.monotonic(), 0))
+        for worker in busy:
+            if worker.connection in ready:
+                result = self._receive(worker)
+            elif time.monotonic() >= worker.deadline:
+                result = self._discard(worker, f"it did not finish in {self._timeout:g} seconds")
+            else:
+                continue
+            label, worker.label = worker.label, None
+            if isinstance(result, FoldError):
+                raise result
+            yield label, result
+
+    def _receive(self, worker: Worker) -> object:
+        try:
+            return worker.connection.recv()
+        except (EOFError, OSError):
+            worker.process.join(1)
+            code = worker.process.exitcode or 0
+            how = f"signal {signal.Signals(-code).name}" if code < 0 else f"status {code}"
+            return self._discard(worker, f"it crashed or ran out of memory ({how})")
+
+    def _discard(self, worker: Worker, reason: str) -> Lost:
+        worker.stop()
+        self._workers.remove(worker)
+        return Lost(reason)
+
+    def map(self, tasks: list[Any], until: float | None = None) -> Iterator[tuple[int, Any]]:
+        """Each result with the index of its task, as they come. It stops early at `until`."""
+        waiting = list(enumerate(tasks))[::-1]
+        while (waiting or self.is_busy) and (until is None or time.monotonic() < until):
+            while waiting and (worker := self.idle_worker()) is not None:
+                self.submit(worker, *waiting.pop())
+            yield from self.results(until)
