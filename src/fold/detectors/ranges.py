@@ -20,18 +20,18 @@ def cause_of(verdict: Verdict) -> object:
 
 
 class RangeWatcher(Detector):
-    def above(self, value: Term, highest: Term | int) -> Verdict | None:
+    def above(self, value: Term, highest: Term | int, given: Term = terms.TRUE) -> Verdict | None:
         limit = terms.constant(highest) if isinstance(highest, int) else highest
         excess = arithmetic.subtract(value, limit)
-        return self._fresh(excess)
+        return self._fresh(excess, given)
 
     def below(self, value: Term, lowest: int) -> Verdict | None:
         return self._fresh(arithmetic.plus(arithmetic.scale(value, -1), lowest))
 
-    def _fresh(self, excess: Term) -> Verdict | None:
+    def _fresh(self, excess: Term, given: Term = terms.TRUE) -> Verdict | None:
         if excess.high <= 0 or not self.reporter.is_open(self.name):
             return None
-        verdict = self.policy.bad_number(excess, is_positive, direction=1)
+        verdict = self.policy.bad_number(excess, is_positive, 1, given)
         return verdict if verdict and self.reporter.is_open(self.name, cause_of(verdict)) else None
 
     def outside(self, value: Term, kind: Scalar) -> tuple[Verdict, int] | None:

@@ -83,7 +83,7 @@ class Analyser:
             parameters = self._parameters(machine, function)
             finished = executor.run(machine.frame, parameters, [])
             final = merge(finished.returns, [0]) if finished.returns else None
-            summarizer = Summarizer(machine, parameters, executor.steps)
+            summarizer = Summarizer(machine, parameters, executor.work)
             outcome.summary = summarizer.finish(final, bool(function.body.result), log)
             outcome.summary.may_throw = calls.may_throw or machine.globals_changed
             if policy.ran_out:
@@ -147,7 +147,7 @@ def _untrust(machine: Machine, value: Term, kind: str) -> None:
         owner.initial = Unknown(terms.UNTRUSTED, owner.holds, source=source)
         owner.origin = source
     else:
-        value.origin, value.info = terms.UNTRUSTED, source
+        value.origin, value.info, value.is_veiled = terms.UNTRUSTED, source, False
 
 
 def _enter(machine: Machine, model: UserModel, parameters: list[Term]) -> None:

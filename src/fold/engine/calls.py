@@ -19,12 +19,11 @@ from fold.ir import instructions as ir
 from fold.ir.program import Declaration, Function
 from fold.ir.types import scalar
 
-_ALWAYS_INLINED: Final = 30  # steps that the callee's own analysis took
-_INLINED_FOR_CONTEXT: Final = 900
-_INLINING_BUDGET: Final = 4000
+_ALWAYS_INLINED: Final = 30  # work that the callee's own analysis took
+_INLINED_FOR_CONTEXT: Final = 700
+_INLINING_BUDGET: Final = 2500
 _DEEPEST: Final = 8
 _MOST_CALLEES: Final = 3
-_TELLING: Final = terms.ADDRESS | terms.UNTRUSTED | terms.FAILURE | terms.GARBAGE
 
 
 @final
@@ -207,7 +206,7 @@ class Calls:
     def _tells_something(self, argument: Term) -> bool:
         """Whether the callee's summary, made for any argument, may hide what this one does."""
         if not argument.is_pointer:
-            return bool(argument.origin & _TELLING)
+            return bool(argument.origin & terms.TELLING)
         state = self.machine.state
         for _, owner, _, _ in self.machine.objects.all_targets(argument):
             if owner is None or owner.kind == objects.FUNCTION or owner in state.released:
@@ -222,13 +221,13 @@ class Calls:
     def _inline(self, invocation: Invocation, function: Function) -> Term:
         executor, machine = self.executor, self.machine
         call = invocation.call
-        registers, outer_path, steps = machine.state.registers, machine.call_path, executor.steps
+        registers, outer_path, steps = machine.state.registers, machine.call_path, executor.work
         machine.call_path = outer_path or machine.state.path
         frame = Frame(function, machine.site, terms.TABLE.count)
         spent = self._inlined_steps
         finished = executor.run(frame, invocation.arguments, call.argument_types)
         machine.call_path = outer_path
-        self._inlined_steps = spent + executor.steps - steps
+        self._inlined_steps = spent + executor.work - steps
         if finished.throws:
             thrown = merge(finished.throws, [])
             thrown.registers = registers[:]

@@ -13,7 +13,6 @@ BYTE: Final = scalar("u8")
 LONGEST_STRING: Final = 1 << 30
 _WIDEST_CELL: Final = 16
 _MOST_CANDIDATES: Final = 8  # cells that a read at an unknown offset chooses among
-_DEEPEST_VALUE: Final = 60
 
 
 class Read(NamedTuple):
@@ -249,6 +248,8 @@ class Cells(Contents):
         same_size = all(self.cells[at][0].size == kind.size for at in touched)
         if not same_size or len(touched) > _MOST_CANDIDATES:
             return self._any_of(touched, request) if same_size else fresh(kind, terms.IMPRECISE)
+        if request.offset.is_veiled and not request.offset.origin & terms.COUNTER and len(touched) > 2:
+            return self._any_of(touched, request)
         touched.sort()
         covered = len(touched) * kind.size >= request.high + kind.size - request.low
         result = self.below.read(request)
@@ -321,7 +322,7 @@ class Element(Contents):
             return fresh(request.kind, terms.IMPRECISE)
         value = reinterpret(self.value, where.kind, request.kind)
         same = logic.is_zero(distance)
-        return value if same is terms.TRUE else logic.choose(same, value, self.below.read(request))
+        return value if same is terms.TRUE else _if_aliased(same, value, self.below, request)
 
 
 @final
@@ -355,7 +356,7 @@ class Span(Contents):
         if inside is terms.FALSE:
             return self.below.read(request)
         value = self.source.read(request.shifted(self.shift))
-        return value if inside is terms.TRUE else _capped(inside, value, self.below, request)
+        return value if inside is terms.TRUE else _if_aliased(inside, value, self.below, request)
 
 
 @final
@@ -369,17 +370,15 @@ class Joined(Contents):
         self.if_false = if_false
 
     def _read(self, request: Read) -> Term:
-        return _capped(self.condition, self.if_true.read(request), self.if_false, request)
+        return logic.merged(self.condition, self.if_true.read(request), self.if_false.read(request))
 
 
-def _capped(condition: Term, value: Term, otherwise: Contents, request: Read) -> Term:
+def _if_aliased(condition: Term, value: Term, otherwise: Contents, request: Read) -> Term:
+    """Whether two opaque offsets meet is a coincidence, and no ground for calling a value unset."""
     other = otherwise.read(request)
-    if value is other:
-        return value
-    known = terms.CONSTANT_LEAF | terms.UNDEFINED_LEAF
-    if max(value.depth, other.depth) > _DEEPEST_VALUE and not (value.leaves | other.leaves) & known:
+    if condition.is_veiled and (value.leaves | other.leaves) & terms.UNDEFINED_LEAF:
         return fresh(request.kind, terms.IMPRECISE)
-    return logic.choose(condition, value, other)
+    return logic.merged(condition, value, other)
 
 
 @final

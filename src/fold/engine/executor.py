@@ -18,7 +18,7 @@ from fold.ir.program import Function
 from fold.ir.types import Scalar, scalar
 
 _WIDEST_INTERVAL: Final = 1 << 130
-_DEEPEST_TERM: Final = 80
+_DEEPEST_TERM: Final = 60
 _RELATIONS: Final = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 
 
@@ -59,6 +59,11 @@ class Executor:
             ir.Unwind: lambda _: self.active.throws.append(self.machine.state),
             ir.Unreachable: lambda _: None,
         }
+
+    @property
+    def work(self) -> int:
+        """Steps are not all alike: those over large terms cost more."""
+        return self.steps + terms.TABLE.count // 4
 
     def run(self, frame: Frame, arguments: list[Term], types: list[str]) -> Activation:
         """Execute a function from the machine's state. The states that leave it are returned."""
@@ -171,7 +176,7 @@ class Executor:
     def _drop(self, value: Term) -> None:
         if value.origin & ADDRESS:
             machine = self.machine
-            machine.drops.append(Drop(lambda: value, machine.state.path, machine.site))
+            machine.drops.append(Drop(lambda: value, machine.state.path, machine.site, True))
 
     def _binary(self, step: ir.Binary) -> None:
         machine = self.machine
@@ -194,9 +199,8 @@ class Executor:
             result = arithmetic.operate(OPERATORS[operator], left, right)
         if result.low < kind.low or result.high > kind.high:
             result = self._out_of_range(result, step, kind)
-        if result.depth > _DEEPEST_TERM and not result.is_pointer:
-            low, high = max(result.low, kind.low), min(result.high, kind.high)
-            result = terms.symbol(min(low, high), high, terms.IMPRECISE)
+        if result.depth > _DEEPEST_TERM or terms.is_dead_weight(result):
+            result = terms.blurred(result) if not result.is_pointer else result
         registers[step.dest] = result
 
     def _check_divisor(self, divisor: Term, step: ir.Binary) -> None:
@@ -239,6 +243,7 @@ class Executor:
         result = compare(step.operator, left, right)
         if step.written and not machine.frame.depth:
             name = self.active.name(step.left if step.left >= 0 else step.right)
+            machine.tested.update((left, right))
             machine.announce(events.TEST, (left, right, result), name, step.operator)
         registers[step.dest] = result
         self.active.compared = step, left, right

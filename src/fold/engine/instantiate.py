@@ -1,6 +1,6 @@
 """Applies a callee's summary to the caller's state."""
 
-from typing import Final, final
+from typing import final
 
 from fold.engine import arithmetic, events, logic, objects, summary, terms
 from fold.engine.contents import Unknown
@@ -14,7 +14,6 @@ from fold.engine.terms import Term, constant
 from fold.ir import instructions as ir
 from fold.ir.types import scalar
 
-_TELLING: Final = terms.ADDRESS | terms.UNTRUSTED | terms.FAILURE | terms.GARBAGE
 
 
 @final
@@ -80,10 +79,8 @@ class Instance:
     def _judge(self, obligation: Obligation) -> None:
         machine = self.machine
         about = tuple([self.term(index) for index in obligation.terms])
-        origin = about[0].origin | about[-1].origin
-        if origin & terms.OPAQUE and not origin & (_TELLING | terms.INPUT):
-            return
-        if obligation.kind == events.VALUE and not origin & (terms.GARBAGE | terms.CALLER_MEMORY):
+        is_plain = self.callee.nodes[obligation.guard].op == terms.CONSTANT
+        if not self._may_matter(obligation.kind, about, is_plain):
             return
         before = machine.state.path
         guarded = before.branch(self.term(obligation.guard))
@@ -96,6 +93,26 @@ class Instance:
             obligation.kind, about, obligation.name, obligation.detail, obligation.callee
         )
         machine.state.path, machine.call_path, machine.inner = before, outer, ()
+
+    def _may_matter(self, kind: str, about: tuple[Term, ...], is_plain: bool) -> bool:
+        """Evaluating a guard is the costly part, so it waits until the operands look suspect."""
+        machine, subject = self.machine, about[0]
+        origin = subject.origin | about[-1].origin
+        if kind == events.VALUE:
+            return bool(subject.leaves & terms.UNDEFINED_LEAF) or (
+                is_plain and origin == terms.CALLER_MEMORY
+            )
+        if kind != events.ACCESS:
+            return not subject.is_veiled or not origin & ~terms.INPUT or subject.is_pointer
+        if origin & terms.UNTRUSTED or (is_plain and not origin & ~terms.INPUT):
+            return True
+        for _, owner, offset, leaf in machine.targets(subject):
+            if owner is None or owner in machine.state.released or leaf in machine.tested:
+                return True
+            if owner.extent is not None and not (offset.is_veiled or about[1].is_veiled):
+                if offset.low < 0 or offset.high + about[1].high > owner.extent.low:
+                    return True
+        return False
 
     def _write(self, write: Write, base: Term, values: list[Term]) -> None:
         machine = self.machine

@@ -20,7 +20,8 @@ from fold.engine.terms import (
     intern,
 )
 
-_WIDEST_FLATTENED: Final = 24
+_WIDEST_FLATTENED: Final = 12
+_MOST_ARMS: Final = 5
 
 
 def negate(condition: Term) -> Term:
@@ -100,6 +101,22 @@ def choose(condition: Term, if_true: Term, if_false: Term) -> Term:
     term = intern(CHOICE, (condition, if_true, if_false), low, high)
     term.leaves, term.is_pointer = leaves, is_pointer
     return term
+
+
+def merged(condition: Term, if_true: Term, if_false: Term) -> Term:
+    """`choose` for a join, which keeps terms from growing where that gains nothing."""
+    term = choose(condition, if_true, if_false)
+    if term is if_true or term.is_pointer or not terms.is_dead_weight(term):
+        return term
+    # A deep condition alone is cheap to carry, and relates the values that it selects.
+    return terms.blurred(term) if _count_arms(term, _MOST_ARMS) > _MOST_ARMS else term
+
+
+def _count_arms(term: Term, limit: int) -> int:
+    if term.op != CHOICE or limit <= 0:
+        return 1 + (term.depth > 3)
+    first = _count_arms(term.arguments[1], limit - 1)
+    return first + _count_arms(term.arguments[2], limit - first)
 
 
 def truth(term: Term) -> Term:

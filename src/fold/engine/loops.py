@@ -339,6 +339,8 @@ class _Widening:
                     self.entry, variable, change.kind
                 )
                 if stale:
+                    if change.kind.is_pointer:
+                        machine.escape(self._value(state, variable, change.kind))
                     value = fresh(change.kind, terms.IMPRECISE)
                     state.memory[owner] = with_cell(
                         state.contents(owner), offset, change.kind, value

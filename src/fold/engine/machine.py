@@ -43,6 +43,7 @@ class Drop(NamedTuple):
     pointer: Callable[[], Term]
     path: Path
     site: Site
+    from_variable: bool = False
 
 
 class Decision(NamedTuple):
@@ -68,6 +69,7 @@ class Machine:
         self.listeners: dict[str, list[Callable[[Event], None]]] = {k: [] for k in events.KINDS}
         self.assumptions: list[tuple[Path, Term]] = []
         self.presumptions: list[Term] = []
+        self.tested: set[Term] = set()  # what the function itself compares with something
         self.decisions: list[Decision] = []
         self.drops: list[Drop] = []
         self.failures: list[Term] = []  # conditions that an allocation or I/O failed
@@ -407,7 +409,8 @@ class Machine:
         contents = state.contents(owner)
         for offset in owner.pointer_offsets:
             where = Read(constant(offset), self.pointer, offset, offset)
-            self.drops.append(Drop(_reader(contents, where), state.path, self.site))
+            is_variable = owner.kind == objects.STACK and owner.extent is constant(where.kind.size)
+            self.drops.append(Drop(_reader(contents, where), state.path, self.site, is_variable))
 
     def escape(self, pointer: Term) -> None:
         """Code out of sight may now keep, change or release what `pointer` points into."""

@@ -8,7 +8,7 @@ from fold.engine.arithmetic import plus
 from fold.engine.intervals import Interval
 from fold.engine.terms import ALL, AT_MOST, CHOICE, EQUALS, NOT, SUM, TRUE, WRAP, Term
 
-_DEPTH: Final = 7  # how far into a term the facts are applied
+_DEPTH: Final = 5  # how far into a term the facts are applied
 _HOLDS: Final = (1, 1)
 _FAILS: Final = (0, 0)
 _EITHER: Final = (0, 1)
@@ -22,7 +22,7 @@ class Path:
     out of the guard, so that the guards of two branches remain complementary and cancel at a join.
     """
 
-    __slots__ = ("_ranges", "changed", "facts", "length", "literal", "parent")
+    __slots__ = ("_ranges", "changed", "facts", "length", "literal", "parent", "touched")
 
     def __init__(self, parent: "Path | None", literal: Term | None) -> None:
         self.parent = parent
@@ -30,6 +30,7 @@ class Path:
         self.length: int = parent.length + 1 if parent else 0
         self.facts: dict[Term, Interval] = parent.facts.copy() if parent else {}
         self.changed: list[Term] = []
+        self.touched = 0  # the symbols that this node's own facts are about
         self._ranges: dict[Term, Interval] = {}
 
     def branch(self, condition: Term) -> "Path | None":
@@ -45,7 +46,6 @@ class Path:
             return self if known else None
         child = Path(self, literal)
         possible = child._learn(condition, True, _DEPTH)
-        child._ranges.clear()
         return child if possible else None
 
     def decide(self, condition: Term) -> bool | None:
@@ -58,6 +58,8 @@ class Path:
         found = self._ranges.get(term)
         if found is not None:
             return found
+        if not term.symbols & self.touched:
+            return self._owner(term).bounds(term, depth) if self.parent else (term.low, term.high)
         low, high = self.facts.get(term) or (term.low, term.high)
         if low != high and depth:
             derived = self._derive(term, depth - 1)
@@ -65,6 +67,13 @@ class Path:
                 low, high = max(low, derived[0]), min(high, derived[1])
             self._ranges[term] = low, high
         return low, high
+
+    def _owner(self, term: Term) -> "Path":
+        """The nearest node that says anything about `term`. Its answer is shared by all below."""
+        node, symbols = self, term.symbols
+        while node.parent is not None and not symbols & node.touched:
+            node = node.parent
+        return node
 
     def _derive(self, term: Term, depth: int) -> Interval:
         op, arguments = term.op, term.arguments
@@ -112,6 +121,7 @@ class Path:
     def _record(self, term: Term, interval: Interval) -> None:
         self.facts[term] = interval
         self.changed.append(term)
+        self.touched |= term.symbols
         self._ranges.clear()
 
     def _learn(self, condition: Term, holds: bool, depth: int) -> bool:

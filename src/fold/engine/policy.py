@@ -61,13 +61,11 @@ class Policy:
         if path.decide(condition) is False or not self._may_ask():
             return None
         wanted = [condition, *self._not_past_an_exit(condition, path)]
-        context = self._context(path, assumptions)
-        near = _slice(context, wanted)
-        answer = self.solver.solve([*wanted, *near])
+        answer = self.solver.solve([*wanted, *self._context(path, wanted, assumptions)])
         if answer.model is None:
             return None
         literals = path.literals()
-        whole = _slice(context, [*wanted, *literals]) + literals
+        whole = self._context(path, [*wanted, *literals], assumptions) + literals
         if all(evaluate(part, answer.model) for part in whole):
             return answer.model
         return self.solver.solve([*wanted, *whole]).model
@@ -76,14 +74,26 @@ class Policy:
         self.ran_out |= self.solver.counts["queries"] >= _MOST_QUERIES
         return not self.ran_out
 
-    def _context(self, path: Path, assumptions: int | None = None) -> list[Term]:
-        """The literals of the guard, and what was assumed on the way."""
+    def _context(self, path: Path, about: list[Term], assumptions: int | None = None) -> list[Term]:
+        """The literals of the guard, and what was assumed on the way, that bear on `about`."""
+        known = path.literals() + self.machine.presumptions
         ancestors = set(path.lineage())
-        context = path.literals() + self.machine.presumptions
+        elsewhere: dict[Term, list[Path]] = {}
         for where, condition in self.machine.assumptions[:assumptions]:
-            if where not in ancestors:
-                condition = logic.either(logic.negate(where.guard_seen_from(path)), condition)
-            context.append(condition)
+            if where in ancestors:
+                known.append(condition)
+            else:
+                elsewhere.setdefault(condition, []).append(where)
+        context = _slice(known, about)
+        mask = 0
+        for term in (*about, *context):
+            mask |= term.symbols
+        for condition, places in elsewhere.items():
+            if condition.symbols & mask or condition is terms.FALSE:
+                for where in places:
+                    guard = where.guard_seen_from(path)
+                    if guard.symbols & mask:
+                        context.append(logic.either(logic.negate(guard), condition))
         return context
 
     def _not_past_an_exit(self, condition: Term, path: Path) -> Iterator[Term]:
@@ -101,9 +111,8 @@ class Policy:
         if not self._may_ask():
             return False
         denied = logic.negate(goal)
-        return self.solver.solve(
-            [denied, *_slice([*premises, *self._context(path)], [denied])]
-        ).impossible
+        context = self._context(path, [denied, *premises])
+        return self.solver.solve([denied, *premises, *context]).impossible
 
     def picked(self, model: Model, about: Term, origins: int) -> list[Term]:
         """Pins the symbols of these origins to the values that `model` gives them."""
@@ -117,6 +126,11 @@ class Policy:
         """Whether, here, `condition` holds whatever the opaque values are."""
         if not condition.origin & OPAQUE & ~origins:
             return True
+        path = self.machine.state.path
+        if not condition.origin & origins and not any(
+            literal.symbols & condition.symbols for literal in path.literals()
+        ):
+            return bool(path.decide(condition))
         return self.follows(
             condition, self.machine.state.path, *self.picked(model, condition, origins)
         )
@@ -209,45 +223,44 @@ class Policy:
         return None if model is None else self._verdict("latent", bad, model)
 
     def bad_number(
-        self, subject: Term, is_bad: Callable[[Term], Term], direction: int = 0
+        self, subject: Term, is_bad: Callable[[Term], Term], direction: int = 0, given: Term = TRUE
     ) -> Verdict | None:
         """`direction` says whether large (1) or small (-1) values of `subject` are the bad ones."""
         path = self.machine.state.path
-        known = path.decide(is_bad(subject))
-        if known is False:
+        if given.origin & IMPRECISE:
             return None
-        if not known and subject.origin & OPAQUE and not subject.origin & (UNTRUSTED | COUNTER):
-            if not _has_constant_case(subject):
-                return None
-        for condition, value, narrowed in self._cases(subject, is_bad):
+        known = path.decide(is_bad(subject))
+        if known is False or (not known and _is_hopeless(subject)):
+            return None
+        for condition, value, narrowed in self._cases(subject, is_bad, given):
             verdict = self._bad_case(condition, value, narrowed, is_bad, direction)
             if verdict is not None:
-                return (
-                    verdict._replace(ground="definite") if known and not verdict.causes else verdict
-                )
+                is_definite = known and given is TRUE and not verdict.causes
+                return verdict._replace(ground="definite") if is_definite else verdict
         return None
 
     def _cases(
-        self, subject: Term, is_bad: Callable[[Term], Term]
+        self, subject: Term, is_bad: Callable[[Term], Term], given: Term
     ) -> Iterator[tuple[Term, Term, Path]]:
         """Split on the choices in `subject` until no opaque value hides among the others."""
-        pending = [(TRUE, subject, self.machine.state.path)]
-        for _ in range(_MOST_CASES):
+        start = self.machine.state.path.assume(given)
+        pending = [(given, subject, start)] if start else []
+        for _ in range(_MOST_CASES if subject.origin & UNTRUSTED else _MOST_CASES // 3):
             if not pending:
                 return
             condition, value, path = pending.pop()
             value = _decided(value, path)
             known = path.decide(is_bad(value))
-            if known is False:
+            if known is False or (not known and _is_hopeless(value)):
                 continue
             fork = _first_choice(value) if value.origin & OPAQUE and not known else None
             if fork is None:
                 yield condition, value, path
-                continue
-            for side in (logic.negate(fork), fork):
-                narrowed = path.assume(side)
-                if narrowed is not None:
-                    pending.append((logic.both(condition, side), value, narrowed))
+            elif not fork.origin & IMPRECISE:
+                for side in (logic.negate(fork), fork):
+                    narrowed = path.assume(side)
+                    if narrowed is not None:
+                        pending.append((logic.both(condition, side), value, narrowed))
 
     def _bad_case(
         self,
@@ -275,6 +288,8 @@ class Policy:
         if not known and (value.origin & OPAQUE or self._is_guarded(value, path, direction)):
             return None
         everything = logic.all_of((condition, last_turn, bad))
+        if self._is_mere_luck(condition, value):
+            return None
         model = self.feasible(everything)
         if model is None:
             return None
@@ -295,6 +310,12 @@ class Policy:
             ground, causes = ("fallible-call", (failed[0].info,)) if failed else (ground, ())
         return self._verdict(ground, everything, model, *causes)._replace(value=actual)
 
+    def _is_mere_luck(self, condition: Term, value: Term) -> bool:
+        """A quick answer for the common case: only opaque values lead to this one."""
+        return not (value.origin | condition.origin) & self.free_origins and not (
+            self.needs_no_luck(condition, {}, self.free_origins)
+        )
+
     def _runs_to_the_end(self, last_turn: Term, condition: Term, model: Model) -> bool:
         """A sentinel may stop a loop before its last turn, or a test keep that turn from the fault."""
         path = self.machine.state.path
@@ -310,7 +331,7 @@ class Policy:
     def _is_guarded(self, value: Term, path: Path, direction: int) -> bool:
         """Whether the input in `value` was compared with something opaque, which may be its limit."""
         inputs = sum(s.symbols for s in terms.symbols_in(value.symbols) if s.origin == UNTRUSTED)
-        for condition in self._context(self.machine.state.path):
+        for condition in self._context(self.machine.state.path, [value]):
             if not (condition.symbols & inputs and condition.origin & OPAQUE & ~PRESUMED):
                 continue
             for atom, holds in _atoms(_decided(condition, path, conditions=False), inputs):
@@ -391,5 +412,6 @@ def _first_choice(term: Term) -> Term | None:
     return next((node.arguments[0] for node in _choices(term) if node.origin & OPAQUE), None)
 
 
-def _has_constant_case(term: Term) -> bool:
-    return any(node.leaves & terms.CONSTANT_LEAF for node in _choices(term))
+def _is_hopeless(term: Term) -> bool:
+    """An opaque value stays in it, unless a loop's last turn cancels it out."""
+    return term.is_veiled and not term.origin & COUNTER

@@ -1,4 +1,4 @@
-"""Terms as SMT-LIB bit-vector formulas, each term exactly as wide as its interval needs."""
+"""Terms as SMT-LIB formulas: approximately over integers, or exactly over bit-vectors."""
 
 from typing import Final, final
 
@@ -34,9 +34,10 @@ def _resized(text: str, have: int, want: int) -> str:
     return text if have == want else f"((_ extract {want - 1} 0) {text})"
 
 
-@final
 class Script:
     """Collects the declarations and definitions that some conditions need."""
+
+    logic: str
 
     def __init__(self) -> None:
         self.lines: list[str] = []
@@ -52,6 +53,83 @@ class Script:
         self._define(condition)
         return f"t{condition.number}"
 
+    def _define(self, term: Term) -> None:
+        if term not in self._defined:
+            self._defined.add(term)
+            if term.op in (terms.NOT, terms.ALL):
+                parts = " ".join([self.boolean(argument) for argument in term.arguments])
+                self._name(term, "Bool", f"({'not' if term.op == terms.NOT else 'and'} {parts})")
+            elif term.is_condition:
+                self._name(term, "Bool", self._relation(term))
+            else:
+                self._define_number(term)
+
+    def _name(self, term: Term, sort: str, body: str) -> None:
+        self.lines.append(f"(define-fun t{term.number} () {sort} {body})")
+
+    def _relation(self, term: Term) -> str:
+        raise NotImplementedError
+
+    def _define_number(self, term: Term) -> None:
+        raise NotImplementedError
+
+
+def _integer(value: int) -> str:
+    return str(value) if value >= 0 else f"(- {-value})"
+
+
+@final
+class LinearScript(Script):
+    """What is not linear may be anything in its interval, so only "unsat" is final."""
+
+    logic = "QF_LIA"
+
+    def integer(self, term: Term) -> str:
+        if term.low == term.high:
+            return _integer(term.low)
+        if term.is_condition:
+            return f"(ite {self.boolean(term)} 1 0)"
+        self._define(term)
+        return f"t{term.number}"
+
+    def _relation(self, term: Term) -> str:
+        relation = "=" if term.op == terms.EQUALS else "<="
+        return f"({relation} {self.integer(term.arguments[0])} {_integer(term.value)})"
+
+    def _define_number(self, term: Term) -> None:
+        body, name = self._linear(term), f"t{term.number}"
+        if body is not None:
+            self._name(term, "Int", body)
+            return
+        if term.op == terms.SYMBOL:
+            self.symbols.append(term)
+        self.lines.append(f"(declare-const {name} Int)")
+        self.lines.append(f"(assert (<= {_integer(term.low)} {name} {_integer(term.high)}))")
+
+    def _linear(self, term: Term) -> str | None:
+        arguments = term.arguments
+        if term.op == terms.SUM:
+            pairs = zip(arguments, term.coefficients, strict=True)
+            parts = [f"(* {_integer(factor)} {self.integer(atom)})" for atom, factor in pairs]
+            return f"(+ {_integer(term.value)} {' '.join(parts)})"
+        if term.op == terms.CHOICE:
+            arms = " ".join([self.integer(arm) for arm in arguments[1:]])
+            return f"(ite {self.boolean(arguments[0])} {arms})"
+        if term.op == terms.WRAP:
+            inner, modulus = arguments[0], 1 << term.coefficients[0]
+            if term.low - modulus <= inner.low and inner.high <= term.high + modulus:
+                value = self.integer(inner)
+                lowered = f"(ite (> {value} {_integer(term.high)}) (- {value} {modulus}) {value})"
+                return f"(ite (< {value} {_integer(term.low)}) (+ {value} {modulus}) {lowered})"
+        return None
+
+
+@final
+class ExactScript(Script):
+    """Each term is a bit-vector exactly as wide as its interval needs."""
+
+    logic = "QF_BV"
+
     def vector(self, term: Term, width: int) -> str:
         if term.low == term.high:
             return _literal(term.low, width)
@@ -60,26 +138,17 @@ class Script:
         self._define(term)
         return _resized(f"t{term.number}", width_of(term), width)
 
-    def _define(self, term: Term) -> None:
-        if term in self._defined:
-            return
-        self._defined.add(term)
+    def _define_number(self, term: Term) -> None:
         name, width = f"t{term.number}", width_of(term)
         if term.op == terms.SYMBOL:
             self.symbols.append(term)
             low, high = _literal(term.low, width), _literal(term.high, width)
             self.lines.append(f"(declare-const {name} (_ BitVec {width}))")
             self.lines.append(f"(assert (and (bvsle {low} {name}) (bvsle {name} {high})))")
-        elif term.is_condition:
-            self.lines.append(f"(define-fun {name} () Bool {self._condition(term)})")
         else:
-            body = self._number(term, width)
-            self.lines.append(f"(define-fun {name} () (_ BitVec {width}) {body})")
+            self._name(term, f"(_ BitVec {width})", self._number(term, width))
 
-    def _condition(self, term: Term) -> str:
-        if term.op in (terms.NOT, terms.ALL):
-            parts = " ".join([self.boolean(argument) for argument in term.arguments])
-            return f"({'not' if term.op == terms.NOT else 'and'} {parts})"
+    def _relation(self, term: Term) -> str:
         subject = term.arguments[0]
         width = width_of(subject)
         relation = "=" if term.op == terms.EQUALS else "bvsle"

@@ -12,13 +12,15 @@ from typing import Any, Final, NamedTuple, final
 
 from fold.engine import terms
 from fold.engine.rewriting import Model, evaluate
-from fold.engine.smtlib import Script, width_of
+from fold.engine.smtlib import ExactScript, LinearScript, Script, width_of
 from fold.engine.terms import Term
 from fold.model.errors import FoldError
 
-WORK_PER_MILLISECOND: Final = 5_000  # Z3's `rlimit`, which unlike the clock is repeatable
-_VALUE: Final = re.compile(r"\(t(\d+) #([bx])([0-9a-f]+)\)")
+WORK_PER_MILLISECOND: Final = 2_000  # Z3's `rlimit`, which unlike the clock is repeatable
+_VALUE: Final = re.compile(r"\(t(\d+)\s+(#b|#x|\(- |)([0-9a-f]+)\)")
+_BASES: Final = {"#b": 2, "#x": 16}
 _REMEMBERED_MODELS: Final = 4
+_MOST_NUDGED: Final = 4
 
 
 class Answer(NamedTuple):
@@ -53,14 +55,13 @@ class Solver:
         self.counts: Counter[str] = Counter()
         self.seconds = 0.0
         self._work_limit = milliseconds_per_query * WORK_PER_MILLISECOND
-        self._context: int | None = None
+        self._contexts: dict[str, int] = {}  # by logic
         self._answers: dict[frozenset[Term], Answer] = {}
         self._models: list[Model] = [{}]
 
     def close(self) -> None:
-        if self._context is not None:
-            _library().Z3_del_context(self._context)
-            self._context = None
+        while self._contexts:
+            _library().Z3_del_context(self._contexts.popitem()[1])
 
     def solve(self, conditions: Iterable[Term]) -> Answer:
         wanted = [
@@ -84,42 +85,62 @@ class Solver:
                 return Answer(model)
         return None
 
-    def _run(self, commands: str) -> str:
-        z3 = _library()
-        if self._context is None:
-            self._context = z3.Z3_mk_context(None)
-            z3.Z3_set_error_handler(self._context, None)
-            commands = f"(set-logic QF_BV)(set-option :rlimit {self._work_limit}){commands}"
-        output: bytes = z3.Z3_eval_smtlib2_string(self._context, commands.encode())
-        return output.decode()
-
     def _ask(self, conditions: list[Term]) -> Answer:
-        script = Script()
-        for condition in conditions:
-            script.require(condition)
-        verdict = self._run("(push)" + "\n".join(script.lines) + "(check-sat)").strip()
+        """Linear arithmetic settles most questions, far faster than bits do."""
         self.counts["queries"] += 1
-        answer = Answer(impossible=verdict == "unsat")
-        if verdict == "sat":
-            answer = Answer(self._read_model(script.symbols))
-            self._models = [answer.model or {}, *self._models[: _REMEMBERED_MODELS - 1]]
-        elif verdict != "unsat":
-            if "error" in verdict and "canceled" not in verdict and "limit" not in verdict:
-                raise RuntimeError(f"Z3 rejected a query: {verdict[:200]}")
-            verdict = "unknown"
-        self.counts[verdict] += 1
-        if verdict == "unknown":
-            self.close()  # a context that ran out of work refuses further commands
-        else:
-            self._run("(pop)")
+        script = LinearScript()
+        answer = self._check(script, conditions)
+        model = answer.model
+        if model is not None and not all(evaluate(condition, model) for condition in conditions):
+            model = _nudged(model, script, conditions)
+            self.counts["bit_level"] += model is None
+            answer = self._check(ExactScript(), conditions) if model is None else Answer(model)
+        if answer.model is not None:
+            self._models = [answer.model, *self._models[: _REMEMBERED_MODELS - 1]]
+        outcome = "unsat" if answer.impossible else "unknown" if answer.model is None else "sat"
+        self.counts[outcome] += 1
         return answer
 
-    def _read_model(self, symbols: list[Term]) -> Model:
-        by_number = {symbol.number: symbol for symbol in symbols}
+    def _run(self, logic: str, commands: str) -> str:
+        z3 = _library()
+        if logic not in self._contexts:
+            self._contexts[logic] = z3.Z3_mk_context(None)
+            z3.Z3_set_error_handler(self._contexts[logic], None)
+            commands = f"(set-logic {logic}){commands}"
+        output: bytes = z3.Z3_eval_smtlib2_string(self._contexts[logic], commands.encode())
+        return output.decode()
+
+    def _check(self, script: Script, conditions: list[Term]) -> Answer:
+        for condition in conditions:
+            script.require(condition)
+        limited = f"(set-option :rlimit {self._work_limit})(check-sat)(set-option :rlimit 0)"
+        verdict = self._run(script.logic, "(push)" + "\n".join(script.lines) + limited).strip()
+        if verdict not in ("sat", "unsat", "unknown"):
+            raise RuntimeError(f"Z3 rejected a query: {verdict[:200]}")
+        model = self._read_model(script) if verdict == "sat" else None
+        self._run(script.logic, "(pop)")
+        return Answer(model, impossible=verdict == "unsat")
+
+    def _read_model(self, script: Script) -> Model:
+        by_number = {symbol.number: symbol for symbol in script.symbols}
         names = " ".join([f"t{number}" for number in by_number])
+        text = self._run(script.logic, f"(get-value ({names}))") if names else ""
         model: Model = {}
-        for number, base, digits in _VALUE.findall(self._run(f"(get-value ({names}))")):
-            symbol = by_number[int(number)]
-            value, width = int(digits, 2 if base == "b" else 16), width_of(symbol)
-            model[symbol] = value - (value >> (width - 1) << width)
+        for number, prefix, digits in _VALUE.findall(text):
+            symbol, value = by_number[int(number)], int(digits, _BASES.get(prefix, 10))
+            if prefix in _BASES:
+                value -= value >> (width_of(symbol) - 1) << width_of(symbol)
+            model[symbol] = -value if prefix == "(- " else value
         return model
+
+
+def _nudged(model: Model, script: Script, conditions: list[Term]) -> Model | None:
+    """A product or a mask often needs no more than one value moved to the end of its range."""
+    unmet = next(condition for condition in conditions if not evaluate(condition, model))
+    suspects = [symbol for symbol in script.symbols if symbol.symbols & unmet.symbols]
+    for suspect in suspects[:_MOST_NUDGED]:
+        for value in (suspect.high, suspect.low, min(max(0, suspect.low), suspect.high)):
+            attempt = {symbol: model[symbol] for symbol in script.symbols} | {suspect: value}
+            if all(evaluate(condition, attempt) for condition in conditions):
+                return attempt
+    return None

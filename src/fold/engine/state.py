@@ -59,7 +59,7 @@ def _merge_pair(first: State, second: State, live: list[int]) -> State:
     mine, theirs = first.registers, second.registers
     for register in live:
         if mine[register] is not theirs[register]:
-            mine[register] = logic.choose(selector, mine[register], theirs[register])
+            mine[register] = logic.merged(selector, mine[register], theirs[register])
     if first.memory != second.memory:
         for owner in first.memory | second.memory:
             left, right = first.contents(owner), second.contents(owner)

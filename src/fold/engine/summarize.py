@@ -196,7 +196,7 @@ class Summarizer:
         ranges = sorted(set(written.ranges))
         for offset, kind in written.cells.items():
             value = final.path.simplify(contents.read(read_at(offset, kind)))
-            if written.replaced and not value.origin & terms.ADDRESS and value.origin:
+            if written.replaced and value.is_veiled and not value.origin & terms.ADDRESS:
                 continue
             if len(write.cells) < _MOST_CELLS:
                 write.cells.append((offset, kind.name, self.export(value)))

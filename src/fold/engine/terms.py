@@ -48,7 +48,9 @@ UNDEFINED_LEAF: Final = 4
 CONSTANT_LEAF: Final = 8
 VARIABLE_LEAF: Final = 16
 
+TELLING: Final = ADDRESS | UNTRUSTED | FAILURE | GARBAGE  # what findings are made of
 LOWEST_ADDRESS: Final = 4096
+_DEEPEST_OPAQUE: Final = 7
 
 
 @final
@@ -60,6 +62,7 @@ class Term:
         "high",
         "info",
         "is_pointer",
+        "is_veiled",
         "leaves",
         "low",
         "name",
@@ -89,7 +92,9 @@ class Term:
         self.number = TABLE.count  # creation order, which is the same in every run
         TABLE.count += 1
         origin = symbols = depth = 0
+        is_veiled = False
         for argument in arguments:
+            is_veiled = is_veiled or argument.is_veiled
             origin |= argument.origin
             symbols |= argument.symbols
             if argument.depth >= depth:
@@ -97,6 +102,10 @@ class Term:
         self.origin = origin
         self.symbols = symbols  # one bit per symbol, for slicing
         self.depth = depth
+        # Whichever way its choices go, it depends on an opaque value.
+        self.is_veiled: bool = (
+            arguments[1].is_veiled and arguments[2].is_veiled if op == CHOICE else is_veiled
+        )
         self.leaves = VARIABLE_LEAF
         self.is_pointer = False
         self.negation: Term | None = None
@@ -163,6 +172,7 @@ def start_afresh() -> None:
 def symbol(low: int, high: int, origin: int, info: object = None, name: str = "") -> Term:
     term = Term(SYMBOL, (), (), 0, low, high)
     term.origin = origin
+    term.is_veiled = bool(origin & OPAQUE)
     term.symbols = 1 << len(TABLE.symbols)
     term.info = info
     term.name = name
@@ -204,6 +214,25 @@ def intern(
     if term is None:
         term = TABLE.terms[key] = Term(op, arguments, coefficients, value, low, high)
     return term
+
+
+def is_dead_weight(term: Term) -> bool:
+    """Large, and nothing in it could ever be the ground of a finding."""
+    return (
+        term.depth > _DEEPEST_OPAQUE
+        and term.is_veiled
+        and not term.origin & (TELLING | COUNTER)
+        and not term.is_condition
+    )
+
+
+def blurred(term: Term) -> Term:
+    """A symbol that keeps only the interval of `term`. The same term gives the same symbol."""
+    found = TABLE.terms.get(term)
+    if found is None:
+        found = TABLE.terms[term] = symbol(term.low, term.high, IMPRECISE)
+        found.is_pointer = term.is_pointer
+    return found
 
 
 def symbols_in(mask: int) -> list[Term]:

@@ -2,11 +2,11 @@ from fold.detectors.base import Detector
 from fold.engine import logic, terms
 from fold.engine.contents import read_at
 from fold.engine.events import Event
+from fold.engine.machine import Drop
 from fold.engine.objects import MemoryObject
 from fold.engine.origins import marked_cases
 from fold.engine.policy import Verdict
 from fold.engine.rewriting import Model, evaluate
-from fold.engine.sites import Site
 from fold.engine.terms import FALSE, TRUE, ZERO, Term
 
 _NOUNS = {"fopen": "stream", "popen": "stream", "opendir": "directory", "open": "descriptor"}
@@ -103,7 +103,12 @@ class Leak(Detector):
             block, made, TRUE if is_certain else lost, model
         ):
             return False
-        site = self._place_of_loss(block, model)
+        drop = self._last_drop(block, model)
+        if source.is_from_callee and not (drop and drop.from_variable):
+            # A callee put it into a member on some paths: the caller may know that it does not.
+            if not policy.needs_no_luck(made, model, policy.free_origins):
+                return False
+        site = drop.site if drop else self.machine.site
         cause = _allocation_site(block)
         if self.reporter.is_open(self.name, cause, site):
             verdict = Verdict(
@@ -133,13 +138,13 @@ class Leak(Detector):
             bool(ends) and all(source.path in set(mark.info.path.lineage()) for _, mark in ends)
         )
 
-    def _place_of_loss(self, block: MemoryObject, model: Model) -> Site:
+    def _last_drop(self, block: MemoryObject, model: Model) -> Drop | None:
         machine = self.machine
-        for pointer, path, site in reversed(machine.drops):
-            value = pointer()
+        for drop in reversed(machine.drops):
+            value, path = drop.pointer(), drop.path
             if not value.symbols & block.base.symbols or not self.reporter.was_taken(path, model):
                 continue
             for condition, owner, _, _ in machine.objects.all_targets(value):
                 if owner is block and evaluate(condition, model):
-                    return site
-        return machine.site
+                    return drop
+        return None

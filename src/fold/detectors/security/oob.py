@@ -96,9 +96,10 @@ class OutOfBounds(RangeWatcher):
         assert extent is not None
         if offset.low >= 0 and offset.high + size.high <= extent.low:
             return
-        applies = logic.both(reached, is_positive(size))
+        applies = reached if size.is_veiled else logic.both(reached, is_positive(size))
         excess = arithmetic.subtract(arithmetic.add(offset, size), extent)
-        verdict = self._when(applies, excess) or self._when(applies, arithmetic.scale(offset, -1))
+        verdict = self.above(excess, 0, applies)
+        verdict = verdict or self.above(arithmetic.scale(offset, -1), 0, applies)
         if verdict is None and applies is terms.TRUE and size.low == size.high:
             verdict = self._off_by_one(excess, size.low)
         if verdict is None:
@@ -113,14 +114,6 @@ class OutOfBounds(RangeWatcher):
         if owner.origin is not None and owner.origin.message:
             verdict = verdict._replace(causes=(*verdict.causes, owner.origin))
         self._report(message, verdict, event, owner)
-
-    def _when(self, condition: Term, excess: Term) -> Verdict | None:
-        if excess.high <= 0:
-            return None
-        path = self.machine.state.path
-        return self.above(
-            excess if path.decide(condition) else logic.choose(condition, excess, terms.ZERO), 0
-        )
 
     def _check_start(self, event: Event, offset: Term) -> None:
         """`text[strlen(text) - 1]`: an empty line of input has no last character."""

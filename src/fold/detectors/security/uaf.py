@@ -57,6 +57,8 @@ class UseAfterFree(LifetimeWatcher):
         if machine.frame.function.body.result[:1] != "p":
             return
         for owner, verdict in self.ended(event.terms[0]):
+            if owner.kind == objects.HEAP and machine.frame.function.internal:
+                continue  # every caller is in sight, and is judged by what it does with it
             message = f"the returned pointer dangles, since {_fate(owner)}"
             self.reporter.report(self.name, message, verdict, owner.name, owner)
         for condition, block, _, _ in machine.targets(event.terms[0]):

@@ -79,9 +79,9 @@ def receives(kind: str, index: int, *count: int, may_fail: bool = True) -> Model
         machine.scramble(call[index], size, terms.UNTRUSTED, source)
         wanted = call[count[-1]]
         most = max(min(machine.bounds(wanted)[1], (1 << 31) - 1), 0)
-        received = terms.symbol(0, most, terms.UNTRUSTED, source)
+        received = terms.symbol(0, most, terms.UNKNOWN if wanted.is_veiled else terms.UNTRUSTED)
+        received.info = source
         if wanted.low != wanted.high:
-            received.origin = terms.UNKNOWN if wanted.origin & terms.OPAQUE else terms.UNTRUSTED
             machine.assume(logic.at_most(received, logic.maximum(wanted, terms.ZERO)))
         call.result = received
         if may_fail:

@@ -93,8 +93,8 @@ def _declared_place(lowering: Lowering, node: Node, declaration: Node | None) ->
 
 def member_base(lowering: Lowering, node: Node) -> tuple[Place, str] | None:
     """The object of a member expression, and how to spell its members."""
-    operands = node.operands
-    if not operands:
+    operands = node.children[:1]
+    if not operands or not operands[0].is_expression:  # a qualifier's arguments are no base
         if lowering.this is None or lowering.this_class is None:
             return None
         return lowering.at_pointer(lowering.this, lowering.this_class.type, "*this"), ""
