@@ -201,7 +201,9 @@ class Calls:
         return frame is not None
 
     def _is_known(self, owner: objects.MemoryObject | None) -> bool:
-        return owner is not None and type(self.machine.state.contents(owner)) is not Unknown
+        if owner is None or owner.is_constant:
+            return False
+        return type(self.machine.state.contents(owner)) is not Unknown
 
     def _tells_something(self, argument: Term) -> bool:
         """Whether the callee's summary, made for any argument, may hide what this one does."""
@@ -214,7 +216,7 @@ class Calls:
             if owner.kind == objects.FOREIGN:
                 if type(owner.initial) is Unknown and owner.initial.source is not None:
                     return True
-            elif owner.kind == objects.HEAP or (not owner.is_constant and self._is_known(owner)):
+            elif owner.kind == objects.HEAP or self._is_known(owner):
                 return True
         return False
 

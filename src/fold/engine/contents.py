@@ -11,6 +11,8 @@ from fold.ir.types import Scalar, scalar
 
 BYTE: Final = scalar("u8")
 LONGEST_STRING: Final = 1 << 30
+# Among the pointers that an object holds, this stands for all that unknown code made.
+ANYWHERE: Final = terms.ZERO
 _WIDEST_CELL: Final = 16
 _MOST_CANDIDATES: Final = 8  # cells that a read at an unknown offset chooses among
 
@@ -121,6 +123,11 @@ class Unknown(Contents):
         self.text_end: Term | None = None  # set if a terminator is known to stand there
         self._values: dict[tuple[Term, int, bool, bool], tuple[Scalar, Term]] = {}
 
+    @property
+    def is_blank(self) -> bool:
+        """Nothing was learnt of it, so there is nothing to forget."""
+        return not (self._values or self.ends or self.base or self.source)
+
     def _read(self, request: Read) -> Term:
         kind = request.kind
         key = request.offset, kind.size, kind.is_pointer, kind.is_float
@@ -131,7 +138,7 @@ class Unknown(Contents):
             value = fresh(kind, terms.UNKNOWN if trusted else self.origin, info)
             known = self._values[key] = kind, value
             if kind.is_pointer:
-                self.holds[value] = None
+                self.holds[ANYWHERE if self.base is None else value] = None
         return reinterpret(known[1], known[0], kind)
 
 
@@ -248,7 +255,11 @@ class Cells(Contents):
         same_size = all(self.cells[at][0].size == kind.size for at in touched)
         if not same_size or len(touched) > _MOST_CANDIDATES:
             return self._any_of(touched, request) if same_size else fresh(kind, terms.IMPRECISE)
-        if request.offset.is_veiled and not request.offset.origin & terms.COUNTER and len(touched) > 2:
+        if (
+            request.offset.is_veiled
+            and not request.offset.origin & terms.COUNTER
+            and len(touched) > 2
+        ):
             return self._any_of(touched, request)
         touched.sort()
         covered = len(touched) * kind.size >= request.high + kind.size - request.low

@@ -9,6 +9,7 @@ from fold.engine.arithmetic import OPERATORS, add, plus
 from fold.engine.contents import Filled, Uninitialized, Unknown, fresh
 from fold.engine.machine import FAR, Decision, Drop, Machine
 from fold.engine.objects import MemoryObject
+from fold.engine.rewriting import rewrite
 from fold.engine.sites import Frame
 from fold.engine.state import PathEnded, State, merge
 from fold.engine.terms import ADDRESS, CONSTANT, ONE, SYMBOL, UNDEFINED_LEAF, ZERO, Term, constant
@@ -18,6 +19,7 @@ from fold.ir.program import Function
 from fold.ir.types import Scalar, scalar
 
 _WIDEST_INTERVAL: Final = 1 << 130
+_ALIGNMENT: Final = 16  # of every object, as far as tests of alignment go
 _DEEPEST_TERM: Final = 60
 _RELATIONS: Final = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 
@@ -190,6 +192,8 @@ class Executor:
             return
         if operator in ("add", "sub"):
             result = add(left, right, 1 if operator == "add" else -1)
+        elif _tests_alignment(operator, left, right):
+            result = arithmetic.operate(OPERATORS[operator], _as_if_aligned(left), right)
         else:
             for operand in (left, right):
                 if operand.is_pointer:
@@ -484,6 +488,20 @@ class Executor:
             machine.announce(events.RETURN, (result,) if step.values else ())
         machine.state.registers = [result]
         active.returns.append(machine.state)
+
+
+def _tests_alignment(operator: str, pointer: Term, mask: Term) -> bool:
+    is_known = pointer.is_pointer and bool(pointer.origin & ADDRESS)
+    return is_known and operator in ("and", "rem") and 0 < mask.low == mask.high <= _ALIGNMENT
+
+
+def _as_if_aligned(pointer: Term) -> Term:
+    starts = [start for start in terms.symbols_in(pointer.symbols) if start.origin == ADDRESS]
+
+    def visit(term: Term) -> Term | None:
+        return term if term.is_condition else ZERO if term in starts else None
+
+    return rewrite(pointer, visit)
 
 
 def _within(value: Term, low: int, high: int) -> Term:

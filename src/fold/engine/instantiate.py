@@ -15,7 +15,6 @@ from fold.ir import instructions as ir
 from fold.ir.types import scalar
 
 
-
 @final
 class Instance:
     def __init__(self, machine: Machine, callee: Summary, name: str, arguments: list[Term]) -> None:

@@ -20,8 +20,9 @@ if TYPE_CHECKING:
     from fold.engine.executor import Executor
 
 _MOST_TURNS: Final = 16
-_UNROLLING_STEPS: Final = 2500
-_SECOND_PEEL_STEPS: Final = 250  # a turn that costs more is peeled only once
+_UNROLLING_STEPS: Final = 3000
+_SECOND_PEEL_STEPS: Final = 400  # a turn that costs more is peeled only once
+_LARGEST_PEELED: Final = 2500  # instructions; an interpreter's loop is only widened
 _MOST_ATTEMPTS: Final = 3
 _MOST_CELLS: Final = 24
 _LAST_COUNTER: Final = 1 << 32
@@ -94,7 +95,12 @@ def run_loop(executor: "Executor", loop: Loop) -> None:
     active = executor.active
     if not any(block in active.pending for block in loop.blocks):
         return
-    turns, started = 0, executor.steps
+    if loop.size > _LARGEST_PEELED and loop.header in active.pending:
+        entry = _header_state(executor, loop)
+        assert entry is not None
+        _Widening(executor, loop, entry, entry).run_once()
+        return
+    turns, started = 0, executor.work
     previous: _Turn | None = None
     while True:
         before = _header_state(executor, loop)
@@ -106,7 +112,7 @@ def run_loop(executor: "Executor", loop: Loop) -> None:
         if entry is None:
             return
         turns += 1
-        cost = (executor.steps - started) // turns
+        cost = (executor.work - started) // turns
         if before is not None and not _peels_again(turn, previous, turns, cost):
             _Widening(executor, loop, before, entry).run()
             return
@@ -151,10 +157,20 @@ class _Widening:
                 self._guess(register, kind, before.registers[register], entry.registers[register])
         self._compare_memory(before, entry, first_guess=True)
 
-    def run(self) -> None:
+    def run_once(self) -> None:
+        """Without a guess: whatever is not constant may have changed."""
+        machine = self.machine
+        machine.state = self.entry
+        registers = self.executor.active.graph.live_in(self.loop.header)
+        pointers = [self.entry.registers[r] for r in registers if self.entry.registers[r].is_pointer]
+        machine.havoc_world([*pointers, *(owner.base for owner in self.entry.memory)])
+        self.changes = {variable: Change(change.kind) for variable, change in self.changes.items()}
+        self.run(attempts=1)
+
+    def run(self, attempts: int = _MOST_ATTEMPTS) -> None:
         executor, machine = self.executor, self.machine
         active = executor.active
-        for attempt in range(1, _MOST_ATTEMPTS + 1):
+        for attempt in range(1, attempts + 1):
             undo = [checkpoint() for checkpoint in executor.checkpoints]
             earlier = {block: len(states) for block, states in active.pending.items()}
             left = len(active.returns), len(active.throws)
@@ -170,7 +186,7 @@ class _Widening:
             back = _header_state(executor, self.loop)
             is_stale = back is not None and self._verify(header, back, turn)
             machine.read_objects |= outer_reads
-            if not is_stale or attempt == _MOST_ATTEMPTS:
+            if not is_stale or attempt == attempts:
                 exits = [
                     s for b, states in active.pending.items() for s in states[earlier.get(b, 0) :]
                 ]

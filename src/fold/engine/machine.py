@@ -6,6 +6,7 @@ from typing import Final, NamedTuple, final
 from fold.engine import arithmetic, events, floats, logic, objects, terms
 from fold.engine.arithmetic import add, plus
 from fold.engine.contents import (
+    ANYWHERE,
     Cell,
     Cells,
     Contents,
@@ -259,7 +260,8 @@ class Machine:
         for condition, owner, offset, _ in reversed(self.targets(pointer)):
             if owner is not None:
                 self.read_objects.add(owner)
-                found = self.state.contents(owner).read(self._request(pointer, offset, kind))
+                contents = self.state.memory.setdefault(owner, owner.initial)
+                found = contents.read(self._request(pointer, offset, kind))
                 value = found if value is None else logic.choose(condition, found, value)
         return fresh(kind, terms.UNKNOWN) if value is None else self.state.path.simplify(value)
 
@@ -293,7 +295,8 @@ class Machine:
 
     def hold(self, holder: MemoryObject, pointer: Term, offset: int | None) -> None:
         """Note that `holder` now contains `pointer`."""
-        holder.holds[pointer] = None
+        is_traceable = pointer.origin & terms.ADDRESS or not pointer.origin & ~terms.INPUT
+        holder.holds[pointer if is_traceable else ANYWHERE] = None
         if offset is None:
             self.escape(pointer)
         else:
@@ -383,7 +386,8 @@ class Machine:
             if owner is not None:
                 self.read_objects.add(owner)
                 start = self.settled(offset)
-                end = end_of_string(self.state.contents(owner), start, width)
+                contents = self.state.memory.setdefault(owner, owner.initial)
+                end = end_of_string(contents, start, width)
                 found = arithmetic.subtract(self.state.path.simplify(end), start)
                 length = found if length is None else logic.choose(condition, found, length)
         return terms.symbol(0, 1 << 30, terms.UNKNOWN) if length is None else length
@@ -426,11 +430,18 @@ class Machine:
     def reachable(self, pointers: Iterable[Term]) -> list[MemoryObject]:
         """The objects that may be reached from `pointers`, on any path."""
         found: dict[MemoryObject, None] = {}
-        pending = list(pointers)
+        pending = [pointer for pointer in pointers if pointer.high]
         foreign = self.objects.foreign
+        seen: set[Term] = set()
         while pending:
             pointer = pending.pop()
-            if pointer.op == terms.SYMBOL and pointer.origin != terms.ADDRESS:
+            if pointer in seen:
+                continue
+            seen.add(pointer)
+            owners: Iterable[MemoryObject | None]
+            if pointer is ANYWHERE:
+                owners = [owner for owner in self.state.memory if owner.is_unknown]
+            elif pointer.op == terms.SYMBOL and pointer.origin != terms.ADDRESS:
                 owners = [foreign.get(pointer)]
             else:
                 owners = [target.object for target in self.objects.all_targets(pointer)]
@@ -444,7 +455,9 @@ class Machine:
         """Unknown code may have changed these objects, and taken the pointers in them."""
         for owner in owners:
             if not owner.is_constant:
-                self.state.memory[owner] = Unknown(origin, owner.holds)
+                contents = self.state.memory.get(owner)
+                if type(contents) is not Unknown or not contents.is_blank:
+                    self.state.memory[owner] = Unknown(origin, owner.holds)
                 if owner.pointer_offsets:
                     for held in owner.holds:
                         if held.origin & terms.ADDRESS:

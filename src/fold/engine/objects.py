@@ -57,6 +57,11 @@ class MemoryObject:
         self.holds: dict[Term, None] = {}  # pointers that were stored in it or read from it
         self.pointer_offsets: dict[int, None] = {}
 
+    @property
+    def is_unknown(self) -> bool:
+        """Neither made here nor handed in by the caller."""
+        return self.kind == FOREIGN and bool(self.base.origin & ~terms.INPUT)
+
     def __repr__(self) -> str:
         return f"<{self.kind} {self.name}>"
 

@@ -29,7 +29,8 @@ from fold.model.finding import Ground
 
 _FREE: Final = UNTRUSTED | FAILURE | COUNTER | PRESUMED  # the world may pick these as it likes
 _MOST_CASES: Final = 24
-_MOST_QUERIES: Final = 120
+_MOST_QUERIES: Final = 150
+_MOST_UNKNOWNS: Final = 4
 
 
 class Verdict(NamedTuple):
@@ -71,7 +72,8 @@ class Policy:
         return self.solver.solve([*wanted, *whole]).model
 
     def _may_ask(self) -> bool:
-        self.ran_out |= self.solver.counts["queries"] >= _MOST_QUERIES
+        counts = self.solver.counts
+        self.ran_out |= counts["queries"] >= _MOST_QUERIES or counts["unknown"] >= _MOST_UNKNOWNS
         return not self.ran_out
 
     def _context(self, path: Path, about: list[Term], assumptions: int | None = None) -> list[Term]:
@@ -175,6 +177,8 @@ class Policy:
         is_certain = path.decide(condition) is True
         if condition.origin & IMPRECISE and not is_certain:
             return None
+        if source.site.inner and self._guard_since(source.path).origin & IMPRECISE:
+            return None  # what the summary dropped may be how the callee tells of this case
         failure = failure_behind(source, machine.failures) if is_result else ""
         is_answer = is_result and source.is_from_callee and not failure
         is_expected = is_answer and source.maker in machine.program.usually_tested
@@ -196,6 +200,9 @@ class Policy:
         ground = "fallible-call" if is_expected else "program-made"
         return self._verdict(ground, condition, model, source)._replace(is_proved=False)
 
+    def _guard_since(self, start: Path) -> Term:
+        return self.machine.state.path.guard_seen_from(start)
+
     def _is_lone_decision(self, condition: Term, source: Origin, model: Model) -> bool:
         """The program itself provides for the case, and then nothing keeps it from the fault."""
         return self.must_arrive(source.path, condition, model, self.free_origins)
@@ -204,7 +211,7 @@ class Policy:
         """The function's own test admits `bad`, and then nothing opaque stands in the way."""
         path = self.machine.state.path
         condition = logic.both(bad, test.path.guard_seen_from(path))
-        if condition.origin & IMPRECISE:
+        if condition.origin & IMPRECISE and not path.decide(bad) and bad.depth > 2:
             return None
         model = self.feasible(condition)
         if model is None or not self._callee_agrees(condition, model, None):

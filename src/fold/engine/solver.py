@@ -16,7 +16,7 @@ from fold.engine.smtlib import ExactScript, LinearScript, Script, width_of
 from fold.engine.terms import Term
 from fold.model.errors import FoldError
 
-WORK_PER_MILLISECOND: Final = 2_000  # Z3's `rlimit`, which unlike the clock is repeatable
+WORK_PER_MILLISECOND: Final = 1_000  # Z3's `rlimit`, which unlike the clock is repeatable
 _VALUE: Final = re.compile(r"\(t(\d+)\s+(#b|#x|\(- |)([0-9a-f]+)\)")
 _BASES: Final = {"#b": 2, "#x": 16}
 _REMEMBERED_MODELS: Final = 4
