@@ -95,7 +95,7 @@ class Analyser:
         finally:
             solver.close()
         own = [
-            (found.detector, found.fault.function, found.fault.at)
+            (found.detector, found.chain)
             for found in reporter.observations
             if found.ground != "latent"
         ]

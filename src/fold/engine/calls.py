@@ -13,7 +13,7 @@ from fold.engine.library.table import Library
 from fold.engine.library.unknown import call_unknown
 from fold.engine.sites import Frame
 from fold.engine.state import PathEnded, State, merge
-from fold.engine.summary import Summary
+from fold.engine.summary import Reported, Summary
 from fold.engine.terms import ZERO, Term
 from fold.ir import instructions as ir
 from fold.ir.program import Declaration, Function
@@ -37,7 +37,7 @@ class Calls:
         self.library = library
         self.unknown_calls: set[int] = set()
         self.may_throw = False
-        self.reported_by_callees: set[tuple[str, str, int]] = set()
+        self.reported_by_callees: set[Reported] = set()
         self._summaries = summaries
         self._inlined_steps = 0
         # Only these are certain to be finished, whichever worker got there first.

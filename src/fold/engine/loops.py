@@ -162,7 +162,9 @@ class _Widening:
         machine = self.machine
         machine.state = self.entry
         registers = self.executor.active.graph.live_in(self.loop.header)
-        pointers = [self.entry.registers[r] for r in registers if self.entry.registers[r].is_pointer]
+        pointers = [
+            self.entry.registers[r] for r in registers if self.entry.registers[r].is_pointer
+        ]
         machine.havoc_world([*pointers, *(owner.base for owner in self.entry.memory)])
         self.changes = {variable: Change(change.kind) for variable, change in self.changes.items()}
         self.run(attempts=1)
@@ -362,7 +364,7 @@ class _Widening:
                         state.contents(owner), offset, change.kind, value
                     )
             for owner, escaped in back.escaped.items():
-                if escaped is not header.escaped.get(owner):
+                if escaped is not header.escaped.get(owner, terms.FALSE):
                     state.escaped[owner] = terms.TRUE
         main = max(exits, key=lambda state: state.path.fork_from(back.path).length)
         machine.assumptions.append((back.path, terms.FALSE))

@@ -45,6 +45,16 @@ class Drop(NamedTuple):
     path: Path
     site: Site
     from_variable: bool = False
+    is_overwrite: bool = False  # of a pointer in memory
+
+
+class Survivor(NamedTuple):
+    """A block that `realloc` failed to resize, and which is thereby known to be this code's own."""
+
+    block: MemoryObject
+    condition: Term
+    source: Origin
+    earlier_drops: int
 
 
 class Decision(NamedTuple):
@@ -73,10 +83,10 @@ class Machine:
         self.tested: set[Term] = set()  # what the function itself compares with something
         self.decisions: list[Decision] = []
         self.drops: list[Drop] = []
+        self.survivors: list[Survivor] = []
         self.failures: list[Term] = []  # conditions that an allocation or I/O failed
         self.last_turns: dict[Term, Term] = {}  # per loop counter, its final value
         self.windows: dict[Term, tuple[int, int]] = {}  # pointers that stay within an array
-        self.shared: list[MemoryObject] = []
         self.globals_changed = False
         self.read_objects: set[MemoryObject] = set()
         self.possible_exits: list[Path] = []  # calls of unknown functions that may not return
@@ -278,8 +288,9 @@ class Machine:
         def write(owner: MemoryObject, offset: Term) -> Contents:
             before = self.state.contents(owner)
             where = self._request(pointer, offset, kind)
-            if kind.is_pointer and where.low in owner.pointer_offsets:
-                self.drops.append(Drop(lambda: before.read(where), self.state.path, self.site))
+            if kind.is_pointer and (self.survivors or where.low in owner.pointer_offsets):
+                drop = Drop(_reader(before, where), self.state.path, self.site, is_overwrite=True)
+                self.drops.append(drop)
             if value.is_pointer:
                 followed = where.low == where.high and kind.is_pointer
                 self.hold(owner, value, where.low if followed else None)
@@ -313,10 +324,9 @@ class Machine:
                         self._share(target.object)
 
     def _share(self, owner: MemoryObject) -> None:
-        if not owner.is_shared and not owner.is_constant:
-            owner.is_shared = True
-            if owner.is_new:
-                self.shared.append(owner)
+        owner.is_shared = True
+        if owner.is_new:
+            self.state.escaped.setdefault(owner, FALSE)
 
     def forgotten(
         self,
@@ -466,7 +476,7 @@ class Machine:
     def havoc_world(self, pointers: Iterable[Term], origin: int = terms.UNKNOWN) -> None:
         """What a call into unknown code may change: its arguments' reach, and what escaped."""
         self.globals_changed = True
-        roots = [*pointers, *(owner.base for owner in self.shared)]
+        roots = [*pointers, *(owner.base for owner in self.state.escaped)]
         roots += [
             owner.base
             for owner in self.statics.values()

@@ -9,7 +9,7 @@ from fold.engine import arithmetic, logic, terms
 from fold.engine.machine import Machine
 from fold.engine.origins import failure_behind
 from fold.engine.paths import Path
-from fold.engine.rewriting import Model, evaluate, rewrite, substitute, under_model
+from fold.engine.rewriting import Model, certainly, evaluate, rewrite, substitute, under_model
 from fold.engine.sites import Origin
 from fold.engine.solver import Solver
 from fold.engine.terms import (
@@ -175,17 +175,18 @@ class Policy:
         machine = self.machine
         path = machine.state.path
         is_certain = path.decide(condition) is True
-        if condition.origin & IMPRECISE and not is_certain:
-            return None
-        if source.site.inner and self._guard_since(source.path).origin & IMPRECISE:
-            return None  # what the summary dropped may be how the callee tells of this case
+        condition = condition if is_certain else certainly(condition)
+        witness = condition
+        if source.site.inner:
+            # What the summary dropped may be how the callee tells its caller of this case.
+            witness = logic.both(condition, certainly(path.guard_seen_from(source.path)))
         failure = failure_behind(source, machine.failures) if is_result else ""
         is_answer = is_result and source.is_from_callee and not failure
         is_expected = is_answer and source.maker in machine.program.usually_tested
         origins = _FREE if is_answer else self.free_origins
         if is_answer and not is_expected and not condition.origin & origins and not is_certain:
             return None
-        model = self.feasible(condition)
+        model = self.feasible(witness)
         if model is None:
             return None
         if failure:
@@ -199,9 +200,6 @@ class Policy:
             return None
         ground = "fallible-call" if is_expected else "program-made"
         return self._verdict(ground, condition, model, source)._replace(is_proved=False)
-
-    def _guard_since(self, start: Path) -> Term:
-        return self.machine.state.path.guard_seen_from(start)
 
     def _is_lone_decision(self, condition: Term, source: Origin, model: Model) -> bool:
         """The program itself provides for the case, and then nothing keeps it from the fault."""

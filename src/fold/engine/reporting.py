@@ -1,7 +1,7 @@
 """What detectors see of the engine, and how their findings are recorded."""
 
 from collections.abc import Callable
-from typing import Final, final
+from typing import Any, Final, final
 
 from msgspec import Struct
 
@@ -11,6 +11,7 @@ from fold.engine.paths import Path
 from fold.engine.policy import Policy, Verdict
 from fold.engine.rewriting import Model, evaluate
 from fold.engine.sites import BRANCH, ORIGIN, Note, Site
+from fold.engine.summary import Chain, Reported
 from fold.model.finding import Ground
 
 _MOST_BRANCHES: Final = 8
@@ -28,6 +29,7 @@ class Observation(Struct, array_like=True):
     fault: Note
     trace: list[Note]
     values: dict[str, str]
+    chain: Chain
     root: str  # the function whose analysis found it
     precondition: str | None = None
 
@@ -40,7 +42,7 @@ class Observation(Struct, array_like=True):
 
 @final
 class Reporter:
-    def __init__(self, machine: Machine, policy: Policy, known: set[tuple[str, str, int]]) -> None:
+    def __init__(self, machine: Machine, policy: Policy, known: set[Reported]) -> None:
         self.machine = machine
         self.policy = policy
         self.observations: list[Observation] = []
@@ -50,8 +52,15 @@ class Reporter:
 
     def checkpoint(self) -> Callable[[], None]:
         machine = self.machine
-        logs: list[list[object]] = [self.observations, machine.assumptions, machine.decisions]  # type: ignore[list-item]
-        logs += (machine.objects.allocations, machine.possible_exits, machine.drops)  # type: ignore[arg-type]
+        logs: list[list[Any]] = [
+            self.observations,
+            machine.assumptions,
+            machine.decisions,
+            machine.drops,
+            machine.survivors,
+            machine.possible_exits,
+            machine.objects.allocations,
+        ]
         lengths, settled = [len(log) for log in logs], dict(self._settled)
 
         def restore() -> None:
@@ -61,24 +70,27 @@ class Reporter:
 
         return restore
 
-    def _place(self, detector: str, site: Site) -> tuple[str, str, int]:
-        note = site.inner[-1] if site.inner else site.note("", "")
-        return detector, note.function, note.at
-
     def is_open(self, detector: str, cause: object = None, site: Site | None = None) -> bool:
         """False if this place, or this cause, already has its finding."""
-        place = self._place(detector, site or self.machine.site)
+        if not self._settled and not self._known_from_callees:
+            return True
+        chain = _chain(site or self.machine.site)
         return not (
-            place in self._settled
-            or place in self._known_from_callees
+            (detector, chain) in self._settled
             or (cause is not None and (detector, cause) in self._settled)
+            or any(
+                (detector, chain[start:]) in self._known_from_callees for start in range(len(chain))
+            )
         )
 
     def is_settled(self, detector: str, cause: object) -> bool:
         return (detector, cause) in self._settled
 
     def has_finding_in(self, detector: str, function: str) -> bool:
-        return any(place[:2] == (detector, function) for place in self._known_from_callees)
+        return any(
+            name == detector and chain[-1][0] == function
+            for name, chain in self._known_from_callees
+        )
 
     def report(
         self,
@@ -92,7 +104,7 @@ class Reporter:
         precondition: str | None = None,
     ) -> None:
         site = site or self.machine.site
-        self._settled[self._place(detector, site)] = self._settled[detector, cause] = None
+        self._settled[detector, _chain(site)] = self._settled[detector, cause] = None
         *calls, fault = site.story(message, "fault")
         story = [note for source in verdict.causes for note in source.story()]
         trace = list(dict.fromkeys([*story, *self._branches(verdict), *calls]))
@@ -107,6 +119,7 @@ class Reporter:
                 Note(fault.function, fault.at, message, "fault"),
                 trace,
                 self._values(verdict) | shown,
+                _chain(site),
                 self._root,
                 precondition,
             )
@@ -143,3 +156,7 @@ class Reporter:
                     pointer = "not null" if value else "null"
                     values[symbol.name] = pointer if symbol.is_pointer else str(value)
         return values
+
+
+def _chain(site: Site) -> Chain:
+    return tuple([(note.function, note.at) for note in site.story("")])

@@ -7,6 +7,8 @@ from fold.engine.terms import Term
 
 Model = dict[Term, int]
 
+_MOST_UNFOLDED = 200
+
 
 def build(op: int, arguments: Sequence[Term], value: int, coefficients: Sequence[int]) -> Term:
     if op == terms.SUM:
@@ -98,3 +100,34 @@ def under_model(term: Term, model: Model) -> Term:
         return under_model(node.arguments[1 if evaluate(node.arguments[0], model) else 2], model)
 
     return rewrite(term, taken)
+
+
+def certainly(condition: Term, holds: bool = True, done: dict[object, Term] | None = None) -> Term:
+    """A condition free of imprecise values, under which `condition` is `holds` whatever they are."""
+    if not condition.origin & terms.IMPRECISE:
+        return condition if holds else logic.negate(condition)
+    done = {} if done is None else done
+    if (condition, holds) not in done:
+        done[condition, holds] = terms.FALSE
+        if len(done) < _MOST_UNFOLDED:
+            done[condition, holds] = _certainly(condition, holds, done)
+    return done[condition, holds]
+
+
+def _certainly(condition: Term, holds: bool, done: dict[object, Term]) -> Term:
+    if condition.op == terms.NOT:
+        return certainly(condition.arguments[0], not holds, done)
+    if condition.op == terms.ALL:
+        parts = [certainly(part, holds, done) for part in condition.arguments]
+        return logic.all_of(parts) if holds else logic.any_of(parts)
+    subject = condition.arguments[0]
+    if subject.op != terms.CHOICE:
+        return terms.FALSE
+    selector, *arms = subject.arguments
+    return logic.any_of(
+        logic.both(
+            certainly(selector, side, done),
+            certainly(build(condition.op, [arm], condition.value, ()), holds, done),
+        )
+        for side, arm in zip((True, False), arms, strict=True)
+    )

@@ -29,7 +29,8 @@ class State:
         self.registers = registers  # constants follow in reverse, so any operand is an index
         self.memory = memory
         self.released = released  # zero while alive, else a mark that says where it ended
-        self.escaped = escaped  # the condition that code out of sight may own it
+        # What code out of sight can reach, with the condition that it may have taken it over.
+        self.escaped = escaped
 
     def fork(self, path: Path) -> "State":
         return State(

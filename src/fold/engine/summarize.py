@@ -108,7 +108,7 @@ class Summarizer:
             return self._symbol(term)
         is_skeleton = term.op in (terms.NOT, terms.ALL, terms.CHOICE)
         self._allowance -= 1
-        if self._allowance < 0 and term.op != terms.NOT:
+        if self._allowance < 0 and term.op != terms.NOT and term.depth > 1:
             self._lost_input |= bool(term.origin & terms.UNTRUSTED)
             if term.is_pointer or (term.origin & terms.ADDRESS and not term.is_condition):
                 self.summary.loses_arguments = True
@@ -165,7 +165,9 @@ class Summarizer:
 
     def _export_effects(self, final: State) -> None:
         result = self.summary
-        for owner, contents in final.memory.items():
+        # What the arguments point to comes first, in case there is no room for all.
+        for owner in sorted(final.memory, key=lambda owner: owner.base.origin != terms.PARAMETER):
+            contents = final.memory[owner]
             if self._is_callers(owner):
                 self._export_write(owner, final)
             elif owner.kind == objects.FOREIGN and owner.base.origin & terms.IMPRECISE:
@@ -180,7 +182,7 @@ class Summarizer:
         for owner in self._new_objects:  # the list grows as their contents are exported
             self._export_write(owner, final)
             self._export_releases(owner, final)
-            if owner in final.escaped or result.loses_arguments:
+            if final.escaped.get(owner, terms.FALSE) is not terms.FALSE or result.loses_arguments:
                 result.escapes.append(self.export(owner.base))
 
     def _export_write(self, owner: MemoryObject, final: State) -> None:

@@ -15,6 +15,9 @@ LITERAL: Final = 104  # the address of string `text`
 NEW: Final = 105  # a block of arguments[0] bytes (if known) from allocator family `text`
 FRESH: Final = 106  # a symbol of origin `value`
 
+Chain = tuple[tuple[str, int], ...]  # the calls that lead to a fault, then its own place
+Reported = tuple[str, Chain]  # with its detector
+
 
 class Node(Struct, array_like=True, omit_defaults=True):
     op: int
@@ -68,4 +71,4 @@ class Summary(Struct, array_like=True):
     may_exit: bool = False  # it calls an unknown function that may not return
     is_complete: bool = True  # false if the analysis was cut short
     read_globals: list[str] = field(default_factory=list)
-    reported: list[tuple[str, str, int]] = field(default_factory=list)  # detector, function, place
+    reported: list[Reported] = field(default_factory=list)  # here, or in what it calls

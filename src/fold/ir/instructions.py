@@ -171,6 +171,7 @@ class Call(_Operation):
     virtual: bool = False
     receiver: int = 0
     extents: list[int] | None = None
+    is_discarded: bool = False  # nothing reads the result
 
 
 class Opaque(_Operation):

@@ -182,6 +182,9 @@ def _forward_copies(body: Body) -> None:
         ir.replace_operands(block.terminator, copies)
         still_read.update(ir.operands(block.terminator))
     for block in body.blocks:
+        for call in block.instructions:
+            if type(call) is ir.Call:
+                call.is_discarded = call.dest not in still_read
         block.instructions = [
             instruction
             for instruction in block.instructions

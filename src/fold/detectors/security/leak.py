@@ -1,14 +1,15 @@
 from fold.detectors.base import Detector
-from fold.engine import logic, terms
+from fold.engine import logic, objects, terms
 from fold.engine.contents import read_at
 from fold.engine.events import Event
-from fold.engine.machine import Drop
+from fold.engine.machine import Drop, Survivor
 from fold.engine.objects import MemoryObject
 from fold.engine.origins import marked_cases
 from fold.engine.policy import Verdict
 from fold.engine.rewriting import Model, evaluate
 from fold.engine.terms import FALSE, TRUE, ZERO, Term
 
+_DROPS_AFTER_REALLOC = 2
 _NOUNS = {"fopen": "stream", "popen": "stream", "opendir": "directory", "open": "descriptor"}
 
 
@@ -37,7 +38,7 @@ class Leak(Detector):
 
     def on_return(self, event: Event) -> None:
         machine = self.machine
-        if not machine.objects.allocations:
+        if not (machine.objects.allocations or machine.survivors):
             return
         if machine.frame.function.name == "main" and event.terms and event.terms[0].high:
             return
@@ -50,6 +51,47 @@ class Leak(Detector):
                 lost.append(block)  # it is lost along with its holder, which has the finding
             elif self._check(block, held.get(block, FALSE)):
                 lost.append(block)
+        for survivor in machine.survivors:
+            if survivor.block not in lost:
+                self._check_survivor(survivor, event.terms)
+
+    def _check_survivor(self, survivor: Survivor, results: tuple[Term, ...]) -> None:
+        """`list->items = realloc(list->items, size)` loses the old block if it fails."""
+        machine, state = self.machine, self.machine.state
+        block, condition, source, earlier_drops = survivor
+        if self.reporter.is_settled(self.name, tuple(source.story())):
+            return
+
+        def points_to_it(pointer: Term) -> Term:
+            targets = machine.objects.all_targets(pointer)
+            return logic.any_of(target.condition for target in targets if target.object is block)
+
+        copies = [
+            state.contents(owner).read(read_at(offset, machine.pointer))
+            for owner in state.memory
+            for offset in owner.pointer_offsets
+            if owner.kind != objects.STACK
+        ]
+        kept = [
+            *map(points_to_it, (*results, *copies)),
+            logic.truth(state.released.get(block, ZERO)),
+        ]
+        lost = logic.both(source.path.guard_seen_from(state.path), condition)
+        lost = logic.both(lost, logic.negate(logic.any_of(kept)))
+        for drop in machine.drops[earlier_drops:][:_DROPS_AFTER_REALLOC]:
+            is_nearby = drop.site.frame is source.site.frame and drop.is_overwrite
+            if is_nearby and self.reporter.is_open(self.name, site=drop.site):
+                dropped = logic.both(
+                    drop.path.guard_seen_from(state.path), points_to_it(drop.pointer())
+                )
+                model = self.policy.feasible(logic.both(lost, dropped))
+                if model is not None:
+                    verdict = Verdict("fallible-call", model, condition, False, (source,))
+                    message = "the last pointer to the old block is lost here if `realloc` fails"
+                    self.reporter.report(
+                        self.name, message, verdict, "realloc", tuple(source.story()), drop.site
+                    )
+                    return
 
     def _is_inside(self, block: MemoryObject, holders: list[MemoryObject]) -> bool:
         return bool(holders) and block in self.machine.reachable(holder.base for holder in holders)
@@ -65,7 +107,9 @@ class Leak(Detector):
                 for condition, owner, _, _ in machine.objects.all_targets(pointer):
                     if owner is not None:
                         enter(owner, logic.both(reached, condition))
-                        for blurred in owner.holds if owner.is_unknown and pointer.arguments else ():
+                        for blurred in (
+                            owner.holds if owner.is_unknown and pointer.arguments else ()
+                        ):
                             follow(blurred if blurred.op == terms.SYMBOL else ZERO, reached)
 
         def enter(owner: MemoryObject, reached: Term) -> None:

@@ -1,15 +1,17 @@
 from fold.detectors.base import quoted
 from fold.detectors.ranges import RangeWatcher, cause_of, is_positive
 from fold.engine import arithmetic, events, logic, terms
-from fold.engine.contents import BYTE
+from fold.engine.contents import BYTE, Loaded
 from fold.engine.events import Event
 from fold.engine.objects import MemoryObject
+from fold.engine.paths import Path
 from fold.engine.policy import Verdict
 from fold.engine.reporting import Reporter
 from fold.engine.rewriting import evaluate
-from fold.engine.sites import Origin
+from fold.engine.sites import Origin, Site
 from fold.engine.strings import NEVER
 from fold.engine.terms import Term
+from fold.ir.instructions import line_and_column
 
 
 class OutOfBounds(RangeWatcher):
@@ -32,12 +34,37 @@ class OutOfBounds(RangeWatcher):
     def __init__(self, reporter: Reporter) -> None:
         super().__init__(reporter)
         self._tests: dict[Term, Origin] = {}
+        self._last_read: tuple[Event, Path, Site] | None = None
 
     def on_test(self, event: Event) -> None:
         outcome = event.terms[2]
         relation = outcome.arguments[0] if outcome.op == terms.NOT else outcome
         if relation.op == terms.AT_MOST:
             self._tests[relation] = self.machine.origin("this test admits one too many")
+            self._check_late_test(event)
+
+    def _check_late_test(self, test: Event) -> None:
+        """`text[i] != '"' && i < length` reads first and asks afterwards."""
+        machine = self.machine
+        if self._last_read is None or test.detail not in ("lt", "le"):
+            return
+        read, path, site = self._last_read
+        same_line = line_and_column(site.at)[0] == line_and_column(machine.at)[0]
+        if not same_line or path.fork_from(machine.state.path) is not path:
+            return
+        _, owner, offset, leaf = machine.objects.all_targets(read.terms[0])[0]
+        position, length, within = test.terms
+        position = arithmetic.scale(arithmetic.unwrapped(position, 32), read.terms[1].low)
+        if offset.low == offset.high or arithmetic.unwrapped(offset, 32) is not position:
+            return
+        if not _belong_together(leaf, length) or not self.reporter.is_open(self.name, owner, site):
+            return
+        model = self.policy.feasible(logic.negate(within), path)
+        if model is not None:
+            source = machine.origin("the position is compared with the length here, too late")
+            verdict = Verdict("contradiction", model, logic.negate(within), False, (source,))
+            message = f"{quoted(read.name, 'the buffer')} is read here before its bound is tested"
+            self.reporter.report(self.name, message, verdict, read.name, owner, site)
 
     def on_index(self, event: Event) -> None:
         index, highest = event.terms
@@ -84,6 +111,9 @@ class OutOfBounds(RangeWatcher):
         pointer, size = event.terms
         if event.detail not in (events.READ, events.WRITE) or not size.high:
             return
+        is_computed = pointer.op == terms.SUM and len(pointer.arguments) > 1
+        if is_computed and event.detail == events.READ and self.machine.call_path is None:
+            self._last_read = event, self.machine.state.path, self.machine.site
         for condition, owner, offset, _ in self.machine.targets(pointer):
             if owner is not None and self.reporter.is_open(self.name, owner):
                 if owner.extent is not None:
@@ -144,6 +174,14 @@ class OutOfBounds(RangeWatcher):
         self.reporter.report(
             self.name, message, verdict, event.name, cause, precondition=precondition
         )
+
+
+def _belong_together(buffer: Term, length: Term) -> bool:
+    """Neighbouring members of a struct. A mere parameter may as well be a limit on a C string."""
+    if type(buffer.info) is not Loaded or type(length.info) is not Loaded:
+        return False
+    distance = arithmetic.subtract(length.info.offset, buffer.info.offset)
+    return buffer.info.base is length.info.base and distance.low == buffer.info.kind.size
 
 
 def _bytes(count: int) -> str:

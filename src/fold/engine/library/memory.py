@@ -5,6 +5,7 @@ from typing import Final
 from fold.engine import arithmetic, events, logic, objects, terms
 from fold.engine.contents import Unknown
 from fold.engine.library.call import Invocation, Model
+from fold.engine.machine import Survivor
 from fold.engine.objects import MemoryObject
 from fold.engine.terms import TRUE, ZERO, Term, constant
 
@@ -99,6 +100,11 @@ def reallocates(*size: int) -> Model:
             for held in [held for owner in known for held in owner.holds]:
                 machine.hold(block, held, None)
         release(call, old, MALLOC, call.spelling(0), block.created)
+        for reached, owner, _, leaf in targets:
+            if owner is not None and leaf.origin != terms.PARAMETER:
+                kept = logic.all_of((reached, logic.truth(leaf), logic.negate(block.created)))
+                source = machine.origin(f"`{call.name}` fails, and the old block stays allocated")
+                machine.survivors.append(Survivor(owner, kept, source, len(machine.drops)))
 
     return effect
 

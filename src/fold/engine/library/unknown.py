@@ -41,7 +41,7 @@ def call_unknown(call: Invocation) -> None:
         machine.havoc(machine.reachable(changed))
     else:
         machine.havoc_world(changed)
-        if not call.call.type:
+        if call.call.is_discarded:
             machine.possible_exits.append(machine.state.path)
     if not declaration.no_throw:
         call.may_throw()
