@@ -142,7 +142,7 @@ def _with_constant(op: int, term: Term, value: int) -> Term | None:
     if op == terms.BIT_XOR and value == -1:
         return plus(scale(term, -1), -1)
     if op == terms.BIT_AND:
-        if value == -1 or (value & (value + 1) == 0 and 0 <= term.low and term.high <= value):
+        if value == -1 or (value & (value + 1) == 0 and term.low >= 0 and term.high <= value):
             return term
         if term.op == terms.WRAP and 0 <= value < 1 << term.coefficients[0]:
             return operate(op, term.arguments[0], constant(value))

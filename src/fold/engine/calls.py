@@ -22,6 +22,8 @@ from fold.ir.types import scalar
 _ALWAYS_INLINED: Final = 30  # work that the callee's own analysis took
 _INLINED_FOR_CONTEXT: Final = 700
 _INLINING_BUDGET: Final = 2500
+_TERMS_FOR_SUMMARIES: Final = 12_000
+_SMALL_SUMMARY: Final = 12  # nodes
 _DEEPEST: Final = 8
 _MOST_CALLEES: Final = 3
 
@@ -168,17 +170,33 @@ class Calls:
             invocation.may_throw()
         if summary.may_exit:
             machine.possible_exits.append(machine.state.path)
+        if terms.TABLE.count > _TERMS_FOR_SUMMARIES and len(summary.nodes) > _SMALL_SUMMARY:
+            self._apply_roughly(invocation, summary)
+            return
         extra = invocation.arguments[len(function.body.parameters) :]
         invocation.result = Instance(machine, summary, function.name, invocation.arguments).apply()
         writable = [argument for argument in extra if argument.is_pointer]
         if writable and (summary.changes_arguments or summary.changes_world or summary.writes):
             machine.havoc(machine.reachable(writable))
 
+    def _apply_roughly(self, invocation: Invocation, summary: Summary) -> None:
+        """In a function that has grown costly, only the extent of a callee's effects is kept."""
+        machine = self.machine
+        if summary.returns is None:
+            raise PathEnded
+        pointers = [argument for argument in invocation.arguments if argument.is_pointer]
+        for pointer in pointers:
+            machine.escape(pointer)
+        if summary.writes or summary.changes_world or summary.changes_arguments:
+            machine.havoc_world(pointers, terms.IMPRECISE)
+        machine.possible_exits.append(machine.state.path)
+        invocation.result = invocation.unknown_result(terms.IMPRECISE)
+
     def _is_worth_inlining(
         self, invocation: Invocation, function: Function, summary: Summary
     ) -> bool:
         machine = self.machine
-        if machine.frame.depth >= _DEEPEST or self._is_running(function):
+        if machine.frame.depth >= _DEEPEST or self._recurses_blindly(function):
             return False
         if summary.cost <= _ALWAYS_INLINED:
             return self._inlined_steps <= 4 * _INLINING_BUDGET
@@ -194,11 +212,12 @@ class Calls:
             self._is_known(machine.statics.get(symbol)) for symbol in summary.read_globals
         )
 
-    def _is_running(self, function: Function) -> bool:
+    def _recurses_blindly(self, function: Function) -> bool:
+        """Recursion is followed only while nothing is in doubt, as with a constant depth."""
         frame: Frame | None = self.machine.frame
         while frame is not None and frame.function is not function:
             frame = frame.caller.frame if frame.caller else None
-        return frame is not None
+        return frame is not None and self.machine.state.path.guard_seen_from(frame.entry) is not terms.TRUE
 
     def _is_known(self, owner: objects.MemoryObject | None) -> bool:
         if owner is None or owner.is_constant:
@@ -225,7 +244,7 @@ class Calls:
         call = invocation.call
         registers, outer_path, steps = machine.state.registers, machine.call_path, executor.work
         machine.call_path = outer_path or machine.state.path
-        frame = Frame(function, machine.site, terms.TABLE.count)
+        frame = Frame(function, machine.site, terms.TABLE.count, machine.state.path)
         spent = self._inlined_steps
         finished = executor.run(frame, invocation.arguments, call.argument_types)
         machine.call_path = outer_path

@@ -131,7 +131,7 @@ class Executor:
         block = active.body.blocks[index]
         active.block = index
         self.steps += len(block.instructions) + len(states)
-        if self.steps > self.step_limit:
+        if self.work > self.step_limit:
             raise OutOfSteps
         try:
             for instruction in block.instructions:

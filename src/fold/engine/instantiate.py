@@ -3,7 +3,7 @@
 from typing import final
 
 from fold.engine import arithmetic, events, logic, objects, summary, terms
-from fold.engine.contents import Unknown
+from fold.engine.contents import Unknown, fresh
 from fold.engine.machine import FAR, Machine
 from fold.engine.objects import MemoryObject
 from fold.engine.rewriting import build
@@ -133,7 +133,7 @@ class Instance:
     def _origin(self, story: tuple[Note, ...], failure: str = "", detail: str = "") -> Origin:
         machine = self.machine
         site = Site(machine.frame, machine.at, (self._call, *story))
-        return Origin(site, machine.state.path, story[-1].message, failure, detail)
+        return machine.origin_at(site, story[-1].message, failure, detail)
 
     def term(self, index: int) -> Term:
         term = self._terms.get(index)
@@ -165,6 +165,8 @@ class Instance:
                 return self.term(node.arguments[1 if taken else 2])
         arguments = [self.term(index) for index in node.arguments]
         if op == summary.LOADED:
+            if len(machine.objects.all_targets(arguments[0])) > 2 and arguments[0].is_veiled:
+                return fresh(scalar(node.text), terms.IMPRECISE)  # choices of choices multiply
             return machine.load(arguments[0], scalar(node.text))
         if op == summary.LENGTH:
             length = machine.string_length(arguments[0], node.value)

@@ -384,6 +384,6 @@ def _step(old: Term, new: Term, kind: Scalar) -> int | None:
     distance = arithmetic.subtract(
         arithmetic.unwrapped(new, kind.bits), arithmetic.unwrapped(old, kind.bits)
     )
-    if distance.low != distance.high or new.low == new.high == 0 and new.is_pointer:
+    if distance.low != distance.high or (new.low == new.high == 0 and new.is_pointer):
         return None
     return scalar(f"i{max(kind.bits, 2)}").wrap(distance.low) if kind.bits > 1 else None

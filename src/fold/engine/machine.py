@@ -73,7 +73,7 @@ class Machine:
         self.pointer = scalar(program.pointer_type)
         self.objects = Objects(highest_address(self.pointer))
         self.state = State(Path(None, None), [], {}, {}, {})
-        self.frame = Frame(function, None, 0)
+        self.frame = Frame(function, None, 0, self.state.path)
         self.at = 0
         self.inner: tuple[Note, ...] = ()  # set while an obligation of a callee is judged
         self.turn = 0  # tells the turns of loops apart
@@ -102,7 +102,12 @@ class Machine:
         return Site(self.frame, self.at, self.inner)
 
     def origin(self, message: str, failure: str = "", detail: str = "") -> Origin:
-        return Origin(self.site, self.state.path, message, failure, detail)
+        return self.origin_at(self.site, message, failure, detail)
+
+    def origin_at(self, site: Site, message: str, failure: str = "", detail: str = "") -> Origin:
+        made = Origin(site, self.state.path, message, failure, detail)
+        made.moment = len(self.decisions)
+        return made
 
     def announce(
         self, kind: str, about: tuple[Term, ...], name: str = "", detail: str = "", callee: str = ""

@@ -106,8 +106,9 @@ class Reporter:
         site = site or self.machine.site
         self._settled[detector, _chain(site)] = self._settled[detector, cause] = None
         *calls, fault = site.story(message, "fault")
-        story = [note for source in verdict.causes for note in source.story()]
-        trace = list(dict.fromkeys([*story, *self._branches(verdict), *calls]))
+        episodes = [(source.moment, source.story()) for source in verdict.causes]
+        episodes = sorted(episodes + self._branches(verdict), key=lambda episode: episode[0])
+        trace = list(dict.fromkeys([*(note for _, notes in episodes for note in notes), *calls]))
         shown = {name: str(value) for name, value in (values or {}).items() if name}
         self.observations.append(
             Observation(
@@ -128,23 +129,24 @@ class Reporter:
     def was_taken(self, path: Path, model: Model) -> bool:
         return bool(evaluate(logic.all_of(path.literals()), model))
 
-    def _branches(self, verdict: Verdict) -> list[Note]:
+    def _branches(self, verdict: Verdict) -> list[tuple[int, list[Note]]]:
         """The decisions that bear on the fault, or that lead from its cause to it."""
         here = self.machine.state.path
         start = here.fork_from(verdict.causes[0].path) if verdict.causes else here
         leading = set(here.literals(start))
         notes = []
-        for condition, path, site, text in self.machine.decisions:
+        for moment, (condition, path, site, text) in enumerate(self.machine.decisions):
             holds = bool(evaluate(condition, verdict.model))
             literal = condition if holds else logic.negate(condition)
             relevant = literal in leading or condition.symbols & verdict.condition.symbols
             if relevant and self.was_taken(path, verdict.model):
                 subject = f"`{text}`" if text else "this condition"
-                notes.append(site.note(f"assuming {subject} is {str(holds).lower()}", BRANCH))
+                message = f"assuming {subject} is {str(holds).lower()}"
+                notes.append((moment, site.story(message, BRANCH)))
         return notes[-_MOST_BRANCHES:]
 
     def _values(self, verdict: Verdict) -> dict[str, str]:
-        values = {}
+        values: dict[str, str] = {}
         for symbol in terms.symbols_in(verdict.condition.symbols):
             if (
                 symbol.name not in ("", "?")

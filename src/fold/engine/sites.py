@@ -25,11 +25,12 @@ class Note(Struct, array_like=True, frozen=True):
 class Frame:
     """One activation: the function under analysis, or a callee analysed in its context."""
 
-    __slots__ = ("caller", "depth", "first_term", "function", "is_running")
+    __slots__ = ("caller", "depth", "entry", "first_term", "function", "is_running")
 
-    def __init__(self, function: Function, caller: "Site | None", first_term: int) -> None:
+    def __init__(self, function: Function, caller: "Site | None", first_term: int, entry: Path) -> None:
         self.function = function
         self.caller = caller
+        self.entry = entry
         self.depth: int = caller.frame.depth + 1 if caller else 0
         self.first_term = first_term  # terms with a higher number were made during it
         self.is_running = True
@@ -58,7 +59,7 @@ class Site(NamedTuple):
 class Origin:
     """Where a null, a zero, a release, an input or a missing initialization comes from."""
 
-    __slots__ = ("detail", "failure", "inspects", "message", "path", "site")
+    __slots__ = ("detail", "failure", "inspects", "message", "moment", "path", "site")
 
     def __init__(
         self, site: Site, path: Path, message: str, failure: str = "", detail: str = ""
@@ -68,6 +69,7 @@ class Origin:
         self.message = message
         self.failure = failure  # what failed to make it: "allocation", "call", or nothing
         self.detail = detail
+        self.moment = 0  # how many decisions were made before it
         self.inspects: object = None  # set if the failure is a verdict on untrusted input
 
     @property

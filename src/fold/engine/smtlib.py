@@ -103,6 +103,8 @@ class LinearScript(Script):
             return
         if term.op == terms.SYMBOL:
             self.symbols.append(term)
+        for argument in term.arguments:
+            self.integer(argument)  # so that a model gives its symbols a value
         self.lines.append(f"(declare-const {name} Int)")
         self.lines.append(f"(assert (<= {_integer(term.low)} {name} {_integer(term.high)}))")
 

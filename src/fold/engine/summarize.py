@@ -18,9 +18,13 @@ from fold.engine.terms import SYMBOL, Term
 
 _TERM_NODES: Final = 80  # new nodes that one term may add
 _GUARD_NODES: Final = 30
-_ALL_NODES: Final = 600
+_ALL_NODES: Final = 400
 _MOST_WRITES: Final = 12
 _MOST_CELLS: Final = 20
+_DEEPEST_DULL: Final = (
+    3,
+    8,
+)  # a value with nothing to report: further off, or right behind an argument
 _MOST_OBLIGATIONS: Final = 24
 _LONGEST_CHAIN: Final = 5
 _PLAIN_OPAQUE: Final = terms.UNKNOWN | terms.IMPRECISE | terms.COUNTER
@@ -113,7 +117,15 @@ class Summarizer:
             if term.is_pointer or (term.origin & terms.ADDRESS and not term.is_condition):
                 self.summary.loses_arguments = True
             return self._fresh(term, terms.IMPRECISE)
-        if not is_skeleton and term.depth > 1 and not term.origin & ~_PLAIN_OPAQUE:
+        is_foreign_to_caller = (
+            term.depth > 1 and not is_skeleton and not term.origin & ~_PLAIN_OPAQUE
+        )
+        if is_foreign_to_caller or (
+            term.is_veiled
+            and term.depth > 4
+            and term.op == terms.SUM
+            and not term.origin & terms.TELLING
+        ):
             return self._fresh(
                 term, terms.IMPRECISE if term.origin & terms.IMPRECISE else terms.UNKNOWN
             )
@@ -165,49 +177,67 @@ class Summarizer:
 
     def _export_effects(self, final: State) -> None:
         result = self.summary
+        written = {
+            owner: Footprint(contents, owner.initial)
+            for owner, contents in final.memory.items()
+            if contents is not owner.initial and (self._is_callers(owner) or _is_lost(owner))
+        }
         # What the arguments point to comes first, in case there is no room for all.
-        for owner in sorted(final.memory, key=lambda owner: owner.base.origin != terms.PARAMETER):
-            contents = final.memory[owner]
-            if self._is_callers(owner):
-                self._export_write(owner, final)
-            elif owner.kind == objects.FOREIGN and owner.base.origin & terms.IMPRECISE:
-                result.changes_arguments |= contents is not owner.initial
+        for owner in sorted(written, key=lambda owner: _distance(owner.base)):
+            if _is_lost(owner):
+                result.changes_arguments = True
+            elif not self._is_covered(owner, written) or owner.pointer_offsets:
+                self._export_write(owner, final, written[owner], self._is_covered(owner, written))
         for owner in self.machine.objects.foreign.values():
             if self._is_callers(owner):
                 self._export_releases(owner, final)
-                if owner.is_shared:
+                if owner.is_shared and not self._is_covered(owner, written):
                     result.escapes.append(self.export(owner.base))
-            elif owner in final.released and owner.base.origin & terms.IMPRECISE:
+            elif owner in final.released and _is_lost(owner):
                 result.changes_arguments = True
         for owner in self._new_objects:  # the list grows as their contents are exported
-            self._export_write(owner, final)
+            if final.contents(owner) is not owner.initial:
+                self._export_write(owner, final, Footprint(final.contents(owner), owner.initial))
             self._export_releases(owner, final)
             if final.escaped.get(owner, terms.FALSE) is not terms.FALSE or result.loses_arguments:
                 result.escapes.append(self.export(owner.base))
 
-    def _export_write(self, owner: MemoryObject, final: State) -> None:
+    def _is_covered(self, owner: MemoryObject, written: dict[MemoryObject, Footprint]) -> bool:
+        """The caller forgets it anyway, since it is reached through an object that is replaced."""
+        while type(owner.base.info) is Loaded:
+            owner = self.machine.objects.behind(owner.base.info.base)
+            if owner in written and written[owner].replaced:
+                return True
+        return False
+
+    def _export_write(
+        self, owner: MemoryObject, final: State, written: Footprint, is_covered: bool = False
+    ) -> None:
         result, contents = self.summary, final.contents(owner)
-        if contents is owner.initial:
-            return
         if len(result.writes) >= _MOST_WRITES and not owner.is_new:
             result.changes_arguments = self.machine.globals_changed = True
             return
-        written = Footprint(contents, owner.initial)
-        write = Write(self.export(owner.base), [], [], written.replaced)
-        result.writes.append(write)
-        ranges = sorted(set(written.ranges))
+        is_forgotten = written.replaced or is_covered
+        deepest = _DEEPEST_DULL[owner.base.origin == terms.PARAMETER]
+        cells, ranges = [], sorted(set(written.ranges))
         for offset, kind in written.cells.items():
             value = final.path.simplify(contents.read(read_at(offset, kind)))
-            if written.replaced and value.is_veiled and not value.origin & terms.ADDRESS:
-                continue
-            if len(write.cells) < _MOST_CELLS:
-                write.cells.append((offset, kind.name, self.export(value)))
+            may_be_null = value.leaves & terms.NULL_LEAF and value.depth < _DEEPEST_DULL[1]
+            if not (value.origin & terms.TELLING or may_be_null):
+                if is_forgotten and (value.is_veiled or value.depth > deepest):
+                    continue
+                value = terms.blurred(value) if value.depth > deepest else value
+            if len(cells) < _MOST_CELLS:
+                cells.append((offset, kind.name, self.export(value)))
             else:
                 ranges.append((offset, offset + kind.size))
                 result.loses_arguments |= kind.is_pointer
+        if is_covered and not cells:
+            return
         if len(ranges) > 4:
             ranges = [(min(low for low, _ in ranges), max(high for _, high in ranges))]
-        write.ranges = ranges
+        write = Write(self.export(owner.base), cells, ranges, written.replaced)
+        result.writes.append(write)
         if written.input is not None and len(ranges) == 1:
             write.input, write.input_kind = tuple(written.input.story()), written.input.detail
 
@@ -248,6 +278,11 @@ class Summarizer:
                     tuple(site.story("", "fault")),
                 )
             )
+
+
+def _is_lost(owner: MemoryObject) -> bool:
+    """It is behind a pointer that was widened, and so may be any object of the caller."""
+    return owner.kind == objects.FOREIGN and bool(owner.base.origin & terms.IMPRECISE)
 
 
 def _distance(term: Term) -> int:

@@ -99,9 +99,9 @@ class Term:
             symbols |= argument.symbols
             if argument.depth >= depth:
                 depth = argument.depth + 1
-        self.origin = origin
-        self.symbols = symbols  # one bit per symbol, for slicing
-        self.depth = depth
+        self.origin: int = origin
+        self.symbols: int = symbols  # one bit per symbol, for slicing
+        self.depth: int = depth
         # Whichever way its choices go, it depends on an opaque value.
         self.is_veiled: bool = (
             arguments[1].is_veiled and arguments[2].is_veiled if op == CHOICE else is_veiled

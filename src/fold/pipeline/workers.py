@@ -52,12 +52,13 @@ def _serve(connection: Connection, others: list[Connection], handler: Handler, m
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # libclang prints when it crashes
     _limit_memory(memory)
     gc.freeze()
-    gc.set_threshold(200_000, 20, 20)
+    gc.disable()  # a task's terms live until it ends, so collecting before then finds nothing
 
     def loop() -> None:
         with contextlib.suppress(EOFError, OSError):
             while True:
                 connection.send(_attempt(handler, connection.recv()))
+                gc.collect(0)
 
     on_deep_stack(loop)
 

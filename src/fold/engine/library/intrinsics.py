@@ -39,7 +39,7 @@ def _complete_object(call: Invocation) -> None:
 
 def _dynamic_cast(call: Invocation) -> None:
     machine, table = call.machine, _table_of(call)
-    if table is None or call[0].low == 0 and machine.bounds(call[0])[0] == 0:
+    if table is None or (call[0].low == 0 and machine.bounds(call[0])[0] == 0):
         call.result = call.unknown_result()
         machine.escape(call[0])
         machine.objects.behind(call.result).holds[call[0]] = None
