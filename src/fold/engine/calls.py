@@ -217,7 +217,10 @@ class Calls:
         frame: Frame | None = self.machine.frame
         while frame is not None and frame.function is not function:
             frame = frame.caller.frame if frame.caller else None
-        return frame is not None and self.machine.state.path.guard_seen_from(frame.entry) is not terms.TRUE
+        return (
+            frame is not None
+            and self.machine.state.path.guard_seen_from(frame.entry) is not terms.TRUE
+        )
 
     def _is_known(self, owner: objects.MemoryObject | None) -> bool:
         if owner is None or owner.is_constant:

@@ -176,6 +176,8 @@ class Uninitialized(Contents):
         self.source = source
 
     def _read(self, request: Read) -> Term:
+        if request.offset.is_veiled:
+            return fresh(request.kind, terms.IMPRECISE)  # it may not even lie in this object
         return terms.undefined(request.kind.low, request.kind.high, self.source)
 
 

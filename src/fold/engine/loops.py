@@ -24,6 +24,7 @@ _UNROLLING_STEPS: Final = 3000
 _SECOND_PEEL_STEPS: Final = 400  # a turn that costs more is peeled only once
 _LARGEST_PEELED: Final = 2500  # instructions; an interpreter's loop is only widened
 _MOST_ATTEMPTS: Final = 3
+_DEEPEST_INPUT: Final = 8
 _MOST_CELLS: Final = 24
 _LAST_COUNTER: Final = 1 << 32
 
@@ -50,6 +51,7 @@ class _Turn:
         self.is_counted = False  # a test was decided, so the turn was certain to happen
         self.gap: int | None = None  # between the two sides of that test
         self.is_controlled_by_input = False
+        self.may_have_left = False
 
     def run(self) -> None:
         active, machine = self.executor.active, self.executor.machine
@@ -63,6 +65,8 @@ class _Turn:
         self.is_controlled_by_input |= bool(stays.origin & terms.UNTRUSTED)
         if self.counter is not None:
             self._bound_counter(machine, stays, self.counter)
+        elif machine.state.path.decide(stays) is None:
+            self.may_have_left = True
         elif not self.is_counted and machine.state.path.decide(stays):
             compared = self.executor.active.compared
             gap = arithmetic.subtract(compared[1], compared[2]) if compared else ZERO
@@ -129,6 +133,8 @@ def _peels_again(turn: _Turn, previous: _Turn | None, turns: int, cost: int) -> 
     if previous is None:
         return cost <= (_UNROLLING_STEPS // 4 if turn.is_counted else _SECOND_PEEL_STEPS)
     if not turn.is_counted or turns > _MOST_TURNS:
+        return False
+    if turn.gap is None and turn.may_have_left:
         return False
     left = 1
     if turn.gap is not None and previous.gap is not None:
@@ -277,17 +283,19 @@ class _Widening:
 
     def _input(self, old: Term, new: Term, back: State, kind: Scalar, turn: _Turn) -> Term | None:
         """A symbol to model the variable on, if the loop fills it from untrusted input."""
-        if not new.origin & terms.UNTRUSTED or new.is_pointer or kind.is_float:
+        sources = [s for s in _operands(new) if s.origin == terms.UNTRUSTED]
+        if not sources or new.is_pointer or kind.is_float:
             return None
         low, high = back.path.bounds(new)
         accumulates = bool(new.symbols & old.symbols)
         if accumulates:
-            if not turn.is_controlled_by_input or high < kind.high or new.op == terms.CHOICE:
+            is_endless = turn.is_controlled_by_input and turn.counter not in self.machine.last_turns
+            if not is_endless or high < kind.high:
                 return None
             low = 0
         elif any(literal.symbols & new.symbols for literal in back.path.literals(self.entry.path)):
             return None  # it was checked, perhaps in a way that an interval does not show
-        source = next(s for s in terms.symbols_in(new.symbols) if s.origin == terms.UNTRUSTED)
+        source = sources[0]
         return terms.symbol(max(low, kind.low), min(high, kind.high), terms.UNTRUSTED, source.info)
 
     def _header(self, counter: Term) -> State:
@@ -375,6 +383,17 @@ def _is_first_write(contents: Contents, offset: int, value: Term) -> bool:
     """In the last peeled turn, to a place that earlier ones left alone: an array element."""
     return bool(value.leaves & terms.UNDEFINED_LEAF) or (
         type(contents) is Cells and offset not in contents.cells
+    )
+
+
+def _operands(term: Term) -> list[Term]:
+    """The symbols that a value is computed from. A choice is no computation."""
+    if term.op == terms.CHOICE or term.is_condition or term.depth > _DEEPEST_INPUT:
+        return []
+    return (
+        [term]
+        if term.op == terms.SYMBOL
+        else [s for part in term.arguments for s in _operands(part)]
     )
 
 

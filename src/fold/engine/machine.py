@@ -278,7 +278,19 @@ class Machine:
                 contents = self.state.memory.setdefault(owner, owner.initial)
                 found = contents.read(self._request(pointer, offset, kind))
                 value = found if value is None else logic.choose(condition, found, value)
-        return fresh(kind, terms.UNKNOWN) if value is None else self.state.path.simplify(value)
+        if value is None:
+            return fresh(kind, terms.UNKNOWN)
+        value = self.state.path.simplify(value)
+        return fresh(kind, terms.IMPRECISE) if self.turn and self._was_unlinked(value) else value
+
+    def _was_unlinked(self, pointer: Term) -> bool:
+        """A loop that frees the head of a list has usually unlinked it through an alias."""
+        if not pointer.is_pointer or not self.state.released:
+            return False
+        return any(
+            owner is not None and not owner.is_new and owner.released_in_turn not in (0, self.turn)
+            for _, owner, _, _ in self.objects.all_targets(pointer)
+        )
 
     def _update(self, pointer: Term, change: Callable[[MemoryObject, Term], Contents]) -> None:
         targets = [target for target in self.targets(pointer) if target.object is not None]
@@ -424,6 +436,7 @@ class Machine:
         state = self.state
         before = state.released.get(owner, ZERO)
         state.released[owner] = logic.choose(condition, terms.mark(1, 0, source), before)
+        owner.released_in_turn = self.turn
         owner.kept_by_callee |= self.frame.depth > 0 or bool(source.site.inner)
         contents = state.contents(owner)
         for offset in owner.pointer_offsets:

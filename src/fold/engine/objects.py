@@ -36,6 +36,7 @@ class MemoryObject:
         "name",
         "origin",
         "pointer_offsets",
+        "released_in_turn",
         "symbol",
     )
 
@@ -54,6 +55,7 @@ class MemoryObject:
         # These hold for some path, which is enough to decide what unknown code may change.
         self.is_shared = False
         self.kept_by_callee = False
+        self.released_in_turn = 0  # of a loop
         self.holds: dict[Term, None] = {}  # pointers that were stored in it or read from it
         self.pointer_offsets: dict[int, None] = {}
 

@@ -28,8 +28,9 @@ from fold.engine.terms import (
 from fold.model.finding import Ground
 
 _FREE: Final = UNTRUSTED | FAILURE | COUNTER | PRESUMED  # the world may pick these as it likes
+_FARTHEST_DECISION: Final = 1  # in calls below the origin
 _MOST_CASES: Final = 24
-_MOST_QUERIES: Final = 150
+_MOST_QUERIES: Final = 250
 _MOST_UNKNOWNS: Final = 4
 
 
@@ -177,8 +178,8 @@ class Policy:
         is_certain = path.decide(condition) is True
         condition = condition if is_certain else certainly(condition)
         witness = condition
-        if source.site.inner:
-            # What the summary dropped may be how the callee tells its caller of this case.
+        if source.site.inner or not (is_certain or source.failure):
+            # What was dropped or widened may be how the program tells this case from the others.
             witness = logic.both(condition, certainly(path.guard_seen_from(source.path)))
         failure = failure_behind(source, machine.failures) if is_result else ""
         is_answer = is_result and source.is_from_callee and not failure
@@ -189,9 +190,11 @@ class Policy:
         model = self.feasible(witness)
         if model is None:
             return None
-        if failure:
+        if failure and (
+            not self._was_noticed(condition) or self._callee_agrees(condition, model, source)
+        ):
             return self._verdict("fallible-call", condition, model, source)
-        if not self._callee_agrees(condition, model, source):
+        if failure or not self._callee_agrees(condition, model, source):
             return None
         if is_certain or self.needs_no_luck(condition, model, origins):
             ground: Ground = "definite" if is_certain else "program-made"
@@ -203,7 +206,20 @@ class Policy:
 
     def _is_lone_decision(self, condition: Term, source: Origin, model: Model) -> bool:
         """The program itself provides for the case, and then nothing keeps it from the fault."""
+        far_away = source.site.frame.depth + _FARTHEST_DECISION
+        for decision in self.machine.decisions[source.moment :]:
+            if (
+                decision.site.frame.depth > far_away
+                and decision.condition.symbols & condition.symbols
+            ):
+                return False  # a helper's helper provides for cases that this caller never has
         return self.must_arrive(source.path, condition, model, self.free_origins)
+
+    def _was_noticed(self, failure: Term) -> bool:
+        """Code that tests for a failure may record it in ways that keep callees from the fault."""
+        return any(
+            decision.condition.symbols & failure.symbols for decision in self.machine.decisions
+        )
 
     def contradiction(self, bad: Term, test: Origin) -> Verdict | None:
         """The function's own test admits `bad`, and then nothing opaque stands in the way."""

@@ -27,7 +27,9 @@ class Frame:
 
     __slots__ = ("caller", "depth", "entry", "first_term", "function", "is_running")
 
-    def __init__(self, function: Function, caller: "Site | None", first_term: int, entry: Path) -> None:
+    def __init__(
+        self, function: Function, caller: "Site | None", first_term: int, entry: Path
+    ) -> None:
         self.function = function
         self.caller = caller
         self.entry = entry

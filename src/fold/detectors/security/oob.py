@@ -118,7 +118,7 @@ class OutOfBounds(RangeWatcher):
             if owner is not None and self.reporter.is_open(self.name, owner):
                 if owner.extent is not None:
                     self._check_extent(event, condition, owner, offset)
-                elif offset.origin & terms.UNTRUSTED:
+                elif offset.origin & terms.UNTRUSTED and self.machine.untrusted_input(owner.base):
                     self._check_start(event, offset)
 
     def _check_extent(self, event: Event, reached: Term, owner: MemoryObject, offset: Term) -> None:

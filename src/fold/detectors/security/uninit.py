@@ -25,7 +25,8 @@ class Uninitialized(Detector):
         path = self.machine.state.path
         for condition, garbage in marked_cases(event.terms[0], path, terms.UNDEFINED_LEAF):
             source = garbage.info
-            if self.reporter.is_open(self.name, source):
+            cause = tuple(source.story())  # the same in every turn of a loop
+            if self.reporter.is_open(self.name, cause):
                 verdict = self.policy.program_made(condition, source)
                 if verdict is not None:
                     state = "is" if verdict.ground == "definite" else "may be"
@@ -33,4 +34,4 @@ class Uninitialized(Detector):
                     message = (
                         f"{quoted(event.name, 'the value')} {state} uninitialized when {reader}"
                     )
-                    self.reporter.report(self.name, message, verdict, event.name, source)
+                    self.reporter.report(self.name, message, verdict, event.name, cause)

@@ -1,0 +1,46 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+BUG = "int divide(int n) {\n    int zero = 0;\n    return n / zero;\n}\n"
+DEMO = Path(__file__).parent.parent / "examples" / "inventory"
+
+
+class Project:
+    """A scratch folder, and the command run inside it."""
+
+    def __init__(self, root):
+        self.root = root
+
+    def write(self, name, content):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def run(self, *arguments, **keywords):
+        command = [sys.executable, "-m", "fold", *map(str, arguments)]
+        return subprocess.run(command, cwd=self.root, capture_output=True, text=True, **keywords)
+
+    def scan(self, *arguments):
+        result = self.run("scan", "--format", "json", *arguments)
+        assert result.returncode == 0, result.stderr
+        return json.loads(result.stdout)
+
+    def places(self, *arguments):
+        findings = self.scan(*arguments)["findings"]
+        return [(f["detector"], f["location"]["path"], f["location"]["line"]) for f in findings]
+
+    def error(self, *arguments):
+        result = self.run(*arguments)
+        assert (result.returncode, result.stdout) == (2, "")
+        assert len(result.stderr.splitlines()) == 1, result.stderr
+        return result.stderr
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
