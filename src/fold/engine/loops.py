@@ -51,6 +51,7 @@ class _Turn:
         self.is_counted = False  # a test was decided, so the turn was certain to happen
         self.gap: int | None = None  # between the two sides of that test
         self.is_controlled_by_input = False
+        self.counts_turns = False
         self.may_have_left = False
 
     def run(self) -> None:
@@ -64,6 +65,7 @@ class _Turn:
         machine = self.executor.machine
         self.is_controlled_by_input |= bool(stays.origin & terms.UNTRUSTED)
         if self.counter is not None:
+            self.counts_turns |= bool(stays.symbols & self.counter.symbols)
             self._bound_counter(machine, stays, self.counter)
         elif machine.state.path.decide(stays) is None:
             self.may_have_left = True
@@ -289,8 +291,7 @@ class _Widening:
         low, high = back.path.bounds(new)
         accumulates = bool(new.symbols & old.symbols)
         if accumulates:
-            is_endless = turn.is_controlled_by_input and turn.counter not in self.machine.last_turns
-            if not is_endless or high < kind.high:
+            if not turn.is_controlled_by_input or turn.counts_turns or high < kind.high:
                 return None
             low = 0
         elif any(literal.symbols & new.symbols for literal in back.path.literals(self.entry.path)):

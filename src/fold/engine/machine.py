@@ -325,9 +325,9 @@ class Machine:
         """Note that `holder` now contains `pointer`."""
         is_traceable = pointer.origin & terms.ADDRESS or not pointer.origin & ~terms.INPUT
         holder.holds[pointer if is_traceable else ANYWHERE] = None
-        if offset is None:
+        if offset is None or holder.is_unknown:
             self.escape(pointer)
-        else:
+        if offset is not None:
             holder.pointer_offsets[offset] = None
         if holder.kind != objects.STACK:
             for target in self.objects.all_targets(pointer):

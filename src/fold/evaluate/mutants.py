@@ -59,7 +59,7 @@ def _repeated_releases(body: str, _everything: str) -> Iterator[Edit]:
 
 def _loose_bounds(body: str, everything: str) -> Iterator[Edit]:
     """Loops over an array that is declared with the very bound of the loop."""
-    for match in re.finditer(r"for\s*\([^;]*;\s*(\w+)\s*(<)\s*(\w+)\s*;[^{;]*\{?([^;]*;)", body):
+    for match in re.finditer(r"for\s*\([^;]*;\s*(\w+)\s*(<)\s*(\w+)\s*;[^)]*\)([^;]*;)", body):
         arrays = re.findall(rf"(\w+)\[{match[1]}\]", match[4])
         if any(
             re.search(rf"[\w*]\s*\b{name}\s*\[{match[3]}\]\s*[;=]", everything) for name in arrays
