@@ -25,9 +25,7 @@ def write_database(project, *entries, where="build"):
         {"command": "cc '-I../my headers' -DBASE=4 -c ../src/a.c -o a.o"},
         {"arguments": ["gcc", "-I", "../my headers", "-D", "BASE=4", "-c", "../src/a.c"]},
         {"command": "CCACHE_DIR=x ccache gcc @flags.rsp -c ../src/a.c", "directory": "."},
-        {
-            "command": "gcc @flags.rsp -fconserve-stack -mindirect-branch=thunk -march=odd -Werror -MD -MF a.d"
-        },
+        {"command": "gcc @flags.rsp -fconserve-stack -mfentry-name=f -march=odd -MD -MF a.d"},
         {"command": "gcc @flags.rsp -include pch.h -Winvalid-pch -fplugin=./x.so -save-temps"},
     ],
 )

@@ -13,7 +13,7 @@ from fold.engine.events import Event
 from fold.engine.executor import Executor, OutOfSteps
 from fold.engine.library import inputs
 from fold.engine.library.table import Library
-from fold.engine.machine import Machine
+from fold.engine.machine import TYPE_NUMBER, Machine
 from fold.engine.policy import Policy
 from fold.engine.reporting import Observation, Reporter
 from fold.engine.solver import Solver
@@ -82,6 +82,11 @@ class Analyser:
         try:
             parameters = self._parameters(machine, function)
             finished = executor.run(machine.frame, parameters, [])
+            for state in finished.throws:
+                machine.state = state
+                machine.announce(
+                    events.UNWIND, (machine.load(machine.exception_type, TYPE_NUMBER),)
+                )
             final = merge(finished.returns, [0]) if finished.returns else None
             summarizer = Summarizer(machine, parameters, executor.work)
             outcome.summary = summarizer.finish(final, bool(function.body.result), log)

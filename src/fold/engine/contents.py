@@ -144,7 +144,7 @@ class Unknown(Contents):
 
 @final
 class Presumed(Contents):
-    """Values that code out of sight may have changed. They may silence a finding, never cause one."""
+    """Values that unseen code may have changed. They may silence a finding, never cause one."""
 
     __slots__ = ("base", "initial", "presumptions")
 

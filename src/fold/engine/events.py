@@ -1,4 +1,4 @@
-"""What the engine tells detectors. An event is plain terms, so a summary can carry it to callers."""
+"""What the engine tells detectors. An event is plain terms, so a summary can carry it."""
 
 from typing import Final, NamedTuple
 
@@ -19,6 +19,7 @@ RELEASE: Final = "release"  # pointer; the allocator family
 SINK: Final = "sink"  # pointer to a string; the kind of sink
 TEST: Final = "test"  # left side, right side and outcome of a comparison that the function makes
 RETURN: Final = "return"  # the result, if any: the function under analysis returns
+UNWIND: Final = "unwind"  # which `throw` it was, as marks: an exception leaves that function
 EMPTY: Final = "empty"  # whether a library wrapper holds a value; the wrapper's kind
 
 KINDS: Final = (
@@ -36,6 +37,7 @@ KINDS: Final = (
     SINK,
     TEST,
     RETURN,
+    UNWIND,
     EMPTY,
 )
 # Those that are judged again in each caller, if their terms depend on the function's inputs.

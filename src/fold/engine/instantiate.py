@@ -108,9 +108,10 @@ class Instance:
         for _, owner, offset, leaf in machine.targets(subject):
             if owner is None or owner in machine.state.released or leaf in machine.tested:
                 return True
-            if owner.extent is not None and not (offset.is_veiled or about[1].is_veiled):
-                if offset.low < 0 or offset.high + about[1].high > owner.extent.low:
-                    return True
+            if owner.extent is None or offset.is_veiled or about[1].is_veiled:
+                continue
+            if offset.low < 0 or offset.high + about[1].high > owner.extent.low:
+                return True
         return False
 
     def _write(self, write: Write, base: Term, values: list[Term]) -> None:

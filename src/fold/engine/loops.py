@@ -257,9 +257,9 @@ class _Widening:
                         self._guess(variable, kind, *values)
                     is_stale |= was_read
         for owner, status in new.released.items():
-            if status is not old.released.get(owner, ZERO) and owner.base.number < self.first_term:
-                if not first_guess and owner.kind != STACK:
-                    self.released[owner] = None
+            is_older = owner.base.number < self.first_term and owner.kind != STACK
+            if is_older and not first_guess and status is not old.released.get(owner, ZERO):
+                self.released[owner] = None
         return is_stale
 
     def _verify(self, header: State, back: State, turn: _Turn) -> bool:

@@ -35,6 +35,7 @@ from fold.ir.program import Function, Global, Program
 from fold.ir.types import Scalar, scalar
 
 FAR: Final = 1 << 50  # beyond any offset
+TYPE_NUMBER: Final = scalar("u32")  # of the exception in flight
 _LONGEST_RUN: Final = 6  # writes at unknown offsets that are kept apart
 
 
@@ -94,6 +95,7 @@ class Machine:
         self.statics: dict[object, MemoryObject] = {}
         # Holds the address of the exception in flight, then its index in `exception_types`.
         self.exception = self.objects.create(objects.OWNED, "", None, Unknown(terms.UNKNOWN, {}))
+        self.exception_type = plus(self.exception.base, self.pointer.size)
         self.exception_types: list[list[bytes]] = []
         self.token_source: Origin | None = None  # of the string that `strtok` is cutting
 

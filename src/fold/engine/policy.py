@@ -51,7 +51,7 @@ class Policy:
         self.include_latent = include_latent
         self.ran_out = False
         program, symbol = machine.program, machine.frame.function.symbol
-        # Callers that are all in sight may keep their arguments related, and are checked themselves.
+        # Callers in sight may keep their arguments related, and are checked themselves.
         is_private = machine.frame.function.internal and symbol in program.called
         self.free_origins = _FREE if is_private else _FREE | PARAMETER
 
@@ -338,7 +338,7 @@ class Policy:
         )
 
     def _runs_to_the_end(self, last_turn: Term, condition: Term, model: Model) -> bool:
-        """A sentinel may stop a loop before its last turn, or a test keep that turn from the fault."""
+        """A sentinel may stop a loop early, or a test keep its last turn from the fault."""
         path = self.machine.state.path
         counters = sum(
             s.symbols for s in terms.symbols_in(last_turn.symbols) if s.origin == COUNTER
@@ -350,7 +350,7 @@ class Policy:
         return self.must_arrive(start, condition, model, _FREE)
 
     def _is_guarded(self, value: Term, path: Path, direction: int) -> bool:
-        """Whether the input in `value` was compared with something opaque, which may be its limit."""
+        """Whether the input in `value` was compared with something opaque, as with a limit."""
         inputs = sum(s.symbols for s in terms.symbols_in(value.symbols) if s.origin == UNTRUSTED)
         for condition in self._context(self.machine.state.path, [value]):
             if not (condition.symbols & inputs and condition.origin & OPAQUE & ~PRESUMED):

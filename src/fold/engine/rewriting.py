@@ -35,7 +35,7 @@ def build(op: int, arguments: Sequence[Term], value: int, coefficients: Sequence
 
 
 def rewrite(term: Term, replace: Callable[[Term], Term | None]) -> Term:
-    """`replace` gives a term's replacement, the term itself to keep it whole, or None to descend."""
+    """`replace` gives a replacement, the term itself to keep it whole, or None to descend."""
     done: dict[Term, Term] = {}
 
     def visit(node: Term) -> Term:
@@ -103,7 +103,7 @@ def under_model(term: Term, model: Model) -> Term:
 
 
 def certainly(condition: Term, holds: bool = True, done: dict[object, Term] | None = None) -> Term:
-    """A condition free of imprecise values, under which `condition` is `holds` whatever they are."""
+    """A condition without imprecise values that makes `condition` `holds`, whatever they are."""
     if not condition.origin & terms.IMPRECISE:
         return condition if holds else logic.negate(condition)
     done = {} if done is None else done

@@ -1,5 +1,6 @@
 """The state at one point of the program, for all the paths that reach it."""
 
+import itertools
 from typing import final
 
 from fold.engine import logic, paths
@@ -46,7 +47,7 @@ def merge(states: list[State], live: list[int]) -> State:
     if len(states) == 2:
         return _merge_pair(states[0], states[1], live)
     states = states[:]
-    kinship = [a.path.fork_from(b.path).length for a, b in zip(states, states[1:], strict=False)]
+    kinship = [a.path.fork_from(b.path).length for a, b in itertools.pairwise(states)]
     while kinship:
         index = kinship.index(max(kinship))
         states[index : index + 2] = [_merge_pair(states[index], states[index + 1], live)]

@@ -219,7 +219,8 @@ class Summarizer:
             return
         is_forgotten = written.replaced or is_covered
         deepest = _DEEPEST_DULL[owner.base.origin == terms.PARAMETER]
-        cells, ranges = [], sorted(set(written.ranges))
+        cells: list[tuple[int, str, int]] = []
+        ranges = sorted(set(written.ranges))
         for offset, kind in written.cells.items():
             value = final.path.simplify(contents.read(read_at(offset, kind)))
             may_be_null = value.leaves & terms.NULL_LEAF and value.depth < _DEEPEST_DULL[1]

@@ -113,7 +113,7 @@ def _mutants_of(checkout: Path, project: dict[str, str]) -> Iterator[Mutant]:
 
 
 def sample(folder: Path, manifest: Path | None, salt: str, size: int) -> list[Mutant]:
-    """`size` of each kind. Where a kind has fewer sites, the next in the draw make up the number."""
+    """`size` of each kind. Where a kind has too few sites, the others make up the number."""
     projects = read_manifest(manifest or Path(__file__).with_name("projects.tsv"), _COLUMNS)
     found = [m for p in projects for m in _mutants_of(find_checkout(folder, p["repo"]), p)]
     found.sort(key=lambda mutant: hashlib.sha256((salt + mutant.name).encode()).digest())

@@ -24,7 +24,7 @@ _CLASSES: Final = (
     ("leak", r"[lL]eak|never closed"),
     (
         "bad-free",
-        r"Mismatch|mismatch|not memory allocated|alloca\(\)|free-(?:of-)?non-?heap|autovarInvalidDe",
+        r"[Mm]ismatch|not memory allocated|alloca\(\)|free-(?:of-)?non-?heap|autovarInvalidDe",
     ),
     ("taint-sink", r"GenericTaint|wrongPrintfScanf"),
     ("div-by-zero", r"DivideZero|TaintedDiv|zerodiv|div-by-zero"),

@@ -73,7 +73,7 @@ class Copy(_Operation):
 
 
 class Binary(_Operation):
-    """add, sub, mul, div, rem, shl, shr, and, or, xor. Signed overflow is a fault unless `wraps`."""
+    """add, sub, mul, div, rem, shl, shr, and, or, xor. Overflow is a fault unless `wraps`."""
 
     READS = ("left", "right")
     dest: int

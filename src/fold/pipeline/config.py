@@ -17,7 +17,7 @@ _NOT_FLAGS: Final = frozenset({"models", "severities"})
 
 
 def find_config(paths: list[str]) -> Path | None:
-    """The nearest one at or above the first path, within its checkout, else in the working directory."""
+    """The nearest at or above the first path, in its checkout, else in the working directory."""
     start = Path(paths[0] if paths else ".").absolute()
     for folder in (start, *start.parents):
         if (folder / CONFIG_NAME).is_file():
@@ -49,7 +49,7 @@ def _read(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         raise FoldError(f"{path} is not valid TOML: {error}; correct it") from error
     _reject_unknown(document, ("version", "scan", "detectors", "models"), str(path))
-    if document.get("version", CONFIG_VERSION) != CONFIG_VERSION:
+    if str(document.get("version", CONFIG_VERSION)) != str(CONFIG_VERSION):
         raise FoldError(
             f"{path} has version {document['version']!r}, and this Fold reads 1; upgrade Fold"
         )

@@ -1,5 +1,6 @@
 """Reads `compile_commands.json` into the flags that libclang needs."""
 
+import itertools
 import json
 import os
 import re
@@ -97,7 +98,7 @@ def _read_entry(entry: dict[str, object], home: Path) -> CompileUnit | None:
         words.pop(0)
     compiler = os.path.basename(words[0])
     flags = _meaningful(words[1:], directory)
-    language = next((b for a, b in zip(flags, flags[1:], strict=False) if a == "-x"), "")
+    language = next((b for a, b in itertools.pairwise(flags) if a == "-x"), "")
     language = language or next((flag[2:] for flag in flags if flag.startswith("-x")), "")
     suffix = os.path.splitext(path)[1]
     if language not in ("c", "c++") and (language or suffix not in SOURCE_SUFFIXES):
@@ -107,7 +108,7 @@ def _read_entry(entry: dict[str, object], home: Path) -> CompileUnit | None:
     triple = _TRIPLE.fullmatch(compiler)
     if triple and not triple[1].startswith(os.uname().machine if hasattr(os, "uname") else "?"):
         flags = [f"--target={triple[1]}", *flags]
-    output = next((b for a, b in zip(words, words[1:], strict=False) if a == "-o"), "")
+    output = next((b for a, b in itertools.pairwise(words) if a == "-o"), "")
     target = _TARGET_FOLDER.search(_text(entry.get("output", output)))
     return CompileUnit(path, directory, tuple(flags), target[1] if target else "")
 

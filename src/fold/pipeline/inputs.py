@@ -1,5 +1,6 @@
 """Turns the paths and flags of a scan into the units to analyse."""
 
+import itertools
 import os
 import re
 from pathlib import Path
@@ -138,7 +139,7 @@ def _absolute_flags(flags: list[str]) -> list[str]:
 
 
 def _include_folders(flags: list[str]) -> list[str]:
-    pairs = zip(flags, flags[1:], strict=False)
+    pairs = itertools.pairwise(flags)
     return [folder for flag, folder in pairs if flag in ("-I", "-isystem", "-iquote")]
 
 

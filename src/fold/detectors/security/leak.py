@@ -7,6 +7,7 @@ from fold.engine.objects import MemoryObject
 from fold.engine.origins import marked_cases
 from fold.engine.policy import Verdict
 from fold.engine.rewriting import Model, evaluate
+from fold.engine.sites import Site
 from fold.engine.terms import FALSE, TRUE, ZERO, Term
 
 _DROPS_AFTER_REALLOC = 2
@@ -30,7 +31,7 @@ class Leak(Detector):
 
     Not reported: blocks that were handed to unknown code or stored where the caller can reach
     them, what `main` still holds when it gives up with an error, and paths that end in `exit` or
-    an uncaught exception.
+    in an exception whose `throw` is out of sight.
     """
 
     name = "leak"
@@ -42,18 +43,37 @@ class Leak(Detector):
             return
         if machine.frame.function.name == "main" and event.terms and event.terms[0].high:
             return
-        held = self._reachable(event.terms)
+        self._check_all(event.terms)
+
+    def on_unwind(self, event: Event) -> None:
+        """Only a `throw` that is in sight: almost any call could throw."""
+        state = self.machine.state
+        path = state.path
+        for condition, throw in marked_cases(event.terms[0], path):
+            state.path = path.assume(condition) or path
+            if state.path.decide(condition) and self.machine.objects.allocations:
+                site = throw.info.site
+                while site.frame.caller is not None:
+                    site = site.frame.caller
+                self._check_all((), site, condition)
+        state.path = path
+
+    def _check_all(
+        self, results: tuple[Term, ...], throw: Site | None = None, given: Term = TRUE
+    ) -> None:
+        machine = self.machine
+        held = self._reachable(results)
         lost: list[MemoryObject] = []
         for block in machine.objects.allocations:
             if block.origin is None or self.reporter.is_settled(self.name, _allocation_site(block)):
                 continue
             if self._is_inside(block, lost):
                 lost.append(block)  # it is lost along with its holder, which has the finding
-            elif self._check(block, held.get(block, FALSE)):
+            elif self._check(block, held.get(block, FALSE), throw, given):
                 lost.append(block)
         for survivor in machine.survivors:
             if survivor.block not in lost:
-                self._check_survivor(survivor, event.terms)
+                self._check_survivor(survivor, results)
 
     def _check_survivor(self, survivor: Survivor, results: tuple[Term, ...]) -> None:
         """`list->items = realloc(list->items, size)` loses the old block if it fails."""
@@ -131,7 +151,7 @@ class Leak(Detector):
             enter(owner, escaped)
         return held
 
-    def _check(self, block: MemoryObject, held: Term) -> bool:
+    def _check(self, block: MemoryObject, held: Term, throw: Site | None, given: Term) -> bool:
         state, policy, source = self.machine.state, self.policy, block.origin
         assert source is not None
         status = state.released.get(block, ZERO)
@@ -144,17 +164,16 @@ class Leak(Detector):
         is_certain = narrowed.decide(kept) is False
         if not is_certain and kept.origin & terms.IMPRECISE:
             return False
-        model = policy.feasible(lost)
+        model = policy.feasible(logic.both(lost, given))
         if model is None or not self._is_convincing(
             block, made, TRUE if is_certain else lost, model
         ):
             return False
         drop = self._last_drop(block, model)
-        if source.is_from_callee and not (drop and drop.from_variable):
-            # A callee put it into a member on some paths: the caller may know that it does not.
-            if not policy.needs_no_luck(made, model, policy.free_origins):
-                return False
-        site = drop.site if drop else self.machine.site
+        is_in_member = source.is_from_callee and not (drop and drop.from_variable)
+        if is_in_member and not policy.needs_no_luck(made, model, policy.free_origins):
+            return False  # a callee put it there on some paths: the caller may know better
+        site = throw or (drop.site if drop else self.machine.site)
         cause = _allocation_site(block)
         if self.reporter.is_open(self.name, cause, site):
             verdict = Verdict(
@@ -164,6 +183,7 @@ class Leak(Detector):
             message = f"the last pointer to the {noun} from `{block.family}` is lost here"
             if block.family == "open":
                 message = "the descriptor is lost here without being closed"
+            message += ", when an exception leaves the function" if throw else ""
             self.reporter.report(self.name, message, verdict, block.family, cause, site)
         return True
 

@@ -86,7 +86,7 @@ class OutOfBounds(RangeWatcher):
             self._report(message, verdict, event, precondition=needed)
 
     def _off_by_one(self, excess: Term, unit: int) -> Verdict | None:
-        """The function's own test, as in `i <= length`, lets exactly one element too many through."""
+        """The function's own test, as in `i <= length`, admits exactly one element too many."""
         if excess.high <= unit or not self._tests or self.machine.bounds(excess)[1] != unit:
             return None
         admitted = logic.at_most(excess, terms.constant(unit))

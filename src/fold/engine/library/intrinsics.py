@@ -6,14 +6,12 @@ from fold.engine import arithmetic, events, logic, objects, terms
 from fold.engine.contents import Unknown, fresh
 from fold.engine.library import memory
 from fold.engine.library.call import Invocation, Model
+from fold.engine.machine import TYPE_NUMBER
 from fold.engine.state import PathEnded
-from fold.engine.terms import Term, constant
+from fold.engine.terms import constant
 from fold.ir import intrinsics
 from fold.ir.program import VirtualTable
 from fold.ir.types import scalar
-
-_TYPE_NUMBER: Final = scalar("u32")
-_TYPE_OFFSET: Final = 8
 
 
 def _array_bytes(call: Invocation) -> None:
@@ -74,20 +72,16 @@ def _throw(call: Invocation) -> None:
     machine = call.machine
     if call.arguments:
         machine.exception_types.append((call.literal(1) or b"").split(intrinsics.TYPE_SEPARATOR))
-        number = constant(len(machine.exception_types))
+        number = terms.mark(len(machine.exception_types), 0, machine.origin("it throws here"))
         machine.store(machine.exception.base, machine.pointer, call[0])
-        machine.store(_type_place(call), _TYPE_NUMBER, number)
+        machine.store(machine.exception_type, TYPE_NUMBER, number)
     call.throw(machine.state)
     raise PathEnded
 
 
-def _type_place(call: Invocation) -> Term:
-    return arithmetic.plus(call.machine.exception.base, _TYPE_OFFSET)
-
-
 def _catches(call: Invocation) -> None:
     machine, name = call.machine, call.literal(0)
-    number = machine.load(_type_place(call), _TYPE_NUMBER)
+    number = machine.load(machine.exception_type, TYPE_NUMBER)
     matches = [
         logic.equal(number, constant(index))
         for index, names in enumerate(machine.exception_types, 1)

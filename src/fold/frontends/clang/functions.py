@@ -1,5 +1,6 @@
 """Lowers whole functions: parameters, what constructors and destructors do unasked, and bodies."""
 
+import itertools
 from functools import partial
 
 from fold.frontends.clang import (  # noqa: F401  (importing a module registers its rules)
@@ -152,7 +153,7 @@ def _begin_constructor(lowering: Lowering, node: Node, record: Record) -> None:
     whole = Place(lowering.this, 0, record.type)
     written: dict[object, Node] = {}
     children = node.children
-    for before, child in zip(children, children[1:], strict=False):
+    for before, child in itertools.pairwise(children):
         if not child.is_expression:
             continue
         member = before.referenced if before.kind == kinds.MEMBER_REF else None

@@ -15,6 +15,7 @@ _KEYWORDS: Final = {
     kinds.FOR: "for",
     kinds.RANGE_FOR: "for",
     kinds.IF: "if",
+    kinds.SWITCH: "switch",
     kinds.NEW: "new",
     kinds.DELETE: "delete",
 }

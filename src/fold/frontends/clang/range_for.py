@@ -6,7 +6,7 @@ from fold.frontends.clang import kinds, types
 from fold.frontends.clang.context import STATEMENT_RULES, Lowering, Place, rule
 from fold.frontends.clang.library import api
 from fold.frontends.clang.nodes import Node
-from fold.frontends.clang.statements import loop_body
+from fold.frontends.clang.statements import loop_body, note_hidden_statement
 from fold.frontends.clang.variables import declare
 from fold.ir.types import BOOL
 
@@ -31,6 +31,7 @@ def _range_for(lowering: Lowering, node: Node) -> None:
         lowering.unsupported(node, reason="range-based for")
         return
     with scopes.scope():
+        note_hidden_statement(lowering, node, node.children[-2])
         sequence = lowering.dereferenced(declare(lowering, whole))
         cursor = declare(lowering, begin)
         more, advance = _steps(lowering, begin, sequence, cursor)

@@ -208,6 +208,7 @@ def _switch(lowering: Lowering, node: Node) -> None:
     with scopes.scope():
         if variable is not None:
             declare(lowering, variable)
+        note_hidden_statement(lowering, node, subject)
         value = lowering.value(subject)
         lowering.locate(subject)
         after = code.new_block()
@@ -220,6 +221,23 @@ def _switch(lowering: Lowering, node: Node) -> None:
         scopes.switches.pop()
         code.fall_into(after)
     switch.exhaustive = switch.default == after and _names_every_value(lowering, subject, switch)
+
+
+def note_hidden_statement(lowering: Lowering, node: Node, subject: Node) -> None:
+    """libclang drops the init-statement of `switch` and range-for.
+
+    A declaration is found through a use of its variable. Anything else is imprecise.
+    """
+    if not lowering.symbols.is_cxx or len(lowering.printed.header_parts(node) or ()) < 2:
+        return
+    for inner in node.walk():
+        named = inner.referenced if inner.kind == kinds.NAME else None
+        if named is not None and node.location.raw < named.location.raw < subject.location.raw:
+            is_hidden = named.kind == kinds.VARIABLE and named.identity != node.children[0].identity
+            if is_hidden and named.identity not in lowering.variables:
+                declare(lowering, named)
+                return
+    lowering.unsupported(node, reason="init-statement")
 
 
 def _names_every_value(lowering: Lowering, subject: Node, switch: ir.Switch) -> bool:
