@@ -174,7 +174,8 @@ class Calls:
             self._apply_roughly(invocation, summary)
             return
         extra = invocation.arguments[len(function.body.parameters) :]
-        invocation.result = Instance(machine, summary, function.name, invocation.arguments).apply()
+        instance = Instance(machine, summary, function.name, invocation.arguments)
+        invocation.result = instance.apply(invocation.takeable)
         writable = [argument for argument in extra if argument.is_pointer]
         if writable and (summary.changes_arguments or summary.changes_world or summary.writes):
             machine.havoc(machine.reachable(writable))
@@ -185,7 +186,7 @@ class Calls:
         if summary.returns is None:
             raise PathEnded
         pointers = [argument for argument in invocation.arguments if argument.is_pointer]
-        for pointer in pointers:
+        for pointer in invocation.takeable:
             machine.escape(pointer)
         if summary.writes or summary.changes_world or summary.changes_arguments:
             machine.havoc_world(pointers, terms.IMPRECISE)

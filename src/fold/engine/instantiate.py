@@ -25,8 +25,11 @@ class Instance:
         self._terms: dict[int, Term] = {}
         self._new_objects: list[MemoryObject] = []
 
-    def apply(self) -> Term | None:
-        """The result. Everything is evaluated in the state before the call, then written."""
+    def apply(self, takeable: list[Term]) -> Term | None:
+        """The result. Everything is evaluated in the state before the call, then written.
+
+        `takeable` are the arguments that the callee may change or take over, by their types.
+        """
         machine, callee = self.machine, self.callee
         for obligation in callee.obligations:
             self._judge(obligation)
@@ -42,14 +45,12 @@ class Instance:
         escapes = [self.term(index) for index in callee.escapes]
         machine.assume(returns)
         self._note_creation([*(v for _, _, values in writes for v in values), result or terms.ZERO])
-        pointers = [argument for argument in self.arguments if argument.is_pointer]
-        for pointer in escapes + (
-            pointers if callee.loses_arguments or callee.changes_arguments else []
-        ):
+        for pointer in escapes + (takeable if callee.loses_arguments else []):
             machine.escape(pointer)
             self._touch(pointer)
         replaced = [base for write, base, _ in writes if write.replaced]
-        replaced += pointers if callee.changes_arguments else []
+        if callee.changes_arguments:
+            replaced += [argument for argument in self.arguments if argument.is_pointer]
         if callee.changes_world:
             machine.havoc_world(replaced)
         elif replaced:

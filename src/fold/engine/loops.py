@@ -216,7 +216,8 @@ class _Widening:
         if not new.is_pointer:
             return None
         objects = self.machine.objects
-        leaves = {target.leaf for term in (old, new) for target in objects.all_targets(term)}
+        path = self.entry.path
+        leaves = {target.leaf for term in (old, new) for target in objects.targets(term, path)}
         base = leaves.pop() if len(leaves) == 1 else None
         return base if base is not None and base.high else None
 

@@ -193,8 +193,8 @@ class Summarizer:
                 self._export_releases(owner, final)
                 if owner.is_shared and not self._is_covered(owner, written):
                     result.escapes.append(self.export(owner.base))
-            elif owner in final.released and _is_lost(owner):
-                result.changes_arguments = True
+            elif _is_lost(owner) and (owner in final.released or owner.is_shared):
+                result.changes_arguments = result.loses_arguments = True
         for owner in self._new_objects:  # the list grows as their contents are exported
             if final.contents(owner) is not owner.initial:
                 self._export_write(owner, final, Footprint(final.contents(owner), owner.initial))
@@ -215,7 +215,7 @@ class Summarizer:
     ) -> None:
         result, contents = self.summary, final.contents(owner)
         if len(result.writes) >= _MOST_WRITES and not owner.is_new:
-            result.changes_arguments = self.machine.globals_changed = True
+            result.changes_arguments = result.loses_arguments = self.machine.globals_changed = True
             return
         is_forgotten = written.replaced or is_covered
         deepest = _DEEPEST_DULL[owner.base.origin == terms.PARAMETER]

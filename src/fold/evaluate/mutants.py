@@ -1,11 +1,12 @@
 """Faults planted in real functions by seeded mutation.
 
-Sites are chosen from the text alone, by rules that make a real fault likely. Every mutant that is
+Sites are chosen from the text of the compiled lines, by rules that make a real fault likely. Every mutant that is
 drawn counts, also one that happens to be harmless.
 """
 
 import hashlib
 import re
+import subprocess
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,6 +16,7 @@ from fold.evaluate.checkouts import find_checkout, flags_in, read_manifest, unpa
 from fold.evaluate.pairs import class_of
 from fold.evaluate.scores import Verdict
 from fold.evaluate.tools import tool_named
+from fold.model.errors import FoldError
 
 SAMPLE_SIZE: Final = 10
 _COLUMNS: Final = ("repo", "revision", "files", "leave_out", "flags")
@@ -22,6 +24,7 @@ _NOT_CODE: Final = re.compile(
     r'/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\\n])*"|^[ \t]*#(?:\\\n|[^\n])*', re.S | re.M
 )
 _BODY: Final = re.compile(r"\)\s*(?:const\s*)?\{.*?^\}", re.S | re.M)
+_LINE_MARKER: Final = re.compile(r'# (\d+) "(.*)"')
 _LVALUE: Final = r"\w+(?:(?:->|\.)\w+)*"
 _ALLOCATION: Final = rf"({_LVALUE})\s*=\s*(?:\([^()]*\)\s*)?[\w.>-]*(?i:alloc|strdup)\w*\s*\([^;]*;"
 _RELEASE: Final = (
@@ -96,12 +99,33 @@ def _code(path: Path) -> str:
     return _NOT_CODE.sub(lambda m: re.sub(r"[^\n]", " ", m[0]), path.read_bytes().decode("latin-1"))
 
 
+def _compiled_lines(path: Path, flags: list[str]) -> set[int]:
+    """A change under an inactive `#if` is no fault."""
+    try:
+        output = subprocess.run(["cc", "-E", *flags, path], capture_output=True, check=True).stdout
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise FoldError(
+            f"`cc -E` fails on {path.name}; install a compiler and its headers"
+        ) from error
+    compiled: set[int] = set()
+    is_here, line = False, 0
+    for text in output.decode("latin-1").split("\n"):
+        marker = _LINE_MARKER.match(text)
+        if marker:
+            is_here, line = marker[2] == str(path), int(marker[1]) - 1
+        elif is_here and text.strip():
+            compiled.add(line)
+        line += 1
+    return compiled
+
+
 def _mutants_of(checkout: Path, project: dict[str, str]) -> Iterator[Mutant]:
     with unpacked(checkout, project["revision"]) as folder:
         files = _files(folder, project)
         everything = "".join(map(_code, [*files, *sorted(files[0].parent.glob("*.h"))]))
         for path in files:
             code, file = _code(path), path.relative_to(folder).as_posix()
+            compiled = _compiled_lines(path, flags_in(folder, project["flags"]))
             for body in _BODY.finditer(code):
                 lines = code.count("\n", 0, body.start()) + 1, code.count("\n", 0, body.end()) + 1
                 for kind, (sites, _) in _KINDS.items():
@@ -109,7 +133,8 @@ def _mutants_of(checkout: Path, project: dict[str, str]) -> Iterator[Mutant]:
                         edit = body.start() + start, body.start() + end, text
                         line = code.count("\n", 0, edit[1]) + 1
                         name = f"{kind} at {project['repo']} {file}:{line}"
-                        yield Mutant(name, kind, checkout, project, file, edit, lines)
+                        if line in compiled:
+                            yield Mutant(name, kind, checkout, project, file, edit, lines)
 
 
 def sample(folder: Path, manifest: Path | None, salt: str, size: int) -> list[Mutant]:

@@ -49,6 +49,14 @@ class Invocation:
             return self.arguments[index]
         return terms.symbol(0, self.machine.objects.highest_address, terms.IMPRECISE)
 
+    @property
+    def takeable(self) -> list[Term]:
+        """The pointers that are not passed as pointers to const."""
+        access = self.declaration.access
+        return [
+            a for i, a in enumerate(self.arguments) if a.is_pointer and access[i : i + 1] != "r"
+        ]
+
     def spelling(self, index: int) -> str:
         operands = self.call.arguments
         return self.executor.active.name(operands[index]) if index < len(operands) else ""
