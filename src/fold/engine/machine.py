@@ -439,6 +439,8 @@ class Machine:
         before = state.released.get(owner, ZERO)
         state.released[owner] = logic.choose(condition, terms.mark(1, 0, source), before)
         owner.released_in_turn = self.turn
+        for hidden in owner.stands_for:
+            self.escape(hidden)
         owner.kept_by_callee |= self.frame.depth > 0 or bool(source.site.inner)
         contents = state.contents(owner)
         for offset in owner.pointer_offsets:
@@ -453,6 +455,8 @@ class Machine:
             if owner is None or owner.is_constant:
                 continue
             self._share(owner)
+            for hidden in owner.stands_for:
+                self.escape(hidden)
             owner.kept_by_callee |= self.frame.depth > 0
             if owner.kind == objects.HEAP or owner.kind == objects.STACK:
                 escaped[owner] = logic.either(escaped.get(owner, FALSE), condition)

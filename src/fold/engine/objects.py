@@ -37,6 +37,7 @@ class MemoryObject:
         "origin",
         "pointer_offsets",
         "released_in_turn",
+        "stands_for",
         "symbol",
     )
 
@@ -58,6 +59,7 @@ class MemoryObject:
         self.released_in_turn = 0  # of a loop
         self.holds: dict[Term, None] = {}  # pointers that were stored in it or read from it
         self.pointer_offsets: dict[int, None] = {}
+        self.stands_for: list[Term] = []  # the targets of a pointer that has too many to follow
 
     @property
     def is_unknown(self) -> bool:
@@ -166,6 +168,7 @@ class Objects:
         found.sort(key=lambda target: target.object is not None and target.object.kind == FOREIGN)
         kept = found[: _MOST_TARGETS // 2]
         rest = terms.symbol(0, self.highest_address, terms.IMPRECISE)
-        self.behind(rest).holds.update(dict.fromkeys(t.leaf for t in found[len(kept) :]))
+        self.behind(rest).stands_for = [target.leaf for target in found[len(kept) :]]
+        self.behind(rest).holds.update(dict.fromkeys(self.behind(rest).stands_for))
         elsewhere = logic.negate(logic.any_of([target.condition for target in kept]))
         return [*kept, Target(elsewhere, self.behind(rest), ZERO, rest)]

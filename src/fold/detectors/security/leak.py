@@ -127,10 +127,8 @@ class Leak(Detector):
                 for condition, owner, _, _ in machine.objects.all_targets(pointer):
                     if owner is not None:
                         enter(owner, logic.both(reached, condition))
-                        for blurred in (
-                            owner.holds if owner.is_unknown and pointer.arguments else ()
-                        ):
-                            follow(blurred if blurred.op == terms.SYMBOL else ZERO, reached)
+                        for hidden in owner.stands_for:
+                            follow(hidden, reached)
 
         def enter(owner: MemoryObject, reached: Term) -> None:
             nonlocal visits
