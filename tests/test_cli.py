@@ -21,6 +21,7 @@ from fold.detectors.registry import all_detectors
         (["scan", "a.c", "--scope", "everything"], "unknown scope"),
         (["scan", "a.c", "--format", "xml"], "xml"),
         (["scan", "a.c", "--output", "no/folder/out"], "cannot write"),
+        (["scan", "a.c", "--output", "a.c"], "would be overwritten"),
         (["scan", "a.c", "--path-regex", "("], "not a regular expression"),
         (["scan", "a.c", "--exclude-regex", "a"], "leaves no file"),
         (["scan", "empty"], "no C or C++ files"),

@@ -132,3 +132,14 @@ def test_asserts_are_assumptions_under_ndebug(project):
     project.write("a.c", "#include <assert.h>\n" + source)
     project.write("b.c", source.replace("assert(on);", "").replace("f(", "g("))
     assert project.places("--", "-DNDEBUG") == [("null-deref", "b.c", 1)]
+
+
+def test_source_that_the_database_lacks_is_listed(project):
+    write_database(project, {"command": "cc '-I../my headers' -DBASE=4"})
+    project.write("src/new.c", BUG)
+    assert [gap["path"] for gap in project.scan()["coverage"]["left_out"]] == ["src/new.c"]
+
+
+def test_unknown_standard_is_named(project):
+    project.write("a.c", BUG)
+    assert "-std=c99x" in project.scan("--", "-std=c99x")["coverage"]["degraded"][0]["reason"]

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from fold.model.errors import FoldError
+from fold.pipeline.database import SOURCE_SUFFIXES
+from fold.pipeline.tree import HEADER_SUFFIXES
 
 
 def wants_colour(output: Path | None) -> bool:
@@ -17,6 +19,8 @@ def check_writable(path: Path | None) -> None:
     """Before the work, so that a mistyped folder does not lose it."""
     if path is not None and (path.is_dir() or not path.absolute().parent.is_dir()):
         raise FoldError(f"cannot write {path}; name a file in a folder that exists")
+    if path is not None and path.suffix in SOURCE_SUFFIXES | HEADER_SUFFIXES and path.exists():
+        raise FoldError(f"{path} is a source file, and would be overwritten; name another file")
 
 
 def write_result(text: str, path: Path | None) -> None:

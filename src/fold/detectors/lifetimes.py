@@ -15,15 +15,27 @@ class LifetimeWatcher(Detector):
     def ended(self, pointer: Term) -> Iterator[tuple[MemoryObject, Verdict]]:
         """The objects that `pointer` points into although their life is over."""
         state = self.machine.state
-        for reached, owner, _, _ in self.machine.targets(pointer):
+        for reached, owner, _, leaf in self.machine.targets(pointer):
             if owner is None or not (owner in state.released or owner.kind == objects.STACK):
                 continue
             for condition, end in self._ends(owner):
                 if self.reporter.is_open(self.name, owner):
-                    verdict = self.policy.program_made(logic.both(reached, condition), end)
+                    verdict = self._judge(logic.both(reached, condition), end, leaf)
                     if verdict is not None:
                         made = (owner.origin,) if owner.origin and owner.origin.message else ()
                         yield owner, verdict._replace(causes=(*made, end))
+
+    def _judge(self, condition: Term, end: Origin, pointer: Term) -> Verdict | None:
+        """That the pointer is not null is no coincidence that a finding would rest on."""
+        state = self.machine.state
+        path = state.path
+        narrowed = path.assume(logic.truth(pointer))
+        if narrowed is None:
+            return None
+        state.path = narrowed
+        verdict = self.policy.program_made(condition, end)
+        state.path = path
+        return verdict
 
     def _ends(self, owner: MemoryObject) -> list[tuple[Term, Origin]]:
         state, made = self.machine.state, owner.origin

@@ -128,6 +128,8 @@ class Analyser:
             value.name = parameter.name
             if parameter.role != "value":
                 value.low = terms.LOWEST_ADDRESS
+            if parameter.role == "result":
+                machine.result_place = value
             values.append(value)
         if function.name == "main":
             for value, kind in zip(

@@ -389,7 +389,7 @@ class Joined(Contents):
 def _if_aliased(condition: Term, value: Term, otherwise: Contents, request: Read) -> Term:
     """Whether two opaque offsets meet is a coincidence, and no ground for calling a value unset."""
     other = otherwise.read(request)
-    if condition.is_veiled and (value.leaves | other.leaves) & terms.UNDEFINED_LEAF:
+    if condition.origin & terms.OPAQUE and (value.leaves | other.leaves) & terms.UNDEFINED_LEAF:
         return fresh(request.kind, terms.IMPRECISE)
     return logic.merged(condition, value, other)
 

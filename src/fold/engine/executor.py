@@ -191,6 +191,8 @@ class Executor:
             registers[step.dest] = floats.binary(operator, kind, left, right)
             return
         if operator in ("add", "sub"):
+            if left.is_pointer and right.is_pointer:
+                left, right = map(machine.state.path.simplify, (left, right))
             result = add(left, right, 1 if operator == "add" else -1)
         elif _tests_alignment(operator, left, right):
             result = arithmetic.operate(OPERATORS[operator], _as_if_aligned(left), right)
@@ -363,6 +365,8 @@ class Executor:
         if value is ZERO and kind.size > 1:
             name = store.field.rpartition(".")[2]
             value = self._assigned(store.value, name or self.active.name(store.address))
+        if store.volatile and value.is_pointer:
+            machine.escape(value)  # reading it back gives an unknown value
         machine.store(pointer, kind, value)
 
     def _copy_bytes(self, copy: ir.CopyBytes) -> None:

@@ -49,6 +49,10 @@ class Instance:
             machine.escape(pointer)
             self._touch(pointer)
         replaced = [base for write, base, _ in writes if write.replaced]
+        for write, base, _ in writes:
+            # Whoever overwrote a range of it may have gone on through the pointers in it.
+            owners = [target.object for target in machine.targets(base)] if write.ranges else []
+            replaced += [held for owner in owners if owner for held in owner.holds if held.high]
         if callee.changes_arguments:
             replaced += [argument for argument in self.arguments if argument.is_pointer]
         if callee.changes_world:
@@ -124,8 +128,7 @@ class Instance:
             size = constant(min(high, FAR) - max(low, -FAR))
             for target in machine.targets(base):
                 for held in target.object.holds if target.object else ():
-                    if held.origin & terms.ADDRESS:
-                        machine.escape(held)
+                    machine.escape(held)
             machine.scramble(start, size, origin, source)
         for (offset, kind, _), value in zip(write.cells, values, strict=True):
             machine.store(arithmetic.plus(base, offset), scalar(kind), value)
@@ -200,6 +203,7 @@ class Instance:
             created.initial = Unknown(terms.UNKNOWN, created.holds)
         created.family = node.text
         created.base.low, created.base.high = node.numbers
+        created.base.is_veiled = node.numbers[0] < terms.LOWEST_ADDRESS  # a descriptor
         created.created = terms.FALSE
         self._new_objects.append(created)
         return created.base

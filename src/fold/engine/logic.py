@@ -1,6 +1,6 @@
 """Builds conditions and choices, in forms canonical enough that complements are recognised."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from math import gcd
 from typing import Final
 
@@ -189,14 +189,16 @@ def _normal_relation(op: int, difference: Term) -> Term:
         variable[0].is_condition
         or (variable[0].op == CHOICE and not variable[0].leaves & VARIABLE_LEAF)
     ):
-        atom = variable[0]
-        factor = parts.pop(atom)
-        arms = atom.arguments if atom.op == CHOICE else (atom, TRUE, FALSE)
-        outcomes = []
-        for arm in arms[1:]:
-            rest = dict(parts)
-            outcomes.append(test(linear(rest, gather(rest, arm, factor) - bound)))
-        return choose(arms[0], *outcomes)
+        return _split(variable[0], parts, bound, test)
+    if op == EQUALS and len(variable) == 2:
+        for atom in variable:
+            if (
+                atom.op == CHOICE
+                and atom.origin & terms.ADDRESS
+                and atom.is_pointer
+                and atom.depth < 8
+            ):
+                return _split(atom, parts, bound, test)
     if op == EQUALS and len(parts) == 2 and _are_distinct_objects(parts):
         return FALSE
     core, divisor = core_of(linear(parts, 0))
@@ -205,6 +207,17 @@ def _normal_relation(op: int, difference: Term) -> Term:
     if divisor > 0:
         return _at_most(core, bound // divisor)
     return negate(_at_most(core, -(bound // -divisor) - 1))
+
+
+def _split(atom: Term, parts: dict[Term, int], bound: int, test: Callable[[Term], Term]) -> Term:
+    """Test each way that a choice can go."""
+    factor = parts.pop(atom)
+    condition, *arms = atom.arguments if atom.op == CHOICE else (atom, TRUE, FALSE)
+    outcomes = []
+    for arm in arms:
+        rest = dict(parts)
+        outcomes.append(test(linear(rest, gather(rest, arm, factor) - bound)))
+    return choose(condition, *outcomes)
 
 
 def core_of(term: Term) -> tuple[Term, int]:
@@ -227,10 +240,12 @@ def _are_distinct_objects(parts: dict[Term, int]) -> bool:
         first, second = second, first
     if first.origin != terms.ADDRESS:
         return False
-    # What this call creates cannot be what its caller passed in.
-    return second.origin == terms.ADDRESS or bool(
-        second.origin & terms.INPUT and getattr(first.info, "is_new", False)
-    )
+    if second.origin == terms.ADDRESS:
+        return True
+    # What this call creates is not what its caller passed in, nor what others hold unless told.
+    if second.origin == terms.UNKNOWN:
+        return first.info.kind == "heap" and not first.info.is_shared
+    return bool(second.origin & (terms.INPUT | terms.PRESUMED) and first.info.is_new)
 
 
 def _at_most(core: Term, bound: int) -> Term:

@@ -65,6 +65,11 @@ class _Turn:
         machine = self.executor.machine
         self.is_controlled_by_input |= bool(stays.origin & terms.UNTRUSTED)
         if self.counter is not None:
+            sources = [
+                s.info for s in terms.symbols_in(stays.symbols) if s.origin == terms.UNTRUSTED
+            ]
+            if sources and not stays.origin & terms.OPAQUE:
+                machine.input_driven.setdefault(self.counter, sources[0])
             self.counts_turns |= bool(stays.symbols & self.counter.symbols)
             self._bound_counter(machine, stays, self.counter)
         elif machine.state.path.decide(stays) is None:

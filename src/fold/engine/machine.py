@@ -87,6 +87,9 @@ class Machine:
         self.survivors: list[Survivor] = []
         self.failures: list[Term] = []  # conditions that an allocation or I/O failed
         self.last_turns: dict[Term, Term] = {}  # per loop counter, its final value
+        self.input_driven: dict[Term, Origin] = {}  # counters of loops that input keeps running
+        self.input_streams: set[MemoryObject] = set()
+        self.result_place: Term | None = None  # of the function under analysis
         self.windows: dict[Term, tuple[int, int]] = {}  # pointers that stay within an array
         self.globals_changed = False
         self.read_objects: set[MemoryObject] = set()
@@ -260,7 +263,7 @@ class Machine:
                     return atom
         return pointer
 
-    def _request(self, pointer: Term, offset: Term, kind: Scalar) -> Read:
+    def _request(self, pointer: Term, owner: MemoryObject, offset: Term, kind: Scalar) -> Read:
         if offset.op == CONSTANT:
             return Read(offset, kind, offset.value, offset.value)
         low, high = self.bounds(offset)
@@ -268,6 +271,8 @@ class Machine:
             return Read(constant(low), kind, low, low)
         variable_part = plus(pointer, -pointer.value) if pointer.op == terms.SUM else pointer
         window = self.windows.get(variable_part)
+        if window is None and owner.extent is not None:
+            window = 0, owner.extent.high  # an access outside it has had its finding
         if window is not None and max(low, window[0]) <= min(high, window[1] - kind.size):
             low, high = max(low, window[0]), min(high, window[1] - kind.size)
         return Read(offset, kind, low, high)
@@ -278,12 +283,26 @@ class Machine:
             if owner is not None:
                 self.read_objects.add(owner)
                 contents = self.state.memory.setdefault(owner, owner.initial)
-                found = contents.read(self._request(pointer, offset, kind))
+                found = contents.read(self._request(pointer, owner, offset, kind))
+                if offset.origin & (terms.UNTRUSTED | terms.COUNTER):
+                    self._relate_to_input(found, contents, offset, kind)
                 value = found if value is None else logic.choose(condition, found, value)
         if value is None:
             return fresh(kind, terms.UNKNOWN)
         value = self.state.path.simplify(value)
         return fresh(kind, terms.IMPRECISE) if self.turn and self._was_unlinked(value) else value
+
+    def _relate_to_input(self, value: Term, contents: Contents, offset: Term, kind: Scalar) -> None:
+        if value.op != terms.SYMBOL and value.op != terms.WRAP:
+            return
+        if value.op == terms.SYMBOL and value.is_veiled and offset.origin & terms.UNTRUSTED:
+            value.symbols |= (
+                offset.symbols
+            )  # testing a table's entry, as `isdigit` does, is a guard
+        elif value.origin == terms.UNTRUSTED and offset.origin & terms.COUNTER and kind.size == 1:
+            # A loop over untrusted text is taken to stop at its end.
+            within = logic.at_most(offset, end_of_string(contents, ZERO, 1))
+            self.assumptions.append((self.state.path, within))
 
     def _was_unlinked(self, pointer: Term) -> bool:
         """A loop that frees the head of a list has usually unlinked it through an alias."""
@@ -306,7 +325,7 @@ class Machine:
     def store(self, pointer: Term, kind: Scalar, value: Term) -> None:
         def write(owner: MemoryObject, offset: Term) -> Contents:
             before = self.state.contents(owner)
-            where = self._request(pointer, offset, kind)
+            where = self._request(pointer, owner, offset, kind)
             if kind.is_pointer and (self.survivors or where.low in owner.pointer_offsets):
                 drop = Drop(_reader(before, where), self.state.path, self.site, is_overwrite=True)
                 self.drops.append(drop)
@@ -437,6 +456,7 @@ class Machine:
     def release(self, owner: MemoryObject, source: Origin, condition: Term = TRUE) -> None:
         state = self.state
         before = state.released.get(owner, ZERO)
+        source.is_release = True
         state.released[owner] = logic.choose(condition, terms.mark(1, 0, source), before)
         owner.released_in_turn = self.turn
         for hidden in owner.stands_for:

@@ -10,7 +10,7 @@ from fold.engine.machine import Machine
 from fold.engine.origins import failure_behind
 from fold.engine.paths import Path
 from fold.engine.rewriting import Model, certainly, evaluate, rewrite, substitute, under_model
-from fold.engine.sites import Origin
+from fold.engine.sites import Inspection, Origin
 from fold.engine.solver import Solver
 from fold.engine.terms import (
     CHOICE,
@@ -29,6 +29,7 @@ from fold.model.finding import Ground
 
 _FREE: Final = UNTRUSTED | FAILURE | COUNTER | PRESUMED  # the world may pick these as it likes
 _FARTHEST_DECISION: Final = 1  # in calls below the origin
+_LONGEST_DRIVEN_RUN: Final = 1 << 24  # turns
 _MOST_CASES: Final = 24
 _MOST_QUERIES: Final = 250
 _MOST_UNKNOWNS: Final = 4
@@ -206,6 +207,8 @@ class Policy:
 
     def _is_lone_decision(self, condition: Term, source: Origin, model: Model) -> bool:
         """The program itself provides for the case, and then nothing keeps it from the fault."""
+        if source.is_from_callee and source.is_release:
+            return False  # a callee that frees only sometimes is counting references
         far_away = source.site.frame.depth + _FARTHEST_DECISION
         for decision in self.machine.decisions[source.moment :]:
             if (
@@ -292,6 +295,7 @@ class Policy:
         direction: int,
     ) -> Verdict | None:
         last_turn = TRUE
+        drivers: list[Origin] = []
         while value.origin & COUNTER and not path.decide(is_bad(value)):
             counter = max(
                 (s for s in terms.symbols_in(value.symbols) if s.origin == COUNTER),
@@ -299,14 +303,19 @@ class Policy:
             )
             last = self.machine.last_turns.get(counter)
             if last is None:
-                return None  # a range that widening gave proves no bug
+                if not self._input_keeps_running(counter, value):
+                    return None  # a range that widening gave proves no bug
+                drivers.append(self.machine.input_driven[counter])
+                break
             last_turn = logic.both(last_turn, logic.equal(counter, last))
             value = _decided(substitute(value, {counter: last}), path)
         bad = is_bad(value)
         known = path.decide(bad)
         if known is False or (condition.origin | value.origin) & IMPRECISE:
             return None
-        if not known and (value.origin & OPAQUE or self._is_guarded(value, path, direction)):
+        if not known and (
+            value.origin & OPAQUE or value.is_veiled or self._is_guarded(value, path, direction)
+        ):
             return None
         everything = logic.all_of((condition, last_turn, bad))
         if self._is_mere_luck(condition, value):
@@ -316,6 +325,7 @@ class Policy:
             return None
         actual = under_model(value, model)
         inputs = [s.info for s in terms.symbols_in(actual.symbols) if s.origin == UNTRUSTED]
+        inputs += drivers
         causes = tuple(dict.fromkeys(source for source in inputs if type(source) is Origin))
         if not inputs and not (
             self.needs_no_luck(condition, model, self.free_origins)
@@ -330,6 +340,15 @@ class Policy:
             ]
             ground, causes = ("fallible-call", (failed[0].info,)) if failed else (ground, ())
         return self._verdict(ground, everything, model, *causes)._replace(value=actual)
+
+    def _input_keeps_running(self, counter: Term, value: Term) -> bool:
+        """As in `while ((c = getchar()) != EOF)`, and for so few turns that it is a real risk."""
+        slope = arithmetic.coefficient_of(value, counter)
+        rest = arithmetic.add(value, counter, -slope)
+        if counter not in self.machine.input_driven or rest.low < -_LONGEST_DRIVEN_RUN * abs(slope):
+            return False
+        literals = self.machine.state.path.literals()
+        return not any(part.origin & OPAQUE for part in literals if part.number > counter.number)
 
     def _is_mere_luck(self, condition: Term, value: Term) -> bool:
         """A quick answer for the common case: only opaque values lead to this one."""
@@ -351,12 +370,40 @@ class Policy:
 
     def _is_guarded(self, value: Term, path: Path, direction: int) -> bool:
         """Whether the input in `value` was compared with something opaque, as with a limit."""
-        inputs = sum(s.symbols for s in terms.symbols_in(value.symbols) if s.origin == UNTRUSTED)
+        inputs = [s for s in terms.symbols_in(value.symbols) if s.origin == UNTRUSTED]
+        if any(self.is_inspected(symbol.info) for symbol in inputs):
+            return True
+        mask = sum(symbol.symbols for symbol in inputs)
+        widened = sum(
+            counter.symbols
+            for counter in terms.symbols_in(~value.symbols & logic.all_of(path.literals()).symbols)
+            if counter.origin == COUNTER and counter not in self.machine.last_turns
+        )
+
+        def is_opaque(term: Term) -> bool:
+            return bool(term.origin & OPAQUE & ~PRESUMED or term.symbols & widened)
+
         for condition in self._context(self.machine.state.path, [value]):
-            if not (condition.symbols & inputs and condition.origin & OPAQUE & ~PRESUMED):
-                continue
-            for atom, holds in _atoms(_decided(condition, path, conditions=False), inputs):
-                if atom.origin & OPAQUE & ~PRESUMED and _may_limit(atom, holds, value, direction):
+            if condition.symbols & mask and is_opaque(condition):
+                for atom, holds in _atoms(_decided(condition, path, conditions=False), mask):
+                    if is_opaque(atom) and _may_limit(atom, holds, value, direction):
+                        return True
+        return False
+
+    def is_inspected(self, source: object, searches: bool = False) -> bool:
+        """Whether the guard holds a verdict on this input, as from a validator or `strcmp`."""
+        for literal in self.machine.state.path.literals():
+            for symbol in terms.symbols_in(literal.symbols) if literal.origin & ~UNTRUSTED else ():
+                info = (
+                    symbol.info.inspects
+                    if searches and type(symbol.info) is Origin
+                    else symbol.info
+                )
+                if (
+                    type(info) is Inspection
+                    and source in info.sources
+                    and (searches or info.is_validator)
+                ):
                     return True
         return False
 

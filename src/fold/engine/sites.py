@@ -61,7 +61,7 @@ class Site(NamedTuple):
 class Origin:
     """Where a null, a zero, a release, an input or a missing initialization comes from."""
 
-    __slots__ = ("detail", "failure", "inspects", "message", "moment", "path", "site")
+    __slots__ = ("detail", "failure", "inspects", "is_release", "message", "moment", "path", "site")
 
     def __init__(
         self, site: Site, path: Path, message: str, failure: str = "", detail: str = ""
@@ -71,6 +71,7 @@ class Origin:
         self.message = message
         self.failure = failure  # what failed to make it: "allocation", "call", or nothing
         self.detail = detail
+        self.is_release = False
         self.moment = 0  # how many decisions were made before it
         self.inspects: object = None  # set if the failure is a verdict on untrusted input
 
@@ -91,3 +92,10 @@ class Origin:
 
     def story(self) -> list[Note]:
         return self.site.story(self.message)
+
+
+class Inspection(NamedTuple):
+    """Says of a symbol that it is a verdict on untrusted input, so testing it may be a guard."""
+
+    sources: frozenset[Origin]
+    is_validator: bool  # unknown code, which may have checked lengths and numbers too

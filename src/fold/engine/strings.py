@@ -97,6 +97,10 @@ def _end_in_unknown(contents: Unknown, start: Term, width: int) -> Term:
     if contents.origin != terms.UNTRUSTED:
         info = None if contents.base is None else Measured(contents.base, start, width)
         return _somewhere(start, width, contents.origin, info)
+    if start is not terms.ZERO and start.op == terms.CONSTANT and start.value > 0:
+        return logic.maximum(end_of_string(contents, terms.ZERO, width), start)
+    if start is not terms.ZERO:
+        return _somewhere(start, width, terms.UNKNOWN)
     return untrusted_end(contents, start, width, LONGEST_STRING)
 
 

@@ -1,7 +1,7 @@
 """Faults planted in real functions by seeded mutation.
 
-Sites are chosen from the text of the compiled lines, by rules that make a real fault likely. Every mutant that is
-drawn counts, also one that happens to be harmless.
+Sites are chosen from the text of the compiled lines, by rules that make a real fault likely.
+Every mutant that is drawn counts, also one that happens to be harmless.
 """
 
 import hashlib

@@ -157,7 +157,8 @@ class Call(_Operation):
     """If the callee throws, control goes to `unwind`, or leaves the function if there is none.
 
     `virtual` dispatches on the table that the object at argument `receiver` points to.
-    `extents` holds, per argument, the size of the member array that it points into, or 0.
+    `extents` holds, per argument, the size of the member array that it points into; minus the
+    size of any other member whose address it is, unless that is the first; or 0.
     """
 
     READS = ("callee", "arguments")

@@ -92,11 +92,18 @@ class _Finder:
             known = [u for u in self._entries(path.parent) if _resolved(u.path) == path.resolve()]
             return known or [self._inferred(str(path))]
         known = [u for u in self._entries(path) if _resolved(u.path).is_relative_to(path.resolve())]
+        tree = self._project if self._project.root == str(path) else Tree(path)
         if known:
+            compiled = {_resolved(unit.path) for unit in known}
+            self._left_out += [
+                Gap(shown_path(source), f"not in {DATABASE_NAME}")
+                for source in tree.sources
+                if os.path.splitext(source)[1] in SOURCE_SUFFIXES
+                and _resolved(source) not in compiled
+            ]
             return _without_vendored(known, str(path), self._left_out)
         if self._database is not None:
             raise FoldError(f"{self._database} has no entry under {path}; check --compile-db")
-        tree = self._project if self._project.root == str(path) else Tree(path)
         if not tree.sources:
             raise FoldError(f"no C or C++ files in {shown_path(str(path))}; give the source folder")
         self._left_out += [Gap(shown_path(p), "vendored or build output") for p in tree.left_out]

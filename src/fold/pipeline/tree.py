@@ -14,7 +14,9 @@ VENDORED: Final = frozenset(
     "third_party third-party thirdparty 3rdparty 3rd_party vendor vendored external extern deps "  # noqa: SIM905
     "_deps subprojects node_modules vcpkg_installed site-packages".split()
 )
-_BUILD_OUTPUT: Final = re.compile(r"build|builddir|_build|out|dist|CMakeFiles|(cmake-)?build[-_].*")
+_BUILD_OUTPUT: Final = re.compile(
+    r"build|builddir|_build|out|dist|CMakeFiles|cmake-build-.*|build-.*"
+)
 _BUILD_MARKERS: Final = frozenset({"CMakeCache.txt", "meson-info", "CACHEDIR.TAG", "pyvenv.cfg"})
 _INCLUDE: Final = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*([<"])([^>"\n]+)[>"]', re.MULTILINE)
 _CXX_HINT: Final = re.compile(

@@ -11,6 +11,8 @@ from fold.engine.reporting import Reporter
 from fold.engine.sites import Site
 from fold.engine.terms import Term
 
+_HIGHEST_FLAG = 255  # of an optional
+
 
 class _Use(NamedTuple):
     event: Event
@@ -80,9 +82,10 @@ class NullDereference(NullWatcher):
 
     def on_test(self, event: Event) -> None:
         left, right, _ = event.terms
-        if not (left.is_pointer or right.is_pointer) or (left.high and right.high):
+        if left.high and right.high:
             return
-        self._tests.note(event, "null")
+        if left.is_pointer or right.is_pointer or left.high == _HIGHEST_FLAG:
+            self._tests.note(event, "null")
         pointer = left if left.high else right
         use, machine = self._uses.get(pointer), self.machine
         # In another turn of a loop, the same variable is tested for the sake of other values.
@@ -114,6 +117,13 @@ class NullDereference(NullWatcher):
         return any(node.literal is None and node.decide(logic.truth(pointer)) for node in after_use)
 
     def on_empty(self, event: Event) -> None:
+        verdict = self._tests.admitted(event.terms[0]) if self.reporter.is_open(self.name) else None
+        if verdict is not None:
+            subject = quoted(event.name, "the optional")
+            message = (
+                f"{subject} is unwrapped here, although the test above admits that it is empty"
+            )
+            self.reporter.report(self.name, message, verdict, event.name)
         for condition, mark in marked_cases(
             event.terms[0], self.machine.state.path, terms.ZERO_LEAF
         ):

@@ -2,7 +2,6 @@ from fold.detectors.base import Detector, quoted
 from fold.engine import terms
 from fold.engine.events import Event
 from fold.engine.library import inputs
-from fold.engine.library.call import Inspection
 from fold.engine.policy import Verdict
 from fold.engine.sites import Origin
 from fold.engine.terms import Term
@@ -49,17 +48,22 @@ class TaintSink(Detector):
                 self.reporter.report(self.name, message, verdict, event.name)
 
     def _is_inspected(self, source: Origin) -> bool:
-        return any(_inspects(guard, source) for guard in self.machine.state.path.literals())
+        guards = self.machine.state.path.literals()
+        return self.policy.is_inspected(source, searches=True) or any(
+            _tests_a_character(guard, source) for guard in guards
+        )
 
 
-def _inspects(condition: Term, source: Origin) -> bool:
+def _tests_a_character(condition: Term, source: Origin) -> bool:
+    """Looking for the end of the string or of the line is no validation."""
+    if not any(
+        s.info is source and s.high - s.low == 255 for s in terms.symbols_in(condition.symbols)
+    ):
+        return False
     if condition.op in (terms.NOT, terms.ALL):
-        return any(_inspects(part, source) for part in condition.arguments)
-    for symbol in terms.symbols_in(condition.symbols):
-        info = symbol.info.inspects if type(symbol.info) is Origin else symbol.info
-        if type(info) is Inspection and source in info.sources:
-            return True
+        return any(_tests_a_character(part, source) for part in condition.arguments)
     subject = condition.arguments[0]
     character = subject.arguments[0] if subject.op == terms.WRAP else subject
-    is_character = character.info is source and character.high - character.low == 255
-    return is_character and condition.value not in (0, ord("\n"))
+    if character.info is source:
+        return condition.value not in (0, ord("\n"))
+    return subject.is_veiled and subject.op != terms.SUM  # a table or a function classifies it

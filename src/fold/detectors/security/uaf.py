@@ -1,9 +1,11 @@
 from fold.detectors.base import quoted, verb
 from fold.detectors.lifetimes import LifetimeWatcher
 from fold.engine import events, objects, terms
+from fold.engine.contents import read_at
 from fold.engine.events import Event
+from fold.engine.library.containers import CONTAINER
 from fold.engine.objects import MemoryObject
-from fold.engine.policy import Verdict
+from fold.engine.terms import Term
 
 _CLOSERS = frozenset({"fclose", "pclose", "closedir"})
 
@@ -47,31 +49,34 @@ class UseAfterFree(LifetimeWatcher):
         )
 
     def on_return(self, event: Event) -> None:
-        if (
-            not event.terms
-            or not event.terms[0].origin & terms.ADDRESS
-            or not event.terms[0].is_pointer
-        ):
-            return
         machine = self.machine
-        if machine.frame.function.body.result[:1] != "p":
+        if event.terms and machine.frame.function.body.result[:1] == "p":
+            self._check_returned(event.terms[0], "the returned pointer")
+        elif machine.result_place is not None:
+            result = machine.objects.behind(machine.result_place)
+            for offset in result.pointer_offsets:
+                pointer = machine.state.contents(result).read(read_at(offset, machine.pointer))
+                self._check_returned(pointer, "a pointer in the returned object", in_object=True)
+
+    def _check_returned(self, pointer: Term, subject: str, in_object: bool = False) -> None:
+        machine = self.machine
+        if not (pointer.origin & terms.ADDRESS or machine.state.released):
             return
-        for owner, verdict in self.ended(event.terms[0]):
-            if owner.kind == objects.HEAP and machine.frame.function.internal:
-                continue  # every caller is in sight, and is judged by what it does with it
-            message = f"the returned pointer dangles, since {_fate(owner)}"
-            self.reporter.report(self.name, message, verdict, owner.name, owner)
-        for condition, block, _, _ in machine.targets(event.terms[0]):
+        for owner, verdict in self.ended(pointer):
+            # Callers in sight are judged by what they do with it, and a stale member may be unused.
+            is_freed = owner.kind != objects.STACK and verdict.causes[-1].detail != CONTAINER
+            if not (is_freed and (in_object or machine.frame.function.internal)):
+                message = f"{subject} dangles, since {_fate(owner)}"
+                self.reporter.report(self.name, message, verdict, owner.name, owner)
+        for condition, block, _, _ in machine.targets(pointer):
             is_alloca = (
                 block and block.kind == objects.STACK and block not in machine.state.released
             )
             if block and is_alloca and block.origin and self.reporter.is_open(self.name, block):
-                self._report_stack_block(self.policy.program_made(condition, block.origin), block)
-
-    def _report_stack_block(self, verdict: Verdict | None, block: MemoryObject) -> None:
-        if verdict is not None:
-            message = "the returned pointer dangles, since it points into this function's stack"
-            self.reporter.report(self.name, message, verdict, block.name, block)
+                alloca = self.policy.program_made(condition, block.origin)
+                if alloca is not None:
+                    message = f"{subject} dangles, since it points into this function's stack"
+                    self.reporter.report(self.name, message, alloca, block.name, block)
 
 
 def _fate(owner: MemoryObject) -> str:

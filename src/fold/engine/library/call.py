@@ -1,25 +1,19 @@
 """One call, as a model sees it."""
 
 from collections.abc import Callable
-from typing import NamedTuple, final
+from typing import final
 
 from fold.engine import arithmetic, events, logic, terms
 from fold.engine.contents import BYTE, Text, Unknown, fresh
 from fold.engine.executor import Executor
 from fold.engine.objects import MemoryObject
-from fold.engine.sites import Origin
+from fold.engine.sites import Inspection, Origin
 from fold.engine.state import State
 from fold.engine.strings import NEVER, untrusted_end
 from fold.engine.terms import ZERO, Term, constant
 from fold.ir import instructions as ir
 from fold.ir.program import Declaration
 from fold.ir.types import scalar
-
-
-class Inspection(NamedTuple):
-    """Says of a symbol that it is a verdict on untrusted input, so testing it may be a guard."""
-
-    sources: frozenset[Origin]
 
 
 @final
@@ -61,6 +55,17 @@ class Invocation:
         operands = self.call.arguments
         return self.executor.active.name(operands[index]) if index < len(operands) else ""
 
+    def extent(self, index: int) -> int:
+        extents = self.call.extents
+        return extents[index] if extents and index < len(extents) else 0
+
+    def announce_test(self, value: Term, name: str) -> Term:
+        """The function tests a library wrapper as it would test a pointer."""
+        holds = logic.truth(value)
+        if not self.machine.frame.depth:
+            self.machine.announce(events.TEST, (value, ZERO, holds), name, "ne")
+        return holds
+
     def unknown_result(self, origin: int = terms.UNKNOWN, info: object = None) -> Term:
         return fresh(scalar(self.call.type or "i32"), origin, info)
 
@@ -75,9 +80,8 @@ class Invocation:
         machine = self.machine
         pointer = arithmetic.add(self[index], offset)
         name = self.spelling(index)
-        extents = self.call.extents
-        if extents and index < len(extents) and extents[index]:
-            about = arithmetic.add(size, offset), constant(extents[index])
+        if self.extent(index) > 0:
+            about = arithmetic.add(size, offset), constant(self.extent(index))
             machine.announce(events.MEMBER_ACCESS, about, name, how, self.name)
         machine.access(pointer, size, name, how, self.name)
 
@@ -114,9 +118,9 @@ class Invocation:
     def input_in(self, pointer: Term, size: Term | None = None) -> list[tuple[Term, Origin]]:
         return self.machine.untrusted_input(pointer, size, self.width)
 
-    def inspection(self, pointers: list[Term]) -> Inspection | None:
+    def inspection(self, pointers: list[Term], is_validator: bool = False) -> Inspection | None:
         sources = frozenset(source for p in pointers for _, source in self.input_in(p))
-        return Inspection(sources) if sources else None
+        return Inspection(sources, is_validator) if sources else None
 
     def source(self, kind: str) -> Origin:
         return self.machine.origin(f"`{self.name}` gives untrusted input from {kind}", detail=kind)

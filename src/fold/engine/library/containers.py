@@ -115,7 +115,7 @@ def _construct(it: Method) -> bool:
 def _release_storage(it: Method, data: Term, why: str) -> None:
     machine = it.machine
     for condition, owner, _, _ in machine.targets(data):
-        if owner is not None and owner.family == CONTAINER:
+        if owner is not None and (owner.family == CONTAINER or owner.kind == objects.FOREIGN):
             if not it.element.trivial:
                 for held in owner.holds:
                     machine.escape(held)
@@ -236,9 +236,9 @@ def _concatenate(it: Method) -> bool:
     return True
 
 
-def _unknown_text(it: Method, string: Term, source: Origin | None) -> None:
+def _unknown_text(it: Method, string: Term, source: Origin | None, shortest: int = 0) -> None:
     origin = terms.UNTRUSTED if source else terms.UNKNOWN
-    storage, size = _new_storage(it), terms.symbol(0, 1 << 30, origin, source)
+    storage, size = _new_storage(it), terms.symbol(shortest, 1 << 30, origin, source)
     storage.initial = text = Unknown(origin, storage.holds, source=source)
     text.text_end = size
     _set(it, storage.base, size, string)
@@ -248,8 +248,9 @@ def _read_string(it: Method) -> Term | bool:
     """`getline(stream, text)` and `stream >> text`."""
     if len(it.shapes) < 2 or it.shapes[1].name != _STRING:
         return False
-    is_input = any(t.object and t.object.name == "cin" for t in it.machine.targets(it.arguments[0]))
-    _unknown_text(it, it.arguments[1], it.call.source(inputs.STREAM) if is_input else None)
+    source = it.call.source(inputs.STREAM) if it.reads_input(it.arguments[0]) else None
+    _unknown_text(it, it.arguments[1], source, shortest=int(it.call.name.endswith(">>")))
+    it.give_away(it.arguments[:1])
     return it.arguments[0]
 
 

@@ -35,6 +35,10 @@ class Method:
         """Whether the first parameter is of one of these classes."""
         return bool(self.shapes) and self.shapes[0].name in names
 
+    def reads_input(self, stream: Term) -> bool:
+        owners = [target.object for target in self.machine.targets(stream) if target.object]
+        return any(owner.name == "cin" or owner in self.machine.input_streams for owner in owners)
+
     def word(self, base: Term, index: int, kind: Scalar | None = None) -> Term:
         """The models keep their state in the first words of the library's object."""
         machine = self.machine

@@ -3,7 +3,7 @@
 import math
 from typing import Final
 
-from fold.engine import terms
+from fold.engine import logic, terms
 from fold.engine.library import inputs, memory, text
 from fold.engine.library.call import Invocation, Model
 from fold.engine.library.formats import prints, prints_into, scans
@@ -28,6 +28,10 @@ _INT_MAX: Final = (1 << 31) - 1
 
 def never_returns(_call: Invocation) -> None:
     raise PathEnded
+
+
+def _exits_unless_zero(call: Invocation) -> None:
+    call.machine.assume(logic.is_zero(call[0]))
 
 
 def _returns_twice(call: Invocation) -> None:
@@ -155,6 +159,8 @@ ROWS: Final[dict[str, tuple[Model, ...]]] = {
     "execv execvp execve execvpe": (sink("command", 0),),
     "exit _exit _Exit quick_exit abort longjmp _longjmp siglongjmp pthread_exit err errx verr "
     "verrx": (never_returns,),
+    "error": (prints(2), _exits_unless_zero),
+    "error_at_line": (prints(4), _exits_unless_zero),
     "setjmp _setjmp sigsetjmp __sigsetjmp": (_returns_twice,),
     # Numbers
     "atoi atol atoll atof": (inputs.parses_number(),),

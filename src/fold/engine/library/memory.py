@@ -47,7 +47,8 @@ def new_block(
         block.created = logic.negate(failed)
         nothing = machine.null(f"`{shown}` fails and returns null", failure)
         if family == DESCRIPTOR:
-            block.base.low, block.base.high, nothing = 0, _HIGHEST_DESCRIPTOR, constant(-1)
+            block.base.low, block.base.high, nothing = 3, _HIGHEST_DESCRIPTOR, constant(-1)
+            block.base.is_veiled = True  # its number is the system's choice
         call.result = logic.choose(failed, nothing, block.base)
     return block
 

@@ -13,6 +13,9 @@ _C_MODELS: Final = {
 } | intrinsics.MODELS
 _CXX_MODELS: Final = containers.MODELS | wrappers.MODELS
 
+# A project may well have functions of its own with these names.
+_COMMON_WORDS: Final = frozenset({"error", "err", "index", "remove", "accept", "send", "truncate"})
+
 ALLOCATORS: Final = frozenset({"malloc", "calloc", "realloc", "free", "strdup"})
 
 
@@ -43,4 +46,6 @@ class Library:
                 return found
             if len(declaration.parameter_shapes) == 1 or name not in ("std::remove", "std::rename"):
                 name = name.removeprefix("std::")
+        if name in _COMMON_WORDS and not declaration.system:
+            return None
         return _C_MODELS.get(name.removeprefix("__builtin_"))

@@ -251,5 +251,6 @@ def tokenizes(call: Invocation) -> None:
         writes(2)(call)
     token = call.unknown_result(info=machine.token_source)
     token.low = terms.LOWEST_ADDRESS
+    machine.assume(logic.truth(machine.load(token, BYTE)))  # a token is never empty
     null = machine.null(f"`{call.name}` finds no token and returns null", "call")
     call.result = logic.choose(machine.failure("call"), null, token)

@@ -3,7 +3,10 @@
 from fold.engine import events, logic, objects, terms
 from fold.engine.library.call import Invocation
 from fold.engine.library.formats import check_format
+from fold.engine.sites import Inspection
 from fold.engine.terms import Term
+
+_MOST_INSPECTED = 4
 
 
 def call_unknown(call: Invocation) -> None:
@@ -14,31 +17,21 @@ def call_unknown(call: Invocation) -> None:
     if declaration.format_argument >= 0:
         check_format(call, declaration.format_argument, reads_strings=False)
     pointers = [argument for argument in call.arguments if argument.is_pointer]
-    inspection = call.inspection(pointers) if call.call.type else None
-    changed: list[Term] = []
-    calls_back = False
-    for index, argument in enumerate(call.arguments):
-        if not argument.is_pointer:
-            continue
-        access = declaration.access[index : index + 1] or (
-            "r" if declaration.format_argument >= 0 else "w"
-        )
-        owners = [target.object for target in machine.targets(argument) if target.object]
-        calls_back |= any(owner.kind == objects.FUNCTION for owner in owners)
-        for owner in owners:
-            _announce_if_released(call, index, owner)
-        if access == "w":
-            changed.append(argument)
-        elif access == "r":
-            for held in [held for owner in owners for held in owner.holds]:
-                changed.append(held)
-                machine.escape(held)
-        if not declaration.system or (
-            access != "-" and (access == "w" or "::" in declaration.name)
-        ):
-            machine.escape(argument)
+    inspection = _inspection(call, pointers) if call.call.type else None
+    changed = [
+        reached for index in range(len(call.arguments)) for reached in _hand_over(call, index)
+    ]
+    calls_back = any(
+        target.object is not None and target.object.kind == objects.FUNCTION
+        for pointer in pointers
+        for target in machine.targets(pointer)
+    )
+    # How iterators relate to each other and to `empty()` is known to the library, and lost here.
+    shapes = [*declaration.parameter_shapes, declaration.result_shape, declaration.owner]
+    is_lost = any(shape is not None and "iterator" in shape.name for shape in shapes)
+    origin = terms.IMPRECISE if is_lost else terms.UNKNOWN
     if declaration.system and not calls_back:
-        machine.havoc(machine.reachable(changed))
+        machine.havoc(machine.reachable(changed), origin)
     else:
         machine.havoc_world(changed)
         if call.call.is_discarded:
@@ -46,12 +39,40 @@ def call_unknown(call: Invocation) -> None:
     if not declaration.no_throw:
         call.may_throw()
     if call.call.type:
-        call.result = result = call.unknown_result(info=inspection)
+        call.result = result = call.unknown_result(origin, inspection)
         for argument in call.arguments:
             if argument.origin & terms.UNTRUSTED:
                 result.symbols |= argument.symbols  # a test of the result may be a test of it
         if result.is_pointer:
             _describe_pointer(call, result, pointers)
+
+
+def _inspection(call: Invocation, pointers: list[Term]) -> Inspection | None:
+    """A validator may be given the input itself, or a string object that points to it."""
+    owners = [target.object for pointer in pointers for target in call.machine.targets(pointer)]
+    held = [h for owner in owners if owner and owner.is_new for h in owner.holds if h.high]
+    return call.inspection(pointers + held[:_MOST_INSPECTED], is_validator=True)
+
+
+def _hand_over(call: Invocation, index: int) -> list[Term]:
+    """Let an argument escape as far as it may, and return what may be written through."""
+    machine, declaration, argument = call.machine, call.declaration, call[index]
+    if not argument.is_pointer:
+        return []
+    access = declaration.access[index : index + 1] or "wr"[declaration.format_argument >= 0]
+    owners = [target.object for target in machine.targets(argument) if target.object]
+    for owner in owners:
+        _announce_if_released(call, index, owner)
+    if not declaration.system or access == "w" or (access == "r" and "::" in declaration.name):
+        machine.escape(argument)
+    if access == "w":
+        if call.extent(index) >= 0 or any(owner.is_new for owner in owners):
+            return [argument]
+        machine.scramble(argument, terms.constant(-call.extent(index)), terms.UNKNOWN)
+    held = [pointer for owner in owners for pointer in owner.holds] if access != "-" else []
+    for pointer in held:
+        machine.escape(pointer)
+    return held
 
 
 def _announce_if_released(call: Invocation, index: int, owner: objects.MemoryObject) -> None:

@@ -194,6 +194,8 @@ def _compare(it: Method) -> Term | bool:
     sides = [_comparable(it, index) for index in range(len(it.shapes))]
     if len(sides) != 2 or sides[0] is None or sides[1] is None:
         return False
+    if sides[1] is ZERO:
+        it.call.announce_test(sides[0], it.name)
     return logic.compare("eq" if it.call.name.endswith("==") else "ne", sides[0], sides[1])
 
 
@@ -221,12 +223,32 @@ def _extract(it: Method) -> Term | bool:
     """`stream >> number`."""
     if len(it.shapes) != 1 or it.shapes[0].scalar[:1] not in ("i", "u", "f"):
         return False
-    if not any(t.object and t.object.name == "cin" for t in it.machine.targets(it.this)):
+    if not it.reads_input(it.this):
         return False
     kind = scalar(it.shapes[0].scalar)
     it.machine.store(
         it.arguments[0], kind, fresh(kind, terms.UNTRUSTED, it.call.source(inputs.STREAM))
     )
+    return it.this
+
+
+def _open_file(it: Method) -> bool:
+    it.machine.input_streams.update(t.object for t in it.machine.targets(it.this) if t.object)
+    return False  # the rest is as for any constructor
+
+
+def _read_bytes(it: Method) -> Term | bool:
+    """`stream.read(buffer, size)` and `stream.getline(buffer, size)`."""
+    if len(it.shapes) < 2 or it.shapes[0].target_size != 1:
+        return False
+    call, size = it.call, it.arguments[1]
+    source = call.source(inputs.STREAM) if it.reads_input(it.this) else None
+    call.touch(1, size, events.WRITE)
+    if call.name.endswith("getline"):
+        call.write_text(call[1], size, source)
+    else:
+        it.machine.scramble(call[1], size, terms.UNTRUSTED if source else terms.UNKNOWN, source)
+    it.give_away([it.this])
     return it.this
 
 
@@ -265,7 +287,7 @@ def _convert_iterator(it: Method) -> bool:
 
 
 def _truth_of_pointer(it: Method) -> Term | bool:
-    return _is_plain(it) and logic.truth(it.word(it.this, 0))
+    return _is_plain(it) and it.call.announce_test(it.word(it.this, 0), it.name)
 
 
 MODELS: Final[dict[str, Model]] = {
@@ -286,7 +308,7 @@ MODELS: Final[dict[str, Model]] = {
             "$, operator=": _set_optional,
             "reset": _empty_optional,
             "emplace": _emplace,
-            "has_value, operator bool": lambda it: logic.truth(_is_engaged(it)),
+            "has_value, operator bool": lambda it: it.call.announce_test(_is_engaged(it), it.name),
             "operator*, operator->": _unwrap,
             "value": _value,
         },
@@ -312,5 +334,6 @@ MODELS: Final[dict[str, Model]] = {
         },
     ),
     **rows("std::basic_ostream", {"operator<<": _insert}),
-    **rows("std::basic_istream", {"operator>>": _extract}),
+    **rows("std::basic_istream", {"operator>>": _extract, "read, getline": _read_bytes}),
+    **rows("std::basic_ifstream", {"$": _open_file}),
 }

@@ -170,7 +170,9 @@ def _call_value(lowering: Lowering, node: Node) -> int:
 
 
 def _may_be_constant(lowering: Lowering, node: Node, function: Node) -> bool:
-    """Such as `numeric_limits<int>::max()` and `__builtin_inf()`."""
+    """Such as `numeric_limits<int>::max()`, `std::size(table)` and `__builtin_inf()`."""
+    if function.spelling in ("size", "ssize") and function.in_system_header:
+        return [argument.stripped().kind for argument in node.arguments] == [kinds.NAME]
     if node.arguments or has_this(function):
         return False
     return function.spelling.startswith(_BUILTIN) or (

@@ -102,12 +102,17 @@ def _converted_value(lowering: Lowering, node: Node) -> int:
 
 def _reinterprets_lvalue(lowering: Lowering, node: Node, operand: Node) -> bool:
     """`reinterpret_cast<int &>(x)`: the operand of a cast to a value would be loaded first."""
-    return (
-        lowering.symbols.is_cxx
-        and node.kind in (kinds.REINTERPRET_CAST, kinds.C_CAST)
-        and operand.kind in (kinds.NAME, kinds.MEMBER, kinds.SUBSCRIPT)
-        and lowering.types.of(operand).category == types.SCALAR
-        and getattr(operand.referenced, "kind", 0) != kinds.ENUMERATOR
+    if not lowering.symbols.is_cxx or node.kind not in (kinds.REINTERPRET_CAST, kinds.C_CAST):
+        return False
+    if lowering.types.of(operand).category in (types.RECORD, types.ARRAY):
+        return lowering.types.of(node).category == types.SCALAR
+    while operand.kind == kinds.PARENTHESES:
+        operand = operand.children[0]
+    if operand.kind in (kinds.NAME, kinds.MEMBER):
+        named = operand.referenced
+        return named is not None and named.kind in (kinds.VARIABLE, kinds.PARAMETER, kinds.FIELD)
+    return operand.kind == kinds.SUBSCRIPT or (
+        operand.kind == kinds.UNARY and operand.operator == "*"
     )
 
 

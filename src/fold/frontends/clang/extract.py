@@ -88,7 +88,8 @@ def _parse_dropping_bad_flags(index: int, source: CompileUnit) -> tuple[int, lis
             if not any(flag == name or flag.endswith(f"={name}") for name in named)
         ]
         if kept == flags:
-            return parsed, errors
+            standards = [f for f in source.arguments if f.startswith("-std=") and f not in flags]
+            return parsed, errors + [(0, 0, f"Clang does not know {flag}") for flag in standards]
         api.disposeTranslationUnit(parsed)
         flags = kept
 

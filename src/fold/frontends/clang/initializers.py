@@ -261,6 +261,9 @@ class _ListWalk:
     def _initialize(self, item: Node, part: Place) -> None:
         lowering = self.lowering
         given = lowering.types.of(item)
+        if given.is_unresolved:
+            lowering.code.opaque("", "overloaded name in a list", [lowering.address(part)])
+            return
         if part.type.category == types.RECORD and given.unqualified is not part.type.unqualified:
             if item.kind != kinds.INIT_LIST or self._has_constructors(part):
                 # The list as written lacks the constructor call that converts the item.

@@ -25,6 +25,7 @@ _POINTERS, _LVALUE_REFERENCE, _RVALUE_REFERENCE = (101, 102), 103, 104
 _RECORD, _ENUM, _FUNCTIONS = 105, 106, (110, 111)
 _FIXED_ARRAY, _OPEN_ARRAY, _VARIABLE_ARRAY = 112, 114, 115
 _ATOMIC = 177
+_PLACEHOLDERS = (0, 1, 25, 26)  # invalid, unexposed, overload, dependent
 
 _ARRAY_LVALUES = frozenset(
     {kinds.MEMBER, kinds.SUBSCRIPT, kinds.STRING_LITERAL, kinds.COMPOUND_LITERAL, kinds.INIT_LIST}
@@ -81,6 +82,8 @@ class CType:
         """In bytes, or negative if the type is incomplete or of variable length."""
         if self.scalar[:1] == "p":
             return self.table.pointer_size
+        if self.is_unresolved:
+            return -1  # libclang crashes if it is asked
         if self.category in (VOID, FUNCTION):
             return 1  # as GNU pointer arithmetic has it
         return int(api.Type_getSizeOf(self.handle))
@@ -92,6 +95,11 @@ class CType:
     @property
     def is_aggregate(self) -> bool:
         return self.category in (RECORD, ARRAY, OTHER)
+
+    @property
+    def is_unresolved(self) -> bool:
+        """Such as an overloaded name in a braced list, which libclang shows as written."""
+        return self.handle.kind in _PLACEHOLDERS
 
     @property
     def is_enum(self) -> bool:
