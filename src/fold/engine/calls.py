@@ -168,8 +168,6 @@ class Calls:
         if summary.may_throw:
             self.may_throw = True
             invocation.may_throw()
-        if summary.may_exit:
-            machine.possible_exits.append(machine.state.path)
         if terms.TABLE.count > _TERMS_FOR_SUMMARIES and len(summary.nodes) > _SMALL_SUMMARY:
             self._apply_roughly(invocation, summary)
             return

@@ -402,7 +402,7 @@ class Footprint:
         self.cells: dict[int, Scalar] = {}
         self.ranges: list[tuple[int, int]] = []
         self.replaced = False  # all of it, as by unknown code
-        self.input: Origin | None = None  # set if untrusted input was written
+        self.spans: list[Span] = []  # those of the ranges that have exact bounds
         # New cells are written beside those of `base`, on the same layer below.
         older = {base, base.below} if type(base) is Cells else {base}
         for layer in _layers(contents, older):
@@ -415,8 +415,7 @@ class Footprint:
                 self.ranges.append((layer.where.low, layer.where.high + layer.where.kind.size))
             elif type(layer) is Span:
                 self.ranges.append((layer.low, layer.high))
-                if type(layer.source) is Unknown and layer.source.source is not None:
-                    self.input = layer.source.source
+                self.spans.append(layer)
             elif type(layer) is not Joined:
                 self.replaced = True
 

@@ -43,7 +43,12 @@ class Instance:
         ]
         releases = [(r, self.term(r.base), self.term(r.condition)) for r in callee.releases]
         escapes = [self.term(index) for index in callee.escapes]
-        machine.assume(returns)
+        for span in [span for write in callee.writes for span in write.spans]:
+            self.term(span.start)  # now, since the writes may change what they are read from
+            self.term(span.end)
+        exits = [machine.state.path.branch(self.term(guard)) for guard in callee.exits]
+        machine.possible_exits += [path for path in exits if path is not None]
+        self._continue_if(returns)
         self._note_creation([*(v for _, _, values in writes for v in values), result or terms.ZERO])
         for pointer in escapes + (takeable if callee.loses_arguments else []):
             machine.escape(pointer)
@@ -51,8 +56,10 @@ class Instance:
         replaced = [base for write, base, _ in writes if write.replaced]
         for write, base, _ in writes:
             # Whoever overwrote a range of it may have gone on through the pointers in it.
-            owners = [target.object for target in machine.targets(base)] if write.ranges else []
-            replaced += [held for owner in owners if owner for held in owner.holds if held.high]
+            for _, owner, _, _ in machine.targets(base) if write.ranges or write.spans else ():
+                for held in owner.holds if owner else ():
+                    machine.escape(held)
+                    replaced.append(held)
         if callee.changes_arguments:
             replaced += [argument for argument in self.arguments if argument.is_pointer]
         if callee.changes_world:
@@ -67,6 +74,17 @@ class Instance:
                     source = self._origin(release.story)
                     machine.release(owner, source, logic.both(reached, condition))
         return result
+
+    def _continue_if(self, returns: Term) -> None:
+        """What rules out a failure or bad input joins the guard, so that callers learn of it too."""
+        state = self.machine.state
+        for part in returns.arguments if returns.op == terms.ALL else (returns,):
+            is_guard = part.origin & (terms.FAILURE | terms.UNTRUSTED)
+            narrowed = state.path.branch(part) if is_guard else None
+            if narrowed is None:
+                self.machine.assume(part)
+            else:
+                state.path = narrowed
 
     def _note_creation(self, outputs: list[Term]) -> None:
         """A block that the callee allocated exists where a pointer to it comes out."""
@@ -97,6 +115,9 @@ class Instance:
             obligation.kind, about, obligation.name, obligation.detail, obligation.callee
         )
         machine.state.path, machine.call_path, machine.inner = before, outer, ()
+        if obligation.kind == events.ACCESS and about[0].leaves & terms.NULL_LEAF and about[1].low:
+            is_object = logic.truth(machine.without_offset(about[0]))
+            machine.assume(logic.either(logic.negate(self.term(obligation.guard)), is_object))
 
     def _may_matter(self, kind: str, about: tuple[Term, ...], is_plain: bool) -> bool:
         """Evaluating a guard is the costly part, so it waits until the operands look suspect."""
@@ -122,14 +143,13 @@ class Instance:
     def _write(self, write: Write, base: Term, values: list[Term]) -> None:
         machine = self.machine
         for low, high in write.ranges:
-            source = self._origin(write.input, detail=write.input_kind) if write.input else None
-            origin = terms.UNTRUSTED if source else terms.UNKNOWN
-            start = arithmetic.plus(base, max(low, -FAR))
-            size = constant(min(high, FAR) - max(low, -FAR))
-            for target in machine.targets(base):
-                for held in target.object.holds if target.object else ():
-                    machine.escape(held)
-            machine.scramble(start, size, origin, source)
+            start, end = max(low, -FAR), min(high, FAR)
+            machine.scramble(arithmetic.plus(base, start), constant(end - start), terms.UNKNOWN)
+        for span in write.spans:
+            source = self._origin(span.input, detail=span.input_kind) if span.input else None
+            size = arithmetic.subtract(self.term(span.end), self.term(span.start))
+            place = arithmetic.add(base, self.term(span.start))
+            machine.scramble(place, size, terms.UNTRUSTED if source else terms.UNKNOWN, source)
         for (offset, kind, _), value in zip(write.cells, values, strict=True):
             machine.store(arithmetic.plus(base, offset), scalar(kind), value)
             if value.is_pointer:

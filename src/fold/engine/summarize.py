@@ -1,10 +1,20 @@
 """Turns the final state of a function into its summary."""
 
+from collections import Counter
 from typing import Final, NamedTuple, final
 
 from fold.engine import events, logic, objects, summary, terms
 from fold.engine.arithmetic import add
-from fold.engine.contents import Filled, Footprint, Loaded, Text, Uninitialized, read_at
+from fold.engine.contents import (
+    Filled,
+    Footprint,
+    Loaded,
+    Span,
+    Text,
+    Uninitialized,
+    Unknown,
+    read_at,
+)
 from fold.engine.events import Event
 from fold.engine.machine import Machine
 from fold.engine.objects import MemoryObject
@@ -13,13 +23,15 @@ from fold.engine.paths import Path
 from fold.engine.sites import Origin, Site
 from fold.engine.state import State
 from fold.engine.strings import Measured
-from fold.engine.summary import Node, Obligation, Release, Summary, Write
+from fold.engine.summary import Node, Obligation, Release, Stretch, Summary, Write
 from fold.engine.terms import SYMBOL, Term
 
 _TERM_NODES: Final = 80  # new nodes that one term may add
 _GUARD_NODES: Final = 30
 _ALL_NODES: Final = 400
 _MOST_WRITES: Final = 12
+_MOST_SPANS: Final = 3
+_MOST_EXITS: Final = 3
 _MOST_CELLS: Final = 20
 _DEEPEST_DULL: Final = (
     3,
@@ -81,7 +93,13 @@ class Summarizer:
                     node.value, node.story = terms.IMPRECISE, ()
         self._export_obligations(log)
         result.changes_world = machine.globals_changed
-        result.may_exit = any(not path.literals() for path in machine.possible_exits)
+        exits = dict.fromkeys(logic.all_of(path.literals()) for path in machine.possible_exits)
+        telling = [
+            guard
+            for guard in exits
+            if guard is terms.TRUE or guard.origin & (terms.FAILURE | terms.PARAMETER)
+        ]
+        result.exits = [self.export(guard, _GUARD_NODES) for guard in telling[:_MOST_EXITS]]
         result.read_globals = [
             owner.symbol
             for owner in machine.statics.values()
@@ -220,7 +238,13 @@ class Summarizer:
         is_forgotten = written.replaced or is_covered
         deepest = _DEEPEST_DULL[owner.base.origin == terms.PARAMETER]
         cells: list[tuple[int, str, int]] = []
-        ranges = sorted(set(written.ranges))
+        exact = [
+            span
+            for span in written.spans
+            if not (span.start.origin | span.end.origin) & ~terms.INPUT
+        ]
+        exact = exact[:_MOST_SPANS]
+        ranges = sorted((Counter(written.ranges) - Counter((s.low, s.high) for s in exact)).keys())
         for offset, kind in written.cells.items():
             value = final.path.simplify(contents.read(read_at(offset, kind)))
             may_be_null = value.leaves & terms.NULL_LEAF and value.depth < _DEEPEST_DULL[1]
@@ -237,10 +261,15 @@ class Summarizer:
             return
         if len(ranges) > 4:
             ranges = [(min(low for low, _ in ranges), max(high for _, high in ranges))]
-        write = Write(self.export(owner.base), cells, ranges, written.replaced)
-        result.writes.append(write)
-        if written.input is not None and len(ranges) == 1:
-            write.input, write.input_kind = tuple(written.input.story()), written.input.detail
+        spans = [self._stretch(span) for span in reversed(exact)]
+        result.writes.append(Write(self.export(owner.base), cells, ranges, written.replaced, spans))
+
+    def _stretch(self, span: Span) -> Stretch:
+        stretch = Stretch(self.export(span.start), self.export(span.end))
+        source = span.source.source if type(span.source) is Unknown else None
+        if source is not None:
+            stretch.input, stretch.input_kind = tuple(source.story()), source.detail
+        return stretch
 
     def _export_releases(self, owner: MemoryObject, final: State) -> None:
         status = final.released.get(owner)

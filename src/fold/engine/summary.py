@@ -28,13 +28,19 @@ class Node(Struct, array_like=True, omit_defaults=True):
     story: tuple[Note, ...] = ()
 
 
+class Stretch(Struct, array_like=True):
+    start: int
+    end: int
+    input: tuple[Note, ...] = ()  # set if it holds untrusted input
+    input_kind: str = ""
+
+
 class Write(Struct, array_like=True):
     base: int
     cells: list[tuple[int, str, int]]  # offset, type, value
     ranges: list[tuple[int, int]]  # hold unknown bytes
     replaced: bool  # unknown code may have changed it, and all that it reaches
-    input: tuple[Note, ...] = ()  # set if the ranges hold untrusted input
-    input_kind: str = ""
+    spans: list[Stretch]  # like `ranges`, where the caller can work out the bounds
 
 
 class Release(Struct, array_like=True):
@@ -68,7 +74,7 @@ class Summary(Struct, array_like=True):
     changes_arguments: bool = False  # it writes where the summary could not follow
     loses_arguments: bool = False  # it may keep any pointer that it is given
     may_throw: bool = False
-    may_exit: bool = False  # it calls an unknown function that may not return
+    exits: list[int] = field(default_factory=list)  # when it calls code that may not return
     is_complete: bool = True  # false if the analysis was cut short
     read_globals: list[str] = field(default_factory=list)
     reported: list[Reported] = field(default_factory=list)  # here, or in what it calls

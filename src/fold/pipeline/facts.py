@@ -6,7 +6,7 @@ from typing import Final, final
 from fold.engine.library.table import ALLOCATORS
 from fold.ir import instructions as ir
 from fold.ir.cfg import post_order
-from fold.ir.program import Body, Function, Program
+from fold.ir.program import Block, Body, Function, Program
 
 _LONGEST_WRAPPER: Final = 30  # instructions
 _UNKNOWN: Final = ""
@@ -127,7 +127,29 @@ class _Collector:
             for symbol, count in self.tested.items()
             if count >= 3 * max(self.untested[symbol], 1)
         }
+        self._mark_no_return()
         self._order_functions()
+
+    def _mark_no_return(self) -> None:
+        """From the shape of the code, so that it also holds inside a cycle of calls."""
+        program = self.program
+        stuck = set(program.functions)
+        stuck.update(symbol for symbol, found in program.declarations.items() if found.no_return)
+        woken: dict[str, list[str]] = defaultdict(list)
+        pending = sorted(program.functions)
+        while pending:
+            symbol = pending.pop()
+            declaration = program.declarations.get(symbol)
+            if symbol not in stuck or (declaration and declaration.no_return):
+                continue
+            blockers = _blockers(program.functions[symbol].body, stuck)
+            if blockers is None:
+                stuck.remove(symbol)
+                pending += woken.pop(symbol, ())
+            for blocker in blockers or ():
+                woken[blocker].append(symbol)
+        for symbol in stuck & program.declarations.keys():
+            program.declarations[symbol].no_return = True
 
     def _manages_memory(self, symbol: str) -> bool:
         function = self.program.functions.get(symbol)
@@ -173,6 +195,31 @@ class _Collector:
             ]
             for number in order
         }
+
+
+def _blockers(body: Body, stuck: set[str]) -> set[str] | None:
+    """The calls that stand in every way to a `return`; None if there is a way past them all."""
+    found: set[str] = set()
+
+    def successors(index: int) -> list[int]:
+        block = body.blocks[index]
+        for call in block.instructions:
+            if (
+                type(call) is ir.Call
+                and not call.virtual
+                and _function_named(body, call.callee) in stuck
+            ):
+                found.add(_function_named(body, call.callee))
+                blocked.add(index)
+                return Block(block.instructions, ir.Unreachable(0)).successors()
+        return block.successors()
+
+    blocked: set[int] = set()
+    reached = post_order([0], successors)
+    returns = any(
+        type(body.blocks[i].terminator) is ir.Return and i not in blocked for i in reached
+    )
+    return None if returns else found
 
 
 def _function_named(body: Body, operand: int) -> str:
