@@ -14,7 +14,7 @@ LONGEST_STRING: Final = 1 << 30
 # Among the pointers that an object holds, this stands for all that unknown code made.
 ANYWHERE: Final = terms.ZERO
 _WIDEST_CELL: Final = 16
-_MOST_CANDIDATES: Final = 8  # cells that a read at an unknown offset chooses among
+_MOST_CANDIDATES: Final = 16  # cells that a read at an unknown offset chooses among
 
 
 class Read(NamedTuple):

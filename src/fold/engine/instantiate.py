@@ -76,7 +76,7 @@ class Instance:
         return result
 
     def _continue_if(self, returns: Term) -> None:
-        """What rules out a failure or bad input joins the guard, so that callers learn of it too."""
+        """What rules out a failure or bad input joins the guard, so callers learn of it too."""
         state = self.machine.state
         for part in returns.arguments if returns.op == terms.ALL else (returns,):
             is_guard = part.origin & (terms.FAILURE | terms.UNTRUSTED)
@@ -190,7 +190,8 @@ class Instance:
                 return self.term(node.arguments[1 if taken else 2])
         arguments = [self.term(index) for index in node.arguments]
         if op == summary.LOADED:
-            if len(machine.objects.all_targets(arguments[0])) > 2 and arguments[0].is_veiled:
+            most = 2 if node.text[0] == "p" else 6
+            if len(machine.objects.all_targets(arguments[0])) > most and arguments[0].is_veiled:
                 return fresh(scalar(node.text), terms.IMPRECISE)  # choices of choices multiply
             return machine.load(arguments[0], scalar(node.text))
         if op == summary.LENGTH:

@@ -456,7 +456,12 @@ class Machine:
     def release(self, owner: MemoryObject, source: Origin, condition: Term = TRUE) -> None:
         state = self.state
         before = state.released.get(owner, ZERO)
-        source.is_release = True
+        inside = state.path.guard_seen_from(self.call_path) if self.call_path else TRUE
+        decided = logic.both(inside, condition if source.site.inner else TRUE)
+        source.is_sometimes = any(
+            not value.is_pointer and value.origin & terms.OPAQUE
+            for value in terms.symbols_in(decided.symbols)
+        )
         state.released[owner] = logic.choose(condition, terms.mark(1, 0, source), before)
         owner.released_in_turn = self.turn
         for hidden in owner.stands_for:

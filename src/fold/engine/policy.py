@@ -207,7 +207,7 @@ class Policy:
 
     def _is_lone_decision(self, condition: Term, source: Origin, model: Model) -> bool:
         """The program itself provides for the case, and then nothing keeps it from the fault."""
-        if source.is_from_callee and source.is_release:
+        if source.is_from_callee and source.is_sometimes:
             return False  # a callee that frees only sometimes is counting references
         far_away = source.site.frame.depth + _FARTHEST_DECISION
         for decision in self.machine.decisions[source.moment :]:

@@ -61,7 +61,16 @@ class Site(NamedTuple):
 class Origin:
     """Where a null, a zero, a release, an input or a missing initialization comes from."""
 
-    __slots__ = ("detail", "failure", "inspects", "is_release", "message", "moment", "path", "site")
+    __slots__ = (
+        "detail",
+        "failure",
+        "inspects",
+        "is_sometimes",
+        "message",
+        "moment",
+        "path",
+        "site",
+    )
 
     def __init__(
         self, site: Site, path: Path, message: str, failure: str = "", detail: str = ""
@@ -71,7 +80,7 @@ class Origin:
         self.message = message
         self.failure = failure  # what failed to make it: "allocation", "call", or nothing
         self.detail = detail
-        self.is_release = False
+        self.is_sometimes = False  # a release that a callee makes only for some opaque numbers
         self.moment = 0  # how many decisions were made before it
         self.inspects: object = None  # set if the failure is a verdict on untrusted input
 

@@ -77,6 +77,7 @@ class Summarizer:
         self._new_objects: list[MemoryObject] = []
         self._allowance = 0
         self._lost_input = False
+        self._lost_pointer = False
 
     def finish(self, final: State | None, has_result: bool, log: ObligationLog) -> Summary:
         machine, result = self.machine, self.summary
@@ -133,7 +134,7 @@ class Summarizer:
         if self._allowance < 0 and term.op != terms.NOT and term.depth > 1:
             self._lost_input |= bool(term.origin & terms.UNTRUSTED)
             if term.is_pointer or (term.origin & terms.ADDRESS and not term.is_condition):
-                self.summary.loses_arguments = True
+                self.summary.loses_arguments = self._lost_pointer = True
             return self._fresh(term, terms.IMPRECISE)
         is_foreign_to_caller = (
             term.depth > 1 and not is_skeleton and not term.origin & ~_PLAIN_OPAQUE
@@ -164,16 +165,19 @@ class Summarizer:
             return Node(summary.ARGUMENT, value=self._parameters[term])
         if type(info) is Loaded:
             self._allowance += 2
-            return Node(
-                summary.LOADED, (self._export(add(info.base, info.offset)),), text=info.kind.name
-            )
+            return Node(summary.LOADED, (self._place(info.base, info.offset),), text=info.kind.name)
         if type(info) is Measured:
-            return Node(summary.LENGTH, (self._export(add(info.base, info.offset)),), info.width)
+            return Node(summary.LENGTH, (self._place(info.base, info.offset),), info.width)
         if type(info) is MemoryObject:
             return self._address(term, info)
         if term.origin & (terms.COUNTER | terms.INPUT):
             return self._fresh(term, terms.IMPRECISE)
         return self._fresh(term, term.origin)
+
+    def _place(self, base: Term, offset: Term) -> int:
+        """Which object is read matters more than where in it."""
+        is_dull = offset.depth > _DEEPEST_DULL[0] and not offset.origin & terms.TELLING
+        return self._export(add(base, terms.blurred(offset) if is_dull else offset))
 
     def _address(self, term: Term, owner: MemoryObject) -> Node:
         if owner.symbol:
@@ -217,7 +221,7 @@ class Summarizer:
             if final.contents(owner) is not owner.initial:
                 self._export_write(owner, final, Footprint(final.contents(owner), owner.initial))
             self._export_releases(owner, final)
-            if final.escaped.get(owner, terms.FALSE) is not terms.FALSE or result.loses_arguments:
+            if final.escaped.get(owner, terms.FALSE) is not terms.FALSE or self._lost_pointer:
                 result.escapes.append(self.export(owner.base))
 
     def _is_covered(self, owner: MemoryObject, written: dict[MemoryObject, Footprint]) -> bool:
@@ -257,6 +261,7 @@ class Summarizer:
             else:
                 ranges.append((offset, offset + kind.size))
                 result.loses_arguments |= kind.is_pointer
+                self._lost_pointer |= kind.is_pointer
         if is_covered and not cells:
             return
         if len(ranges) > 4:
