@@ -127,11 +127,14 @@ def _end_across(
         early = end_of_string(below, start, width)
         return _pick(logic.less(early, first), early, lambda: from_inside(first))
 
-    if logic.at_most(last, start) is TRUE:
+    is_past = logic.at_most(last, start)
+    if is_past is TRUE:
         return end_of_string(below, start, width)
     inside = logic.at_most(first, start)
     if inside is TRUE:
-        return from_inside(start)
+        return _pick(
+            logic.negate(is_past), from_inside(start), lambda: end_of_string(below, start, width)
+        )
     if inside is FALSE or start.low == start.high == 0:
         return from_before()
     return _somewhere(start, width)
