@@ -14,7 +14,7 @@ from fold.pipeline.workers import Lost, Pool
 
 def misbehave(task):
     if task == "crash":
-        os.kill(os.getpid(), signal.SIGSEGV)
+        signal.raise_signal(signal.SIGSEGV)
     return len(bytearray(1 << 32)) if task == "hoard" else task.upper()
 
 
