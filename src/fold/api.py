@@ -9,7 +9,8 @@ from fold.model.errors import FoldError
 from fold.model.finding import Finding, Report
 from fold.model.profile import Profile
 from fold.pipeline.config import find_config, load_options
-from fold.pipeline.scan import Progress, Scan
+from fold.pipeline.run import Progress
+from fold.pipeline.scan import Scan
 from fold.pipeline.sources import Sources
 from fold.report.json import render_json
 from fold.report.sarif import Rule, render_sarif

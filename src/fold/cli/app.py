@@ -1,43 +1,43 @@
 """The commands."""
 
-from typing import Annotated
+import importlib
+import pkgutil
 
 import typer
 
-from fold.cli.benchmark import benchmark
-from fold.cli.output import write_result
-from fold.cli.scan import scan
+import fold.cli.commands
 from fold.model.errors import FoldError
 
-app = typer.Typer(
-    help="Fold finds real bugs in C and C++, and shows why each is real.",
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-app.command()(scan)
-app.command()(benchmark)
+
+def command_names() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(fold.cli.commands.__path__)]
 
 
-@app.command()
-def explain(
-    detector: Annotated[str | None, typer.Argument(help="A detector's name.")] = None,
-) -> int:
-    """Print a detector's documentation, or list the detectors."""
-    from fold import api
-    from fold.detectors.registry import all_detectors, headline
-
-    rows = [f"{name:18} {d.scope():9} {headline(d)}\n" for name, d in all_detectors().items()]
-    write_result(api.explain(detector) if detector else "".join(rows), None)
-    return 0
+def _app(first_argument: str) -> typer.Typer:
+    """Only the command that is asked for is imported, which keeps start-up short."""
+    app = typer.Typer(
+        help="Fold finds real bugs in C and C++, and shows why each is real.",
+        callback=lambda: None,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    names = command_names()
+    for name in [first_argument] if first_argument in names else names:
+        command = getattr(importlib.import_module(f"fold.cli.commands.{name}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
 
 
 def run(arguments: list[str]) -> int:
     """Everything after `--` is for the compiler."""
     split = arguments.index("--") if "--" in arguments else len(arguments)
     try:
-        status = app(
+        status = _app(arguments[0] if arguments else "")(
             arguments[:split] or ["--help"],
             "fold",
             standalone_mode=False,

@@ -39,8 +39,11 @@ def _is_for_the_text_tool(arguments: list[str]) -> bool:
     if not arguments:
         return sys.stdin is not None and not sys.stdin.isatty()
     first = arguments[0]
-    is_text_file = os.path.isfile(first) and first not in ("scan", "explain", "benchmark")
-    return first.startswith(_POSIX_OPTIONS) or first == "-" or first[1:].isdigit() or is_text_file
+    if os.path.isfile(first):
+        from fold.cli.app import command_names
+
+        return first not in command_names()
+    return first.startswith(_POSIX_OPTIONS) or first == "-" or first[1:].isdigit()
 
 
 def _hand_over(arguments: list[str]) -> None:

@@ -7,29 +7,37 @@ from fold.engine.reporting import Reporter
 from fold.model.finding import Confidence, Severity
 
 
-class Detector:
-    """The docstring of a subclass is its manual: `fold explain` prints it.
+class Rule:
+    """A kind of finding. The docstring of a subclass is its manual: `fold explain` prints it.
 
-    Its folder is its scope. Methods named `on_KIND` hear the engine's events.
+    Its folder is its scope, and a folder inside that one is the only lane that runs it.
     """
 
     name: str
     cwe: ClassVar[int]
 
-    def __init__(self, reporter: Reporter) -> None:
-        self.reporter = reporter
-        self.machine = reporter.machine
-        self.policy = reporter.policy
-
     @classmethod
     def scope(cls) -> str:
-        return cls.__module__.split(".")[-2]
+        return cls.__module__.split(".")[2]
+
+    @classmethod
+    def lane(cls) -> str:
+        return "".join(cls.__module__.split(".")[3:-1])
 
     @classmethod
     def severity(cls, confidence: Confidence) -> Severity:
         if cls.scope() == "security":
             return "error" if confidence in ("proved", "concrete-witness") else "warning"
         return "warning" if cls.scope() == "strict" else "note"
+
+
+class Detector(Rule):
+    """A rule that listens to the engine: methods named `on_KIND` hear its events."""
+
+    def __init__(self, reporter: Reporter) -> None:
+        self.reporter = reporter
+        self.machine = reporter.machine
+        self.policy = reporter.policy
 
 
 def quoted(name: str, otherwise: str) -> str:

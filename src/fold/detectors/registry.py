@@ -8,7 +8,7 @@ import pkgutil
 from collections.abc import Iterable
 
 import fold.detectors
-from fold.detectors.base import Detector
+from fold.detectors.base import Rule
 from fold.model.errors import FoldError
 
 DEFAULT_SCOPE = "security"
@@ -16,11 +16,11 @@ EVERY_SCOPE = "all"
 
 
 @functools.cache
-def all_detectors() -> dict[str, type[Detector]]:
-    found: dict[str, type[Detector]] = {}
+def all_detectors() -> dict[str, type[Rule]]:
+    found: dict[str, type[Rule]] = {}
     for module in pkgutil.walk_packages(fold.detectors.__path__, "fold.detectors."):
         for member in vars(importlib.import_module(module.name)).values():
-            if inspect.isclass(member) and issubclass(member, Detector) and "name" in vars(member):
+            if inspect.isclass(member) and issubclass(member, Rule) and "name" in vars(member):
                 found[member.name] = member
     return dict(sorted(found.items()))
 
@@ -32,7 +32,7 @@ def _unknown(what: str, name: str, known: Iterable[str]) -> FoldError:
     return FoldError(f"unknown {what} `{name}`; {remedy}")
 
 
-def detector_named(name: str) -> type[Detector]:
+def detector_named(name: str) -> type[Rule]:
     if name not in all_detectors():
         raise _unknown("detector", name, all_detectors())
     return all_detectors()[name]
@@ -52,9 +52,9 @@ def select(scopes: list[str], names: list[str]) -> tuple[str, ...]:
     return tuple(sorted(chosen))
 
 
-def manual(detector: type[Detector]) -> str:
+def manual(detector: type[Rule]) -> str:
     return inspect.cleandoc(detector.__doc__ or "")
 
 
-def headline(detector: type[Detector]) -> str:
+def headline(detector: type[Rule]) -> str:
     return manual(detector).partition("\n")[0]

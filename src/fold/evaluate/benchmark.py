@@ -10,7 +10,7 @@ from fold.evaluate import juliet, mutants, pairs
 from fold.evaluate.scores import Scores, Verdict, tally
 from fold.evaluate.tools import FOLD, installed_peers
 from fold.model.errors import FoldError
-from fold.pipeline.scan import Progress
+from fold.pipeline.run import Progress
 
 Judge = Callable[[Any, str], list[Verdict]]
 

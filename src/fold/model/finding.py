@@ -1,5 +1,6 @@
 """Findings and reports, exactly as they appear in JSON. Fields are only ever added."""
 
+from collections import Counter
 from typing import Any, Literal
 
 from msgspec import Struct, field
@@ -89,6 +90,15 @@ class Coverage(Struct):
     out_of_time: bool = False
     hints: list[str] = field(default_factory=list)
 
+    def absorb(self, other: "Coverage") -> None:
+        for name in self.__struct_fields__:
+            own, more = getattr(self, name), getattr(other, name)
+            if isinstance(own, dict):
+                total: object = dict(sorted((Counter(own) + Counter(more)).items()))
+            else:
+                total = own or more if isinstance(own, bool) else own + more
+            setattr(self, name, total)
+
 
 class CompileUnit(Struct, frozen=True):
     """How one translation unit is compiled. `arguments` lack the compiler, input and output."""
@@ -105,3 +115,4 @@ class Report(Struct):
     coverage: Coverage = field(default_factory=Coverage)
     units: list[CompileUnit] = field(default_factory=list)
     detectors: list[str] = field(default_factory=list)
+    lanes: dict[str, Coverage] = field(default_factory=dict)  # per backend; `coverage` is their sum

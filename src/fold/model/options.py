@@ -8,6 +8,7 @@ from fold.model.finding import Confidence, Severity
 
 Role = Literal["source", "sink", "sanitizer", "allocator", "deallocator", "no-return", "entry"]
 Count = Annotated[int, Meta(ge=1)]
+Mode = Literal["auto", "source", "rust", "binary", "hybrid"]
 SinkKind = Literal["command", "format", "path", "sql"]
 
 
@@ -36,6 +37,9 @@ class ScanOptions(Struct, kw_only=True):
 
     paths: list[str] = field(default_factory=list)
     compile_db: str | None = None
+    binary: list[str] = field(default_factory=list)
+    mode: Mode = "auto"
+    allow_build: bool = False
     compiler_flags: list[str] = field(default_factory=list)
     scope: list[str] = field(default_factory=list)
     detectors: list[str] = field(default_factory=list)
@@ -43,6 +47,10 @@ class ScanOptions(Struct, kw_only=True):
     exclude_regex: str | None = None
     max_tus: Count | None = None
     report_scope: Literal["main-file", "project"] = "project"
+    complexity_threshold: Count = 20
+    min_body_stmts: Count = 6
+    clone_type: Literal[2, 3] = 3
+    clone_min_score: Annotated[float, Meta(gt=0, le=1)] = 0.85
     include_latent: bool = False
     min_confidence: Confidence = "syntactic"
     budget_seconds: float | None = None

@@ -19,9 +19,14 @@ class Profile(Struct):
     phases: dict[str, float] = field(default_factory=dict)
     detectors: dict[str, float] = field(default_factory=dict)
     solver: dict[str, int] = field(default_factory=dict)
+    counters: dict[str, float] = field(default_factory=dict)
+    lanes: dict[str, "Profile"] = field(default_factory=dict)  # per backend
 
     def charge(self, phase: str, seconds: float) -> None:
         self.phases[phase] = self.phases.get(phase, 0.0) + seconds
+
+    def count(self, name: str, amount: float = 1) -> None:
+        self.counters[name] = self.counters.get(name, 0) + amount
 
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
@@ -38,3 +43,5 @@ class Profile(Struct):
             self.detectors[name] = self.detectors.get(name, 0.0) + seconds
         for name, count in other.solver.items():
             self.solver[name] = self.solver.get(name, 0) + count
+        for name, amount in other.counters.items():
+            self.count(name, amount)

@@ -13,7 +13,7 @@ from fold.model.text import decode_text
 
 CONFIG_NAME: Final = "fold.toml"
 CONFIG_VERSION: Final = 1
-_NOT_FLAGS: Final = frozenset({"models", "severities"})
+_NOT_FLAGS: Final = frozenset({"models", "severities", "allow_build"})  # a file starts no program
 
 
 def find_config(paths: list[str]) -> Path | None:
@@ -72,8 +72,11 @@ def _read(path: Path) -> dict[str, Any]:
             settings[key] = [part.strip() for part in settings[key].split(",")]
     if isinstance(settings.get("compile_db"), str):
         settings["compile_db"] = str(path.parent / settings["compile_db"])
-    if isinstance(settings.get("paths"), list):
-        settings["paths"] = [str(path.parent / str(part)) for part in settings["paths"]]
+    for key in ("paths", "binary"):
+        if isinstance(settings.get(key), list):
+            settings[key] = [str(path.parent / str(part)) for part in settings[key]]
+    if settings.get("mode") == "rust":
+        raise FoldError(f"{path}: `mode = 'rust'` would start Cargo; give --mode rust yourself")
     severities = {
         name: table["severity"] for name, table in detectors.items() if "severity" in table
     }

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from typing import Final, final
+from typing import Final
 
 from fold.detectors.registry import detector_named
 from fold.engine.reporting import Observation
@@ -17,8 +17,12 @@ from fold.pipeline.sources import Sources, shown_path
 _OUTRANKS: Final = {"null-deref": "unchecked-alloc", "double-free": "uaf", "oob": "uninit"}
 
 
-@final
 class FindingMaker:
+    """Other lanes subclass it, with their own provenance and places."""
+
+    backend = "source"
+    lane = "clang"
+
     def __init__(self, program: Program, sources: Sources, severities: dict[str, Severity]) -> None:
         self._program = program
         self._sources = sources
@@ -81,8 +85,8 @@ class FindingMaker:
             cwe=detector.cwe,
             severity=self._severities.get(found.detector) or detector.severity(confidence),
             confidence=confidence,
-            backend="source",
-            lane="clang",
+            backend=self.backend,
+            lane=self.lane,
             message=found.message,
             location=Location(fault.path, fault.line, fault.column, fault.function),
             trace=trace,

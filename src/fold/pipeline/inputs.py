@@ -25,9 +25,6 @@ class Inputs(NamedTuple):
 
 def collect_inputs(options: ScanOptions) -> Inputs:
     paths = [Path(os.path.abspath(path)) for path in options.paths]
-    for path, given in zip(paths, options.paths, strict=True):
-        if not path.exists():
-            raise FoldError(f"{given} does not exist; give a source file, a header or a folder")
     database = _given_database(options, paths)
     paths = [path for path in paths if path.name != DATABASE_NAME]
     left_out: list[Gap] = []

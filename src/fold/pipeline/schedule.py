@@ -5,6 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import Final, final
 
+from fold.detectors.base import Detector
 from fold.detectors.registry import detector_named
 from fold.engine.analysis import Analyser, Outcome
 from fold.engine.summary import Summary
@@ -23,7 +24,8 @@ Task = tuple[
 @final
 class AnalysisWorker:
     def __init__(self, program: Program, options: AnalysisOptions, is_profiled: bool) -> None:
-        detectors = [detector_named(name) for name in options.detectors]
+        rules = map(detector_named, options.detectors)
+        detectors = [rule for rule in rules if issubclass(rule, Detector)]
         self._analyser = Analyser(program, options, detectors, is_profiled)
         self._summaries: dict[str, Summary] = {}
 

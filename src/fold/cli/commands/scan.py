@@ -8,6 +8,7 @@ from typer import Option
 
 from fold.cli.output import check_writable, progress_bar, wants_colour, write_result
 from fold.model.finding import SEVERITIES, Confidence, Report, Severity
+from fold.model.options import Mode
 from fold.model.profile import Profile
 
 _GATE_FAILED = 1
@@ -29,7 +30,13 @@ def scan(
     config: Annotated[
         Path | None, Option(help="Settings and models.", show_default="the nearest fold.toml")
     ] = None,
-    mode: Annotated[Literal["auto", "source"], Option(help="The kind of input.")] = "auto",
+    binary: Annotated[
+        list[str] | None, Option(help="A compiled program or library; may be repeated.")
+    ] = None,
+    mode: Annotated[Mode | None, Option(help="The kind of input.", show_default="auto")] = None,
+    allow_build: Annotated[
+        bool, Option("--allow-build", help="Let Cargo run the project's build scripts and macros.")
+    ] = False,
     scope: Annotated[
         list[str] | None,
         Option(help="security, strict or all; may be repeated.", show_default="security"),
@@ -100,6 +107,9 @@ def scan(
     flags = {
         "paths": paths or None,
         "compile_db": compile_db,
+        "binary": binary or None,
+        "mode": mode,
+        "allow_build": allow_build or None,
         "compiler_flags": context.obj or None,
         "scope": scope or None,
         "detectors": None if detectors is None else [name.strip() for name in detectors.split(",")],

@@ -1,0 +1,17 @@
+"""`fold explain`."""
+
+from typing import Annotated
+
+from typer import Argument
+
+from fold.cli.output import write_result
+
+
+def explain(detector: Annotated[str | None, Argument(help="A detector's name.")] = None) -> int:
+    """Print a detector's documentation, or list the detectors."""
+    from fold import api
+    from fold.detectors.registry import all_detectors, headline
+
+    rows = [f"{name:22} {d.scope():10} {headline(d)}\n" for name, d in all_detectors().items()]
+    write_result(api.explain(detector) if detector else "".join(rows), None)
+    return 0
