@@ -68,8 +68,11 @@ class Analyser:
         terms.start_afresh()
         function = self.program.functions[symbol]
         machine = Machine(self.program, function)
+        machine.unrolled_turns = self.options.unrolled_turns
+        machine.inlined_depth = self.options.inlined_depth
         size = sum(len(block.instructions) + 1 for block in function.body.blocks)
-        executor = Executor(machine, self._graphs, _LEAST_STEPS + _STEPS_PER_INSTRUCTION * size)
+        steps = _LEAST_STEPS + _STEPS_PER_INSTRUCTION * size + self.options.extra_steps
+        executor = Executor(machine, self._graphs, steps)
         calls = Calls(executor, self._library, summaries)
         solver = Solver(self.options.per_query_ms)
         policy = Policy(machine, solver, self.options.include_latent)
@@ -80,7 +83,7 @@ class Analyser:
         log = ObligationLog(machine)
         outcome = Outcome(symbol, Summary(0, is_complete=False), reporter.observations)
         try:
-            parameters = self._parameters(machine, function)
+            parameters = machine.parameters = self._parameters(machine, function)
             finished = executor.run(machine.frame, parameters, [])
             for state in finished.throws:
                 machine.state = state

@@ -154,7 +154,17 @@ class Calls:
 
     def _call_code(self, invocation: Invocation, symbol: str, function: Function | None) -> None:
         summary = self._summaries.get(symbol) if symbol in self._visible else None
+        if (
+            function is not None
+            and self.machine.frame.depth < self.machine.inlined_depth
+            and not self._recurses_blindly(function)
+        ):
+            self._visible.update(self.program.needs.get(symbol, ()))
+            invocation.result = self._inline(invocation, function)
+            return
         if function is None or summary is None or not summary.is_complete:
+            if not invocation.declaration.system:
+                self.machine.unfollowed.add(symbol)
             if not invocation.declaration.system and not self.machine.frame.depth:
                 self.unknown_calls.add(invocation.call.at)
             call_unknown(invocation)
@@ -165,6 +175,7 @@ class Calls:
             invocation.result = self._inline(invocation, function)
             return
         machine = self.machine
+        machine.unfollowed.add(symbol)
         if summary.may_throw:
             self.may_throw = True
             invocation.may_throw()

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _MOST_TURNS: Final = 16
 _UNROLLING_STEPS: Final = 3000
+_FORCED_STEPS: Final = 20_000  # for one loop, when deeper unrolling is asked for
 _SECOND_PEEL_STEPS: Final = 400  # a turn that costs more is peeled only once
 _LARGEST_PEELED: Final = 2500  # instructions; an interpreter's loop is only widened
 _MOST_ATTEMPTS: Final = 3
@@ -124,7 +125,8 @@ def run_loop(executor: "Executor", loop: Loop) -> None:
             return
         turns += 1
         cost = (executor.work - started) // turns
-        if before is not None and not _peels_again(turn, previous, turns, cost):
+        is_forced = turns < executor.machine.unrolled_turns and turns * cost < _FORCED_STEPS
+        if before is not None and not is_forced and not _peels_again(turn, previous, turns, cost):
             _Widening(executor, loop, before, entry).run()
             return
         previous = turn

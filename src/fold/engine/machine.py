@@ -101,6 +101,10 @@ class Machine:
         self.exception_type = plus(self.exception.base, self.pointer.size)
         self.exception_types: list[list[bytes]] = []
         self.token_source: Origin | None = None  # of the string that `strtok` is cutting
+        self.parameters: list[Term] = []  # of the function under analysis
+        self.unrolled_turns = 0  # of every loop, before it is widened
+        self.inlined_depth = 0  # of calls that are followed whatever they cost
+        self.unfollowed: set[str] = set()  # callees whose bodies were not executed
 
     @property
     def site(self) -> Site:

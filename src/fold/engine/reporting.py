@@ -46,6 +46,7 @@ class Reporter:
         self.machine = machine
         self.policy = policy
         self.observations: list[Observation] = []
+        self.watchers: list[Callable[[Observation, Verdict], None]] = []
         self._root = machine.frame.function.symbol
         self._known_from_callees = known
         self._settled: dict[object, None] = {}
@@ -125,6 +126,8 @@ class Reporter:
                 precondition,
             )
         )
+        for watcher in self.watchers:
+            watcher(self.observations[-1], verdict)
 
     def was_taken(self, path: Path, model: Model) -> bool:
         return bool(evaluate(logic.all_of(path.literals()), model))

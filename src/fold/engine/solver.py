@@ -79,6 +79,22 @@ class Solver:
             self.counts["avoided"] += 1
         return answer
 
+    def solve_text(self, script: str, names: list[str]) -> dict[str, int] | None:
+        """Signed values of the bit-vectors `names` that satisfy an SMT-LIB script, if found."""
+        logic = ExactScript.logic
+        limited = f"(set-option :rlimit {self._work_limit})(check-sat)(set-option :rlimit 0)"
+        verdict = self._run(logic, f"(push){script}{limited}").strip()
+        is_solved = verdict == "sat"
+        text = self._run(logic, f"(get-value ({' '.join(names)}))") if is_solved and names else ""
+        self._run(logic, "(pop)")
+        if verdict not in ("sat", "unsat", "unknown"):
+            raise FoldError(f"Z3 rejected a predicate: {verdict[:200]}")
+        values = {}
+        for number, prefix, digits in _VALUE.findall(text):
+            value, width = int(digits, _BASES[prefix]), len(digits) * (4 if prefix == "#x" else 1)
+            values[f"t{number}"] = value - (value >> (width - 1) << width)
+        return values if is_solved else None
+
     def _reuse_model(self, conditions: list[Term]) -> Answer | None:
         for model in self._models:
             if all(evaluate(condition, model) for condition in conditions):

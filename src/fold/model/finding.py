@@ -116,3 +116,5 @@ class Report(Struct):
     units: list[CompileUnit] = field(default_factory=list)
     detectors: list[str] = field(default_factory=list)
     lanes: dict[str, Coverage] = field(default_factory=dict)  # per backend; `coverage` is their sum
+    directory: str = ""  # that the paths of findings are relative to
+    digests: dict[str, str] = field(default_factory=dict)  # of the files that findings rest on

@@ -30,6 +30,10 @@ class AnalysisOptions(Struct, frozen=True):
     include_latent: bool = False
     per_query_ms: int = 250
     models: tuple[UserModel, ...] = ()
+    # A scan leaves these at zero. `fold confirm` pays for a deeper look at a few functions.
+    unrolled_turns: int = 0
+    inlined_depth: int = 0
+    extra_steps: int = 0
 
 
 class ScanOptions(Struct, kw_only=True):

@@ -12,7 +12,7 @@ from fold.model.options import ScanOptions
 from fold.model.profile import Profile
 from fold.pipeline.lanes import lane_named, route
 from fold.pipeline.run import OUT_OF_TIME, Progress, Run
-from fold.pipeline.sources import Sources
+from fold.pipeline.sources import Sources, file_digest, shown_path
 
 
 @final
@@ -46,6 +46,7 @@ class Scan:
             has_analysed |= run.has_analysed
         if not has_analysed:
             raise FoldError(f"nothing could be analysed: {_why_nothing(report.coverage)}")
+        _record_sources(report)
         self._measure()
         return report
 
@@ -72,6 +73,15 @@ class Scan:
                 for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
             )
             profile.peak_memory_mib = peak / (1 << (20 if sys.platform == "darwin" else 10))
+
+
+def _record_sources(report: Report) -> None:
+    """So that a later command can find the files, and tell whether they have changed."""
+    report.directory = os.getcwd()
+    paths = {finding.location.path for finding in report.findings}
+    paths.update(step.path for finding in report.findings for step in finding.trace)
+    paths.update(shown_path(unit.path) for unit in report.units if report.findings)
+    report.digests = {path: file_digest(path) for path in sorted(paths)}
 
 
 def _why_nothing(coverage: Coverage) -> str:

@@ -1,6 +1,7 @@
 """Source lines, for columns, excerpts and suppression comments."""
 
 import codecs
+import hashlib
 import os
 import re
 from pathlib import Path
@@ -17,6 +18,15 @@ def shown_path(path: str) -> str:
         return Path(os.path.relpath(path)).as_posix()
     except ValueError:
         return path  # on another drive
+
+
+def file_digest(path: str) -> str:
+    """SHA-256, or nothing if the file cannot be read."""
+    try:
+        with open(path, "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return ""
 
 
 @final

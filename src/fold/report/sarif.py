@@ -61,7 +61,7 @@ def _location(place: Location | Step) -> dict[str, Any]:
 
 
 def _result(finding: Finding, rule_index: int) -> dict[str, Any]:
-    result = {
+    result: dict[str, Any] = {
         "ruleId": finding.detector,
         "ruleIndex": rule_index,
         "level": finding.severity,
@@ -76,6 +76,9 @@ def _result(finding: Finding, rule_index: int) -> dict[str, Any]:
             "evidence": msgspec.to_builtins(finding.evidence),
         },
     }
+    if finding.confirmation:
+        result["properties"]["confirmation"] = finding.confirmation
+        result["message"]["text"] += f" (confirmation: {finding.confirmation.get('state')})"
     steps = [{"location": _location(s) | {"message": {"text": s.message}}} for s in finding.trace]
     if steps:
         result["codeFlows"] = [{"threadFlows": [{"locations": steps}]}]
