@@ -1,10 +1,17 @@
 """What all detectors share."""
 
-from typing import ClassVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import ClassVar, Final, NamedTuple
 
+from fold.engine.analysis import Outcome
 from fold.engine.events import Event
 from fold.engine.reporting import Reporter
+from fold.ir.outline import Outline, Spot, Syntax
+from fold.ir.program import Program
 from fold.model.finding import Confidence, Severity
+from fold.model.options import ScanOptions
+
+_MOST_LISTED: Final = 3
 
 
 class Rule:
@@ -38,6 +45,52 @@ class Detector(Rule):
         self.reporter = reporter
         self.machine = reporter.machine
         self.policy = reporter.policy
+
+
+class Remark(NamedTuple):
+    """A finding about code as it is written, not about one of its runs."""
+
+    spot: Spot
+    message: str
+    subject: str  # what it is about, to tell findings in one function apart
+    confidence: Confidence = "syntactic"
+    related: tuple[Spot, ...] = ()
+    steps: tuple[tuple[Spot, str], ...] = ()  # what leads to it
+    values: tuple[tuple[str, str], ...] = ()
+
+
+class Survey(NamedTuple):
+    """All that one lane has read."""
+
+    options: ScanOptions
+    selected: tuple[str, ...]
+    outlines: list[Outline]  # each once, in order of place
+    syntax: Syntax
+    program: Program
+    outcomes: Mapping[str, Outcome]
+
+
+class Comparison(Rule):
+    """A rule that looks across functions, once they have all been analysed."""
+
+    def remarks(self, survey: Survey) -> Iterable[Remark]:
+        raise NotImplementedError
+
+
+def spot_of(outline: Outline) -> Spot:
+    return Spot(outline.path, outline.line, outline.column, outline.name)
+
+
+def short(name: str) -> str:
+    """Without namespaces, which the place of a finding gives."""
+    return "::".join(name.split("::")[-2:])
+
+
+def listed(names: Sequence[str]) -> str:
+    shown = [f"`{short(name)}`" for name in names[:_MOST_LISTED]]
+    if len(names) > _MOST_LISTED:
+        shown.append(f"{len(names) - _MOST_LISTED} more")
+    return " and ".join(filter(None, (", ".join(shown[:-1]), shown[-1])))
 
 
 def quoted(name: str, otherwise: str) -> str:

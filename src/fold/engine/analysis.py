@@ -67,6 +67,8 @@ class Analyser:
         started, charged = time.process_time(), sum(profile.detectors.values())
         terms.start_afresh()
         function = self.program.functions[symbol]
+        if not self.detectors:
+            return Outcome(symbol, Summary(0, is_complete=False), [])
         machine = Machine(self.program, function)
         machine.unrolled_turns = self.options.unrolled_turns
         machine.inlined_depth = self.options.inlined_depth

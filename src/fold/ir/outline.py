@@ -2,7 +2,7 @@
 
 import zlib
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 
 class Outline(Struct, array_like=True):
@@ -14,6 +14,32 @@ class Outline(Struct, array_like=True):
     statements: int  # in the source; a block is none
     complexity: int  # McCabe's number: one more than the decisions that are written out
     tokens: list[int]  # the body in source order, from `token`; all names alike, all literals alike
+    first_line: int = 0  # as in `Function.line`
+    signature: str = ""  # its type, where the language gives one
+    owner: str = ""  # the class of a method
+
+
+class Spot(Struct, array_like=True, frozen=True, order=True):
+    path: str
+    line: int
+    column: int
+    function: str
+
+
+class Unreached(Struct, array_like=True, frozen=True, order=True):
+    """The first of a run of statements that control never flows to."""
+
+    spot: Spot
+    barrier: Spot  # the statement or condition that stands in the way
+    barrier_kind: str  # a keyword, or the name of a function that never returns
+
+
+class Syntax(Struct, array_like=True):
+    """What only the source shows, since the IR has lost it."""
+
+    unreached: list[Unreached] = field(default_factory=list)
+    unused: list[Spot] = field(default_factory=list)  # functions private to their file
+    literal_conditions: list[tuple[Spot, bool]] = field(default_factory=list)
 
 
 def token(kind: str) -> int:

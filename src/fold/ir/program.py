@@ -12,6 +12,7 @@ from fold.ir.instructions import (
     Switch,
     Terminator,
 )
+from fold.ir.outline import Outline, Syntax
 
 
 class Block(Struct, array_like=True):
@@ -143,6 +144,8 @@ class Unit(Struct):
     problems: list[str] = field(default_factory=list)  # why the unit is degraded
     missing_headers: list[str] = field(default_factory=list)
     skipped_functions: list[str] = field(default_factory=list)
+    outlines: list[Outline] = field(default_factory=list)
+    syntax: Syntax = field(default_factory=Syntax)
 
 
 class Program(Struct):

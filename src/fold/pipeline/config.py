@@ -14,6 +14,14 @@ from fold.model.text import decode_text
 CONFIG_NAME: Final = "fold.toml"
 CONFIG_VERSION: Final = 1
 _NOT_FLAGS: Final = frozenset({"models", "severities", "allow_build"})  # a file starts no program
+_THRESHOLDS: Final = {  # per detector, the flag that each of its keys stands for
+    "complexity": {"threshold": "complexity_threshold"},
+    "clone": {
+        "min_body_stmts": "min_body_stmts",
+        "type": "clone_type",
+        "min_score": "clone_min_score",
+    },
+}
 
 
 def find_config(paths: list[str]) -> Path | None:
@@ -64,7 +72,10 @@ def _read(path: Path) -> dict[str, Any]:
         settings, tuple(set(ScanOptions.__struct_fields__) - _NOT_FLAGS), f"[scan] of {path}"
     )
     for name, table in detectors.items():
-        _reject_unknown(table, ("severity",), f"[detectors.{name}] of {path}")
+        flags = _THRESHOLDS.get(name, {})
+        keys = {key.replace("-", "_"): value for key, value in table.items()}
+        _reject_unknown(keys, ("severity", *flags), f"[detectors.{name}] of {path}")
+        settings |= {flags[key]: value for key, value in keys.items() if key in flags}
     for model in models:
         _reject_unknown(model, UserModel.__struct_fields__, f"[[models]] of {path}")
     for key in ("scope", "detectors", "paths"):

@@ -77,8 +77,10 @@ class _Writer:
             )
             shown = step.path, step.function, step.line
         self.lines.append(bar)
-        notes = [f"example: {', '.join(f'{k} = {v}' for k, v in evidence.values.items())}"]
-        notes = notes if evidence.values else []
+        notes = [f"also {it.path}:{it.line}:{it.column} in {it.function}" for it in finding.related]
+        if evidence.values:
+            values = ", ".join(f"{name} = {value}" for name, value in evidence.values.items())
+            notes.append(f"example: {values}" if evidence.ground else values)
         if evidence.precondition:
             notes.append(f"callers must ensure: {evidence.precondition}")
         reason = f": {_GROUNDS[evidence.ground]}" if evidence.ground else ""

@@ -39,7 +39,10 @@ def scan(
     ] = False,
     scope: Annotated[
         list[str] | None,
-        Option(help="security, strict or all; may be repeated.", show_default="security"),
+        Option(
+            help="security, strict, quality, redundancy or all; may be repeated.",
+            show_default="security",
+        ),
     ] = None,
     detectors: Annotated[
         str | None, Option(help="Names with commas between; `fold explain` lists them.")
@@ -56,6 +59,20 @@ def scan(
     report_scope: Annotated[
         Literal["main-file", "project"] | None,
         Option(help="Whether findings in project headers are shown.", show_default="project"),
+    ] = None,
+    complexity_threshold: Annotated[
+        int | None, Option(min=1, help="The least complexity that is reported.", show_default="20")
+    ] = None,
+    min_body_stmts: Annotated[
+        int | None, Option(min=1, help="The fewest statements of a clone.", show_default="6")
+    ] = None,
+    clone_type: Annotated[
+        int | None,
+        Option(min=2, max=3, help="2: only renamed copies. 3: edited ones too.", show_default="3"),
+    ] = None,
+    clone_min_score: Annotated[
+        float | None,
+        Option(min=0, max=1, help="How alike edited copies must be.", show_default="0.85"),
     ] = None,
     include_latent: Annotated[
         bool,
@@ -117,6 +134,10 @@ def scan(
         "exclude_regex": exclude_regex,
         "max_tus": max_tus,
         "report_scope": report_scope,
+        "complexity_threshold": complexity_threshold,
+        "min_body_stmts": min_body_stmts,
+        "clone_type": clone_type,
+        "clone_min_score": clone_min_score,
         "include_latent": include_latent or None,
         "min_confidence": min_confidence,
         "budget_seconds": budget_seconds,

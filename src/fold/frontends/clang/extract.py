@@ -12,7 +12,10 @@ from fold.frontends.clang.library import api, resource_folder, text_of
 from fold.frontends.clang.nodes import Node, file_position
 from fold.frontends.clang.static_data import lower_global
 from fold.frontends.clang.symbols import Symbols, is_internal, is_template_member
+from fold.frontends.clang.syntax import read_function
+from fold.frontends.clang.texts import Texts
 from fold.frontends.clang.types import TypeTable
+from fold.frontends.clang.unused import WARNING_FLAGS, unused_functions
 from fold.ir.program import Function, Unit
 from fold.model.finding import CompileUnit
 from fold.model.profile import Profile
@@ -25,7 +28,10 @@ _CONTAINERS: Final = kinds.RECORDS | {
     kinds.LINKAGE_SPEC,
     kinds.UNEXPOSED_DECL,
     kinds.FRIEND,
+    kinds.CLASS_TEMPLATE,
+    kinds.PARTIAL_SPECIALIZATION,
 }
+_DEFINITIONS: Final = kinds.FUNCTIONS | {kinds.VARIABLE, kinds.FUNCTION_TEMPLATE}
 _CXX_SUFFIXES: Final = frozenset(
     {".cc", ".cpp", ".cxx", ".c++", ".cp", ".C", ".CPP", ".hpp", ".hh", ".hxx", ".h++", ".ipp"}
 )
@@ -49,7 +55,12 @@ def is_cxx(unit: CompileUnit) -> bool:
     return "++" in language if language else os.path.splitext(unit.path)[1] in _CXX_SUFFIXES
 
 
-def extract(source: CompileUnit, is_foreign: Callable[[str], bool], profile: Profile) -> Unit:
+def extract(
+    source: CompileUnit,
+    is_foreign: Callable[[str], bool],
+    profile: Profile,
+    with_syntax: bool = False,
+) -> Unit:
     """`is_foreign` tells the headers whose bodies are not the project's to analyse."""
     if is_cxx(source) and not api.supports_cxx:
         raise ExtractionError("this libclang is too old for C++; unset FOLD_LIBCLANG")
@@ -59,7 +70,11 @@ def extract(source: CompileUnit, is_foreign: Callable[[str], bool], profile: Pro
             parsed, errors = _parse_dropping_bad_flags(index, source)
         try:
             with profile.phase("lower"):
-                return _lower(parsed, errors, source, is_foreign)
+                symbols, written = _lower(parsed, errors, source, is_foreign)
+            if with_syntax:
+                with profile.phase("fingerprints"):
+                    _read_syntax(parsed, symbols, written, errors, source)
+            return symbols.unit
         finally:
             api.disposeTranslationUnit(parsed)
     finally:
@@ -99,9 +114,10 @@ def _parse(index: int, source: CompileUnit, flags: list[str]) -> int | None:
     arguments = [
         *(("-resource-dir", str(resources)) if resources else ()),
         f"-working-directory={source.directory}",
-        *flags,
+        *(flag for flag in flags if flag != "-w"),
         # Asserts are assumptions, so they must be there; fortified headers hide plain calls.
         *("-UNDEBUG", "-U_FORTIFY_SOURCE", "-O0", "-Wno-everything", "-ferror-limit=0"),
+        *WARNING_FLAGS,
     ]
     encoded = (ctypes.c_char_p * len(arguments))(*map(os.fsencode, arguments))
     parsed = ctypes.c_void_p()
@@ -131,7 +147,8 @@ def _errors(parsed: int) -> list[Diagnostic]:
 
 def _lower(
     parsed: int, errors: list[Diagnostic], source: CompileUnit, is_foreign: Callable[[str], bool]
-) -> Unit:
+) -> tuple[Symbols, list[Node]]:
+    """With the functions that the project's files define, templates among them."""
     target = api.getTranslationUnitTargetInfo(parsed)
     type_table = TypeTable(api.TargetInfo_getPointerWidth(target))
     on_windows = "windows" in text_of(api.TargetInfo_getTriple(target))
@@ -143,10 +160,14 @@ def _lower(
 
     symbols = Symbols(unit, type_table, is_cxx(source), lambda path: is_foreign(absolute(path)))
     _record_errors(symbols, errors)
+    written = []
     for node in _project_declarations(symbols, Node(api.getTranslationUnitCursor(parsed))):
+        if node.kind != kinds.VARIABLE and api.isCursorDefinition(node.cursor):
+            written.append(node)
+            symbols.definitions[node.identity] = node
         if node.kind == kinds.FUNCTION:
             symbols.free_functions[node.spelling] = node
-        if symbols.is_cxx and is_template_member(node):
+        if symbols.is_cxx and (node.kind == kinds.FUNCTION_TEMPLATE or is_template_member(node)):
             continue
         if node.kind == kinds.VARIABLE:
             if not is_internal(node) or (symbols.is_cxx and node.initializer is not None):
@@ -156,7 +177,21 @@ def _lower(
     for function in _lower_queued(symbols, errors):
         function.path = absolute(function.path)
         unit.functions.append(function)
-    return unit
+    return symbols, written
+
+
+def _read_syntax(
+    parsed: int,
+    symbols: Symbols,
+    written: list[Node],
+    errors: list[Diagnostic],
+    source: CompileUnit,
+) -> None:
+    texts = Texts(parsed, symbols, source.directory)
+    for node in written:
+        if not (errors and _is_damaged(node, errors)):
+            read_function(texts, node)
+    symbols.unit.syntax.unused = unused_functions(texts, source.path)
 
 
 def _record_errors(symbols: Symbols, errors: list[Diagnostic]) -> None:
@@ -173,7 +208,7 @@ def _record_errors(symbols: Symbols, errors: list[Diagnostic]) -> None:
 
 def _project_declarations(symbols: Symbols, parent: Node) -> Iterator[Node]:
     for node in parent.children:
-        wanted = node.kind in kinds.FUNCTIONS or node.kind == kinds.VARIABLE
+        wanted = node.kind in _DEFINITIONS
         if (wanted or node.kind in _CONTAINERS) and symbols.is_project_code(node):
             if wanted:
                 yield node
@@ -212,7 +247,10 @@ def _lower_queued(symbols: Symbols, errors: list[Diagnostic]) -> Iterator[Functi
                     function = lower_global(symbols, variable, node)
             elif symbols.functions_to_lower:
                 symbol, node = symbols.functions_to_lower.popleft()
-                name = unit.declarations[symbol].name
+                name, node = (
+                    unit.declarations[symbol].name,
+                    symbols.definitions.get(node.identity, node),
+                )
                 if errors and _is_damaged(node, errors):
                     unit.skipped_functions.append(name)
                 else:

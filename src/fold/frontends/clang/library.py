@@ -81,6 +81,9 @@ _SIGNATURES: list[tuple[tuple[Any, ...], str]] = [
     ((c_void_p, Cursor), "Cursor_Evaluate"),
     ((SourceLocation, Cursor), "getCursorLocation"),
     ((SourceRange, Cursor), "getCursorExtent"),
+    ((Cursor, c_void_p, SourceLocation), "getCursor"),
+    ((c_char_p, c_void_p, c_void_p, c_void_p), "getFileContents"),
+    ((c_int, Cursor, *[c_void_p] * 5, c_int), "getCursorPlatformAvailability"),
     ((Cursor, Cursor, c_uint), "Cursor_getArgument"),
     ((Type, Cursor, c_uint), "Cursor_getTemplateArgumentType"),
     ((String, Cursor, c_void_p), "getCursorPrettyPrinted"),
@@ -114,6 +117,7 @@ _SIGNATURES: list[tuple[tuple[Any, ...], str]] = [
     ((c_char_p, String), "getCString"),
     ((None, String), "disposeString"),
     ((String, c_void_p), "getFileName getDiagnosticSpelling TargetInfo_getTriple"),
+    ((String, c_void_p, c_void_p), "getDiagnosticOption"),
     ((String,), "getClangVersion"),
     (
         (c_int, c_void_p),

@@ -30,6 +30,12 @@ def file_position(location: SourceLocation) -> tuple[int, int, int]:
     return _file.value or 0, _line.value, _column.value
 
 
+def expansion_offset(location: SourceLocation) -> int:
+    """In bytes from the start of its file. All that one use of a macro makes has the same."""
+    api.getExpansionLocation(location, *_OUTPUTS)
+    return _offset.value
+
+
 def _on_child(cursor: Cursor, _parent: Cursor, found: "list[Node]") -> int:
     found.append(Node(cursor))
     return _CONTINUE

@@ -38,6 +38,7 @@ class Symbols:
         self.special_members_to_make: deque[tuple[str, str, Record]] = deque()
         self.captures: dict[Record, dict[int, Field]] = {}  # by location of the declaration
         self.free_functions: dict[str, Node] = {}
+        self.definitions: dict[int, Node] = {}  # so that each body's cursors are fetched once
         self.label_numbers: dict[str, int] = {}  # of the labels whose address is taken
         self._is_foreign = is_foreign
         self._known: dict[int, str] = {}
@@ -136,8 +137,7 @@ class Symbols:
         described = Declaration(
             node.qualified_name() if self.is_cxx else node.spelling,
             access,
-            no_return=bool(attributes & _NO_RETURN)
-            or signature.spelling.endswith("__attribute__((noreturn))"),
+            no_return=never_returns(node, signature),
             no_throw=not self.is_cxx
             or api.getCursorExceptionSpecificationType(node.cursor) in _NO_THROW,
             system=node.in_system_header,
@@ -230,6 +230,11 @@ class Symbols:
 
 def has_this(function: Node) -> bool:
     return function.kind in kinds.METHODS and not api.CXXMethod_isStatic(function.cursor)
+
+
+def never_returns(function: Node, signature: CType) -> bool:
+    is_marked = signature.spelling.endswith("__attribute__((noreturn))")
+    return is_marked or bool(function.attributes & _NO_RETURN)
 
 
 def is_internal(declaration: Node) -> bool:

@@ -1,0 +1,1 @@
+"""Code that is hard to maintain, or that misuses a language feature."""

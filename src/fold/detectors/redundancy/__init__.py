@@ -1,0 +1,1 @@
+"""Code that is there twice, or need not be there."""

@@ -1,0 +1,65 @@
+"""Functions that are private to their file, and that nothing in it uses.
+
+Clang knows the uses that it compiled, in the library's templates too. The text shows the rest.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Final
+
+from fold.frontends.clang import kinds
+from fold.frontends.clang.library import api, text_of
+from fold.frontends.clang.nodes import Node, expansion_offset, file_position, node_of
+from fold.frontends.clang.texts import Texts, names_in
+from fold.ir.outline import Spot
+
+_WARNINGS: Final = ("unused-function", "unneeded-internal-declaration")  # the second: recursion
+WARNING_FLAGS: Final = [f"-W{prefix}{name}" for name in _WARNINGS for prefix in ("", "no-error=")]
+_REFERENCES: Final = (kinds.NAME, kinds.MEMBER)
+
+
+def unused_functions(texts: Texts, main_file: str) -> list[Spot]:
+    found = []
+    mentions: dict[bytes, list[int]] = defaultdict(list)
+    for function in _warned_of(texts.parsed):
+        spot = texts.spot(function, function.qualified_name())
+        if spot.path != main_file or function.in_macro:
+            continue  # another unit, or another use of the macro, may need it
+        file = file_position(function.location)[0]
+        if not mentions:
+            for name, offset in names_in(texts.of_file(file)):
+                mentions[name].append(offset)
+        own = range(expansion_offset(function.start), expansion_offset(function.end))
+        if not any(
+            offset not in own and _may_use(texts.parsed, file, offset, function)
+            for offset in mentions[function.spelling.encode(errors="surrogateescape")]
+        ):
+            found.append(spot)
+    return found
+
+
+def _warned_of(parsed: int) -> Iterator[Node]:
+    for number in range(api.getNumDiagnostics(parsed)):
+        diagnostic = api.getDiagnostic(parsed, number)
+        option = text_of(api.getDiagnosticOption(diagnostic, None))
+        location = api.getDiagnosticLocation(diagnostic)
+        api.disposeDiagnostic(diagnostic)
+        node = node_of(api.getCursor(parsed, location)) if option[2:] in _WARNINGS else None
+        definition = node.definition if node and node.kind == kinds.FUNCTION else None
+        if definition is not None and not definition.spelling.startswith("operator"):
+            yield definition
+
+
+def _may_use(parsed: int, file: int, offset: int, function: Node) -> bool:
+    """Unless the name there is being declared, or is known to mean something else."""
+    node = node_of(api.getCursor(parsed, api.getLocationForOffset(parsed, file, offset)))
+    if node is None or node.spelling != function.spelling:
+        return True
+    if node.kind < kinds.TYPE_REF:
+        return expansion_offset(node.location) != offset
+    meant = node.referenced if node.kind in _REFERENCES else None
+    return (
+        meant is None
+        or meant.kind >= kinds.TYPE_REF  # a set of overloads, in a template
+        or meant.canonical.identity == function.canonical.identity
+    )
