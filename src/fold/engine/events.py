@@ -22,6 +22,11 @@ RETURN: Final = "return"  # the result, if any: the function under analysis retu
 UNWIND: Final = "unwind"  # which `throw` it was, as marks: an exception leaves that function
 EMPTY: Final = "empty"  # whether a library wrapper holds a value; the wrapper's kind
 
+CHECKED: Final = "checked"  # exact result of arithmetic that panics on overflow; operator and type
+BOUND: Final = "bound"  # a number, the limit that it must not pass; what happens if it does
+CONTRACT: Final = "contract"  # a pointer that unsafe code takes on trust; `raw` or `text`
+OWNERSHIP: Final = "ownership"  # the pointer or length concerned; one of OWNERSHIP_STEPS
+
 KINDS: Final = (
     ACCESS,
     INDEX,
@@ -39,10 +44,14 @@ KINDS: Final = (
     RETURN,
     UNWIND,
     EMPTY,
+    CHECKED,
+    BOUND,
+    CONTRACT,
+    OWNERSHIP,
 )
 # Those that are judged again in each caller, if their terms depend on the function's inputs.
 OBLIGATIONS: Final = frozenset(
-    {ACCESS, INDEX, MEMBER_ACCESS, VALUE, DIVIDE, SHIFT, RELEASE, SINK, EMPTY}
+    {ACCESS, INDEX, MEMBER_ACCESS, VALUE, DIVIDE, SHIFT, RELEASE, SINK, EMPTY, BOUND, CONTRACT}
 )
 
 READ: Final = "read"
@@ -50,6 +59,31 @@ WRITE: Final = "write"
 BIND: Final = "bind"  # a method is called on it, or the callee requires an object
 CALL: Final = "call"
 PASS: Final = "pass"  # to unknown code
+
+PANICS: Final = "panics"
+UNCHECKED: Final = "unchecked"  # memory past the end is used
+OFFSET: Final = "offset"  # a pointer is moved past the end
+UNBOUNDED: Final = "unbounded"  # the end is not known, and the limit is merely far away
+INVALID: Final = "invalid"  # a value is made that its type forbids
+
+CONFINED_PATH: Final = "confined path"  # a sink: the input was appended to a fixed folder
+
+DUPLICATE: Final = "duplicate"  # a value is read, and stays where it was
+SHIFT_ELEMENTS: Final = "shift elements"
+DESTROY: Final = "destroy"  # a value is dropped in place
+OVERWRITE: Final = "overwrite"  # without dropping what was there
+SET_LENGTH: Final = "set length"
+GROW: Final = "grow"  # the length of a `Vec`
+GROW_OWN: Final = "grow own"  # the length of one of the program's own containers
+FORGET: Final = "forget"
+MAY_PANIC: Final = "may panic"
+RUNS_USER_CODE: Final = "runs user code"
+LEND: Final = "lend"  # buffers go to code that may read them
+LEAVE: Final = "leave"  # a safe function returns
+OWNERSHIP_STEPS: Final = (
+    *(DUPLICATE, SHIFT_ELEMENTS, DESTROY, OVERWRITE, SET_LENGTH, GROW, GROW_OWN, FORGET),
+    *(MAY_PANIC, RUNS_USER_CODE, LEND, LEAVE),
+)
 
 
 class Event(NamedTuple):

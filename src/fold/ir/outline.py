@@ -4,6 +4,8 @@ import zlib
 
 from msgspec import Struct, field
 
+from fold.ir.rust import ThreadPromise
+
 
 class Outline(Struct, array_like=True):
     name: str
@@ -40,6 +42,7 @@ class Syntax(Struct, array_like=True):
     unreached: list[Unreached] = field(default_factory=list)
     unused: list[Spot] = field(default_factory=list)  # functions private to their file
     literal_conditions: list[tuple[Spot, bool]] = field(default_factory=list)
+    promises: list[ThreadPromise] = field(default_factory=list)
 
 
 def token(kind: str) -> int:

@@ -44,6 +44,11 @@ class ScanOptions(Struct, kw_only=True):
     binary: list[str] = field(default_factory=list)
     mode: Mode = "auto"
     allow_build: bool = False
+    features: list[str] = field(default_factory=list)
+    all_features: bool = False
+    no_default_features: bool = False
+    offline: bool = False
+    all_functions: bool = False
     compiler_flags: list[str] = field(default_factory=list)
     scope: list[str] = field(default_factory=list)
     detectors: list[str] = field(default_factory=list)

@@ -64,11 +64,11 @@ def compare(
         else:
             run.profile.absorb(result[1])
             with run.profile.phase("report"):
-                findings += _findings(run, name, result[0], provenance)
+                findings += findings_of(run, name, result[0], provenance)
     return findings
 
 
-def _findings(
+def findings_of(
     run: Run, name: str, remarks: list[Remark], provenance: tuple[str, str]
 ) -> Iterable[Finding]:
     def location(spot: Spot) -> Location:

@@ -22,6 +22,7 @@ class FindingMaker:
 
     backend = "source"
     lane = "clang"
+    counts_bytes = True  # in its columns
 
     def __init__(self, program: Program, sources: Sources, severities: dict[str, Severity]) -> None:
         self._program = program
@@ -65,7 +66,7 @@ class FindingMaker:
     def _step(self, note: Note) -> Step:
         path, line, column = self._place(note)
         name = self._program.functions[note.function].name
-        column = self._sources.column(path, line, column)
+        column = self._sources.column(path, line, column) if self.counts_bytes else max(column, 1)
         return Step(shown_path(path), line, column, name, note.message, note.kind)
 
     def _finding(self, found: Observation) -> Finding:

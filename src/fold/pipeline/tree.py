@@ -3,6 +3,7 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Final, final
@@ -37,6 +38,22 @@ def is_vendored(path: str, root: str) -> bool:
     except ValueError:
         return False
     return not VENDORED.isdisjoint(Path(os.path.relpath(path, shared)).parts[:-1])
+
+
+def rust_files(path: Path) -> Iterator[str]:
+    """The project's own: not those that are vendored or built."""
+    if path.suffix == ".rs" and path.is_file():
+        yield str(path)
+    for count, (folder, subfolders, names) in enumerate(os.walk(path)):
+        is_output = not _BUILD_MARKERS.isdisjoint(names) or ".cargo-checksum.json" in names
+        if count > _MOST_FOLDERS or (count and is_output):
+            subfolders.clear()
+            continue
+        skipped = VENDORED | {"target"} if "src" not in Path(folder).relative_to(path).parts else ()
+        subfolders[:] = sorted(
+            name for name in subfolders if name[0] != "." and name not in skipped
+        )
+        yield from (os.path.join(folder, name) for name in sorted(names) if name.endswith(".rs"))
 
 
 def looks_like_cxx(header: Path) -> bool:

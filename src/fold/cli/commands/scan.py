@@ -37,6 +37,19 @@ def scan(
     allow_build: Annotated[
         bool, Option("--allow-build", help="Let Cargo run the project's build scripts and macros.")
     ] = False,
+    features: Annotated[
+        list[str] | None, Option(help="Cargo features to turn on; may be repeated.")
+    ] = None,
+    all_features: Annotated[
+        bool, Option("--all-features", help="Turn on every Cargo feature.")
+    ] = False,
+    no_default_features: Annotated[
+        bool, Option("--no-default-features", help="Turn off the default Cargo features.")
+    ] = False,
+    offline: Annotated[bool, Option("--offline", help="Keep Cargo off the network.")] = False,
+    all_functions: Annotated[
+        bool, Option("--all-functions", help="Analyse every Rust function, not only the suspects.")
+    ] = False,
     scope: Annotated[
         list[str] | None,
         Option(
@@ -127,6 +140,11 @@ def scan(
         "binary": binary or None,
         "mode": mode,
         "allow_build": allow_build or None,
+        "features": features or None,
+        "all_features": all_features or None,
+        "no_default_features": no_default_features or None,
+        "offline": offline or None,
+        "all_functions": all_functions or None,
         "compiler_flags": context.obj or None,
         "scope": scope or None,
         "detectors": None if detectors is None else [name.strip() for name in detectors.split(",")],

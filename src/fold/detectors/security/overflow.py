@@ -11,7 +11,8 @@ class Overflow(RangeWatcher):
 
     Reported when the overflow is certain, when the program's own constants cause it, and when
     untrusted input controls the operands despite the guards on the way. That includes a number
-    that accumulates input in a loop which the input keeps running.
+    that accumulates input in a loop which the input keeps running. In Rust, unsigned
+    arithmetic counts too, since it panics or wraps depending on the build.
 
         unsigned count = read_count(file);
         struct item *items = malloc(count * 24u);
@@ -24,9 +25,13 @@ class Overflow(RangeWatcher):
     cwe = 190
 
     def on_arithmetic(self, event: Event) -> None:
+        if scalar(event.detail.split()[1]).signed:
+            self.on_checked(event)
+
+    def on_checked(self, event: Event) -> None:
         operator, type_ = event.detail.split()
         kind = scalar(type_)
-        found = self.outside(event.terms[0], kind) if kind.signed else None
+        found = self.outside(event.terms[0], kind)
         if found is not None:
             verdict, example = found
             subject = quoted(event.name, f"this {OPERATIONS[operator]}")

@@ -1,5 +1,5 @@
 from fold.detectors.base import Detector, quoted
-from fold.engine import terms
+from fold.engine import events, terms
 from fold.engine.events import Event
 from fold.engine.library import inputs
 from fold.engine.policy import Verdict
@@ -10,6 +10,7 @@ _SINKS = {
     "command": "runs as a command",
     "format": "takes as its format string",
     "path": "opens as a path",
+    events.CONFINED_PATH: "opens below a fixed folder, which `..` or a leading `/` can leave",
     "sql": "runs as SQL",
 }
 

@@ -5,6 +5,7 @@ from typing import Final, final
 from fold.engine.library import containers, intrinsics, libc, wrappers
 from fold.engine.library.call import Model
 from fold.engine.library.declared import Extension, before, extension_for, in_order
+from fold.engine.library.rust.table import MODELS as _RUST_MODELS
 from fold.ir.program import Declaration
 from fold.model.options import UserModel
 
@@ -38,6 +39,8 @@ class Library:
         name = declaration.name
         if has_body:
             return None
+        if declaration.owner is not None and declaration.owner.name in _RUST_MODELS:
+            return _RUST_MODELS[declaration.owner.name]
         if declaration.owner is not None or "::" in name:
             found = _CXX_MODELS.get(name)
             if found is None and "::~" in name and declaration.system:

@@ -1,0 +1,1 @@
+"""Rules that only the Rust lane runs."""

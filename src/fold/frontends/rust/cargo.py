@@ -1,0 +1,192 @@
+"""Has the user's `cargo` or `rustc` write MIR, without changing anything in the project."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+import tomllib
+from pathlib import Path
+from typing import Final, NamedTuple
+
+MANIFEST: Final = "Cargo.toml"
+_LOCK: Final = "Cargo.lock"
+# Release semantics, so `debug_assert!` is no check; but overflow is marked. `no-codegen` spares
+# the dependencies from writing MIR of their own.
+_FLAGS: Final = (
+    "--emit=mir -Zno-codegen -Zmir-include-spans=yes -Zmir-opt-level=0 -Ztrim-diagnostic-paths=no "
+    "-Zub-checks=no -Cdebug-assertions=off -Coverflow-checks=on --cap-lints=allow"
+)
+# Build scripts and macros are linked, and stay as they are. Only this `rustc` takes unstable
+# flags, so that no build script takes the toolchain for a nightly one.
+_WRAPPER: Final = f"""#!/bin/sh
+case " $* " in
+*" --emit=dep-info,metadata "*) RUSTC_BOOTSTRAP=1 exec "$@" {_FLAGS} ;;
+*) exec "$@" ;;
+esac
+"""
+_EDITIONS: Final = ("2021", "2024", "2015")
+_NO_TOOLCHAIN: Final = "`{}` is not on PATH; install a Rust toolchain"
+
+
+class Compiled(NamedTuple):
+    name: str
+    root: str  # its first source file
+    folder: str  # where `rustc` ran
+    mir: str
+    files: tuple[str, ...]
+    manifest: str = ""
+
+
+class Build(NamedTuple):
+    crates: list[Compiled]
+    problem: str = ""
+
+
+def _run(
+    command: list[str], folder: Path, more: dict[str, str], until: float | None
+) -> tuple[str, str]:
+    """Its output, and what went wrong."""
+    if shutil.which(command[0]) is None:
+        return "", _NO_TOOLCHAIN.format(command[0])
+    with subprocess.Popen(
+        command,
+        cwd=folder,
+        env=os.environ | more,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        encoding="utf-8",
+        errors="replace",
+        start_new_session=True,
+    ) as process:
+        try:
+            left = None if until is None else max(until - time.monotonic(), 0)
+            output, errors = process.communicate(timeout=left)
+        except BaseException as error:
+            os.killpg(process.pid, signal.SIGKILL)
+            if not isinstance(error, subprocess.TimeoutExpired):
+                raise
+            return "", f"the time budget ran out while `{command[0]}` ran"
+    return output, _first_error(errors, command[0]) if process.returncode else ""
+
+
+def _first_error(errors: str, program: str) -> str:
+    lines = [line.strip() for line in errors.splitlines() if line.strip()]
+    first = next(
+        (line for line in lines if re.search(r"(?:^|: )error\b", line)), "".join(lines[-1:])
+    )
+    causes = [lines[index + 1] for index, line in enumerate(lines[:-1]) if line == "Caused by:"]
+    return f"`{program}` failed: " + ": ".join([first.removeprefix("error: "), *causes[-1:]])
+
+
+def _sources(dependency_file: Path, folder: Path, scratch: Path) -> tuple[str, ...]:
+    """Without those that build scripts generate."""
+    lines = dependency_file.read_text(errors="replace").splitlines()
+    named = [line[:-1].replace("\\ ", " ") for line in lines if line.endswith(".rs:")]
+    found = {(folder / name).resolve() for name in named}
+    return tuple(sorted(str(path) for path in found if not path.is_relative_to(scratch.resolve())))
+
+
+def compile_file(source: Path, scratch: Path, until: float | None) -> Build:
+    """`rustc` runs none of the file's code. It starts elsewhere, so no toolchain file counts."""
+    name = re.sub(r"\W", "_", source.stem)
+    problems = []
+    for edition in _EDITIONS:
+        command = ["rustc", str(source), "--crate-type=lib", f"--crate-name={name}"]
+        command += [
+            f"--edition={edition}",
+            "--emit=dep-info",
+            "--error-format=short",
+            *_FLAGS.split(),
+        ]
+        problem = _run(command, scratch, {"RUSTC_BOOTSTRAP": "1"}, until)[1]
+        if not problem:
+            files = _sources(scratch / f"{name}.d", scratch, scratch)
+            return Build(
+                [Compiled(name, str(source), str(scratch), str(scratch / f"{name}.mir"), files)]
+            )
+        problems.append(problem)
+    return Build([], problems[0])
+
+
+def _workspace_root(project: Path) -> Path:
+    for folder in (project, *project.parents):
+        try:
+            manifest = tomllib.loads((folder / MANIFEST).read_text(encoding="utf-8-sig"))
+        except (OSError, ValueError):
+            continue  # if it matters, Cargo says what is wrong with it
+        workspace = manifest.get("workspace")
+        if isinstance(workspace, dict):
+            is_excluded = any(
+                project.is_relative_to(folder / e) for e in workspace.get("exclude", ())
+            )
+            if not is_excluded:
+                return folder
+    return project
+
+
+def _mirror(root: Path, scratch: Path) -> Path:
+    """The workspace as links, with a lock file of its own, and its surroundings for `../` paths."""
+    top = scratch / "tree"
+    shutil.rmtree(top, ignore_errors=True)
+    for folder in reversed((root, *root.parents)):
+        image = top / folder.relative_to(folder.anchor)
+        image.mkdir()
+        try:
+            names = os.listdir(folder)
+        except PermissionError:
+            continue
+        for name in names:
+            if folder == root and name == _LOCK:
+                shutil.copyfile(folder / name, image / name)
+            elif not root.is_relative_to(folder / name):
+                (image / name).symlink_to(folder / name)
+    return image
+
+
+def compile_project(project: Path, flags: list[str], scratch: Path, until: float | None) -> Build:
+    """The root of a workspace stands for all of its members."""
+    root = _workspace_root(project)
+    image = _mirror(root, scratch)
+    wrapper = scratch / "rustc-for-fold"
+    if not wrapper.exists() or wrapper.read_text() != _WRAPPER:
+        wrapper.write_text(_WRAPPER)
+        wrapper.chmod(0o755)
+    manifest = image / project.relative_to(root) / MANIFEST
+    command = ["cargo", "check", "--quiet", "--keep-going", "--message-format=json", *flags]
+    command += ["--manifest-path", str(manifest), *(["--workspace"] if project == root else [])]
+    target = str(scratch / "target")
+    environment = {
+        "RUSTC_WORKSPACE_WRAPPER": str(wrapper),
+        "RUSTC_WRAPPER": "",  # a compiler cache would not bring the MIR back
+        "CARGO_TARGET_DIR": target,
+        "CARGO_BUILD_BUILD_DIR": target,
+        "CARGO_INCREMENTAL": "0",
+        "CARGO_TERM_COLOR": "never",
+    }
+    output, problem = _run(command, project, environment, until)
+    messages = [json.loads(line) for line in output.splitlines() if line.startswith('{"reason"')]
+    crates = []
+    for message in messages:
+        for name in message.get("filenames", ()):
+            stem = Path(name).with_name(Path(name).stem.removeprefix("lib"))
+            if name.endswith(".rmeta") and stem.with_suffix(".mir").exists():
+                crate = message["target"]
+                crates.append(
+                    Compiled(
+                        crate["name"].replace("-", "_"),
+                        os.path.realpath(crate["src_path"]),
+                        str(image),
+                        str(stem.with_suffix(".mir")),
+                        _sources(stem.with_suffix(".d"), image, scratch),
+                        os.path.realpath(message["manifest_path"]),
+                    )
+                )
+    errors = [m["message"] for m in messages if m.get("message", {}).get("level") == "error"]
+    if problem and errors:
+        place = "".join(f"{s['file_name']}:{s['line_start']}: " for s in errors[0]["spans"][:1])
+        problem = f"the crate does not compile: {place}{errors[0]['message']}"
+    return Build(sorted(crates), problem.replace(str(image), str(root)))

@@ -1,0 +1,154 @@
+"""Collects what each `unsafe impl Send` and `Sync` says of its type parameters."""
+
+import re
+from collections.abc import Iterator
+from typing import Final
+
+from tree_sitter import Node
+
+from fold.frontends.rust.syntax import (
+    Item,
+    Syntax,
+    bare_name,
+    bounds_of,
+    field_text,
+    fields_of,
+    text_of,
+)
+from fold.frontends.rust.types import parse_type
+from fold.ir.rust import ThreadPromise
+
+# Any other trait that the crate does not define may have `Send` or `Sync` among its supertraits.
+_PLAIN_TRAITS: Final = frozenset(
+    "Send Sync Sized Copy Clone Debug Display Default Eq PartialEq Ord PartialOrd Hash Unpin Any "  # noqa: SIM905
+    "Iterator IntoIterator ExactSizeIterator DoubleEndedIterator Fn FnMut FnOnce Future Read Write "
+    "Seek BufRead Deref DerefMut AsRef AsMut Borrow BorrowMut From Into ToOwned Error Hasher "
+    "BuildHasher".split()
+)
+_DEEPEST: Final = 4
+
+
+def thread_promises(syntax: Syntax) -> list[ThreadPromise]:
+    return [
+        promise
+        for file in syntax.files.values()
+        for impl in file.impls
+        if bare_name(field_text(impl.node, "trait")) in ("Send", "Sync") and impl.is_unsafe
+        for promise in _promises_of(impl, syntax)
+    ]
+
+
+def _promises_of(impl: Item, syntax: Syntax) -> Iterator[ThreadPromise]:
+    written = field_text(impl.node, "type")
+    owner = syntax.type_named(bare_name(written), impl)
+    if owner is None or not syntax.is_exported(owner):
+        return
+    bounds = bounds_of(impl.node)
+    for declared, given in zip(_parameters(owner), parse_type(written).arguments, strict=False):
+        if given not in bounds:
+            continue
+        # `&T: Send` and `T::Item: Send` show that the author has dealt with `T` in another way.
+        if any(
+            subject != given
+            and re.search(rf"\b{given}\b", subject)
+            and {"Send", "Sync"} & set(listed)
+            for subject, listed in bounds.items()
+        ):
+            continue
+        implied = _with_supertraits(bounds[given], syntax)
+        if implied is not None:
+            row, column = impl.node.start_point
+            yield ThreadPromise(
+                impl.file.path,
+                row + 1,
+                column + 1,
+                bare_name(field_text(impl.node, "trait")),
+                owner.name,
+                given,
+                sorted(implied),
+                sorted(_holdings_in(owner, declared, syntax, _DEEPEST)),
+                _is_moved_by_shared_methods(owner, declared, syntax),
+            )
+
+
+def _parameters(item: Item) -> list[str]:
+    listed = item.node.child_by_field_name("type_parameters")
+    kinds = "type_parameter", "const_parameter"
+    return [
+        field_text(n, "name") for n in (listed.named_children if listed else ()) if n.type in kinds
+    ]
+
+
+def _with_supertraits(bounds: list[str], syntax: Syntax) -> set[str] | None:
+    found: set[str] = set()
+    pending = list(bounds)
+    for bound in pending:
+        name = bare_name(re.sub(r"^for\s*<[^>]*>\s*", "", bound).partition("(")[0])
+        if name[:1] in "?'" or name in found:
+            continue
+        found.add(name)
+        trait = syntax.traits.get(name)
+        if trait is not None:
+            listed = trait.node.child_by_field_name("bounds")
+            pending += map(text_of, listed.named_children if listed else ())
+        elif name not in _PLAIN_TRAITS:
+            return None
+    return found
+
+
+def _bodies(item: Item) -> list[Node | None]:
+    body = item.node.child_by_field_name("body")
+    if item.node.type != "enum_item" or body is None:
+        return [body]
+    return [variant.child_by_field_name("body") for variant in body.named_children]
+
+
+def _holdings_in(item: Item, parameter: str, syntax: Syntax, depth: int) -> set[str]:
+    types = [written for body in _bodies(item) for _, written in fields_of(body)]
+    found = {way for written in types for way in _holdings(written, parameter, item, syntax, depth)}
+    # `PhantomData<T>` beside an untyped pointer is how a type says that it owns a `T` there.
+    is_erased = any(re.search(r"\*(?:mut|const) |NonNull<|AtomicPtr<", text) for text in types)
+    if is_erased and any(re.search(rf"PhantomData<(?:Box<)?{parameter}>", text) for text in types):
+        found.add("raw")
+    return found
+
+
+def _holdings(written: str, parameter: str, near: Item, syntax: Syntax, depth: int) -> set[str]:
+    if written == parameter:
+        return {"owned"}
+    parsed = parse_type(" ".join(written.split()))
+    name = parsed.head.rpartition("::")[2]
+    if name == "PhantomData" or not depth:
+        return set()
+    inner = [_holdings(argument, parameter, near, syntax, depth) for argument in parsed.arguments]
+    own = syntax.type_named(name, near) if any(inner) else None
+    if own is not None:
+        pairs = zip(_parameters(own), inner, strict=False)
+        return {way for p, ways in pairs if ways for way in _holdings_in(own, p, syntax, depth - 1)}
+    ways = set().union(*inner)
+    if not ways:
+        return ways
+    if name in ("*", "NonNull", "AtomicPtr", "UnsafeCell", "Mutex", "Cell", "RefCell"):
+        return {"raw"}
+    if name == "&" and "mut " not in written.removesuffix(parsed.first) and ways == {"owned"}:
+        return {"shared"}
+    return {"counted"} if name == "Arc" and ways == {"owned"} else ways
+
+
+def _is_moved_by_shared_methods(owner: Item, parameter: str, syntax: Syntax) -> bool:
+    position = _parameters(owner).index(parameter)
+    for function in owner.file.functions:
+        holder = function.scope.holder
+        if holder is None or not function.is_marked_public or function.is_unsafe:
+            continue
+        written = field_text(holder, "type")
+        arguments = parse_type(written).arguments if written else ()
+        if bare_name(written) != owner.name or position >= len(arguments):
+            continue
+        name = arguments[position]
+        bounds = {*bounds_of(holder).get(name, ()), *bounds_of(function.node).get(name, ())}
+        signature = field_text(function.node, "parameters")
+        is_taken = re.search(rf":\s*(?:Box<)?{re.escape(name)}>?\s*[,)]", signature)
+        if re.match(r"\(\s*&self", signature) and is_taken and not bounds & {"Send", "Copy"}:
+            return True
+    return False

@@ -1,0 +1,138 @@
+"""Cargo projects and Rust files, through the MIR of the user's `rustc`."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Final, final
+
+from msgspec.structs import astuple
+
+from fold.detectors.base import Remark
+from fold.detectors.security.rust.unsafe_api import UnsafeApi, broken_promises
+from fold.ir import instructions as ir
+from fold.ir.outline import Spot
+from fold.ir.program import Program, Unit
+from fold.model.finding import Finding
+from fold.model.profile import Profile
+from fold.pipeline.compare import compare, findings_of
+from fold.pipeline.findings import FindingMaker
+from fold.pipeline.run import Run
+from fold.pipeline.sources import shown_path
+from fold.pipeline.tree import rust_files
+from fold.pipeline.workers import Lost
+
+if TYPE_CHECKING:
+    from fold.frontends.rust.extract import CrateTask, Request
+
+_ON_THE_ENGINE: Final = (
+    *("unsafe-api", "unchecked-index", "panic-safety"),
+    *("uaf", "double-free", "div-by-zero", "overflow", "taint-sink"),
+)
+_ON_OUTLINES: Final = ("clone", "complexity")
+_SYNTAX: Final = "rust", "tree-sitter"
+
+
+@final
+class _Extractor:
+    def __init__(self, request: "Request") -> None:
+        self._request = request
+
+    def __call__(self, task: "CrateTask") -> tuple[Unit, Profile] | Lost:
+        from fold.frontends.rust.extract import extract
+
+        profile = Profile()
+        try:
+            return extract(task, self._request, profile), profile
+        except OSError as error:
+            return Lost(f"cannot read {error.filename}: {error.strerror}")
+
+
+@final
+class _RustFindings(FindingMaker):
+    backend = "rust"
+    lane = "rust-mir"
+    counts_bytes = False
+
+
+def claims(path: Path) -> bool:
+    return path.name == "Cargo.toml" or any(rust_files(path))
+
+
+def scan(run: Run, paths: list[str]) -> list[Finding]:
+    from fold.frontends.rust.extract import Request
+    from fold.pipeline.crates import CrateFinder
+
+    options, detectors = run.options, run.selected(_ON_THE_ENGINE)
+    request = Request(
+        bool(run.selected(_ON_OUTLINES)),
+        bool(detectors),
+        options.all_functions,
+        tuple(options.models),
+    )
+    with tempfile.TemporaryDirectory(prefix="fold-rust-") as scratch:
+        finder = CrateFinder(run, Path(scratch), request.with_code)
+        started = sum(os.times()[2:4])
+        with run.profile.phase("inputs"):
+            tasks = finder.tasks(paths)
+        run.profile.charge("compile", sum(os.times()[2:4]) - started)
+        units = run.extract(_Extractor(request), tasks)
+    spent = sum(run.profile.phases.get(phase, 0.0) for phase in ("compile", "parse", "lower"))
+    run.profile.count("frontend_extraction_ms", round(1000 * spent))
+    program = run.link(units)
+    run.has_analysed |= bool(units)
+    outcomes = run.analyse(program, detectors) if program.functions else {}
+    with run.profile.phase("report"):
+        run.coverage.unknown_calls += _count_unknown_calls(program)
+        maker = _RustFindings(program, run.sources, options.severities)
+        observations = [found for done in outcomes.values() for found in done.observations]
+        findings = _one_per_fault(maker.make(observations))
+        if UnsafeApi.name in detectors:
+            findings += findings_of(run, UnsafeApi.name, _thread_remarks(units), _SYNTAX)
+    findings += compare(run, _ON_OUTLINES, units, _SYNTAX)
+    findings.sort(key=lambda finding: astuple(finding.location)[:3])
+    wanted = set(map(shown_path, finder.wanted))
+    return [f for f in findings if any(place.path in wanted for place in (f.location, *f.related))]
+
+
+def _thread_remarks(units: list[Unit]) -> list[Remark]:
+    promises = [promise for unit in units for promise in unit.syntax.promises]
+    return [
+        Remark(
+            Spot(promise.path, promise.line, promise.column, promise.type), message, promise.trait
+        )
+        for promise, message in broken_promises(promises)
+    ]
+
+
+def _one_per_fault(findings: list[Finding]) -> list[Finding]:
+    """An unchecked argument is also an unchecked index, and a broken invariant a double drop."""
+
+    def places(detector: str) -> set[tuple[object, ...]]:
+        return {astuple(f.location) for f in findings if f.detector == detector}
+
+    unchecked = places("unsafe-api")
+    unwinding = {(path, function) for path, _, _, function, _ in places("panic-safety")}
+    kept: dict[tuple[object, ...], Finding] = {}
+    for finding in findings:
+        place = finding.location
+        if finding.detector == "unchecked-index" and astuple(place) in unchecked:
+            continue
+        if finding.detector in ("double-free", "uaf") and (place.path, place.function) in unwinding:
+            continue
+        kept.setdefault((finding.detector, place.path, place.line), finding)
+    return list(kept.values())
+
+
+def _count_unknown_calls(program: Program) -> int:
+    """Of other crates, and of the crate's own functions that were not lowered."""
+    unknown = {s for s, known in program.declarations.items() if not known.system} - {
+        *program.functions
+    }
+    return sum(
+        isinstance(callee := function.body.constants[~call.callee], ir.FunctionAddress)
+        and callee.symbol in unknown
+        for function in program.functions.values()
+        for block in function.body.blocks
+        for call in block.instructions
+        if type(call) is ir.Call
+    )
