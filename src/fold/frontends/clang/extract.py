@@ -4,6 +4,7 @@ import ctypes
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Final
 
 from fold.frontends.clang import kinds
@@ -75,6 +76,20 @@ def extract(
                 with profile.phase("fingerprints"):
                     _read_syntax(parsed, symbols, written, errors, source)
             return symbols.unit
+        finally:
+            api.disposeTranslationUnit(parsed)
+    finally:
+        api.disposeIndex(index)
+
+
+@contextmanager
+def syntax_tree(source: CompileUnit) -> Iterator[Node]:
+    """For questions that the IR does not answer."""
+    index = api.createIndex(0, 0)
+    try:
+        parsed, _ = _parse_dropping_bad_flags(index, source)
+        try:
+            yield Node(api.getTranslationUnitCursor(parsed))
         finally:
             api.disposeTranslationUnit(parsed)
     finally:
