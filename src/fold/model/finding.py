@@ -18,7 +18,7 @@ CONFIDENCES: tuple[Confidence, ...] = ("syntactic", "heuristic", "proved", "conc
 
 
 class Location(Struct):
-    """Lines and columns start at 1; columns count characters."""
+    """Lines and columns start at 1; columns count characters. A binary without DWARF has zeros."""
 
     path: str
     line: int
@@ -36,6 +36,17 @@ class Step(Struct):
     function: str
     message: str
     kind: str = "step"  # origin, branch, call or fault
+    address: int | None = None
+
+
+class BinaryPlace(Struct):
+    """Addresses are the file's own, as a disassembler shows them."""
+
+    path: str
+    format: str
+    architecture: str
+    function_address: int | None
+    address: int | None
 
 
 class Evidence(Struct):
@@ -44,6 +55,8 @@ class Evidence(Struct):
     cross_tu: bool = False
     facts: list[str] = field(default_factory=list)
     precondition: str | None = None
+    binary: BinaryPlace | None = None
+    agrees_with: list[str] = field(default_factory=list)  # IDs of the same fault in another lane
 
 
 class Finding(Struct):

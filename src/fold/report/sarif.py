@@ -53,9 +53,13 @@ def _artifact(path: str) -> dict[str, str]:
 
 
 def _location(place: Location | Step) -> dict[str, Any]:
-    region = {"startLine": place.line, "startColumn": place.column}
+    # GitHub wants a line even where a binary has none.
+    region = {"startLine": place.line or 1, "startColumn": place.column or 1}
+    physical: dict[str, Any] = {"artifactLocation": _artifact(place.path), "region": region}
+    if place.address is not None:
+        physical["address"] = {"absoluteAddress": place.address}
     return {
-        "physicalLocation": {"artifactLocation": _artifact(place.path), "region": region},
+        "physicalLocation": physical,
         "logicalLocations": [{"fullyQualifiedName": place.function, "kind": "function"}],
     }
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Final, final
 
-from fold.model.finding import SEVERITIES, Coverage, Finding, Gap, Report, Step
+from fold.model.finding import SEVERITIES, Coverage, Finding, Gap, Location, Report, Step
 
 LineReader = Callable[[str, int], str]
 
@@ -35,6 +35,14 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def _place(place: Location) -> str:
+    """In a binary without DWARF there is an address at best."""
+    where = f":{place.line}:{place.column}" if place.line else ""
+    if not place.line and place.address is not None:
+        where = f" at {place.address:#x}"
+    return f"{place.path}{where} in {place.function}" if place.function else place.path + where
+
+
 def _printable(text: str) -> str:
     """Source text must not be able to send commands to the terminal."""
     return "".join(c if c.isprintable() else "?" for c in text.replace("\t", " " * _TAB))
@@ -62,11 +70,16 @@ class _Writer:
         title = self._paint(finding.severity, f"{finding.severity}[{finding.detector}]")
         self.lines.append(title + self._paint("bold", f": {_printable(finding.message)}"))
         arrow = self._paint("frame", f"{margin}-->")
-        self.lines.append(f"{arrow} {place.path}:{place.line}:{place.column} in {place.function}")
+        self.lines.append(f"{arrow} {_printable(_place(place))}")
         bar = self._paint("frame", f"{margin} |")
         self.lines.append(bar)
         shown = place.path, place.function, 0
         for number, step in enumerate(steps, 1):
+            if not step.line:
+                if len(steps) > 1:
+                    text = f"{number}. {step.address or 0:#x} in {step.function}: {step.message}"
+                    self.lines.append(f"{bar} {_printable(text)}")
+                continue
             if (step.path, step.function) != shown[:2]:
                 marker = self._paint("frame", f"{margin}:::")
                 self.lines.append(f"{marker} {step.path}:{step.line} in {step.function}")
@@ -76,8 +89,13 @@ class _Writer:
                 step, margin, label, style, (step.path, step.function, step.line) != shown
             )
             shown = step.path, step.function, step.line
-        self.lines.append(bar)
+        if self.lines[-1] != bar:
+            self.lines.append(bar)
         notes = [f"also {it.path}:{it.line}:{it.column} in {it.function}" for it in finding.related]
+        if evidence.binary and place.line:
+            notes.append(f"at {place.address or 0:#x} in {evidence.binary.path}")
+        if evidence.agrees_with:
+            notes.append(f"another lane agrees (id {', '.join(evidence.agrees_with)})")
         if evidence.values:
             values = ", ".join(f"{name} = {value}" for name, value in evidence.values.items())
             notes.append(f"example: {values}" if evidence.ground else values)

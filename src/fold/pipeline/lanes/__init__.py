@@ -50,4 +50,6 @@ def route(options: ScanOptions) -> dict[str, list[str]]:
             routed.setdefault(name, []).append(given)
     if options.compile_db is not None and not options.paths and _DEFAULT in routed:
         routed[_DEFAULT] = []  # the database alone says what to scan
+    if options.mode == "hybrid" and "binary" not in routed:
+        raise FoldError("--mode hybrid needs the compiled program too; give it with --binary")
     return {name: routed[name] for name in known if name in routed}

@@ -1,0 +1,34 @@
+"""`fold gadgets`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Option
+
+from fold.cli.output import check_writable, write_result
+from fold.model.exposure import DEFAULT_DEPTH
+
+
+def gadgets(
+    binary: Annotated[str, typer.Argument(help="A compiled program or library.")],
+    plan: Annotated[
+        bool, Option("--plan", help="Say whether a chain sets the arguments of a call.")
+    ] = False,
+    depth: Annotated[
+        int, Option(min=1, max=64, help="Start positions before each final instruction.")
+    ] = DEFAULT_DEPTH,
+    format: Annotated[Literal["text", "json"], Option(help="Of the report.")] = "text",
+    output: Annotated[
+        Path | None, Option(help="Write the report here.", show_default="standard output")
+    ] = None,
+) -> int:
+    """Count and classify a binary's gadgets, to judge how much a hardening gap matters."""
+    from fold.pipeline.binaries.tasks import exposure_of
+    from fold.report.exposure import render_exposure
+    from fold.report.json import render_json
+
+    check_writable(output)
+    found = exposure_of(binary, plan, depth)
+    write_result(render_json(found) if format == "json" else render_exposure(found), output)
+    return 0

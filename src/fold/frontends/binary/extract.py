@@ -1,0 +1,219 @@
+"""Lifts a whole binary into one unit, callees before their callers."""
+
+import time
+from typing import Final, NamedTuple, final
+
+from msgspec import Struct, field
+
+from fold.frontends.binary.architectures import Architecture
+from fold.frontends.binary.debug_info import DebugInfo
+from fold.frontends.binary.expressions import function_symbol, segment_symbol
+from fold.frontends.binary.flow import Unliftable
+from fold.frontends.binary.image import Image
+from fold.frontends.binary.lifted import Convention, Lifted, Signature
+from fold.frontends.binary.lifter import Lifter, Surroundings
+from fold.frontends.binary.lowering import Lowering
+from fold.frontends.binary.pcode import Decoder
+from fold.frontends.binary.prototypes import DIVISION_HELPERS, STACK_PROBES, prototype_of
+from fold.ir import instructions as ir
+from fold.ir.program import Declaration, Function, Global, Unit
+from fold.model.profile import Profile
+
+_DEEPEST_CALLS: Final = 200
+_STUB_SECTIONS: Final = ("plt", "stub")
+_STARTS_MAIN: Final = "__libc_start_main"
+
+
+class CallSite(NamedTuple):
+    function: int
+    address: int
+    callee: str
+    literals: tuple[bytes | None, ...]  # per argument, if it is a constant string
+
+
+class Code(Struct):
+    """`Function.line` is a function's address, and an operation's line counts bytes from there."""
+
+    unit: Unit
+    calls: list[CallSite] = field(default_factory=list)  # of imports
+    protected: set[str] = field(default_factory=set)  # functions with a stack protector
+    skipped: dict[int, str] = field(default_factory=dict)  # why, per function
+
+
+def lift(image: Image, architecture: Architecture, debug: DebugInfo, profile: Profile) -> Code:
+    return _Extraction(image, architecture, debug, profile).run()
+
+
+@final
+class _Extraction:
+    def __init__(
+        self, image: Image, architecture: Architecture, debug: DebugInfo, profile: Profile
+    ) -> None:
+        self._image = image
+        self._debug = debug
+        self._profile = profile
+        self._decoder = Decoder(image, architecture)
+        self._around = Surroundings(
+            self._decoder,
+            Convention(self._decoder),
+            self._signature_of,
+            self._returns,
+            lambda address: address in image.functions or self._is_stub(address),
+            self._is_stub,
+        )
+        self._stubs = [s for s in image.sections if any(w in s.name for w in _STUB_SECTIONS)]
+        self._signatures: dict[int, Signature | None] = {}
+        self._functions: dict[int, Function] = {}
+        self._absorbed: set[int] = set()
+        self._pending: list[int] = []
+        self._depth = 0
+        self._lowering_seconds = 0.0
+        wide = 2 if image.format == "PE" else 4
+        self._code = Code(Unit(image.path, "", f"p{8 * image.word}", wide))
+
+    def run(self) -> Code:
+        image, started = self._image, time.process_time()
+        for address, name in self._debug.names.items():
+            image.add_function(address, name)
+        # Cold parts lie before their functions, which must come first to claim them.
+        self._pending = sorted(image.functions) + (
+            [image.entry] if image.is_code(image.entry) else []
+        )
+        self._drain()
+        self._pending = sorted(a for a in image.code_pointers if self._is_unclaimed(a))
+        self._drain()
+        unit = self._code.unit
+        unit.functions = [self._functions[address] for address in sorted(self._functions)]
+        self._declare(unit)
+        spent = time.process_time() - started
+        self._profile.charge("pcode", spent - self._lowering_seconds)
+        self._profile.charge("ir", self._lowering_seconds)
+        self._profile.count("instructions", self._decoder.count)
+        return self._code
+
+    def _drain(self) -> None:
+        while self._pending:
+            address = self._pending.pop()
+            if address not in self._absorbed:
+                self._signature_of(address)
+                self._decoder.forget()
+
+    def _is_stub(self, address: int) -> bool:
+        return any(address in section for section in self._stubs)
+
+    def _is_unclaimed(self, address: int) -> bool:
+        """A pointer into a known function is a label, as in a table of jumps."""
+        image = self._image
+        return (
+            address not in self._signatures
+            and image.is_code(address)
+            and not any(start < address < end for start, end in image.function_ends.items())
+        )
+
+    def _returns(self, address: int) -> bool:
+        signature = self._signature_of(address) if self._image.is_code(address) else None
+        if signature is not None and isinstance(signature.stands_for, str) and signature.stands_for:
+            prototype = prototype_of(signature.stands_for)
+            return prototype is None or prototype.result != "!"
+        return signature is None or signature.returns
+
+    def _signature_of(self, address: int) -> Signature | None:
+        """None within a cycle of calls, and for a function that cannot be lifted."""
+        if address in self._signatures:
+            return self._signatures[address]
+        if self._depth > _DEEPEST_CALLS:
+            self._pending.append(address)
+            return None
+        self._signatures[address] = self._modelled(address)
+        if self._signatures[address] is None:
+            self._depth += 1
+            try:
+                self._signatures[address] = self._lift(address)
+            except Unliftable as error:
+                self._code.skipped[address] = str(error)
+            except Exception as error:  # shown to the user; the other functions are still lifted
+                self._code.skipped[address] = f"internal error: {type(error).__name__}: {error}"
+            finally:
+                self._depth -= 1
+        return self._signatures[address]
+
+    def _modelled(self, address: int) -> Signature | None:
+        """A C library that was linked in is known better by its models than by its code."""
+        image = self._image
+        name = image.functions.get(address, "")
+        is_library = image.is_static and prototype_of(name) is not None
+        if is_library or name in DIVISION_HELPERS or name in STACK_PROBES:
+            return Signature(stands_for=name)
+        return None
+
+    def _lift(self, address: int) -> Signature:
+        image = self._image
+        if not self._is_stub(address):
+            image.add_function(address)
+        lifter = Lifter(self._around, address, self._debug.locals.get(address))
+        lifted = lifter.lift()
+        if lifted.signature.stands_for:
+            return lifted.signature
+        self._absorbed |= lifter.absorbed
+        self._note_references(lifted)
+        started = time.process_time()
+        lowering = Lowering(lifted, image, self._around.convention)
+        symbol, is_internal = function_symbol(image, address), address not in image.exported
+        self._functions[address] = Function(
+            symbol,
+            image.name_of(address),
+            image.path,
+            address - image.slide,
+            is_internal,
+            lowering.body(),
+        )
+        self._lowering_seconds += time.process_time() - started
+        if lifted.has_protector:
+            self._code.protected.add(symbol)
+        return lowering.signature()
+
+    def _note_references(self, lifted: Lifted) -> None:
+        image = self._image
+        for value in lifted.live:
+            if value.op == "call" and value.detail.imported_as:
+                name, operands = value.detail.imported_as, [a.real() for a in value.arguments]
+                literals = [image.literal(a.detail) if a.op == "const" else None for a in operands]
+                site = CallSite(
+                    lifted.entry - image.slide, value.at - image.slide, name, tuple(literals)
+                )
+                self._code.calls.append(site)
+                if name == _STARTS_MAIN and operands[0].op == "const":
+                    image.main = image.main or operands[0].detail
+            if value.op in ("call", "store"):
+                for operand in value.arguments:
+                    if operand.op == "const" and self._is_unclaimed(operand.detail):
+                        image.add_function(operand.detail)
+                        self._pending.append(operand.detail)
+
+    def _declare(self, unit: Unit) -> None:
+        image = self._image
+        own = {function.symbol for function in unit.functions}
+        constants = [value for function in unit.functions for value in function.body.constants]
+        for name in sorted({v.symbol for v in constants if type(v) is ir.FunctionAddress} - own):
+            prototype = prototype_of(name)
+            access = (
+                "".join(
+                    {"p": "w", "c": "r", "s": "r"}.get(x, "-")
+                    for x in prototype.parameters.rstrip("fg.")
+                )
+                if prototype
+                else ""
+            )
+            is_final = prototype is not None and prototype.result == "!"
+            unit.declarations[name] = Declaration(
+                name, access, is_final, True, prototype is not None
+            )
+        for segment in image.segments:
+            # The loader and unseen code write data too, so none of it counts as constant.
+            is_writable = segment.is_writable
+            symbol = segment_symbol(image, segment)
+            data = Global(symbol, "static data", segment.size, True, not is_writable, True)
+            data.texts, data.volatile = [(0, segment.data)], is_writable
+            unit.globals.append(data)
+        for name in sorted(image.imported_data):
+            unit.globals.append(Global(name, name, 0, False, False))

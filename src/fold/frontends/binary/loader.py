@@ -1,0 +1,44 @@
+"""Opens a binary. It is only ever read, never run."""
+
+import math
+from collections import Counter
+from pathlib import Path
+from typing import Final
+
+import lief
+
+from fold.frontends.binary import elf, macho, pe
+from fold.frontends.binary.image import BadBinary, Image
+from fold.frontends.binary.magic import format_of
+
+_READERS: Final = {"ELF": elf.read, "PE": pe.read, "Mach-O": macho.read}
+_SAMPLE: Final = 1 << 16
+_RANDOM_BITS: Final = 7.5  # per byte; machine code stays below 7
+
+
+def load(path: str) -> Image:
+    try:
+        if not Path(path).is_file():
+            raise BadBinary("it is missing, or not a regular file")
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise BadBinary(f"it cannot be read: {error.strerror}") from error
+    container = format_of(content[:64])
+    if not container:
+        raise BadBinary("it is not an ELF, PE or Mach-O file")
+    lief.logging.disable()
+    image = _READERS[container](path, content)
+    if not any(region.data for region in image.code()):
+        raise BadBinary(f"it is malformed or holds only data: this {container} file has no code")
+    image.packer = image.packer or _packer(image, content)
+    return image
+
+
+def _packer(image: Image, content: bytes) -> str:
+    names = {section.name for section in image.sections}
+    if "UPX0" in names or (not names and b"UPX!" in content[:4096]):
+        return "UPX"
+    code = max(image.code(), key=lambda region: len(region.data)).data[:_SAMPLE]
+    shares = [count / len(code) for count in Counter(code).values()]
+    is_random = -sum(share * math.log2(share) for share in shares) > _RANDOM_BITS
+    return "an unknown tool" if is_random else ""

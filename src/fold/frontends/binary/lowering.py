@@ -1,0 +1,236 @@
+"""Turns a lifted function into Fold's IR.
+
+Effects keep their order. Any other value is computed where it is first needed, so flags and
+scratch registers that nothing reads leave no trace. A place in the IR counts bytes from the
+function's entry, where the source lane counts lines.
+"""
+
+from typing import final
+
+from fold.frontends.binary.calls import GUESS, SIZE, STRING
+from fold.frontends.binary.expressions import Expressions, function_symbol
+from fold.frontends.binary.flow import START
+from fold.frontends.binary.image import Image
+from fold.frontends.binary.kinds import Kinds
+from fold.frontends.binary.lifted import (
+    STACK_CELLS,
+    Convention,
+    Lifted,
+    Parameter,
+    Segment,
+    Signature,
+)
+from fold.frontends.binary.values import Value, fits
+from fold.ir import instructions as ir
+from fold.ir import program
+from fold.ir.types import scalar
+
+
+@final
+class Lowering:
+    def __init__(self, lifted: Lifted, image: Image, convention: Convention) -> None:
+        self._lifted = lifted
+        self._image = image
+        self._convention = convention
+        self._kinds = Kinds(lifted, image)
+        self.code = Expressions(lifted, image, self._kinds)
+        self._starts = {point: self.code.new_block() for point in lifted.segments}
+        self.parameters = self._find_parameters()
+        self.result = self._find_result()
+
+    def _find_parameters(self) -> list[Parameter]:
+        lifted, convention, word = self._lifted, self._convention, self._image.word
+        widths: dict[Value, int] = {}
+        users = [Value("use", 0, (s.operand,)) for s in lifted.segments.values() if s.operand]
+        narrowest: dict[Value, Value] = {}
+        for user in (*lifted.live, *users):
+            for operand in user.arguments:
+                entry = operand.real()
+                if entry.op == "entry" and (
+                    entry.detail in convention.inputs or entry.detail >= STACK_CELLS
+                ):
+                    is_part = user.op == "extract" and not user.detail and user.size in (1, 2, 4)
+                    if (user.size if is_part else entry.size) > widths.get(entry, 0):
+                        widths[entry] = user.size if is_part else entry.size
+                        narrowest[entry] = user if is_part else entry
+        by_cell = {entry.detail: entry for entry in widths}
+        order = {cell: index for index, cell in enumerate(convention.inputs)}
+        cells = sorted(by_cell, key=lambda cell: order.get(cell, cell))
+        forced: dict[int, str] = {}
+        if lifted.entry == self._image.main:
+            standard = [*convention.arguments, *(STACK_CELLS + word * n for n in (1, 2, 3))][:3]
+            forced = dict(zip(standard, ("i32", f"p{8 * word}", f"p{8 * word}"), strict=True))
+            cells = standard + [cell for cell in cells if cell not in standard]
+        found = []
+        for cell in cells:
+            if cell not in by_cell:
+                found.append(Parameter(cell, forced[cell], False, 0))
+                self.code.register()
+                continue
+            entry = by_cell[cell]
+            type_ = forced.get(cell) or self._kinds.type_of(narrowest[entry])
+            found.append(
+                Parameter(cell, type_, self._kinds.is_pointer(entry), lifted.reach.get(entry, 0))
+            )
+            self.code.define(entry, self.code.register(), type_)
+        return found
+
+    def _find_result(self) -> str:
+        results = self._kinds.results
+        if not results:
+            return ""
+        narrow = all(fits(result, 4) for result in results) and not any(
+            map(self._kinds.is_pointer, results)
+        )
+        if self._lifted.signature.result == "f":
+            return "f32" if narrow or any(r.op == "concat" for r in results) else "f64"
+        if narrow and (self._image.word == 4 or any(result.op == "zext" for result in results)):
+            return "i32"
+        types = [self._kinds.type_of(result) for result in results if not result.is_number(0)]
+        pointers = [name for name in types if name[0] == "p"]
+        return next(iter(pointers or [t for t in types if t[0] != "f"]), f"u{8 * self._image.word}")
+
+    def signature(self) -> Signature:
+        return self._lifted.signature._replace(
+            parameters=tuple(self.parameters),
+            result=self.result,
+            gives_pointer=any(map(self._kinds.is_pointer, self._kinds.results)),
+        )
+
+    def body(self) -> program.Body:
+        code, lifted = self.code, self._lifted
+        for segment in lifted.segments.values():
+            for phi in segment.phis:
+                code.define(phi, code.register(), self._kinds.type_of(phi), is_variable=True)
+        for point, segment in lifted.segments.items():
+            code.enter(self._starts[point], point)
+            for effect in segment.effects:
+                code.at = ir.position(effect.at - lifted.entry, 0)
+                self._effect(effect)
+            code.at = ir.position(segment.at - lifted.entry, 0)
+            self._leave(point, segment)
+        assert self._starts[START] == 0
+        # What is left in the result register may be no result at all, so it cannot dangle.
+        result = self.result.replace("p", "u")
+        parameters = [program.Parameter("", parameter.type) for parameter in self.parameters]
+        if lifted.entry == self._image.main:
+            for parameter, name in zip(parameters, ("argc", "argv", "envp"), strict=False):
+                parameter.name = name
+        names = [""] * code.register_count
+        return program.Body(
+            parameters, result, code.blocks, code.constants, code.slots, names, code.variables
+        )
+
+    def _effect(self, effect: Value) -> None:
+        code, op = self.code, effect.op
+        operands = [operand.real() for operand in effect.arguments]
+        if op == "load":
+            type_, dest = self._kinds.type_of(effect), code.register()
+            address, offset = code.address(operands[0])
+            code.emit(ir.Load(code.at, dest, type_, address, offset, raw=True))
+            code.define(effect, dest, type_)
+        elif op == "store":
+            value, type_ = code.natural(operands[1])
+            address, offset = code.address(operands[0])
+            code.emit(ir.Store(code.at, type_, address, value, offset))
+        elif op == "call":
+            self._call(effect, operands)
+        elif op == "assume":
+            onward, nowhere = code.new_block(), code.new_block()
+            code.branch(operands[0], onward, nowhere)
+            code.current = onward
+        elif op == "opaque":
+            touched = [code.natural(operand)[0] for operand in operands]
+            code.emit(ir.Opaque(code.at, code.register(), "", effect.detail, touched))
+        else:
+            type_, dest = f"{'i' if op[0] == 's' else 'u'}{8 * effect.size}", code.register()
+            left, right = (code.value(operand, type_) for operand in operands)
+            code.emit(ir.Binary(code.at, dest, op[1:], type_, left, right, True))
+            code.define(effect, dest, type_)
+
+    def _call(self, call: Value, operands: list[Value]) -> None:
+        code, callee = self.code, call.detail
+        passed = [self._argument(o, p) for o, p in zip(operands, callee.parameters, strict=True)]
+        if callee.symbol:
+            symbol = callee.symbol
+            name = symbol if isinstance(symbol, str) else function_symbol(self._image, symbol)
+            target = code.constant(ir.FunctionAddress(name))
+        else:
+            target = passed.pop(0)[0]
+        type_ = self._kinds.type_of(call) if callee.result == GUESS else callee.result
+        dest = code.register()
+        arguments, types = [operand for operand, _ in passed], [name for _, name in passed]
+        is_discarded = call not in code.needed
+        code.emit(
+            ir.Call(code.at, dest, type_, target, arguments, types, is_discarded=is_discarded)
+        )
+        code.define(call, dest, type_)
+
+    def _argument(self, value: Value, parameter: Parameter) -> tuple[int, str]:
+        code, type_ = self.code, parameter.type
+        if type_ == GUESS:
+            return code.natural(value)
+        if type_ == STRING:
+            text = self._image.literal(value.detail) if value.op == "const" else None
+            if text is not None:
+                return code.constant(ir.StringAddress(text)), code.pointer
+            type_ = code.pointer
+        elif type_ == SIZE:
+            type_ = f"u{8 * value.size}"
+        return code.value(value, type_, parameter.is_pointer), type_
+
+    def _leave(self, point: int, segment: Segment) -> None:
+        code, operand = self.code, segment.operand and segment.operand.real()
+        if segment.end == "return":
+            results = []
+            if operand is not None:
+                is_pointer = any(map(self._kinds.is_pointer, self._kinds.results))
+                results = [
+                    code.value(
+                        code.low_part(operand, scalar(self.result).size), self.result, is_pointer
+                    )
+                ]
+            code.end(ir.Return(code.at, results))
+        elif segment.end == "jump":
+            self._pass_on(point, segment.successors[0])
+        elif operand is not None:
+            edges = {following: code.new_block() for following in segment.successors}
+            if segment.end == "branch":
+                code.branch(operand, *(edges[following] for following in segment.successors))
+            else:
+                index = code.value(operand, f"u{8 * operand.size}")
+                cases = _ranges([edges.get(case, -1) for case in segment.cases])
+                code.end(ir.Switch(code.at, index, cases, code.new_block()))
+            for following, edge in edges.items():
+                code.current = edge
+                with code.aside():
+                    self._pass_on(point, following)
+
+    def _pass_on(self, point: int, following: int) -> None:
+        """Phis take their values all at once, and one may be the value of another."""
+        code = self.code
+        position = self._lifted.predecessors[following].index(point)
+        phis = self._lifted.segments[following].phis
+        targets = [code.natural(phi) for phi in phis]
+        registers = {register for register, _ in targets}
+        moves = []
+        for phi, (register, type_) in zip(phis, targets, strict=True):
+            source = code.value(phi.arguments[position].real(), type_, self._kinds.is_pointer(phi))
+            if source in registers and source != register:
+                kept = code.register()
+                code.emit(ir.Copy(code.at, kept, source))
+                source = kept
+            moves += [ir.Copy(code.at, register, source)] if source != register else []
+        for move in moves:
+            code.emit(move)
+        code.end(ir.Jump(code.at, self._starts[following]))
+
+
+def _ranges(targets: list[int]) -> list[tuple[int, int, int]]:
+    found: list[tuple[int, int, int]] = []
+    for number, target in enumerate(targets):
+        if found and found[-1][1:] == (number - 1, target):
+            found[-1] = found[-1][0], number, target
+        elif target >= 0:
+            found.append((number, number, target))
+    return found

@@ -1,0 +1,1 @@
+"""The parts of the binary lane that stand between its frontend and the report."""
