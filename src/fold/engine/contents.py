@@ -58,6 +58,8 @@ def reinterpret(value: Term, stored: Scalar, wanted: Scalar) -> Term:
     """The same bytes under another type of the same size."""
     if stored is wanted or value.leaves & terms.UNDEFINED_LEAF:
         return value
+    if wanted.is_pointer and value.op == terms.MARK and value.leaves & terms.ZERO_LEAF:
+        return terms.mark(0, terms.NULL_LEAF, value.info)  # machine code has one zero for both
     if not (stored.is_float or wanted.is_float):
         return value if value.is_pointer else arithmetic.wrap(value, wanted)
     if value.low != value.high:

@@ -11,8 +11,10 @@ from fold.engine.arithmetic import add, plus
 from fold.engine.contents import Cells, Contents, Footprint, Unknown, fresh, read_at, with_cell
 from fold.engine.machine import Machine
 from fold.engine.objects import STACK, MemoryObject
+from fold.engine.rewriting import substitute
 from fold.engine.state import PathEnded, State, merge
 from fold.engine.terms import ZERO, Term, constant
+from fold.ir import instructions as ir
 from fold.ir.cfg import Loop
 from fold.ir.types import Scalar, scalar
 
@@ -28,6 +30,7 @@ _MOST_ATTEMPTS: Final = 3
 _DEEPEST_INPUT: Final = 8
 _MOST_CELLS: Final = 24
 _LAST_COUNTER: Final = 1 << 32
+_LARGEST_RERUN: Final = 120  # instructions of a loop whose bound is known only after its body
 
 Variable = int | tuple[MemoryObject, int]  # a register, or an offset in an object
 
@@ -54,6 +57,8 @@ class _Turn:
         self.is_controlled_by_input = False
         self.counts_turns = False
         self.may_have_left = False
+        # Per counted test that comes after other work: what it says of the turn, and of the last.
+        self.late_bounds: list[tuple[Term, Term | None]] = []
 
     def run(self) -> None:
         active, machine = self.executor.active, self.executor.machine
@@ -96,11 +101,27 @@ class _Turn:
         rest = add(excess, counter, -slope)
         if slope <= 0 or rest.symbols >= counter.symbols:  # it depends on what the loop changes
             return
-        machine.assume(logic.at_most_zero(plus(excess, -slope)))
-        if slope == 1:
-            machine.last_turns.setdefault(counter, arithmetic.scale(rest, -1))
-        elif rest.low == rest.high:
-            machine.last_turns.setdefault(counter, constant(-rest.low // slope))
+        bound = logic.at_most_zero(plus(excess, -slope))
+        last = arithmetic.scale(rest, -1) if slope == 1 else None
+        if last is None and rest.low == rest.high:
+            last = constant(-rest.low // slope)
+        if self._ends_the_turn():
+            self.late_bounds.append((bound, last and plus(last, 1)))
+        elif counter in machine.input_driven:
+            self.late_bounds.append((bound, None))
+        machine.assume(bound)
+        if last is not None:
+            machine.last_turns.setdefault(counter, last)
+
+    def _ends_the_turn(self) -> bool:
+        """As in `do ... while`, and in every loop that an optimizer has rotated."""
+        active = self.executor.active
+        successors = active.graph.successors
+        following = next(b for b in successors[active.block] if b in self.loop.blocks)
+        return following == self.loop.header or (
+            successors[following] == [self.loop.header]
+            and all(map(_cannot_fail, active.body.blocks[following].instructions))
+        )
 
 
 def run_loop(executor: "Executor", loop: Loop) -> None:
@@ -187,6 +208,7 @@ class _Widening:
     def run(self, attempts: int = _MOST_ATTEMPTS) -> None:
         executor, machine = self.executor, self.machine
         active = executor.active
+        previous: _Turn | None = None
         for attempt in range(1, attempts + 1):
             undo = [checkpoint() for checkpoint in executor.checkpoints]
             earlier = {block: len(states) for block, states in active.pending.items()}
@@ -195,7 +217,7 @@ class _Widening:
             counter = terms.symbol(0, _LAST_COUNTER, terms.COUNTER)
             turn = _Turn(executor, self.loop, counter)
             try:
-                header = self._header(counter)
+                header = self._header(counter, previous)
             except PathEnded:
                 return
             active.send(self.loop.header, header.fork(header.path))
@@ -203,7 +225,10 @@ class _Widening:
             back = _header_state(executor, self.loop)
             is_stale = back is not None and self._verify(header, back, turn)
             machine.read_objects |= outer_reads
-            if not is_stale or attempt == attempts:
+            is_worth_it = self.loop.size <= _LARGEST_RERUN or counter in machine.input_driven
+            needs_bounds = previous is None and bool(turn.late_bounds) and is_worth_it
+            previous = None if is_stale else turn
+            if not (is_stale or needs_bounds) or attempt == attempts:
                 exits = [
                     s for b, states in active.pending.items() for s in states[earlier.get(b, 0) :]
                 ]
@@ -307,9 +332,15 @@ class _Widening:
         source = sources[0]
         return terms.symbol(max(low, kind.low), min(high, kind.high), terms.UNTRUSTED, source.info)
 
-    def _header(self, counter: Term) -> State:
+    def _header(self, counter: Term, previous: _Turn | None) -> State:
+        """`previous` is a run of the same turn, whose tests came too late to bound it."""
         machine = self.machine
         state = machine.state = self.entry.fork(self.entry.path)
+        if previous is not None and previous.counter is not None:
+            for bound, last in previous.late_bounds:
+                machine.assume(substitute(bound, {previous.counter: counter}))
+                if last is not None:
+                    machine.last_turns.setdefault(counter, last)
         values = {
             variable: self._widened(self._value(state, variable, change.kind), change, counter)
             for variable, change in self.changes.items()
@@ -386,6 +417,12 @@ class _Widening:
         main = max(exits, key=lambda state: state.path.fork_from(back.path).length)
         machine.assumptions.append((back.path, terms.FALSE))
         main.path = paths.absorb(main.path, back.path)
+
+
+def _cannot_fail(step: ir.Instruction) -> bool:
+    if type(step) is ir.Binary:
+        return step.wraps and step.operator in ("add", "sub", "mul")
+    return type(step) in (ir.Copy, ir.Undefine) or (type(step) is ir.Offset and not step.count)
 
 
 def _is_first_write(contents: Contents, offset: int, value: Term) -> bool:

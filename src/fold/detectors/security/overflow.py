@@ -44,6 +44,11 @@ class Overflow(RangeWatcher):
             if part.op != terms.WRAP or part.value or part.coefficients[0] < 32:
                 continue
             exact = part.arguments[0]
+            if (
+                exact.op in (terms.SYMBOL, terms.CHOICE)
+                and self.machine.bounds(part)[1] < part.high
+            ):
+                continue  # it was narrowed first, and then tested
             verdict = self.above(exact, part.high) if exact.origin & terms.UNTRUSTED else None
             if verdict is not None:
                 wanted, given = evaluate(exact, verdict.model), evaluate(part, verdict.model)

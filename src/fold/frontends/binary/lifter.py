@@ -50,6 +50,7 @@ class Lifter:
         self.entry = entry
         self.absorbed: set[int] = set()  # cold parts, which look like functions of their own
         self.tables: dict[int, list[int]] = {}
+        self.invariants: set[tuple[int, int]] = set()  # loop heads, and cells that they keep
         self.use = FrameUse()
         self.layout = Layout()
         self.loop_stores: dict[int, set[int]] | None = None  # per block, its stack cells
@@ -68,7 +69,11 @@ class Lifter:
             lifted = run.finish()
             self._learn(run, lifted)
             if shape != (len(self.absorbed), sum(map(len, self.tables.values()))):
-                flow, self.loop_stores = None, None
+                flow, self.loop_stores, self.invariants = None, None, set()
+                self._forget_frame()
+            elif not run.invariants() <= self.invariants:
+                self.invariants |= run.invariants()
+                self._forget_frame()
             elif before[:2] == (self.layout, self.is_unoptimized) and not run.is_stale(
                 before[2], cuts
             ):
@@ -83,15 +88,18 @@ class Lifter:
 
         return Flow(around.decoder, self.entry, is_elsewhere, around.returns, self.tables)
 
+    def _forget_frame(self) -> None:
+        """Addresses were seen in another form than the next pass will see them in."""
+        self.use.reach.clear()
+        self.layout = Layout()
+
     def _learn(self, run: "_Pass", lifted: Lifted) -> None:
         use, table = self.use, self.around.decoder.architecture
         was_anchored = run.storage.anchors
         self.is_unoptimized = use.is_unoptimized(_SAVES_WITHOUT_OPTIMIZER)
         self.loop_stores = run.stores
         if was_anchored != (self.is_unoptimized and not table.link):
-            self.use, self.layout = FrameUse(), Layout()  # addresses were seen in another form
-            self.use.reloads_at_once, self.use.saves = use.reloads_at_once, use.saves
-            self.use.stores = use.stores
+            self._forget_frame()
             return
         for base, size in lifted.reach.items():
             if base.op != "entry":
@@ -153,6 +161,12 @@ class _Pass:
             return bool(looping and use.stores - use.saves)
         return any(not self.stores[point] <= known.get(point, set()) for point in looping)
 
+    def invariants(self) -> set[tuple[int, int]]:
+        """A frame pointer that a loop only seemed to change would make the whole frame escape."""
+        frame = self.convention.frame
+        kept = [self._phi(point, frame, self.word) for point in self.flow.loops]
+        return {(phi.detail[0], frame) for phi in kept if phi.real().op == "frame"}
+
     def _cells_written(self, block: Block) -> set[int]:
         registers = self.storage.registers
         cells: set[int] = set()
@@ -198,7 +212,8 @@ class _Pass:
         if point in self.flow.loops:
             self._loop_stacks[point] = state[convention.stack]
             for cell in self._changed_in(self.flow.loops[point], state):
-                state[cell] = self._phi(point, cell, storage.size_of(cell))
+                if (point, cell) not in self.lifter.invariants:
+                    state[cell] = self._phi(point, cell, storage.size_of(cell))
         return state
 
     def _drop_impossible_arrivals(self, point: int) -> None:

@@ -66,8 +66,8 @@ class LiftedFindings(FindingMaker):
         """An optimizer copies code, and a fault with it; the copies of a line are one finding."""
         kept: dict[object, Finding] = {}
         for finding in super().make(observations):
-            place = finding.location
-            key = finding.detector, place.path, place.line or place.address, place.function
+            ends = finding.trace[0], finding.trace[-1]
+            key = finding.detector, *((s.path, s.line or s.address, s.function) for s in ends)
             kept.setdefault(key, finding)
         return [self._places.identify(finding) for finding in kept.values()]
 
