@@ -134,7 +134,7 @@ class Interpreter:
                 spare = self._spare_slots.get(size)
                 slots.append(spare.pop() if spare else self.allocate(size))
             pool.append(slots[-1] if type(constant) is ir.SlotAddress else self._constant(constant))
-        registers = arguments[:count] + [0] * (len(body.names) - count) + pool[::-1]
+        registers = (arguments[:count] + [0] * len(body.names))[: len(body.names)] + pool[::-1]
         outer, self.variadic = self.variadic, list(zip(arguments, types, strict=False))[count:]
         try:
             return self._execute(body, registers)

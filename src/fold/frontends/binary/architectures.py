@@ -69,6 +69,7 @@ _RISCV64: Final = Architecture(
     result="a0",
     preserved=f"{_numbered('s', 0, 11)} {_numbered('fs', 0, 11)} gp tp",
     link="ra",
+    private_arguments=_numbered("t", 2, 6),
     zero="zero",
 )
 _BY_MACHINE: Final = {
@@ -111,6 +112,7 @@ _BY_MACHINE: Final = {
         result="v0",
         preserved=f"{_numbered('s', 0, 8)} gp",
         link="ra",
+        private_arguments=f"{_numbered('t', 0, 8)} v1",
         first_stack_argument=16,
         zero="zero",
         own_address="t9",

@@ -73,7 +73,12 @@ class CallSites:
         elif signature.return_address_in >= 0:
             storage.set(signature.return_address_in, self.values.const(after, self.word))
         else:
-            arguments = [self._argument(p.cell, scalar(p.type).size) for p in signature.parameters]
+            arguments = [
+                self._argument(p.cell, scalar(p.type).size)
+                if p.is_used
+                else self.values.const(0, self.word)
+                for p in signature.parameters
+            ]
             callee = Callee(symbol, signature.result, signature.parameters, signature.gives_pointer)
             self._finish(callee, arguments, signature.clobbers)
             returns, popped = signature.returns, popped + signature.pops
@@ -95,7 +100,7 @@ class CallSites:
 
     def _cells(self, use_registers: bool = True) -> Iterator[int]:
         yield from self.convention.arguments if use_registers else ()
-        first = STACK_CELLS + self.storage.architecture.first_stack_argument
+        first = self.convention.first_stack_cell
         yield from range(first, first + 4096, self.word)
 
     def _guesses(self, cells: Iterator[int]) -> list[Value]:

@@ -6,6 +6,7 @@ from typing import Final, NamedTuple, final
 from msgspec import Struct, field
 
 from fold.frontends.binary.architectures import Architecture
+from fold.frontends.binary.calls import EVERYTHING
 from fold.frontends.binary.debug_info import DebugInfo
 from fold.frontends.binary.expressions import function_symbol, segment_symbol
 from fold.frontends.binary.flow import Unliftable
@@ -20,6 +21,7 @@ from fold.ir.program import Declaration, Function, Global, Unit
 from fold.model.profile import Profile
 
 _DEEPEST_CALLS: Final = 200
+_MOST_ROUNDS: Final = 4
 _STUB_SECTIONS: Final = ("plt", "stub")
 _STARTS_MAIN: Final = "__libc_start_main"
 
@@ -37,6 +39,7 @@ class Code(Struct):
     unit: Unit
     calls: list[CallSite] = field(default_factory=list)  # of imports
     protected: set[str] = field(default_factory=set)  # functions with a stack protector
+    signatures: dict[int, Signature | None] = field(default_factory=dict)
     skipped: dict[int, str] = field(default_factory=dict)  # why, per function
 
 
@@ -62,14 +65,15 @@ class _Extraction:
             self._is_stub,
         )
         self._stubs = [s for s in image.sections if any(w in s.name for w in _STUB_SECTIONS)]
-        self._signatures: dict[int, Signature | None] = {}
         self._functions: dict[int, Function] = {}
         self._absorbed: set[int] = set()
         self._pending: list[int] = []
-        self._depth = 0
+        self._assumed: dict[int, Signature] = {}  # of the functions that are being lifted
+        self._recursive: set[int] = set()
         self._lowering_seconds = 0.0
         wide = 2 if image.format == "PE" else 4
         self._code = Code(Unit(image.path, "", f"p{8 * image.word}", wide))
+        self._signatures = self._code.signatures
 
     def run(self) -> Code:
         image, started = self._image, time.process_time()
@@ -119,14 +123,16 @@ class _Extraction:
 
     def _signature_of(self, address: int) -> Signature | None:
         """None within a cycle of calls, and for a function that cannot be lifted."""
+        if address == next(reversed(self._assumed), None):
+            self._recursive.add(address)
+            return self._assumed[address]
         if address in self._signatures:
             return self._signatures[address]
-        if self._depth > _DEEPEST_CALLS:
+        if len(self._assumed) > _DEEPEST_CALLS:
             self._pending.append(address)
             return None
         self._signatures[address] = self._modelled(address)
         if self._signatures[address] is None:
-            self._depth += 1
             try:
                 self._signatures[address] = self._lift(address)
             except Unliftable as error:
@@ -134,7 +140,7 @@ class _Extraction:
             except Exception as error:  # shown to the user; the other functions are still lifted
                 self._code.skipped[address] = f"internal error: {type(error).__name__}: {error}"
             finally:
-                self._depth -= 1
+                self._assumed.pop(address, None)
         return self._signatures[address]
 
     def _modelled(self, address: int) -> Signature | None:
@@ -150,6 +156,19 @@ class _Extraction:
         image = self._image
         if not self._is_stub(address):
             image.add_function(address)
+        # What a function that calls itself takes is found by starting from nothing.
+        assumed = Signature(result=f"u{8 * image.word}", clobbers=frozenset({EVERYTHING}))
+        for _ in range(_MOST_ROUNDS):
+            self._assumed[address] = assumed
+            self._recursive.discard(address)
+            signature = self._lift_once(address)
+            if address not in self._recursive or signature[:2] == assumed[:2]:
+                break
+            assumed = signature._replace(clobbers=assumed.clobbers, returns=True)
+        return signature
+
+    def _lift_once(self, address: int) -> Signature:
+        image = self._image
         lifter = Lifter(self._around, address, self._debug.locals.get(address))
         lifted = lifter.lift()
         if lifted.signature.stands_for:

@@ -17,6 +17,7 @@ class Parameter(NamedTuple):
     type: str
     is_pointer: bool  # by evidence, not for want of any
     reach: int  # the bytes that the function is known to use through it
+    is_used: bool = True  # if not, it only keeps the later ones in their positions
 
 
 class Signature(NamedTuple):
@@ -88,6 +89,7 @@ class Convention:
         self.stub_base = registers.cell(table.stub_base)
         self.arguments = registers.cells(table.arguments)
         self.floats = registers.cells(table.float_arguments)
+        self.first_stack_cell = STACK_CELLS + table.first_stack_argument
         self.inputs = [*self.arguments, *registers.cells(table.private_arguments), *self.floats]
         self.zero = registers.cells(table.zero)
         self.saved = frozenset({*registers.cells(table.preserved), self.link})

@@ -458,9 +458,8 @@ class _Pass:
         cell = convention.float_result if is_float else convention.result
         results = [segment.state.get(cell) or storage.initial(cell) for segment in exits]
         is_untouched = all(result.op == "entry" and result.detail == cell for result in results)
-        if not any(map(liveness.may_be_undefined, results)) and (
-            convention.link >= 0 or not is_untouched
-        ):
+        is_set = all(any(s.op != "undefined" for s in liveness.sources(r)) for r in results)
+        if is_set and (convention.link >= 0 or not is_untouched):
             for segment, result in zip(exits, results, strict=True):
                 segment.operand = result
         self.gives_float = is_float

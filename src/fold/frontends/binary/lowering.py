@@ -5,7 +5,7 @@ scratch registers that nothing reads leave no trace. A place in the IR counts by
 function's entry, where the source lane counts lines.
 """
 
-from typing import final
+from typing import Final, final
 
 from fold.frontends.binary.calls import GUESS, SIZE, STRING
 from fold.frontends.binary.expressions import Expressions, function_symbol
@@ -25,6 +25,8 @@ from fold.ir import instructions as ir
 from fold.ir import program
 from fold.ir.types import scalar
 
+_MOST_STACK_ARGUMENTS: Final = 16
+
 
 @final
 class Lowering:
@@ -38,41 +40,46 @@ class Lowering:
         self.parameters = self._find_parameters()
         self.result = self._find_result()
 
-    def _find_parameters(self) -> list[Parameter]:
-        lifted, convention, word = self._lifted, self._convention, self._image.word
-        widths: dict[Value, int] = {}
-        users = [Value("use", 0, (s.operand,)) for s in lifted.segments.values() if s.operand]
-        narrowest: dict[Value, Value] = {}
-        for user in (*lifted.live, *users):
+    def _entries(self) -> dict[int, tuple[Value, Value]]:
+        """Per cell that is read on entry, its value and the widest part of it that is used."""
+        lifted = self._lifted
+        found: dict[int, tuple[Value, Value]] = {}
+        ends = [Value("use", 0, (s.operand,)) for s in lifted.segments.values() if s.operand]
+        for user in (*lifted.live, *ends):
             for operand in user.arguments:
                 entry = operand.real()
-                if entry.op == "entry" and (
-                    entry.detail in convention.inputs or entry.detail >= STACK_CELLS
-                ):
+                if entry.op == "entry":
                     is_part = user.op == "extract" and not user.detail and user.size in (1, 2, 4)
-                    if (user.size if is_part else entry.size) > widths.get(entry, 0):
-                        widths[entry] = user.size if is_part else entry.size
-                        narrowest[entry] = user if is_part else entry
-        by_cell = {entry.detail: entry for entry in widths}
-        order = {cell: index for index, cell in enumerate(convention.inputs)}
-        cells = sorted(by_cell, key=lambda cell: order.get(cell, cell))
+                    used = user if is_part else entry
+                    if used.size > found.setdefault(entry.detail, (entry, used))[1].size:
+                        found[entry.detail] = entry, used
+        return found
+
+    def _find_parameters(self) -> list[Parameter]:
+        """In the order in which a caller that knows nothing of the function would pass them."""
+        lifted, convention, word = self._lifted, self._convention, self._image.word
+        entries, first = self._entries(), convention.first_stack_cell
+        usual = [*convention.arguments, *range(first, first + _MOST_STACK_ARGUMENTS * word, word)]
+        others = sorted(
+            c for c in entries if c not in usual and (c in convention.inputs or c >= STACK_CELLS)
+        )
         forced: dict[int, str] = {}
         if lifted.entry == self._image.main:
-            standard = [*convention.arguments, *(STACK_CELLS + word * n for n in (1, 2, 3))][:3]
-            forced = dict(zip(standard, ("i32", f"p{8 * word}", f"p{8 * word}"), strict=True))
-            cells = standard + [cell for cell in cells if cell not in standard]
+            forced = dict(zip(usual, ("i32", self.code.pointer, self.code.pointer), strict=False))
+        count = max(
+            (n + 1 for n, cell in enumerate(usual) if cell in entries or cell in forced), default=0
+        )
         found = []
-        for cell in cells:
-            if cell not in by_cell:
-                found.append(Parameter(cell, forced[cell], False, 0))
-                self.code.register()
-                continue
-            entry = by_cell[cell]
-            type_ = forced.get(cell) or self._kinds.type_of(narrowest[entry])
-            found.append(
-                Parameter(cell, type_, self._kinds.is_pointer(entry), lifted.reach.get(entry, 0))
-            )
-            self.code.define(entry, self.code.register(), type_)
+        for cell in usual[: max(count, len(convention.arguments) if others else 0)] + others:
+            register = self.code.register()
+            if cell in entries:
+                entry, used = entries[cell]
+                type_ = forced.get(cell) or self._kinds.type_of(used)
+                self.code.define(entry, register, type_)
+                is_pointer = self._kinds.is_pointer(entry)
+                found.append(Parameter(cell, type_, is_pointer, lifted.reach.get(entry, 0)))
+            else:
+                found.append(Parameter(cell, forced.get(cell, f"u{8 * word}"), False, 0, False))
         return found
 
     def _find_result(self) -> str:
