@@ -1,6 +1,7 @@
 """Each fixture is exact: the lines marked `// expect: DETECTOR` are reported, and no others.
 
-A folder is one program. `// scope: NAME` on the first line picks the detectors.
+A folder is one program. `// scope: NAME` on the first line picks the detectors, and so
+does the name of a file in `quality`.
 """
 
 import re
@@ -12,6 +13,9 @@ import fold
 
 ROOT = Path(__file__).parent / "fixtures"
 FIXTURES = sorted([*ROOT.glob("*.c*"), *ROOT.glob("cases/*"), ROOT / "across_units"])
+FIXTURES += sorted(ROOT.glob("quality/*"))
+# The cases were written to be judged by these as well.
+LIFETIMES = ["use-after-move", "iterator-invalidation", "redundant-store", "unused-function"]
 
 
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
@@ -24,7 +28,12 @@ def test_fixture_is_exact(fixture):
         if (match := re.search(r"// expect: (\S+)", line))
     ]
     scope = re.match(r"// scope: (\S+)", files[0].read_text())
-    report = fold.scan(*files, scope=[scope[1] if scope else "security"], processes=1)
+    scopes, named = scope[1].split(",") if scope else ["security"], []
+    if fixture.parent.name == "cases":
+        named = LIFETIMES
+    elif fixture.parent.name == "quality" and not scope:
+        scopes, named = [], [fixture.stem.replace("_", "-")]
+    report = fold.scan(*files, scope=scopes, detectors=named, complexity_threshold=6, processes=1)
     found = [(Path(f.location.path).name, f.location.line, f.detector) for f in report.findings]
     assert expected
     assert (report.coverage.degraded, report.coverage.cut_short) == ([], [])

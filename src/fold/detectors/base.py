@@ -1,13 +1,16 @@
 """What all detectors share."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import ClassVar, Final, NamedTuple
 
 from fold.engine.analysis import Outcome
 from fold.engine.events import Event
+from fold.engine.proofs.study import Clue, Study
 from fold.engine.reporting import Reporter
+from fold.ir.instructions import line_and_column
 from fold.ir.outline import Outline, Spot, Syntax
-from fold.ir.program import Program
+from fold.ir.program import Function, Program
 from fold.model.finding import Confidence, Severity
 from fold.model.options import ScanOptions
 
@@ -22,6 +25,9 @@ class Rule:
 
     name: str
     cwe: ClassVar[int]
+    explains: ClassVar[
+        tuple[str, ...]
+    ] = ()  # detectors whose finding on its line is the same fault
 
     @classmethod
     def scope(cls) -> str:
@@ -75,6 +81,49 @@ class Comparison(Rule):
 
     def remarks(self, survey: Survey) -> Iterable[Remark]:
         raise NotImplementedError
+
+
+class Inspection(Comparison):
+    """A rule that studies each function alone. Unless it says otherwise, a clue is a finding."""
+
+    confidence: ClassVar[Confidence] = "proved"
+    # Code that is lowered several times, as for different macros, must show it each time.
+    needs_agreement: ClassVar[bool] = False
+
+    def clues(self, study: Study) -> list[Clue]:
+        raise NotImplementedError
+
+    def gathered(self, survey: Survey) -> Iterator[tuple[Function, list[Clue]]]:
+        for symbol in sorted(survey.outcomes):
+            clues = survey.outcomes[symbol].clues.get(self.name)
+            if clues:
+                yield survey.program.functions[symbol], clues
+
+    def remarks(self, survey: Survey) -> Iterable[Remark]:
+        return self.agreed(survey, self.gathered(survey))
+
+    def agreed(
+        self, survey: Survey, found: Iterable[tuple[Function, list[Clue]]]
+    ) -> Iterator[Remark]:
+        versions = Counter((it.path, it.line, it.name) for it in survey.program.functions.values())
+        votes: dict[Spot, dict[str, Remark]] = defaultdict(dict)
+        needed: dict[Spot, int] = {}
+        for function, clues in found:
+            for clue in clues:
+                spot = spot_in(function, clue.at)
+                steps = tuple((spot_in(function, at), text) for at, text in clue.steps)
+                remark = Remark(spot, clue.message, clue.subject, self.confidence, steps=steps)
+                votes[spot].setdefault(function.symbol, remark)
+                needed[spot] = versions[function.path, function.line, function.name]
+        for spot, remarks in votes.items():
+            messages = Counter(remark.message for remark in remarks.values())
+            if not self.needs_agreement or max(messages.values()) >= needed[spot]:
+                yield min(remarks.values())
+
+
+def spot_in(function: Function, at: int) -> Spot:
+    line, column = line_and_column(at)
+    return Spot(function.path, function.line + line, column, function.name)
 
 
 def spot_of(outline: Outline) -> Spot:

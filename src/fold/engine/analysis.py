@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Final, Protocol, final
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from fold.engine import events, terms
 from fold.engine.calls import Calls
@@ -15,6 +15,8 @@ from fold.engine.library import inputs
 from fold.engine.library.table import Library
 from fold.engine.machine import TYPE_NUMBER, Machine
 from fold.engine.policy import Policy
+from fold.engine.proofs.study import Clue, Student, Study
+from fold.engine.proofs.walker import TooHard
 from fold.engine.reporting import Observation, Reporter
 from fold.engine.solver import Solver
 from fold.engine.state import merge
@@ -45,6 +47,7 @@ class Outcome(Struct, array_like=True):
     observations: list[Observation]
     cut_short: str = ""  # why, if it was
     unknown_calls: int = 0
+    clues: dict[str, list[Clue]] = field(default_factory=dict)  # per rule
 
 
 @final
@@ -55,7 +58,9 @@ class Analyser:
         options: AnalysisOptions,
         detectors: Sequence[Callable[[Reporter], Listener]],
         is_profiled: bool = False,
+        students: Sequence[Student] = (),
     ) -> None:
+        self.students = students
         self.program = program
         self.options = options
         self.detectors = detectors
@@ -64,11 +69,37 @@ class Analyser:
         self._graphs: dict[str, Graph] = {}
 
     def analyse(self, symbol: str, summaries: Mapping[str, Summary], profile: Profile) -> Outcome:
+        function = self.program.functions[symbol]
+        outcome = Outcome(symbol, Summary(0, is_complete=False), [])
+        if self.detectors:
+            outcome = self._execute(function, summaries, profile)
+        if self.students:
+            self._study(function, outcome, profile)
+        return outcome
+
+    def _study(self, function: Function, outcome: Outcome, profile: Profile) -> None:
+        terms.start_afresh()
+        solver = Solver(self.options.per_query_ms)
+        study = Study(self.program, function, solver, self.options.detectors)
+        for student in self.students:
+            started = time.process_time() - solver.seconds
+            try:
+                if clues := student.clues(study):
+                    outcome.clues[student.name] = clues
+            except TooHard as obstacle:
+                outcome.cut_short = outcome.cut_short or f"for `{student.name}`, {obstacle}"
+            except Exception as error:  # shown to the user; the other rules still run
+                outcome.cut_short = f"internal error: {type(error).__name__}: {error}"
+            spent = time.process_time() - solver.seconds - started
+            profile.absorb(Profile(detectors={student.name: spent}))
+        solver.close()
+        profile.absorb(Profile(phases={"solver": solver.seconds}, solver=dict(solver.counts)))
+
+    def _execute(
+        self, function: Function, summaries: Mapping[str, Summary], profile: Profile
+    ) -> Outcome:
         started, charged = time.process_time(), sum(profile.detectors.values())
         terms.start_afresh()
-        function = self.program.functions[symbol]
-        if not self.detectors:
-            return Outcome(symbol, Summary(0, is_complete=False), [])
         machine = Machine(self.program, function)
         machine.unrolled_turns = self.options.unrolled_turns
         machine.inlined_depth = self.options.inlined_depth
@@ -83,7 +114,7 @@ class Analyser:
         for make in self.detectors:
             self._subscribe(make(reporter), machine, solver, profile)
         log = ObligationLog(machine)
-        outcome = Outcome(symbol, Summary(0, is_complete=False), reporter.observations)
+        outcome = Outcome(function.symbol, Summary(0, is_complete=False), reporter.observations)
         try:
             parameters = machine.parameters = self._parameters(machine, function)
             finished = executor.run(machine.frame, parameters, [])

@@ -15,13 +15,13 @@ from fold.engine.state import PathEnded, State, merge
 from fold.engine.terms import ADDRESS, CONSTANT, ONE, SYMBOL, UNDEFINED_LEAF, ZERO, Term, constant
 from fold.ir import instructions as ir
 from fold.ir.cfg import Graph, Loop
+from fold.ir.printer import condition_text
 from fold.ir.program import Function
 from fold.ir.types import Scalar, scalar
 
 _WIDEST_INTERVAL: Final = 1 << 130
 _ALIGNMENT: Final = 16  # of every object, as far as tests of alignment go
 _DEEPEST_TERM: Final = 60
-_RELATIONS: Final = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 
 
 class OutOfSteps(Exception):
@@ -445,13 +445,7 @@ class Executor:
 
     def _text(self, branch: ir.Branch) -> str:
         active = self.active
-        step = active.compared[0] if active.compared else None
-        if step is None or step.dest != branch.condition:
-            return active.name(branch.condition)
-        left, right = active.name(step.left), active.name(step.right)
-        if step.type[0] == "p" and step.right < 0:
-            right = right or "NULL"
-        return f"{left} {_RELATIONS[step.operator]} {right}" if left and right else ""
+        return condition_text(active.body, branch, active.compared[0] if active.compared else None)
 
     def _switch(self, switch: ir.Switch) -> None:
         machine, active = self.machine, self.active

@@ -9,7 +9,15 @@ from fold.engine import arithmetic, logic, terms
 from fold.engine.machine import Machine
 from fold.engine.origins import failure_behind
 from fold.engine.paths import Path
-from fold.engine.rewriting import Model, certainly, evaluate, rewrite, substitute, under_model
+from fold.engine.rewriting import (
+    Model,
+    certainly,
+    evaluate,
+    rewrite,
+    slice_for,
+    substitute,
+    under_model,
+)
 from fold.engine.sites import Inspection, Origin
 from fold.engine.solver import Solver
 from fold.engine.terms import (
@@ -88,7 +96,7 @@ class Policy:
                 known.append(condition)
             else:
                 elsewhere.setdefault(condition, []).append(where)
-        context = _slice(known, about)
+        context = slice_for(known, about)
         mask = 0
         for term in (*about, *context):
             mask |= term.symbols
@@ -163,7 +171,7 @@ class Policy:
 
     def _verdict(self, ground: Ground, condition: Term, model: Model, *causes: Origin) -> Verdict:
         bearing = logic.all_of(
-            [condition, *_slice(self.machine.state.path.literals(), [condition])]
+            [condition, *slice_for(self.machine.state.path.literals(), [condition])]
         )
         return Verdict(ground, model, condition, not bearing.origin & IMPRECISE, causes)
 
@@ -434,22 +442,6 @@ def _atoms(condition: Term, mask: int) -> Iterator[tuple[Term, bool | None]]:
             pending += [(part, holds or None) for part in term.arguments]
         else:
             yield term, holds
-
-
-def _slice(conditions: list[Term], wanted: list[Term]) -> list[Term]:
-    """The conditions that share symbols with `wanted`, directly or through each other."""
-    mask = 0
-    for term in wanted:
-        mask |= term.symbols
-    chosen: list[Term] = []
-    while True:
-        related = [condition for condition in conditions if condition.symbols & mask]
-        if not related:
-            return chosen
-        conditions = [condition for condition in conditions if not condition.symbols & mask]
-        for condition in related:
-            mask |= condition.symbols
-        chosen += related
 
 
 def _decided(term: Term, path: Path, conditions: bool = True) -> Term:

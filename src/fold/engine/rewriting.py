@@ -61,6 +61,22 @@ def substitute(term: Term, replacements: dict[Term, Term]) -> Term:
     return rewrite(term, lambda node: replacements.get(node) if node.symbols & mask else node)
 
 
+def slice_for(conditions: list[Term], wanted: list[Term]) -> list[Term]:
+    """The conditions that share symbols with `wanted`, directly or through each other."""
+    mask = 0
+    for term in wanted:
+        mask |= term.symbols
+    chosen: list[Term] = []
+    while True:
+        related = [condition for condition in conditions if condition.symbols & mask]
+        if not related:
+            return chosen
+        conditions = [condition for condition in conditions if not condition.symbols & mask]
+        for condition in related:
+            mask |= condition.symbols
+        chosen += related
+
+
 def evaluate(term: Term, model: Model) -> int:
     """Extends `model` as it goes. A symbol that it lacks takes the value nearest to zero."""
     known = model.get(term)

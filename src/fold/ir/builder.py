@@ -17,6 +17,7 @@ class Builder:
         self.constants: list[ir.Constant] = []
         self.slots: list[Slot] = []
         self.names: list[str] = []
+        self.unsure: set[str] = set()
         self._pool: dict[object, int] = {}
         self.current = self.new_block()
 
@@ -30,6 +31,7 @@ class Builder:
             self.names,
             {},
             variadic,
+            unsure=sorted(self.unsure),
         )
 
     def register(self, name: str = "") -> int:
@@ -50,9 +52,9 @@ class Builder:
             self.constants.append(value)
         return operand
 
-    def integer(self, value: int) -> int:
+    def integer(self, value: int, is_setting: bool = False) -> int:
         if _SMALLEST <= value <= _LARGEST:
-            return self.constant(ir.Integer(value))
+            return self.constant(ir.Integer(value, is_setting))
         # The serialized form holds 64 bits, so a wider constant is computed.
         kind = "i128" if value < 0 else "u128"
         high, whole = self.register(), self.register()
@@ -78,6 +80,10 @@ class Builder:
         value = self.constant_of(operand)
         return value.value if type(value) is ir.Integer else None
 
+    def _folded(self, value: int, *operands: int) -> int:
+        parts = [self.constants[~operand] for operand in operands]
+        return self.integer(value, any(type(it) is ir.Integer and it.is_setting for it in parts))
+
     def name_of(self, operand: int) -> str:
         return operand_name(operand, self.names, self.constants, self.slots)
 
@@ -100,10 +106,10 @@ class Builder:
         self.blocks[self.current].terminator = ir.Jump(self.at, target)
         self.current = target
 
-    def branch(self, condition: int, if_true: int, if_false: int) -> None:
+    def branch(self, condition: int, if_true: int, if_false: int, written: bool = False) -> None:
         known = self.integer_of(condition)
         if known is None:
-            self.end(ir.Branch(self.at, condition, if_true, if_false))
+            self.end(ir.Branch(self.at, condition, if_true, if_false, written))
         else:
             self.jump(if_true if known else if_false)
 
@@ -116,7 +122,7 @@ class Builder:
             if first is not None and second is not None:
                 result = integer_result(operator, scalar(kind), first, second, wraps)
                 if result is not None:
-                    return self.integer(result)
+                    return self._folded(result, left, right)
         dest = self.register()
         self.emit(ir.Binary(self.at, dest, operator, kind, left, right, wraps))
         return dest
@@ -127,7 +133,7 @@ class Builder:
         if left < 0 and right < 0:
             first, second = self.integer_of(left), self.integer_of(right)
             if first is not None and second is not None:
-                return self.integer(int(COMPARISONS[operator](first, second)))
+                return self._folded(int(COMPARISONS[operator](first, second)), left, right)
         dest = self.register()
         self.emit(ir.Compare(self.at, dest, operator, kind, left, right, written))
         return dest
@@ -146,7 +152,7 @@ class Builder:
                 return self.constant(ir.Real(round_to(after, float(known.value))))
             if after.is_pointer and known.value == 0:
                 return self.zero(kind)
-            return self.integer(after.wrap(int(known.value)))
+            return self._folded(after.wrap(int(known.value)), source)
         if before.name[0] in "iu" and after.name[0] in "iu" and after.covers(before):
             return source  # values are numbers, not bit patterns, so widening changes nothing
         dest = self.register(self.name_of(source))

@@ -13,6 +13,10 @@ NO_BLOCK: Final = -1
 NO_REGISTER: Final = -1
 _COLUMN_BITS: Final = 16
 
+# What a `Copy` or `Store` is in the source. Those that a macro or the compiler made are neither.
+INITIALIZER: Final = 1
+ASSIGNMENT: Final = 2
+
 
 def position(line_offset: int, column: int) -> int:
     """Pack a place in the source, counting lines from the start of its function."""
@@ -29,6 +33,7 @@ class _Constant(Struct, array_like=True, tag=True, frozen=True, gc=False):
 
 class Integer(_Constant, frozen=True):
     value: int
+    is_setting: bool = False  # from a macro, `sizeof` or a named constant: a build may change it
 
 
 class Real(_Constant, frozen=True):
@@ -70,6 +75,7 @@ class Copy(_Operation):
     READS = ("source",)
     dest: int
     source: int
+    written: int = 0
 
 
 class Binary(_Operation):
@@ -138,6 +144,7 @@ class Store(_Operation):
     offset: int = 0
     field: str = ""
     volatile: bool = False
+    written: int = 0
 
 
 class CopyBytes(_Operation):
@@ -151,6 +158,14 @@ class ZeroBytes(_Operation):
     READS = ("target", "size")
     target: int
     size: int
+
+
+class Move(Struct, array_like=True, frozen=True, gc=False):
+    """An argument that is written `std::move(x)`, and the places of the expression around it."""
+
+    argument: int
+    first: int
+    last: int
 
 
 class Call(_Operation):
@@ -173,6 +188,7 @@ class Call(_Operation):
     receiver: int = 0
     extents: list[int] | None = None
     is_discarded: bool = False  # nothing reads the result
+    moves: list[Move] | None = None
 
 
 class Opaque(_Operation):
@@ -222,6 +238,7 @@ class Branch(_Operation):
     condition: int
     if_true: int
     if_false: int
+    written: bool = False  # the function's own text has this test
 
 
 class Switch(_Operation):
@@ -232,6 +249,7 @@ class Switch(_Operation):
     cases: list[tuple[int, int, int]]
     default: int
     exhaustive: bool = False
+    written: bool = False
 
 
 class Return(_Operation):

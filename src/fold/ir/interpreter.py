@@ -1,5 +1,6 @@
 """Runs the IR on concrete values. Comparing its output with a compiler's checks the lowering."""
 
+import bisect
 from collections.abc import Callable
 from typing import Any, Final, final
 
@@ -21,6 +22,7 @@ Library = dict[str, Callable[["Interpreter", list[Value]], Value]]
 
 _NULL_PAGE: Final = 4096
 _ALIGNMENT: Final = 16
+_MOST_STRICT_BYTES: Final = 1 << 22
 
 
 class Trap(Exception):
@@ -33,7 +35,17 @@ class Thrown(Exception):
 
 @final
 class Interpreter:
-    def __init__(self, program: Program, library: Library, step_limit: int = 50_000_000) -> None:
+    """A strict one traps at any access outside an object, and allocates little."""
+
+    def __init__(
+        self,
+        program: Program,
+        library: Library,
+        step_limit: int = 50_000_000,
+        is_strict: bool = False,
+    ) -> None:
+        self._starts: list[int] | None = [] if is_strict else None
+        self._first_values: dict[str, bytes] = {}
         self.program = program
         self.library = library
         self.steps_left = step_limit
@@ -55,6 +67,10 @@ class Interpreter:
 
     def allocate(self, size: int) -> int:
         address = len(self.memory)
+        if self._starts is not None:
+            if not 0 <= size <= _MOST_STRICT_BYTES - address:
+                raise Trap("out of memory")
+            self._starts.append(address)
         self.memory += bytes(size + _ALIGNMENT - size % _ALIGNMENT)
         self.block_sizes[address] = size
         return address
@@ -62,7 +78,22 @@ class Interpreter:
     def read(self, address: int, size: int) -> bytes:
         if address < _NULL_PAGE or address + size > len(self.memory):
             raise Trap(f"access to address {address:#x}")
+        if self._starts:
+            start = self._starts[bisect.bisect(self._starts, address) - 1]
+            if address + size > start + self.block_sizes[start]:
+                raise Trap(f"access past the object at {start:#x}")
         return bytes(self.memory[address : address + size])
+
+    def changed_globals(self) -> dict[str, bytes]:
+        now = {
+            symbol: self.read(self._addresses[symbol], len(first))
+            for symbol, first in self._first_values.items()
+        }
+        return {symbol: data for symbol, data in now.items() if data != self._first_values[symbol]}
+
+    def literal_at(self, address: int) -> str:
+        texts = [key for key, at in self._addresses.items() if at == address]
+        return repr(texts[0][:-1])[1:] if texts and isinstance(texts[0], bytes) else ""
 
     def write(self, address: int, data: bytes) -> None:
         self.read(address, len(data))
@@ -114,6 +145,7 @@ class Interpreter:
                 self.write(address + offset, text)
             for offset, kind, value in variable.cells if variable else ():
                 self.store(kind, address + offset, self._constant(value))
+            self._first_values[symbol] = self.read(address, self.block_sizes[address])
         return self._addresses[symbol]
 
     def call(self, symbol: str, arguments: list[Value], types: list[str]) -> Value:

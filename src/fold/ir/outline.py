@@ -41,6 +41,7 @@ class Syntax(Struct, array_like=True):
 
     unreached: list[Unreached] = field(default_factory=list)
     unused: list[Spot] = field(default_factory=list)  # functions private to their file
+    sealed: list[Spot] = field(default_factory=list)  # those whose every use was lowered
     literal_conditions: list[tuple[Spot, bool]] = field(default_factory=list)
     promises: list[ThreadPromise] = field(default_factory=list)
 

@@ -1,7 +1,11 @@
 """The IR as text, for people."""
 
 from fold.ir import instructions as ir
+from fold.ir.builder import operand_name
 from fold.ir.program import Body, Function
+
+_RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+_HINTS = frozenset({"at", "field", "written", "moves", "extents"})
 
 
 def format_function(function: Function) -> str:
@@ -15,6 +19,39 @@ def format_function(function: Function) -> str:
             line = function.line + ir.line_and_column(operation.at)[0]
             lines.append(f"  {line:5}  {_format_operation(operation, body)}")
     return "\n".join(lines)
+
+
+def condition_text(body: Body, branch: ir.Branch, compared: ir.Instruction | None) -> str:
+    """Much as the source spells it, or "" if it is not simple. `compared` may have computed it."""
+
+    def name(operand: int) -> str:
+        return operand_name(operand, body.names, body.constants, body.slots)
+
+    if type(compared) is not ir.Compare or compared.dest != branch.condition:
+        return name(branch.condition)
+    left, right = name(compared.left), name(compared.right)
+    if compared.type[0] == "p" and compared.right < 0:
+        right = right or "NULL"
+    return f"{left} {_RELATIONS[compared.operator]} {right}" if left and right else ""
+
+
+def code_of(body: Body) -> str:
+    """What a body does, without its places and names, nor those of what it refers to."""
+    parts: list[object] = [body.result, [parameter.type for parameter in body.parameters]]
+    for value in body.constants:
+        match value:
+            case ir.GlobalAddress(_, number) | ir.Integer(number):
+                parts.append((type(value).__name__, number))
+            case ir.SlotAddress(slot):
+                parts.append(body.slots[slot].size)
+            case _:
+                parts.append(None if type(value) is ir.FunctionAddress else value)
+    for block in body.blocks:
+        operations: list[ir.Instruction | ir.Terminator] = [*block.instructions, block.terminator]
+        for it in operations:
+            fields = [getattr(it, name) for name in it.__struct_fields__ if name not in _HINTS]
+            parts.append((type(it).__name__, fields))
+    return repr(parts)
 
 
 def _format_operation(operation: ir.Instruction | ir.Terminator, body: Body) -> str:

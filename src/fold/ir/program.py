@@ -1,5 +1,7 @@
 """Functions, globals and units: what a frontend extracts from one input."""
 
+from typing import Final
+
 from msgspec import Struct, field
 
 from fold.ir.instructions import (
@@ -14,10 +16,13 @@ from fold.ir.instructions import (
 )
 from fold.ir.outline import Outline, Syntax
 
+ANY_MEMORY: Final = "*"
+
 
 class Block(Struct, array_like=True):
     instructions: list[Instruction]
     terminator: Terminator
+    statement: int = 0  # the place of the first source statement that starts in it
 
     def successors(self) -> list[int]:
         """Unwind edges come first."""
@@ -65,6 +70,9 @@ class Body(Struct, array_like=True):
     names: list[str]  # per register: the variable or expression that it holds, or ""
     variables: dict[int, str]  # the registers that are source variables, with their types
     variadic: bool = False
+    is_written: bool = False  # as it stands in the source: no template's instance, no macro's work
+    # Names that code which was switched off may use, and `ANY_MEMORY` if it may have effects.
+    unsure: list[str] = field(default_factory=list)
 
 
 class Function(Struct, array_like=True):
@@ -105,6 +113,9 @@ class Declaration(Struct, array_like=True, omit_defaults=True):
     template_arguments: list[TypeShape] = field(default_factory=list)
     parameter_shapes: list[TypeShape] = field(default_factory=list)  # references are looked through
     result_shape: TypeShape | None = None
+    receiver: int = -1  # the argument that is `this`
+    referent_sizes: list[int] = field(default_factory=list)  # per argument, in C++
+    deprecation: str | None = None  # the message that it is marked with
 
 
 class Global(Struct, array_like=True):

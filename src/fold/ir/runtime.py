@@ -44,6 +44,7 @@ def _copy(machine: Interpreter, arguments: list[Value]) -> Value:
 
 
 def _fill(machine: Interpreter, arguments: list[Value]) -> Value:
+    machine.read(arguments[0], arguments[2])  # before so many bytes are made
     machine.write(arguments[0], bytes([arguments[1] & 0xFF]) * arguments[2])
     return arguments[0]
 

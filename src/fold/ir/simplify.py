@@ -3,8 +3,9 @@
 from collections import Counter
 
 from fold.ir import instructions as ir
+from fold.ir.builder import operand_name
 from fold.ir.cfg import post_order
-from fold.ir.program import Block, Body
+from fold.ir.program import ANY_MEMORY, Block, Body
 
 
 def simplify(body: Body) -> Body:
@@ -34,6 +35,7 @@ def _tidy_blocks(body: Body) -> None:
     blocks = body.blocks
     successors = [block.successors() for block in blocks]
     order = post_order([0], lambda index: reversed(successors[index]))[::-1]
+    _note_dropped(body, set(range(len(blocks))).difference(order))
     entries = Counter(target for index in order for target in successors[index])
     entries[0] += 1
     absorbed: set[int] = set()
@@ -49,12 +51,24 @@ def _tidy_blocks(body: Body) -> None:
             absorbed.add(target)
             block.instructions += blocks[target].instructions
             block.terminator = blocks[target].terminator
+            block.statement = block.statement or blocks[target].statement
             last = target
     kept = [index for index in order if index not in absorbed]
     numbers = {index: number for number, index in enumerate(kept)}
     body.blocks = [blocks[index] for index in kept]
     for block in body.blocks:
         _retarget(block, numbers)
+
+
+def _note_dropped(body: Body, dropped: set[int]) -> None:
+    names = set(body.unsure)
+    for block in [body.blocks[index] for index in dropped]:
+        for step in block.instructions:
+            if type(step) is ir.Load or type(step) is ir.Store:
+                names.add(operand_name(step.address, body.names, body.constants, body.slots))
+            if block.statement and (type(step) is ir.Store or type(step) is ir.Call):
+                names.add(ANY_MEMORY)
+    body.unsure = sorted(names - {""})
 
 
 def _unwinds(block: Block) -> bool:
@@ -102,7 +116,7 @@ def _promote_slots(body: Body) -> None:
             if type(old) is ir.Load and old.address in registers:
                 rewritten.append(ir.Copy(old.at, old.dest, registers[old.address]))
             elif type(old) is ir.Store and old.address in registers:
-                rewritten.append(ir.Copy(old.at, registers[old.address], old.value))
+                rewritten.append(ir.Copy(old.at, registers[old.address], old.value, old.written))
             elif type(old) is ir.Begin and old.slot in registers:
                 if not old.resumes:
                     rewritten.append(ir.Undefine(old.at, registers[old.slot]))

@@ -47,9 +47,10 @@ def compare(
     units = sorted(units, key=lambda unit: unit.path)
     outlines = {(it.path, it.line, it.column): it for unit in units for it in unit.outlines}
     syntax = Syntax(
-        sorted({found for unit in units for found in unit.syntax.unreached}),
-        sorted({found for unit in units for found in unit.syntax.unused}),
-        sorted({found for unit in units for found in unit.syntax.literal_conditions}),
+        *(
+            sorted({found for unit in units for found in getattr(unit.syntax, name)})
+            for name in Syntax.__struct_fields__
+        )
     )
     ordered = [outlines[place] for place in sorted(outlines)]
     survey = Survey(run.options, selected, ordered, syntax, program or Program(), outcomes or {})

@@ -17,6 +17,18 @@ from fold.pipeline.sources import Sources, shown_path
 _OUTRANKS: Final = {"null-deref": "unchecked-alloc", "double-free": "uaf", "oob": "uninit"}
 
 
+def without_explained(findings: list[Finding]) -> list[Finding]:
+    """One fault gives one finding, that of the detector which says most about it."""
+    explained = {
+        (name, finding.location.path, finding.location.line)
+        for finding in findings
+        for name in detector_named(finding.detector).explains
+    }
+    return [
+        it for it in findings if (it.detector, it.location.path, it.location.line) not in explained
+    ]
+
+
 class FindingMaker:
     """Other lanes subclass it, with their own provenance and places."""
 

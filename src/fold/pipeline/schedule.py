@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import Final, final
 
-from fold.detectors.base import Detector
+from fold.detectors.base import Detector, Inspection
 from fold.detectors.registry import detector_named
 from fold.engine.analysis import Analyser, Outcome
 from fold.engine.summary import Summary
@@ -24,9 +24,10 @@ Task = tuple[
 @final
 class AnalysisWorker:
     def __init__(self, program: Program, options: AnalysisOptions, is_profiled: bool) -> None:
-        rules = map(detector_named, options.detectors)
+        rules = [detector_named(name) for name in options.detectors]
+        students = [rule() for rule in rules if issubclass(rule, Inspection)]
         detectors = [rule for rule in rules if issubclass(rule, Detector)]
-        self._analyser = Analyser(program, options, detectors, is_profiled)
+        self._analyser = Analyser(program, options, detectors, is_profiled, students)
         self._summaries: dict[str, Summary] = {}
 
     def __call__(self, task: Task) -> tuple[list[Outcome], Profile]:

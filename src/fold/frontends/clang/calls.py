@@ -19,6 +19,7 @@ from fold.frontends.clang.places import constant_operand, member_base, pointer_w
 from fold.frontends.clang.records import is_copy_or_move, is_defaulted
 from fold.frontends.clang.symbols import has_this
 from fold.frontends.clang.types import CType
+from fold.ir import instructions as ir
 from fold.ir import intrinsics
 
 # Casts that the library spells as functions.
@@ -100,12 +101,17 @@ def _emit(
         callee = lowering.value(node.operands[0])
     passed = [(address, lowering.pointer) for address in hidden]
     extents = [0] * len(hidden)
+    moves = []
     parameters = signature.parameters
     for index, argument in enumerate(arguments):
         ctype = parameters[index] if index < len(parameters) else lowering.types.of(argument)
         if function is not None and argument.kind == kinds.WRAPPER and not argument.children:
             argument = _default_argument(function, index) or argument
         extent = 0
+        if ctype.is_rvalue_reference and _is_moved(lowering, argument):
+            whole = lowering.full_expression
+            ends = lowering.position(whole.start), lowering.position(whole.end)
+            moves.append(ir.Move(len(passed), *ends))
         if ctype.is_pointer and lowering.types.of(argument).is_pointer:
             value, extent = pointer_with_extent(lowering, argument)
             passed.append((value, ctype.scalar))
@@ -119,6 +125,7 @@ def _emit(
         may_throw = not declarations[lowering.symbols.function(function)].no_throw
     call = lowering.call(callee, signature.result.scalar, passed, may_throw)
     call.extents = extents if any(extents) else None
+    call.moves = moves or None
     if function is not None:
         lowering.code.names[call.dest] = f"{function.spelling}({'…' if arguments else ''})"
         if function.kind in kinds.METHODS and api.CXXMethod_isVirtual(function.cursor):
@@ -126,6 +133,14 @@ def _emit(
             call.virtual = by_operator or bool(api.Cursor_isDynamicCall(node.cursor))
             call.receiver = len(hidden) - 1
     return call.dest
+
+
+def _is_moved(lowering: Lowering, argument: Node) -> bool:
+    inner = argument.stripped()
+    if inner.kind != kinds.CALL or not lowering.symbols.with_syntax or inner.spelling != "move":
+        return False
+    function = _function(inner)
+    return function is not None and function.qualified_name() == "std::move"
 
 
 def _default_argument(function: Node, index: int) -> Node | None:

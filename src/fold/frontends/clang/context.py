@@ -96,15 +96,20 @@ class Lowering:
         self.this_class: Record | None = None
         self.result_type: CType | None = None
         self.result_place: Place | None = None
+        self.full_expression = node  # or the statement that holds it
         self.returned_variable = 0  # the one that is constructed in the caller's storage
 
     def locate(self, node: Node) -> None:
         self.locate_at(node.location)
 
     def locate_at(self, location: SourceLocation, column_shift: int = 0) -> None:
+        self.code.at = self.position(location, column_shift)
+
+    def position(self, location: SourceLocation, column_shift: int = 0) -> int:
         file, line, column = file_position(location)
         if file == self.file and self.first_line <= line <= self.last_line:
-            self.code.at = ir.position(line - self.first_line, max(column + column_shift, 1))
+            return ir.position(line - self.first_line, max(column + column_shift, 1))
+        return self.code.at
 
     def value(self, node: Node) -> int:
         """The operand that holds a scalar, or the address of anything else."""
@@ -185,7 +190,17 @@ class Lowering:
             with self.scopes.conditional():
                 self.test(right, if_true, if_false)
         else:
-            self.code.branch(self.truth(inner), if_true, if_false)
+            written = self.is_written(inner) and not (operator and _is_portable(inner))
+            self.code.branch(self.truth(inner), if_true, if_false, written)
+
+    def is_written(self, node: Node) -> bool:
+        return self.symbols.with_syntax and not node.in_macro
+
+    def note_store(self, node: Node, how: int) -> None:
+        """Say what the store that was just emitted is in the source."""
+        for step in self.code.blocks[self.code.current].instructions[-1:]:
+            if type(step) is ir.Store and self.is_written(node):
+                step.written = how
 
     def _keeps_truth(self, wrapper: Node) -> bool:
         child = wrapper.children[0]
@@ -208,6 +223,10 @@ class Lowering:
 
     def statement(self, node: Node) -> None:
         self.locate(node)
+        self.full_expression = node
+        block = self.code.blocks[self.code.current]
+        if not block.statement and node.kind not in (kinds.COMPOUND, kinds.EMPTY_STATEMENT):
+            block.statement = self.code.at
         if node.is_expression:
             with self.scopes.scope():
                 self.discard(node)
@@ -423,6 +442,12 @@ class Lowering:
     def destroy_later(self, place: Place) -> None:
         if self.records.needs_destruction(place.type):
             self.scopes.on_exit(lambda: self.destroy(place), owner=place.address)
+
+
+def _is_portable(test: Node) -> bool:
+    """`n == (off_t)n` asks about a type that another platform may define otherwise."""
+    casts = [side for side in map(Node.stripped, test.children) if side.kind in kinds.CASTS]
+    return any(cast.children[0].kind == kinds.TYPE_REF for cast in casts)
 
 
 def _no_rule(_lowering: Lowering, _node: Node, _target: Place) -> bool:

@@ -13,10 +13,10 @@ from fold.frontends.clang.library import api, resource_folder, text_of
 from fold.frontends.clang.nodes import Node, file_position
 from fold.frontends.clang.static_data import lower_global
 from fold.frontends.clang.symbols import Symbols, is_internal, is_template_member
-from fold.frontends.clang.syntax import read_function
+from fold.frontends.clang.syntax import read_functions
 from fold.frontends.clang.texts import Texts
 from fold.frontends.clang.types import TypeTable
-from fold.frontends.clang.unused import WARNING_FLAGS, unused_functions
+from fold.frontends.clang.unused import WARNING_FLAGS, sealed_functions, unused_functions
 from fold.ir.program import Function, Unit
 from fold.model.finding import CompileUnit
 from fold.model.profile import Profile
@@ -71,7 +71,7 @@ def extract(
             parsed, errors = _parse_dropping_bad_flags(index, source)
         try:
             with profile.phase("lower"):
-                symbols, written = _lower(parsed, errors, source, is_foreign)
+                symbols, written = _lower(parsed, errors, source, is_foreign, with_syntax)
             if with_syntax:
                 with profile.phase("fingerprints"):
                     _read_syntax(parsed, symbols, written, errors, source)
@@ -161,7 +161,11 @@ def _errors(parsed: int) -> list[Diagnostic]:
 
 
 def _lower(
-    parsed: int, errors: list[Diagnostic], source: CompileUnit, is_foreign: Callable[[str], bool]
+    parsed: int,
+    errors: list[Diagnostic],
+    source: CompileUnit,
+    is_foreign: Callable[[str], bool],
+    with_syntax: bool,
 ) -> tuple[Symbols, list[Node]]:
     """With the functions that the project's files define, templates among them."""
     target = api.getTranslationUnitTargetInfo(parsed)
@@ -173,7 +177,9 @@ def _lower(
     def absolute(path: str) -> str:
         return os.path.normpath(os.path.join(source.directory, path))
 
-    symbols = Symbols(unit, type_table, is_cxx(source), lambda path: is_foreign(absolute(path)))
+    symbols = Symbols(
+        unit, type_table, is_cxx(source), lambda path: is_foreign(absolute(path)), with_syntax
+    )
     _record_errors(symbols, errors)
     written = []
     for node in _project_declarations(symbols, Node(api.getTranslationUnitCursor(parsed))):
@@ -203,10 +209,9 @@ def _read_syntax(
     source: CompileUnit,
 ) -> None:
     texts = Texts(parsed, symbols, source.directory)
-    for node in written:
-        if not (errors and _is_damaged(node, errors)):
-            read_function(texts, node)
+    read_functions(texts, [node for node in written if not (errors and _is_damaged(node, errors))])
     symbols.unit.syntax.unused = unused_functions(texts, source.path)
+    symbols.unit.syntax.sealed = sealed_functions(texts, written, source.path)
 
 
 def _record_errors(symbols: Symbols, errors: list[Diagnostic]) -> None:

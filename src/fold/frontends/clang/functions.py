@@ -211,6 +211,7 @@ def _construct_parts(
                 default_initialize(lowering, part)
             elif initializer.is_expression:
                 lowering.locate(initializer)
+                lowering.full_expression = initializer
                 lowering.initialize(initializer, part)
         if lowering.records.needs_destruction(part.type):
             lowering.scopes.on_exit(partial(lowering.destroy, part), only_on_throw=True)

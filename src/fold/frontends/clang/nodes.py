@@ -10,6 +10,7 @@ from fold.frontends.clang.library import (
     Cursor,
     MemberVisitor,
     SourceLocation,
+    String,
     Token,
     Type,
     api,
@@ -34,6 +35,17 @@ def expansion_offset(location: SourceLocation) -> int:
     """In bytes from the start of its file. All that one use of a macro makes has the same."""
     api.getExpansionLocation(location, *_OUTPUTS)
     return _offset.value
+
+
+def file_offset(location: SourceLocation) -> int:
+    """Of a macro's argument if written there, else of its use."""
+    api.getFileLocation(location, *_OUTPUTS)
+    return _offset.value
+
+
+def spelling_file(location: SourceLocation) -> int:
+    api.getSpellingLocation(location, *_OUTPUTS)
+    return _file.value or 0
 
 
 def _on_child(cursor: Cursor, _parent: Cursor, found: "list[Node]") -> int:
@@ -210,6 +222,16 @@ class Node:
             for child in self.children
             if kinds.FIRST_ATTRIBUTE <= child.kind <= kinds.LAST_ATTRIBUTE
         }
+
+    @property
+    def deprecation(self) -> str | None:
+        """The message of a declaration that is marked as deprecated."""
+        is_marked, message = c_uint(), String()
+        api.getCursorPlatformAvailability(
+            self.cursor, byref(is_marked), byref(message), None, None, None, 0
+        )
+        text = text_of(message)
+        return text if is_marked.value else None
 
     def printed(self) -> str:
         """A declaration as source text, with macros expanded."""

@@ -117,7 +117,9 @@ def _assign(lowering: Lowering, node: Node) -> tuple[Place, int]:
     value = lowering.value(right)
     target = lowering.place(left)
     lowering.locate(left)
-    return target, lowering.store(target, value)
+    stored = lowering.store(target, value)
+    lowering.note_store(node, ir.ASSIGNMENT)
+    return target, stored
 
 
 @rule(PLACE_RULES, kinds.BINARY)
@@ -163,7 +165,9 @@ def _update(lowering: Lowering, node: Node) -> tuple[Place, int]:
         result = code.binary(_ARITHMETIC[operator], kind, widened, operand)
         _named(lowering, result, old, operator, operand)
         new = code.convert(result, kind, ctype.scalar, implicit=True)
-    return target, lowering.store(target, new)
+    stored = lowering.store(target, new)
+    lowering.note_store(node, ir.ASSIGNMENT)
+    return target, stored
 
 
 @rule(VALUE_RULES, kinds.COMPOUND_ASSIGNMENT)

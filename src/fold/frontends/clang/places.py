@@ -4,7 +4,7 @@ from fold.frontends.clang import kinds, types
 from fold.frontends.clang.context import PLACE_RULES, VALUE_RULES, Lowering, Place, rule
 from fold.frontends.clang.library import api
 from fold.frontends.clang.literals import decode_literal
-from fold.frontends.clang.nodes import Node
+from fold.frontends.clang.nodes import Node, spelling_file
 from fold.frontends.clang.variables import declare, global_place
 from fold.ir import instructions as ir
 
@@ -18,7 +18,17 @@ def constant_operand(lowering: Lowering, node: Node) -> int | None:
         return lowering.code.constant(ir.Real(value))
     if lowering.types.of(node).is_pointer and value == 0:
         return lowering.code.zero(lowering.pointer)
-    return lowering.code.integer(value)
+    return lowering.code.integer(
+        value, lowering.symbols.with_syntax and _is_setting(lowering, node)
+    )
+
+
+def _is_setting(lowering: Lowering, node: Node) -> bool:
+    if node.kind in (kinds.INTEGER_LITERAL, kinds.CHARACTER_LITERAL, kinds.BOOL_LITERAL):
+        spelled_in = lowering.symbols.path_of(spelling_file(node.location))
+        return node.in_macro and not spelled_in.endswith("stdbool.h")
+    named = node.referenced if node.kind == kinds.NAME else None
+    return named is None or named.kind != kinds.ENUMERATOR
 
 
 @rule(
@@ -62,6 +72,8 @@ def _name_value(lowering: Lowering, node: Node) -> int:
     place = _declared_place(lowering, node, declaration)
     if place is None:
         return lowering.unsupported(node, reason="unresolved name")
+    if lowering.symbols.with_syntax and place.type.is_const and node.evaluate() is not None:
+        lowering.code.unsure.add(place.name)  # a constant is there to be changed
     lowering.locate(node)
     return lowering.load(place)
 

@@ -78,6 +78,7 @@ def branch_on(lowering: Lowering, condition: Node, if_true: int, if_false: int) 
     code, scopes = lowering.code, lowering.scopes
     outer = scopes.top
     exits = code.new_block(), code.new_block()
+    lowering.full_expression = condition
     lowering.test(condition, *exits)
     for block, target in zip(exits, (if_true, if_false), strict=True):
         code.current = block
@@ -212,7 +213,7 @@ def _switch(lowering: Lowering, node: Node) -> None:
         value = lowering.value(subject)
         lowering.locate(subject)
         after = code.new_block()
-        switch = ir.Switch(code.at, value, [], after)
+        switch = ir.Switch(code.at, value, [], after, written=lowering.is_written(node))
         code.end(switch)
         scopes.switches.append((switch, lowering.scalar_of(lowering.types.of(subject)), scopes.top))
         scopes.breaks.append((after, scopes.top))

@@ -17,6 +17,7 @@ from fold.ir.program import Declaration, Global, TypeShape, Unit, VirtualTable
 _EXTERNAL_LINKAGE: Final = 4
 _NO_THROW: Final = frozenset({1, 4, 9})  # `throw()`, `noexcept`, `__attribute__((nothrow))`
 _NO_RETURN: Final = frozenset({"noreturn", "Noreturn", "analyzer_noreturn"})
+_NO_RETURN_TYPE: Final = re.compile(r"\(\(noreturn\)\)( noexcept(\(true\))?| throw\(\))?$")
 _ATTRIBUTE: Final = re.compile(r"\b_*(nonnull|alloc_size|format)_*\b(?:\(([^()]*)\))?")
 _TEMPLATES: Final = frozenset(
     {kinds.CLASS_TEMPLATE, kinds.PARTIAL_SPECIALIZATION, kinds.FUNCTION_TEMPLATE}
@@ -27,8 +28,14 @@ DESTRUCTOR_SLOT: Final = "~"
 @final
 class Symbols:
     def __init__(
-        self, unit: Unit, type_table: TypeTable, is_cxx: bool, is_foreign: Callable[[str], bool]
+        self,
+        unit: Unit,
+        type_table: TypeTable,
+        is_cxx: bool,
+        is_foreign: Callable[[str], bool],
+        with_syntax: bool = False,
     ) -> None:
+        self.with_syntax = with_syntax
         self.unit = unit
         self.types = type_table
         self.is_cxx = is_cxx
@@ -144,6 +151,16 @@ class Symbols:
             returns_aggregate=returns_aggregate,
             result_is_reference=signature.result.category == types.REFERENCE,
         )
+        if self.with_syntax:
+            described.deprecation = node.deprecation if attributes else None
+        if self.with_syntax and self.is_cxx:
+            owner = self.records.owner(node) if is_member else None
+            leading = [signature.result] * returns_aggregate + ([owner.type] if owner else [])
+            described.receiver = hidden - 1 if owner else -1
+            described.referent_sizes = [
+                (it.target if it.is_pointer else it.referent).size
+                for it in (*leading, *signature.parameters)
+            ]
         if attributes & {"nonnull", "alloc_size", "format"}:
             _read_attributes(node, described, hidden - is_member)
         if self.is_cxx and described.system and "::" in described.name:
@@ -233,7 +250,7 @@ def has_this(function: Node) -> bool:
 
 
 def never_returns(function: Node, signature: CType) -> bool:
-    is_marked = signature.spelling.endswith("__attribute__((noreturn))")
+    is_marked = bool(_NO_RETURN_TYPE.search(signature.spelling))
     return is_marked or bool(function.attributes & _NO_RETURN)
 
 

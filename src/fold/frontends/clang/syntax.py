@@ -1,13 +1,16 @@
 """Reads a function as it is written: its size, its decisions, and where control cannot flow."""
 
+import re
+from collections import defaultdict
 from typing import Final, NamedTuple, final
 
 from fold.frontends.clang import kinds
 from fold.frontends.clang.library import api
-from fold.frontends.clang.nodes import Node, expansion_offset, file_position
-from fold.frontends.clang.symbols import never_returns
-from fold.frontends.clang.texts import CONDITIONAL_DIRECTIVE, Texts, normalized
+from fold.frontends.clang.nodes import Node, expansion_offset, file_offset, file_position
+from fold.frontends.clang.symbols import is_template_member, never_returns
+from fold.frontends.clang.texts import CONDITIONAL_DIRECTIVE, Texts, names_in, normalized
 from fold.ir.outline import Outline, Spot, Unreached
+from fold.ir.program import ANY_MEMORY, Body
 
 _LOOPS: Final = (kinds.WHILE, kinds.FOR, kinds.RANGE_FOR)
 _DECISIONS: Final = frozenset({kinds.IF, kinds.CATCH, *_LOOPS})
@@ -23,6 +26,10 @@ _JUMPS: Final = {
 _LITERALS: Final = frozenset({kinds.INTEGER_LITERAL, kinds.BOOL_LITERAL, kinds.CHARACTER_LITERAL})
 _PLAIN: Final = _LITERALS | {kinds.WRAPPER, kinds.PARENTHESES, kinds.UNARY, kinds.BINARY}
 _LEAVES: Final = _LITERALS | {kinds.NAME, kinds.STRING_LITERAL, kinds.SIZEOF, kinds.TYPE_REF}
+_NAMES: Final = frozenset({kinds.NAME, kinds.MEMBER, kinds.VARIABLE, kinds.MEMBER_REF})
+_EMPTY_STATEMENT: Final = -1  # among the offsets of names
+_VOID: Final = 2
+_WORD: Final = re.compile(r"\w+")
 
 
 class _Barrier(NamedTuple):
@@ -30,11 +37,46 @@ class _Barrier(NamedTuple):
     kind: str
 
 
-def read_function(texts: Texts, node: Node, name: str = "") -> None:
-    """Adds to the unit. A lambda has a `name` already, and is no clone apart from its function."""
+def read_functions(texts: Texts, nodes: list[Node]) -> None:
+    """Adds to the unit, and tells the lowered bodies what their text says of them."""
+    lowered: dict[tuple[str, int], list[Body]] = defaultdict(list)
+    for function in texts.symbols.unit.functions:
+        lowered[function.path, function.line].append(function.body)
+    for node in nodes:
+        outlines: list[Outline] = []
+        named: set[int] = set()
+        body = _read(texts, node, "", outlines, named)
+        texts.symbols.unit.outlines += outlines
+        if body is None or node.kind == kinds.FUNCTION_TEMPLATE or is_template_member(node):
+            continue
+        texts.lowered_names[file_position(body.start)[0]] |= named
+        unsure = _unsure_names(texts, body, named)
+        for outline in outlines:
+            for code in lowered[outline.path, outline.first_line]:
+                words = set(_WORD.findall(" ".join(code.names))) | {ANY_MEMORY}
+                code.is_written, code.unsure = True, sorted({*code.unsure, *(unsure & words)})
+
+
+def _unsure_names(texts: Texts, body: Node, named: set[int]) -> set[str]:
+    """Those under an `#if`, and those that no cursor stands for, as in a macro that is empty."""
+    text, start = texts.between(body.start, body.end), expansion_offset(body.start)
+    directives = [found.start() for found in CONDITIONAL_DIRECTIVE.finditer(text)]
+    varying = range(directives[0], directives[-1]) if directives else ()
+    names = {
+        name.decode(errors="surrogateescape")
+        for name, offset in names_in(text)
+        if offset in varying or (start + offset not in named and text[offset] != ord('"'))
+    }
+    return names | {ANY_MEMORY} if directives or _EMPTY_STATEMENT in named else names
+
+
+def _read(
+    texts: Texts, node: Node, name: str, outlines: list[Outline], named: set[int]
+) -> Node | None:
+    """The body, if it has one. A lambda has a `name`, and is no clone apart from its function."""
     body = next((c for c in reversed(node.children) if c.kind in (kinds.COMPOUND, kinds.TRY)), None)
     if body is None or body.in_macro:
-        return
+        return None
     is_lambda, symbols = bool(name), texts.symbols
     spot = texts.spot(node, name or (node.qualified_name() if symbols.is_cxx else node.spelling))
     reader = _Reader(texts, spot)
@@ -46,7 +88,7 @@ def read_function(texts: Texts, node: Node, name: str = "") -> None:
         spot.column,
         file_position(node.end)[1],
         reader.statements,
-        reader.complexity(body),
+        reader.complexity(body, named),
         [] if is_lambda else normalized(texts.between(body.start, body.end)),
         file_position(node.start)[1],
     )
@@ -55,9 +97,10 @@ def read_function(texts: Texts, node: Node, name: str = "") -> None:
     owner = node.parent if node.kind in kinds.METHODS else None
     if owner is not None and not api.CXXMethod_isStatic(node.cursor):
         outline.owner = owner.qualified_name()
-    symbols.unit.outlines.append(outline)
+    outlines.append(outline)
     for inner in reader.lambdas:
-        read_function(texts, inner, f"{spot.function}::(lambda)")
+        _read(texts, inner, f"{spot.function}::(lambda)", outlines, named)
+    return body
 
 
 def _literal_truth(condition: Node) -> bool | None:
@@ -67,6 +110,14 @@ def _literal_truth(condition: Node) -> bool | None:
             return None
     value = condition.evaluate()
     return None if value is None else bool(value)
+
+
+def _does_nothing(cast: Node) -> bool:
+    """`(void)0`, as macros that are switched off put it."""
+    return (
+        cast.children[-1].kind == kinds.INTEGER_LITERAL
+        and api.getCursorType(cast.cursor).kind == _VOID
+    )
 
 
 def _is_one_expansion(first: Node, second: Node) -> bool:
@@ -86,12 +137,19 @@ class _Reader:
         self._breaks = False  # out of the innermost loop or switch
         self._has_default = False
 
-    def complexity(self, body: Node) -> int:
-        """What a macro hides is not counted, but for `case`, which is a way however it is spelt."""
+    def complexity(self, body: Node, named: set[int]) -> int:
+        """What a macro hides is not counted, but for `case`, which is a way however it is spelt.
+
+        The same walk collects the offsets of the names that have a cursor.
+        """
         count, pending = 1, [body]
         while pending:
             node = pending.pop()
             kind = node.kind
+            if kind in _NAMES:
+                named.add(file_offset(node.location))
+            elif kind == kinds.EMPTY_STATEMENT or (kind == kinds.C_CAST and _does_nothing(node)):
+                named.add(_EMPTY_STATEMENT)
             if kind == kinds.LAMBDA:
                 self.lambdas.append(node)
             elif kind not in _LEAVES and kind not in kinds.RECORDS:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Final, final
 
@@ -59,6 +60,17 @@ class Texts:
         self.symbols = symbols
         self._directory = directory
         self._contents: dict[int, bytes] = {}
+        self._mentions: dict[int, dict[bytes, list[int]]] = {}
+        self.lowered_names: dict[int, set[int]] = defaultdict(set)  # per file, their offsets
+
+    def mentions(self, declaration: Node) -> list[int]:
+        """The offsets at which its own file spells its name."""
+        file = file_position(declaration.location)[0]
+        if file not in self._mentions:
+            self._mentions[file] = defaultdict(list)
+            for name, offset in names_in(self.of_file(file)):
+                self._mentions[file][name].append(offset)
+        return self._mentions[file][declaration.spelling.encode(errors="surrogateescape")]
 
     def of_file(self, file: int) -> bytes:
         if file not in self._contents:

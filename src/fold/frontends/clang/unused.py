@@ -3,37 +3,48 @@
 Clang knows the uses that it compiled, in the library's templates too. The text shows the rest.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Final
 
 from fold.frontends.clang import kinds
 from fold.frontends.clang.library import api, text_of
 from fold.frontends.clang.nodes import Node, expansion_offset, file_position, node_of
-from fold.frontends.clang.texts import Texts, names_in
+from fold.frontends.clang.symbols import is_internal
+from fold.frontends.clang.texts import Texts
 from fold.ir.outline import Spot
 
 _WARNINGS: Final = ("unused-function", "unneeded-internal-declaration")  # the second: recursion
 WARNING_FLAGS: Final = [f"-W{prefix}{name}" for name in _WARNINGS for prefix in ("", "no-error=")]
+_ENTRY_POINTS: Final = frozenset({"used", "constructor", "destructor"})
 _REFERENCES: Final = (kinds.NAME, kinds.MEMBER)
 
 
 def unused_functions(texts: Texts, main_file: str) -> list[Spot]:
     found = []
-    mentions: dict[bytes, list[int]] = defaultdict(list)
     for function in _warned_of(texts.parsed):
         spot = texts.spot(function, function.qualified_name())
         if spot.path != main_file or function.in_macro:
             continue  # another unit, or another use of the macro, may need it
         file = file_position(function.location)[0]
-        if not mentions:
-            for name, offset in names_in(texts.of_file(file)):
-                mentions[name].append(offset)
         own = range(expansion_offset(function.start), expansion_offset(function.end))
         if not any(
             offset not in own and _may_use(texts.parsed, file, offset, function)
-            for offset in mentions[function.spelling.encode(errors="surrogateescape")]
+            for offset in texts.mentions(function)
         ):
+            found.append(spot)
+    return found
+
+
+def sealed_functions(texts: Texts, functions: list[Node], main_file: str) -> list[Spot]:
+    """Those whose name stands nowhere but in their declarations and in code that was lowered."""
+    found = []
+    for function in functions:
+        if function.kind != kinds.FUNCTION or not is_internal(function) or function.in_macro:
+            continue
+        spot, file = texts.spot(function, function.spelling), file_position(function.location)[0]
+        known = {expansion_offset(it.location) for it in (function, function.canonical)}
+        hidden = set(texts.mentions(function)) - known if spot.path == main_file else {-1}
+        if hidden <= texts.lowered_names[file] and not function.attributes & _ENTRY_POINTS:
             found.append(spot)
     return found
 

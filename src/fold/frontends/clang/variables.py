@@ -119,7 +119,7 @@ def declare(lowering: Lowering, declaration: Node) -> Place:
     place = allocate(lowering, declaration)
     initializer = declaration.initializer
     if initializer is not None:
-        _initialize(lowering, initializer, place)
+        _initialize(lowering, declaration, initializer, place)
     if declaration.identity != lowering.returned_variable:
         lowering.destroy_later(place)
     if "cleanup" in declaration.attributes:
@@ -129,7 +129,7 @@ def declare(lowering: Lowering, declaration: Node) -> Place:
     return place
 
 
-def _initialize(lowering: Lowering, initializer: Node, place: Place) -> None:
+def _initialize(lowering: Lowering, declaration: Node, initializer: Node, place: Place) -> None:
     scopes = lowering.scopes
     referent = place.type.referent
     is_reference = place.type.category == types.REFERENCE
@@ -147,6 +147,8 @@ def _initialize(lowering: Lowering, initializer: Node, place: Place) -> None:
     else:
         with scopes.scope():
             lowering.initialize(initializer, place)
+            if place.type.category == types.SCALAR:
+                lowering.note_store(declaration, ir.INITIALIZER)
 
 
 def _holds_references(lowering: Lowering, ctype: CType) -> bool:

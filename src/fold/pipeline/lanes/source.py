@@ -14,7 +14,7 @@ from fold.model.finding import CompileUnit, Finding
 from fold.model.profile import Profile
 from fold.pipeline.compare import compare
 from fold.pipeline.database import SOURCE_SUFFIXES
-from fold.pipeline.findings import FindingMaker
+from fold.pipeline.findings import FindingMaker, without_explained
 from fold.pipeline.inputs import collect_inputs
 from fold.pipeline.run import Run
 from fold.pipeline.sources import shown_path
@@ -78,6 +78,7 @@ def scan(run: Run, paths: list[str]) -> list[Finding]:
         maker = FindingMaker(program, run.sources, run.options.severities)
         findings = maker.make([found for done in outcomes.values() for found in done.observations])
     findings += compare(run, detectors, units, ("source", "clang"), program, outcomes)
+    findings = without_explained(findings)
     findings.sort(key=lambda finding: astuple(finding.location)[:3])
     if run.options.report_scope == "project":
         return findings

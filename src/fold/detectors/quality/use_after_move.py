@@ -1,0 +1,41 @@
+from fold.detectors.base import Inspection, quoted
+from fold.engine.proofs.objects import MOVED
+from fold.engine.proofs.study import Clue, Study
+from fold.model.finding import Confidence, Severity
+
+
+class UseAfterMove(Inspection):
+    """An object is used on a feasible path after `std::move` gave its contents away.
+
+    Covers variables, parameters and members, also from one turn of a loop to the next. A smart
+    pointer may still be tested and compared, but not dereferenced.
+
+        queue.push_back(std::move(name));
+        log(name);
+
+    Not reported: uses within the expression that moves; objects that were assigned, cleared, reset
+    or passed by non-constant reference since; moves of trivially copyable values; moves into a call
+    whose result is tested, as `try_push`'s is; and moves inside a callee.
+    """
+
+    name = "use-after-move"
+    cwe = 672
+    explains = ("null-deref", "oob")
+
+    @classmethod
+    def severity(cls, confidence: Confidence) -> Severity:
+        return "warning"
+
+    def clues(self, study: Study) -> list[Clue]:
+        if not any(call.moves for call, _, _ in study.calls()):
+            return []
+        return [
+            Clue(
+                found.at,
+                f"{quoted(found.name, 'this object')} is used after it was moved from",
+                found.name,
+                ((found.cause.at, "it is moved from here"),),
+            )
+            for found in study.objects().misuses
+            if found.cause.kind == MOVED
+        ]

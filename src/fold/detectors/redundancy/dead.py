@@ -1,0 +1,32 @@
+from fold.detectors.base import Inspection
+from fold.detectors.branches import one_way_tests
+from fold.engine.proofs.study import Clue, Study
+
+
+class Dead(Inspection):
+    """A branch cannot be taken, so the code in it never runs.
+
+    The proof holds for any arguments, any aliasing, and whatever callees do. The finding is at the
+    test, or at the first statement of a `case`.
+
+        if (size > 64) return;
+        if (size > 100) shrink();
+
+    Not reported: tests in macros, asserts and templates; what follows only from an assert, or from
+    the present value of a macro, `sizeof` or constant; variables that an `#if` branch names; a
+    `default` label; and a branch that only aborts.
+    """
+
+    name = "dead"
+    cwe = 561
+    needs_agreement = True
+
+    def clues(self, study: Study) -> list[Clue]:
+        clues = []
+        for found in one_way_tests(study):
+            if found.statement and found.is_case:
+                clues.append(found.clue(found.statement, "the subject never has this `case` value"))
+            elif found.statement:
+                message = f"{found.outcome}, so a branch is never taken"
+                clues.append(found.clue(found.test.at, message, (found.statement, "never runs")))
+        return clues

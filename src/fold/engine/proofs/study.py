@@ -1,0 +1,65 @@
+"""What rules may ask about one function. Each answer is worked out once, when it is first asked."""
+
+from typing import Protocol, final
+
+from msgspec import Struct
+
+from fold.engine.proofs.decisions import Decisions
+from fold.engine.proofs.objects import Objects
+from fold.engine.solver import Solver
+from fold.ir import instructions as ir
+from fold.ir.program import Declaration, Function, Program
+
+
+class Clue(Struct, array_like=True, frozen=True):
+    """What a rule keeps of one function. Places are relative to it."""
+
+    at: int
+    message: str
+    subject: str = ""
+    steps: tuple[tuple[int, str], ...] = ()
+    numbers: tuple[int, ...] = ()
+
+
+@final
+class Study:
+    def __init__(
+        self, program: Program, function: Function, solver: Solver, selected: tuple[str, ...]
+    ) -> None:
+        self.program = program
+        self.function = function
+        self.body = function.body
+        self.selected = selected
+        self._solver = solver
+        self._decisions: Decisions | None = None
+        self._objects: Objects | None = None
+
+    def decisions(self) -> Decisions:
+        if self._decisions is None:
+            self._decisions = Decisions(self.program, self.body, self._solver, [])
+        return self._decisions
+
+    def objects(self) -> Objects:
+        if self._objects is None:
+            self._objects = Objects(self.program, self.body, self._solver)
+        return self._objects
+
+    def calls(self) -> list[tuple[ir.Call, str, Declaration]]:
+        """Those that name their callee, with its symbol."""
+        found = []
+        for block in self.body.blocks:
+            for call in block.instructions:
+                if type(call) is ir.Call and call.callee < 0:
+                    named = self.body.constants[~call.callee]
+                    if type(named) is ir.FunctionAddress:
+                        declaration = self.program.declarations.get(named.symbol)
+                        found.append((call, named.symbol, declaration or Declaration(named.symbol)))
+        return found
+
+
+class Student(Protocol):
+    """A rule that studies functions one at a time."""
+
+    name: str
+
+    def clues(self, study: Study) -> list[Clue]: ...
