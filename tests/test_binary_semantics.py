@@ -91,13 +91,33 @@ def registers(module, prefix, names):
 
 # The registers are the result, the stack, the link, two arguments, and the callee's address.
 EMULATED = {
-    "aarch64-linux-gnu": (unicorn.UC_ARCH_ARM64, 0, registers(arm64_const, "ARM64", "X0 SP LR X0 X1")),
+    "aarch64-linux-gnu": (
+        unicorn.UC_ARCH_ARM64,
+        0,
+        registers(arm64_const, "ARM64", "X0 SP LR X0 X1"),
+    ),
     "armv8a-linux-gnueabi": (unicorn.UC_ARCH_ARM, 0, registers(arm_const, "ARM", "R0 SP LR R0 R1")),
-    "thumbv8a-linux-gnueabi": (unicorn.UC_ARCH_ARM, 0, registers(arm_const, "ARM", "R0 SP LR R0 R1")),
-    "riscv64-linux-gnu": (unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV64, registers(riscv_const, "RISCV", "A0 SP RA A0 A1")),
-    "mipsel-linux-gnu": (unicorn.UC_ARCH_MIPS, unicorn.UC_MODE_MIPS32, registers(mips_const, "MIPS", "V0 SP RA A0 A1 T9")),
-    "i686-linux-gnu": (unicorn.UC_ARCH_X86, unicorn.UC_MODE_32, registers(x86_const, "X86", "EAX ESP")),
-}  # fmt: skip
+    "thumbv8a-linux-gnueabi": (
+        unicorn.UC_ARCH_ARM,
+        0,
+        registers(arm_const, "ARM", "R0 SP LR R0 R1"),
+    ),
+    "riscv64-linux-gnu": (
+        unicorn.UC_ARCH_RISCV,
+        unicorn.UC_MODE_RISCV64,
+        registers(riscv_const, "RISCV", "A0 SP RA A0 A1"),
+    ),
+    "mipsel-linux-gnu": (
+        unicorn.UC_ARCH_MIPS,
+        unicorn.UC_MODE_MIPS32,
+        registers(mips_const, "MIPS", "V0 SP RA A0 A1 T9"),
+    ),
+    "i686-linux-gnu": (
+        unicorn.UC_ARCH_X86,
+        unicorn.UC_MODE_32,
+        registers(x86_const, "X86", "EAX ESP"),
+    ),
+}
 
 
 def emulator(image, family, mode):
