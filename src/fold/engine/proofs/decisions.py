@@ -99,6 +99,8 @@ class Decisions(Walker):
 
     def enter(self, block: int) -> None:
         self.reached.add(block)
+        for register in () if block else sorted(self._watched):
+            self.assign(register, self.symbols.fresh(number(self.body.variables[register])))
 
     def step(self, step: ir.Instruction) -> None:
         if type(step) is ir.Copy and step.written == ir.ASSIGNMENT and step.dest in self._watched:
