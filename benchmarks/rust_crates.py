@@ -60,8 +60,8 @@ def measure(crate, is_lowering):
     coverage = report["coverage"]
     row = {
         "lines": counters["source_lines"],
-        "bodies": counters["mir_bodies"],
-        "lowered": counters["functions_encoded"],
+        "bodies": counters.get("mir_bodies", 0),
+        "lowered": counters.get("functions_encoded", 0),
         "crashes": sum("internal error" in gap["reason"] for gap in coverage["cut_short"]),
         "findings": len(report["findings"]),
         "fold": fold,

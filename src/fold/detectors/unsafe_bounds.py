@@ -63,6 +63,9 @@ class BoundWatcher(RangeWatcher):
         others = 0
         for test in tests:
             others |= test.symbols & ~bad.symbols
+        if event.detail == events.UNBOUNDED:
+            for _, assumed in self.machine.assumptions:
+                others |= assumed.symbols & ~bad.symbols if assumed.symbols & bad.symbols else 0
         for value in terms.symbols_in(others):
             is_free = self._is_chosen(value) or not value.origin & terms.OPAQUE
             if not is_free or event.detail == events.UNBOUNDED:

@@ -151,6 +151,7 @@ def _syntax_only(files: list[str], problem: str) -> Iterator[CrateTask]:
         package = _package_of(Path(file))
         is_source = package is not None and Path(file).is_relative_to(package / "src")
         groups.setdefault((package, is_source), []).append(file)
-    for members in groups.values():
+    for (package, is_source), members in groups.items():
+        is_told = not is_source and (package, True) in groups
         root = min(members, key=lambda f: (f.count(os.sep), Path(f).stem not in ("lib", "main"), f))
-        yield CrateTask(root, tuple(members), problem=problem)
+        yield CrateTask(root, tuple(members), problem="" if is_told else problem)

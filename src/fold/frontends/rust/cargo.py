@@ -13,17 +13,17 @@ from typing import Final, NamedTuple
 
 MANIFEST: Final = "Cargo.toml"
 _LOCK: Final = "Cargo.lock"
-# Release semantics, so `debug_assert!` is no check; but overflow is marked. `no-codegen` spares
-# the dependencies from writing MIR of their own.
+# Release semantics, so `debug_assert!` is no check; but overflow is marked.
 _FLAGS: Final = (
     "--emit=mir -Zno-codegen -Zmir-include-spans=yes -Zmir-opt-level=0 -Ztrim-diagnostic-paths=no "
     "-Zub-checks=no -Cdebug-assertions=off -Coverflow-checks=on --cap-lints=allow"
 )
-# Build scripts and macros are linked, and stay as they are. Only this `rustc` takes unstable
-# flags, so that no build script takes the toolchain for a nightly one.
-_WRAPPER: Final = f"""#!/bin/sh
+_DEPENDENCY_FLAGS: Final = "-Zalways-encode-mir -Zmir-opt-level=0"
+# Build scripts and macros are linked, and stay as they are. Only the crates that Cargo checks take
+# unstable flags, so that no build script takes the toolchain for a nightly one.
+_WRAPPER: Final = """#!/bin/sh
 case " $* " in
-*" --emit=dep-info,metadata "*) RUSTC_BOOTSTRAP=1 exec "$@" {_FLAGS} ;;
+*" --error-format=json "*" --emit=dep-info,metadata "*) RUSTC_BOOTSTRAP=1 exec "$@" {} ;;
 *) exec "$@" ;;
 esac
 """
@@ -147,21 +147,24 @@ def _mirror(root: Path, scratch: Path) -> Path:
     return image
 
 
+def _wrapper(script: Path, flags: str) -> str:
+    if not script.exists() or script.read_text() != _WRAPPER.format(flags):
+        script.write_text(_WRAPPER.format(flags))
+        script.chmod(0o755)
+    return str(script)
+
+
 def compile_project(project: Path, flags: list[str], scratch: Path, until: float | None) -> Build:
     """The root of a workspace stands for all of its members."""
     root = _workspace_root(project)
     image = _mirror(root, scratch)
-    wrapper = scratch / "rustc-for-fold"
-    if not wrapper.exists() or wrapper.read_text() != _WRAPPER:
-        wrapper.write_text(_WRAPPER)
-        wrapper.chmod(0o755)
     manifest = image / project.relative_to(root) / MANIFEST
     command = ["cargo", "check", "--quiet", "--keep-going", "--message-format=json", *flags]
     command += ["--manifest-path", str(manifest), *(["--workspace"] if project == root else [])]
     target = str(scratch / "target")
     environment = {
-        "RUSTC_WORKSPACE_WRAPPER": str(wrapper),
-        "RUSTC_WRAPPER": "",  # a compiler cache would not bring the MIR back
+        "RUSTC_WORKSPACE_WRAPPER": _wrapper(scratch / "rustc-for-members", _FLAGS),
+        "RUSTC_WRAPPER": _wrapper(scratch / "rustc-for-all", _DEPENDENCY_FLAGS),
         "CARGO_TARGET_DIR": target,
         "CARGO_BUILD_BUILD_DIR": target,
         "CARGO_INCREMENTAL": "0",

@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from fold.frontends.rust import selection
 from fold.frontends.rust.crate import Crate, Definition
 from fold.frontends.rust.lowering import lower
 from fold.frontends.rust.mir import UnknownSyntax
 from fold.frontends.rust.outlines import outlines_of
 from fold.frontends.rust.promises import thread_promises
+from fold.frontends.rust.selection import Selection
 from fold.frontends.rust.syntax import SourceFile, Syntax, modules_of
 from fold.ir.program import Unit
 from fold.model.options import UserModel
@@ -68,8 +68,8 @@ def _lower_crate(crate: Crate, request: Request, unit: Unit, profile: Profile) -
     declared = frozenset(m.function for m in request.models if m.role in ("source", "entry"))
     if crate.definitions and not any(definition.body.span.path for definition in crate.definitions):
         unit.problems.append("this compiler's MIR has no source spans that Fold can read")
-    chosen = selection.select(crate, declared)
-    pending: list[Definition] = crate.definitions[:] if request.in_full else list(chosen)
+    selection = Selection(crate, declared)
+    pending: list[Definition] = crate.definitions[:] if request.in_full else list(selection.chosen)
     seen = set(pending)
     for definition in pending:
         try:
@@ -81,8 +81,9 @@ def _lower_crate(crate: Crate, request: Request, unit: Unit, profile: Profile) -
             continue
         unit.functions.append(function)
         for callee in callees:
-            if callee not in seen and selection.is_needed(callee, definition, chosen):
+            if callee not in seen and selection.is_needed(callee):
                 seen.add(callee)
                 pending.append(callee)
+    unit.skipped_functions += [crate.symbol(d) for d in selection.too_large if d not in seen]
     profile.count("mir_bodies", len(crate.definitions))
     profile.count("functions_encoded", len(unit.functions))

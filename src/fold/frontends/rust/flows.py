@@ -13,13 +13,10 @@ from fold.frontends.rust.types import (
     parse_type,
     pointee,
     referent,
+    words,
 )
 from fold.frontends.rust.values import Typed, Value, is_sequence
 from fold.ir.rust import CELL, POINTER
-
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
 
 
 _TEXT: Final = re.compile(
@@ -28,7 +25,7 @@ _TEXT: Final = re.compile(
 )
 _NETWORK: Final = re.compile(r"\b(?:TcpStream|UdpSocket|UnixStream|UnixDatagram)\b")
 _STREAM: Final = re.compile(r"std::(?:io::Stdin|fs::File|process::ChildStdout)")
-_READS: Final = _words(
+_READS: Final = words(
     "read read_exact read_line read_until read_to_string read_to_end recv recv_from peek"
 )
 _GIVES: Final = {
@@ -37,21 +34,21 @@ _GIVES: Final = {
     **dict.fromkeys(("fs::read", "fs::read_to_string"), "stream"),
 }
 # What these give is as long as the input likes, so it may be empty.
-_KEEP_LENGTH: Final = _words(
+_KEEP_LENGTH: Final = words(
     "trim trim_end trim_start trim_matches trim_end_matches trim_start_matches next nth last "
     "collect from_utf8 from_utf8_lossy to_lowercase to_uppercase into_owned to_string_lossy"
 )
-_JOIN: Final = _words(
+_JOIN: Final = words(
     "push_str push extend extend_from_slice append insert_str insert join concat add add_assign "
     "write_fmt write_str write_all copy_from_slice clone_from_slice with_file_name chain new "
     "new_v1 new_v1_formatted format"
 )
 # These drop or change parts of a text, which is how programs clean one.
-_CLEAN: Final = _words(
+_CLEAN: Final = words(
     "replace replacen filter filter_map retain take_while file_name file_stem extension "
     "escape_default escape_debug enumerate zip char_indices"
 )
-_PATH_SINKS: Final = _words(
+_PATH_SINKS: Final = words(
     "File::open File::create File::create_new fs::read fs::read_to_string fs::write "
     "fs::remove_file fs::remove_dir fs::remove_dir_all fs::create_dir fs::create_dir_all "
     "fs::read_dir fs::copy fs::rename fs::hard_link OpenOptions::open"
@@ -59,7 +56,7 @@ _PATH_SINKS: Final = _words(
 _SQL_LIBRARY: Final = re.compile(
     r"(?i)sql|postgres|diesel|duckdb|oracle|\b(?:connection|transaction)::"
 )
-_SQL_SINKS: Final = _words(
+_SQL_SINKS: Final = words(
     "execute execute_batch batch_execute prepare prepare_cached query query_row query_one exec "
     "query_opt query_as query_scalar query_drop query_map query_first simple_query sql_query "
     "raw_sql"

@@ -276,6 +276,8 @@ class _Lowering:
             return None
         if end.kind == "assert" and end.text.startswith('"index out of bounds'):
             length, index = (values.typed(operand, "usize") for operand in end.operands[1:])
+            if end.operands[1].constant == "0_usize":
+                values.model("panic", "")  # `[][i]` is how a `const fn` used to panic
             values.model("index", "", index, length, name="this subscript")
         elif end.kind == "drop" and end.place is not None:
             kind = values.place_type(end.place)

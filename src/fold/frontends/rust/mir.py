@@ -194,7 +194,7 @@ def _aggregate(text: str) -> tuple[str, tuple[Operand, ...], str, str]:
     if text.endswith(")"):
         path, fields = _last_group(text)
         return "record", _operands(fields), path, ""
-    if text[0] == "{" or re.fullmatch(r"[\w#]+(?:::.*)?", text):
+    if text[0] == "{" or re.fullmatch(r"(?:[\w#]+|<.*>)(?:::.*)?", text):
         return "record", (), text, ""
     raise UnknownSyntax(text)
 

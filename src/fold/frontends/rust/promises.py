@@ -15,7 +15,7 @@ from fold.frontends.rust.syntax import (
     fields_of,
     text_of,
 )
-from fold.frontends.rust.types import parse_type
+from fold.frontends.rust.types import parse_type, words
 from fold.ir.rust import ThreadPromise
 
 # Any other trait that the crate does not define may have `Send` or `Sync` among its supertraits.
@@ -24,6 +24,12 @@ _PLAIN_TRAITS: Final = frozenset(
     "Iterator IntoIterator ExactSizeIterator DoubleEndedIterator Fn FnMut FnOnce Future Read Write "
     "Seek BufRead Deref DerefMut AsRef AsMut Borrow BorrowMut From Into ToOwned Error Hasher "
     "BuildHasher".split()
+)
+# What any other type does with its argument is not known.
+_HOLDERS: Final = words(
+    "& * slice array tuple Box Vec VecDeque LinkedList BinaryHeap HashMap HashSet BTreeMap BTreeSet",
+    "Option Result Arc Rc Weak NonNull AtomicPtr UnsafeCell Cell RefCell OnceCell Mutex RwLock Pin",
+    "ManuallyDrop MaybeUninit Sender Receiver",
 )
 _DEEPEST: Final = 4
 
@@ -41,7 +47,7 @@ def thread_promises(syntax: Syntax) -> list[ThreadPromise]:
 def _promises_of(impl: Item, syntax: Syntax) -> Iterator[ThreadPromise]:
     written = field_text(impl.node, "type")
     owner = syntax.type_named(bare_name(written), impl)
-    if owner is None or not syntax.is_exported(owner):
+    if owner is None or not syntax.is_exported(owner) or _is_raw_handle(owner):
         return
     bounds = bounds_of(impl.node)
     for declared, given in zip(_parameters(owner), parse_type(written).arguments, strict=False):
@@ -71,6 +77,24 @@ def _promises_of(impl: Item, syntax: Syntax) -> Iterator[ThreadPromise]:
             )
 
 
+def _is_raw_handle(owner: Item) -> bool:
+    """Like a raw pointer, it gives access to its contents through unsafe methods alone."""
+    methods = [
+        (function, bare_name(field_text(holder, "trait")))
+        for function in owner.file.functions
+        if (holder := function.scope.holder) and bare_name(field_text(holder, "type")) == owner.name
+    ]
+    gives_access = any(
+        trait not in ("Clone", "Debug")
+        if trait
+        else function.is_marked_public
+        and not function.is_unsafe
+        and not field_text(function.node, "return_type").startswith(("*", "bool", "usize"))
+        for function, trait in methods
+    )
+    return not gives_access and any(function.is_unsafe for function, _ in methods)
+
+
 def _parameters(item: Item) -> list[str]:
     listed = item.node.child_by_field_name("type_parameters")
     kinds = "type_parameter", "const_parameter"
@@ -88,6 +112,8 @@ def _with_supertraits(bounds: list[str], syntax: Syntax) -> set[str] | None:
             continue
         found.add(name)
         trait = syntax.traits.get(name)
+        if trait is not None and trait.is_unsafe:
+            return None  # its contract may say anything
         if trait is not None:
             listed = trait.node.child_by_field_name("bounds")
             pending += map(text_of, listed.named_children if listed else ())
@@ -126,8 +152,8 @@ def _holdings(written: str, parameter: str, near: Item, syntax: Syntax, depth: i
         pairs = zip(_parameters(own), inner, strict=False)
         return {way for p, ways in pairs if ways for way in _holdings_in(own, p, syntax, depth - 1)}
     ways = set().union(*inner)
-    if not ways:
-        return ways
+    if not ways or name not in _HOLDERS:
+        return set()
     if name in ("*", "NonNull", "AtomicPtr", "UnsafeCell", "Mutex", "Cell", "RefCell"):
         return {"raw"}
     if name == "&" and "mut " not in written.removesuffix(parsed.first) and ways == {"owned"}:

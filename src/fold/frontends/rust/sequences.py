@@ -194,6 +194,7 @@ def _set_length(site: Site) -> Value:
 
 
 def _clear(site: Site) -> Value:
+    _capacity(site)  # it is at least the length that is about to be forgotten
     site.code.store(USIZE, _own(site)[0], site.code.integer(0), LENGTH)
     return site.nothing
 

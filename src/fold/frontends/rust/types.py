@@ -25,6 +25,10 @@ VECTORS: Final = frozenset({"Vec", "String", "CString", "PathBuf", "OsString"})
 SLICES: Final = frozenset({"slice", "str", "Path", "OsStr", "CStr"})
 
 
+def words(*lines: str) -> frozenset[str]:
+    return frozenset(word for line in lines for word in line.split())
+
+
 def standardized(text: str) -> str:
     """`core` and `alloc` are parts of `std`."""
     return _STANDARD.sub("std::", text)

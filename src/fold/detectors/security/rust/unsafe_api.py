@@ -111,8 +111,8 @@ def broken_promises(promises: list[ThreadPromise]) -> Iterator[tuple[ThreadPromi
             reported.add((promise.path, promise.line))
             yield (
                 promise,
-                f"`{promise.type}` is declared `{promise.trait}` for any `{promise.parameter}`, "
-                f"although it holds one: it needs `{promise.parameter}: {missing}`",
+                f"`{promise.type}` holds a `{promise.parameter}`, and is declared "
+                f"`{promise.trait}` without the bound `{promise.parameter}: {missing}`",
             )
 
 
@@ -121,7 +121,7 @@ def _missing_bound(promise: ThreadPromise) -> str:
     holdings = set(promise.holdings)
     if "counted" in holdings and not is_sync:
         return "Send + Sync"
-    if "shared" in holdings and not is_sync:
+    if "shared" in holdings and "raw" not in holdings and not is_sync:
         return "Sync"
     if promise.trait == "Send":
         # A raw pointer may stand for a shared borrow as well as for ownership.

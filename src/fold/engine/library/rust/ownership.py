@@ -125,6 +125,7 @@ def _set_length(call: Invocation) -> None:
     machine, vector, length = call.machine, call[0], call[1]
     data, before = read(machine, vector, rust.DATA), count_in(machine, vector, rust.LENGTH)
     about = length, count_in(machine, vector, rust.CAPACITY)
+    machine.assume(logic.at_most(before, about[1]))
     machine.announce(events.BOUND, about, call.spelling(1), events.UNCHECKED, call.name)
     growth = machine.bounds(arithmetic.subtract(length, before))
     grows = growth[0] >= 0 and growth[1] > 0
