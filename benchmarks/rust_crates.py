@@ -20,6 +20,8 @@ CRATES = (
     *("http", "httparse", "indexmap", "memchr", "miniz_oxide", "once_cell", "ryu", "semver"),
     *("serde", "serde_json", "slab", "smallvec"),
 )
+# Some of these releases deny warnings that newer compilers give.
+CHECK = ["cargo", "check", "--quiet", "--config", "build.rustflags=['--cap-lints=warn']"]
 CONFIG = f"""[source.crates-io]
 replace-with = "debian"
 [source.debian]
@@ -54,7 +56,7 @@ def measure(crate, is_lowering):
     scan = [sys.executable, "-m", "fold", "scan", "--mode=rust", "--processes=1", "--no-cache"]
     scan += ["--format=json", "--output=report.json", "--profile=profile.json"]
     fold = cpu_seconds(scan + ["--all-functions"] * is_lowering, crate)
-    cargo = 0 if is_lowering else cpu_seconds(["cargo", "check", "--quiet"], crate)
+    cargo = 0 if is_lowering else cpu_seconds(CHECK, crate)
     report = json.loads((crate / "report.json").read_text())
     counters = json.loads((crate / "profile.json").read_text())["counters"]
     coverage = report["coverage"]

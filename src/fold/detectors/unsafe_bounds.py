@@ -57,9 +57,18 @@ class BoundWatcher(RangeWatcher):
         if not chosen or any(map(_may_be_validated, chosen)):
             return None
         lengths = [v for v in involved if v not in chosen and v.origin & terms.OPAQUE]
-        if any(v.symbols & end.symbols or v.origin & terms.IMPRECISE for v in lengths):
-            return None
         tests = self._tests_of(bad.symbols, sum(value.symbols for value in chosen))
+        # Beside a field or an unknown value, only a wide addend that nothing tests tells anything.
+        is_wild = not tests and any(
+            value.high > _LONG_TABLE and arithmetic.coefficient_of(end, value) > 0
+            for value in chosen
+            if value.origin == terms.PARAMETER
+            and not any(assumed.symbols & value.symbols for _, assumed in self.machine.assumptions)
+        )
+        if bad.origin & terms.IMPRECISE or (
+            not is_wild and any(value.symbols & end.symbols for value in lengths)
+        ):
+            return None
         others = 0
         for test in tests:
             others |= test.symbols & ~bad.symbols

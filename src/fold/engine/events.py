@@ -63,6 +63,7 @@ PASS: Final = "pass"  # to unknown code
 PANICS: Final = "panics"
 UNCHECKED: Final = "unchecked"  # memory past the end is used
 OFFSET: Final = "offset"  # a pointer is moved past the end
+BEFORE_START: Final = "before start"  # the number is how far
 UNBOUNDED: Final = "unbounded"  # the end is not known, and the limit is merely far away
 INVALID: Final = "invalid"  # a value is made that its type forbids
 

@@ -52,7 +52,7 @@ def _note_risks(site: Site, target: Definition | None) -> None:
         if buffers:
             site.model(events.LEND, "", *buffers)
     if callee.method == "set_len" and not callee.key:
-        grows = site.value(len(site.operands) - 1, "usize") in values.sums
+        grows = values.steps.get(site.value(len(site.operands) - 1, "usize")) == "+"
         site.model(events.GROW_OWN if grows else events.SET_LENGTH, "")
     if site.is_guarded:
         return

@@ -26,6 +26,7 @@ from fold.frontends.rust.types import (
     parse_type,
     referent,
     split,
+    words,
 )
 from fold.ir.arithmetic import integer_result
 from fold.ir.types import scalar
@@ -53,6 +54,9 @@ _TAKE_OWNERSHIP: Final = frozenset(
     "read read_unaligned write copy copy_nonoverlapping copy_to copy_from "  # noqa: SIM905
     "copy_to_nonoverlapping copy_from_nonoverlapping drop_in_place set_len from_raw from_raw_parts "
     "assume_init_read".split()
+)
+_LAZY_ADAPTERS: Final = words(
+    "by_ref chain cloned copied enumerate filter filter_map fuse map peekable rev skip take zip"
 )
 _ITERATION: Final = ("Iterator", "DoubleEndedIterator", "IntoIterator")
 
@@ -245,6 +249,8 @@ class Crate:
         """A method of a type parameter, also through the iterators of `std`."""
         if callee.path.startswith(("move ", "copy ")):
             return True
+        if callee.key.startswith("Iterator::") and callee.method in _LAZY_ADAPTERS:
+            return False
         own_trait = self.syntax.traits.get(bare_name(callee.trait))
         if not callee.trait or (own_trait is not None and own_trait.is_unsafe):
             return False
@@ -300,6 +306,18 @@ class Crate:
                     return value
                 value += 1
         return None
+
+    def highest_value(self, kind: str) -> int | None:
+        """Of a type that not every bit pattern is a value of."""
+        item = self.syntax.type_named(head(kind))
+        body = item.node.child_by_field_name("body") if item else None
+        if item is None or body is None or item.node.type != "enum_item":
+            return {"bool": 1, "char": 0x10FFFF}.get(kind)
+        variants = [node for node in body.named_children if node.type == "enum_variant"]
+        tags = [self.tag(kind, field_text(node, "name")) for node in variants]
+        if None in tags or any(node.child_by_field_name("body") for node in variants):
+            return None
+        return max(filter(None, tags), default=0)
 
     def constant_type(self, path: str) -> str:
         return self._constants.get(path, ("",))[0]

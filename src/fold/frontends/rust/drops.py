@@ -50,6 +50,8 @@ def drop(
         values.model("free", "", (pointer, POINTER), condition, name=name)
         if inner is not None and head(parsed.first) in VECTORS:
             drop(values, inner, parsed.first, name, is_there, depth - 1)
+    elif parsed.head in ("Rc", "Arc"):
+        values.model("free if unshared", "", (values.whole(value), POINTER), condition, name=name)
     elif parsed.head == "Option" and _owns(parsed.first) and is_there is None:
         record = values.whole(value)
         is_some = code.convert(values.part(record, rust.TAG, rust.TAG_TYPE), rust.TAG_TYPE, "u1")

@@ -18,7 +18,6 @@ from fold.frontends.rust.types import (
 from fold.frontends.rust.values import Typed, Value, is_sequence
 from fold.ir.rust import CELL, POINTER
 
-
 _TEXT: Final = re.compile(
     r"\b(?:str|String|Path|PathBuf|OsStr|OsString|CStr|CString|u8|Args|ArgsOs|Vars|Lines|Bytes"
     r"|Arguments|Argument)\b"
@@ -60,6 +59,10 @@ _SQL_SINKS: Final = words(
     "execute execute_batch batch_execute prepare prepare_cached query query_row query_one exec "
     "query_opt query_as query_scalar query_drop query_map query_first simple_query sql_query "
     "raw_sql"
+)
+_TOOL_VARIABLES: Final = words(
+    "EDITOR VISUAL PAGER BROWSER SHELL COMSPEC CC CXX AR AS LD MAKE CMAKE PKG_CONFIG PYTHON CARGO",
+    "RUSTC RUSTC_WRAPPER RUSTDOC RUSTFMT",
 )
 _C_SINKS: Final = {"system": ("command", 0), "popen": ("command", 0), "sqlite3_exec": ("sql", 1)}
 
@@ -112,6 +115,12 @@ def announce_sinks(site: Site, is_own: bool) -> None:
         if index < count:
             name = callee.key or "::".join(callee.path.split("::")[-2:])
             site.values.model(f"sink {kind}", "", _text(site, index), name=name)
+
+
+def _names_a_tool(site: Site) -> Value | None:
+    """These variables are how users choose a program, so running it is their purpose."""
+    is_tool = site.operands[0].constant.strip('"') in _TOOL_VARIABLES
+    return site.values.any(POINTER) if is_tool else None
 
 
 def _new_command(site: Site) -> Value:
@@ -195,6 +204,7 @@ def model_of(site: Site, access: str) -> str:
 
 EXPANSIONS: Final[dict[str, Expansion]] = rows(
     {
+        "env::var|var_os": _names_a_tool,
         "Command::new": _new_command,
         "Command::arg|args": _command_arguments,
         "Command::env|current_dir|stdin|stdout|stderr": lambda site: site[0],

@@ -39,7 +39,9 @@ _PLAIN_DATA: Final = VECTORS | {
     "RangeTo",
     "RangeFrom",
 }
-_LENGTH_FIELD: Final = re.compile(r"(?:.*[._])?(?:len|length|size|count)")
+_LENGTH_FIELD: Final = re.compile(
+    r"(?:.*[._])?(?:(len|length|size|count|used)|head|tail|start|end|pos|idx|index)"
+)
 
 
 def lower(
@@ -172,8 +174,11 @@ class _Lowering:
         """A number in a field may be what tells `drop` which elements are alive."""
         steps = [step.kind for step in place.projections]
         if location.type in INTEGERS and steps[-1] == "field" and "deref" in steps:
-            grows = value in self.values.sums and _LENGTH_FIELD.fullmatch(location.name)
-            self.values.model(events.GROW_OWN if grows else events.SET_LENGTH, "")
+            is_length = _LENGTH_FIELD.fullmatch(location.name)
+            sign = self.values.steps.get(value)
+            if is_length or sign or (isinstance(value, int) and value < 0):
+                grows = is_length and is_length[1] and sign == "+"
+                self.values.model(events.GROW_OWN if grows else events.SET_LENGTH, "")
 
     def _rvalue(self, statement: mir.Statement, result: str) -> Value:
         values, code, kind = self.values, self.code, statement.kind
@@ -215,7 +220,7 @@ class _Lowering:
 
     def _borrow(self, place: mir.Place, is_raw: bool) -> Value:
         values = self.values
-        location = values.locate(place, is_accessed=not is_raw)
+        location = values.locate(place, "" if is_raw else "reach to read")
         if is_slice(location.type):
             return location.value
         address = values.address(location)
@@ -259,8 +264,7 @@ class _Lowering:
         sign = {"add": "+", "sub": "-", "mul": "*"}[operator]
         name = f"{first} {sign} {second}" if first and second and " " not in first + second else ""
         exact = values.named(values.model(operator, kind, (left, kind), (right, kind)), name)
-        if operator == "add":
-            values.sums.add(exact)
+        values.steps[exact] = sign
         return values.record(0, (exact, kind), (code.integer(0), "u1"))
 
     def _terminator(self, end: mir.Statement) -> int | None:

@@ -12,6 +12,7 @@ from fold.frontends.rust.types import (
     head,
     is_slice,
     kind_of,
+    parse_type,
     pointee,
     size_of,
     unwrapped,
@@ -28,6 +29,10 @@ def cast(values: Values, operand: mir.Operand, result: str, how: str) -> Value:
 
 def convert(values: Values, value: Value, source: str, result: str, how: str) -> Value:
     before, after = kind_of(source), kind_of(result)
+    highest = values.crate.highest_value(result) if how == "Transmute" else None
+    if highest is not None and before[0] in "iu":
+        about = (values.whole(value), before), values.count(highest)
+        values.model("valid value", "", *about, name="transmute")
     if before != POINTER and after != POINTER:
         if how == "Transmute" and "f" in (before[0], after[0]):
             return values.any(after)
@@ -113,7 +118,7 @@ def _owned(site: Site, kind: str, step: str, pointer: int) -> None:
 
 def _read(site: Site) -> Value:
     if site.types[0][:1] != "&":
-        site.values.reach(site[0], site.nothing, site.result, site.name)
+        site.values.reach(site[0], site.nothing, site.result, site.name, "reach to read")
     _owned(site, site.result, events.DUPLICATE, site[0])
     loaded = site.code.load(kind_of(site.result), site[0])
     return site.values.named(loaded, "")
@@ -163,7 +168,7 @@ def _from_raw(site: Site) -> Value | None:
     if head(site.result) == "CString":
         unknown = site.values.any(USIZE), USIZE
         return site.values.record(site.code.integer(0), site.typed(0), unknown, unknown)
-    return site[0] if head(site.result) == "Box" else None
+    return site[0]
 
 
 def _drop_in_place(site: Site) -> Value:
@@ -283,7 +288,9 @@ EXPANSIONS: Final = rows(
         "ManuallyDrop::drop MaybeUninit::assume_init_drop": _drop_in_place,
         "mem::drop": _drop,
         "mem::forget ManuallyDrop::new": _forget,
-        "Box::new": lambda site: site.model("box", POINTER, site.typed(0, pointee(site.result))),
+        "Box|Rc|Arc::new": lambda site: site.model(
+            "box", POINTER, site.typed(0, parse_type(site.result).first)
+        ),
         "Box::new_uninit alloc::alloc|alloc_zeroed|exchange_malloc": _allocate,
         "alloc::dealloc": _deallocate,
         "mem::replace|take ptr::replace Option::take": _replace,
@@ -294,7 +301,7 @@ EXPANSIONS: Final = rows(
         "NonNull::as_ref|as_mut": _as_reference,
         "ptr|NonNull::cast": _cast,
         "mem::size_of|align_of": _size_of,
-        "Box::into_raw|leak NonNull::new_unchecked|as_ptr "
+        "Box|Rc|Arc::into_raw Box::leak NonNull::new_unchecked|as_ptr "
         "ptr::cast_mut|cast_const|from_ref|from_mut "
         "ManuallyDrop::into_inner MaybeUninit::new|assume_init|as_ptr|as_mut_ptr "
         "hint::must_use convert::identity": same,

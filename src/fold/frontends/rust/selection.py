@@ -27,16 +27,16 @@ _SUBSCRIPTS: Final = words(
     "Vec::swap_remove Vec::insert Vec::split_off",
 )
 _DIVISION: Final = re.compile(r" = (?:Div|Rem)\(.*, (?:move|copy|const 0_)")
-_NUMBER_GIVEN: Final = re.compile(r"const (?:-?\d+_[iu]|\S*::M(?:AX|IN)\b).*\) -> \[return")
+_NUMBER_GIVEN: Final = re.compile(r"const (?:-?\d+_[iu]|.*::M(?:AX|IN)\b).*\) -> \[return")
 # Without input, a sum or product needs the program's own numbers to overflow, and those of 64 bits
 # are too far off. A difference needs no more than a test the wrong way round.
 _NARROW_OVERFLOW: Final = re.compile(r"let mut _\d+: \([iu](?:8|16|32), bool\)|::M(?:AX|IN)\b")
-_OWN_NUMBER: Final = re.compile(r"\n {8}_\d+ = (?:const (?:-?\d|\S*::M(?:AX|IN))|.*Range)")
+_OWN_NUMBER: Final = re.compile(r"\n {8}_\d+ = (?:const (?:-?\d|.*::M(?:AX|IN))|.*Range)")
 _TEST: Final = re.compile(r" = (?:Lt|Le|Gt|Ge|Eq)\(|::(?:new|is_empty)\(")
 
 # In characters of MIR, of which a line of source makes about a thousand.
 _LARGEST_HELPER: Final = 15_000
-_LARGEST_PLAIN: Final = 100_000
+_LARGEST_PLAIN: Final = 100_000_000
 _FARTHEST_CALLER: Final = 3
 
 

@@ -71,7 +71,7 @@ class Values:
         self.slots: dict[int, int] = {}
         self.unwind = ir.NO_BLOCK
         self.callees: list[Definition] = []
-        self.sums: set[Value] = set()  # the results of additions
+        self.steps: dict[Value, str] = {}  # the results of checked arithmetic, with its sign
         self.moved: set[int] = set()
         self._assignments = Counter(range(1, len(definition.body.parameters) + 1))
         self._borrowed: set[int] = set()
@@ -248,29 +248,32 @@ class Values:
             kind, name or (self.code.name_of(value) if isinstance(value, int) else ""), value
         )
 
-    def locate(self, place: mir.Place, is_accessed: bool = True) -> Location:
+    def locate(self, place: mir.Place, check: str = "reach to read") -> Location:
+        """`check` is the model that judges a raw pointer on the way, if any."""
         location = self._local(place.local)
         for step in place.projections:
             if step.kind == "deref":
-                location = self._dereference(location, is_accessed)
+                location = self._dereference(location, check)
             elif step.kind == "field":
                 location = self._field(location, step)
             else:
                 location = self._element(location, step)
         return location
 
-    def _dereference(self, pointer: Location, is_accessed: bool) -> Location:
+    def _dereference(self, pointer: Location, check: str) -> Location:
         value, target = self.read(pointer), pointee(pointer.type)
         if is_slice(target):
             return Location(target, pointer.name, value)
         address = self.whole(value)
-        if pointer.type[0] == "*" and is_accessed and self.definition.has_unsafe_code:
-            self.reach(address, self.code.integer(1), target, "a dereference")
+        if pointer.type[0] == "*" and check and self.definition.has_unsafe_code:
+            self.reach(address, self.code.integer(1), target, "a dereference", check)
         return Location(target, pointer.name, address=address)
 
-    def reach(self, pointer: int, count: int, element: str, name: str) -> None:
+    def reach(
+        self, pointer: int, count: int, element: str, name: str, check: str = "reach"
+    ) -> None:
         about = (pointer, POINTER), (count, USIZE), self.count(size_of(element))
-        self.model("reach", "", *about, name=name)
+        self.model(check, "", *about, name=name)
 
     def _field(self, whole: Location, step: mir.Projection) -> Location:
         if _is_transparent(whole.type):
@@ -326,7 +329,7 @@ class Values:
         if self._is_whole(place):
             self._assign(place.local, value)
             return None
-        location = self.locate(place)
+        location = self.locate(place, "reach")
         if location.address is not None:
             self.code.store(
                 kind_of(location.type), location.address, self.whole(value), location.offset

@@ -79,5 +79,7 @@ def _message(event: Event, verdict: Verdict) -> str:
     cause = f" with {quoted(event.name, '')}" if event.name and not event.name.isdigit() else ""
     if event.detail == events.UNBOUNDED:
         return f"{actor}{cause} reaches as far from its pointer as input says"
+    if event.detail == events.BEFORE_START:
+        return f"{actor}{cause} moves the pointer {end} before the start"
     outcome = "panics" if event.detail == events.PANICS else "goes out of bounds"
     return f"{actor}{cause} {outcome}: it needs a length of {end}, but the length is {limit}"

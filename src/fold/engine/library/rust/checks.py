@@ -93,7 +93,27 @@ def _reinterpret(call: Invocation) -> None:
         _close_window(call)
 
 
-def _reach(how: str) -> Model:
+def _declared_length(call: Invocation, position: Term) -> Term | None:
+    """A field called `len` that the way here has compared the position with, and nothing else."""
+    for literal in call.machine.state.path.literals():
+        others = terms.symbols_in(literal.symbols & ~position.symbols)
+        is_length = len(others) == 1 and others[0].name.endswith((".len", ".length"))
+        if is_length and literal is logic.at_most(position, others[0]):
+            return others[0]
+    return None
+
+
+def _check_declared_length(call: Invocation) -> None:
+    """An element that is read must have been written, which the one at `len` has not."""
+    targets = call.machine.targets(call[0])
+    position = arithmetic.exact_quotient(targets[0].offset, rust.CELL) if targets else None
+    if len(targets) == 1 and position is not None and position.op == terms.SYMBOL:
+        length = _declared_length(call, position)
+        if length is not None:
+            _limit(call, arithmetic.plus(position, 1), length, events.UNCHECKED, position.name)
+
+
+def _reach(how: str, is_read: bool = False) -> Model:
     """(pointer, count, element size): that many elements must lie at the pointer."""
 
     def effect(call: Invocation) -> None:
@@ -105,6 +125,8 @@ def _reach(how: str) -> Model:
             call.machine.announce(events.CONTRACT, (pointer,), call.spelling(0), "raw", call.name)
         if known is None:
             _limit(call, count, constant(_FARTHEST_SENSIBLE), events.UNBOUNDED, name)
+            if is_read:
+                _check_declared_length(call)
             return
         window: _Window | None = known.info
         if window is None:
@@ -119,7 +141,10 @@ def _reach(how: str) -> Model:
             if how == events.OFFSET:
                 _close_window(call)
         else:
-            _limit(call, arithmetic.add(start, count), window.length, how, name)
+            end = arithmetic.add(start, count)
+            _limit(call, end, window.length, how, name)
+            if call.name == "offset":
+                _limit(call, arithmetic.scale(end, -1), terms.ZERO, events.BEFORE_START, name)
 
     return effect
 
@@ -158,6 +183,7 @@ MODELS: Final[dict[str, Model]] = {
     "reinterpret": _reinterpret,
     "offset": _reach(events.OFFSET),
     "reach": _reach(events.UNCHECKED),
+    "reach to read": _reach(events.UNCHECKED, is_read=True),
     "needs object": _contract("raw"),
     "needs text": _contract("text"),
     "panic": _panic,

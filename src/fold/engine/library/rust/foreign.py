@@ -25,9 +25,8 @@ def was_shown(value: Term) -> bool:
 
 
 def _show(machine: Machine, value: Term, depth: int = _DEEPEST) -> None:
-    if not value.is_pointer or value.origin & terms.INPUT:
-        for symbol in terms.symbols_in(value.symbols):
-            TABLE.terms["shown", symbol] = TRUE
+    for symbol in terms.symbols_in(value.symbols):
+        TABLE.terms["shown", symbol] = TRUE
     if value.is_pointer and depth:
         for _, owner, _, _ in machine.targets(value):
             contents = machine.state.contents(owner) if owner is not None else None
@@ -45,9 +44,10 @@ def _hand_over(call: Invocation, may_check: bool = True) -> None:
             _show(machine, argument)
         if access in "wtb":
             changed.append(argument)
-        if machine.state.released and argument.is_pointer:
+        # `std` compares, hashes and prints dangling pointers; what reads them has its own model.
+        if machine.state.released and argument.is_pointer and not call.declaration.system:
             for _, owner, _, _ in machine.targets(argument):
-                if owner in machine.state.released and owner.kind == objects.HEAP:
+                if owner in machine.state.released and owner.kind != objects.STACK:
                     about = argument, ZERO
                     machine.announce(
                         events.ACCESS, about, call.spelling(index), events.PASS, call.name

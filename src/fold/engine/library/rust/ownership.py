@@ -6,6 +6,7 @@ from fold.engine import arithmetic, events, logic, objects, terms
 from fold.engine.contents import Cells, Contents, Joined
 from fold.engine.library import memory
 from fold.engine.library.call import Invocation, Model
+from fold.engine.library.rust.foreign import was_shown
 from fold.engine.library.rust.values import (
     LONGEST,
     POINTER,
@@ -170,6 +171,13 @@ def _free(call: Invocation) -> None:
             machine.release(owner, source, logic.both(reached, condition))
 
 
+def _free_if_unshared(call: Invocation) -> None:
+    """A counted pointer that was made here, and that no other code had the chance to clone."""
+    owner = only_object(call.machine, call[0])
+    if owner is not None and owner.is_new and not was_shown(owner.base):
+        _free(call)
+
+
 def _drop_unknown(call: Invocation) -> None:
     """A generic value may own something. In a caller's context it may as well be a reference."""
     machine, value = call.machine, call[0]
@@ -234,6 +242,7 @@ MODELS: Final[dict[str, Model]] = {
     "reserve": _reserve,
     "set_len": _set_length,
     "free": _free,
+    "free if unshared": _free_if_unshared,
     "drop unknown": _drop_unknown,
     "expire": _expire,
     "peek": _peek,
