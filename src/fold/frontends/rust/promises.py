@@ -27,7 +27,8 @@ _PLAIN_TRAITS: Final = frozenset(
 )
 # What any other type does with its argument is not known.
 _HOLDERS: Final = words(
-    "& * slice array tuple Box Vec VecDeque LinkedList BinaryHeap HashMap HashSet BTreeMap BTreeSet",
+    "& * slice array tuple Box Vec VecDeque LinkedList BinaryHeap HashMap HashSet",
+    "BTreeMap BTreeSet",
     "Option Result Arc Rc Weak NonNull AtomicPtr UnsafeCell Cell RefCell OnceCell Mutex RwLock Pin",
     "ManuallyDrop MaybeUninit Sender Receiver",
 )
