@@ -38,7 +38,7 @@ class Code(Struct):
 
     unit: Unit
     calls: list[CallSite] = field(default_factory=list)  # of imports
-    protected: set[str] = field(default_factory=set)  # functions with a stack protector
+    protected: set[int] = field(default_factory=set)  # functions with a stack protector
     signatures: dict[int, Signature | None] = field(default_factory=dict)
     skipped: dict[int, str] = field(default_factory=dict)  # why, per function
 
@@ -188,7 +188,7 @@ class _Extraction:
         )
         self._lowering_seconds += time.process_time() - started
         if lifted.has_protector:
-            self._code.protected.add(symbol)
+            self._code.protected.add(address - image.slide)
         return lowering.signature()
 
     def _note_references(self, lifted: Lifted) -> None:

@@ -83,8 +83,11 @@ class Lifter:
     def _flow(self) -> Flow:
         around = self.around
 
+        in_stub = around.is_stub(self.entry)
+
         def is_elsewhere(address: int) -> bool:
-            return around.starts_function(address) and address not in self.absorbed
+            is_start = around.starts_function(address) and address not in self.absorbed
+            return is_start and not (in_stub and 0 < address - self.entry < 4 * _LONGEST_STUB)
 
         return Flow(around.decoder, self.entry, is_elsewhere, around.returns, self.tables)
 
@@ -358,6 +361,9 @@ class _Pass:
             target = (
                 values.const(inputs[0], self.word) if name == "CALL" else storage.read(inputs[0])
             )
+            if self.lifter.around.is_stub(self.lifter.entry):  # RISC-V's jump with a link
+                self._tail_call(target, block, segment)
+                return False
             self._ends_in_call.add(block.point)
             if self.calls.call(self._without_mode(target), after):
                 return True

@@ -133,11 +133,19 @@ def _is_only_looked_at(user: Value, position: int) -> bool:
     )
 
 
+def _stride(address: Value) -> int:
+    """The size of an element that an address selects: its other members are in the array too."""
+    if address.op == "add":
+        return max(map(_stride, address.arguments))
+    is_scaled = address.op == "mul" and address.arguments[1].op == "const"
+    return abs(address.arguments[1].signed) * _stride(address.arguments[0]) if is_scaled else 1
+
+
 def _uses(effect: Value) -> Iterator[tuple[Value, int]]:
     if effect.op == "load":
-        yield effect.arguments[0], effect.size
+        yield effect.arguments[0], max(effect.size, _stride(effect.arguments[0]))
     elif effect.op == "store":
-        yield effect.arguments[0], effect.arguments[1].size
+        yield effect.arguments[0], max(effect.arguments[1].size, _stride(effect.arguments[0]))
         yield effect.arguments[1], UNBOUNDED
     elif effect.op == "call":
         for argument, parameter in zip(effect.arguments, effect.detail.parameters, strict=True):

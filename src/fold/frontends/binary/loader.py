@@ -12,6 +12,7 @@ from fold.frontends.binary.image import BadBinary, Image
 from fold.frontends.binary.magic import format_of
 
 _READERS: Final = {"ELF": elf.read, "PE": pe.read, "Mach-O": macho.read}
+_SHORTEST_HEADER: Final = 52
 _SAMPLE: Final = 1 << 16
 _RANDOM_BITS: Final = 7.5  # per byte; machine code stays below 7
 
@@ -26,6 +27,8 @@ def load(path: str) -> Image:
     container = format_of(content[:64])
     if not container:
         raise BadBinary("it is not an ELF, PE or Mach-O file")
+    if len(content) < _SHORTEST_HEADER:
+        raise BadBinary("it is truncated: even its header is not whole")
     lief.logging.disable()
     image = _READERS[container](path, content)
     if not any(region.data for region in image.code()):

@@ -9,7 +9,7 @@ from typing import Any, Final, NamedTuple
 from fold.frontends.binary.image import BadBinary
 
 _COMMANDS: Final = "aaa; ?e; aflj; ?e; izj; ?e; axj"
-_IMPORT_PREFIXES: Final = ("sym.imp.", "imp.", "reloc.")
+_IMPORT_PREFIXES: Final = ("sym.imp.", "imp.", "reloc.", "sym.__plt_")
 _NEAR: Final = 64  # bytes between loading a string and passing it
 
 

@@ -88,6 +88,13 @@ class Values:
             return self.make("add", size, (a, b)) if b.detail else a
         if a is b:
             return self.multiply(a, self.const(2, size))
+        for product, other in ((a, b), (b, a)):
+            if (
+                product.op == "mul"
+                and product.arguments[0] is other
+                and product.arguments[1].op == "const"
+            ):
+                return self.multiply(other, self.const(product.arguments[1].detail + 1, size))
         if a.op == "add" and a.arguments[0].op == "frame":
             return self.add(a.arguments[0], self.add(a.arguments[1], b))
         for sum_, other in ((a, b), (b, a)) if a.op != "frame" else ():

@@ -128,7 +128,7 @@ def _exposed(run: Run, extracted: Extracted, seen: list[Observation]) -> list[Ob
         found
         for found in seen
         if found.detector == _REUSE
-        and found.subject not in protected
+        and int(found.subject) not in protected
         and (found.fault.function, found.fault.at) in overruns
     ]
     if not candidates:

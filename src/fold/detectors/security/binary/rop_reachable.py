@@ -22,7 +22,7 @@ class RopReachable(RangeWatcher):
         return "warning"
 
     def on_access(self, event: Event) -> None:
-        """The subject is the function that owns the frame; the lane checks the other conditions."""
+        """The subject is the address of the frame's function; the lane checks the rest."""
         pointer, size = event.terms
         if event.detail != events.WRITE:
             return
@@ -36,4 +36,4 @@ class RopReachable(RangeWatcher):
                     f"this overwrites the stack of `{function.name}`, which has no protector, and "
                     "the binary holds gadgets that set the arguments of a call"
                 )
-                self.reporter.report(self.name, message, verdict, function.symbol, owner)
+                self.reporter.report(self.name, message, verdict, str(function.line), owner)
