@@ -157,7 +157,7 @@ def test_discovery_covers_ropgadget(tmp_path):
     ],
 )
 def test_rop_reachable_needs_all_three(project, size, protector, gadgets, expected):
-    source = f"long read(int, void *, long);\nint main(void) {{ char b[64]; return read(0, b, {size}); }}"
+    source = f"#include <unistd.h>\nint main(void) {{ char b[64]; return read(0, b, {size}); }}"
     files = project.write("a.c", source), project.write("g.s", f"{gadgets}\n")
     binary = compile_program(project.root / "a", *files, protector, "-Wl,-z,noexecstack")
     assert {finding.detector for finding in findings(binary)} - {"hardening"} == expected

@@ -85,10 +85,12 @@ def _find_end(contents: Contents, start: Term, width: int) -> Term:
 
 
 def _end_in_text(data: bytes, start: Term, width: int) -> Term:
-    zeros = [at for at in range(0, len(data), width) if not any(data[at : at + width])]
-    if start.low != start.high:
-        return constant(zeros[0]) if len(zeros) == 1 else _somewhere(start, width)
-    return constant(next((at for at in zeros if at >= start.low), NEVER))
+    is_known = start.low == start.high
+    first = -(-max(start.low, 0) // width) * width if is_known else 0
+    zeros = (at for at in range(first, len(data), width) if not any(data[at : at + width]))
+    end = next(zeros, NEVER)
+    is_only = end != NEVER and (is_known or next(zeros, None) is None)
+    return constant(end) if is_known or is_only else _somewhere(start, width)
 
 
 def _end_in_unknown(contents: Unknown, start: Term, width: int) -> Term:

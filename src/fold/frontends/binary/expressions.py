@@ -241,6 +241,12 @@ class Expressions:
             return self._binary(op, type_, *(self.value(operand, type_) for operand in operands))
         if op in ("shl", "shr", "sar"):
             return self._shift(op, *operands)
+        if op in ("udiv", "sdiv", "urem", "srem"):
+            type_, dest = f"{'i' if op[0] == 's' else 'u'}{bits}", self.register()
+            left, right = (self.value(operand, type_) for operand in operands)
+            at = ir.position(value.at - self._lifted.entry, 0)
+            self.emit(ir.Binary(at, dest, op[1:], type_, left, right, True))
+            return dest, type_
         if op in ("zext", "sext"):
             sign = "u" if op == "zext" else "i"
             narrow = self.value(operands[0], f"{sign}{8 * operands[0].size}")

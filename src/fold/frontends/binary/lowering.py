@@ -150,10 +150,7 @@ class Lowering:
             touched = [code.natural(operand)[0] for operand in operands]
             code.emit(ir.Opaque(code.at, code.register(), "", effect.detail, touched))
         else:
-            type_, dest = f"{'i' if op[0] == 's' else 'u'}{8 * effect.size}", code.register()
-            left, right = (code.value(operand, type_) for operand in operands)
-            code.emit(ir.Binary(code.at, dest, op[1:], type_, left, right, True))
-            code.define(effect, dest, type_)
+            code.define(effect, *code.natural(effect))
 
     def _call(self, call: Value, operands: list[Value]) -> None:
         code, callee = self.code, call.detail

@@ -90,7 +90,11 @@ def divide(storage: Storage, op: str, a: Value, b: Value) -> Value:
     if a.op == b.op == "const" and b.detail:
         return values.const(quotient(op, a, b), size)
     a, b = values.narrowed_operands(op, a, b)
-    result = storage.effect(op, a.size, (a, b))
+    if storage.architecture.link:
+        # These processors do not trap, so compilers divide first and discard the result later.
+        result = Value(op, a.size, (a, b), at=storage.at)
+    else:
+        result = storage.effect(op, a.size, (a, b))
     return values.extend("sext" if op[0] == "s" else "zext", result, size)
 
 
