@@ -188,9 +188,14 @@ class Syntax:
             for item in file.types:
                 self.types[item.name].append(item)
         self._private = {modules for file in files for modules in file.private_modules}
-        exports = " ".join(export for file in files for export in file.exports)
-        self._exported = set(re.findall(r"\w+(?!\w|::)", exports))
-        self._opened = set(re.findall(r"(\w+)::\*", exports))
+        exports = [export for file in files for export in file.exports]
+        self._exported = {  # each name, with each module on its path
+            (module, name)
+            for export in exports
+            for name in re.findall(r"\w+(?!\w|::)", export)
+            for module in re.findall(r"(\w+)::", export)
+        }
+        self._opened = set(re.findall(r"(\w+)::\*", " ".join(exports)))
 
     def type_named(self, path: str, near: Item | None = None) -> Item | None:
         *modules, name = path.split("::")
@@ -208,7 +213,8 @@ class Syntax:
             modules[:depth] in self._private and modules[depth - 1] not in self._opened
             for depth in range(1, len(modules) + 1)
         )
-        return item.is_marked_public and (not is_enclosed or item.name in self._exported)
+        is_named = any((module, item.name) in self._exported for module in modules)
+        return item.is_marked_public and (is_named or not is_enclosed)
 
     def is_callable(self, function: Item) -> bool:
         """Whether other crates can call it."""
