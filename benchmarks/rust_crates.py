@@ -5,6 +5,7 @@
 Both start cold. With `--lowering`, every MIR body is lowered and analysed, and nothing is timed.
 """
 
+import compileall
 import json
 import os
 import re
@@ -13,6 +14,8 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+import fold
 
 REGISTRY = Path("/usr/share/cargo/registry")
 CRATES = (
@@ -55,7 +58,7 @@ def cpu_seconds(command, folder):
 def measure(crate, is_lowering):
     scan = [sys.executable, "-m", "fold", "scan", "--mode=rust", "--processes=1", "--no-cache"]
     scan += ["--format=json", "--output=report.json", "--profile=profile.json"]
-    fold = cpu_seconds(scan + ["--all-functions"] * is_lowering, crate)
+    scanning = cpu_seconds(scan + ["--all-functions"] * is_lowering, crate)
     cargo = 0 if is_lowering else cpu_seconds(CHECK, crate)
     report = json.loads((crate / "report.json").read_text())
     counters = json.loads((crate / "profile.json").read_text())["counters"]
@@ -66,7 +69,7 @@ def measure(crate, is_lowering):
         "lowered": counters.get("functions_encoded", 0),
         "crashes": sum("internal error" in gap["reason"] for gap in coverage["cut_short"]),
         "findings": len(report["findings"]),
-        "fold": fold,
+        "fold": scanning,
         "cargo": cargo,
     }
     notes = [f"{gap['path']}: {gap['reason']}" for gap in coverage["failed"] + coverage["degraded"]]
@@ -85,6 +88,7 @@ def show(name, row):
 def main(arguments):
     names = [name for name in arguments if not name.startswith("--")] or CRATES
     total = {}
+    compileall.compile_dir(Path(fold.__file__).parent, quiet=1)  # as pip does when it installs
     with tempfile.TemporaryDirectory() as scratch:
         for name in names:
             crate = prepare(name, Path(scratch))

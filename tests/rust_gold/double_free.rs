@@ -119,3 +119,15 @@ fn unwinding_ok(mut bytes: Vec<u8>, inspect: impl Fn(usize)) -> Vec<u8> {
     inspect(other.len());
     other
 }
+
+fn counted_bad() {
+    let raw = std::rc::Rc::into_raw(std::rc::Rc::new(1));
+    drop(unsafe { std::rc::Rc::from_raw(raw) });
+    drop(unsafe { std::rc::Rc::from_raw(raw) }); // expect: double-free
+}
+fn counted_ok() {
+    let raw = std::rc::Rc::into_raw(std::rc::Rc::new(1));
+    unsafe { std::rc::Rc::increment_strong_count(raw) };
+    drop(unsafe { std::rc::Rc::from_raw(raw) });
+    drop(unsafe { std::rc::Rc::from_raw(raw) });
+}

@@ -113,3 +113,10 @@ fn query_ok(database: &sqlite::Connection) {
         database.execute("DELETE FROM users WHERE name = ?", &[&name.unwrap()]);
     }
 }
+
+fn tool_bad() {
+    Command::new(env::var("QUERY_STRING").unwrap()); // expect: taint-sink
+}
+fn tool_ok() {
+    Command::new(env::var("EDITOR").unwrap());
+}

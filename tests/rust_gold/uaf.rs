@@ -125,3 +125,14 @@ pub fn returned_ok() -> *const u8 {
     std::mem::forget(name);
     raw
 }
+
+extern "C" {
+    fn puts(text: *const std::ffi::c_char) -> i32;
+}
+fn foreign_bad() {
+    let text = CString::new("fold").unwrap().as_ptr();
+    unsafe { puts(text) }; // expect: uaf
+}
+fn foreign_ok() {
+    unsafe { puts(CString::new("fold").unwrap().as_ptr()) };
+}

@@ -168,3 +168,50 @@ fn framed_ok(peer: &mut std::net::TcpStream) -> std::io::Result<Vec<u8>> {
     let length = (packet[..received].len()).min(packet[0] as usize).min(63);
     Ok(packet[1..1 + length].to_vec())
 }
+
+fn digits_bad(mut n: u32, text: &mut [u8; 11]) {
+    let mut at = text.len() as isize - 12;
+    unsafe { *text.as_mut_ptr().offset(at) = n as u8 }; // expect: unchecked-index
+}
+fn digits_ok(mut n: u32, text: &mut [u8; 11]) {
+    let mut at = text.len() as isize;
+    while n >= 10000 {
+        n /= 10000;
+        at -= 4;
+        unsafe { *text.as_mut_ptr().offset(at) = n as u8 };
+    }
+    if n >= 100 {
+        at -= 2;
+        unsafe { *text.as_mut_ptr().offset(at) = n as u8 };
+    }
+    unsafe { *text.as_mut_ptr().offset(at - 1) = n as u8 };
+}
+
+pub struct Raw<T> {
+    items: *const T,
+    len: usize,
+}
+impl<T> Raw<T> {
+    pub fn get_bad(&self, i: usize) -> Option<&T> {
+        if i > self.len {
+            return None;
+        }
+        Some(unsafe { &*self.items.add(i) }) // expect: unchecked-index
+    }
+    pub fn get_ok(&self, i: usize) -> Option<&T> {
+        if i >= self.len {
+            return None;
+        }
+        Some(unsafe { &*self.items.add(i) })
+    }
+}
+
+fn fixed_bad() -> i32 {
+    let values = vec![1, 2, 3];
+    values[3] // expect: unchecked-index
+}
+fn fixed_ok(limit: usize) {
+    if limit > 100 {
+        [(); 0][limit] // panics on purpose, as a `const fn` once had to
+    }
+}

@@ -201,3 +201,28 @@ pub struct HandleBad<T>(T);
 unsafe impl<T: Clone> Send for HandleBad<T> {} // expect: unsafe-api
 pub struct HandleOk<T>(u32, PhantomData<T>);
 unsafe impl<T> Send for HandleOk<T> {}
+
+pub enum Kind {
+    Plain,
+    Marked,
+}
+pub fn kind_bad(byte: u8) -> Kind {
+    unsafe { std::mem::transmute(byte) } // expect: unsafe-api
+}
+pub fn kind_ok(byte: u8) -> Kind {
+    unsafe { std::mem::transmute(byte & 1) }
+}
+
+pub struct Image {
+    pixels: Vec<u8>,
+    width: usize,
+}
+impl Image {
+    pub fn pixel_bad(&self, x: usize, y: usize) -> u8 {
+        unsafe { *self.pixels.get_unchecked(y * self.width + x) } // expect: unsafe-api
+    }
+    pub fn pixel_ok(&self, x: usize, y: usize) -> u8 {
+        assert!(x < self.width && y < self.pixels.len() / self.width);
+        unsafe { *self.pixels.get_unchecked(y * self.width + x) }
+    }
+}

@@ -56,6 +56,9 @@ class BoundWatcher(RangeWatcher):
         chosen = [value for value in involved if self._is_chosen(value)]
         if not chosen or any(map(_may_be_validated, chosen)):
             return None
+        is_summarized = bool(self.machine.inner) and event.detail == events.UNBOUNDED
+        if is_summarized and not bad.origin & terms.PARAMETER:
+            return None  # a summary has lost how the callee ties a length to a capacity
         lengths = [v for v in involved if v not in chosen and v.origin & terms.OPAQUE]
         tests = self._tests_of(bad.symbols, sum(value.symbols for value in chosen))
         # Beside a field or an unknown value, only a wide addend that nothing tests tells anything.

@@ -43,6 +43,7 @@ class Syntax(Struct, array_like=True):
     unused: list[Spot] = field(default_factory=list)  # functions private to their file
     sealed: list[Spot] = field(default_factory=list)  # those whose every use was lowered
     literal_conditions: list[tuple[Spot, bool]] = field(default_factory=list)
+    passed_over: list[Spot] = field(default_factory=list)  # functions that would cost too much
     promises: list[ThreadPromise] = field(default_factory=list)
 
 

@@ -16,7 +16,7 @@ _LOCK: Final = "Cargo.lock"
 # Release semantics, so `debug_assert!` is no check; but overflow is marked.
 _FLAGS: Final = (
     "--emit=mir -Zno-codegen -Zmir-include-spans=yes -Zmir-opt-level=0 -Ztrim-diagnostic-paths=no "
-    "-Zub-checks=no -Cdebug-assertions=off -Coverflow-checks=on --cap-lints=allow"
+    "-Cdebug-assertions=off -Coverflow-checks=on --cap-lints=allow"
 )
 _DEPENDENCY_FLAGS: Final = "-Zalways-encode-mir -Zmir-opt-level=0"
 # Build scripts and macros are linked, and stay as they are. Only the crates that Cargo checks take

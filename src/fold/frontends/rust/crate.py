@@ -177,6 +177,7 @@ class Crate:
         bodies, self._constants = mir.read_items(text)
         self.definitions = [Definition(body, self) for body in bodies]
         self._by_method: dict[str, list[Definition]] = defaultdict(list)
+        self._by_owner: dict[str, dict[tuple[str, str], list[Definition]]] = {}
         self._closures: dict[str, list[Definition]] = defaultdict(list)
         self._resolved: dict[Callee, Definition | None] = {}
         self._values: dict[str, tuple[int, str] | None] = {}
@@ -228,7 +229,11 @@ class Crate:
         ):
             return []
         owner = last_name(callee.self_type), bare_name(callee.trait)
-        found = [definition for definition in named if definition.owner == owner]
+        if callee.method not in self._by_owner:
+            self._by_owner[callee.method] = defaultdict(list)
+            for definition in named:
+                self._by_owner[callee.method][definition.owner].append(definition)
+        found = self._by_owner[callee.method][owner]
         if len(found) > 1:
             receivers = [(d, referent(d.body.parameters[0])) for d in found if d.body.parameters]
             found = [d for d, receiver in receivers if head(receiver) == head(kind)]

@@ -11,6 +11,7 @@ from fold.frontends.rust.outlines import outlines_of
 from fold.frontends.rust.promises import thread_promises
 from fold.frontends.rust.selection import Selection
 from fold.frontends.rust.syntax import SourceFile, Syntax, modules_of
+from fold.ir.outline import Spot
 from fold.ir.program import Unit
 from fold.model.options import UserModel
 from fold.model.profile import Profile
@@ -84,6 +85,10 @@ def _lower_crate(crate: Crate, request: Request, unit: Unit, profile: Profile) -
             if callee not in seen and selection.is_needed(callee):
                 seen.add(callee)
                 pending.append(callee)
-    unit.skipped_functions += [crate.symbol(d) for d in selection.too_large if d not in seen]
+    unit.syntax.passed_over = [
+        Spot(large.file.path, large.body.span.line, 1, large.name)
+        for large in selection.too_large
+        if large.file is not None and large not in seen
+    ]
     profile.count("mir_bodies", len(crate.definitions))
     profile.count("functions_encoded", len(unit.functions))

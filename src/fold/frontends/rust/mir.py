@@ -7,10 +7,7 @@ from typing import Final, NamedTuple, final
 from fold.frontends.rust.types import Callee, outermost, parse_callee, split, standardized
 
 _SPAN: Final = r"scope \d+ at (?:(.*):(\d+):(\d+): \d+:\d+|no-location)"
-_LINE: Final = re.compile(
-    rf"^ {{4}}(?:bb(\d+)( \(cleanup\))?: \{{| {{4}}(\S.*); +// {_SPAN})", re.M
-)
-_BLOCK_LINE: Final = re.compile(r"^ {8}[^ \n]", re.M)
+_PLACE_IN_SOURCE: Final = re.compile(r" at (.*):(\d+):(\d+): ")
 _LET: Final = re.compile(r"^ +let (?:mut )?_(\d+): (.*?); +// ", re.M)
 _DEBUG: Final = re.compile(rf"^ +debug (\w+) => _(\d+); +// in {_SPAN}", re.M)
 _RESULT_SPAN: Final = re.compile(rf"// return place in {_SPAN}")
@@ -82,7 +79,6 @@ class Statement(NamedTuple):
 
 
 class Block(NamedTuple):
-    is_cleanup: bool
     statements: list[Statement]
 
 
@@ -297,19 +293,27 @@ class Body:
         blocks: dict[int, Block] = {}
         statements: list[Statement] = []
         code = self.text[self.text.find("\n    bb0") :]
-        lines = _LINE.findall(code)
-        for number, cleanup, text, path, line, column in lines:
-            if number:
+        for line in code.split("\n"):
+            first = line[8:9]
+            if line.startswith("    bb"):
                 statements = []
-                blocks[int(number)] = Block(bool(cleanup), statements)
-            elif with_storage or text[0] != "S":
-                span = Span(path, int(line or 0), int(column or 0))
-                statement = _statement(_standardized(text), span)
+                blocks[int(line[6:].partition(":")[0].partition(" ")[0])] = Block(statements)
+            elif first not in ("", " ") and (with_storage or first != "S"):
+                text, found, span = line.rpartition("// scope ")
+                if not found:
+                    raise UnknownSyntax(line.strip())
+                statement = _statement(_standardized(text.strip()[:-1]), _span(span))
                 if statement is not None:
                     statements.append(statement)
-        if not blocks or len(lines) - len(blocks) != len(_BLOCK_LINE.findall(code)):
-            raise UnknownSyntax("a statement without its place in the source")
+        if not blocks or not all(block.statements for block in blocks.values()):
+            raise UnknownSyntax(self.header)
         return blocks
+
+
+@cache
+def _span(text: str) -> Span:
+    found = _PLACE_IN_SOURCE.search(text)
+    return Span(found[1], int(found[2]), int(found[3])) if found else Span("", 0, 0)
 
 
 @cache

@@ -26,17 +26,21 @@ _SUBSCRIPTS: Final = words(
     "Index::index IndexMut::index_mut slice::split_at slice::split_at_mut Vec::remove",
     "Vec::swap_remove Vec::insert Vec::split_off",
 )
+_KNOW_LENGTH: Final = words(
+    "len is_empty new with_capacity from_elem into_vec box_assume_init_into_vec_unsafe to_vec clear"
+)
+_ARRAY: Final = re.compile(r"but the index is \{\}\", const |<\[\w+; \w+\] as ")
 _DIVISION: Final = re.compile(r" = (?:Div|Rem)\(.*, (?:move|copy|const 0_)")
 _NUMBER_GIVEN: Final = re.compile(r"const (?:-?\d+_[iu]|.*::M(?:AX|IN)\b).*\) -> \[return")
 # Without input, a sum or product needs the program's own numbers to overflow, and those of 64 bits
 # are too far off. A difference needs no more than a test the wrong way round.
 _NARROW_OVERFLOW: Final = re.compile(r"let mut _\d+: \([iu](?:8|16|32), bool\)|::M(?:AX|IN)\b")
 _OWN_NUMBER: Final = re.compile(r"\n {8}_\d+ = (?:const (?:-?\d|.*::M(?:AX|IN))|.*Range)")
-_TEST: Final = re.compile(r" = (?:Lt|Le|Gt|Ge|Eq)\(|::(?:new|is_empty)\(")
+_TEST: Final = re.compile(r" = (?:Lt|Le|Gt|Ge|Eq)\(.*\n {8}switchInt|::(?:new|is_empty)\(")
 
 # In characters of MIR, of which a line of source makes about a thousand.
 _LARGEST_HELPER: Final = 15_000
-_LARGEST_PLAIN: Final = 100_000_000
+_LARGEST_PLAIN: Final = 150_000
 _FARTHEST_CALLER: Final = 3
 
 
@@ -64,6 +68,17 @@ def _divides(definition: Definition) -> bool:
 def _subscripts(definition: Definition) -> bool:
     text = definition.body.text
     return '"index out of bounds' in text or not _SUBSCRIPTS.isdisjoint(definition.called)
+
+
+def _may_overrun(definition: Definition) -> bool:
+    """Without input, only a length that the function knows or asks for can be passed."""
+    if not _subscripts(definition):
+        return False
+    text = definition.body.text
+    return bool(
+        _uses(definition, _KNOW_LENGTH)
+        or (_ARRAY.search(text) and (_OWN_NUMBER.search(text) or _TEST.search(text)))
+    )
 
 
 def _computes(definition: Definition) -> bool:
@@ -118,7 +133,7 @@ class Selection:
         sources = [
             definition
             for definition in own
-            if definition.name in declared
+            if (declared and definition.name in declared)
             or any(flows.source_of(c) or c.path in declared for c in definition.body.callees)
         ]
         self._follow_input(sources)
@@ -143,7 +158,7 @@ class Selection:
             or (self._crate.siblings and _has_sink(definition))
         ):
             self.chosen[definition] = None
-        elif _subscripts(definition) or _may_overflow(definition):
+        elif _may_overrun(definition) or _may_overflow(definition):
             if len(definition.body.text) > _LARGEST_PLAIN:
                 self.too_large.append(definition)
             else:

@@ -12,7 +12,7 @@ from fold.detectors.security.rust.unsafe_api import UnsafeApi, broken_promises
 from fold.ir import instructions as ir
 from fold.ir.outline import Spot
 from fold.ir.program import Program, Unit
-from fold.model.finding import Finding
+from fold.model.finding import Finding, Gap
 from fold.model.profile import Profile
 from fold.pipeline.compare import compare, findings_of
 from fold.pipeline.findings import FindingMaker
@@ -29,6 +29,7 @@ _ON_THE_ENGINE: Final = (
     *("uaf", "double-free", "div-by-zero", "overflow", "taint-sink"),
 )
 _ON_OUTLINES: Final = ("clone", "complexity")
+_TOO_LARGE: Final = "it is very long, and has no unsafe code or input; --all-functions analyses it"
 _SYNTAX: Final = "rust", "tree-sitter"
 
 
@@ -78,6 +79,9 @@ def scan(run: Run, paths: list[str]) -> list[Finding]:
         units = run.extract(_Extractor(request), tasks)
     spent = sum(run.profile.phases.get(phase, 0.0) for phase in ("compile", "parse", "lower"))
     run.profile.count("frontend_extraction_ms", round(1000 * spent))
+    passed_over = [spot for unit in units for spot in unit.syntax.passed_over]
+    run.coverage.cut_short += [Gap(shown_path(s.path), _TOO_LARGE, s.function) for s in passed_over]
+    run.coverage.functions_cut_short = len(passed_over)
     program = run.link(units)
     run.has_analysed |= bool(units)
     outcomes = run.analyse(program, detectors) if program.functions else {}

@@ -22,6 +22,13 @@ class _Window(NamedTuple):
     element_size: int  # 0 if it is not a number
 
 
+def _is_past_widening(call: Invocation, value: Term) -> bool:
+    """How many turns a loop takes is not known if its tests are on values that were widened."""
+    return bool(value.origin & terms.COUNTER) and any(
+        literal.origin & terms.IMPRECISE for literal in call.machine.state.path.literals()
+    )
+
+
 def _checked(operator: str) -> Model:
     """Arithmetic that panics on overflow: go on as if it did not."""
 
@@ -33,7 +40,8 @@ def _checked(operator: str) -> Model:
             exact = arithmetic.add(call[0], call[1], 1 if operator == "add" else -1)
         low, high = machine.bounds(exact)
         if (low < kind.low or high > kind.high) and not exact.is_pointer:
-            machine.announce(events.CHECKED, (exact,), "", f"{operator} {kind.name}")
+            if not _is_past_widening(call, exact):
+                machine.announce(events.CHECKED, (exact,), "", f"{operator} {kind.name}")
             if low < kind.low:
                 machine.assume(logic.at_most(constant(kind.low), exact))
             if high > kind.high and (kind.bits < 64 or exact.origin & terms.UNTRUSTED):
@@ -48,7 +56,8 @@ def _checked(operator: str) -> Model:
 def _limit(call: Invocation, end: Term, limit: Term, how: str, name: str) -> None:
     within = logic.at_most(end, limit)
     if call.machine.state.path.decide(within) is not True:
-        call.machine.announce(events.BOUND, (end, limit), name, how, call.name)
+        if not _is_past_widening(call, end):
+            call.machine.announce(events.BOUND, (end, limit), name, how, call.name)
         if how != events.UNBOUNDED:
             call.machine.assume(within)
 
