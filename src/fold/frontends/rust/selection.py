@@ -82,7 +82,7 @@ def _may_overrun(definition: Definition) -> bool:
 
 
 def _computes(definition: Definition) -> bool:
-    return "WithOverflow(" in definition.body.text or " = Neg(" in definition.body.text
+    return "which would overflow" in definition.body.text
 
 
 def _may_overflow(definition: Definition) -> bool:
@@ -90,7 +90,7 @@ def _may_overflow(definition: Definition) -> bool:
     if not _computes(definition):
         return False
     return bool(
-        ("SubWithOverflow(" in text and (_TEST.search(text) or _OWN_NUMBER.search(text)))
+        ("`{} - {}`" in text and (_TEST.search(text) or _OWN_NUMBER.search(text)))
         or (_NARROW_OVERFLOW.search(text) and _OWN_NUMBER.search(text))
     )
 
