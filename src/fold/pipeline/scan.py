@@ -80,6 +80,7 @@ def _record_sources(report: Report) -> None:
     report.directory = os.getcwd()
     paths = {finding.location.path for finding in report.findings}
     paths.update(step.path for finding in report.findings for step in finding.trace)
+    paths.update(f.evidence.binary.path for f in report.findings if f.evidence.binary)
     paths.update(shown_path(unit.path) for unit in report.units if report.findings)
     report.digests = {path: file_digest(path) for path in sorted(paths)}
 

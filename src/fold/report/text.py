@@ -35,6 +35,15 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def _confirmation_notes(finding: Finding) -> list[str]:
+    found = finding.confirmation
+    if not found:
+        return []
+    notes = [f"confirmation: {found.get('state')}: {found.get('reason', '')}"]
+    notes += [f"assuming: {'; '.join(found['assumptions'])}"] if found.get("assumptions") else []
+    return notes + ([f"reproduce: sh {found['reproducer']}"] if found.get("reproducer") else [])
+
+
 def _place(place: Location) -> str:
     """In a binary without DWARF there is an address at best."""
     where = f":{place.line}:{place.column}" if place.line else ""
@@ -103,6 +112,7 @@ class _Writer:
             notes.append(f"callers must ensure: {evidence.precondition}")
         reason = f": {_GROUNDS[evidence.ground]}" if evidence.ground else ""
         notes.append(f"{finding.confidence}{reason} (id {finding.id})")
+        notes += _confirmation_notes(finding)
         self.lines += [
             f"{self._paint('frame', f'{margin} =')} {_printable(note)}" for note in notes
         ]
@@ -133,6 +143,10 @@ class _Writer:
         )
         scope = f"{counted(coverage.functions, 'function')} of {counted(coverage.analyzed, 'unit')}"
         self.lines.append(self._paint("bold", f"{found} in {scope}."))
+        states = Counter(f.confirmation.get("state") for f in report.findings if f.confirmation)
+        if states:
+            tally = ", ".join(f"{count:,} {state}" for state, count in states.most_common())
+            self.lines.append(f"Confirmation: {tally}.")
         self._gaps("Failed", "unit", coverage.failed)
         self._gaps("Degraded", "unit", coverage.degraded)
         self._gaps("Cut short", "function", coverage.cut_short)

@@ -1,0 +1,53 @@
+"""`fold confirm`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Option
+
+from fold.cli.confirming import Format, Ids, OutDir, Processes, check_format, finish, say
+from fold.cli.output import progress_bar
+from fold.confirm import documents
+from fold.confirm.model import Adapter
+
+
+def confirm(
+    context: Context,
+    findings: Annotated[Path, Argument(help="A report from `fold scan --format json`.")],
+    out_dir: OutDir,
+    id: Ids = None,
+    adapter: Annotated[
+        Adapter, Option(help="`bounded` only reasons. The others build and run your code.")
+    ] = "bounded",
+    witness: Annotated[
+        bool, Option("--witness", help="Write SV-COMP violation witnesses, GraphML and YAML.")
+    ] = False,
+    unroll: Annotated[int, Option(min=0, help="Turns of each loop, for `bounded`.")] = 32,
+    inline: Annotated[int, Option(min=0, help="Depth of calls, for `bounded`.")] = 12,
+    seconds: Annotated[float, Option(min=0.1, help="The time for each finding.")] = 60,
+    processes: Processes = None,
+    format: Format = "text",
+) -> int:
+    """Prove or refute findings by a deeper check, or confirm them by running the code."""
+    from fold.confirm import session
+    from fold.confirm.probe import Depth
+    from fold.confirm.witnesses import write_witnesses
+
+    check_format(format)
+    report = documents.read_report(findings)
+    chosen = documents.choose(report, id or [])
+    folder = documents.make_folder(out_dir)
+    with progress_bar() as progress:
+        settings = session.Settings(say, progress, processes, seconds, tuple(context.obj))
+        if adapter == "bounded":
+            depth = Depth(unroll, inline)
+            tasks, results = session.check_deeply(report, chosen, folder, depth, settings)
+            documents.write_tasks(folder, tasks)
+        else:
+            tasks = session.prepare(report, chosen, folder, settings)
+            results = session.run_tasks(report, tasks, folder, adapter, settings)
+    if witness:
+        for problem in write_witnesses(report, tasks, results, folder):
+            say(problem)
+    finish(folder, report, results, format)
+    return 0

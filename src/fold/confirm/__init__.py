@@ -1,0 +1,1 @@
+"""Confirms findings: by a deeper bounded check, or by running the code."""

@@ -1,0 +1,1 @@
+"""One module per tool. Each proposes inputs for a task, in its `search`."""

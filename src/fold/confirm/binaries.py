@@ -1,0 +1,162 @@
+"""Findings in compiled programs. A driver proposes inputs, and a traced native run judges them."""
+
+import json
+import os
+import platform
+import re
+import shlex
+import shutil
+import struct
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any, Final, final
+
+from fold.confirm.model import (
+    Adapter,
+    Artifact,
+    Bounds,
+    FindingConfirmationResult,
+    FindingConfirmationTask,
+    OtherCrash,
+    State,
+    Unsupported,
+)
+from fold.confirm.sandbox import Sandbox
+from fold.confirm.trial import Confirmed
+
+DRIVERS: Final = Path(__file__).with_name("drivers")
+# Without a sanitizer in it, a program shows only the faults that stop it.
+EXPECTED: Final = {
+    "div-by-zero": "division by zero",
+    "null-deref": "null dereference",
+    "oob": "access to unmapped memory",
+    "double-free": "double-free",
+    "taint-sink": "injection",
+}
+
+_START_UP_SECONDS: Final = 60
+_REPLAY_SECONDS: Final = 10
+_X86_64: Final = 62
+_SINK_ARGUMENTS: Final = {  # where it is not the first
+    **dict.fromkeys(("fprintf", "vfprintf", "sprintf", "vsprintf", "syslog", "__printf_chk"), 1),
+    **dict.fromkeys(("openat", "sqlite3_exec", "sqlite3_prepare_v2", "mysql_query", "PQexec"), 1),
+    **dict.fromkeys(("snprintf", "vsnprintf", "__fprintf_chk"), 2),
+    **dict.fromkeys(("execl", "execlp", "__sprintf_chk"), 3),
+}
+
+
+def interpreter(module: str) -> str:
+    return os.environ.get(f"FOLD_{module.upper()}_PYTHON") or sys.executable
+
+
+def check_importable(module: str, packages: str) -> None:
+    """The tools pin their own Z3, so each may live in an environment of its own."""
+    test = f"import importlib.util as u, sys; sys.exit(not u.find_spec({module!r}))"
+    python = shutil.which(interpreter(module))
+    if python is None or subprocess.run([python, "-I", "-c", test], capture_output=True).returncode:
+        raise Unsupported(
+            f"{module} is not installed; `pip install {packages}` in a new virtual environment, "
+            f"and set FOLD_{module.upper()}_PYTHON to its python"
+        )
+
+
+def obstacle_to_running(path: str, hazard: str) -> str:
+    if hazard not in EXPECTED:
+        return f"a compiled program does not stop at `{hazard}`; confirm it in the source"
+    try:
+        with open(path, "rb") as file:
+            header = file.read(20).ljust(20)
+    except OSError as error:
+        return f"cannot read {path}: {error.strerror}"
+    is_native = header.startswith(b"\x7fELF") and struct.unpack_from("<H", header, 18)[0] == _X86_64
+    if not is_native or (sys.platform, platform.machine()) != ("linux", "x86_64"):
+        return "only x86-64 ELF programs can be run, on Linux"
+    return ""
+
+
+@final
+class BinaryTrial:
+    def __init__(
+        self,
+        task: FindingConfirmationTask,
+        adapter: Adapter,
+        folder: Path,
+        scratch: Path,
+        seconds: float,
+    ) -> None:
+        self.binary = task.artifact("binary")
+        if not os.access(self.binary, os.X_OK):
+            raise Unsupported(f"{self.binary} is not executable")
+        self._task = task
+        self._adapter = adapter
+        self._folder = folder
+        self._scratch = scratch
+        self._seconds = seconds
+        self._bounds: Bounds = {"seconds": seconds, "replays": 0}
+        self._others: dict[str, OtherCrash] = {}
+        self._witness: dict[str, Any] = {}
+        self._goal = {"binary": self.binary, "address": task.target.address, "hazard": task.hazard}
+        callee = re.search(r"which `(\w+)` ", task.expected_violation)
+        argument = _SINK_ARGUMENTS.get(callee[1], 0) if callee else 0
+        self._goal["argument"] = argument
+
+    def ask_driver(self, module: str, more: dict[str, Any]) -> None:
+        """It writes one input a line, so what it found before its time ran out is kept."""
+        question, answers = self._scratch / "question.json", self._scratch / "answers.jsonl"
+        question.write_text(json.dumps(self._goal | more | {"seconds": self._seconds}))
+        answers.touch()
+        command = [interpreter(module), "-I", DRIVERS / f"with_{module}.py", question, answers]
+        done = Sandbox(self._scratch).run(
+            list(map(str, command)), self._seconds + _START_UP_SECONDS
+        )
+        for line in answers.read_text().split("\n")[:-1]:
+            self._attempt(json.loads(line))
+        if done.status and not done.timed_out:
+            raise Unsupported(f"{module} failed: {done.last_words}")
+
+    def _attempt(self, proposal: dict[str, Any]) -> None:
+        run = self._goal | proposal
+        path = self._scratch / "run.json"
+        path.write_text(json.dumps(run))
+        self._bounds["replays"] = int(self._bounds["replays"]) + 1
+        command = [sys.executable, "-I", str(DRIVERS / "tracer.py"), str(path), "--quiet"]
+        done = Sandbox(self._scratch).run(command, _REPLAY_SECONDS)
+        if done.timed_out:
+            return
+        try:
+            seen = json.loads(done.output)
+        except ValueError as error:
+            raise Unsupported(f"the program cannot be traced: {done.last_words}") from error
+        if seen["is_at_target"] and seen["fault"] == EXPECTED[self._task.hazard]:
+            self._witness = run
+            raise Confirmed
+        if seen["fault"] and seen["fault"] not in self._others:
+            name = f"{self._task.finding_id}/other-crashes/{len(self._others) + 1}.json"
+            (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self._folder / name).write_text(json.dumps(run))
+            self._others[seen["fault"]] = OtherCrash(seen["fault"], self.binary, 0, name)
+
+    def result(self, state: State, reason: str) -> FindingConfirmationResult:
+        found = FindingConfirmationResult(self._task.finding_id, self._adapter, state, reason)
+        found.bounds, found.other_crashes = self._bounds, list(self._others.values())
+        return found
+
+    def witness(self) -> FindingConfirmationResult:
+        task = self._task
+        home = f"{task.finding_id}/reproducer"
+        (self._folder / home).mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(DRIVERS / "tracer.py", self._folder / home / "tracer.py")
+        (self._folder / home / "input.json").write_text(json.dumps(self._witness, indent=2) + "\n")
+        (self._folder / home / "reproduce.sh").write_text(
+            f"#!/bin/sh\n# Runs {shlex.quote(os.path.basename(self.binary))!r} on the input that "
+            'fails, without a sandbox.\nhere=$(dirname "$0")\n'
+            'exec python3 "$here/tracer.py" "$here/input.json"\n'
+        )
+        reason = f"a run of the program shows {EXPECTED[task.hazard]} at {task.target.address:#x}"
+        found = self.result("concrete-witness", reason)
+        found.artifacts = [
+            Artifact("reproducer", f"{home}/reproduce.sh"),
+            Artifact("input", f"{home}/input.json"),
+        ]
+        return found

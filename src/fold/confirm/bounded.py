@@ -1,0 +1,74 @@
+"""The deeper check: callees inlined, loops unrolled, and the solver asked about the fault."""
+
+from typing import Final
+
+from fold.confirm.model import Bounds, FindingConfirmationResult, State
+from fold.confirm.probe import AS_SCANNED, Depth, Probe, rests_on_caller
+from fold.confirm.project import Project
+from fold.model.finding import Finding
+
+CALLER_LEVELS: Final = 3
+_MOST_CALLERS: Final = 8
+_MODEST: Final = Depth(turns=3, calls=4)
+_ASSUMPTIONS: Final = [
+    "distinct pointers from a caller do not alias",
+    "no other undefined behaviour comes first",
+]
+
+
+def check(project: Project, finding: Finding, depth: Depth) -> FindingConfirmationResult:
+    """Where the full depth settles nothing, less may: it leaves more of the budget."""
+    roots = project.roots_of(finding)
+    modest = Depth(min(depth.turns, _MODEST.turns), min(depth.calls, _MODEST.calls))
+    attempts = []
+    for rung in dict.fromkeys((depth, modest, AS_SCANNED)):
+        verdicts = [_judge(project, finding, root.symbol, rung, CALLER_LEVELS) for root in roots]
+        standing = [verdict for verdict in verdicts if verdict[0] != "refuted"]
+        state, reason = min(standing or verdicts, key=lambda verdict: verdict[0] != "proved")
+        bounds: Bounds = {
+            "entry": roots[0].name,
+            "unrolled_turns": rung.turns,
+            "inlined_depth": rung.calls,
+        }
+        result = FindingConfirmationResult(finding.id, "bounded", state, reason, bounds)
+        if state in ("proved", "refuted"):
+            result.assumptions = _ASSUMPTIONS
+            return result
+        attempts.append(result)
+    return next((result for result in attempts if result.state != "timeout"), attempts[0])
+
+
+def _judge(
+    project: Project, finding: Finding, entry: str, depth: Depth, levels: int
+) -> tuple[State, str]:
+    state, reason = _judge_alone(project, finding, entry, depth)
+    callers = project.callers[entry]
+    if state in ("refuted", "timeout") or not levels or len(callers) > _MOST_CALLERS:
+        return state, reason
+    if depth.calls and project.has_only_callers_in_sight(entry):
+        verdicts = (_judge(project, finding, caller, depth, levels - 1) for caller in callers)
+        if all(verdict[0] == "refuted" for verdict in verdicts):
+            name = project.program.functions[entry].name
+            return "refuted", f"no call of `{name}` leads to this fault, and all are in sight"
+    return state, reason
+
+
+def _judge_alone(project: Project, finding: Finding, entry: str, depth: Depth) -> tuple[State, str]:
+    with Probe(project, finding, entry, depth) as probe:
+        name = probe.entry.name
+        observation = probe.reported.observation if probe.reported else None
+        if observation and observation.is_proved and observation.ground != "latent":
+            return "proved", f"the solver found a path from `{name}` to this fault"
+        arrival, gave_up = (probe.reported, False) if probe.reported else probe.feasible()
+        if arrival is not None:
+            cause = "a caller" if rests_on_caller(arrival) else "code or memory out of sight"
+            return "unsupported", f"whether it fails depends on {cause}; try `fold fuzz`"
+        if gave_up:
+            return "timeout", "the solver gave up on a path to this place"
+        unseen = probe.blind_spot()
+        if unseen:
+            return (
+                "timeout" if probe.cut_short else "unsupported",
+                f"no path was found, but {unseen}",
+            )
+        return "refuted", f"no path from `{name}` reaches this line with this fault"

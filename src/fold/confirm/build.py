@@ -1,0 +1,276 @@
+"""Compiles and links a harness, with the flags that its unit was scanned with."""
+
+import functools
+import glob
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import threading
+from collections import defaultdict
+from pathlib import Path
+from typing import Final, NamedTuple, final
+
+from fold.confirm.model import FindingConfirmationTask, Unsupported
+from fold.confirm.sandbox import Sandbox
+from fold.frontends.clang.extract import is_cxx
+from fold.model.finding import CompileUnit
+from fold.model.ids import stable_id
+
+RUNTIME: Final = Path(__file__).with_name("runtime")
+INSTALL_CLANG: Final = (
+    "install Clang with its sanitizer runtimes (on Debian: clang and libclang-rt-dev)"
+)
+
+_BUILD_SECONDS: Final = 300
+_LONGEST_MESSAGE: Final = 6  # lines
+_UNDEFINED: Final = re.compile(r"undefined reference to [`'](\S+)'|undefined symbol: (\S+)")
+_PART_OF_THE_BUILD: Final = re.compile(r"_*(?:fold|[amu]b?san|sanitizer|afl|sym)_|main$")
+# The optimizer may remove the very fault, and a compiler's own `memcpy` is not intercepted.
+_COMMON: Final = (
+    *("-g", "-O0", "-w", "-fno-omit-frame-pointer", "-ffunction-sections", "-fdata-sections"),
+    *("-U_FORTIFY_SOURCE", "-D_GLIBCXX_ASSERTIONS"),
+)
+_OLD_C: Final = tuple(
+    f"-Wno-error={name}"
+    for name in (
+        "implicit-function-declaration",
+        "implicit-int",
+        "int-conversion",
+        "incompatible-pointer-types",
+    )
+)
+_EXTRA_CHECKS: Final = {
+    "float-div-by-zero": "float-divide-by-zero",
+    "wraparound": "unsigned-integer-overflow,implicit-conversion",
+}
+
+
+class Compiler(NamedTuple):
+    c: str
+    cxx: str
+    is_clang: bool = True
+    environment: tuple[tuple[str, str], ...] = ()
+
+
+class Flavour(NamedTuple):
+    """One way to build: `checks` go to every step but the runtime's, and `driver` to that."""
+
+    compiler: Compiler
+    checks: tuple[str, ...]
+    coverage: tuple[str, ...] = ()
+    driver: tuple[str, ...] = ("-DFOLD_STANDALONE",)
+    linking: tuple[str, ...] = ()
+
+
+class Built(NamedTuple):
+    program: Path
+    definitions: dict[str, str]  # what the linker lacked, and what it was given instead
+
+
+def _version(path: str) -> int:
+    return int(path.rpartition("-")[2])
+
+
+@functools.cache
+def find_compiler() -> Compiler | None:
+    """The newest Clang that has libFuzzer, else GCC. `FOLD_CC` names another."""
+    chosen = os.environ.get("FOLD_CC")
+    numbered = [
+        path
+        for folder in os.get_exec_path()
+        for path in glob.glob(os.path.join(glob.escape(folder), "clang-[0-9][0-9]"))
+    ]
+    names = [chosen] if chosen else [*sorted(numbered, key=_version, reverse=True), "clang", "gcc"]
+    for path in filter(None, map(shutil.which, names)):
+        folder, name = os.path.split(path)
+        if "clang" not in name:
+            return Compiler(path, os.path.join(folder, re.sub("g?cc", "g++", name)), is_clang=False)
+        resources = subprocess.run([path, "-print-resource-dir"], capture_output=True, text=True)
+        if any(Path(resources.stdout.strip()).glob("lib/*/libclang_rt.fuzzer*")):
+            return Compiler(path, os.path.join(folder, name.replace("clang", "clang++")))
+    return None
+
+
+def sanitized(task: FindingConfirmationTask, compiler: Compiler) -> Flavour:
+    """With the sanitizers that see the task's kind of fault."""
+    if task.hazard == "uninit":
+        if not compiler.is_clang:
+            raise Unsupported(f"only MemorySanitizer sees this fault; {INSTALL_CLANG}")
+        checks = (
+            "-fsanitize=memory",
+            "-fsanitize-memory-track-origins=2",
+            "-fsanitize-memory-param-retval",
+        )
+        return Flavour(compiler, checks, driver=("-DFOLD_STANDALONE", *checks))
+    extra = _EXTRA_CHECKS.get(task.hazard, "")
+    if task.hazard == "overflow" and "wraps around" in task.expected_violation:
+        extra = "unsigned-integer-overflow"
+    if "unsigned" in extra and not compiler.is_clang:
+        raise Unsupported(f"GCC has no check for this fault; {INSTALL_CLANG}")
+    return Flavour(
+        compiler, (f"-fsanitize=address,undefined{extra and ','}{extra}", "-fno-sanitize=vptr")
+    )
+
+
+def with_libfuzzer(flavour: Flavour) -> Flavour:
+    return flavour._replace(
+        coverage=("-fsanitize=fuzzer-no-link",),
+        driver=tuple(flag for flag in flavour.driver if flag != "-DFOLD_STANDALONE"),
+        linking=("-fsanitize=fuzzer",),
+    )
+
+
+@functools.cache
+def wrapped_functions() -> tuple[str, ...]:
+    text = "".join(path.read_text() for path in sorted(RUNTIME.glob("*.h")))
+    return tuple(re.findall(r"^WRAP\([^,]+, (\w+),", text, re.MULTILINE))
+
+
+def _message(output: str) -> str:
+    lines = [line for line in output.splitlines() if re.search(r"error|undefined|No such", line)]
+    return " | ".join((lines or output.splitlines() or ["no output"])[:_LONGEST_MESSAGE])
+
+
+def compile_command(flavour: Flavour, unit: CompileUnit, source: str, output: str) -> list[str]:
+    compiler = flavour.compiler
+    language = ["-x", "c++", "-fno-access-control"] if is_cxx(unit) else ["-x", "c", *_OLD_C]
+    arguments = list(unit.arguments)
+    if is_cxx(unit) and not any(flag.startswith(("-std=", "--std=")) for flag in arguments):
+        arguments.append("-std=gnu++20")
+    command = [compiler.cxx if is_cxx(unit) else compiler.c, *arguments, *_COMMON]
+    return [*command, *flavour.checks, *flavour.coverage, *language, "-c", source, "-o", output]
+
+
+def runtime_command(flavour: Flavour, source: str, output: str) -> list[str]:
+    options = ["-g", "-O0", "-w", "-fno-omit-frame-pointer", "-fno-builtin", "-std=gnu11"]
+    return [flavour.compiler.c, *options, *flavour.driver, "-c", source, "-o", output]
+
+
+def link_command(
+    flavour: Flavour,
+    task: FindingConfirmationTask,
+    objects: list[str],
+    definitions: dict[str, str],
+    libraries: list[str],
+    output: str,
+) -> list[str]:
+    plan = task.harness
+    assert plan is not None
+    has_cxx = any(map(is_cxx, (plan.unit, *plan.other_units)))
+    # The C++ library opens files itself, and only a static one does it through the wrappers.
+    reads_files = has_cxx and any(slot.kind == "stream" for slot in plan.slots)
+    sinks = {symbol: plan.stand_ins[symbol] for symbol in plan.intercepted}
+    return [
+        flavour.compiler.cxx if has_cxx else flavour.compiler.c,
+        *flavour.checks,
+        *flavour.linking,
+        *["-static-libstdc++"] * reads_files,
+        "-no-pie",
+        *objects,
+        "-Wl,--gc-sections,--allow-multiple-definition,--no-demangle",
+        "-Wl," + ",".join(f"--wrap={name}" for name in wrapped_functions()),
+        *(f"-Wl,--defsym={name}={value}" for name, value in (definitions | sinks).items()),
+        *libraries,
+        *("-lm", "-lpthread", "-ldl", "-o", output),
+    ]
+
+
+@final
+class Builder:
+    """Shared by all tasks of a run, so that each other unit is compiled once."""
+
+    def __init__(self, scratch: Path, libraries: list[str]) -> None:
+        self.libraries = libraries
+        self._scratch = scratch
+        self._sandbox = Sandbox(scratch)
+        self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    def make(self, flavour: Flavour, command: list[str], directory: str = "") -> str:
+        """The file that a command writes; its last word is filled in with the name."""
+        output = self._scratch / f"{stable_id(command, directory, flavour.compiler)}.o"
+        with self._locks[output.name]:
+            if not output.exists():
+                environment = dict(flavour.compiler.environment)
+                done = self._sandbox.run(
+                    [*command[:-1], output], _BUILD_SECONDS, environment, directory
+                )
+                if done.status:
+                    raise Unsupported(f"the harness does not build: {_message(done.output)}")
+        return str(output)
+
+    def objects(self, task: FindingConfirmationTask, folder: Path, flavour: Flavour) -> list[str]:
+        """The runtime, the harness and the other units."""
+        plan = task.harness
+        assert plan is not None
+        harness = str(folder / task.artifact("harness"))
+        with_header = CompileUnit(plan.unit.path, "", (*plan.unit.arguments, f"-I{RUNTIME}"))
+        steps = [
+            (runtime_command(flavour, str(RUNTIME / "fold_runtime.c"), ""), ""),
+            (compile_command(flavour, with_header, harness, ""), plan.unit.directory),
+            *((compile_command(flavour, u, u.path, ""), u.directory) for u in plan.other_units),
+        ]
+        return [self.make(flavour, command, directory) for command, directory in steps]
+
+    def build(
+        self, task: FindingConfirmationTask, folder: Path, flavour: Flavour, scratch: Path
+    ) -> Built:
+        plan = task.harness
+        assert plan is not None
+        objects = self.objects(task, folder, flavour)
+        program = scratch / f"{stable_id(objects, flavour)}.exe"
+        definitions: dict[str, str] = {}
+        while True:
+            command = link_command(
+                flavour, task, objects, definitions, self.libraries, str(program)
+            )
+            done = self._sandbox.run(command, _BUILD_SECONDS, dict(flavour.compiler.environment))
+            if not done.status:
+                Path(objects[1]).unlink()
+                return Built(program, definitions)
+            lacking = {first or second for first, second in _UNDEFINED.findall(done.output)}
+            if not lacking - set(definitions) or any(map(_PART_OF_THE_BUILD.match, lacking)):
+                raise Unsupported(f"the harness does not link: {_message(done.output)}")
+            for name in sorted(lacking):
+                is_data = name in plan.undefined_variables or name.startswith(("_ZTV", "_ZTI"))
+                otherwise = "fold_unbuilt" if is_data else "fold_missing"
+                definitions[name] = plan.stand_ins.get(name, otherwise)
+
+
+def reproducer_script(
+    task: FindingConfirmationTask,
+    flavour: Flavour,
+    built: Built,
+    libraries: list[str],
+    options: str,
+) -> str:
+    plan = task.harness
+    assert plan is not None
+
+    def shell(command: list[str]) -> str:
+        return re.sub(r"@(here|work)@", r'"$\1"', shlex.join(command))
+
+    sources = [f"@here@/{os.path.basename(task.artifact('harness'))}"]
+    sources += [unit.path for unit in plan.other_units]
+    objects = [f"@work@/{index}.o" for index in range(len(sources) + 1)]
+    lines = [
+        "#!/bin/sh",
+        f"# Finding {task.finding_id}: builds the harness, and runs it on the input that fails.",
+        "# It needs a compiler and the project's sources, but not Fold. It runs without a sandbox.",
+        "set -e",
+        'here=$(cd "$(dirname "$0")" && pwd)',
+        "work=$(mktemp -d)",
+        "trap 'rm -rf \"$work\"' EXIT",
+        shell(runtime_command(flavour, "@here@/fold_runtime.c", objects[0])),
+    ]
+    for unit, source, output in zip(
+        (plan.unit, *plan.other_units), sources, objects[1:], strict=True
+    ):
+        lines += [
+            shell(["cd", unit.directory]),
+            shell(compile_command(flavour, unit, source, output)),
+        ]
+    link = link_command(flavour, task, objects, built.definitions, libraries, "@work@/harness")
+    lines += [shell(link), 'cd "$work"', f'ASAN_OPTIONS={options} ./harness "$here"/input.bin']
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,1 @@
+"""Scripts that run on their own, in another interpreter. They import nothing of Fold."""

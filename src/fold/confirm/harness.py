@@ -1,0 +1,340 @@
+"""Writes the harness of one finding: a file that includes its unit and calls its entry."""
+
+import re
+from typing import Final, final
+
+from fold.confirm import predicates
+from fold.confirm.model import HarnessPlan, Slot, Target, Unsupported
+from fold.confirm.predicates import Predicate
+from fold.confirm.project import Project, calls_in, linker_name
+from fold.confirm.seeds import RANDOM_NUMBERS
+from fold.confirm.values import Trust, Values, declared
+from fold.frontends.clang.signatures import Declarations, Shape, Signature
+from fold.ir import instructions as ir
+from fold.ir.program import Function, Global
+from fold.model.finding import CompileUnit, Finding
+
+_FUZZ_ENTRY: Final = "LLVMFuzzerTestOneInput"
+_ALLOCATORS: Final = frozenset({"malloc", "calloc", "realloc", "free"})
+_ENVIRONMENT: Final = frozenset({"getenv", "secure_getenv"})
+_CHANCE: Final = frozenset({"rand", "rand_r", "random", "lrand48", "mrand48", "arc4random"})
+_READERS: Final = re.compile(
+    r"(?:__isoc\d+_)?(?:f?w?scanf|f?get(?:w?[cs]|char|line|delim)\w*|fread\w*|p?read(?:64)?|recv\w*"
+    r"|f?open\w*|fdopen|popen|stat(?:64)?)|std::(?:getline|basic_i\w*stream::.*|operator>>)"
+)
+_SQL: Final = re.compile(r"sqlite3_(?:exec|prepare\w*)|mysql_(?:real_)?query|PQ(?:exec|sendQuery)")
+_MOST_ARGUMENTS: Final = 5  # of `main`, after the program's name
+_MOST_ANSWERS: Final = 8  # that a stand-in takes from the input; later ones are zero
+_INCLUDABLE: Final = re.compile(r'[^"\n]+')
+
+
+def _comment(text: str) -> str:
+    return " ".join(text.replace("*/", "* /").split())
+
+
+@final
+class Harness:
+    def __init__(
+        self,
+        project: Project,
+        finding: Finding,
+        entry: Function,
+        unit: CompileUnit,
+        declarations: Declarations,
+        predicate: Predicate,
+        trust: Trust,
+    ) -> None:
+        self.plan = HarnessPlan(unit)
+        self.literals: list[bytes] = []
+        self._project = project
+        self._finding = finding
+        self._entry = entry
+        self._declarations = declarations
+        self._predicate = predicate
+        self._definitions: list[str] = []
+        self._failures: list[str] = []
+        program = project.program
+        self._reachable = project.reachable([entry.symbol])
+        self._functions = [program.functions[s] for s in self._reachable if s in program.functions]
+        used = {
+            step.field
+            for function in self._functions
+            for block in function.body.blocks
+            for step in block.instructions
+            if type(step) is ir.Load
+        }
+        # An array is not loaded, so only its name in an expression tells that it is used.
+        used.update(re.findall(r"\w+", " ".join(n for f in self._functions for n in f.body.names)))
+        self._called = {
+            program.declarations[s].name for s in self._reachable if s in program.declarations
+        }
+        is_entry = entry.name == _FUZZ_ENTRY or any(
+            model.role == "entry" and model.function == entry.name for model in project.models
+        )
+        trust = trust._replace(lengths=True) if is_entry else trust
+        self._values = Values(declarations.is_cxx, predicate, trust, used, self._function_pointer)
+
+    def write(self, target: Target, sink: str, uses_result: bool) -> str:
+        signature = self._declarations.find(linker_name(self._entry.symbol), or_instance=True)
+        if signature is None or "(lambda)" in self._entry.name:
+            raise Unsupported(f"a harness cannot call `{self._entry.name}`")
+        if not _INCLUDABLE.fullmatch(self.plan.unit.path):
+            raise Unsupported("the path of the source file cannot stand in an `#include`")
+        values = self._values
+        call = self._call(signature)
+        self._stand_ins()
+        world = self._world(target, sink)
+        action = self._use_of(call, signature, uses_result)
+        self._find_units()
+        self.plan.slots, self.plan.assumptions = values.slots, values.assumptions
+        place = self._finding.location
+        lines = [
+            f"/* Finding {self._finding.id}:",
+            f"   {self._finding.detector} at {_comment(place.path)}:{place.line}",
+            f"   {_comment(self._finding.message)}",
+            "",
+            "   You may edit this file: `fold fuzz run` builds it as it stands. */",
+            *self._renamings(),
+            f'#include "{self.plan.unit.path}"',
+            f"#undef {_FUZZ_ENTRY}",
+            *(f"#include <{header}>" for header in sorted(values.headers)),
+            '#include "fold_runtime.h"',
+            "",
+            *self._definitions,
+            "void fold_harness(void) {",
+            *(
+                f"    {line}".rstrip()
+                for line in (*world, *values.lines, "", *self._failures, *action)
+            ),
+            "}",
+        ]
+        return "\n".join(lines) + "\n"
+
+    def _renamings(self) -> list[str]:
+        """A label, unlike a macro, leaves `main` its implicit `return 0`."""
+        lines = [f"#define {_FUZZ_ENTRY} fold_project_fuzzer"]
+        main = self._declarations.find("main")
+        if main is not None:
+            listed = ", ".join(parameter.shape.spelling for parameter in main.parameters) or "void"
+            lines.append(f'{main.result.spelling} main({listed}) __asm__("fold_project_main");')
+        return lines
+
+    def _call(self, signature: Signature) -> str:
+        values, entry = self._values, self._entry
+        if entry.name == "main":
+            return f"main({', '.join(self._command_line()[: len(signature.parameters)])})"
+        roles = [parameter.role for parameter in entry.body.parameters]
+        written = [index for index, role in enumerate(roles) if role not in ("this", "result")]
+        choices = [self._project.constant_arguments(entry.symbol, index) for index in written]
+        owner = signature.owner
+        if owner is not None and signature.role in ("method", "destructor"):
+            values.object("self", owner, str(roles.index("this")))
+        passed = ", ".join(values.arguments(signature.parameters, list(map(str, written)), choices))
+        if owner is not None and signature.role == "constructor":
+            return f"new {owner.spelling}({passed})"
+        name = "fold_project_fuzzer" if entry.name == _FUZZ_ENTRY else signature.name
+        if signature.role == "function":
+            return f"{name}({passed})"
+        assert owner is not None
+        qualifier = f"{owner.spelling}::" if signature.role == "method" else ""  # not an overrider
+        return f"(({owner.spelling} *)self)->{qualifier}{name}({passed})"
+
+    def _command_line(self) -> list[str]:
+        values = self._values
+        at = values.slot(Slot("0", "number", 0, 1, choices=list(range(1, _MOST_ARGUMENTS + 2))))
+        values.lines += [
+            f"int argc = 1 + fold_number({at}, 1) % {_MOST_ARGUMENTS + 1};",
+            "char **argv = (char **)fold_object((argc + 1) * sizeof *argv);",
+            "char **envp = (char **)fold_object(sizeof *envp);",
+            'argv[0] = (char *)__builtin_memcpy(fold_object(8), "program", 8);',
+            "fold_keep(&argv, sizeof argv);",
+        ]
+        for index in range(1, _MOST_ARGUMENTS + 1):
+            at, most = values.bytes_at(f"{predicates.ARGUMENTS}[{index}]")
+            values.lines.append(f"if (argc > {index}) argv[{index}] = fold_string({at}, {most});")
+        return ["argc", "argv" if self._declarations.is_cxx else "(void *)argv", "envp"]
+
+    def _world(self, target: Target, sink: str) -> list[str]:
+        values, finding = self._values, self._finding
+        lines = [f"fold_stop_at_lines({target.first_line}, {target.last_line});"]
+        lines += ["fold_watch_leaks();"] * (finding.detector == "leak")
+        lines += [f'fold_watch_sinks("{sink}");'] * bool(sink)
+        if self._called & _ENVIRONMENT:
+            at, most = values.bytes_at(predicates.ENVIRONMENT)
+            lines.append(f"fold_set_environment(fold_string({at}, {most}));")
+        if self._called & _CHANCE:
+            at = values.slot(Slot(predicates.RANDOM, "random", 0, 4 * RANDOM_NUMBERS))
+            lines.append(f"fold_set_random_numbers({at});")
+        failing = {v.slot for v in self._predicate.values if v.form == "failure" and v.value}
+        if finding.detector == "unchecked-alloc":
+            failing.add(predicates.ALLOCATIONS)
+        elif finding.evidence.ground == "fallible-call" and not failing:
+            failing = {predicates.ALLOCATIONS, predicates.CALLS}
+        self._failures = [
+            f"fold_fail_{kind}(fold_number({values.slot(Slot(kind, 'mask', 0, 4))}, 4));"
+            for kind in sorted(failing)
+        ]
+        if failing:
+            what = ["allocations"] * (predicates.ALLOCATIONS in failing)
+            what += ["calls into the system"] * (predicates.CALLS in failing)
+            values.assumptions.append(f"{' and '.join(what)} may fail")
+        if values.uses_files or any(map(_READERS.fullmatch, self._called)):
+            lines.append(
+                f"fold_set_stream({values.slot(Slot(predicates.STREAM, 'stream', 0, 0))});"
+            )
+            if "cin" in {variable.name.removeprefix("std::") for variable in self._variables()}:
+                values.headers.add("iostream")
+                lines.append("std::cin.clear();")
+        return lines
+
+    def _variables(self) -> list[Global]:
+        variables = self._project.program.globals
+        return [variables[symbol] for symbol in self._reachable if symbol in variables]
+
+    def _use_of(self, call: str, signature: Signature, uses_result: bool) -> list[str]:
+        result, is_cxx = signature.result, self._declarations.is_cxx
+        if result.kind == "void" and signature.role != "constructor":
+            lines = [f"{call};"]
+        else:
+            if result.kind == "reference":
+                made = f"auto &&referent = {call}; auto result = &referent;"
+            elif result.kind == "record" and is_cxx:
+                made = f"auto &result = *new auto({call});"  # it outlives the run, with all it owns
+            else:
+                made = f"{'auto' if is_cxx else '__auto_type'} result = {call};"
+            lines = [made, "fold_keep((const void *)&result, sizeof result);"]
+            lines += ["fold_use_result((const void *)&result, sizeof result);"] * uses_result
+            if result.kind == "record" and is_cxx:
+                lines.append("{ auto *block = &result; fold_keep(&block, sizeof block); }")
+        if is_cxx and "-fno-exceptions" not in self.plan.unit.arguments:
+            return ["try {", *(f"    {line}" for line in lines), "} catch (...) {", "}"]
+        return lines
+
+    def _stand_ins(self) -> None:
+        """For functions that no scanned unit defines. The linker uses those that it lacks."""
+        program, models = self._project.program, self._project.models
+        for symbol in self._reachable:
+            declaration = program.declarations.get(symbol)
+            if declaration is None or symbol in program.functions or declaration.no_return:
+                continue
+            sinks = [
+                (m.kind, (m.argument or 1) - 1)
+                for m in models
+                if m.role == "sink" and m.function == declaration.name
+            ]
+            sink = next(iter(sinks), ("sql", 1) if _SQL.fullmatch(declaration.name) else None)
+            name = f"fold_stand_in_{len(self.plan.stand_ins) + 1}"
+            if sink is not None:
+                kind, index = sink
+                listed = ", ".join(f"const char *p{number}" for number in range(index + 1))
+                body = f'fold_sink("{kind}", "{declaration.name}", p{index}); return 0;'
+                self._define(declaration.name, f"long {name}({listed}) {{ {body} }}")
+                self.plan.stand_ins[symbol] = name
+                self.plan.intercepted.append(symbol)
+                continue
+            signature = self._declarations.find(symbol) if self._has_model else None
+            text = self._stand_in(name, signature) if signature else ""
+            if text:
+                self._define(declaration.name, text)
+                self.plan.stand_ins[symbol] = name
+
+    @property
+    def _has_model(self) -> bool:
+        """Only a path that the engine vouches for may rest on what unseen code answers."""
+        return self._values.trust.objects
+
+    def _define(self, what: str, text: str) -> None:
+        linkage = 'extern "C" ' * self._declarations.is_cxx
+        self._definitions += [f"/* Stands in for `{_comment(what)}`. */", linkage + text, ""]
+
+    def _stand_in(self, name: str, signature: Signature, body: str = "") -> str:
+        result, parameters = signature.result, signature.parameters
+        shapes = [result, *(parameter.shape for parameter in parameters)]
+        if signature.role in ("constructor", "destructor") or not all(s.spelling for s in shapes):
+            return ""
+        listed = ["void *self"] * (signature.role == "method")
+        listed += [declared(p.shape, f"p{index}") for index, p in enumerate(parameters)]
+        steps = [body] if body else self._answer(signature)
+        if steps is None:
+            return ""
+        head = declared(
+            result, f"{name}({', '.join(listed) or 'void'}{', ...' * signature.is_variadic})"
+        )
+        return "\n".join([f"{head} {{", *(f"    {step}" for step in steps), "}"])
+
+    def _answer(self, signature: Signature) -> list[str] | None:
+        steps = []
+        for index, parameter in enumerate(signature.parameters):
+            shape = parameter.shape
+            if shape.kind in ("pointer", "reference") and shape.target.kind != "function":
+                size = 0 if shape.target.is_const else max(shape.target.size, 0)
+                address = f"{'&' * (shape.kind == 'reference')}p{index}"
+                steps.append(f"fold_hand_over((const void *){address}, {size});")
+        result = signature.result
+        if result.kind in ("integer", "real"):
+            number = self._values.number("", min(result.size, 8)) + " & 1" * (result.scalar == "u1")
+            steps.append(
+                f"return ({result.spelling})(fold_answers() <= {_MOST_ANSWERS} ? {number} : 0);"
+            )
+        elif result.kind == "pointer" and result.target.kind != "function":
+            steps.append(f"return ({result.spelling})fold_room({max(result.target.size, 0)});")
+        elif result.kind == "record" and result.size > 0:
+            steps.append(f"return {self._some(result)};")
+        elif result.kind != "void":
+            return None
+        return steps
+
+    def _some(self, shape: Shape) -> str:
+        if shape.library_name == "std::basic_string" and shape.template_arguments[0].size == 1:
+            return "fold_string({}, {})".format(*self._values.bytes_at(""))
+        return "{}" if self._declarations.is_cxx else f"({shape.spelling}){{0}}"
+
+    def _function_pointer(self, signature: Signature, member: str) -> str:
+        """If all that the project ever stores there is an allocator, so is this."""
+        name = f"fold_callback_{len(self._definitions)}"
+        forwarded = self._forwarded(
+            self._project.program.pointer_targets.get(member, ""), signature
+        )
+        text = self._stand_in(name, signature, forwarded) if forwarded or self._has_model else ""
+        if not text:
+            return "fold_missing"
+        self._define(member or "a function that the caller supplies", text)
+        if not forwarded:
+            self._values.assumptions.append(f"`{member or 'a callback'}` may give any result")
+        return name
+
+    def _forwarded(self, symbol: str, signature: Signature) -> str:
+        function = self._project.program.functions.get(symbol)
+        callee, arguments = symbol, list(range(len(signature.parameters)))
+        if function is not None:
+            calls, names = list(calls_in(function)), function.body.names
+            if len(calls) != 1:
+                return ""
+            callee = calls[0][0]
+            arguments = [names.index(names[a]) if a >= 0 else a for a in calls[0][1].arguments]
+        if callee not in _ALLOCATORS or not all(
+            0 <= a < len(signature.parameters) for a in arguments
+        ):
+            return ""
+        call = f"__builtin_{callee}({', '.join(f'p{index}' for index in arguments)})"
+        return f"{call};" if callee == "free" else f"return ({signature.result.spelling}){call};"
+
+    def _find_units(self) -> None:
+        project, own = self._project, self.plan.unit.path
+        paths = set()
+        for function in self._functions:
+            homes = project.program.units[function.symbol]
+            paths.add(own if own in homes else homes[0])
+            strings = [c.data for c in function.body.constants if type(c) is ir.StringAddress]
+            self.literals += [data.rstrip(b"\0") for data in strings]
+        for variable in self._variables():
+            home = project.variable_homes.get(linker_name(variable.symbol))
+            if home is not None:
+                paths.add(home)
+            elif not variable.defined:
+                self.plan.undefined_variables.append(linker_name(variable.symbol))
+        self.plan.other_units = [project.units[path] for path in sorted(paths - {own})]
+
+
+def file_name(declarations: Declarations) -> str:
+    return "harness.cpp" if declarations.is_cxx else "harness.c"

@@ -1,0 +1,181 @@
+"""A way to the fault as SMT-LIB, and its symbols as inputs that a harness controls.
+
+A slot's key says where a value enters: `2` is the third parameter in the IR, and `2@8` is what
+lies 8 bytes into the memory that it points to.
+"""
+
+import re
+from collections import Counter
+from typing import Final, NamedTuple
+
+from fold.confirm.model import Channel, ControlledValue, Form
+from fold.confirm.probe import Arrival, Probe
+from fold.engine import logic, terms
+from fold.engine.contents import Loaded
+from fold.engine.library import inputs
+from fold.engine.machine import Machine
+from fold.engine.rewriting import Model, evaluate
+from fold.engine.sites import Origin
+from fold.engine.smtlib import ExactScript
+from fold.engine.strings import Measured
+from fold.engine.terms import Term, constant
+from fold.ir.types import scalar
+
+STREAM: Final = "stream"
+ENVIRONMENT: Final = "environment"
+ARGUMENTS: Final = "arguments"
+RANDOM: Final = "random"
+ALLOCATIONS: Final = "allocations"
+CALLS: Final = "calls"
+FAULT_MARK: Final = "; the fault"
+
+_SLOTS: Final = {
+    inputs.STREAM: STREAM,
+    inputs.NETWORK: STREAM,
+    inputs.ENVIRONMENT: ENVIRONMENT,
+    inputs.ARGUMENTS: ARGUMENTS,
+    inputs.CHANCE: RANDOM,
+}
+_CHANNELS: Final[dict[str, Channel]] = {
+    inputs.NETWORK: "socket",
+    inputs.ENVIRONMENT: "env",
+    inputs.ARGUMENTS: "argv",
+    inputs.STREAM: "stdin",
+}
+_BINARY_READERS: Final = re.compile(r"`(?:fread\w*|p?read(?:64)?|recv\w*)`")
+_SMALL: Final = (64, 4096, 1 << 20)
+_MOST_PREFERENCES: Final = 40
+_MOST_VALUES: Final = 256
+
+
+class Predicate(NamedTuple):
+    text: str
+    values: list[ControlledValue]
+    nulls: list[str]  # keys of the pointers that have to be null, and that the code tests
+    channel: Channel
+
+
+NO_PREDICATE: Final = Predicate("", [], [], "harness")
+
+
+def predicate_of(probe: Probe, arrival: Arrival) -> Predicate:
+    script = ExactScript()
+    for condition in arrival.conditions[:-1]:
+        script.require(condition)
+    fault = script.boolean(arrival.fault)
+    text = "\n".join(
+        [f"(set-logic {script.logic})", *script.lines, FAULT_MARK, f"(assert {fault})"]
+    )
+    model = _modest_model(probe, arrival, script.symbols)
+    machine = probe.machine
+    values = _arguments(machine, script.symbols, model) + _world(model, set(script.symbols))
+    only_entry = probe.finding.detector in ("null-deref", "unchecked-alloc")
+    nulls = [
+        key
+        for symbol in script.symbols
+        if symbol.is_pointer and not evaluate(symbol, model)
+        if (key := _key(machine, symbol)) and _is_tested(machine, symbol, only_entry)
+    ]
+    kinds = {step.message.rpartition(" from ")[2] for step in probe.finding.trace}
+    channel: Channel = next(
+        (channel for kind, channel in _CHANNELS.items() if kind in kinds), "harness"
+    )
+    return Predicate(f"{text}\n(check-sat)\n", values[:_MOST_VALUES], nulls, channel)
+
+
+def _modest_model(probe: Probe, arrival: Arrival, symbols: list[Term]) -> Model:
+    """Nothing fails, is null or is huge unless it has to."""
+    assert arrival.model is not None
+    model, wanted = arrival.model, arrival.conditions
+    free = terms.INPUT | terms.UNTRUSTED | terms.FAILURE
+    for symbol in [s for s in symbols if s.origin & free][:_MOST_PREFERENCES]:
+        wishes = [
+            logic.both(logic.at_most(terms.ZERO, symbol), logic.at_most(symbol, constant(most)))
+            for most in _SMALL
+        ]
+        if symbol.origin == terms.FAILURE or symbol.is_pointer:
+            wishes = [logic.truth(symbol) if symbol.is_pointer else logic.is_zero(symbol)]
+        for wish in wishes:
+            found = model if evaluate(wish, model) else probe.solver.solve([*wanted, wish]).model
+            if found is not None:
+                model, wanted = found, [*wanted, wish]
+                break
+    return model
+
+
+def _is_tested(machine: Machine, pointer: Term, only_entry: bool) -> bool:
+    return pointer in machine.tested or any(
+        decision.condition.symbols & pointer.symbols
+        for decision in machine.decisions
+        if not (only_entry and decision.site.frame.depth)
+    )
+
+
+def _key(machine: Machine, symbol: Term) -> str:
+    if symbol in machine.parameters:
+        return str(machine.parameters.index(symbol))
+    info = symbol.info
+    if type(info) is not Loaded or info.offset.op != terms.CONSTANT:
+        return ""
+    base = _key(machine, info.base)
+    return base and f"{base}@{info.offset.value}"
+
+
+def _arguments(machine: Machine, symbols: list[Term], model: Model) -> list[ControlledValue]:
+    values = []
+    for symbol in symbols:
+        info = symbol.info
+        is_length = type(info) is Measured
+        key = _key(machine, info.base if is_length else symbol)
+        if key:
+            name = f"strlen({info.base.name})" if is_length else symbol.name
+            value = ControlledValue(name, f"t{symbol.number}", evaluate(symbol, model), key)
+            value.form = "length" if is_length else "address" if symbol.is_pointer else "number"
+            value.form = "real" if symbol.high == scalar("f64").high else value.form
+            value.size = info.kind.size if type(info) is Loaded else 0
+            values.append(value)
+    return values
+
+
+def _world(model: Model, constrained: set[Term]) -> list[ControlledValue]:
+    """In the order in which the program meets them. `position` counts the calls."""
+    values = []
+    positions: dict[Origin, int] = {}
+    calls: Counter[str] = Counter()
+    for symbol in terms.TABLE.symbols:
+        source = symbol.info
+        if type(source) is not Origin or symbol.origin not in (terms.UNTRUSTED, terms.FAILURE):
+            continue
+        is_failure = symbol.origin == terms.FAILURE
+        slot = _SLOTS.get(source.detail)
+        if is_failure:
+            slot = ALLOCATIONS if source.failure == "allocation" else CALLS
+        is_met = all(evaluate(branch, model) for branch in source.path.literals())
+        if slot is None or not is_met:
+            continue
+        if source not in positions:
+            positions[source] = calls[slot]
+            calls[slot] += 1
+        form = "failure" if is_failure else _form(symbol, source)
+        if symbol in constrained or form in ("character", "decimal"):
+            name = symbol.name.strip("?") or source.message.partition(" gives ")[0]
+            known = f"t{symbol.number}" if symbol in constrained else ""
+            value = ControlledValue(name, known, evaluate(symbol, model), slot, form)
+            value.position, value.size = positions[source], _size(symbol)
+            values.append(value)
+    return values
+
+
+def _size(symbol: Term) -> int:
+    return ((symbol.high - symbol.low).bit_length() + 7) // 8
+
+
+def _form(symbol: Term, source: Origin) -> Form:
+    if source.detail == inputs.CHANCE:
+        return "number"
+    if (symbol.low, symbol.high) == (-1, 255):
+        return "character"
+    span = symbol.high - symbol.low + 1
+    if _BINARY_READERS.match(source.message):
+        return "binary" if span in (1 << 8, 1 << 16, 1 << 32, 1 << 64) else "length"
+    return "byte" if span == 256 else "length" if symbol.low == 1 else "decimal"

@@ -1,0 +1,167 @@
+"""The scanned code, loaded again from what the report recorded."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import final
+
+from msgspec.structs import replace
+
+from fold.confirm.documents import absolute
+from fold.confirm.model import Unsupported
+from fold.engine.summary import Summary
+from fold.frontends.clang.extract import ExtractionError, extract
+from fold.frontends.clang.library import api
+from fold.ir import instructions as ir
+from fold.ir.program import Function, Unit
+from fold.model.finding import CompileUnit, Finding, Report, Step
+from fold.model.profile import Profile
+from fold.pipeline.run import Run
+from fold.pipeline.tree import is_vendored
+from fold.pipeline.workers import Lost
+
+
+def linker_name(symbol: str) -> str:
+    return symbol.partition("@")[0]
+
+
+def calls_in(function: Function) -> Iterator[tuple[str, ir.Call]]:
+    """Direct calls, each with its callee."""
+    for block in function.body.blocks:
+        for call in block.instructions:
+            if type(call) is ir.Call and call.callee < 0:
+                callee = function.body.constants[~call.callee]
+                if type(callee) is ir.FunctionAddress:
+                    yield callee.symbol, call
+
+
+@final
+class _Extractor:
+    def __init__(self, root: str) -> None:
+        self._root = root
+
+    def __call__(self, source: CompileUnit) -> tuple[Unit, Profile] | Lost:
+        def is_foreign(path: str) -> bool:
+            return path != source.path and is_vendored(path, self._root)
+
+        try:
+            return extract(source, is_foreign, Profile()), Profile()
+        except ExtractionError as error:
+            return Lost(str(error))
+
+
+@final
+class Project:
+    def __init__(self, report: Report, run: Run) -> None:
+        self.report = report
+        self.models = tuple(run.options.models)
+        self.per_query_ms = run.options.per_query_ms
+        self.units = {unit.path: unit for unit in report.units}
+        self.summaries: dict[str, Summary] = {}
+        api.load()
+        root = os.path.commonpath([os.path.dirname(path) for path in self.units])
+        extracted = run.extract(_Extractor(root), report.units)
+        self.variable_homes = {
+            variable.symbol: unit.path
+            for unit in extracted
+            for variable in unit.globals
+            if variable.defined and not variable.internal
+        }
+        self.program = run.link(extracted)
+        self.callers: dict[str, list[str]] = defaultdict(list)
+        self._named: dict[tuple[str, str], list[Function]] = defaultdict(list)
+        for symbol, function in self.program.functions.items():
+            self._named[function.path, function.name].append(function)
+            for callee in dict.fromkeys(callee for callee, _ in calls_in(function)):
+                if callee != symbol:
+                    self.callers[callee].append(symbol)
+
+    def summarize(self, run: Run, entries: Iterable[str], detectors: Iterable[str]) -> None:
+        """Only what the entries call needs a summary."""
+        wanted = dict.fromkeys(entries)
+        pending = list(wanted)
+        while pending:
+            fresh = [c for c in self.program.needs.get(pending.pop(), ()) if c not in wanted]
+            wanted.update(dict.fromkeys(fresh))
+            pending += fresh
+        needs = {symbol: needs for symbol, needs in self.program.needs.items() if symbol in wanted}
+        outcomes = run.analyse(replace(self.program, needs=needs), sorted(detectors))
+        self.summaries = {symbol: outcome.summary for symbol, outcome in outcomes.items()}
+
+    def functions_at(self, path: str, line: int, name: str) -> list[Function]:
+        """Several, if they are instances of one template."""
+        around = [
+            function
+            for function in self._named[absolute(self.report, path), name]
+            if function.line <= line
+        ]
+        if not around:
+            raise Unsupported(f"{path}:{line} is not in a function `{name}`; scan again")
+        return [function for function in around if function.line == max(f.line for f in around)]
+
+    def roots_of(self, finding: Finding) -> list[Function]:
+        """Where the finding's chain starts."""
+        place = finding.location
+        start = next(iter(finding.trace), Step(place.path, place.line, 0, place.function, ""))
+        return self.functions_at(start.path, start.line, start.function)
+
+    def outermost_callers(self, symbol: str) -> list[str]:
+        """The functions that lead to this one and have no caller in sight; the nearest first."""
+        found = list(self.callers[symbol])
+        for caller in found:
+            found += [outer for outer in self.callers[caller] if outer not in found]
+        outermost = [caller for caller in found if not self.callers[caller]]
+        return outermost or [c for c in found if not self.program.functions[c].internal]
+
+    def has_only_callers_in_sight(self, symbol: str) -> bool:
+        function = self.program.functions[symbol]
+        if not function.internal or not self.callers[symbol]:
+            return False
+        address = ir.FunctionAddress(symbol)
+        for other in self.program.functions.values():
+            if address in other.body.constants:
+                operand = ~other.body.constants.index(address)
+                steps = [s for b in other.body.blocks for s in (*b.instructions, b.terminator)]
+                for step in steps:
+                    if operand in (step.arguments if type(step) is ir.Call else ir.operands(step)):
+                        return False
+        cells = [cell for variable in self.program.globals.values() for cell in variable.cells]
+        methods = [m for table in self.program.tables.values() for m in table.methods.values()]
+        return all(cell[2] != address for cell in cells) and all(m[0] != symbol for m in methods)
+
+    def constant_arguments(self, symbol: str, index: int) -> list[int]:
+        """The values of an argument, if it is a constant in every call there can be."""
+        if not self.has_only_callers_in_sight(symbol):
+            return []
+        values = set()
+        for caller in map(self.program.functions.__getitem__, self.callers[symbol]):
+            for call in (call for callee, call in calls_in(caller) if callee == symbol):
+                operand = call.arguments[index] if index < len(call.arguments) else 0
+                value = caller.body.constants[~operand] if operand < 0 else None
+                if type(value) is not ir.Integer:
+                    return []
+                values.add(value.value)
+        return sorted(values)
+
+    def reachable(self, entries: Iterable[str]) -> list[str]:
+        """The functions, variables and virtual tables that running the entries may need."""
+        program = self.program
+        found = dict.fromkeys(entries)
+        pending = list(found)
+        while pending:
+            symbol = pending.pop()
+            values: list[ir.Constant] = []
+            more = list(program.overriders.get(symbol, ()))
+            if symbol in program.functions:
+                values = program.functions[symbol].body.constants
+            elif symbol in program.globals:
+                values = [value for _, _, value in program.globals[symbol].cells]
+                more += filter(None, [program.globals[symbol].initializer])
+            elif symbol in program.tables:
+                more += [method for method, _ in program.tables[symbol].methods.values()]
+            more += [
+                v.symbol for v in values if isinstance(v, ir.FunctionAddress | ir.GlobalAddress)
+            ]
+            pending += [other for other in dict.fromkeys(more) if other not in found]
+            found.update(dict.fromkeys(more))
+        return list(found)

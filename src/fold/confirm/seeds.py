@@ -1,0 +1,148 @@
+"""Turns a solver's model into the bytes that a harness reads."""
+
+import itertools
+import re
+import struct
+from collections.abc import Iterator
+from typing import Final
+
+from msgspec.structs import replace
+
+from fold.confirm.model import ControlledValue, FindingConfirmationTask, Slot
+from fold.confirm.predicates import ARGUMENTS, FAULT_MARK
+from fold.engine import floats
+from fold.engine.solver import Solver
+
+PATTERN_SIZE: Final = 64  # as in fold_runtime.h
+LENGTH_SIZE: Final = 4
+RANDOM_NUMBERS: Final = 4
+# What the runtime looks for at a sink, bare and after closing a quote.
+INJECTIONS: Final = (b"%F0LD", b";F0LD", b"../F0LD", b"';F0LD", b'";F0LD')
+
+_FILLERS: Final = (b"A" * 300, b"9" * 40, b"\0" * 300, b"\xff" * 300, b"\n", b"1 1 1 1\n" * 4, b"")
+_SCALARS: Final = ("number", "address", "real")
+_LONGEST_STREAM: Final = 1 << 20
+_MOST_FLIPS: Final = 24
+_MILLISECONDS_PER_FLIP: Final = 500
+_BRANCH: Final = re.compile(r"\(assert t\d+\)")
+
+
+def head_size(slots: list[Slot]) -> int:
+    return max([1, *(slot.offset + slot.size for slot in slots)])
+
+
+def encode(
+    slots: list[Slot], values: list[ControlledValue], text: bytes | None = None, number: int = 0
+) -> bytes:
+    """`text` replaces every run of bytes, and `number` stands for what the model leaves open."""
+    data = bytearray(head_size(slots))
+    for slot in slots:
+        key = ARGUMENTS if slot.key.startswith(f"{ARGUMENTS}[") else slot.key
+        own = [value for value in values if value.slot == key]
+        if slot.kind == "stream":
+            data += (_text(own, b"\n") if text is None else text)[:_LONGEST_STREAM]
+        elif slot.kind == "bytes":
+            content = _contents(slot, own, values) if text is None else text
+            length = min(len(content), slot.most).to_bytes(LENGTH_SIZE, "little")
+            pattern = content[:PATTERN_SIZE].ljust(PATTERN_SIZE, b"A")
+            data[slot.offset : slot.offset + slot.size] = length + pattern
+        else:
+            bits = _number(slot, own, number) % (1 << 8 * slot.size)
+            data[slot.offset : slot.offset + slot.size] = bits.to_bytes(slot.size, "little")
+    return bytes(data)
+
+
+def _number(slot: Slot, own: list[ControlledValue], otherwise: int) -> int:
+    if slot.kind == "mask":
+        return sum({1 << min(value.position, 31) for value in own if value.value})
+    if slot.kind == "random":
+        by_turn = {value.position: value.value % (1 << 32) for value in own}
+        return sum(by_turn.get(turn, otherwise) << 32 * turn for turn in range(RANDOM_NUMBERS))
+    known = next((value.value for value in own if value.form in _SCALARS), None)
+    if slot.kind == "null":
+        return int(known == 0)
+    if slot.kind == "real":
+        real = otherwise if known is None else floats.value_of(known)
+        return int.from_bytes(struct.pack("<d", real), "little")
+    if slot.choices:
+        return slot.choices.index(known) if known in slot.choices else 0
+    return otherwise if known is None else min(known, slot.most) if slot.most else known
+
+
+def _contents(slot: Slot, own: list[ControlledValue], values: list[ControlledValue]) -> bytes:
+    content = bytearray(_text([value for value in own if value.form not in _SCALARS], b""))
+    for value in values:
+        base, _, offset = value.slot.rpartition("@")
+        if base and base == slot.key and 0 <= int(offset) < PATTERN_SIZE:
+            start, size = int(offset), value.size
+            content = content.ljust(start, b"A")
+            content[start : start + size] = _little_endian(value)
+    return bytes(content)
+
+
+def _little_endian(value: ControlledValue) -> bytes:
+    return (value.value % (1 << 8 * value.size)).to_bytes(value.size, "little")
+
+
+def _text(values: list[ControlledValue], line_end: bytes) -> bytes:
+    """What each call has to read, one after the other."""
+    if not values:
+        return b"AAAAAAAA" + line_end
+    parts = []
+    for _, group in itertools.groupby(values, key=lambda value: value.position):
+        forms: dict[str, list[ControlledValue]] = {}
+        for value in group:
+            forms.setdefault(value.form, []).append(value)
+        length = min(forms["length"][0].value, _LONGEST_STREAM) if "length" in forms else None
+        if "character" in forms:
+            if forms["character"][0].value < 0:
+                break
+            parts.append(bytes([forms["character"][0].value]))
+        elif "decimal" in forms:
+            parts.append(b" ".join(b"%d" % value.value for value in forms["decimal"]) + line_end)
+        elif "binary" in forms:
+            pattern = b"".join(map(_little_endian, forms["binary"]))
+            parts.append((pattern * (length or PATTERN_SIZE))[: length or PATTERN_SIZE])
+        else:
+            start = bytes(value.value % 256 for value in forms.get("byte", ()))
+            parts.append(start.ljust(8 if length is None else length, b"A") + line_end)
+    return b"".join(parts)
+
+
+def first_seeds(task: FindingConfirmationTask) -> list[bytes]:
+    """The solver's model, then the same with inputs that often matter."""
+    assert task.harness is not None
+    slots, values = task.harness.slots, task.controlled_values
+    texts = INJECTIONS if task.hazard == "taint-sink" else _FILLERS
+    seeds = [encode(slots, values), encode(slots, values, number=1)]
+    seeds += [encode(slots, values, text) for text in texts]
+    for slot in (slot for slot in slots if slot.kind == "mask"):
+        others = [value for value in values if value.slot != slot.key]
+        for turn in range(8):
+            failure = ControlledValue("", "", 1, slot.key, "failure", turn)
+            seeds.append(encode(slots, [*others, failure], number=1))
+    return list(dict.fromkeys(seeds))
+
+
+def flipped_seeds(task: FindingConfirmationTask) -> Iterator[bytes]:
+    """For each condition of the path, the last first: an input that takes it the other way."""
+    assert task.harness is not None
+    way, _, fault = task.path_predicate.partition(FAULT_MARK)
+    fault = fault.replace("(check-sat)", "")
+    lines = [line for line in way.splitlines() if not line.startswith("(set-logic")]
+    branches = [index for index, line in enumerate(lines) if _BRANCH.fullmatch(line)]
+    names = [value.symbol for value in task.controlled_values if value.symbol]
+    solver = Solver(_MILLISECONDS_PER_FLIP)
+    try:
+        for flipped in branches[: -_MOST_FLIPS - 1 : -1] if names else ():
+            kept = [line for at, line in enumerate(lines) if at < flipped or at not in branches]
+            script = "\n".join([*kept, f"(assert (not {lines[flipped][8:-1]}))"])
+            model = solver.solve_text(script + fault, names) or solver.solve_text(script, names)
+            if model:
+                values = [
+                    replace(value, value=model.get(value.symbol, value.value))
+                    for value in task.controlled_values
+                ]
+                yield encode(task.harness.slots, values)
+    finally:
+        solver.close()

@@ -1,0 +1,254 @@
+"""What the commands do: from a report to tasks, and from tasks to results."""
+
+import importlib
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Final, NamedTuple, final
+
+from msgspec.structs import replace
+
+from fold.confirm import bounded, documents
+from fold.confirm.binaries import BinaryTrial, obstacle_to_running
+from fold.confirm.build import Builder
+from fold.confirm.hazards import HAZARDS
+from fold.confirm.model import (
+    Adapter,
+    FindingConfirmationResult,
+    FindingConfirmationTask,
+    State,
+    Unsupported,
+)
+from fold.confirm.prepare import MOST_ENTRIES, Preparer, bare_task
+from fold.confirm.probe import Depth
+from fold.confirm.project import Project
+from fold.confirm.sandbox import isolation_problem
+from fold.confirm.trial import Confirmed, Trial
+from fold.model.errors import FoldError
+from fold.model.finding import Finding, Report
+from fold.pipeline.config import find_config, load_options
+from fold.pipeline.run import Progress, Run
+from fold.pipeline.sources import Sources
+from fold.pipeline.workers import Lost
+
+BINARY_ADAPTERS: Final = ("angr", "triton")
+
+_SAFE_ID: Final = re.compile(r"\w[\w.-]{0,99}")  # it names a folder
+_PREPARING_SECONDS: Final = 120
+
+Outcome = tuple[FindingConfirmationTask, FindingConfirmationResult | None]
+
+
+class Settings(NamedTuple):
+    say: Callable[[str], None]
+    progress: Progress
+    processes: int | None = None
+    seconds: float = 10  # for each finding
+    libraries: tuple[str, ...] = ()
+
+
+@final
+class _Worker:
+    def __init__(self, project: Project, folder: Path, depth: Depth | None) -> None:
+        self._project = project
+        self._preparer = Preparer(project, folder)
+        self._depth = depth
+
+    def __call__(self, finding: Finding) -> Outcome:
+        try:
+            if self._depth is None:
+                return self._preparer.prepare(finding), None
+            task = self._preparer.describe(finding)
+            return task, bounded.check(self._project, finding, self._depth)
+        except Unsupported as problem:
+            return _obstructed(self._project.report, finding, str(problem))
+
+
+def _obstructed(report: Report, finding: Finding, obstacle: str) -> Outcome:
+    return replace(bare_task(report, finding), obstacle=obstacle), None
+
+
+def _stale(report: Report, findings: list[Finding], settings: Settings) -> dict[str, str]:
+    """Per finding whose own files have changed, why it cannot be confirmed."""
+    changed = documents.changed_files(report)
+    reasons = {}
+    for finding in findings:
+        paths = {finding.location.path, *(step.path for step in finding.trace)}
+        paths.add(finding.evidence.binary.path if finding.evidence.binary else "")
+        own = [path for path in changed if path in paths]
+        if own:
+            reasons[finding.id] = f"{own[0]} has changed since the scan; scan again"
+    if findings and len(reasons) == len(findings):
+        raise FoldError(reasons[findings[0].id])
+    if changed:
+        settings.say(f"warning: changed since the scan: {', '.join(changed[:5])}")
+    return reasons
+
+
+def _obstacle(report: Report, finding: Finding) -> str:
+    if not _SAFE_ID.fullmatch(finding.id):
+        return "its id is not one that Fold gives"
+    if finding.detector not in HAZARDS:
+        return f"`{finding.detector}` is no fault that a run could show"
+    if finding.evidence.binary is not None:
+        path = documents.absolute(report, finding.evidence.binary.path)
+        return obstacle_to_running(path, finding.detector)
+    if finding.lane != "clang":
+        return f"no adapter takes findings of the lane `{finding.lane}`"
+    return "" if report.units else "the report does not say how its sources are compiled"
+
+
+def _analyse(
+    report: Report, findings: list[Finding], folder: Path, depth: Depth | None, settings: Settings
+) -> list[Outcome]:
+    """With a depth, the bounded check; without, harnesses."""
+    stale = _stale(report, findings, settings)
+    outcomes: dict[int, Outcome] = {}
+    for index, finding in enumerate(findings):
+        obstacle = stale.get(finding.id) or _obstacle(report, finding)
+        if obstacle:
+            outcomes[index] = _obstructed(report, finding, obstacle)
+        elif finding.evidence.binary is not None:
+            reason = "the bounded check is for sources; use `--adapter angr` or `--adapter triton`"
+            task = bare_task(report, finding)
+            outcomes[index] = task, _unsupported(task, "bounded", reason)
+    waiting = [index for index in range(len(findings)) if index not in outcomes]
+    if waiting:
+        config = find_config([report.units[0].path]) or find_config([report.directory])
+        options = load_options(config, {"processes": settings.processes})
+        run = Run(options, Report(), Sources(), settings.progress, None, False)
+        project = Project(report, run)
+        for gap in run.coverage.failed:
+            settings.say(f"warning: {gap.path}: {gap.reason}")
+        chosen = [findings[index] for index in waiting]
+        project.summarize(run, _entries(project, chosen), {f.detector for f in chosen})
+        limit = settings.seconds if depth else _PREPARING_SECONDS
+        run.options = replace(options, unit_timeout_seconds=limit)
+        with run.pool(_Worker(project, folder, depth)) as pool:
+            for done, (number, outcome) in enumerate(pool.map(chosen), 1):
+                settings.progress("checking" if depth else "writing harnesses", done, len(chosen))
+                if isinstance(outcome, Lost):
+                    outcome = _lost(report, chosen[number], outcome.reason, limit)
+                outcomes[waiting[number]] = outcome
+    return [outcomes[index] for index in range(len(findings))]
+
+
+def _lost(report: Report, finding: Finding, reason: str, seconds: float) -> Outcome:
+    state: State = "timeout" if "did not finish" in reason else "unsupported"
+    result = FindingConfirmationResult(finding.id, "bounded", state, reason, {"seconds": seconds})
+    return _obstructed(report, finding, reason)[0], result
+
+
+def _entries(project: Project, findings: list[Finding]) -> list[str]:
+    entries = []
+    for finding in findings:
+        try:
+            roots = [root.symbol for root in project.roots_of(finding)]
+        except Unsupported:
+            continue  # its worker meets the same problem, and reports it
+        entries += roots
+        if finding.evidence.ground in ("contradiction", "latent", None):
+            entries += project.outermost_callers(roots[0])[:MOST_ENTRIES]
+    return entries
+
+
+def _unsupported(
+    task: FindingConfirmationTask, adapter: Adapter, reason: object
+) -> FindingConfirmationResult:
+    return FindingConfirmationResult(task.finding_id, adapter, "unsupported", str(reason))
+
+
+def check_deeply(
+    report: Report, findings: list[Finding], folder: Path, depth: Depth, settings: Settings
+) -> tuple[list[FindingConfirmationTask], list[FindingConfirmationResult]]:
+    outcomes = _analyse(report, findings, folder, depth, settings)
+    results = [result or _unsupported(task, "bounded", task.obstacle) for task, result in outcomes]
+    return [task for task, _ in outcomes], results
+
+
+def prepare(
+    report: Report, findings: list[Finding], folder: Path, settings: Settings
+) -> list[FindingConfirmationTask]:
+    tasks = [task for task, _ in _analyse(report, findings, folder, None, settings)]
+    documents.write(folder / documents.PREDICTED, report)
+    documents.write_tasks(folder, tasks)
+    return tasks
+
+
+def run_tasks(
+    report: Report,
+    tasks: list[FindingConfirmationTask],
+    folder: Path,
+    adapter: Adapter | None,
+    settings: Settings,
+) -> list[FindingConfirmationResult]:
+    """Without an adapter, each task gets the one that it suggests."""
+    ids = {task.finding_id for task in tasks}
+    stale = _stale(report, [f for f in report.findings if f.id in ids], settings)
+    if any(not task.obstacle for task in tasks):
+        problem = isolation_problem()
+        where = "" if problem else ", inside bubblewrap"
+        settings.say(f"this builds and runs the project's code, in a scratch folder{where}")
+        if problem:
+            settings.say(f"warning: {problem}, so that code can reach your files and the network")
+    results = []
+    with tempfile.TemporaryDirectory(prefix="fold-") as scratch:
+        shared = Path(scratch).resolve()
+        builder = Builder(shared, list(settings.libraries))
+
+        def attempt(task: FindingConfirmationTask) -> FindingConfirmationResult:
+            chosen = adapter or task.suggested_adapter
+            obstacle = stale.get(task.finding_id) or task.obstacle
+            if obstacle or not _SAFE_ID.fullmatch(task.finding_id):
+                return _unsupported(task, chosen, obstacle or "its id is not one that Fold gives")
+            with tempfile.TemporaryDirectory(dir=shared, ignore_cleanup_errors=True) as own:
+                try:
+                    return _run(task, chosen, folder, Path(own), builder, settings.seconds)
+                except (Unsupported, OSError) as problem:
+                    return _unsupported(task, chosen, problem)
+
+        pool = ThreadPoolExecutor(settings.processes or os.cpu_count())
+        try:
+            settings.progress("running", 0, len(tasks))
+            for result in pool.map(attempt, tasks):
+                results.append(result)
+                settings.progress("running", len(results), len(tasks))
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return results
+
+
+def _run(
+    task: FindingConfirmationTask,
+    adapter: Adapter,
+    folder: Path,
+    scratch: Path,
+    builder: Builder,
+    seconds: float,
+) -> FindingConfirmationResult:
+    is_binary = task.harness is None
+    if (adapter in BINARY_ADAPTERS) != is_binary or adapter == "bounded":
+        kind = "binary" if is_binary else "source"
+        raise Unsupported(
+            f"`{adapter}` does not run {kind} findings; use `{task.suggested_adapter}`"
+        )
+    tool = importlib.import_module(f"fold.confirm.adapters.{adapter}")
+    tool.check()
+    for earlier in ("reproducer", "other-crashes"):
+        shutil.rmtree(folder / task.finding_id / earlier, ignore_errors=True)
+    trial = (
+        BinaryTrial(task, adapter, folder, scratch, seconds)
+        if is_binary
+        else Trial(task, adapter, folder, scratch, builder, seconds)
+    )
+    try:
+        tool.search(trial)
+    except Confirmed:
+        return trial.witness()
+    except Unsupported as problem:
+        return trial.result("unsupported", str(problem))
+    return trial.result("timeout", f"no input failed as predicted within {seconds:g} seconds")

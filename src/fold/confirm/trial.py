@@ -1,0 +1,239 @@
+"""One task's time with the running code. Adapters propose inputs, and only this judges them."""
+
+import os
+import re
+import shutil
+import time
+from pathlib import Path
+from typing import Final, final
+
+from fold.confirm import crashes
+from fold.confirm.build import (
+    INSTALL_CLANG,
+    RUNTIME,
+    Builder,
+    Built,
+    Flavour,
+    find_compiler,
+    reproducer_script,
+    sanitized,
+    with_libfuzzer,
+)
+from fold.confirm.crashes import Crash
+from fold.confirm.model import (
+    Adapter,
+    Artifact,
+    Bounds,
+    FindingConfirmationResult,
+    FindingConfirmationTask,
+    OtherCrash,
+    State,
+    Unsupported,
+)
+from fold.confirm.sandbox import MEMORY_MIB, Finished, Sandbox
+from fold.confirm.seeds import first_seeds
+
+_REPLAY_SECONDS: Final = 20
+_SECONDS_PER_INPUT: Final = 2
+_MOST_OTHERS: Final = 20
+_LEAST_REPLAYS: Final = 20
+# The sanitizers print better reports than libFuzzer does, and still let it save the input.
+LIBFUZZER_FLAGS: Final = (
+    *(f"-handle_{signal}=0" for signal in ("abrt", "segv", "bus", "ill", "fpe")),
+    *("-detect_leaks=0", f"-timeout={_SECONDS_PER_INPUT}", f"-rss_limit_mb={MEMORY_MIB}"),
+    f"-malloc_limit_mb={1 << 30}",
+)
+
+
+class Confirmed(Exception):
+    """An input has failed as predicted, so the search is over."""
+
+
+@final
+class Trial:
+    def __init__(
+        self,
+        task: FindingConfirmationTask,
+        adapter: Adapter,
+        folder: Path,
+        scratch: Path,
+        builder: Builder,
+        seconds: float,
+    ) -> None:
+        compiler = find_compiler()
+        if compiler is None:
+            raise Unsupported(f"no compiler was found; {INSTALL_CLANG}")
+        assert task.harness is not None
+        self.task = task
+        self.plan = task.harness
+        self.folder = folder
+        self.scratch = scratch
+        self.builder = builder
+        self.sandbox = Sandbox(scratch)
+        self.bounds: Bounds = {"entry": task.target.entry, "seconds": seconds, "replays": 0}
+        self.known: set[str] = set()
+        self.can_fuzz = compiler.is_clang
+        self._adapter = adapter
+        self._flavour = sanitized(task, compiler)
+        has_fuzzer = self._has_fuzzer = compiler.is_clang and adapter == "libfuzzer"
+        flavour = with_libfuzzer(self._flavour) if has_fuzzer else self._flavour
+        self.built = self.build(flavour)
+        self.bounds["compiler"] = os.path.basename(compiler.c)
+        self._seconds = seconds
+        self._until = time.monotonic() + seconds
+        self._tried: set[bytes] = set()
+        self._others: dict[tuple[str, str, int], OtherCrash] = {}
+        self._witness: tuple[bytes, Crash] | None = None
+
+    def build(self, flavour: Flavour) -> Built:
+        return self.builder.build(self.task, self.folder, flavour, self.scratch)
+
+    def restart_clock(self) -> None:
+        """Building does not count against the time to search."""
+        self._until = time.monotonic() + self._seconds
+
+    @property
+    def seconds_left(self) -> float:
+        return max(self._until - time.monotonic(), 0)
+
+    def seeds(self) -> list[bytes]:
+        """The file comes first, since the user may have replaced it."""
+        path = self.folder / self.task.artifact("seed")
+        stored = [path.read_bytes()] if path.is_file() else []
+        return list(dict.fromkeys(stored + first_seeds(self.task)))
+
+    def count(self, what: str, more: int = 1) -> None:
+        self.bounds[what] = int(self.bounds.get(what, 0)) + more
+
+    @property
+    def _options(self) -> str:
+        # The harness's blocks come from `calloc`, whichever way the project releases them.
+        strict = int(self.task.hazard == "bad-free")
+        return f"alloc_dealloc_mismatch={strict}:new_delete_type_mismatch={strict}"
+
+    def environment(self, symbolize: bool) -> dict[str, str]:
+        options = f"symbolize={int(symbolize)}:hard_rss_limit_mb={MEMORY_MIB}"
+        options += f":max_allocation_size_mb={MEMORY_MIB}"
+        return {
+            "ASAN_OPTIONS": f"{options}:{self._options}",
+            "MSAN_OPTIONS": options,
+            "UBSAN_OPTIONS": f"symbolize={int(symbolize)}",
+            "FOLD_KNOWN": "".join(sorted(self.known)),
+        }
+
+    def _replay(self, data: bytes, **variables: str) -> Finished:
+        path = self.scratch / "input.bin"
+        path.write_bytes(data)
+        self.count("replays")
+        return self.sandbox.run(
+            [self.built.program, *(LIBFUZZER_FLAGS if self._has_fuzzer else ()), path],
+            _REPLAY_SECONDS,
+            self.environment(symbolize=True) | variables,
+            is_sanitized=True,
+            discards_stdout=True,
+        )
+
+    def attempt(self, data: bytes) -> bool:
+        """Raises `Confirmed` if the input fails as predicted. True if it runs to its end."""
+        if data in self._tried:
+            return False
+        self._tried.add(data)
+        done = self._replay(data)
+        for crash in crashes.read_crashes(done.output):
+            if crashes.is_predicted(self.task, crash) and not self._is_harness_null(data, crash):
+                self._witness = data, crash
+                raise Confirmed
+            self._note(data, crash)
+            is_blind = self.can_fuzz and not any(frame.path for frame in crash.stack)
+            if is_blind and not shutil.which("llvm-symbolizer"):
+                raise Unsupported("crashes show no lines; install llvm-symbolizer (Debian: llvm)")
+        if "Fold: unbuilt memory" not in done.output and data and not done.timed_out:
+            raise Unsupported(f"the harness does not start: {done.last_words}")
+        return done.status == 0
+
+    def propose(self, inputs: list[bytes]) -> None:
+        """What a tool has found. Replaying may outlast the search, but only for a few inputs."""
+        fresh = [data for data in dict.fromkeys(inputs) if data not in self._tried]
+        self.count("proposed", len(fresh))
+        for number, data in enumerate(fresh):
+            if number < _LEAST_REPLAYS or self.seconds_left > 0:
+                self.attempt(data)
+
+    def _is_harness_null(self, data: bytes, crash: Crash) -> bool:
+        """With other values in the pointers that it did not build, its own null shows."""
+        harness = (self.folder / self.task.artifact("harness")).read_bytes()
+        if crash.kind != crashes.NULL or b"fold_cut_off" not in harness:
+            return False
+        again = crashes.read_crashes(self._replay(data, FOLD_MARK_CUT_OFFS="1").output)
+        kinds = {other.kind for other in again if crashes.is_at_target(self.task, other.place)}
+        return bool(kinds) and crashes.NULL not in kinds
+
+    def _note(self, data: bytes, crash: Crash) -> None:
+        if crash.name:
+            self.known.add(crash.name)
+        place = crash.place
+        key = crash.kind, place.path if place else "", place.line if place else 0
+        if key not in self._others and len(self._others) < _MOST_OTHERS:
+            path = f"{self.task.finding_id}/other-crashes/{len(self._others) + 1}.bin"
+            (self.folder / path).parent.mkdir(exist_ok=True)
+            (self.folder / path).write_bytes(data)
+            (self.folder / path).with_suffix(".txt").write_text(crash.text + "\n")
+            self._others[key] = OtherCrash(*key, path)
+
+    def result(self, state: State, reason: str) -> FindingConfirmationResult:
+        result = FindingConfirmationResult(
+            self.task.finding_id, self._adapter, state, reason, self.bounds
+        )
+        result.other_crashes = list(self._others.values())
+        result.assumptions = self.plan.assumptions + [
+            f"`{name}` is not defined, and may give any result"
+            for name, value in self.built.definitions.items()
+            if value == self.plan.stand_ins.get(name)
+        ]
+        if (
+            any(other.kind == crashes.MISSING for other in result.other_crashes)
+            and not self._witness
+        ):
+            result.reason += (
+                "; runs ended at a function that no scanned unit defines: "
+                "scan its source too, or name its library after `--`"
+            )
+        return result
+
+    def witness(self) -> FindingConfirmationResult:
+        assert self._witness is not None
+        data, crash = self._witness
+        task, target = self.task, self.task.target
+        home = self.folder / task.finding_id / "reproducer"
+        shutil.copytree(RUNTIME, home, dirs_exist_ok=True, copy_function=shutil.copyfile)
+        shutil.copy(self.folder / task.artifact("harness"), home)
+        (home / "input.bin").write_bytes(data)
+        (home / "report.txt").write_text(crash.text + "\n")
+        script = reproducer_script(
+            task, self._flavour, self.built, self.builder.libraries, self._options
+        )
+        (home / "reproduce.sh").write_text(script, errors="surrogateescape")
+        (home / "reproduce.sh").chmod(0o755)
+        place = f"{os.path.basename(target.path)}:{target.line}"
+        if task.hazard == "leak":
+            made = self.plan.allocation[0]
+            place = f"what {os.path.basename(made.path)}:{made.line} acquires"
+        joint = "of" if task.hazard == "leak" else "at"
+        result = self.result(
+            "concrete-witness", f"a run from `{target.entry}` shows {crash.kind} {joint} {place}"
+        )
+        names = {"reproducer": "reproduce.sh", "input": "input.bin", "report": "report.txt"}
+        result.artifacts = [
+            Artifact(kind, f"{task.finding_id}/reproducer/{name}") for kind, name in names.items()
+        ]
+        return result
+
+
+def signature_of(output: str) -> str:
+    """The same for crashes that need no second look. Only the program's own addresses are fixed."""
+    report = re.split(r"ERROR: |WARNING: Mem", output, maxsplit=1)[-1]
+    kind = re.sub(r"0x\w+|\d+", "", report.partition("\n")[0])
+    near_null = bool(re.search(r"unknown address 0x0{8}", report))
+    addresses = re.findall(r"#\d+ (0x[0-9a-f]{1,8})\b", report)[:24]
+    undefined = sorted(set(re.findall(r"\S+(?=: runtime error)", output)))
+    return repr((kind, near_null, "bytes before" in report, addresses, undefined))

@@ -1,0 +1,189 @@
+"""Builds and runs harnesses for real. `python tests/confirmation.py` measures all fixtures."""
+
+import copy
+import json
+import subprocess
+import sys
+
+import pytest
+
+from fold.confirm.sandbox import Sandbox, isolation_problem
+
+FAULTS = r"""#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+struct text { const char *bytes; size_t length, at; };
+int *allocates(void) { int *p = malloc(4); *p = 1; return p; }
+static void skips(struct text *t) { while (t->bytes[t->at] == ' ' && t->at < t->length) t->at++; }
+int loses(const char *name) {
+    FILE *file = fopen(name, "r");
+    if (!file || fgetc(file) == 'x')
+        return -1;
+    return fclose(file);
+}
+int unset(int wide) { int width; if (wide) width = 1; return width ? 2 : 3; }
+int main(int argc, char **argv) {
+    char command[200];
+    system("touch RAN");
+    snprintf(command, sizeof command, "ls '%s'", argv[argc - 1]);
+    if (argc > 2)
+        system(command);
+}
+"""
+DIVISION = "int f(int key) { int zero = 0; return key == 4711 ? 1 / zero : 0; }\n"
+HASHED = """static unsigned mix(unsigned x) {
+    unsigned hash = 0;
+    for (int i = 0; i < 40; i++)
+        hash = hash * 3 ^ x;
+    return hash;
+}
+int f(unsigned key) { int zero = 0; return key > 1 && mix(key) % 13 == 7 ? 1 / zero : 0; }
+"""
+
+
+def confirm(project, *options, edit=None, scan=("a.c",)):
+    report = project.scan(*scan, "--processes", 1)
+    if edit:
+        edit(report["findings"])
+    project.write("f.json", json.dumps(report))
+    assert (
+        project.run("fuzz", "prep", "f.json", "--out-dir", "out", "--processes", 1).returncode == 0
+    )
+    return run(project, *options)
+
+
+def run(project, *options):
+    done = project.run("fuzz", "run", "out", "--processes", 1, *options)
+    assert done.returncode == 0, done.stderr
+    assert "runs the project's code" in done.stderr
+    return json.loads((project.root / "out" / "confirmation.results.json").read_text())["results"]
+
+
+def reproduce(project, result):
+    script = project.root / "out" / result["artifacts"][0]["path"]
+    done = subprocess.run(["sh", script], capture_output=True, text=True)
+    assert done.returncode != 0
+    return done.stdout + done.stderr
+
+
+def test_each_kind_of_input_leads_to_its_fault_and_no_command_runs(project):
+    project.write("a.c", FAULTS.replace("RAN", str(project.root / "ran")))
+    results = confirm(project, "--seconds", 60)
+    findings = json.loads((project.root / "out" / "findings.json").read_text())["findings"]
+    assert [(f["detector"], f["confidence"]) for f in findings] == [
+        (detector, "concrete-witness")
+        for detector in ("unchecked-alloc", "oob", "leak", "uninit", "taint-sink")
+    ]
+    assert results[0]["assumptions"] == ["allocations may fail"]
+    assert "input reaches `system`" in reproduce(project, results[4])
+    assert not (project.root / "ran").exists()
+
+
+def test_a_private_method_with_a_function_of_another_unit(project):
+    project.write("include/share.h", "namespace n { int share(int total, int parts); }\n")
+    project.write("b.cpp", '#include "share.h"\nint n::share(int a, int b) { return a / b; }\n')
+    project.write(
+        "a.cpp",
+        '#include "share.h"\nclass Box { int size; public: Box(int n) : size(n) {} private:\n'
+        "int split(const bool &all) { return all ? n::share(size, PARTS) : 1; } };\n",
+    )
+    report = project.run(
+        *("scan", "a.cpp", "b.cpp", "--format", "json", "--output", "f.json"),
+        *("--", "-Iinclude", "-DPARTS=0"),
+    )
+    assert report.returncode == 0
+    project.run("fuzz", "prep", "f.json", "--out-dir", "out")
+    (result,) = run(project, "--seconds", 60)
+    assert "b.cpp:2" in reproduce(project, result)
+
+
+def test_a_harness_does_not_make_the_fault(project):
+    project.write(
+        "a.c",
+        "struct n { int key; struct n *next; };\n"
+        "static int late(struct n *p) { int key = p->key; return p ? key : 0; }\n"
+        "int caller(void) { struct n one = {1}; return late(&one); }\n"
+        "static int mode(int m) { int zero = 0; return m == 3 ? 1 / zero : 0; }\n"
+        "int modes(void) { return mode(1) + mode(2); }\n"
+        "int far(struct n *p) { return p->next->next->next->next->key; }\n"
+        "int past(int *a) { return a[1100]; }\n"
+        "int plain(int a, int b) { return a / b; }\n",
+    )
+
+    def plant(findings):
+        for name, line, detector in (
+            ("past", 7, "oob"),
+            ("plain", 8, "div-by-zero"),
+            ("far", 6, "null-deref"),
+        ):
+            finding = copy.deepcopy(findings[0]) | {"id": name, "detector": detector, "trace": []}
+            finding["location"] |= {"function": name, "line": line}
+            findings.append(finding)
+
+    results = confirm(project, "--seconds", 0.5, edit=plant)
+    assert [r["state"] for r in results] == ["timeout"] * 3 + ["unsupported"] * 2
+    assert results[0]["bounds"]["entry"] == "caller"
+    assert all("only a caller" in result["reason"] for result in results[3:])
+
+
+def test_another_crash_is_listed_apart_and_a_broken_harness_stops_nothing(project):
+    project.write(
+        "a.c",
+        "#include <stdlib.h>\nint ready;\nvoid set(void) { ready = 1; }\n"
+        "static void check(void) { if (!ready) abort(); }\n"
+        "int g(void) { int zero = 0; return 2 / zero; }\n"
+        "int f(void) { int zero = 0; check(); return 1 / zero; }\n",
+    )
+    report = project.scan("a.c")
+    project.write("f.json", json.dumps(report))
+    project.run("fuzz", "prep", "f.json", "--out-dir", "out")
+    project.write(f"out/{report['findings'][0]['id']}/harness.c", "#error mistyped\n")
+    broken, crashing = run(project, "--seconds", 0)
+    assert (broken["state"], crashing["state"]) == ("unsupported", "timeout")
+    assert "mistyped" in broken["reason"]
+    assert [(other["kind"], other["line"]) for other in crashing["other_crashes"]] == [("abort", 4)]
+
+
+def test_gcc_replays_the_seed(project, monkeypatch):
+    monkeypatch.setenv("FOLD_CC", "gcc")
+    project.write("a.c", DIVISION)
+    (result,) = confirm(project)
+    assert (result["state"], result["bounds"]["compiler"]) == ("concrete-witness", "gcc")
+    assert "division by zero" in reproduce(project, result)
+
+
+@pytest.mark.parametrize(("adapter", "work"), [("libfuzzer", "runs"), ("afl", "proposed")])
+def test_a_fuzzer_finds_what_the_solver_cannot(project, adapter, work):
+    project.write("a.c", HASHED)
+    (result,) = confirm(project, "--adapter", adapter, "--seconds", 60)
+    assert result["state"] == "concrete-witness", result["reason"]
+    assert work in result["bounds"]
+
+
+def test_triton_confirms_findings_in_a_binary(project):
+    project.write(
+        "a.c",
+        "#include <stdio.h>\n#include <stdlib.h>\nint main(int argc, char **argv) {\n"
+        "if (argc > 2) return system(argv[2]);\n"
+        "return getchar() == 'D' ? 100 / (getchar() - 9) : 0; }\n",
+    )
+    subprocess.run(["gcc", "a.c", "-o", "program"], cwd=project.root, check=True)
+    scan = ("program", "--detectors", "div-by-zero,taint-sink")
+    results = confirm(project, "--adapter", "triton", "--seconds", 60, scan=scan)
+    assert [result["state"] for result in results] == ["concrete-witness"] * 2
+    assert sorted(reproduce(project, result).split(" at ")[0] for result in results) == [
+        "division by zero",
+        "injection",
+    ]
+
+
+def test_the_sandbox_limits_time_and_writing(tmp_path):
+    (tmp_path / "scratch").mkdir()
+    sandbox = Sandbox(tmp_path / "scratch")
+    assert sandbox.run(["sleep", "60"], 0.2).timed_out
+    sandbox.run(["touch", "inside", tmp_path / "outside"], 60)
+    assert (tmp_path / "scratch" / "inside").exists()
+    assert (tmp_path / "outside").exists() == bool(isolation_problem())
+    loud = sandbox.run([sys.executable, "-c", "print('x' * 2_000_000, 'end')"], 60)
+    assert len(loud.output) < 1_000_000
+    assert loud.output.endswith("end\n")
