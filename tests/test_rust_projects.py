@@ -93,7 +93,7 @@ def test_unknown_mir_costs_one_function(tmp_path):
     (tmp_path / "build").mkdir()
     (crate,) = cargo.compile_file(source, tmp_path / "build", None).crates
     mir = Path(crate.mir)
-    mir.write_text(mir.read_text().replace("_0 = Div(", "_0 <- Div("))
+    mir.write_text(mir.read_text().replace(" assert(", " insist("))
     task = CrateTask(str(source), crate.files, crate.name, crate.mir, crate.folder)
     unit = extract(task, Request(), Profile())
     assert [function.name for function in unit.functions] == ["at"]
