@@ -70,4 +70,28 @@ int rows_and_columns(void) {
     for (int i = 0; i < 4; i++) for (int j = 0; j < 5; j++) grid[i][j] = pairs[j + 1].value;
     return grid[row][4] ^ pairs[row + 2].key;
 }
+void replaced_by_a_constant(void) {
+    char line[80];
+    if (fgets(line, sizeof line, stdin)) printf(strcpy(line, "fixed"));
+}
+struct link { struct link *next; struct chain *chain; };
+struct chain { struct link *first; };
+void drained_through_an_alias(struct chain *chain) {
+    for (struct link *link; (link = chain->first); free(link)) link->chain->first = link->next;
+}
+int words_in_a_copy(void) {
+    char *text = getenv("OPTIONS"), *copy = text ? malloc(strlen(text) + 1) : NULL;
+    int count = 0;
+    if (!copy) return 0;
+    memcpy(copy, text, strlen(text) + 1);
+    for (int i = 0; copy[i]; i++) if (copy[i] == ' ') count += rand();
+    return count;
+}
+struct cursor { const char *text; size_t at; };
+int counter_beside_a_buffer(struct cursor *cursor) {
+    char *end = NULL;
+    size_t i = 0;
+    while (cursor->text[cursor->at + i] == ' ') i++;
+    return strtod(cursor->text, &end) > i;
+}
 int main(void) { return 0; }

@@ -58,8 +58,10 @@ def reinterpret(value: Term, stored: Scalar, wanted: Scalar) -> Term:
     """The same bytes under another type of the same size."""
     if stored is wanted or value.leaves & terms.UNDEFINED_LEAF:
         return value
-    if wanted.is_pointer and value.op == terms.MARK and value.leaves & terms.ZERO_LEAF:
-        return terms.mark(0, terms.NULL_LEAF, value.info)  # machine code has one zero for both
+    is_zero = value.op == terms.MARK and value.leaves & (terms.ZERO_LEAF | terms.NULL_LEAF)
+    if is_zero and wanted.is_pointer != value.is_pointer and not wanted.is_float:
+        # Machine code has one zero for numbers and pointers.
+        return terms.mark(0, terms.NULL_LEAF if wanted.is_pointer else terms.ZERO_LEAF, value.info)
     if not (stored.is_float or wanted.is_float):
         return value if value.is_pointer else arithmetic.wrap(value, wanted)
     if value.low != value.high:

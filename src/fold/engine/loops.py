@@ -144,6 +144,7 @@ def run_loop(executor: "Executor", loop: Loop) -> None:
         entry = _header_state(executor, loop)
         if entry is None:
             return
+        _forget_unlinked(executor, loop, entry)
         turns += 1
         cost = (executor.work - started) // turns
         is_forced = turns < executor.machine.unrolled_turns and turns * cost < _FORCED_STEPS
@@ -157,6 +158,26 @@ def run_loop(executor: "Executor", loop: Loop) -> None:
 def _header_state(executor: "Executor", loop: Loop) -> State | None:
     states = executor.active.pending.pop(loop.header, None)
     return merge(states, executor.active.graph.live_in(loop.header)) if states else None
+
+
+def _forget_unlinked(executor: "Executor", loop: Loop, state: State) -> None:
+    """A rotated loop reads the head of its list again in the turn that freed it."""
+    active, machine = executor.active, executor.machine
+    if not state.released:
+        return
+    loads = [
+        step
+        for block in loop.blocks
+        for step in active.body.blocks[block].instructions
+        if type(step) is ir.Load
+    ]
+    loaded = {state.registers[load.dest] for load in loads}
+    for register in active.graph.live_in(loop.header):
+        value = state.registers[register]
+        if register in loop.assigned and value.is_pointer and value in loaded:
+            owners = [target.object for target in machine.objects.all_targets(value)]
+            if any(owner and not owner.is_new and owner in state.released for owner in owners):
+                state.registers[register] = fresh(machine.pointer, terms.IMPRECISE)
 
 
 def _peels_again(turn: _Turn, previous: _Turn | None, turns: int, cost: int) -> bool:

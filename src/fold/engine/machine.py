@@ -290,6 +290,11 @@ class Machine:
                 found = contents.read(self._request(pointer, owner, offset, kind))
                 if offset.origin & (terms.UNTRUSTED | terms.COUNTER):
                     self._relate_to_input(found, contents, offset, kind)
+                elif kind.size == 1 and owner.extent and owner.extent.origin & terms.UNTRUSTED:
+                    # A copy of untrusted text has its terminator where the original does.
+                    is_end = logic.equal(offset, end_of_string(contents, ZERO, 1))
+                    terminated = logic.either(logic.negate(is_end), logic.is_zero(found))
+                    self.assumptions.append((self.state.path, terminated))
                 value = found if value is None else logic.choose(condition, found, value)
         if value is None:
             return fresh(kind, terms.UNKNOWN)

@@ -206,7 +206,9 @@ def untrusted_parts(contents: Contents, start: Term, end: Term) -> list[tuple[Te
         elif type(layer) is Cells:
             for offset in layer.overlapping(first.low, last.high):
                 character(layer.cells[offset][1], constant(offset), last, reached)
-            visit(layer.below, first, last, reached)
+            while first.low == first.high and first.low in layer.cells:
+                first = plus(first, layer.cells[first.low][0].size)
+            visit(layer.below, first, last, logic.both(reached, logic.less(first, last)))
         elif type(layer) is Element:
             character(layer.value, layer.where.offset, last, reached)
             visit(layer.below, first, last, reached)

@@ -115,6 +115,8 @@ class CallSites:
                 if address.op != "frame" or not sizes or len(found) >= _MOST_GUESSES:
                     break
                 size = sizes[0]
+            elif storage.is_unoptimized and cell not in storage.state:
+                break  # only an optimizer hands a parameter on where it lies
             found.append(self._argument(cell, size))
         return found
 
@@ -158,7 +160,8 @@ class CallSites:
         if template is None or kind == ".":
             guesses = self._guesses(cells)
             arguments += guesses
-            return GUESS * len(guesses)
+            is_text = [kind == "." and guess.op == "const" and guess.detail for guess in guesses]
+            return "".join(STRING if text else GUESS for text in is_text)
         table = self.storage.architecture
         has_own_registers = table.float_arguments and not (
             table.shares_positions or table.variadics_on_stack

@@ -100,7 +100,12 @@ class Expressions:
         return self._pool[key]
 
     def _integer(self, number: int) -> int:
-        return self.constant(ir.Integer(number))
+        """The pool holds 64 bits; a vector's worth is put together from halves."""
+        if -(1 << 63) <= number < 1 << 64:
+            return self.constant(ir.Integer(number))
+        type_ = f"{'i' if number < 0 else 'u'}{(number.bit_length() // 128 + 1) * 128}"
+        high = self._binary("shl", type_, self._integer(number >> 64), self._integer(64))[0]
+        return self._binary("add", type_, high, self._integer(number % (1 << 64)))[0]
 
     def _slot(self, key: object, name: str, size: int) -> int:
         if key not in self._pool:

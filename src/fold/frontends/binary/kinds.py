@@ -129,13 +129,13 @@ class Kinds:
             return
         if not self.is_pointer(left) and (self.is_pointer(right) or self._has(left, _NUMBER)):
             left, right = right, left
-        if self.is_pointer(left) or (
-            self.is_pointer(total) and (guesses or self._has(right, _NUMBER))
-        ):
+        is_only_choice = self._has(right, _NUMBER) and not self._has(left, _NUMBER)
+        if self.is_pointer(left) or (self.is_pointer(total) and is_only_choice):
             self._mark(left, _POINTER)
             self._mark(total, _POINTER)
         if self.is_pointer(left) or guesses:
             self._mark(right, _NUMBER)
+            self._mark(left, _COUNTED)
 
     def is_pointer(self, value: Value) -> bool:
         """By evidence."""

@@ -99,7 +99,9 @@ class Lifter:
     def _learn(self, run: "_Pass", lifted: Lifted) -> None:
         use, table = self.use, self.around.decoder.architecture
         was_anchored = run.storage.anchors
-        self.is_unoptimized = use.is_unoptimized(_SAVES_WITHOUT_OPTIMIZER)
+        may_lack_frame = bool(table.link) or self.around.decoder.image.format == "PE"
+        has_frame = may_lack_frame or self.frame_pointer is not None
+        self.is_unoptimized = has_frame and use.is_unoptimized(_SAVES_WITHOUT_OPTIMIZER)
         self.loop_stores = run.stores
         if was_anchored != (self.is_unoptimized and not table.link):
             self._forget_frame()
@@ -132,8 +134,9 @@ class _Pass:
         self.flow = flow
         decoder, convention = lifter.around.decoder, lifter.around.convention
         self.convention = convention
-        anchors = lifter.is_unoptimized and not decoder.architecture.link
-        self.storage = Storage(decoder, convention, lifter.use, lifter.layout, anchors)
+        self.storage = Storage(
+            decoder, convention, lifter.use, lifter.layout, lifter.is_unoptimized
+        )
         self.values = self.storage.values
         self.word = self.storage.word
         self.segments: dict[int, Segment] = {}
@@ -247,7 +250,7 @@ class _Pass:
     def _run(self, block: Block) -> None:
         storage, segment = self.storage, Segment()
         storage.state = segment.state = self._state_on_entry(block.point)
-        storage.effects = segment.effects
+        storage.effects, storage.accessed = segment.effects, {}
         storage.stored_cells = self.stores[block.point] = set()
         self.segments[block.point] = segment
         segment.end, segment.successors = "jump", block.successors

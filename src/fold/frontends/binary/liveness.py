@@ -64,11 +64,15 @@ class Liveness:
                 value.same = sources[0]
             elif (
                 value.size == 8
-                and any(s.op == "zext" for s in sources)
-                and all(fits(s, 4) or s.op == "undefined" for s in sources)
+                and all(map(self._is_narrow, sources))
+                and not all(s.op == "undefined" or s.is_number(0) for s in sources)
             ):
                 value.same = self._values.extend("zext", self._values.extract(value, 0, 4), 8)
         return value.real()
+
+    def _is_narrow(self, value: Value) -> bool:
+        is_address = value.op == "const" and self._storage.image.segment_at(value.detail)
+        return value.op == "undefined" or (fits(value, 4) and not is_address)
 
     def settle_below(self, value: Value, depth: int) -> None:
         value = self.settle(value)

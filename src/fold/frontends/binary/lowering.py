@@ -91,7 +91,9 @@ class Lowering:
         )
         if self._lifted.signature.result == "f":
             return "f32" if narrow or any(r.op == "concat" for r in results) else "f64"
-        if narrow and (self._image.word == 4 or any(result.op == "zext" for result in results)):
+        if narrow and (
+            self._image.word == 4 or any(r.op == "zext" or r.detail >> 31 for r in results)
+        ):
             return "i32"
         types = [self._kinds.type_of(result) for result in results if not result.is_number(0)]
         pointers = [name for name in types if name[0] == "p"]
@@ -119,11 +121,14 @@ class Lowering:
         assert self._starts[START] == 0
         # What is left in the result register may be no result at all, so it cannot dangle.
         result = self.result.replace("p", "u")
-        parameters = [program.Parameter("", parameter.type) for parameter in self.parameters]
+        parameters = [
+            program.Parameter(f"arg{n}", p.type) for n, p in enumerate(self.parameters, 1)
+        ]
         if lifted.entry == self._image.main:
             for parameter, name in zip(parameters, ("argc", "argv", "envp"), strict=False):
                 parameter.name = name
-        names = [""] * code.register_count
+        names = [parameter.name for parameter in parameters]
+        names += [""] * (code.register_count - len(names))
         return program.Body(
             parameters, result, code.blocks, code.constants, code.slots, names, code.variables
         )

@@ -22,9 +22,14 @@ _GUARDS: Final = ("__stack_chk_guard",)
 @final
 class Storage:
     def __init__(
-        self, decoder: Decoder, convention: Convention, use: FrameUse, layout: Layout, anchors: bool
+        self,
+        decoder: Decoder,
+        convention: Convention,
+        use: FrameUse,
+        layout: Layout,
+        is_unoptimized: bool,
     ) -> None:
-        self.values = Values()
+        self.values = Values(0 if decoder.architecture.link else decoder.architecture.word)
         self.image = decoder.image
         self.architecture = decoder.architecture
         self.registers = decoder.registers
@@ -32,12 +37,16 @@ class Storage:
         self.convention = convention
         self.use = use
         self.layout = layout
-        self.anchors = anchors  # whether an address in a register names the object it starts in
+        self.is_unoptimized = is_unoptimized
+        # On x86, an address in a register then names the object that it starts in.
+        self.anchors = is_unoptimized and not decoder.architecture.link
         self.state: dict[int, Value] = {}
         self.effects: list[Value] = []
         self.at = 0
         self.stored_cells: set[int] = set()  # by the current block
-        self.fresh_stores: set[Access] = set()  # since the last call or write through a pointer
+        self.fresh_stores: set[Access] = set()  # since the last call
+        # SLEIGH reads an operand in memory again for each flag that an instruction sets.
+        self.accessed: dict[tuple[int, Value, int], Value] = {}
         self.sizes: dict[int, int] = {LAST_RESULT: 1}
         self.has_protector = False
         self._cuts = use.cuts()
@@ -152,7 +161,10 @@ class Storage:
         elif self._is_guard(address):
             self.has_protector = True
             return values.make("guard", size)
-        return self.effect("load", size, (address,))
+        key = self.at, address, size
+        if key not in self.accessed:
+            self.accessed[key] = self.effect("load", size, (address,))
+        return self.accessed[key]
 
     def _static(self, address: int, size: int) -> Value | None:
         slot = self.image.slots.get(address) if size == self.word else None
@@ -199,9 +211,7 @@ class Storage:
             rest = values.extract(value, word, value.size - word)
             self.store(values.add(address, values.const(word, word)), rest)
             return
-        if address.op != "frame":
-            self.fresh_stores.clear()
-        else:
+        if address.op == "frame":
             access = address.detail, value.size
             self._note_store(access, value)
             if not self.layout.is_in_memory(*access):
@@ -210,6 +220,7 @@ class Storage:
                     self.stored_cells.add(cell)
                 return
         self.effect("store", 0, (address, value))
+        self.accessed = {(self.at, address, value.size): value}
 
     def _note_store(self, access: Access, value: Value) -> None:
         use = self.use

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, Final, final
 
 from fold.ir.arithmetic import truncated_quotient, truncated_remainder
+from fold.ir.intrinsics import VARIABLE_ARRAY
 
 _TRUTHS: Final = frozenset(
     {"eq", "ult", "slt", "not", "any", "sborrow", "scarry", "feq", "flt", "fle"}
@@ -50,7 +51,8 @@ class Value:
 
 @final
 class Values:
-    def __init__(self) -> None:
+    def __init__(self, aligned_offset: int = 0) -> None:
+        self._aligned_offset = aligned_offset  # a place in the frame that is aligned for anything
         self._table: dict[object, Value] = {}
 
     def make(self, op: str, size: int, arguments: tuple[Value, ...] = (), detail: Any = 0) -> Value:
@@ -161,8 +163,8 @@ class Values:
             return b if op == "and" else a
         if b.signed == -1:
             return self.subtract(b, a) if op == "xor" else a if op == "and" else b
-        if op == "and" and a.op == "frame" and b.signed < 0:
-            return self.frame(a.detail & b.signed, size)
+        if op == "and" and b.signed < 0 and (aligned := self._aligned(a, b.signed)):
+            return aligned
         if op == "and" and number in (0xFF, 0xFFFF, 0xFFFF_FFFF):
             return self.extend("zext", self.extract(a, 0, number.bit_length() // 8), size)
         if op == "and" and a.is_truth:
@@ -174,11 +176,25 @@ class Values:
             )
         return None
 
+    def _aligned(self, pointer: Value, mask: int) -> Value | None:
+        """Rounding an address on the stack must not hide where it points."""
+        base, offset = pointer, 0
+        if pointer.op == "add" and pointer.arguments[1].op == "const":
+            base, offset = pointer.arguments[0], pointer.arguments[1].signed
+        if base.op in ("frame", "anchor"):
+            place = (base.detail + offset - self._aligned_offset & mask) + self._aligned_offset
+            return self.make(base.op, base.size, (), place)
+        if base.op == "call" and base.detail.symbol == VARIABLE_ARRAY:
+            return self.add(base, self.const(offset & mask, base.size))
+        return None
+
     def shift(self, op: str, a: Value, count: Value) -> Value:
         size = a.size
         if count.op != "const":
             return self.make(op, size, (a, count))
         bits = min(count.detail, 8 * size - (op == "sar"))
+        if op == "shl" and a.op == "shr" and a.arguments[1].is_number(bits):
+            return self.bitwise("and", a.arguments[0], self.const(-1 << bits, size))
         if op == "shl" or bits == 8 * size:
             return self.multiply(a, self.const(1 << bits, size))
         if a.op == "const":
