@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 LONGEST_FILE := 1000
 
-.PHONY: demo test lint
+.PHONY: demo demo-confirm test lint
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -16,6 +16,14 @@ $(VENV)/.developing: $(VENV)/.installed
 
 demo: $(VENV)/.installed
 	$(BIN)/fold scan examples/inventory
+
+# One finding, from the report to a reproducer. That fails, as it should.
+demo-confirm: $(VENV)/.installed
+	rm -rf build/demo && mkdir -p build/demo
+	$(BIN)/fold scan examples/inventory --detectors uaf --format json --output build/demo/scan.json
+	$(BIN)/fold fuzz prep build/demo/scan.json --out-dir build/demo
+	$(BIN)/fold fuzz run build/demo --seconds 60
+	sh build/demo/*/reproducer/reproduce.sh 2>&1 | grep -A 3 'ERROR: AddressSanitizer'
 
 test: $(VENV)/.developing
 	$(BIN)/pytest --numprocesses auto

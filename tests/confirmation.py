@@ -34,7 +34,7 @@ def confirm(report, findings, seconds):
         folder = Path(name).resolve()
         tasks = session.prepare(report, findings, folder, settings)
         ran = session.run_tasks(report, tasks, folder, None, settings)
-        patient = settings._replace(seconds=60)
+        patient = settings._replace(seconds=max(seconds, 10))
         checked = session.check_deeply(report, findings, folder, Depth(32, 12), patient)[1]
     return list(zip(findings, ran, checked, strict=True))
 

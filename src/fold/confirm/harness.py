@@ -122,7 +122,8 @@ class Harness:
     def _call(self, signature: Signature) -> str:
         values, entry = self._values, self._entry
         if entry.name == "main":
-            return f"main({', '.join(self._command_line()[: len(signature.parameters)])})"
+            given = zip(signature.parameters, self._command_line(), strict=False)
+            return f"main({', '.join(f'({p.shape.spelling}){name}' for p, name in given)})"
         roles = [parameter.role for parameter in entry.body.parameters]
         written = [index for index, role in enumerate(roles) if role not in ("this", "result")]
         choices = [self._project.constant_arguments(entry.symbol, index) for index in written]
@@ -152,7 +153,7 @@ class Harness:
         for index in range(1, _MOST_ARGUMENTS + 1):
             at, most = values.bytes_at(f"{predicates.ARGUMENTS}[{index}]")
             values.lines.append(f"if (argc > {index}) argv[{index}] = fold_string({at}, {most});")
-        return ["argc", "argv" if self._declarations.is_cxx else "(void *)argv", "envp"]
+        return ["argc", "argv", "envp"]
 
     def _world(self, target: Target, sink: str) -> list[str]:
         values, finding = self._values, self._finding

@@ -23,7 +23,7 @@ from fold.model.finding import Finding
 from fold.model.options import AnalysisOptions
 from fold.model.profile import Profile
 
-_EXTRA_STEPS: Final = 250_000
+_EXTRA_STEPS: Final = 60_000
 _QUERY_FACTOR: Final = 8  # a confirmation may ask harder questions than a scan
 
 

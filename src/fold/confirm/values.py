@@ -301,7 +301,8 @@ class Values:
 
     def _can_make(self, shape: Shape, depth: int = 0) -> bool:
         if shape.kind != "record" or not self._is_cxx or shape.library_name:
-            return shape.size >= 0 or shape.kind != "record"
+            # A template of the library may not have been instantiated yet.
+            return shape.size >= 0 or shape.kind != "record" or "std::" in shape.library_name
         if shape.size < 0 or shape.is_abstract or not shape.spelling or depth > _DEEPEST:
             return False
         return not shape.constructors or self._constructor(shape, depth) is not None

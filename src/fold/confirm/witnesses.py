@@ -25,7 +25,7 @@ _KEYS: Final = {
     "graph": "witness-type sourcecodelang producer specification programfile programhash "
     "architecture creationtime",
     "node": "entry violation",
-    "edge": "startline control assumption assumption.scope",
+    "edge": "startline control assumption",
 }
 _TYPES: Final = {"entry": "boolean", "violation": "boolean", "startline": "int"}
 _PLAIN_IF: Final = re.compile(r"\s*(?:\}\s*)?(?:else\s+)?(if|while)\s*\((?P<test>[^?&|]*)\)[^?&|]*")
@@ -36,7 +36,6 @@ class _Witness(NamedTuple):
     specification: str
     is_32_bit: bool
     time: str
-    entry: str
     assumption: str  # on the entry's parameters
     steps: list[Step]  # those in the file, the fault last
 
@@ -79,7 +78,6 @@ def _collect(report: Report, finding: Finding, task: FindingConfirmationTask) ->
         f"CHECK( init({target.entry}()), LTL({formula}) )",
         any("-m32" in unit.arguments for unit in report.units),
         datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
-        target.entry,
         " && ".join(equalities),
         steps,
     )
@@ -136,7 +134,7 @@ def _graphml(witness: _Witness) -> str:
     graph = add(root, "graph", about, edgedefault="directed")
     edges = []
     if witness.assumption:
-        edges.append({"assumption": f"{witness.assumption};", "assumption.scope": witness.entry})
+        edges.append({"assumption": f"{witness.assumption};"})
     for step in witness.steps:
         edge = {"startline": str(step.line)}
         branch = _branch(witness, step)
