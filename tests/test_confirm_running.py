@@ -107,7 +107,9 @@ def test_a_harness_does_not_make_the_fault(project):
         "int modes(void) { return mode(1) + mode(2); }\n"
         "int far(struct n *p) { return p->next->next->next->next->key; }\n"
         "int past(int *a) { return a[1100]; }\n"
-        "int plain(int a, int b) { return a / b; }\n",
+        "int plain(int a, int b) { return a / b; }\n"
+        "int getchar(void), table[10];\n"
+        "int limited(struct n *p) { int i = getchar() & 99; return i < p->key ? table[i] : 0; }\n",
     )
 
     def plant(findings):
@@ -115,13 +117,14 @@ def test_a_harness_does_not_make_the_fault(project):
             ("past", 7, "oob"),
             ("plain", 8, "div-by-zero"),
             ("far", 6, "null-deref"),
+            ("limited", 10, "oob"),
         ):
             finding = copy.deepcopy(findings[0]) | {"id": name, "detector": detector, "trace": []}
             finding["location"] |= {"function": name, "line": line}
             findings.append(finding)
 
     results = confirm(project, "--seconds", 0.5, edit=plant)
-    assert [r["state"] for r in results] == ["timeout"] * 3 + ["unsupported"] * 2
+    assert [r["state"] for r in results] == ["timeout"] * 3 + ["unsupported"] * 3
     assert results[0]["bounds"]["entry"] == "caller"
     assert all("only a caller" in result["reason"] for result in results[3:])
 

@@ -183,6 +183,7 @@ class Builder:
 
     def __init__(self, scratch: Path, libraries: list[str]) -> None:
         self.libraries = libraries
+        self.is_interrupted = False
         self._scratch = scratch
         self._sandbox = Sandbox(scratch)
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)

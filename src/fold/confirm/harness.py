@@ -20,7 +20,7 @@ _ENVIRONMENT: Final = frozenset({"getenv", "secure_getenv"})
 _CHANCE: Final = frozenset({"rand", "rand_r", "random", "lrand48", "mrand48", "arc4random"})
 _READERS: Final = re.compile(
     r"(?:__isoc\d+_)?(?:f?w?scanf|f?get(?:w?[cs]|char|line|delim)\w*|fread\w*|p?read(?:64)?|recv\w*"
-    r"|f?open\w*|fdopen|popen|stat(?:64)?)|std::(?:getline|basic_i\w*stream::.*|operator>>)"
+    r"|f?open\w*|fdopen|popen|stat(?:64)?)|std::(?:getline|basic_[if]\w*stream::.*|basic_ofstream::.*|operator>>)"
 )
 _SQL: Final = re.compile(r"sqlite3_(?:exec|prepare\w*)|mysql_(?:real_)?query|PQ(?:exec|sendQuery)")
 _MOST_ARGUMENTS: Final = 5  # of `main`, after the program's name

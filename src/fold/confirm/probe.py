@@ -140,7 +140,8 @@ class Probe:
     def feasible(self) -> tuple[Arrival | None, bool]:
         """A way to the fault, if there is one, and whether the solver gave up on any."""
         gave_up = False
-        for arrival in self._possible:
+        # Those first that a harness could cause, so that it is not made to.
+        for arrival in sorted(self._possible, key=rests_on_caller, reverse=True):
             answer = self.solver.solve(arrival.conditions)
             if answer.model is not None:
                 return arrival._replace(model=answer.model), gave_up

@@ -218,6 +218,7 @@ def run_tasks(
                 results.append(result)
                 settings.progress("running", len(results), len(tasks))
         finally:
+            builder.is_interrupted = True
             pool.shutdown(cancel_futures=True)
     return results
 

@@ -94,7 +94,7 @@ class Trial:
 
     @property
     def seconds_left(self) -> float:
-        return max(self._until - time.monotonic(), 0)
+        return 0 if self.builder.is_interrupted else max(self._until - time.monotonic(), 0)
 
     def seeds(self) -> list[bytes]:
         """The file comes first, since the user may have replaced it."""

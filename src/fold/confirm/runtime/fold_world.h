@@ -305,6 +305,22 @@ WRAP(int, chmod, (const char *path, int mode)) { PATH_SINK(chmod, path, mode); }
 WRAP(int, truncate, (const char *path, off_t size)) { PATH_SINK(truncate, path, size); }
 WRAP(int, rename, (const char *path, const char *to)) { fold_sink("path", "rename", to); PATH_SINK(rename, path, to); }
 
+/* Too dangerous to be given a fuzzer's paths and numbers. The long names are those of
+   `std::filesystem::remove` and `remove_all`. */
+#define DOES_NOTHING { return 0; }
+
+WRAP(int, kill, (pid_t process, int number)) DOES_NOTHING
+WRAP(int, killpg, (pid_t group, int number)) DOES_NOTHING
+WRAP(int, unlinkat, (int folder, const char *path, int flags)) DOES_NOTHING
+WRAP(int, renameat, (int folder, const char *path, int to_folder, const char *to)) DOES_NOTHING
+WRAP(int, link, (const char *path, const char *to)) DOES_NOTHING
+WRAP(int, symlink, (const char *path, const char *to)) DOES_NOTHING
+WRAP(int, chown, (const char *path, uid_t owner, gid_t group)) DOES_NOTHING
+WRAP(long, _ZNSt10filesystem6removeERKNS_7__cxx114pathE, (void *path)) DOES_NOTHING
+WRAP(long, _ZNSt10filesystem6removeERKNS_7__cxx114pathERSt10error_code, (void *path)) DOES_NOTHING
+WRAP(long, _ZNSt10filesystem10remove_allERKNS_7__cxx114pathE, (void *path)) DOES_NOTHING
+WRAP(long, _ZNSt10filesystem10remove_allERKNS_7__cxx114pathERSt10error_code, (void *path)) DOES_NOTHING
+
 /* AddressSanitizer does not intercept these, but does see the copies that stand for them. */
 WRAP(wchar_t *, wmemcpy, (wchar_t *to, const wchar_t *from, size_t count)) { return memcpy(to, from, count * sizeof *to); }
 WRAP(wchar_t *, wmemmove, (wchar_t *to, const wchar_t *from, size_t count)) { return memmove(to, from, count * sizeof *to); }
