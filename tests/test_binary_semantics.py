@@ -69,11 +69,11 @@ def disagreements(path, run_natively):
     return wrong
 
 
-@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("level", ["-O0", "-O2", "-Os -fno-omit-frame-pointer"])
 @pytest.mark.parametrize("compiler", ["gcc", CLANG])
 def test_x86_64_agrees_with_the_processor(tmp_path, compiler, level):
     path = compile_program(
-        tmp_path / "a.so", SOURCE, level, "-shared", "-fPIC", *FLAGS, compiler=compiler
+        tmp_path / "a.so", SOURCE, *level.split(), "-shared", "-fPIC", *FLAGS, compiler=compiler
     )
     library = ctypes.CDLL(str(path))
 

@@ -115,7 +115,7 @@ class CallSites:
                 if address.op != "frame" or not sizes or len(found) >= _MOST_GUESSES:
                     break
                 size = sizes[0]
-            elif storage.is_unoptimized and cell not in storage.state:
+            elif storage.anchors and cell in storage.spilled and cell not in storage.state:
                 break  # only an optimizer hands a parameter on where it lies
             found.append(self._argument(cell, size))
         return found

@@ -133,9 +133,8 @@ class Kinds:
         if self.is_pointer(left) or (self.is_pointer(total) and is_only_choice):
             self._mark(left, _POINTER)
             self._mark(total, _POINTER)
-        if self.is_pointer(left) or guesses:
-            self._mark(right, _NUMBER)
-            self._mark(left, _COUNTED)
+        self._mark(right, _NUMBER if self.is_pointer(left) else _COUNTED)
+        self._mark(left, _COUNTED)
 
     def is_pointer(self, value: Value) -> bool:
         """By evidence."""

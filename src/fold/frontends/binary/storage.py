@@ -37,17 +37,17 @@ class Storage:
         self.convention = convention
         self.use = use
         self.layout = layout
-        self.is_unoptimized = is_unoptimized
         # On x86, an address in a register then names the object that it starts in.
         self.anchors = is_unoptimized and not decoder.architecture.link
         self.state: dict[int, Value] = {}
         self.effects: list[Value] = []
         self.at = 0
         self.stored_cells: set[int] = set()  # by the current block
-        self.fresh_stores: set[Access] = set()  # since the last call
+        self.fresh_stores: set[Access] = set()  # since the last call or write through a pointer
         # SLEIGH reads an operand in memory again for each flag that an instruction sets.
         self.accessed: dict[tuple[int, Value, int], Value] = {}
         self.sizes: dict[int, int] = {LAST_RESULT: 1}
+        self.spilled: set[int] = set()  # cells whose value on entry was put in the frame
         self.has_protector = False
         self._cuts = use.cuts()
 
@@ -211,7 +211,9 @@ class Storage:
             rest = values.extract(value, word, value.size - word)
             self.store(values.add(address, values.const(word, word)), rest)
             return
-        if address.op == "frame":
+        if address.op != "frame":
+            self.fresh_stores.clear()
+        else:
             access = address.detail, value.size
             self._note_store(access, value)
             if not self.layout.is_in_memory(*access):
@@ -225,6 +227,9 @@ class Storage:
     def _note_store(self, access: Access, value: Value) -> None:
         use = self.use
         use.stores.add(access)
+        whole = value.arguments[0] if value.op == "extract" else value
+        if whole.op == "entry":
+            self.spilled.add(whole.detail)
         is_saved = value.op == "entry" and value.detail in self.convention.saved
         if is_saved or value.op == "guard":
             use.saves.add(access)
