@@ -86,3 +86,26 @@ fn negated_ok() -> i32 {
     let offset: i16 = env::var("OFFSET").unwrap().parse().unwrap();
     -i32::from(offset)
 }
+
+pub fn nesting_bad() -> usize {
+    let mut depth = 0;
+    for _ in 0..2 {
+        depth -= 1; // expect: overflow
+    }
+    depth
+}
+pub fn nesting_ok(text: &str) -> usize {
+    assert!(text.starts_with('('));
+    let mut depth = 0;
+    for byte in text.bytes() {
+        if byte == b'(' {
+            depth += 1;
+        } else if byte == b')' {
+            depth -= 1;
+            if depth == 0 {
+                break;
+            }
+        }
+    }
+    depth
+}

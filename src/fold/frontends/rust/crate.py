@@ -281,7 +281,9 @@ class Crate:
         return self.resolve(Callee("", "", "drop", kind, "std::ops::Drop"))
 
     def is_guard(self, kind: str) -> bool:
-        """A type with a destructor that borrows, has no fields, or is private."""
+        """Another crate's guard, or a type with a destructor that borrows or is private."""
+        if head(kind).endswith("Guard") and "::" in head(kind):
+            return True
         item = self.syntax.type_named(head(kind)) or next(
             iter(self.syntax.types.get(last_name(kind), ())), None
         )

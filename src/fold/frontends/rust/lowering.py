@@ -1,7 +1,8 @@
 """Lowers one MIR body to the IR."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from functools import cached_property
 from typing import Final, final
 
 from fold.engine import events
@@ -292,7 +293,9 @@ class _Lowering:
             self._assembly(end)
         elif end.kind == "call" and end.place is not None:
             cleanup = targets.get("unwind") if self._follows_cleanup else None
-            site = Site(values, end, self._is_guarded(cleanup), self._is_written)
+            site = Site(
+                values, end, cleanup is not None and cleanup in self._guarded, self._is_written
+            )
             values.unwind = ir.NO_BLOCK if cleanup is None else self._block(cleanup)
             result = calls.lower_call(site)
             if "return" in targets:
@@ -312,18 +315,25 @@ class _Lowering:
             output = self.code.opaque(kind_of(values.types[local]), "inline assembly")
             values.write(mir.Place(local), output)
 
-    def _is_guarded(self, cleanup: int | None) -> bool:
-        """Whether unwinding drops a local whose `drop` may be there to repair an invariant."""
-        values, pending = self.values, [] if cleanup is None else [cleanup]
-        for number in pending:
-            end = self.blocks[number].statements[-1]
+    @cached_property
+    def _guarded(self) -> set[int]:
+        """The blocks that lead to the drop of a local which may be there to repair an invariant."""
+        values, sources = self.values, defaultdict(list)
+        pending = []
+        for number, block in self.blocks.items():
+            end = block.statements[-1]
+            for _, target in end.targets:
+                sources[target].append(number)
             if end.kind == "drop" and end.place is not None and not end.place.projections:
                 kind = values.types[end.place.local]
                 is_local = end.place.local > len(self.definition.body.parameters)
-                if is_local and ("uard" in head(kind) or values.crate.is_guard(kind)):
-                    return True
-            pending += [target for _, target in end.targets if target not in pending]
-        return False
+                if is_local and values.crate.is_guard(kind):
+                    pending.append(number)
+        found = set(pending)
+        for number in pending:
+            pending += [source for source in sources[number] if source not in found]
+            found.update(sources[number])
+        return found
 
     def _switch(self, end: mir.Statement) -> int | None:
         code = self.code

@@ -22,11 +22,17 @@ class _Window(NamedTuple):
     element_size: int  # 0 if it is not a number
 
 
-def _is_past_widening(call: Invocation, value: Term) -> bool:
-    """How many turns a loop takes is not known if its tests are on values that were widened."""
-    return bool(value.origin & terms.COUNTER) and any(
-        literal.origin & terms.IMPRECISE for literal in call.machine.state.path.literals()
-    )
+def _rests_on_a_guess(call: Invocation, value: Term) -> bool:
+    """Of what loops do: how many turns one takes if its tests are on widened values, and that its
+    very first turn takes the way which lowers a counter, as for a closing bracket.
+    """
+    if value.origin & terms.COUNTER:
+        doubtful = terms.IMPRECISE
+    elif call.machine.turn and value.high < 0:
+        doubtful = terms.OPAQUE & ~terms.PARAMETER
+    else:
+        return False
+    return any(literal.origin & doubtful for literal in call.machine.state.path.literals())
 
 
 def _checked(operator: str) -> Model:
@@ -40,7 +46,7 @@ def _checked(operator: str) -> Model:
             exact = arithmetic.add(call[0], call[1], 1 if operator == "add" else -1)
         low, high = machine.bounds(exact)
         if (low < kind.low or high > kind.high) and not exact.is_pointer:
-            if not _is_past_widening(call, exact):
+            if not _rests_on_a_guess(call, exact):
                 machine.announce(events.CHECKED, (exact,), "", f"{operator} {kind.name}")
             if low < kind.low:
                 machine.assume(logic.at_most(constant(kind.low), exact))
@@ -56,7 +62,7 @@ def _checked(operator: str) -> Model:
 def _limit(call: Invocation, end: Term, limit: Term, how: str, name: str) -> None:
     within = logic.at_most(end, limit)
     if call.machine.state.path.decide(within) is not True:
-        if not _is_past_widening(call, end):
+        if not _rests_on_a_guess(call, end):
             call.machine.announce(events.BOUND, (end, limit), name, how, call.name)
         if how != events.UNBOUNDED:
             call.machine.assume(within)
