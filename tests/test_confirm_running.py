@@ -109,12 +109,16 @@ def test_a_harness_does_not_make_the_fault(project):
         "int past(int *a) { return a[1100]; }\n"
         "int plain(int a, int b) { return a / b; }\n"
         "int getchar(void), table[10];\n"
-        "int limited(struct n *p) { int i = getchar() & 99; return i < p->key ? table[i] : 0; }\n",
+        "int limited(struct n *p) { int i = getchar() & 99; return i < p->key ? table[i] : 0; }\n"
+        "int setting; int configured(void) { return 1 / setting; }\n"
+        "void fill(int *); int filled(void) { int v; fill(&v); return v; }\n",
     )
 
     def plant(findings):
         for name, line, detector in (
             ("past", 7, "oob"),
+            ("filled", 12, "uninit"),
+            ("configured", 11, "div-by-zero"),
             ("plain", 8, "div-by-zero"),
             ("far", 6, "null-deref"),
             ("limited", 10, "oob"),
@@ -124,9 +128,10 @@ def test_a_harness_does_not_make_the_fault(project):
             findings.append(finding)
 
     results = confirm(project, "--seconds", 0.5, edit=plant)
-    assert [r["state"] for r in results] == ["timeout"] * 3 + ["unsupported"] * 3
+    assert [r["state"] for r in results] == ["timeout"] * 4 + ["unsupported"] * 4
     assert results[0]["bounds"]["entry"] == "caller"
-    assert all("only a caller" in result["reason"] for result in results[3:])
+    assert all("only a caller" in result["reason"] for result in results[4:])
+    assert [other["kind"] for other in results[3]["other_crashes"]] == ["missing-function"]
 
 
 def test_another_crash_is_listed_apart_and_a_broken_harness_stops_nothing(project):

@@ -162,6 +162,8 @@ def is_predicted(task: FindingConfirmationTask, crash: Crash) -> bool:
     assert plan is not None
     if crash.kind not in EXPECTED[task.hazard]:
         return False
+    if not crash.name and any(frame.function == "fold_missing" for frame in crash.stack):
+        return False  # the runtime itself has failed, below a call on the predicted line
     if task.hazard == "leak":
         return _follows(crash.stack, plan.allocation)
     if plan.is_at_return:

@@ -185,6 +185,7 @@ def rests_on_caller(arrival: Arrival) -> bool:
     """Whether the fault needs a value that only a caller could supply."""
     observation = arrival.observation
     if observation is None:  # then nothing says that callers may pick the way there as they like
-        return any(part.origin & terms.INPUT for part in (arrival.fault, *arrival.branches))
+        outside = terms.INPUT | terms.PRESUMED
+        return any(part.origin & outside for part in (arrival.fault, *arrival.branches))
     is_own = observation.ground not in ("contradiction", "latent")
     return not is_own and bool(arrival.fault.origin & terms.INPUT)

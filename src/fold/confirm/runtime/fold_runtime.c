@@ -60,6 +60,10 @@ static int has_failed, marks_cut_offs;
 static unsigned first_fatal_line, last_fatal_line, answers;
 static const char *known_faults, *crash_file;
 
+/* No instrumented code has written the links between frames. */
+#ifdef __clang__
+__attribute__((no_sanitize("memory")))
+#endif
 static struct stack current_stack(void) {
     struct stack stack = {{0}};
 #ifndef FOLD_PLAIN
@@ -84,7 +88,7 @@ static void say(const char *text) {
 /* In the sanitizers' own format. A fault that FOLD_KNOWN lists has been judged, and is passed. */
 static void report(const char *kind, const char *detail, struct stack stack) {
 #ifndef FOLD_PLAIN
-    char line[1024], name[32], place[900];
+    char line[1024], name[32], place[900] = "";
     unsigned long hash = 0;
     for (int depth = 0; depth < DEEPEST_STACK; depth++)
         hash = hash * 1000003 + ((uintptr_t)stack.calls[depth] >> 32 ? 0 : (uintptr_t)stack.calls[depth]);
