@@ -112,6 +112,7 @@ def test_findings_do_not_depend_on_workers_order_or_hash_seed(project):
             "json",
             "--processes",
             count,
+            "--no-cache",
             env={**os.environ, "PYTHONHASHSEED": count},
         ).stdout
         for order, count in ((files, "1"), (files, "2"), (files[::-1], "3"))
@@ -148,7 +149,8 @@ def test_latent_conditions_appear_only_on_request(project):
 def test_profile_names_phases_detectors_and_memory(project):
     project.scan(DEMO, "--profile", "profile.json")
     profile = json.loads((project.root / "profile.json").read_text())
-    assert {"parse", "lower", "link", "summaries", "solver", "report"} <= profile["phases"].keys()
+    phases = {"parse", "lower", "call_graph.changed_units", "summaries", "solver", "report"}
+    assert phases <= profile["phases"].keys()
     assert {"oob", "leak"} <= profile["detectors"].keys()
     assert profile["solver"]["queries"] > 0
     assert profile["peak_memory_mib"] > 10

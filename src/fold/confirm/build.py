@@ -14,7 +14,7 @@ from typing import Final, NamedTuple, final
 
 from fold.confirm.model import FindingConfirmationTask, Unsupported
 from fold.confirm.sandbox import Sandbox
-from fold.frontends.clang.extract import is_cxx
+from fold.frontends.clang.parsing import is_cxx
 from fold.model.finding import CompileUnit
 from fold.model.ids import stable_id
 

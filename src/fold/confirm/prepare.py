@@ -14,7 +14,7 @@ from fold.confirm.project import Project
 from fold.confirm.seeds import INJECTIONS, first_seeds
 from fold.confirm.values import Trust
 from fold.engine import events
-from fold.frontends.clang.extract import syntax_tree
+from fold.frontends.clang.parsing import syntax_tree
 from fold.frontends.clang.signatures import Declarations
 from fold.ir.program import Function
 from fold.model.finding import CompileUnit, Finding, Report

@@ -12,10 +12,11 @@ from fold.engine import events, terms
 from fold.engine.analysis import Analyser, Listener
 from fold.engine.events import Event
 from fold.engine.machine import Machine
+from fold.engine.notes import Note
 from fold.engine.policy import Verdict
 from fold.engine.reporting import Observation, Reporter
 from fold.engine.rewriting import Model, evaluate
-from fold.engine.sites import ORIGIN, Note
+from fold.engine.sites import ORIGIN
 from fold.engine.solver import Solver
 from fold.engine.terms import Term
 from fold.ir import instructions as ir

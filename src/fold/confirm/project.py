@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import final
 
 from msgspec.structs import replace
@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from fold.confirm.documents import absolute
 from fold.confirm.model import Unsupported
 from fold.engine.summary import Summary
-from fold.frontends.clang.extract import ExtractionError, extract
+from fold.frontends.clang.extract import extract
 from fold.frontends.clang.library import api
+from fold.frontends.clang.parsing import ExtractionError
 from fold.ir import instructions as ir
 from fold.ir.program import Function, Unit
 from fold.model.finding import CompileUnit, Finding, Report, Step
@@ -57,7 +58,7 @@ class Project:
         self.models = tuple(run.options.models)
         self.per_query_ms = run.options.per_query_ms
         self.units = {unit.path: unit for unit in report.units}
-        self.summaries: dict[str, Summary] = {}
+        self.summaries: Mapping[str, Summary] = {}
         api.load()
         root = os.path.commonpath([os.path.dirname(path) for path in self.units])
         extracted = run.extract(_Extractor(root), report.units)
@@ -85,8 +86,8 @@ class Project:
             wanted.update(dict.fromkeys(fresh))
             pending += fresh
         needs = {symbol: needs for symbol, needs in self.program.needs.items() if symbol in wanted}
-        outcomes = run.analyse(replace(self.program, needs=needs), sorted(detectors))
-        self.summaries = {symbol: outcome.summary for symbol, outcome in outcomes.items()}
+        run.analyse(replace(self.program, needs=needs), detectors)
+        self.summaries = run.summaries
 
     def functions_at(self, path: str, line: int, name: str) -> list[Function]:
         """Several, if they are instances of one template."""

@@ -94,10 +94,11 @@ class Inspection(Comparison):
         raise NotImplementedError
 
     def gathered(self, survey: Survey) -> Iterator[tuple[Function, list[Clue]]]:
+        """The functions are heads, without their code."""
         for symbol in sorted(survey.outcomes):
             clues = survey.outcomes[symbol].clues.get(self.name)
             if clues:
-                yield survey.program.functions[symbol], clues
+                yield survey.program.heads[symbol], clues
 
     def remarks(self, survey: Survey) -> Iterable[Remark]:
         return self.agreed(survey, self.gathered(survey))
@@ -105,7 +106,7 @@ class Inspection(Comparison):
     def agreed(
         self, survey: Survey, found: Iterable[tuple[Function, list[Clue]]]
     ) -> Iterator[Remark]:
-        versions = Counter((it.path, it.line, it.name) for it in survey.program.functions.values())
+        versions = Counter((it.path, it.line, it.name) for it in survey.program.heads.values())
         votes: dict[Spot, dict[str, Remark]] = defaultdict(dict)
         needed: dict[Spot, int] = {}
         for function, clues in found:

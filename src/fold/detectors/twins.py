@@ -62,7 +62,7 @@ def outlines_by_function(survey: Survey) -> dict[str, Outline]:
     places = {(it.path, it.first_line, it.name): it for it in survey.outlines if it.signature}
     found = {}
     for symbol in sorted(survey.program.functions):
-        function = survey.program.functions[symbol]
+        function = survey.program.heads[symbol]
         outline = places.pop((function.path, function.line, function.name), None)
         if outline is not None:
             found[symbol] = outline

@@ -29,6 +29,9 @@ from fold.ir.types import scalar
 from fold.model.options import AnalysisOptions, UserModel
 from fold.model.profile import Profile
 
+INTERNAL_ERROR: Final = "internal error"
+
+_MOST_GRAPHS: Final = 1000
 _STEPS_PER_INSTRUCTION: Final = 12
 _LEAST_STEPS: Final = 40_000
 _LONGEST_INPUT: Final = 1 << 30
@@ -47,6 +50,7 @@ class Outcome(Struct, array_like=True):
     observations: list[Observation]
     cut_short: str = ""  # why, if it was
     unknown_calls: int = 0
+    solver_unknown: int = 0
     clues: dict[str, list[Clue]] = field(default_factory=dict)  # per rule
 
 
@@ -71,10 +75,14 @@ class Analyser:
     def analyse(self, symbol: str, summaries: Mapping[str, Summary], profile: Profile) -> Outcome:
         function = self.program.functions[symbol]
         outcome = Outcome(symbol, Summary(0, is_complete=False), [])
+        given_up = profile.solver.get("unknown", 0)
         if self.detectors:
             outcome = self._execute(function, summaries, profile)
         if self.students:
             self._study(function, outcome, profile)
+        outcome.solver_unknown = profile.solver.get("unknown", 0) - given_up
+        if len(self._graphs) > _MOST_GRAPHS:
+            self._graphs.clear()
         return outcome
 
     def _study(self, function: Function, outcome: Outcome, profile: Profile) -> None:
@@ -89,7 +97,7 @@ class Analyser:
             except TooHard as obstacle:
                 outcome.cut_short = outcome.cut_short or f"for `{student.name}`, {obstacle}"
             except Exception as error:  # shown to the user; the other rules still run
-                outcome.cut_short = f"internal error: {type(error).__name__}: {error}"
+                outcome.cut_short = f"{INTERNAL_ERROR}: {type(error).__name__}: {error}"
             spent = time.process_time() - solver.seconds - started
             profile.absorb(Profile(detectors={student.name: spent}))
         solver.close()
@@ -132,7 +140,7 @@ class Analyser:
         except OutOfSteps:
             outcome.cut_short = "it needs too many steps"
         except Exception as error:  # shown to the user; the other functions are still analysed
-            outcome.cut_short = f"internal error: {type(error).__name__}: {error}"
+            outcome.cut_short = f"{INTERNAL_ERROR}: {type(error).__name__}: {error}"
         finally:
             solver.close()
         own = [

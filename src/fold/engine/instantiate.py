@@ -5,9 +5,10 @@ from typing import final
 from fold.engine import arithmetic, events, logic, objects, summary, terms
 from fold.engine.contents import Unknown, fresh
 from fold.engine.machine import FAR, Machine
+from fold.engine.notes import Note
 from fold.engine.objects import MemoryObject
 from fold.engine.rewriting import build
-from fold.engine.sites import CALL, Note, Origin, Site
+from fold.engine.sites import CALL, Origin, Site
 from fold.engine.state import PathEnded
 from fold.engine.summary import Node, Obligation, Summary, Write
 from fold.engine.terms import Term, constant
@@ -202,7 +203,8 @@ class Instance:
         return build(op, arguments, node.value, node.numbers)
 
     def _fresh(self, node: Node) -> Term:
-        low, high, is_pointer, is_condition = node.numbers
+        low, high = node.numbers[:2]
+        is_pointer, is_condition = bool(node.numbers[2]), bool(node.numbers[3])
         is_failure = node.value == terms.FAILURE
         source = None
         if node.story:

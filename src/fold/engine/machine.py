@@ -24,9 +24,10 @@ from fold.engine.contents import (
     with_cell,
 )
 from fold.engine.events import Event
+from fold.engine.notes import Note
 from fold.engine.objects import MemoryObject, Objects, Target
 from fold.engine.paths import Path
-from fold.engine.sites import Frame, Note, Origin, Site
+from fold.engine.sites import Frame, Origin, Site
 from fold.engine.state import PathEnded, State
 from fold.engine.strings import end_of_string, untrusted_parts
 from fold.engine.terms import CONSTANT, FALSE, TRUE, ZERO, Term, constant

@@ -7,10 +7,11 @@ from msgspec import Struct
 
 from fold.engine import logic, terms
 from fold.engine.machine import Machine
+from fold.engine.notes import Note
 from fold.engine.paths import Path
 from fold.engine.policy import Policy, Verdict
 from fold.engine.rewriting import Model, evaluate
-from fold.engine.sites import BRANCH, ORIGIN, Note, Site
+from fold.engine.sites import BRANCH, ORIGIN, Site
 from fold.engine.summary import Chain, Reported
 from fold.model.finding import Ground
 

@@ -2,23 +2,13 @@
 
 from typing import Final, NamedTuple, final
 
-from msgspec import Struct
-
+from fold.engine.notes import Note
 from fold.engine.paths import Path
 from fold.ir.program import Function
 
 ORIGIN: Final = "origin"
 BRANCH: Final = "branch"
 CALL: Final = "call"
-
-
-class Note(Struct, array_like=True, frozen=True):
-    """A step of a trace, placed relative to its function so that it survives moved lines."""
-
-    function: str
-    at: int
-    message: str
-    kind: str
 
 
 @final

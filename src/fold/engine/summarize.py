@@ -153,7 +153,10 @@ class Summarizer:
 
     def _fresh(self, term: Term, origin: int) -> Node:
         node = Node(
-            summary.FRESH, (), origin, (term.low, term.high, term.is_pointer, term.is_condition)
+            summary.FRESH,
+            (),
+            origin,
+            (term.low, term.high, int(term.is_pointer), int(term.is_condition)),
         )
         if term.op == SYMBOL and type(term.info) is Origin and origin != terms.IMPRECISE:
             node.story, node.text = tuple(term.info.story()), term.info.failure or term.info.detail
@@ -181,7 +184,9 @@ class Summarizer:
 
     def _address(self, term: Term, owner: MemoryObject) -> Node:
         if owner.symbol:
-            return Node(summary.STATIC, text=owner.symbol, value=owner.kind == objects.FUNCTION)
+            return Node(
+                summary.STATIC, text=owner.symbol, value=int(owner.kind == objects.FUNCTION)
+            )
         if type(owner.initial) is Text:
             return Node(summary.LITERAL, text=owner.initial.data.decode("latin-1"))
         if owner.kind != objects.HEAP or owner.origin is None or len(self._new_objects) >= 6:

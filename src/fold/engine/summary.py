@@ -4,7 +4,7 @@ from typing import Final
 
 from msgspec import Struct, field
 
-from fold.engine.sites import Note
+from fold.engine.notes import Note
 
 # Kinds of node beyond the operators of terms.
 ARGUMENT: Final = 100  # number `value`

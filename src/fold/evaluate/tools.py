@@ -50,7 +50,11 @@ Tool = Callable[[list[Path], list[str]], list[Alarm]]
 
 def run_fold(files: list[Path], flags: list[str], scopes: tuple[str, ...] = ()) -> list[Alarm]:
     options = ScanOptions(
-        paths=[str(f) for f in files], compiler_flags=flags, scope=list(scopes), processes=1
+        paths=[str(f) for f in files],
+        compiler_flags=flags,
+        scope=list(scopes),
+        processes=1,
+        no_cache=True,
     )
     return [
         Alarm(

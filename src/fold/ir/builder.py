@@ -54,7 +54,7 @@ class Builder:
 
     def integer(self, value: int, is_setting: bool = False) -> int:
         if _SMALLEST <= value <= _LARGEST:
-            return self.constant(ir.Integer(value, is_setting))
+            return self.constant(ir.Integer(int(value), is_setting))  # a `bool` would not decode
         # The serialized form holds 64 bits, so a wider constant is computed.
         kind = "i128" if value < 0 else "u128"
         high, whole = self.register(), self.register()

@@ -1,5 +1,6 @@
 """Functions, globals and units: what a frontend extracts from one input."""
 
+from collections.abc import Mapping, MutableMapping, MutableSet
 from typing import Final
 
 from msgspec import Struct, field
@@ -75,13 +76,24 @@ class Body(Struct, array_like=True):
     unsure: list[str] = field(default_factory=list)
 
 
-class Function(Struct, array_like=True):
+class Stored(Struct, array_like=True):
+    """Where a body is kept, and what is known of it without reading it."""
+
+    offset: int
+    size: int
+    digest: bytes
+    operations: int
+    imprecise: list[str]  # the reason of each `Opaque`
+
+
+class Function(Struct, array_like=True, weakref=True):
     symbol: str  # what calls refer to
     name: str  # what people read
     path: str
     line: int
     internal: bool
     body: Body
+    stored: Stored | None = None
 
 
 class TypeShape(Struct, array_like=True, frozen=True):
@@ -143,6 +155,14 @@ class VirtualTable(Struct, array_like=True):
     classes: dict[str, int]  # every class in the complete object, with its offset
 
 
+class Inputs(Struct):
+    """What a unit was made from."""
+
+    files: dict[str, bytes]  # with the digests of what was read
+    folders: list[str] = field(default_factory=list)  # that may have been searched
+    names: list[str] = field(default_factory=list)  # that may have been searched for
+
+
 class Unit(Struct):
     path: str
     target: str = ""
@@ -155,6 +175,7 @@ class Unit(Struct):
     problems: list[str] = field(default_factory=list)  # why the unit is degraded
     missing_headers: list[str] = field(default_factory=list)
     skipped_functions: list[str] = field(default_factory=list)
+    inputs: Inputs | None = None  # without them, it is not cached
     outlines: list[Outline] = field(default_factory=list)
     syntax: Syntax = field(default_factory=Syntax)
 
@@ -164,14 +185,20 @@ class Program(Struct):
 
     pointer_type: str = "p64"
     wide_char_size: int = 4
-    functions: dict[str, Function] = field(default_factory=dict)
-    globals: dict[str, Global] = field(default_factory=dict)
-    declarations: dict[str, Declaration] = field(default_factory=dict)
-    tables: dict[str, VirtualTable] = field(default_factory=dict)
+    functions: Mapping[str, Function] = field(default_factory=dict)
+    # The same, but free to go through: a body that is stored has only its references here.
+    heads: dict[str, Function] = field(default_factory=dict)
+    globals: MutableMapping[str, Global] = field(default_factory=dict)
+    declarations: MutableMapping[str, Declaration] = field(default_factory=dict)
+    tables: MutableMapping[str, VirtualTable] = field(default_factory=dict)
     units: dict[str, list[str]] = field(default_factory=dict)  # per function, where it is compiled
-    written_globals: set[str] = field(default_factory=set)
-    pointer_targets: dict[str, str] = field(default_factory=dict)  # member or global -> function
-    overriders: dict[str, list[str]] = field(default_factory=dict)  # of virtual methods
-    usually_tested: set[str] = field(default_factory=set)  # most callers test the result for null
-    called: set[str] = field(default_factory=set)  # functions with a direct caller
-    needs: dict[str, list[str]] = field(default_factory=dict)  # summaries, without cycles
+    written_globals: MutableSet[str] = field(default_factory=set)
+    pointer_targets: MutableMapping[str, str] = field(
+        default_factory=dict
+    )  # member or global -> function
+    overriders: MutableMapping[str, list[str]] = field(default_factory=dict)  # of virtual methods
+    usually_tested: MutableSet[str] = field(
+        default_factory=set
+    )  # most callers test the result for null
+    called: MutableSet[str] = field(default_factory=set)  # functions with a direct caller
+    needs: MutableMapping[str, list[str]] = field(default_factory=dict)  # summaries, without cycles

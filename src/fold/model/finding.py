@@ -91,7 +91,7 @@ class Coverage(Struct):
     functions: int = 0
     functions_cut_short: int = 0
     solver_unknown: int = 0
-    from_cache: int = 0
+    from_cache: int = 0  # functions
     cut_short: list[Gap] = field(default_factory=list)
     functions_skipped: int = 0
     operations: int = 0
@@ -102,6 +102,7 @@ class Coverage(Struct):
     left_out: list[Gap] = field(default_factory=list)
     out_of_time: bool = False
     hints: list[str] = field(default_factory=list)
+    units_from_cache: int = 0
 
     def absorb(self, other: "Coverage") -> None:
         for name in self.__struct_fields__:

@@ -1,6 +1,18 @@
-"""Stable identifiers of findings and of the facts behind them."""
+"""Stable identifiers of findings, of the facts behind them, and of contents."""
 
 import hashlib
+
+DIGEST_SIZE = 16
+
+
+def digest(*parts: object) -> bytes:
+    """Parts are bytes, or plain values whose `repr` says all of them."""
+    whole = hashlib.sha256()
+    for part in parts:
+        data = part if isinstance(part, bytes) else ascii(part).encode()
+        whole.update(b"%d:" % len(data))
+        whole.update(data)
+    return whole.digest()[:DIGEST_SIZE]
 
 
 def stable_id(*parts: object) -> str:

@@ -13,7 +13,10 @@ from fold.model.text import decode_text
 
 CONFIG_NAME: Final = "fold.toml"
 CONFIG_VERSION: Final = 1
-_NOT_FLAGS: Final = frozenset({"models", "severities", "allow_build"})  # a file starts no program
+# A file starts no program, writes nowhere and talks to no one.
+_NOT_FLAGS: Final = frozenset(
+    {"models", "severities", "allow_build", "cache_dir", "cache_mib", "scheduler"}
+)
 _THRESHOLDS: Final = {  # per detector, the flag that each of its keys stands for
     "complexity": {"threshold": "complexity_threshold"},
     "clone": {

@@ -7,16 +7,22 @@ from fold.engine.library.table import ALLOCATORS
 from fold.ir import instructions as ir
 from fold.ir.cfg import post_order
 from fold.ir.program import Block, Body, Function, Program
+from fold.model.profile import Profile
 
 _LONGEST_WRAPPER: Final = 30  # instructions
 _UNKNOWN: Final = ""
 
 
-def add_facts(program: Program) -> None:
-    collector = _Collector(program)
-    for function in program.functions.values():
-        collector.scan(function)
-    collector.finish()
+def add_facts(program: Program, profile: Profile | None = None) -> None:
+    collector, profile = _Collector(program), profile or Profile()
+    with profile.phase("cross_unit_properties"):
+        for function in program.functions.values():
+            collector.scan(function)
+        collector.finish()
+    with profile.phase("call_graph.candidates"):
+        edges = {symbol: collector.reach(symbol) for symbol in sorted(program.functions)}
+    with profile.phase("call_graph.merge"):
+        program.needs = _without_cycles(edges)
 
 
 @final
@@ -60,7 +66,7 @@ class _Collector:
                 declaration = self.program.declarations.get(_function_named(body, step.callee))
                 access = declaration.access if declaration else ""
                 operands = [a for i, a in enumerate(step.arguments) if access[i : i + 1] != "r"]
-            self.program.written_globals.update(addresses[o] for o in operands if o in addresses)
+            self.program.written_globals |= {addresses[o] for o in operands if o in addresses}
 
     def _scan_function_pointers(
         self, function: Function, instructions: list[ir.Instruction]
@@ -128,7 +134,6 @@ class _Collector:
             if count >= 3 * max(self.untested[symbol], 1)
         }
         self._mark_no_return()
-        self._order_functions()
 
     def _mark_no_return(self) -> None:
         """From the shape of the code, so that it also holds inside a cycle of calls."""
@@ -160,13 +165,13 @@ class _Collector:
         size = sum(len(block.instructions) for block in body.blocks)
         return size <= _LONGEST_WRAPPER and bool(named & ALLOCATORS)
 
-    def _reach(self, symbol: str) -> list[str]:
+    def reach(self, symbol: str) -> list[str]:
         """The functions whose summaries the analysis of one function may ask for."""
         program = self.program
         found = {program.pointer_targets.get(member, "") for member in self.members_called[symbol]}
         for method in self.virtual_calls[symbol]:
             found.update(program.overriders.get(method, ()))
-        pending = list(program.functions[symbol].body.constants)
+        pending = list(program.heads[symbol].body.constants)
         seen: set[str] = set()
         for value in pending:
             if type(value) is ir.FunctionAddress:
@@ -180,21 +185,20 @@ class _Collector:
                 seen.add(value.symbol)
                 if value.symbol in program.globals:
                     pending += [cell[2] for cell in program.globals[value.symbol].cells]
-        return sorted(found & program.functions.keys())
+        return sorted(found & program.heads.keys())
 
-    def _order_functions(self) -> None:
-        """Break each cycle of calls at one edge, the same one in every run."""
-        symbols = sorted(self.program.functions)
-        numbers = {symbol: number for number, symbol in enumerate(symbols)}
-        edges = [[numbers[callee] for callee in self._reach(symbol)] for symbol in symbols]
-        order = post_order(range(len(symbols)), edges.__getitem__)
-        rank = {number: position for position, number in enumerate(order)}
-        self.program.needs = {
-            symbols[number]: [
-                symbols[callee] for callee in edges[number] if rank[callee] < rank[number]
-            ]
-            for number in order
-        }
+
+def _without_cycles(callees: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Callees come first. Each cycle is broken at one edge, the same one in every run."""
+    symbols = list(callees)
+    numbers = {symbol: number for number, symbol in enumerate(symbols)}
+    edges = [[numbers[callee] for callee in callees[symbol]] for symbol in symbols]
+    order = post_order(range(len(symbols)), edges.__getitem__)
+    rank = {number: position for position, number in enumerate(order)}
+    return {
+        symbols[number]: [symbols[it] for it in edges[number] if rank[it] < rank[number]]
+        for number in order
+    }
 
 
 def _blockers(body: Body, stuck: set[str]) -> set[str] | None:

@@ -5,8 +5,8 @@ from collections import Counter
 from typing import Final
 
 from fold.detectors.registry import detector_named
+from fold.engine.notes import Note
 from fold.engine.reporting import Observation
-from fold.engine.sites import Note
 from fold.ir.instructions import line_and_column
 from fold.ir.program import Program
 from fold.model.finding import Confidence, Evidence, Finding, Location, Severity, Step
@@ -46,7 +46,7 @@ class FindingMaker:
         seen: Counter[tuple[str, ...]] = Counter()
         for observation in self._distinct(observations):
             finding = self._finding(observation)
-            cause = self._program.functions[observation.cause.function]
+            cause = self._program.heads[observation.cause.function]
             place = os.path.basename(finding.location.path), finding.location.function
             identity = finding.detector, *place, observation.subject, cause.name
             seen[identity] += 1
@@ -55,7 +55,7 @@ class FindingMaker:
         return findings
 
     def _place(self, note: Note) -> tuple[str, int, int]:
-        function = self._program.functions[note.function]
+        function = self._program.heads[note.function]
         line, column = line_and_column(note.at)
         return function.path, function.line + line, column
 
@@ -77,7 +77,7 @@ class FindingMaker:
 
     def _step(self, note: Note) -> Step:
         path, line, column = self._place(note)
-        name = self._program.functions[note.function].name
+        name = self._program.heads[note.function].name
         column = self._sources.column(path, line, column) if self.counts_bytes else max(column, 1)
         return Step(shown_path(path), line, column, name, note.message, note.kind)
 

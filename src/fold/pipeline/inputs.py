@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from fold.frontends.clang.extract import is_cxx
+from fold.frontends.clang.parsing import is_cxx
 from fold.model.errors import FoldError
 from fold.model.finding import CompileUnit, Gap
 from fold.model.options import ScanOptions

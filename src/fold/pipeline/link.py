@@ -18,6 +18,7 @@ class _Candidate(msgspec.Struct):
 def link(units: list[Unit]) -> Program:
     units = sorted(units, key=lambda unit: unit.path)
     program = Program()
+    program.functions = program.heads
     if units:
         program.pointer_type = units[0].pointer_type
         program.wide_char_size = units[0].wide_char_size
@@ -25,20 +26,19 @@ def link(units: list[Unit]) -> Program:
     names: list[dict[str, str]] = [{} for _ in units]
     exported: dict[str, list[_Candidate]] = defaultdict(list)
     for unit, own in zip(units, names, strict=True):
-        _name_globals(unit, os.path.relpath(unit.path, root), own, exported, program)
+        _name_globals(unit, _place(unit, root), own, exported, program)
     merged: dict[tuple[str, bytes], _Candidate] = {}
     kept: list[tuple[Function, int]] = []
     for index, (unit, own) in enumerate(zip(units, names, strict=True)):
-        identities = _identities(unit, own)
+        identities, place = _identities(unit, own), _place(unit, root)
         for function in unit.functions:
             key = function.symbol, identities[function.symbol]
             candidate = merged.get(key)
             if candidate is None:
                 taken = function.internal or function.symbol in program.functions
-                place = os.path.relpath(unit.path, root)
                 symbol = f"{function.symbol}@{place}" if taken else function.symbol
                 candidate = merged[key] = _Candidate(symbol, [])
-                program.functions[symbol] = function
+                program.heads[symbol] = function
                 kept.append((function, index))
                 if not function.internal:
                     exported[function.symbol].append(candidate)
@@ -52,6 +52,10 @@ def link(units: list[Unit]) -> Program:
         function.symbol = own[function.symbol]
         function.body.constants = [_renamed(value, own) for value in function.body.constants]
     return program
+
+
+def _place(unit: Unit, root: str) -> str:
+    return os.path.relpath(unit.path, root).encode(errors="backslashreplace").decode()
 
 
 def _name_globals(
@@ -90,7 +94,8 @@ def _identities(unit: Unit, own_globals: dict[str, str]) -> dict[str, bytes]:
         if function.symbol in found:
             return found[function.symbol]
         found[function.symbol] = b""  # recursion adds nothing new
-        digest = hashlib.sha256(msgspec.msgpack.encode(function.body))
+        stored = function.stored
+        digest = hashlib.sha256(stored.digest if stored else msgspec.msgpack.encode(function.body))
         digest.update(os.fsencode(function.path))
         for value in function.body.constants:
             if type(value) is ir.GlobalAddress:

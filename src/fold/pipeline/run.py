@@ -1,27 +1,39 @@
 """What every lane does in the same way: workers, extraction, analysis and the count of gaps."""
 
+import functools
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Final, final
 
+from msgspec.structs import asdict, replace
+
 from fold.engine.analysis import Outcome
-from fold.ir import instructions as ir
+from fold.engine.summary import Summary
 from fold.ir.program import Program, Unit
-from fold.model.finding import Coverage, Gap, Report
+from fold.model.finding import Coverage, Finding, Gap, Report
+from fold.model.ids import digest
 from fold.model.options import AnalysisOptions, ScanOptions
 from fold.model.profile import Profile
+from fold.pipeline.cache import default_folder, open_cache
 from fold.pipeline.facts import add_facts
 from fold.pipeline.link import link
-from fold.pipeline.schedule import AnalysisWorker, analyse_all
+from fold.pipeline.schedule import AnalysisWorker, Schedule
 from fold.pipeline.sources import Sources, shown_path
-from fold.pipeline.workers import Handler, Lost, Pool
+from fold.pipeline.store import Spool, StoredFunctions, StoredSummaries, pack, spill
+from fold.pipeline.units import Extractor, PackingExtractor, Recipe, UnitCache
+from fold.pipeline.workers import Handler, Lost, Pool, Workers
 
 Progress = Callable[[str, int, int], None]  # phase, done, total
-Extractor = Callable[[Any], tuple[Unit, Profile] | Lost]
 
 OUT_OF_TIME: Final = "the time budget ran out"
+
+# Options that cannot change what is found in given units.
+_NO_BEARING: Final = frozenset(
+    {"paths", "compile_db", "compiler_flags", "processes", "scheduler", "cache_dir", "cache_mib"}
+    | {"budget_seconds", "fail_on", "min_confidence"}
+)
 
 
 @final
@@ -46,6 +58,10 @@ class Run:
         self.coverage = Coverage()
         self.profile = Profile()
         self.has_analysed = False
+        self.summaries: Mapping[str, Summary] = {}
+        self._cache = open_cache(options)
+        self._inputs = b""  # of all the units, if the cache knows them all
+        self._has_lost_any = False  # to a crash or the watchdog, which may not happen again
 
     def selected(self, supported: Iterable[str]) -> tuple[str, ...]:
         """Those of a lane's detectors that the user asked for."""
@@ -61,18 +77,27 @@ class Run:
             options.unit_memory_mib,
         )
 
-    def extract(self, extractor: Extractor, tasks: Sequence[Any]) -> list[Unit]:
-        """One unit per task, in workers. A task has a `path`, which names it if it fails."""
+    def _workers(self, handler: Handler) -> Workers:
+        """For the two steps that may run on a cluster."""
+        if self.options.scheduler is None:
+            return self.pool(handler)
+        from fold.pipeline.cluster import Cluster
+
+        return Cluster(handler, self.options, self._spool.path)
+
+    @functools.cached_property
+    def _spool(self) -> Spool:
+        if self.options.scheduler is None:
+            return Spool(None, is_named=sys.platform != "linux")
+        return Spool(self.options.cache_dir or default_folder(), is_named=True)
+
+    def extract(
+        self, extractor: Extractor, tasks: Sequence[Any], recipe: Recipe | None = None
+    ) -> list[Unit]:
+        """One unit per task, without its bodies. A task's `path` names it if it fails."""
         coverage = self.coverage
         coverage.units += len(tasks)
-        results: dict[int, Unit | Lost] = {}
-        self.progress("parsing", 0, len(tasks))
-        with self.pool(extractor) as pool:
-            for index, result in pool.map(list(tasks), self.until):
-                results[index] = result if isinstance(result, Lost) else result[0]
-                if not isinstance(result, Lost):
-                    self.profile.absorb(result[1])
-                self.progress("parsing", len(results), len(tasks))
+        results = self._extract(extractor, tasks, recipe)
         units: list[Unit] = []
         for index, task in enumerate(tasks):
             unit, path = results.get(index), shown_path(task.path)
@@ -91,49 +116,118 @@ class Run:
         )
         return units
 
+    def _extract(
+        self, extractor: Extractor, tasks: Sequence[Any], recipe: Recipe | None
+    ) -> dict[int, Unit | Lost]:
+        known = UnitCache(self._cache, recipe) if self._cache and recipe else None
+        results: dict[int, Unit | Lost] = {}
+        with self.profile.phase("call_graph.cache_load"):
+            for index, task in enumerate(tasks):
+                if known is not None and (packed := known.load(task)) is not None:
+                    spill(*packed, self._spool)
+                    results[index] = packed.unit
+        self.coverage.units_from_cache += len(results)
+        changed = [index for index in range(len(tasks)) if index not in results]
+        changed.sort(key=lambda index: -_size_of(tasks[index].path))
+        self.progress("parsing", len(results), len(tasks))
+        with self._workers(PackingExtractor(extractor)) as pool:
+            for number, result in pool.map([tasks[index] for index in changed], self.until):
+                index = changed[number]
+                results[index] = result if isinstance(result, Lost) else result[0].unit
+                if not isinstance(result, Lost):
+                    self.profile.absorb(result[1])
+                    with self.profile.phase("call_graph.index_writes"):
+                        if known is not None:
+                            known.save(tasks[index], result[0])
+                        result[0].unit.inputs = None
+                        spill(result[0].unit, result[0].bodies, self._spool)
+                self.progress("parsing", len(results), len(tasks))
+        if known is not None and len(known.fingerprints) == len(tasks):
+            self._inputs = digest(*sorted(known.fingerprints))
+        return results
+
+    def remembered(self, units: list[Unit], rest: Callable[[], list[Finding]]) -> list[Finding]:
+        """All that follows extraction, unless it has been done for the same units and options."""
+        cache = self._cache
+        if cache is None or not self._inputs:
+            return rest()
+        paths = {function.path for unit in units for function in unit.functions}
+        paths.update(outline.path for unit in units for outline in unit.outlines)
+        settings = [it for it in asdict(self.options).items() if it[0] not in _NO_BEARING]
+        key = digest(self._inputs, self.report.detectors, settings, sorted(map(shown_path, paths)))
+        with self.profile.phase("cache"):
+            earlier = cache.load(key, tuple[list[Finding], Coverage])
+        whole, self.coverage = self.coverage, Coverage()
+        if earlier is None:
+            findings, own = rest(), self.coverage
+            if not (own.out_of_time or own.failed or self._has_lost_any):
+                cache.save(key, (findings, replace(own, from_cache=own.functions)))
+        else:
+            findings, own = earlier
+            self.has_analysed |= bool(own.functions)
+        self.coverage = whole
+        whole.absorb(own)
+        return findings
+
     def link(self, units: list[Unit]) -> Program:
-        with self.profile.phase("link"):
+        with self.profile.phase("call_graph.changed_units"):
+            for unit in units:
+                if any(function.stored is None for function in unit.functions):
+                    spill(unit, pack(unit), self._spool)
             program = link(units)
-            add_facts(program)
+            program.functions = StoredFunctions(program.heads, self._spool)
+        add_facts(program, self.profile)
         self.has_analysed |= bool(program.functions)
         return program
 
     def analyse(self, program: Program, detectors: Iterable[str]) -> dict[str, Outcome]:
-        """Run the engine, with those of the detectors that listen to it."""
+        """Run the engine. The summaries are not in the outcomes, but then in `summaries`."""
         given = self.options
         options = AnalysisOptions(
-            tuple(detectors), given.include_latent, given.per_query_ms, tuple(given.models)
+            tuple(sorted(detectors)), given.include_latent, given.per_query_ms, tuple(given.models)
         )
-        done = 0
-
-        def advance(count: int) -> None:
-            nonlocal done
-            done += count
-            self.progress("analysing", done, len(program.functions))
-
-        with self.pool(AnalysisWorker(program, options, self.is_profiled)) as pool:
-            outcomes = analyse_all(program, pool, self.profile, self.until, advance)
+        self.summaries = summaries = StoredSummaries(self._spool)
+        schedule = Schedule(program, summaries, options, self._cache, self.profile)
+        with self._workers(AnalysisWorker(program, summaries, options, self.is_profiled)) as pool:
+            total = len(program.needs)
+            schedule.run(pool, self.until, lambda done: self.progress("analysing", done, total))
+        self._has_lost_any |= schedule.has_lost_any
+        self.coverage.from_cache += schedule.from_cache
         with self.profile.phase("report"):
-            self._count(program, outcomes)
-        return outcomes
+            self._count(program, schedule.outcomes)
+        return schedule.outcomes
+
+    def finish(self) -> None:
+        if self._cache is not None:
+            with self.profile.phase("cache"):
+                self._cache.tidy()
+            if self._cache.problem:
+                folder = os.path.dirname(self._cache.folder)
+                self.coverage.hints.append(
+                    f"the cache in {folder} cannot be written ({self._cache.problem}), so the "
+                    "next scan will be no faster; give --cache-dir or --no-cache"
+                )
 
     def _count(self, program: Program, outcomes: dict[str, Outcome]) -> None:
         coverage = self.coverage
         reasons = Counter(coverage.imprecise_reasons)
-        for symbol in sorted(program.functions):
-            function, outcome = program.functions[symbol], outcomes.get(symbol)
+        for symbol in sorted(program.heads):
+            function, outcome = program.heads[symbol], outcomes.get(symbol)
+            assert function.stored is not None
             coverage.out_of_time |= outcome is None
             coverage.unknown_calls += outcome.unknown_calls if outcome else 0
+            coverage.solver_unknown += outcome.solver_unknown if outcome else 0
             problem = outcome.cut_short if outcome else OUT_OF_TIME
             if problem:
                 coverage.cut_short.append(Gap(shown_path(function.path), problem, function.name))
-            for block in function.body.blocks:
-                coverage.operations += len(block.instructions) + 1
-                reasons.update(
-                    step.reason for step in block.instructions if type(step) is ir.Opaque
-                )
-        coverage.functions += len(program.functions)
+            coverage.operations += function.stored.operations
+            reasons.update(function.stored.imprecise)
+        coverage.functions += len(program.heads)
         coverage.functions_cut_short = len(coverage.cut_short)
         coverage.imprecise_operations = reasons.total()
         coverage.imprecise_reasons = dict(sorted(reasons.items()))
-        coverage.solver_unknown = self.profile.solver.get("unknown", 0)
+
+
+def _size_of(path: str) -> int:
+    """Long tasks start first, so that none is left to run alone at the end."""
+    return os.path.getsize(path) if os.path.isfile(path) else 0

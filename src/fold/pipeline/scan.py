@@ -38,6 +38,7 @@ class Scan:
         for name, paths in route(options).items():
             run = Run(options, report, self._sources, self.progress, self._until, self.is_profiled)
             found = lane_named(name).scan(run, paths)
+            run.finish()
             report.findings += self._wanted(found, run.coverage)
             report.lanes[name] = run.coverage
             report.coverage.absorb(run.coverage)

@@ -10,12 +10,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection, wait
-from typing import Any, Final, NamedTuple, final
+from typing import Any, Final, NamedTuple, Self, final
 
 from fold.model.errors import FoldError
+from fold.model.profile import Profile
 
 _STACK_BYTES: Final = 512 << 20  # deeply nested code needs it, in Clang and in Python
 _RECURSION_LIMIT: Final = 100_000
+_COLLECTING: Final = 400_000, 50, 1000  # seldom: most of what a task makes lives until it ends
 
 Handler = Callable[[Any], Any]
 
@@ -52,18 +54,26 @@ def _serve(connection: Connection, others: list[Connection], handler: Handler, m
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # libclang prints when it crashes
     _limit_memory(memory)
     gc.freeze()
-    gc.disable()  # a task's terms live until it ends, so collecting before then finds nothing
+    gc.set_threshold(*_COLLECTING)
 
     def loop() -> None:
         with contextlib.suppress(EOFError, OSError):
+            finished = 0.0
             while True:
-                connection.send(_attempt(handler, connection.recv()))
+                task = connection.recv()
+                between = time.process_time() - finished
+                result = attempt(handler, task)
+                finished = time.process_time()
+                if type(result) is tuple and isinstance(result[-1], Profile):
+                    result[-1].charge("workers", between)  # pipes, and freeing what a task made
+                connection.send(result)
+                del result
                 gc.collect(0)
 
     on_deep_stack(loop)
 
 
-def _attempt(handler: Handler, task: object) -> object:
+def attempt(handler: Handler, task: object) -> object:
     try:
         return handler(task)
     except FoldError as error:
@@ -87,7 +97,6 @@ class Worker:
         theirs.close()
         self.label: Any = None  # of the running task
         self.deadline = 0.0
-        self.told = 0  # for the caller: how much of a shared log this worker has been sent
 
     def stop(self) -> None:
         self.process.kill()
@@ -95,8 +104,41 @@ class Worker:
         self.connection.close()
 
 
+class Workers:
+    """Somewhere to run tasks. A task's label comes back with its result."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        raise NotImplementedError
+
+    @property
+    def is_busy(self) -> bool:
+        raise NotImplementedError
+
+    @property
+    def has_room(self) -> bool:
+        raise NotImplementedError
+
+    def submit(self, label: object, task: object) -> None:
+        raise NotImplementedError
+
+    def results(self, until: float | None = None) -> Iterator[tuple[Any, Any]]:
+        """Wait for at least one task to end, or for the time `until`."""
+        raise NotImplementedError
+
+    def map(self, tasks: list[Any], until: float | None = None) -> Iterator[tuple[int, Any]]:
+        """Each result with the index of its task, as they come. It stops early at `until`."""
+        waiting = list(enumerate(tasks))[::-1]
+        while (waiting or self.is_busy) and (until is None or time.monotonic() < until):
+            while waiting and self.has_room:
+                self.submit(*waiting.pop())
+            yield from self.results(until)
+
+
 @final
-class Pool:
+class Pool(Workers):
     """Workers start when they are needed. Each keeps its own copy of the handler."""
 
     def __init__(
@@ -108,9 +150,6 @@ class Pool:
         self._memory = memory_mib
         self._workers: list[Worker] = []
 
-    def __enter__(self) -> "Pool":
-        return self
-
     def __exit__(self, *_: object) -> None:
         for worker in self._workers:
             worker.stop()
@@ -119,23 +158,20 @@ class Pool:
     def is_busy(self) -> bool:
         return any(worker.label is not None for worker in self._workers)
 
-    def idle_worker(self) -> Worker | None:
-        for worker in self._workers:
-            if worker.label is None:
-                return worker
-        if len(self._workers) >= self._size:
-            return None
-        others = [worker.connection for worker in self._workers]
-        self._workers.append(Worker(self._handler, others, self._memory))
-        return self._workers[-1]
+    @property
+    def has_room(self) -> bool:
+        return sum(worker.label is not None for worker in self._workers) < self._size
 
-    def submit(self, worker: Worker, label: object, task: object) -> None:
+    def submit(self, label: object, task: object) -> None:
+        worker = next((worker for worker in self._workers if worker.label is None), None)
+        if worker is None:
+            others = [worker.connection for worker in self._workers]
+            self._workers.append(worker := Worker(self._handler, others, self._memory))
         worker.label, worker.deadline = label, time.monotonic() + self._timeout
         with contextlib.suppress(OSError):  # a dead worker shows when its result is read
             worker.connection.send(task)
 
     def results(self, until: float | None = None) -> Iterator[tuple[Any, Any]]:
-        """Wait for at least one task to end, or for the time `until`."""
         busy = [worker for worker in self._workers if worker.label is not None]
         deadline = min([worker.deadline for worker in busy] + ([until] if until else []))
         ready = wait([worker.connection for worker in busy], max(deadline - time.monotonic(), 0))
@@ -164,11 +200,3 @@ class Pool:
         worker.stop()
         self._workers.remove(worker)
         return Lost(reason)
-
-    def map(self, tasks: list[Any], until: float | None = None) -> Iterator[tuple[int, Any]]:
-        """Each result with the index of its task, as they come. It stops early at `until`."""
-        waiting = list(enumerate(tasks))[::-1]
-        while (waiting or self.is_busy) and (until is None or time.monotonic() < until):
-            while waiting and (worker := self.idle_worker()) is not None:
-                self.submit(worker, *waiting.pop())
-            yield from self.results(until)

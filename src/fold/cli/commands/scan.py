@@ -111,8 +111,17 @@ def scan(
     unit_memory_mib: Annotated[
         int | None, Option(min=1, help="Memory for one worker, on Linux.", show_default="8192")
     ] = None,
+    scheduler: Annotated[
+        str | None, Option(help="The address of a Dask scheduler to run the tasks on.")
+    ] = None,
+    cache_dir: Annotated[
+        str | None, Option(help="Results of earlier scans.", show_default="~/.cache/fold")
+    ] = None,
+    cache_mib: Annotated[
+        int | None, Option(min=1, help="The most that the cache may hold.", show_default="1024")
+    ] = None,
     no_cache: Annotated[
-        bool, Option("--no-cache", help="Keep nothing between scans, as is the case today.")
+        bool, Option("--no-cache", help="Neither read nor write the cache.")
     ] = False,
     format: Annotated[Literal["text", "json", "sarif"], Option(help="Of the report.")] = "text",
     output: Annotated[
@@ -161,6 +170,10 @@ def scan(
         "budget_seconds": budget_seconds,
         "per_query_ms": per_query_ms,
         "processes": processes,
+        "scheduler": scheduler,
+        "cache_dir": cache_dir,
+        "cache_mib": cache_mib,
+        "no_cache": no_cache or None,
         "unit_timeout_seconds": unit_timeout_seconds,
         "unit_memory_mib": unit_memory_mib,
         "fail_on": fail_on,

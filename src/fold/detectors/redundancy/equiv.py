@@ -54,8 +54,9 @@ class Equivalent(Inspection):
                 buckets[key].append((function, outline))
         groups = clones(survey) if "clone" in survey.selected else []
         family = {spot_of(it): n for n, group in enumerate(groups) for it in group.members}
-        for members in buckets.values():
-            for group, turns in _equal_groups(survey, _distinct(members, family)):
+        for members in [bucket for bucket in buckets.values() if len(bucket) > 1]:
+            whole = [(survey.program.functions[head.symbol], it) for head, it in members]
+            for group, turns in _equal_groups(survey, _distinct(whole, family)):
                 first, *others = sorted(spot_of(outline) for _, outline in group)
                 bound = f"where loops run at most {turns} turns" if turns else "for every input"
                 verb = "does" if len(others) == 1 else "do"

@@ -66,7 +66,7 @@ class Unreachable(Inspection):
                 it for caller, it in uses[symbol] if caller in reached and it.message == _CALLED
             ]
             if symbol in reached:
-                own.append((program.functions[symbol], _ruled_out(survey, symbol, calls)))
+                own.append((program.heads[symbol], _ruled_out(survey, symbol, calls)))
             elif any(caller != symbol for caller, _ in uses[symbol]):
                 message = f"no feasible path reaches a call of `{short(spot.function)}`"
                 yield Remark(spot, message, "", "proved")
@@ -113,11 +113,11 @@ def _private_functions(survey: Survey, uses: dict[str, list[tuple[str, Clue]]]) 
     for symbol in program.functions:
         outcome = survey.outcomes.get(symbol)
         if outcome is None or outcome.cut_short:
-            pool = program.functions[symbol].body.constants
+            pool = program.heads[symbol].body.constants
             kept.update(it.symbol for it in pool if type(it) is ir.FunctionAddress)
     for variable in program.globals.values():
         kept.update(it.symbol for _, _, it in variable.cells if type(it) is ir.FunctionAddress)
-    places = {symbol: (it.path, it.line, it.name) for symbol, it in program.functions.items()}
+    places = {symbol: (it.path, it.line, it.name) for symbol, it in program.heads.items()}
     return {it: spots[place] for it, place in places.items() if place in spots and it not in kept}
 
 

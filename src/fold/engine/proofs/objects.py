@@ -20,6 +20,7 @@ INVALID: Final = "invalid"
 
 _MOST_STEPS: Final = 60_000
 _MOST_QUERIES: Final = 30
+_MOST_CASES: Final = 4
 _EXACT_TURNS: Final = 2
 _LARGEST_INLINED: Final = 40  # blocks
 _DEEPEST: Final = 2
@@ -78,6 +79,7 @@ class Objects(Walker):
         self._events: list[Event] = []
         self._handles: dict[Term, Handle] = {}
         self._handle_symbols = 0
+        self._known_cases: dict[Term, dict[Term, Term]] = {}
         self._reserved: set[Term] = set()
         self._lent: dict[Term, tuple[int, int]] = {}  # when each was last passed to be changed
         self._turn = 0
@@ -175,18 +177,27 @@ class Objects(Walker):
                 if distance.low == distance.high and 0 <= distance.low <= key.size - size:
                     self._check(mark, TRUE, "", 0)
 
-    def _handles_in(self, value: Term, given: Term = TRUE) -> list[tuple[Term, Term]]:
+    def _handles_in(self, value: Term) -> list[tuple[Term, Term]]:
         """The handles that a value may be or point behind, each with its condition."""
-        if not value.symbols & self._handle_symbols or given is FALSE:
-            return []
-        value = self.point.path.simplify(value)
-        if value.op == terms.CHOICE:
-            test, first, second = value.arguments
-            taken = self._handles_in(first, logic.both(given, test))
-            return taken + self._handles_in(second, logic.both(given, logic.negate(test)))
-        if value.op == terms.SUM:
-            return [found for part in value.arguments for found in self._handles_in(part, given)]
-        return [(value, given)] if value in self._handles else []
+        return list(self._cases(self.point.path.simplify(value)).items())
+
+    def _cases(self, value: Term) -> dict[Term, Term]:
+        if not value.symbols & self._handle_symbols:
+            return {}
+        found = self._known_cases.get(value)
+        if found is None:
+            found = {value: TRUE} if value in self._handles else {}
+            if value.op == terms.CHOICE:
+                test = value.arguments[0]
+                first, second = self._cases(value.arguments[1]), self._cases(value.arguments[2])
+                for symbol in sorted(first | second, key=terms.by_number)[-_MOST_CASES:]:
+                    found[symbol] = logic.choose(
+                        test, first.get(symbol, FALSE), second.get(symbol, FALSE)
+                    )
+            for part in value.arguments if value.op == terms.SUM else ():
+                found.update(self._cases(part))
+            self._known_cases[value] = found
+        return found
 
     def _use_handle(self, value: Term, operand: int) -> None:
         for symbol, given in self._handles_in(value):
@@ -208,7 +219,8 @@ class Objects(Walker):
             if moves_on:
                 handle = handle._replace(element=object(), position=None, is_end=False)
             made = self._new_handle(handle)
-            self.point.marks[made] = self.point.marks.get(symbol, ZERO)
+            if symbol in self.point.marks:
+                self.point.marks[made] = self.point.marks[symbol]
             result = logic.choose(given, made, result)
         return result
 

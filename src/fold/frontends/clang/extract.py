@@ -1,28 +1,34 @@
 """Parses one translation unit and lowers it to IR."""
 
-import ctypes
 import os
 import re
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Final
 
 from fold.frontends.clang import kinds
 from fold.frontends.clang.functions import lower_function, make_special_member
-from fold.frontends.clang.library import api, resource_folder, text_of
+from fold.frontends.clang.includes import inputs_of
+from fold.frontends.clang.library import api, text_of
 from fold.frontends.clang.nodes import Node, file_position
+from fold.frontends.clang.parsing import (
+    Diagnostic,
+    ExtractionError,
+    is_cxx,
+    new_index,
+    parse_dropping_bad_flags,
+)
+from fold.frontends.clang.precompiled import HeaderStore
 from fold.frontends.clang.static_data import lower_global
-from fold.frontends.clang.symbols import Symbols, is_internal, is_template_member
-from fold.frontends.clang.syntax import read_functions
+from fold.frontends.clang.symbols import Symbols, is_instance, is_internal, is_template_member
+from fold.frontends.clang.syntax import Reading, mark_written, read_function
 from fold.frontends.clang.texts import Texts
 from fold.frontends.clang.types import TypeTable
-from fold.frontends.clang.unused import WARNING_FLAGS, sealed_functions, unused_functions
+from fold.frontends.clang.unused import needs_library_bodies, sealed_functions, unused_functions
 from fold.ir.program import Function, Unit
 from fold.model.finding import CompileUnit
 from fold.model.profile import Profile
 
-_KEEP_GOING: Final = 0x200
-_ERROR: Final = 3
 _DEPENDENT_TYPE: Final = 26
 _CONTAINERS: Final = kinds.RECORDS | {
     kinds.NAMESPACE,
@@ -33,27 +39,8 @@ _CONTAINERS: Final = kinds.RECORDS | {
     kinds.PARTIAL_SPECIALIZATION,
 }
 _DEFINITIONS: Final = kinds.FUNCTIONS | {kinds.VARIABLE, kinds.FUNCTION_TEMPLATE}
-_CXX_SUFFIXES: Final = frozenset(
-    {".cc", ".cpp", ".cxx", ".c++", ".cp", ".C", ".CPP", ".hpp", ".hh", ".hxx", ".h++", ".ipp"}
-)
 _MISSING_HEADER: Final = re.compile(r"'(.+)' file not found")
-_REJECTED_FLAG: Final = re.compile(
-    r"(?:unknown argument|unsupported option|unknown target|invalid value|unsupported argument"
-    r"|invalid argument|unknown FP unit|option)[^']*'([^']+)'"
-)
 _MOST_PROBLEMS: Final = 5
-
-
-class ExtractionError(Exception):
-    """The unit could not be parsed at all."""
-
-
-def is_cxx(unit: CompileUnit) -> bool:
-    language = ""
-    for flag, following in zip(unit.arguments, (*unit.arguments[1:], ""), strict=False):
-        if flag.startswith("-x"):
-            language = flag[2:] or following
-    return "++" in language if language else os.path.splitext(unit.path)[1] in _CXX_SUFFIXES
 
 
 def extract(
@@ -61,103 +48,31 @@ def extract(
     is_foreign: Callable[[str], bool],
     profile: Profile,
     with_syntax: bool = False,
+    headers: HeaderStore | None = None,
+    with_inputs: bool = False,
 ) -> Unit:
     """`is_foreign` tells the headers whose bodies are not the project's to analyse."""
     if is_cxx(source) and not api.supports_cxx:
         raise ExtractionError("this libclang is too old for C++; unset FOLD_LIBCLANG")
-    index = api.createIndex(0, 0)
-    try:
+    with new_index() as index:
         with profile.phase("parse"):
-            parsed, errors = _parse_dropping_bad_flags(index, source)
+            quick = headers.parse(index, source) if headers and is_cxx(source) else None
+            if quick is not None and with_syntax and needs_library_bodies(quick.parsed):
+                api.disposeTranslationUnit(quick.parsed)
+                quick = None
+            parsed, errors = (
+                (quick.parsed, []) if quick else parse_dropping_bad_flags(index, source)
+            )
+            profile.count("units_with_precompiled_headers", quick is not None)
         try:
-            with profile.phase("lower"):
-                symbols, written = _lower(parsed, errors, source, is_foreign, with_syntax)
-            if with_syntax:
-                with profile.phase("fingerprints"):
-                    _read_syntax(parsed, symbols, written, errors, source)
-            return symbols.unit
+            unit = _lower(parsed, errors, source, is_foreign, with_syntax, profile)
+            with profile.phase("cache"):
+                if with_inputs:
+                    unit.inputs = inputs_of(parsed, source, quick.files if quick else {})
+            return unit
         finally:
-            api.disposeTranslationUnit(parsed)
-    finally:
-        api.disposeIndex(index)
-
-
-@contextmanager
-def syntax_tree(source: CompileUnit) -> Iterator[Node]:
-    """For questions that the IR does not answer."""
-    index = api.createIndex(0, 0)
-    try:
-        parsed, _ = _parse_dropping_bad_flags(index, source)
-        try:
-            yield Node(api.getTranslationUnitCursor(parsed))
-        finally:
-            api.disposeTranslationUnit(parsed)
-    finally:
-        api.disposeIndex(index)
-
-
-Diagnostic = tuple[int, int, str]  # file handle, line, message
-
-
-def _parse_dropping_bad_flags(index: int, source: CompileUnit) -> tuple[int, list[Diagnostic]]:
-    """Flags meant for another compiler are found by Clang's own complaints about them."""
-    flags = list(source.arguments)
-    while True:
-        parsed = _parse(index, source, flags)
-        if parsed is None:
-            harmless = [flag for flag in flags if not flag.startswith(("-m", "-f", "-std", "--"))]
-            if harmless == flags:
-                raise ExtractionError("libclang could not parse it, or crashed on it")
-            flags = harmless
-            continue
-        errors = _errors(parsed)
-        named = [m[1] for file, _, text in errors if not file and (m := _REJECTED_FLAG.match(text))]
-        kept = [
-            flag
-            for flag in flags
-            if not any(flag == name or flag.endswith(f"={name}") for name in named)
-        ]
-        if kept == flags:
-            standards = [f for f in source.arguments if f.startswith("-std=") and f not in flags]
-            return parsed, errors + [(0, 0, f"Clang does not know {flag}") for flag in standards]
-        api.disposeTranslationUnit(parsed)
-        flags = kept
-
-
-def _parse(index: int, source: CompileUnit, flags: list[str]) -> int | None:
-    resources = resource_folder()
-    arguments = [
-        *(("-resource-dir", str(resources)) if resources else ()),
-        f"-working-directory={source.directory}",
-        *(flag for flag in flags if flag != "-w"),
-        # Asserts are assumptions, so they must be there; fortified headers hide plain calls.
-        *("-UNDEBUG", "-U_FORTIFY_SOURCE", "-O0", "-Wno-everything", "-ferror-limit=0"),
-        *WARNING_FLAGS,
-    ]
-    encoded = (ctypes.c_char_p * len(arguments))(*map(os.fsencode, arguments))
-    parsed = ctypes.c_void_p()
-    status = api.parseTranslationUnit2(
-        index,
-        os.fsencode(source.path),
-        encoded,
-        len(arguments),
-        None,
-        0,
-        _KEEP_GOING,
-        ctypes.byref(parsed),
-    )
-    return None if status else parsed.value
-
-
-def _errors(parsed: int) -> list[Diagnostic]:
-    errors = []
-    for number in range(api.getNumDiagnostics(parsed)):
-        diagnostic = api.getDiagnostic(parsed, number)
-        if api.getDiagnosticSeverity(diagnostic) >= _ERROR:
-            file, line, _ = file_position(api.getDiagnosticLocation(diagnostic))
-            errors.append((file, line, text_of(api.getDiagnosticSpelling(diagnostic))))
-        api.disposeDiagnostic(diagnostic)
-    return errors
+            with profile.phase("parse"):
+                api.disposeTranslationUnit(parsed)
 
 
 def _lower(
@@ -166,8 +81,9 @@ def _lower(
     source: CompileUnit,
     is_foreign: Callable[[str], bool],
     with_syntax: bool,
-) -> tuple[Symbols, list[Node]]:
-    """With the functions that the project's files define, templates among them."""
+    profile: Profile,
+) -> Unit:
+    started = time.process_time()
     target = api.getTranslationUnitTargetInfo(parsed)
     type_table = TypeTable(api.TargetInfo_getPointerWidth(target))
     on_windows = "windows" in text_of(api.TargetInfo_getTriple(target))
@@ -181,11 +97,10 @@ def _lower(
         unit, type_table, is_cxx(source), lambda path: is_foreign(absolute(path)), with_syntax
     )
     _record_errors(symbols, errors)
-    written = []
+    written: list[Node] = []
     for node in _project_declarations(symbols, Node(api.getTranslationUnitCursor(parsed))):
         if node.kind != kinds.VARIABLE and api.isCursorDefinition(node.cursor):
             written.append(node)
-            symbols.definitions[node.identity] = node
         if node.kind == kinds.FUNCTION:
             symbols.free_functions[node.spelling] = node
         if symbols.is_cxx and (node.kind == kinds.FUNCTION_TEMPLATE or is_template_member(node)):
@@ -195,23 +110,32 @@ def _lower(
                 symbols.variable(node)
         elif api.isCursorDefinition(node.cursor):
             symbols.function(node)
-    for function in _lower_queued(symbols, errors):
+    texts, reading = Texts(parsed, symbols, source.directory), Profile()
+    unread = {node.identity: node for node in written if with_syntax}
+    readings: list[Reading] = []
+
+    def read(node: Node) -> None:
+        """While its cursors are at hand. Kept for a whole unit, they would take gigabytes."""
+        if unread.pop(node.identity, None) and not (errors and _is_damaged(node, errors)):
+            with reading.phase("fingerprints"):
+                readings.extend(read_function(texts, node))
+        node.forget_children()
+
+    for function, lowered in _lower_queued(symbols, errors):
         function.path = absolute(function.path)
         unit.functions.append(function)
-    return symbols, written
-
-
-def _read_syntax(
-    parsed: int,
-    symbols: Symbols,
-    written: list[Node],
-    errors: list[Diagnostic],
-    source: CompileUnit,
-) -> None:
-    texts = Texts(parsed, symbols, source.directory)
-    read_functions(texts, [node for node in written if not (errors and _is_damaged(node, errors))])
-    symbols.unit.syntax.unused = unused_functions(texts, source.path)
-    symbols.unit.syntax.sealed = sealed_functions(texts, written, source.path)
+        if lowered is not None:
+            read(lowered)
+    for node in list(unread.values()):
+        read(node)
+    with reading.phase("fingerprints"):
+        if with_syntax:
+            mark_written(unit.functions, readings)
+            unit.syntax.unused = unused_functions(texts, source.path)
+            unit.syntax.sealed = sealed_functions(texts, written, source.path)
+    profile.absorb(reading)
+    profile.charge("lower", time.process_time() - started - reading.phases["fingerprints"])
+    return unit
 
 
 def _record_errors(symbols: Symbols, errors: list[Diagnostic]) -> None:
@@ -230,10 +154,10 @@ def _project_declarations(symbols: Symbols, parent: Node) -> Iterator[Node]:
     for node in parent.children:
         wanted = node.kind in _DEFINITIONS
         if (wanted or node.kind in _CONTAINERS) and symbols.is_project_code(node):
-            if wanted:
+            if not wanted:
+                yield from _project_declarations(symbols, node) if symbols.is_cxx else ()
+            elif not (symbols.is_cxx and is_instance(node)):  # the index lists those too
                 yield node
-            elif symbols.is_cxx:
-                yield from _project_declarations(symbols, node)
 
 
 def _is_damaged(node: Node, errors: list[Diagnostic]) -> bool:
@@ -255,10 +179,12 @@ def _is_damaged(node: Node, errors: list[Diagnostic]) -> bool:
     return False
 
 
-def _lower_queued(symbols: Symbols, errors: list[Diagnostic]) -> Iterator[Function]:
+def _lower_queued(
+    symbols: Symbols, errors: list[Diagnostic]
+) -> Iterator[tuple[Function, Node | None]]:
     unit = symbols.unit
     while symbols.functions_to_lower or symbols.globals_to_lower or symbols.special_members_to_make:
-        function, name = None, ""
+        function, name, lowered = None, "", None
         try:
             if symbols.globals_to_lower:
                 variable, node = symbols.globals_to_lower.popleft()
@@ -267,10 +193,7 @@ def _lower_queued(symbols: Symbols, errors: list[Diagnostic]) -> Iterator[Functi
                     function = lower_global(symbols, variable, node)
             elif symbols.functions_to_lower:
                 symbol, node = symbols.functions_to_lower.popleft()
-                name, node = (
-                    unit.declarations[symbol].name,
-                    symbols.definitions.get(node.identity, node),
-                )
+                name, lowered = unit.declarations[symbol].name, node
                 if errors and _is_damaged(node, errors):
                     unit.skipped_functions.append(name)
                 else:
@@ -282,4 +205,4 @@ def _lower_queued(symbols: Symbols, errors: list[Diagnostic]) -> Iterator[Functi
             unit.skipped_functions.append(name)
             unit.problems.append(f"could not lower `{name}`: {type(error).__name__}: {error}")
         if function is not None:
-            yield function
+            yield function, lowered

@@ -48,6 +48,8 @@ class Token(ctypes.Structure):
 ChildVisitor = ctypes.CFUNCTYPE(c_int, Cursor, Cursor, ctypes.py_object)
 MemberVisitor = ctypes.CFUNCTYPE(c_int, Cursor, ctypes.py_object)
 
+InclusionVisitor = ctypes.CFUNCTYPE(None, c_void_p, c_void_p, c_uint, ctypes.py_object)
+
 _DECOMPOSE = (None, SourceLocation, c_void_p, c_void_p, c_void_p, c_void_p)
 _VISIT_MEMBERS = (c_uint, Type, MemberVisitor, ctypes.py_object)
 
@@ -82,7 +84,9 @@ _SIGNATURES: list[tuple[tuple[Any, ...], str]] = [
     ((SourceLocation, Cursor), "getCursorLocation"),
     ((SourceRange, Cursor), "getCursorExtent"),
     ((Cursor, c_void_p, SourceLocation), "getCursor"),
-    ((c_char_p, c_void_p, c_void_p, c_void_p), "getFileContents"),
+    ((c_void_p, c_void_p, c_void_p, c_void_p), "getFileContents"),
+    ((None, c_void_p, InclusionVisitor, ctypes.py_object), "getInclusions"),
+    ((c_int, c_void_p, c_char_p, c_uint), "saveTranslationUnit"),
     ((c_int, Cursor, *[c_void_p] * 5, c_int), "getCursorPlatformAvailability"),
     ((Cursor, Cursor, c_uint), "Cursor_getArgument"),
     ((Type, Cursor, c_uint), "Cursor_getTemplateArgumentType"),
@@ -191,6 +195,13 @@ def text_of(string: String) -> str:
     data: bytes | None = api.getCString(string)
     api.disposeString(string)
     return data.decode(errors="surrogateescape") if data else ""
+
+
+def contents_of(parsed: int, file: int) -> bytes:
+    """As Clang has read it."""
+    size = ctypes.c_size_t()
+    start = api.getFileContents(parsed, file, ctypes.byref(size))
+    return ctypes.string_at(start, size.value) if start else b""
 
 
 def _wheel_folder() -> Path | None:

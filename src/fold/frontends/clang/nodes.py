@@ -90,6 +90,9 @@ class Node:
             api.visitChildren(self.cursor, _CHILD_VISITOR, self._children)
         return self._children
 
+    def forget_children(self) -> None:
+        self._children = None
+
     @property
     def operands(self) -> "list[Node]":
         return [child for child in self.children if child.is_expression]

@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Final, Literal, NamedTuple, final
 
 from fold.frontends.clang import kinds, types
-from fold.frontends.clang.extract import is_cxx
 from fold.frontends.clang.library import api, text_of
 from fold.frontends.clang.nodes import Node
+from fold.frontends.clang.parsing import is_cxx
 from fold.frontends.clang.records import Record, RecordTable, is_copy_or_move
 from fold.frontends.clang.symbols import has_this, is_template_member
 from fold.frontends.clang.types import CType, TypeTable

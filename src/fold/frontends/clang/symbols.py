@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from fold.frontends.clang import kinds, types
 from fold.frontends.clang.library import api, text_of
-from fold.frontends.clang.nodes import Node, file_position
+from fold.frontends.clang.nodes import Node, file_position, node_of
 from fold.frontends.clang.records import Field, Record, RecordTable, is_defaulted
 from fold.frontends.clang.types import CType, TypeTable
 from fold.ir.program import Declaration, Global, TypeShape, Unit, VirtualTable
@@ -45,7 +45,6 @@ class Symbols:
         self.special_members_to_make: deque[tuple[str, str, Record]] = deque()
         self.captures: dict[Record, dict[int, Field]] = {}  # by location of the declaration
         self.free_functions: dict[str, Node] = {}
-        self.definitions: dict[int, Node] = {}  # so that each body's cursors are fetched once
         self.label_numbers: dict[str, int] = {}  # of the labels whose address is taken
         self._is_foreign = is_foreign
         self._known: dict[int, str] = {}
@@ -264,6 +263,17 @@ def is_template_member(declaration: Node) -> bool:
         if parent.kind in _TEMPLATES:
             return True
         parent = parent.parent
+    return False
+
+
+def is_instance(declaration: Node) -> bool:
+    """Made from a template. It stands where that does, unlike an explicit specialization."""
+    pattern: Node | None = declaration
+    while pattern is not None:
+        pattern = node_of(api.getSpecializedCursorTemplate(pattern.cursor))
+        written = pattern and (pattern.definition or pattern)
+        if written and file_position(written.location) == file_position(declaration.location):
+            return True
     return False
 
 

@@ -1,7 +1,6 @@
 """Reads a function as it is written: its size, its decisions, and where control cannot flow."""
 
 import re
-from collections import defaultdict
 from typing import Final, NamedTuple, final
 
 from fold.frontends.clang import kinds
@@ -10,7 +9,7 @@ from fold.frontends.clang.nodes import Node, expansion_offset, file_offset, file
 from fold.frontends.clang.symbols import is_template_member, never_returns
 from fold.frontends.clang.texts import CONDITIONAL_DIRECTIVE, Texts, names_in, normalized
 from fold.ir.outline import Outline, Spot, Unreached
-from fold.ir.program import ANY_MEMORY, Body
+from fold.ir.program import ANY_MEMORY, Function
 
 _LOOPS: Final = (kinds.WHILE, kinds.FOR, kinds.RANGE_FOR)
 _DECISIONS: Final = frozenset({kinds.IF, kinds.CATCH, *_LOOPS})
@@ -37,24 +36,29 @@ class _Barrier(NamedTuple):
     kind: str
 
 
-def read_functions(texts: Texts, nodes: list[Node]) -> None:
-    """Adds to the unit, and tells the lowered bodies what their text says of them."""
-    lowered: dict[tuple[str, int], list[Body]] = defaultdict(list)
-    for function in texts.symbols.unit.functions:
-        lowered[function.path, function.line].append(function.body)
-    for node in nodes:
-        outlines: list[Outline] = []
-        named: set[int] = set()
-        body = _read(texts, node, "", outlines, named)
-        texts.symbols.unit.outlines += outlines
-        if body is None or node.kind == kinds.FUNCTION_TEMPLATE or is_template_member(node):
-            continue
-        texts.lowered_names[file_position(body.start)[0]] |= named
-        unsure = _unsure_names(texts, body, named)
-        for outline in outlines:
-            for code in lowered[outline.path, outline.first_line]:
-                words = set(_WORD.findall(" ".join(code.names))) | {ANY_MEMORY}
-                code.is_written, code.unsure = True, sorted({*code.unsure, *(unsure & words)})
+Reading = tuple[Outline, set[str]]  # with the names that code which is switched off may use
+
+
+def read_function(texts: Texts, node: Node) -> list[Reading]:
+    """Adds to the unit. The readings are for the function and its lambdas, unless a template."""
+    outlines: list[Outline] = []
+    named: set[int] = set()
+    body = _read(texts, node, "", outlines, named)
+    texts.symbols.unit.outlines += outlines
+    if body is None or node.kind == kinds.FUNCTION_TEMPLATE or is_template_member(node):
+        return []
+    texts.lowered_names[file_position(body.start)[0]] |= named
+    unsure = _unsure_names(texts, body, named)
+    return [(outline, unsure) for outline in outlines]
+
+
+def mark_written(functions: list[Function], readings: list[Reading]) -> None:
+    known = {(outline.path, outline.first_line): unsure for outline, unsure in readings}
+    for function in functions:
+        unsure, code = known.get((function.path, function.line)), function.body
+        if unsure is not None:
+            words = set(_WORD.findall(" ".join(code.names))) | {ANY_MEMORY}
+            code.is_written, code.unsure = True, sorted({*code.unsure, *(unsure & words)})
 
 
 def _unsure_names(texts: Texts, body: Node, named: set[int]) -> set[str]:
@@ -263,7 +267,8 @@ class _Reader:
             truth = None
         before = self._barrier
         if truth is not None and before is None:
-            self._syntax.literal_conditions.append((self._spot(conditions[0]), truth))
+            if not any(inner.kind in _LABELS for inner in node.walk()):  # `if (0) case 1: …`
+                self._syntax.literal_conditions.append((self._spot(conditions[0]), truth))
             for arm, is_taken in zip(arms, (truth, not truth), strict=False):
                 if not is_taken:
                     self._stop(conditions[0], "if")

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Final, final
 
-from fold.frontends.clang.library import SourceLocation, api
+from fold.frontends.clang.library import SourceLocation, contents_of
 from fold.frontends.clang.nodes import Node, expansion_offset, file_position
 from fold.frontends.clang.symbols import Symbols
 from fold.ir.outline import Spot, token
@@ -74,7 +74,7 @@ class Texts:
 
     def of_file(self, file: int) -> bytes:
         if file not in self._contents:
-            self._contents[file] = api.getFileContents(self.parsed, file, None) or b""
+            self._contents[file] = contents_of(self.parsed, file)
         return self._contents[file]
 
     def between(self, start: SourceLocation, end: SourceLocation) -> bytes:

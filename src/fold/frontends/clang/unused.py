@@ -9,12 +9,11 @@ from typing import Final
 from fold.frontends.clang import kinds
 from fold.frontends.clang.library import api, text_of
 from fold.frontends.clang.nodes import Node, expansion_offset, file_position, node_of
+from fold.frontends.clang.parsing import UNUSED_WARNINGS
 from fold.frontends.clang.symbols import is_internal
 from fold.frontends.clang.texts import Texts
 from fold.ir.outline import Spot
 
-_WARNINGS: Final = ("unused-function", "unneeded-internal-declaration")  # the second: recursion
-WARNING_FLAGS: Final = [f"-W{prefix}{name}" for name in _WARNINGS for prefix in ("", "no-error=")]
 _ENTRY_POINTS: Final = frozenset({"used", "constructor", "destructor"})
 _REFERENCES: Final = (kinds.NAME, kinds.MEMBER)
 
@@ -49,13 +48,23 @@ def sealed_functions(texts: Texts, functions: list[Node], main_file: str) -> lis
     return found
 
 
+def needs_library_bodies(parsed: int) -> bool:
+    """Whether a function seems unused that a library template may find by its argument's class."""
+    return any(
+        child.kind == kinds.TYPE_REF
+        for function in _warned_of(parsed)
+        for parameter in function.arguments
+        for child in parameter.walk()
+    )
+
+
 def _warned_of(parsed: int) -> Iterator[Node]:
     for number in range(api.getNumDiagnostics(parsed)):
         diagnostic = api.getDiagnostic(parsed, number)
         option = text_of(api.getDiagnosticOption(diagnostic, None))
         location = api.getDiagnosticLocation(diagnostic)
         api.disposeDiagnostic(diagnostic)
-        node = node_of(api.getCursor(parsed, location)) if option[2:] in _WARNINGS else None
+        node = node_of(api.getCursor(parsed, location)) if option in UNUSED_WARNINGS else None
         definition = node.definition if node and node.kind == kinds.FUNCTION else None
         if definition is not None and not definition.spelling.startswith("operator"):
             yield definition

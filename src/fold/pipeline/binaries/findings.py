@@ -7,8 +7,8 @@ from typing import Final, final
 from fold.detectors.registry import detector_named
 from fold.detectors.security.binary.dangerous_call import DangerousCall
 from fold.detectors.security.binary.hardening import Hardening
+from fold.engine.notes import Note
 from fold.engine.reporting import Observation
-from fold.engine.sites import Note
 from fold.ir.program import Program
 from fold.model.finding import BinaryPlace, Confidence, Evidence, Finding, Location, Severity, Step
 from fold.model.ids import fact_id, stable_id

@@ -1,26 +1,34 @@
 """C and C++ sources, through libclang."""
 
+import functools
+import glob
 import os
+import tempfile
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Final, final
 
 from msgspec.structs import astuple, replace
 
 from fold.detectors.registry import all_detectors
-from fold.frontends.clang.extract import ExtractionError, extract
-from fold.frontends.clang.library import api
+from fold.frontends.clang.extract import extract
+from fold.frontends.clang.library import library_path
+from fold.frontends.clang.parsing import ExtractionError, is_cxx
+from fold.frontends.clang.precompiled import HeaderStore
 from fold.ir.program import Unit
 from fold.model.finding import CompileUnit, Finding
 from fold.model.profile import Profile
 from fold.pipeline.compare import compare
 from fold.pipeline.database import SOURCE_SUFFIXES
 from fold.pipeline.findings import FindingMaker, without_explained
-from fold.pipeline.inputs import collect_inputs
+from fold.pipeline.inputs import Inputs, collect_inputs
 from fold.pipeline.run import Run
 from fold.pipeline.sources import shown_path
 from fold.pipeline.tree import HEADER_SUFFIXES, Tree, is_vendored
+from fold.pipeline.units import Recipe
 from fold.pipeline.workers import Lost
 
+_VARIABLES: Final = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "SDKROOT", "FOLD_LIBCLANG")
 _HEADER_HINTS: Final = (
     (
         {"stdio.h", "stdlib.h", "string.h", "assert.h", "errno.h", "math.h", "unistd.h"},
@@ -36,9 +44,12 @@ _HEADER_HINTS: Final = (
 
 @final
 class _Extractor:
-    def __init__(self, root: str, with_syntax: bool) -> None:
-        self._root = root
+    def __init__(self, inputs: Inputs, with_syntax: bool, is_cached: bool, scratch: str) -> None:
+        self._root = inputs.root
         self._with_syntax = with_syntax
+        self._is_cached = is_cached
+        self._headers = HeaderStore(scratch) if scratch else None
+        self.checkout = _checkout(inputs)
 
     def __call__(self, source: CompileUnit) -> tuple[Unit, Profile] | Lost:
         if not os.access(source.path, os.R_OK):
@@ -48,10 +59,38 @@ class _Extractor:
         def is_foreign(path: str) -> bool:
             return path != source.path and is_vendored(path, self._root)
 
+        # `__FILE__` must not change when the checkout moves.
+        mapping = f"-fmacro-prefix-map={os.path.join(self.checkout, '')}="
+        source = replace(source, arguments=(*source.arguments, mapping))
         try:
-            return extract(source, is_foreign, profile, self._with_syntax), profile
+            unit = extract(
+                source, is_foreign, profile, self._with_syntax, self._headers, self._is_cached
+            )
         except ExtractionError as error:
             return Lost(str(error))
+        return unit, profile
+
+    def describe(self, source: CompileUnit) -> list[str]:
+        own = source.path, source.directory, source.target, self._root, str(self._with_syntax)
+        return [*own, *source.arguments, *_toolchain()]
+
+
+def _checkout(inputs: Inputs) -> str:
+    """The folder that moves as a whole."""
+    root = Path(inputs.root)
+    for folder in (root, *root.parents):
+        if (folder / ".git").exists() or (folder == Path.cwd() and folder.name):
+            return str(folder)
+    return inputs.root
+
+
+@functools.cache
+def _toolchain() -> list[str]:
+    """What decides, beside the flags, which headers Clang reads and what it makes of them."""
+    library = library_path()
+    found = [str(library.stat().st_size if library.exists() else library), os.uname().machine]
+    found += [os.environ.get(name, "") for name in _VARIABLES]
+    return found + sorted(glob.glob("/usr/lib/gcc/*/*") + glob.glob("/usr/include/c++/*"))
 
 
 def claims(path: Path) -> bool:
@@ -63,15 +102,30 @@ def claims(path: Path) -> bool:
 def scan(run: Run, paths: list[str]) -> list[Finding]:
     with run.profile.phase("inputs"):
         inputs = collect_inputs(replace(run.options, paths=paths))
-        api.load()
     run.report.units += inputs.units
     run.coverage.left_out += inputs.left_out
     rules = {name: rule for name, rule in all_detectors().items() if not rule.lane()}
     detectors = run.selected(rules)
     with_syntax = any(rules[name].scope() in ("quality", "redundancy") for name in detectors)
-    units = run.extract(_Extractor(inputs.root, with_syntax), inputs.units)
+    # A cluster's workers need not share a temporary folder.
+    shares_headers = run.options.scheduler is None and not os.environ.get("FOLD_PLAIN_PARSE")
+    with _scratch(shares_headers and any(map(is_cxx, inputs.units))) as scratch:
+        extractor = _Extractor(inputs, with_syntax, not run.options.no_cache, scratch)
+        units = run.extract(extractor, inputs.units, Recipe(extractor.checkout, extractor.describe))
     missing = {header for unit in units for header in unit.missing_headers}
     run.coverage.hints += [hint for headers, hint in _HEADER_HINTS if headers & missing][:1]
+    return run.remembered(units, lambda: _analyse(run, inputs, units, detectors))
+
+
+def _scratch(is_needed: bool) -> AbstractContextManager[str]:
+    if not is_needed:
+        return nullcontext("")
+    return tempfile.TemporaryDirectory(prefix="fold-headers-", ignore_cleanup_errors=True)
+
+
+def _analyse(
+    run: Run, inputs: Inputs, units: list[Unit], detectors: tuple[str, ...]
+) -> list[Finding]:
     program = run.link(units)
     outcomes = run.analyse(program, detectors)
     with run.profile.phase("report"):
