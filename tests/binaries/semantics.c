@@ -63,6 +63,17 @@ CASE(jump_table_in_loop) {
         }
     return b;
 }
+CASE(state_machine) {
+    for (int state = 2;;)
+        switch (state) {
+        case 0: a += b; state = a & 1 ? 4 : 5; break;
+        case 1: a ^= 77; state = 0; break;
+        case 2: b >>= 1; state = b & 1 ? 1 : 3; break;
+        case 3: a *= 3; state = 0; break;
+        case 4: return a;
+        case 5: return b;
+        }
+}
 CASE(array) {
     unsigned items[12];
     for (int i = 0; i < 12; i++) items[i] = a = a * 5 + b;

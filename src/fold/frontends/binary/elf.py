@@ -1,11 +1,12 @@
 """ELF files."""
 
+import re
 from typing import Any, Final
 
 import lief
 
 from fold.frontends.binary.image import BadBinary, Image, Region, file_bytes, text_of
-from fold.frontends.binary.prototypes import FORTIFIABLE
+from fold.frontends.binary.prototypes import FORTIFIABLE, prototype_of
 
 _MACHINES: Final = {
     ("X86_64", 8): "x86-64",
@@ -18,6 +19,7 @@ _MACHINES: Final = {
 }
 _SLIDES: Final = {8: 0x5A5A_0000_0000, 4: 0x5A5A_0000}
 _PROTECTOR: Final = {"__stack_chk_fail", "__stack_chk_fail_local", "__stack_chk_guard"}
+_ARGUMENTS: Final = re.compile(r"<[^<>]*>|\([^()]*\)|\[[^][]*\]")
 _EXECUTE, _WRITE = 1, 2
 _ALLOCATED, _INSTRUCTIONS = 2, 4
 _BIND_NOW, _NOW = 8, 1
@@ -74,6 +76,14 @@ def _symbol_name(symbol: Any) -> str:
     return text_of(symbol.name).partition("@")[0]
 
 
+def _readable(symbol: Any, name: str) -> str:
+    """As the source lane names a function: qualified, without arguments of either kind."""
+    spelled = text_of(symbol.demangled_name) if name.startswith("_Z") else ""
+    while (shorter := _ARGUMENTS.sub("", spelled)) != spelled:
+        spelled = shorter
+    return next((word for word in spelled.split()[::-1] if word != "const"), name)
+
+
 def _read_symbols(binary: Any, image: Image) -> set[str]:
     names = set()
     for symbol in binary.symbols:
@@ -82,7 +92,10 @@ def _read_symbols(binary: Any, image: Image) -> set[str]:
         if not symbol.shndx and name and kind != "FILE":
             (image.imported_data if kind in ("OBJECT", "TLS") else image.imports).add(name)
         elif kind == "FUNC":
-            image.add_function(symbol.value + image.slide, name, symbol.size)
+            address = symbol.value + image.slide
+            image.add_function(address, _readable(symbol, name), symbol.size)
+            if address in image.functions and prototype_of(name):
+                image.functions[address] = name  # of several aliases, the one that has a model
     for symbol in binary.dynamic_symbols:
         if symbol.shndx:
             image.exported.add(symbol.value + image.slide)

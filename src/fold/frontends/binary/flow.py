@@ -39,12 +39,14 @@ class Flow:
         is_elsewhere: Callable[[int], bool],
         returns: Callable[[int], bool],
         tables: dict[int, list[int]],
+        dead_ends: set[int],
     ) -> None:
         self._decoder = decoder
         self._entry = entry
         self._is_elsewhere = is_elsewhere
         self._returns = returns
         self._tables = tables
+        self._dead_ends = dead_ends
         self.blocks = self._explore()
         self._join_lines()
         self.order = post_order([START], lambda p: reversed(self.blocks[p].successors))[::-1]
@@ -52,6 +54,7 @@ class Flow:
             for following in dict.fromkeys(self.blocks[point].successors):
                 self.blocks[following].predecessors.append(point)
         self.loops = self._find_loops()
+        self.written: dict[int, set[int]] = {}  # per block, its cells; the lifter fills it in
 
     def _explore(self) -> dict[int, Block]:
         blocks = {START: Block(START)}
@@ -86,6 +89,8 @@ class Flow:
         piece.steps.append((address, after, operations[first:end]))
         onward = after << POINT_BITS if end == len(operations) else point - first + end
         name, _, inputs = operations[end - 1] if end > first else ("", None, ())
+        if address in self._dead_ends:
+            return piece
         if name == "BRANCH":
             piece.successors = [inputs[0]]
         elif name == "CBRANCH":

@@ -8,6 +8,8 @@ from fold.frontends.binary.values import Value, Values
 
 _MOST_CASES: Final = 2048
 _DEEPEST: Final = 12
+_ARITHMETIC: Final = ("add", "sub", "mul", "and", "or", "xor")
+_COMPUTED: Final = (*_ARITHMETIC, "shl", "shr", "sar", "zext", "sext", "extract", "load")
 
 
 class Table(NamedTuple):
@@ -31,10 +33,14 @@ def _evaluate(
         return values.const(number, value.size)
     if value.op == "const":
         return value
-    parts = [_evaluate(values, image, a, index, number) for a in value.arguments]
-    known = [part for part in parts if part is not None]
-    if not known or len(known) < len(parts):
+    if value.op not in _COMPUTED:
         return None
+    known = []
+    for operand in value.arguments:
+        part = _evaluate(values, image, operand, index, number)
+        if part is None:
+            return None
+        known.append(part)
     if value.op == "load":
         slot = image.slots.get(known[0].detail)
         stored = slot if isinstance(slot, int) else image.constant(known[0].detail, value.size)
@@ -43,9 +49,9 @@ def _evaluate(
         return values.extend(value.op, known[0], value.size)
     if value.op == "extract":
         return values.extract(known[0], value.detail, value.size)
-    if value.op in ("add", "sub", "mul", "and", "or", "xor"):
+    if value.op in _ARITHMETIC:
         return values.binary(value.op, *known)
-    return values.shift(value.op, *known) if value.op in ("shl", "shr", "sar") else None
+    return values.shift(value.op, *known)
 
 
 def _count(guard: Value) -> int:
@@ -65,6 +71,10 @@ def find_table(
     is_inside: Callable[[int], bool],
 ) -> Table | None:
     """Without a guard or a mask, a table ends at the first entry that leaves the function."""
+    first = values.const(0, 4)
+    fixed = _evaluate(values, image, target, first, 0)
+    if fixed is not None:  # so far: the loop around a state machine's jump is not yet known
+        return Table(first, [fixed.detail]) if is_inside(fixed.detail) else None
     chain = list(_variables(target.real()))
     loads = [position for position, value in enumerate(chain) if value.op == "load"]
     if not loads:

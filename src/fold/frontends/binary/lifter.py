@@ -29,6 +29,7 @@ from fold.frontends.binary.values import Value
 
 _MOST_PASSES: Final = 12
 _SAVES_WITHOUT_OPTIMIZER: Final = 3
+_USUAL_SIZE: Final = 0x4000  # of a function whose end is not known
 _LONGEST_STUB: Final = 8  # instructions
 _CONTROL: Final = pcode.TRANSFERS | pcode.CALLS | {"TAILCALL", "UNDECODABLE"}
 _DWARF_STACK_POINTERS: Final = {"x86-64": 7, "x86": 4, "aarch64": 31, "arm": 13, "mips": 29}
@@ -51,6 +52,8 @@ class Lifter:
         self.absorbed: set[int] = set()  # cold parts, which look like functions of their own
         self.tables: dict[int, list[int]] = {}
         self.invariants: set[tuple[int, int]] = set()  # loop heads, and cells that they keep
+        self.dead_ends: set[int] = set()  # calls that turned out not to return
+        self.folds_branches = True
         self.use = FrameUse()
         self.layout = Layout()
         self.loop_stores: dict[int, set[int]] | None = None  # per block, its stack cells
@@ -66,6 +69,12 @@ class Lifter:
             before = self.layout, self.is_unoptimized, self.loop_stores
             cuts = self.use.cuts()
             run = _Pass(self, flow)
+            if any(earlier and p not in run.segments for p, earlier in run.predecessors.items()):
+                # A loop's usual way in was ruled out, and a later block enters it after all.
+                stops = [(flow.blocks[p], s) for p, s in run.segments.items() if s.end == "stop"]
+                self.dead_ends.update(segment.at for block, segment in stops if block.successors)
+                flow, self.loop_stores, self.folds_branches = None, None, False
+                continue
             lifted = run.finish()
             self._learn(run, lifted)
             if shape != (len(self.absorbed), sum(map(len, self.tables.values()))):
@@ -89,7 +98,9 @@ class Lifter:
             is_start = around.starts_function(address) and address not in self.absorbed
             return is_start and not (in_stub and 0 < address - self.entry < 4 * _LONGEST_STUB)
 
-        return Flow(around.decoder, self.entry, is_elsewhere, around.returns, self.tables)
+        return Flow(
+            around.decoder, self.entry, is_elsewhere, around.returns, self.tables, self.dead_ends
+        )
 
     def _forget_frame(self) -> None:
         """Addresses were seen in another form than the next pass will see them in."""
@@ -145,7 +156,9 @@ class _Pass:
         self.jumps: list[tuple[int, int, Value]] = []  # block, address and target
         self.gives_float = False
         self.stands_for: str | int = ""
-        self._written = {point: self._cells_written(flow.blocks[point]) for point in flow.order}
+        self._written = flow.written
+        for point in flow.order if not flow.written else ():
+            flow.written[point] = self._cells_written(flow.blocks[point])
         self._mentioned = set().union(*self._written.values())
         scratch = {cell for cell in self._mentioned if 0 <= cell < TEMPORARY_CELLS}
         self._scratch = (scratch | {*convention.inputs, convention.result}) - convention.kept
@@ -375,7 +388,7 @@ class _Pass:
             return True
         elif name == "CBRANCH":
             condition = storage.read(inputs[1])
-            if condition.op == "const":
+            if condition.op == "const" and self.lifter.folds_branches:
                 segment.successors = [block.successors[not condition.detail]]
             else:
                 segment.end, segment.operand = "branch", condition
@@ -417,9 +430,10 @@ class _Pass:
             self.jumps.append((block.point, storage.at, target))
             segment.end = "switch"
         else:
-            if target.op not in ("const", "import"):
-                self.jumps.append((block.point, storage.at, target))
-            if self._is_unwound() or target.op == "import":
+            self.jumps.append((block.point, storage.at, target))
+            if target.op == "const" and self._is_inside(target.detail):
+                segment.end = "stop"  # until the next pass, which knows it as a case
+            elif self._is_unwound() or target.op == "import":
                 self._tail_call(target, block, segment)
             else:
                 storage.effect("opaque", 0, (), "a jump whose targets are not known")
@@ -434,16 +448,18 @@ class _Pass:
         is_taken = segment.successors[0] == point
         return segment.operand if is_taken else self.values.negate(segment.operand)
 
+    def _is_inside(self, address: int) -> bool:
+        lifter, image = self.lifter, self.storage.image
+        end = image.function_ends.get(lifter.entry, lifter.entry + _USUAL_SIZE)
+        is_near = lifter.entry < address < end and image.is_code(address)
+        return is_near and not lifter.around.starts_function(address)
+
     def _resolve_jumps(self, liveness: Liveness) -> None:
         lifter, image = self.lifter, self.storage.image
-        end = image.function_ends.get(lifter.entry, lifter.entry + 0x4000)
-
-        def is_inside(address: int) -> bool:
-            return lifter.entry < address < end and not lifter.around.starts_function(address)
 
         for point, address, target in self.jumps:
             liveness.settle_below(target, 8)
-            table = find_table(self.values, image, target, self._guard_of(point), is_inside)
+            table = find_table(self.values, image, target, self._guard_of(point), self._is_inside)
             segment = self.segments[point]
             thumb = lifter.entry & 1 if image.machine == "arm" else 0
             targets = [found | thumb for found in table.targets] if table else []

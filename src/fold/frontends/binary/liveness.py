@@ -1,5 +1,6 @@
 """Completes the single-assignment form of a function, for the values that something needs."""
 
+import functools
 from collections.abc import Iterator
 from typing import Final, final
 
@@ -24,6 +25,7 @@ class Liveness:
         self._segments = segments
         self._predecessors = predecessors
         self._settled: set[Value] = set()
+        self._undefined: dict[Value, bool] = {}
         self.taken: set[Value] = set()  # addresses in the frame that are kept or computed with
 
     def incoming(self, phi: Value) -> tuple[Value, ...]:
@@ -53,7 +55,9 @@ class Liveness:
         return found
 
     def may_be_undefined(self, value: Value) -> bool:
-        return any(source.op == "undefined" for source in self.sources(value))
+        if value not in self._undefined:
+            self._undefined[value] = any(s.op == "undefined" for s in self.sources(value))
+        return self._undefined[value]
 
     def settle(self, value: Value) -> Value:
         """A phi may be one value after all, or the extension of a narrower phi."""
@@ -120,10 +124,11 @@ class Liveness:
     def reach(self) -> dict[Value, int]:
         """For parameters and addresses in the frame, how far their objects are known to extend."""
         reach = dict.fromkeys(self.taken, 0)
+        bases_of = functools.cache(bases)
         for segment in self._segments.values():
             for effect in segment.effects:
                 for pointer, size in _uses(effect):
-                    for base, offset in bases(pointer):
+                    for base, offset in bases_of(pointer):
                         if base in reach or base.op == "entry":
                             reach[base] = max(reach.get(base, 0), offset + size)
         return reach
