@@ -1,38 +1,35 @@
 """Runs the cases of a corpus, several at a time."""
 
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, TypeVar
 
-from fold.evaluate import juliet, mutants, pairs
-from fold.evaluate.scores import Scores, Verdict, tally
+from fold.evaluate.corpora import Request, Result
+from fold.evaluate.scores import Verdict, render_scores, tally
 from fold.evaluate.tools import FOLD, installed_peers
 from fold.model.errors import FoldError
 from fold.pipeline.run import Progress
 
 Judge = Callable[[Any, str], list[Verdict]]
+_Answer = TypeVar("_Answer")
 
 
-class Request(NamedTuple):
-    path: Path
-    salt: str = ""
-    per_class: int | None = None
-    manifest: Path | None = None
-    compare: bool = False
-    processes: int | None = None
-
-
-def _cases(corpus: str, request: Request) -> tuple[list[Any], Judge]:
-    path, salt, size = request.path, request.salt, request.per_class
-    if not path.is_dir():
-        raise FoldError(f"{path} is not a folder; give the folder that holds the corpus")
-    if corpus == "juliet":
-        return juliet.sample(path, salt, size or juliet.SAMPLE_SIZE), juliet.judge
-    if corpus == "pairs":
-        return pairs.load(path, request.manifest), pairs.judge
-    return mutants.sample(path, request.manifest, salt, size or mutants.SAMPLE_SIZE), mutants.judge
+def in_parallel(
+    corpus: str, jobs: Sequence[Callable[[], _Answer]], request: Request, progress: Progress
+) -> list[_Answer]:
+    if not jobs:
+        raise FoldError(f"{request.path} gives no cases; check the folder and the manifest")
+    answers = []
+    pool = ProcessPoolExecutor(request.processes)
+    try:
+        for done, job in enumerate([pool.submit(job) for job in jobs], 1):
+            answers.append(job.result())
+            progress(corpus, done, len(jobs))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    return answers
 
 
 def _judged(judge: Judge, case: Any, tool: str) -> list[Verdict]:
@@ -42,18 +39,12 @@ def _judged(judge: Judge, case: Any, tool: str) -> list[Verdict]:
         return [Verdict(tool, "not run", case.name, detected=False, error=str(error))]
 
 
-def run_benchmark(corpus: str, request: Request, progress: Progress) -> Scores:
-    cases, judge = _cases(corpus, request)
-    if not cases:
-        raise FoldError(f"{request.path} gives no cases; check the folder and the manifest")
+def score(
+    corpus: str, cases: Sequence[Any], judge: Judge, request: Request, progress: Progress
+) -> Result:
+    """Each case has a `name`, and is judged for Fold and, if asked, for its peers."""
     tools = [FOLD, *(installed_peers() if request.compare else ())]
-    verdicts: list[Verdict] = []
-    pool = ProcessPoolExecutor(request.processes)
-    try:
-        jobs = [pool.submit(_judged, judge, case, tool) for tool in tools for case in cases]
-        for done, job in enumerate(jobs, 1):
-            verdicts += job.result()
-            progress(corpus, done, len(jobs))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-    return tally(corpus, verdicts)
+    jobs = [partial(_judged, judge, case, tool) for tool in tools for case in cases]
+    answers = in_parallel(corpus, jobs, request, progress)
+    scores = tally(corpus, [verdict for verdicts in answers for verdict in verdicts])
+    return Result(scores, render_scores(scores))

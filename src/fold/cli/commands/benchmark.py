@@ -3,19 +3,21 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from fold.cli.output import progress_bar, write_result
+from fold.evaluate.corpora import DEFAULT, Request, corpus_named, corpus_names
 
 
 def benchmark(
-    corpus: Annotated[Literal["juliet", "pairs", "mutants"], Argument(help="What to measure on.")],
+    context: Context,
+    corpus: Annotated[
+        str | None, Argument(help=f"One of {', '.join(corpus_names())}.", show_default=DEFAULT)
+    ] = None,
     path: Annotated[
-        Path,
-        Argument(
-            help="The Juliet checkout, or a folder of checkouts named after their repositories."
-        ),
-    ],
+        Path | None,
+        Argument(help="The corpus, or a folder of checkouts named after their repositories."),
+    ] = None,
     salt: Annotated[str, Option(help="Draws another sample of cases or mutants.")] = "",
     per_class: Annotated[
         int | None,
@@ -31,15 +33,17 @@ def benchmark(
     processes: Annotated[
         int | None, Option(min=1, help="Cases at a time.", show_default="one per core")
     ] = None,
+    base: Annotated[
+        str | None,
+        Option(help="For `diff`: the Fold to compare with, as a revision or a folder."),
+    ] = None,
     format: Annotated[Literal["text", "json"], Option(help="Of the result.")] = "text",
 ) -> int:
-    """Measure what Fold finds, and its false alarms, on a corpus that you supply."""
-    from fold.evaluate.benchmark import Request, run_benchmark
-    from fold.evaluate.scores import render_scores
+    """Measure what Fold finds, and its false alarms. A guard that fails exits with 1."""
     from fold.report.json import render_json
 
-    request = Request(path, salt, per_class, manifest, compare, processes)
+    request = Request(path, salt, per_class, manifest, compare, processes, tuple(context.obj), base)
     with progress_bar() as progress:
-        scores = run_benchmark(corpus, request, progress)
-    write_result(render_json(scores) if format == "json" else render_scores(scores), None)
-    return 0
+        result = corpus_named(corpus).run(request, progress)
+    write_result(render_json(result.document) if format == "json" else result.text, None)
+    return 0 if result.passed else 1

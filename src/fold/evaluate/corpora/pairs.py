@@ -3,9 +3,12 @@
 from pathlib import Path
 from typing import Final, NamedTuple
 
+from fold.evaluate.benchmark import score
 from fold.evaluate.checkouts import find_checkout, flags_in, read_manifest, unpacked
+from fold.evaluate.corpora import Request, Result
 from fold.evaluate.scores import Verdict
 from fold.evaluate.tools import Alarm, tool_named
+from fold.pipeline.run import Progress
 
 _COLUMNS: Final = ("repo", "fix", "parent", "files", "flags", "rule", "file", "function", "line")
 _SAME_CLASS: Final = {"unchecked-alloc": "null-deref", "double-free": "uaf"}
@@ -57,3 +60,8 @@ def judge(pair: Pair, tool: str) -> list[Verdict]:
     is_reported = any(abs(line - int(row["line"])) <= _NEAR for line in places)
     is_found = is_reported and touching(alarms(row["fix"])[0]) < touching(before)
     return [Verdict(tool, wanted, pair.name, is_found)]
+
+
+def run(request: Request, progress: Progress) -> Result:
+    cases = load(request.folder(), request.manifest)
+    return score("pairs", cases, judge, request, progress)

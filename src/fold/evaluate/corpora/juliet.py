@@ -6,9 +6,12 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Final, NamedTuple
 
+from fold.evaluate.benchmark import score
+from fold.evaluate.corpora import Request, Result
 from fold.evaluate.scores import Verdict
 from fold.evaluate.tools import FOLD, Alarm, run_fold, tool_named
 from fold.model.errors import FoldError
+from fold.pipeline.run import Progress
 
 SAMPLE_SIZE: Final = 25
 _STRICT: Final = frozenset({"wraparound", "float-div-by-zero"})
@@ -80,3 +83,8 @@ def judge(case: Case, tool: str) -> list[Verdict]:
         bad, good = (any(alarm.detector not in _STRICT for alarm in half) for half in halves)
         verdicts.append(Verdict(f"{FOLD}, security only", group, case.name, bad, good))
     return verdicts
+
+
+def run(request: Request, progress: Progress) -> Result:
+    cases = sample(request.folder(), request.salt, request.per_class or SAMPLE_SIZE)
+    return score("juliet", cases, judge, request, progress)

@@ -12,11 +12,14 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Final, NamedTuple
 
+from fold.evaluate.benchmark import score
 from fold.evaluate.checkouts import find_checkout, flags_in, read_manifest, unpacked
-from fold.evaluate.pairs import class_of
+from fold.evaluate.corpora import Request, Result
+from fold.evaluate.corpora.pairs import class_of
 from fold.evaluate.scores import Verdict
 from fold.evaluate.tools import tool_named
 from fold.model.errors import FoldError
+from fold.pipeline.run import Progress
 
 SAMPLE_SIZE: Final = 10
 _COLUMNS: Final = ("repo", "revision", "files", "leave_out", "flags")
@@ -174,3 +177,9 @@ def judge(mutant: Mutant, tool: str) -> list[Verdict]:
         after = count()
         path.write_bytes(original)
         return [Verdict(tool, mutant.kind, mutant.name, after > 0 and after > count())]
+
+
+def run(request: Request, progress: Progress) -> Result:
+    size = request.per_class or SAMPLE_SIZE
+    cases = sample(request.folder(), request.manifest, request.salt, size)
+    return score("mutants", cases, judge, request, progress)
