@@ -88,3 +88,10 @@ fn header_ok(file: &mut std::fs::File, size: u32) -> std::io::Result<u32> {
         width => size / u32::from(width),
     })
 }
+
+pub fn scaled_bad(values: &[u32]) -> Vec<u32> {
+    values.iter().map(|value| value / (values.len() as u32 & 0)).collect() // expect: div-by-zero
+}
+pub fn scaled_ok(values: &[u32]) -> Vec<u32> {
+    values.iter().map(|value| value / values.len() as u32).collect()
+}

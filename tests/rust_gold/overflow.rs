@@ -109,3 +109,10 @@ pub fn nesting_ok(text: &str) -> usize {
     }
     depth
 }
+
+fn shifted_bad() -> u32 {
+    1 << env::var("BITS").unwrap().parse::<u32>().unwrap() // expect: overflow
+}
+fn shifted_ok() -> u32 {
+    1 << (env::var("BITS").unwrap().parse::<u32>().unwrap() % 32)
+}

@@ -177,3 +177,14 @@ pub fn update_bad(slot: &mut String, change: fn(String) -> String) {
 pub fn update_ok<T: Copy>(slot: &mut T, change: fn(T) -> T) {
     unsafe { ptr::write(slot, change(ptr::read(slot))) }
 }
+
+pub fn refuse_bad(slot: &mut String, is_wrong: bool) {
+    let old = unsafe { ptr::read(slot) };
+    if is_wrong { panic!("wrong") } // expect: panic-safety
+    unsafe { ptr::write(slot, old) };
+}
+pub fn refuse_ok(slot: &mut String, is_wrong: bool) {
+    let old = unsafe { ptr::read(slot) };
+    unsafe { ptr::write(slot, old) };
+    assert!(!is_wrong);
+}

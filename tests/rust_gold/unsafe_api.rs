@@ -226,3 +226,18 @@ impl Image {
         unsafe { *self.pixels.get_unchecked(y * self.width + x) }
     }
 }
+
+pub fn spare_bad(length: usize) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    bytes.reserve(length);
+    unsafe { bytes.set_len(length) }; // expect: unsafe-api
+    bytes
+}
+pub fn spare_ok(length: usize) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(length);
+    for slot in bytes.spare_capacity_mut() {
+        slot.write(0u8);
+    }
+    unsafe { bytes.set_len(length) };
+    bytes
+}

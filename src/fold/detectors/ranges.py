@@ -7,7 +7,13 @@ from fold.engine.rewriting import evaluate
 from fold.engine.terms import Term
 from fold.ir.types import Scalar
 
-OPERATIONS = {"add": "addition", "sub": "subtraction", "mul": "multiplication", "div": "division"}
+OPERATIONS = {
+    "add": "addition",
+    "sub": "subtraction",
+    "mul": "multiplication",
+    "div": "division",
+    "shift": "shift count",
+}
 
 
 def is_positive(term: Term) -> Term:

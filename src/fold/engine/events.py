@@ -78,12 +78,13 @@ GROW: Final = "grow"  # the length of a `Vec`
 GROW_OWN: Final = "grow own"  # the length of one of the program's own containers
 FORGET: Final = "forget"
 MAY_PANIC: Final = "may panic"
+PANIC: Final = "explicit panic"
 RUNS_USER_CODE: Final = "runs user code"
 LEND: Final = "lend"  # buffers go to code that may read them
 LEAVE: Final = "leave"  # a safe function returns
 OWNERSHIP_STEPS: Final = (
     *(DUPLICATE, SHIFT_ELEMENTS, DESTROY, OVERWRITE, SET_LENGTH, GROW, GROW_OWN, FORGET),
-    *(MAY_PANIC, RUNS_USER_CODE, LEND, LEAVE),
+    *(MAY_PANIC, PANIC, RUNS_USER_CODE, LEND, LEAVE),
 )
 
 

@@ -23,6 +23,8 @@ def lower_call(site: Site) -> Value:
     values, callee = site.values, site.callee
     target = values.crate.resolve(callee)
     if is_panic(callee):
+        if values.definition.takes_ownership and not site.is_guarded:
+            values.model(events.PANIC, "")
         site.model("panic", "")
         values.may_unwind()
         return site.nothing

@@ -83,7 +83,7 @@ class _Lowering:
         self._last_line = item.node.end_point[0] + 1 if item else 1 << 30
         self._is_written = True  # the statement is in the function's own text
         self._numbers: dict[int, int] = {}
-        self._pending: list[int] = []
+        self._pending: list[tuple[int, int]] = []  # each with the place that leads to it
         self._entries = Counter(
             target for block in self.blocks.values() for _, target in block.statements[-1].targets
         )
@@ -101,8 +101,9 @@ class _Lowering:
                 values.model("slice parameter", "", (register, POINTER))
         code.jump(self._block(0))
         while self._pending:
-            number: int | None = self._pending.pop()
-            code.current = self._numbers[number or 0]
+            first, code.at = self._pending.pop()
+            code.current = self._numbers[first]
+            number: int | None = first
             while number is not None:
                 number = self._lower_block(self.blocks[number])
         body = simplify(code.finish(result_kind(values.types[0])))
@@ -116,7 +117,7 @@ class _Lowering:
     def _block(self, number: int) -> int:
         if number not in self._numbers:
             self._numbers[number] = self.code.new_block()
-            self._pending.append(number)
+            self._pending.append((number, self.code.at))
         return self._numbers[number]
 
     def _lower_block(self, block: mir.Block) -> int | None:
@@ -259,6 +260,9 @@ class _Lowering:
         operator = OPERATORS.get(re.sub("WithOverflow|Unchecked|Checked", "", operation))
         if operator is None:
             return values.any(kind_of(result))
+        if operation in ("Shl", "Shr") and right >= 0:
+            fits = f"u{(scalar(kind).bits - 1).bit_length()}"
+            right = values.model("shift", fits, (right, kind), values.count(0))
         if not is_checked:
             return code.binary(operator, kind, left, right, wraps=True)
         first, second = code.name_of(left), code.name_of(right)

@@ -4,7 +4,15 @@ from typing import Final
 
 from fold.frontends.rust.sequences import owned_copy
 from fold.frontends.rust.site import Expansion, Site, result_kind, rows
-from fold.frontends.rust.types import INTEGERS, NUMBERS, head, kind_of, parse_type, pointee
+from fold.frontends.rust.types import (
+    INTEGERS,
+    NUMBERS,
+    head,
+    kind_of,
+    parse_type,
+    pointee,
+    referent,
+)
 from fold.frontends.rust.values import Typed, Value
 from fold.ir import rust
 from fold.ir.rust import CELL, POINTER
@@ -70,6 +78,27 @@ def _divides(site: Site) -> None:
     pair = _pair(site)
     if pair is not None:
         site.code.binary("div", pair[2], *pair[:2], wraps=True)
+
+
+def _operator(site: Site) -> Value | None:
+    """Arithmetic on a reference to an integer is a call."""
+    kind = INTEGERS.get(referent(site.callee.self_type))
+    if kind is None:
+        return None
+    code, operator = site.code, site.name.removesuffix("_assign")
+    left, right = (
+        code.load(kind, site[i])
+        if site.types[i][:1] == "&"
+        else site.typed(i, referent(site.callee.self_type))[0]
+        for i in (0, 1)
+    )
+    if operator in ("div", "rem"):
+        result = code.binary(operator, kind, left, right, wraps=True)
+    else:
+        result = site.values.model(operator, kind, (left, kind), (right, kind))
+    if operator != site.name:
+        code.store(kind, site[0], result)
+    return result
 
 
 def _converts(site: Site) -> Value | None:
@@ -191,6 +220,8 @@ def _valid(low: int | None, high: int | None) -> Expansion:
 EXPANSIONS: Final = rows(
     {
         "Ord|cmp::min|max": _extreme,
+        "Add::add Sub::sub Mul::mul Div::div Rem::rem": _operator,
+        "AddAssign::add_assign SubAssign::sub_assign MulAssign::mul_assign": _operator,
         "Ord::clamp": _clamp,
         "int::wrapping_add|wrapping_sub|wrapping_mul": _arithmetic,
         "int::checked_add|checked_sub|checked_mul": _arithmetic,

@@ -10,7 +10,7 @@ from typing import Final, final
 
 from fold.frontends.rust import flows
 from fold.frontends.rust.crate import Crate, Definition
-from fold.frontends.rust.types import NUMBERS, is_slice, pointee, words
+from fold.frontends.rust.types import NUMBERS, is_slice, pointee, referent, words
 
 _UNCHECKED: Final = words(
     "get_unchecked get_unchecked_mut split_at_unchecked split_at_mut_unchecked add offset set_len",
@@ -62,6 +62,11 @@ def _takes_numbers(definition: Definition) -> bool:
 def _divides(definition: Definition) -> bool:
     text = definition.body.text
     is_checked = "by zero" in text or "of zero" in text
+    if any(
+        c.key in ("Div::div", "Rem::rem") and referent(c.self_type) in NUMBERS
+        for c in definition.body.callees
+    ):
+        return True
     return (is_checked and bool(_DIVISION.search(text))) or _uses(definition, _DIVIDE)
 
 

@@ -5,6 +5,7 @@ from fold.engine import events, logic, terms
 from fold.engine.events import Event
 from fold.engine.library.rust.ownership import NEEDS_DROP, exposure, source_of
 from fold.engine.objects import MemoryObject
+from fold.engine.paths import Path
 from fold.engine.policy import Verdict
 from fold.engine.reporting import Reporter
 from fold.engine.sites import Origin
@@ -41,6 +42,9 @@ class PanicSafety(Detector):
         super().__init__(reporter)
         self._lapses: list[_Lapse] = []
         self._length_was_set = False
+        # A `panic!` and a repair lie on different ways, and either may be reached first.
+        self._panics: list[tuple[_Lapse, Origin]] = []
+        self._repairs: list[tuple[_Lapse, Path]] = []
 
     def on_ownership(self, event: Event) -> None:
         machine, step = self.machine, event.detail
@@ -53,6 +57,11 @@ class PanicSafety(Detector):
                 if step == events.RUNS_USER_CODE or lapse.step != events.SHIFT_ELEMENTS:
                     lapse.calls.append((event, here))
             self._check_exposed(event)
+        elif step == events.PANIC:
+            here = machine.origin("")
+            self._panics += [(lapse, here) for lapse in self._lapses]
+            for lapse, repaired in self._repairs:
+                self._check_panic(lapse, here, repaired)
         elif step in (events.DUPLICATE, events.SHIFT_ELEMENTS, events.DESTROY):
             if not self._length_was_set:
                 left = "dead, but still owned" if step == events.DESTROY else "with two owners"
@@ -76,6 +85,10 @@ class PanicSafety(Detector):
                 is_repaired = not by_write or any(owner in lapse.owners for owner in owners)
             if is_repaired:
                 self._check(lapse)
+                self._repairs.append((lapse, self.machine.state.path))
+                for open_lapse, panic in self._panics:
+                    if open_lapse is lapse:
+                        self._check_panic(lapse, panic, self.machine.state.path)
             if not is_repaired or (by_write and lapse.step == events.SHIFT_ELEMENTS):
                 remaining.append(lapse)  # one write may fill only a part of the gap
         self._lapses = remaining
@@ -95,6 +108,21 @@ class PanicSafety(Detector):
                 verdict = Verdict("program-made", model, terms.TRUE, False, (lapse.source,))
                 message = f"if `{event.callee}` panics here, unwinding drops {fault}"
                 self.reporter.report(self.name, message, verdict, event.callee, cause, call.site)
+
+    def _check_panic(self, lapse: _Lapse, panic: Origin, repaired: Path) -> None:
+        """The way to the `panic!` must leave the way to the repair after the lapse began."""
+        start, fork = lapse.source.path, panic.path.fork_from(repaired)
+        cause = lapse.source.site.at
+        is_between = start.fork_from(fork) is start and bool(repaired.literals(fork))
+        if lapse.step != events.DUPLICATE or not is_between or self.machine.turn:
+            return
+        is_apart = panic.path.decide(repaired.guard_seen_from(panic.path)) is False
+        if is_apart and self.reporter.is_open(self.name, cause, panic.site):
+            model = self.policy.feasible(terms.TRUE, panic.path)
+            if model is not None:
+                verdict = Verdict("program-made", model, terms.TRUE, False, (lapse.source,))
+                message = "this panic unwinds while a value has two owners, so it is dropped twice"
+                self.reporter.report(self.name, message, verdict, "panic", cause, panic.site)
 
     def _check_exposed(self, event: Event) -> None:
         state = self.machine.state

@@ -189,6 +189,7 @@ MODELS: Final[dict[str, Model]] = {
     "add": _checked("add"),
     "sub": _checked("sub"),
     "mul": _checked("mul"),
+    "shift": _checked("shift"),
     "index": _bound(events.PANICS, is_index=True),
     "range": _bound(events.PANICS, is_index=False),
     "unchecked index": _bound(events.UNCHECKED, is_index=True),

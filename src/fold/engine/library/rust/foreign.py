@@ -40,7 +40,7 @@ def _hand_over(call: Invocation, may_check: bool = True) -> None:
     for index, (argument, access) in enumerate(
         zip(call.arguments, call.declaration.access, strict=True)
     ):
-        if may_check:
+        if may_check or access in "wt":
             _show(machine, argument)
         if access in "wtb":
             changed.append(argument)
