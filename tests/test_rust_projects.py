@@ -5,6 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
+import fold
 from fold.frontends.rust import cargo
 from fold.frontends.rust.extract import CrateTask, Request, extract
 from fold.model.profile import Profile
@@ -69,6 +70,42 @@ def test_features_choose_the_code(project):
     assert project.places("p", "--mode", "rust") == []
     found = project.places("p/src/lib.rs", "--mode", "rust", "--features", "fast")
     assert found == [("unsafe-api", "p/src/lib.rs", 3)]
+
+
+def test_the_cache_follows_sources_features_and_a_moved_checkout(project):
+    source = "pub mod at;\n" + PROMISE
+    package(project, "p", "p", source, "[features]\nfast = []\n")
+    project.write("p/src/at.rs", UNCHECKED)
+
+    def scan(folder, **options):
+        options |= {"mode": "rust", "processes": 1}
+        report = fold.scan(project.root / folder, **options)
+        assert (
+            report.findings == fold.scan(project.root / folder, no_cache=True, **options).findings
+        )
+        return len(report.findings), report.coverage.units_from_cache
+
+    assert scan("p") == (2, 0)
+    assert scan("p") == (2, 1)
+    (project.root / "p").rename(project.root / "moved")
+    assert scan("moved") == (2, 1)
+    project.write("moved/src/at.rs", UNCHECKED.replace("pub fn", "pub unsafe fn"))
+    assert scan("moved") == (1, 0)
+    project.write("moved/src/lib.rs", f'#[cfg(feature = "fast")]\n{UNCHECKED}')
+    assert scan("moved") == (0, 0)
+    assert scan("moved", features=["fast"]) == (1, 0)
+
+
+def test_a_kept_build_spares_dependencies_and_sees_an_edit_with_an_old_time(project, monkeypatch):
+    monkeypatch.setenv("FOLD_CARGO_DIR", str(project.root / "p" / "kept"))
+    package(project, "needed", "needed", "")
+    package(project, "p", "p", UNCHECKED, '[dependencies]\nneeded = { path = "../needed" }\n')
+    assert len(project.places("p", "--mode", "rust")) == 1
+    (built,) = project.root.glob("p/kept/*/target/**/libneeded*.rmeta")
+    before = built.stat().st_mtime_ns
+    os.utime(project.write("p/src/lib.rs", UNCHECKED.replace("(i)", "(i % s.len())")), (1, 1))
+    assert project.places("p", "--mode", "rust", "--detectors", "unsafe-api") == []
+    assert built.stat().st_mtime_ns == before
 
 
 def test_crate_that_does_not_compile_keeps_its_syntax_findings(project):

@@ -1,10 +1,13 @@
 """Finds the Rust crates behind the paths of a scan, and has them compiled where that is allowed."""
 
+import fcntl
 import hashlib
 import os
 import re
 import sys
+import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Final, final
 
@@ -24,6 +27,28 @@ _HINT: Final = (
     "to analyse Rust in full, add --allow-build: Cargo then runs the project's build scripts and "
     "macros"
 )
+
+
+@contextmanager
+def build_folder() -> Iterator[Path]:
+    """Not in the cache, of which nothing is ever executed: Cargo runs the scripts that it built."""
+    kept = os.environ.get("FOLD_CARGO_DIR")
+    if not kept:
+        with tempfile.TemporaryDirectory(prefix="fold-rust-") as scratch:
+            yield Path(scratch)
+        return
+    folder = Path(kept).resolve()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        # The tag also keeps a scan from taking generated files for the project's own.
+        tag = (folder / "CACHEDIR.TAG").open("a")
+    except OSError as error:
+        raise FoldError(f"cannot write {kept}: {error.strerror}; change FOLD_CARGO_DIR") from error
+    with tag:
+        fcntl.flock(tag, fcntl.LOCK_EX)
+        if not os.fstat(tag.fileno()).st_size:
+            print("Signature: 8a477f597d28d172789f06886806bc55", file=tag, flush=True)
+        yield folder
 
 
 def _package_of(path: Path) -> Path | None:

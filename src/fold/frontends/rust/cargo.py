@@ -162,6 +162,10 @@ def compile_project(project: Path, flags: list[str], scratch: Path, until: float
     command = ["cargo", "check", "--quiet", "--keep-going", "--message-format=json", *flags]
     command += ["--manifest-path", str(manifest), *(["--workspace"] if project == root else [])]
     target = str(scratch / "target")
+    # Cargo trusts the times of files, so only the dependencies of an earlier build are kept.
+    for earlier in list(Path(target).glob("**/*.mir")):
+        earlier.with_name(f"lib{earlier.stem}.rmeta").unlink(missing_ok=True)
+        earlier.unlink()
     environment = {
         "RUSTC_WORKSPACE_WRAPPER": _wrapper(scratch / "rustc-for-members", _FLAGS),
         "RUSTC_WRAPPER": _wrapper(scratch / "rustc-for-all", _DEPENDENCY_FLAGS),

@@ -12,7 +12,8 @@ from fold.frontends.rust.promises import thread_promises
 from fold.frontends.rust.selection import Selection
 from fold.frontends.rust.syntax import SourceFile, Syntax, modules_of
 from fold.ir.outline import Spot
-from fold.ir.program import Unit
+from fold.ir.program import Inputs, Unit
+from fold.model.ids import digest
 from fold.model.options import UserModel
 from fold.model.profile import Profile
 
@@ -40,12 +41,12 @@ def extract(task: CrateTask, request: Request, profile: Profile) -> Unit:
     unit = Unit(task.path, task.name, problems=[task.problem] if task.problem else [])
     with profile.phase("parse"):
         folder = os.path.dirname(task.path)
+        contents = {path: Path(path).read_bytes() for path in task.files}
         files = [
-            SourceFile(
-                path, Path(path).read_bytes(), () if path == task.path else modules_of(path, folder)
-            )
-            for path in task.files
+            SourceFile(path, data, () if path == task.path else modules_of(path, folder))
+            for path, data in contents.items()
         ]
+        unit.inputs = Inputs({path: digest(data) for path, data in contents.items()})
         syntax = Syntax(files)
         unit.syntax.promises = thread_promises(syntax)
         if request.with_outlines:

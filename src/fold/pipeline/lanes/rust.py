@@ -1,7 +1,6 @@
 """Cargo projects and Rust files, through the MIR of the user's `rustc`."""
 
 import os
-import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Final, final
 
@@ -13,12 +12,14 @@ from fold.ir import instructions as ir
 from fold.ir.outline import Spot
 from fold.ir.program import Program, Unit
 from fold.model.finding import Finding, Gap
+from fold.model.ids import digest
 from fold.model.profile import Profile
 from fold.pipeline.compare import compare, findings_of
 from fold.pipeline.findings import FindingMaker
 from fold.pipeline.run import Run
 from fold.pipeline.sources import shown_path
 from fold.pipeline.tree import rust_files
+from fold.pipeline.units import Recipe
 from fold.pipeline.workers import Lost
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ def claims(path: Path) -> bool:
 
 def scan(run: Run, paths: list[str]) -> list[Finding]:
     from fold.frontends.rust.extract import Request
-    from fold.pipeline.crates import CrateFinder
+    from fold.pipeline.crates import CrateFinder, build_folder
 
     options, detectors = run.options, run.selected(_ON_THE_ENGINE)
     request = Request(
@@ -70,32 +71,51 @@ def scan(run: Run, paths: list[str]) -> list[Finding]:
         options.all_functions,
         tuple(options.models),
     )
-    with tempfile.TemporaryDirectory(prefix="fold-rust-") as scratch:
-        finder = CrateFinder(run, Path(scratch), request.with_code)
+    with build_folder() as scratch:
+        finder = CrateFinder(run, scratch, request.with_code)
         started = sum(os.times()[2:4])
         with run.profile.phase("inputs"):
             tasks = finder.tasks(paths)
         run.profile.charge("compile", sum(os.times()[2:4]) - started)
-        units = run.extract(_Extractor(request), tasks)
+        units = run.extract(_Extractor(request), tasks, _recipe(tasks, request, scratch))
     spent = sum(run.profile.phases.get(phase, 0.0) for phase in ("compile", "parse", "lower"))
     run.profile.count("frontend_extraction_ms", round(1000 * spent))
     passed_over = [spot for unit in units for spot in unit.syntax.passed_over]
     run.coverage.cut_short += [Gap(shown_path(s.path), _TOO_LARGE, s.function) for s in passed_over]
     run.coverage.functions_cut_short = len(passed_over)
-    program = run.link(units)
     run.has_analysed |= bool(units)
-    outcomes = run.analyse(program, detectors) if program.functions else {}
-    with run.profile.phase("report"):
-        run.coverage.unknown_calls += _count_unknown_calls(program)
-        maker = _RustFindings(program, run.sources, options.severities)
-        observations = [found for done in outcomes.values() for found in done.observations]
-        findings = _one_per_fault(maker.make(observations))
-        if UnsafeApi.name in detectors:
-            findings += findings_of(run, UnsafeApi.name, _thread_remarks(units), _SYNTAX)
-    findings += compare(run, _ON_OUTLINES, units, _SYNTAX)
+    findings = [*run.remembered(units, lambda: _analyse(run, units, detectors))]
+    if UnsafeApi.name in detectors:
+        findings += findings_of(run, UnsafeApi.name, _thread_remarks(units), _SYNTAX)
     findings.sort(key=lambda finding: astuple(finding.location)[:3])
     wanted = set(map(shown_path, finder.wanted))
     return [f for f in findings if any(place.path in wanted for place in (f.location, *f.related))]
+
+
+def _recipe(tasks: list["CrateTask"], request: "Request", scratch: Path) -> Recipe:
+    """The MIR stands for the compiler, the features, the dependencies and the build scripts."""
+    folders = {os.path.dirname(file) for task in tasks for file in task.files}
+    checkout = os.path.commonpath(folders) if folders else ""
+
+    def describe(task: "CrateTask") -> list[str]:
+        mir = Path(task.mir).read_bytes() if task.mir else b""
+        for folder in (scratch, checkout):
+            mir = mir.replace(os.fsencode(folder), b"\0")
+        own = task.path, task.name, task.problem, repr(task.siblings), repr(request)
+        return [*own, *task.files, digest(mir).hex()]
+
+    return Recipe(checkout, describe)
+
+
+def _analyse(run: Run, units: list[Unit], detectors: tuple[str, ...]) -> list[Finding]:
+    program = run.link(units)
+    outcomes = run.analyse(program, detectors) if program.functions else {}
+    with run.profile.phase("report"):
+        run.coverage.unknown_calls += _count_unknown_calls(program)
+        maker = _RustFindings(program, run.sources, run.options.severities)
+        observations = [found for done in outcomes.values() for found in done.observations]
+        findings = _one_per_fault(maker.make(observations))
+    return findings + compare(run, _ON_OUTLINES, units, _SYNTAX)
 
 
 def _thread_remarks(units: list[Unit]) -> list[Remark]:
