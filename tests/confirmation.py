@@ -19,8 +19,8 @@ from pathlib import Path
 import fold
 from fold.confirm import session
 from fold.confirm.probe import Depth
-from fold.evaluate import pairs
 from fold.evaluate.checkouts import flags_in, unpacked
+from fold.evaluate.corpora import pairs
 
 ROOT = Path(__file__).parent / "fixtures"
 FIXTURES = sorted([*ROOT.glob("*.c*"), *ROOT.glob("cases/*"), ROOT / "across_units"])

@@ -261,7 +261,7 @@ def test_missing_libraries_are_explained(project, program):
         done = subprocess.run(
             [sys.executable, "-c", hide, command, program], capture_output=True, text=True
         )
-        assert (done.returncode, "fold-analyzer[binary]" in done.stderr) == (2, True)
+        assert (done.returncode, "'.[binary]'" in done.stderr) == (2, True)
 
 
 def test_radare2_stands_in_where_code_cannot_be_lifted(project, monkeypatch):

@@ -31,7 +31,9 @@ class Extracted(NamedTuple):
 
 def require_libraries() -> None:
     if not all(map(importlib.util.find_spec, _LIBRARIES)):
-        raise FoldError("binaries need more libraries; run `pip install 'fold-analyzer[binary]'`")
+        raise FoldError(
+            "binaries need more libraries; run `pip install '.[binary]'` in a clone of Fold"
+        )
 
 
 def _obstacle(image: Image) -> str:
