@@ -188,3 +188,20 @@ pub fn refuse_ok(slot: &mut String, is_wrong: bool) {
     unsafe { ptr::write(slot, old) };
     assert!(!is_wrong);
 }
+
+pub fn pad_bad<T: Default>(items: &mut Vec<T>) {
+    items.reserve(1);
+    let length = items.len();
+    unsafe {
+        items.set_len(length + 1);
+        ptr::write(items.as_mut_ptr().add(length), T::default()); // expect: panic-safety
+    }
+}
+pub fn pad_ok<T: Default>(items: &mut Vec<T>) {
+    items.reserve(1);
+    let length = items.len();
+    unsafe {
+        ptr::write(items.as_mut_ptr().add(length), T::default());
+        items.set_len(length + 1);
+    }
+}

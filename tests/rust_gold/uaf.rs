@@ -136,3 +136,17 @@ fn foreign_bad() {
 fn foreign_ok() {
     unsafe { puts(CString::new("fold").unwrap().as_ptr()) };
 }
+
+pub fn extended_bad() -> i32 {
+    let mut items = vec![1];
+    let first = items.as_ptr();
+    items.extend_from_slice(&[2; 100]);
+    unsafe { *first } // expect: uaf
+}
+pub fn extended_ok() -> i32 {
+    let mut items = Vec::with_capacity(101);
+    items.push(1);
+    let first = items.as_ptr();
+    items.extend_from_slice(&[2; 100]);
+    unsafe { *first }
+}

@@ -197,6 +197,11 @@ pub enum CowOk<'a, T> {
 }
 unsafe impl<T: Send + Sync> Send for CowOk<'_, T> {}
 
+pub struct ErasedBad<'a, T>(*const (), PhantomData<&'a T>);
+unsafe impl<T: Send> Send for ErasedBad<'_, T> {} // expect: unsafe-api
+pub struct ErasedOk<'a, T>(*const (), PhantomData<&'a T>);
+unsafe impl<T: Sync> Send for ErasedOk<'_, T> {}
+
 pub struct HandleBad<T>(T);
 unsafe impl<T: Clone> Send for HandleBad<T> {} // expect: unsafe-api
 pub struct HandleOk<T>(u32, PhantomData<T>);

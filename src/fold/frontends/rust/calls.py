@@ -46,7 +46,9 @@ def lower_call(site: Site) -> Value:
 def _note_risks(site: Site, target: Definition | None) -> None:
     """Tell of the calls that matter while unsafe code has an invariant broken."""
     values, callee = site.values, site.callee
-    runs_user_code = bool(site.operands) and values.crate.runs_user_code(callee)
+    # Without arguments, a trait's function mostly gives a constant, such as a size.
+    does_work = bool(site.operands) or callee.key == "Default::default"
+    runs_user_code = does_work and values.crate.runs_user_code(callee)
     if callee.key in _CLOSURE_CALLS:
         site.name = values.code.name_of(site[0]) or "the closure"
     if runs_user_code or (callee.method in _READERS and (callee.trait or flows.source_of(callee))):

@@ -79,6 +79,7 @@ def _first_error(errors: str, program: str) -> str:
         (line for line in lines if re.search(r"(?:^|: )error\b", line)), "".join(lines[-1:])
     )
     causes = [lines[index + 1] for index, line in enumerate(lines[:-1]) if line == "Caused by:"]
+    causes += [line for line in lines if line.startswith("searched package name")]
     return f"`{program}` failed: " + ": ".join([first.removeprefix("error: "), *causes[-1:]])
 
 

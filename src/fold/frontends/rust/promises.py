@@ -137,6 +137,8 @@ def _holdings_in(item: Item, parameter: str, syntax: Syntax, depth: int) -> set[
     is_erased = any(re.search(r"\*(?:mut|const) |NonNull<|AtomicPtr<", text) for text in types)
     if is_erased and any(re.search(rf"PhantomData<(?:Box<)?{parameter}>", text) for text in types):
         found.add("raw")
+    if is_erased and any(re.search(rf"PhantomData<&'\w+ {parameter}>", text) for text in types):
+        found.add("shared")
     return found
 
 

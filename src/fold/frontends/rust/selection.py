@@ -19,7 +19,10 @@ _UNCHECKED: Final = words(
     "unwrap_unchecked new_unchecked read_unaligned",
 )
 _MAKE_POINTERS: Final = words("as_ptr as_mut_ptr into_raw from_raw from_raw_parts read alloc")
-_RELEASE: Final = words("from_raw from_raw_parts dealloc drop_in_place drop push reserve")
+_RELEASE: Final = words(
+    "from_raw from_raw_parts dealloc drop_in_place drop push reserve",
+    "extend_from_slice append push_str",
+)
 _BREAK_INVARIANTS: Final = words("set_len drop_in_place")
 _DIVIDE: Final = words("div_euclid rem_euclid div_ceil next_multiple_of wrapping_div wrapping_rem")
 _SUBSCRIPTS: Final = words(

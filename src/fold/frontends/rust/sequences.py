@@ -185,6 +185,13 @@ def _reserve(site: Site) -> Value:
     return site.nothing
 
 
+def _extends(site: Site) -> None:
+    """Only the move to a larger block; the call itself then fills it."""
+    added = site.view(1)
+    if added is not None:
+        site.model("reserve", "", _own(site), (site.values.length(added), USIZE))
+
+
 def _set_length(site: Site) -> Value:
     element = element_of(pointee(site.types[0]))
     is_blank = head(element) == "MaybeUninit" or element == "()"
@@ -266,6 +273,7 @@ EXPANSIONS: Final = rows(
         "String::into_bytes": same,
         "Vec::push": _push,
         "Vec::reserve|reserve_exact": _reserve,
+        "Vec::extend_from_slice|append String::push_str": _extends,
         "Vec::set_len": _set_length,
         "Vec::clear": _clear,
         "Vec::remove|swap_remove": _takes_position("index"),

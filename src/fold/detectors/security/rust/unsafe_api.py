@@ -109,9 +109,10 @@ def broken_promises(promises: list[ThreadPromise]) -> Iterator[tuple[ThreadPromi
         missing = _missing_bound(promise)
         if missing and (promise.path, promise.line) not in reported:
             reported.add((promise.path, promise.line))
+            verb = "shares" if "shared" in promise.holdings else "holds"
             yield (
                 promise,
-                f"`{promise.type}` holds a `{promise.parameter}`, and is declared "
+                f"`{promise.type}` {verb} a `{promise.parameter}`, and is declared "
                 f"`{promise.trait}` without the bound `{promise.parameter}: {missing}`",
             )
 
