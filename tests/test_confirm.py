@@ -16,6 +16,7 @@ from fold.confirm import documents
 from fold.confirm.adapters.klee import read_ktest
 from fold.confirm.model import json_schema
 from fold.confirm.seeds import first_seeds, flipped_seeds
+from fold.pipeline.documents import read_report
 
 SCHEMA = Path(__file__).parent.parent / "docs" / "confirmation.schema.json"
 SOURCE = """#include <stdlib.h>
@@ -154,7 +155,7 @@ def test_a_report_works_from_another_folder_and_without_digests(project, scanned
 )
 def test_bad_reports(project, content, message):
     with pytest.raises(fold.FoldError, match=message):
-        documents.choose(documents.read_report(project.write("f.json", content)), ["x"])
+        documents.choose(read_report(project.write("f.json", content)), ["x"])
 
 
 def test_the_published_schema_is_current():

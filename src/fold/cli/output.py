@@ -8,6 +8,7 @@ from pathlib import Path
 
 from fold.model.errors import FoldError
 from fold.pipeline.database import SOURCE_SUFFIXES
+from fold.pipeline.documents import replace_file
 from fold.pipeline.tree import HEADER_SUFFIXES
 
 
@@ -27,10 +28,7 @@ def write_result(text: str, path: Path | None) -> None:
     if path is None:
         sys.stdout.buffer.write(text.encode(sys.stdout.encoding or "utf-8", "backslashreplace"))
         return
-    try:
-        path.write_bytes(text.encode("utf-8", "backslashreplace"))
-    except OSError as error:
-        raise FoldError(f"cannot write {path}: {error.strerror}; name another file") from error
+    replace_file(path, text)
 
 
 @contextmanager

@@ -1,11 +1,8 @@
 """The files that the commands read and write, and whether a report still fits its sources."""
 
-import json
 import os
 from pathlib import Path
-from typing import Any, Final, TypeVar
-
-import msgspec
+from typing import Any, Final
 
 from fold.confirm.model import (
     SCHEMA_VERSION,
@@ -16,8 +13,8 @@ from fold.confirm.model import (
 )
 from fold.detectors.registry import all_detectors
 from fold.model.errors import FoldError
-from fold.model.finding import REPORT_SCHEMA_VERSION, Finding, Report
-from fold.model.text import decode_text
+from fold.model.finding import Finding, Report
+from fold.pipeline.documents import read_generated, replace_file
 from fold.pipeline.sources import file_digest
 from fold.report.json import render_json
 
@@ -26,37 +23,10 @@ PREDICTED: Final = "findings.predicted.json"
 TASKS: Final = "confirmation.tasks.json"
 RESULTS: Final = "confirmation.results.json"
 
-_Document = TypeVar("_Document")
-
-
-def _read(path: Path, kind: type[_Document], key: str, version: int, remedy: str) -> _Document:
-    try:
-        document = json.loads(decode_text(path.read_bytes()))
-    except OSError as error:
-        raise FoldError(f"cannot read {path}: {error.strerror}; {remedy}") from error
-    except ValueError as error:
-        raise FoldError(f"{path} is not valid JSON: {error}; {remedy}") from error
-    if not isinstance(document, dict) or key not in document:
-        raise FoldError(f"{path} holds no `{key}`; {remedy}")
-    found = document.get("schema_version", version)
-    if isinstance(found, int) and found > version:
-        raise FoldError(f"{path} has version {found}, and this Fold reads {version}; upgrade Fold")
-    try:
-        return msgspec.convert(document, kind)
-    except msgspec.ValidationError as error:
-        raise FoldError(f"{path} is damaged: {error}; {remedy}") from error
-
-
-def read_report(path: Path) -> Report:
-    remedy = "write it with `fold scan --format json --output FILE`"
-    report = _read(path, Report, "findings", REPORT_SCHEMA_VERSION, remedy)
-    report.directory = report.directory or os.getcwd()
-    return report
-
 
 def read_tasks(folder: Path) -> list[FindingConfirmationTask]:
     remedy = "name a folder that `fold fuzz prep` has written"
-    return _read(folder / TASKS, Tasks, "tasks", SCHEMA_VERSION, remedy).tasks
+    return read_generated(folder / TASKS, Tasks, "tasks", SCHEMA_VERSION, remedy).tasks
 
 
 def choose(report: Report, ids: list[str]) -> list[Finding]:
@@ -79,19 +49,8 @@ def changed_files(report: Report) -> list[str]:
     ]
 
 
-def make_folder(folder: Path) -> Path:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise FoldError(f"cannot make {folder}: {error.strerror}; name another folder") from error
-    return folder.resolve()
-
-
 def write(path: Path, document: object) -> None:
-    try:
-        path.write_text(render_json(document))
-    except OSError as error:
-        raise FoldError(f"cannot write {path}: {error.strerror}; name another folder") from error
+    replace_file(path, render_json(document))
 
 
 def write_tasks(folder: Path, tasks: list[FindingConfirmationTask]) -> None:

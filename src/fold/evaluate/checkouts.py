@@ -52,13 +52,14 @@ def _git(checkout: Path, *arguments: str) -> bytes:
 
 
 @contextmanager
-def unpacked(checkout: Path, revision: str) -> Iterator[Path]:
+def unpacked(checkout: Path, revision: str, only: str = "") -> Iterator[Path]:
+    """The C and C++ files, or else all that is in the folder `only`."""
     names = (
         _git(checkout, "ls-tree", "-rz", "--name-only", revision)
         .decode(errors="replace")
         .split("\0")
     )
-    sources = [name for name in names if name.endswith(_SOURCE_SUFFIXES)]
+    sources = [only] if only else [name for name in names if name.endswith(_SOURCE_SUFFIXES)]
     archive = _git(checkout, "archive", revision, "--", *sources)
     with tempfile.TemporaryDirectory() as folder, tarfile.open(fileobj=io.BytesIO(archive)) as tar:
         tar.extractall(folder, filter="data")

@@ -132,3 +132,6 @@ class Report(Struct):
     lanes: dict[str, Coverage] = field(default_factory=dict)  # per backend; `coverage` is their sum
     directory: str = ""  # that the paths of findings are relative to
     digests: dict[str, str] = field(default_factory=dict)  # of the files that findings rest on
+    scanned: list[str] = field(default_factory=list)  # the units of every lane
+    settings: dict[str, Any] = field(default_factory=dict)  # that bear on findings, if not default
+    baselined: list[Finding] = field(default_factory=list)  # those that `--baseline` knows

@@ -71,6 +71,7 @@ class ScanOptions(Struct, kw_only=True):
     cache_mib: Count = 1024
     unit_timeout_seconds: float = 600
     unit_memory_mib: int = 8192
+    baseline: str | None = None
     fail_on: Severity | None = None
     models: list[UserModel] = field(default_factory=list)
     severities: dict[str, Severity] = field(default_factory=dict)

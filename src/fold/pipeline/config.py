@@ -59,7 +59,7 @@ def _read(path: Path) -> dict[str, Any]:
         raise FoldError(f"cannot read {path}: {error.strerror}; check --config") from error
     except tomllib.TOMLDecodeError as error:
         raise FoldError(f"{path} is not valid TOML: {error}; correct it") from error
-    _reject_unknown(document, ("version", "scan", "detectors", "models"), str(path))
+    _reject_unknown(document, ("version", "scan", "detectors", "models", "quality"), str(path))
     if str(document.get("version", CONFIG_VERSION)) != str(CONFIG_VERSION):
         raise FoldError(
             f"{path} has version {document['version']!r}, and this Fold reads 1; upgrade Fold"
@@ -86,6 +86,8 @@ def _read(path: Path) -> dict[str, Any]:
             settings[key] = [part.strip() for part in settings[key].split(",")]
     if isinstance(settings.get("compile_db"), str):
         settings["compile_db"] = str(path.parent / settings["compile_db"])
+    if isinstance(settings.get("baseline"), str):
+        settings["baseline"] = str(path.parent / settings["baseline"].replace("\\", "/"))
     for key in ("paths", "binary"):
         if isinstance(settings.get(key), list):
             settings[key] = [str(path.parent / str(part)) for part in settings[key]]

@@ -32,7 +32,7 @@ OUT_OF_TIME: Final = "the time budget ran out"
 # Options that cannot change what is found in given units.
 _NO_BEARING: Final = frozenset(
     {"paths", "compile_db", "compiler_flags", "processes", "scheduler", "cache_dir", "cache_mib"}
-    | {"budget_seconds", "fail_on", "min_confidence"}
+    | {"budget_seconds", "fail_on", "min_confidence", "baseline"}
 )
 
 
@@ -97,6 +97,7 @@ class Run:
         """One unit per task, without its bodies. A task's `path` names it if it fails."""
         coverage = self.coverage
         coverage.units += len(tasks)
+        self.report.scanned += dict.fromkeys(shown_path(task.path) for task in tasks)
         results = self._extract(extractor, tasks, recipe)
         units: list[Unit] = []
         for index, task in enumerate(tasks):

@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from pathlib import Path
 from typing import final
 
 from fold.detectors.registry import detector_named, select
@@ -10,6 +11,8 @@ from fold.model.errors import FoldError
 from fold.model.finding import CONFIDENCES, Coverage, Finding, Report
 from fold.model.options import ScanOptions
 from fold.model.profile import Profile
+from fold.pipeline.baseline import apply_baseline
+from fold.pipeline.baseline_file import read_baseline, settings_of
 from fold.pipeline.lanes import lane_named, route
 from fold.pipeline.run import OUT_OF_TIME, Progress, Run
 from fold.pipeline.sources import Sources, file_digest, shown_path
@@ -34,6 +37,8 @@ class Scan:
         report = Report(detectors=list(select(options.scope, options.detectors)))
         for name in options.severities:
             detector_named(name)
+        report.settings = settings_of(options)
+        baseline = read_baseline(Path(options.baseline)) if options.baseline else None
         has_analysed = False
         for name, paths in route(options).items():
             run = Run(options, report, self._sources, self.progress, self._until, self.is_profiled)
@@ -48,6 +53,8 @@ class Scan:
         if not has_analysed:
             raise FoldError(f"nothing could be analysed: {_why_nothing(report.coverage)}")
         _record_sources(report)
+        if baseline is not None:
+            apply_baseline(report, baseline, Path(str(options.baseline)))
         self._measure()
         return report
 

@@ -52,13 +52,13 @@ def _place(place: Location) -> str:
     return f"{place.path}{where} in {place.function}" if place.function else place.path + where
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Source text must not be able to send commands to the terminal."""
     return "".join(c if c.isprintable() else "?" for c in text.replace("\t", " " * _TAB))
 
 
 def _width(text: str) -> int:
-    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in _printable(text))
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in printable(text))
 
 
 @final
@@ -77,9 +77,9 @@ class _Writer:
         steps = finding.trace or [fault]
         margin = " " * len(str(max(step.line for step in steps)))
         title = self._paint(finding.severity, f"{finding.severity}[{finding.detector}]")
-        self.lines.append(title + self._paint("bold", f": {_printable(finding.message)}"))
+        self.lines.append(title + self._paint("bold", f": {printable(finding.message)}"))
         arrow = self._paint("frame", f"{margin}-->")
-        self.lines.append(f"{arrow} {_printable(_place(place))}")
+        self.lines.append(f"{arrow} {printable(_place(place))}")
         bar = self._paint("frame", f"{margin} |")
         self.lines.append(bar)
         shown = place.path, place.function, 0
@@ -87,7 +87,7 @@ class _Writer:
             if not step.line:
                 if len(steps) > 1:
                     text = f"{number}. {step.address or 0:#x} in {step.function}: {step.message}"
-                    self.lines.append(f"{bar} {_printable(text)}")
+                    self.lines.append(f"{bar} {printable(text)}")
                 continue
             if (step.path, step.function) != shown[:2]:
                 marker = self._paint("frame", f"{margin}:::")
@@ -113,9 +113,7 @@ class _Writer:
         reason = f": {_GROUNDS[evidence.ground]}" if evidence.ground else ""
         notes.append(f"{finding.confidence}{reason} (id {finding.id})")
         notes += _confirmation_notes(finding)
-        self.lines += [
-            f"{self._paint('frame', f'{margin} =')} {_printable(note)}" for note in notes
-        ]
+        self.lines += [f"{self._paint('frame', f'{margin} =')} {printable(note)}" for note in notes]
         self.lines.append("")
 
     def _excerpt(self, step: Step, margin: str, label: str, style: str, with_source: bool) -> None:
@@ -125,10 +123,10 @@ class _Writer:
         )
         if with_source:
             number = self._paint("frame", f"{step.line:>{len(margin)}} |")
-            self.lines.append(f"{number} {_printable(source[start : start + _WIDEST_EXCERPT])}")
+            self.lines.append(f"{number} {printable(source[start : start + _WIDEST_EXCERPT])}")
         indent = " " * _width(source[start : step.column - 1])
         pointer = self._paint(
-            style, f"{'-' if style == 'frame' else '^'} {_printable(label)}".rstrip()
+            style, f"{'-' if style == 'frame' else '^'} {printable(label)}".rstrip()
         )
         self.lines.append(f"{self._paint('frame', f'{margin} |')} {indent}{pointer}")
 
@@ -152,6 +150,9 @@ class _Writer:
         self._gaps("Cut short", "function", coverage.cut_short)
         self._gaps("Left out", "file", coverage.left_out)
         self.lines += _limits(coverage)
+        if report.baselined:
+            known = counted(len(report.baselined), "finding")
+            self.lines.append(f"Known to the baseline: {known}.")
         self.lines += [f"Hint: {hint}." for hint in coverage.hints]
 
     def _gaps(self, title: str, noun: str, gaps: list[Gap]) -> None:
@@ -160,7 +161,7 @@ class _Writer:
         self.lines.append(self._paint("warning", f"{title}: {counted(len(gaps), noun)}"))
         for gap in gaps[:_MOST_GAPS]:
             subject = f"{gap.path}, {gap.function}" if gap.function else gap.path
-            self.lines.append(f"  {_printable(subject)}: {_printable(gap.reason)}")
+            self.lines.append(f"  {printable(subject)}: {printable(gap.reason)}")
         if len(gaps) > _MOST_GAPS:
             self.lines.append(f"  and {len(gaps) - _MOST_GAPS:,} more; --format json lists all")
 

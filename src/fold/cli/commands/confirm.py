@@ -9,6 +9,7 @@ from fold.cli.confirming import Format, Ids, OutDir, Processes, check_format, fi
 from fold.cli.output import progress_bar
 from fold.confirm import documents
 from fold.confirm.model import Adapter
+from fold.pipeline.documents import make_folder, read_report
 
 
 def confirm(
@@ -34,9 +35,9 @@ def confirm(
     from fold.confirm.witnesses import write_witnesses
 
     check_format(format)
-    report = documents.read_report(findings)
+    report = read_report(findings)
     chosen = documents.choose(report, id or [])
-    folder = documents.make_folder(out_dir)
+    folder = make_folder(out_dir)
     with progress_bar() as progress:
         settings = session.Settings(say, progress, processes, seconds, tuple(context.obj))
         if adapter == "bounded":

@@ -8,6 +8,7 @@ from typer import Argument, Context, Option, Typer
 from fold.cli.confirming import Format, Ids, OutDir, Processes, check_format, finish, say
 from fold.cli.output import progress_bar, write_result
 from fold.confirm import documents
+from fold.pipeline.documents import make_folder, read_report
 from fold.report.text import counted
 
 fuzz = Typer(help="Confirm findings by running them, with harnesses that Fold writes.")
@@ -23,9 +24,9 @@ def prep(
     """Write a task, a harness and a first seed for each finding. This runs none of your code."""
     from fold.confirm import session
 
-    report = documents.read_report(findings)
+    report = read_report(findings)
     chosen = documents.choose(report, id or [])
-    folder = documents.make_folder(out_dir)
+    folder = make_folder(out_dir)
     with progress_bar() as progress:
         tasks = session.prepare(report, chosen, folder, session.Settings(say, progress, processes))
     lines = [f"{task.finding_id}: {task.obstacle}" for task in tasks if task.obstacle]
@@ -51,7 +52,7 @@ def run(
 
     check_format(format)
     tasks = documents.read_tasks(folder)
-    report = documents.read_report(folder / documents.PREDICTED)
+    report = read_report(folder / documents.PREDICTED)
     folder = folder.resolve()
     with progress_bar() as progress:
         settings = session.Settings(say, progress, processes, seconds, tuple(context.obj))

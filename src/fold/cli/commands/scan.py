@@ -130,6 +130,9 @@ def scan(
     profile: Annotated[
         Path | None, Option(help="Write time and memory figures here, as JSON.")
     ] = None,
+    baseline: Annotated[
+        str | None, Option(help="Leave out the findings that this file knows; see `fold baseline`.")
+    ] = None,
     fail_on: Annotated[
         Severity | None,
         Option(help="Exit with 1 on a finding this severe.", show_default="no gate"),
@@ -176,6 +179,7 @@ def scan(
         "no_cache": no_cache or None,
         "unit_timeout_seconds": unit_timeout_seconds,
         "unit_memory_mib": unit_memory_mib,
+        "baseline": baseline,
         "fail_on": fail_on,
     }
     given = {name: value for name, value in flags.items() if value is not None}

@@ -67,6 +67,7 @@ def scan(run: Run, paths: list[str]) -> list[Finding]:
             results[index] = result
             run.progress("lifting", len(results), len(files))
     coverage.units += len(files)
+    run.report.scanned += map(shown_path, files)
     findings: list[Finding] = []
     for index, path in enumerate(files):
         extracted = results.pop(index, None)

@@ -1,0 +1,59 @@
+"""`fold baseline`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from fold.cli.output import check_writable
+from fold.model.errors import FoldError
+
+
+def baseline(
+    action: Annotated[
+        Literal["create", "update", "prune"],
+        Argument(
+            help="create: exactly these findings. update: add the new ones. "
+            "prune: remove those that no longer occur."
+        ),
+    ],
+    findings: Annotated[Path, Argument(help="A report from `fold scan --format json`.")],
+    output: Annotated[Path, Option(help="The baseline, which is also read if it exists.")],
+    force: Annotated[
+        bool, Option("--force", help="Let `create` drop entries that have been reviewed.")
+    ] = False,
+) -> int:
+    """Record known findings, so that only new ones show and gate. Rationales are kept."""
+    from fold.pipeline.baseline import Match
+    from fold.pipeline.baseline_file import Baseline, read_baseline, write_baseline
+    from fold.pipeline.documents import read_report
+    from fold.report.text import counted
+
+    check_writable(output)
+    report = read_report(findings)
+    is_fresh = action == "create"
+    is_blank = is_fresh and not (output.is_file() and output.stat().st_size)
+    old = Baseline(schema_version=1, findings=[]) if is_blank else read_baseline(output)
+    match = Match(old, report, output)
+    left = match.resolved + match.unseen
+    reviewed = sum(bool(entry.rationale or entry.disposition != "unreviewed") for entry in left)
+    if is_fresh and reviewed and not force:
+        raise FoldError(
+            f"{output} has {counted(reviewed, 'reviewed finding')} that the report lacks; "
+            "use `fold baseline update`, or drop them with --force"
+        )
+    kept = {"create": [], "update": left, "prune": match.unseen}[action]
+    new = match.pinned(match.rewritten(action != "prune", kept), is_fresh)
+    write_baseline(output, new)
+    added, removed = 0 if action == "prune" else len(match.new), len(left) - len(kept)
+    typer.echo(
+        f"{output} holds {counted(len(new.findings), 'finding')}: {added} added, {removed} removed."
+    )
+    if action == "update" and match.resolved:
+        typer.echo(f"{len(match.resolved)} no longer occur; `fold baseline prune` removes them.")
+    if match.unseen and not is_fresh:
+        why = " and ".join(match.differences())
+        why = f"the baseline was made for {why}" if why else "their code was not analysed in full"
+        typer.echo(f"{len(match.unseen)} were kept that this scan could not have shown: {why}.")
+    return 0

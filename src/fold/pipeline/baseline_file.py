@@ -1,0 +1,101 @@
+"""The one format of baselines and dispositions."""
+
+import hashlib
+import json
+import subprocess
+from pathlib import Path
+from typing import Any, Final, Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from fold.detectors.registry import all_detectors
+from fold.model.finding import Report
+from fold.model.options import ScanOptions
+from fold.pipeline.documents import open_document, replace_file
+
+BASELINE_SCHEMA_VERSION: Final = 1
+
+Disposition = Literal["unreviewed", "accepted-risk", "actionable", "false-positive"]
+
+# The options, besides detectors and units, that decide which findings a report holds.
+_SETTINGS: Final = (
+    *("report_scope", "complexity_threshold", "min_body_stmts", "clone_type", "clone_min_score"),
+    *("include_latent", "min_confidence", "per_query_ms", "models", "changed_since"),
+    *("features", "all_features", "no_default_features", "all_functions"),
+)
+
+
+class Entry(Struct, forbid_unknown_fields=True):
+    id: str
+    detector: str
+    path: str
+    function: str = ""
+    disposition: Disposition = "unreviewed"
+    rationale: str = ""
+    signature: str = ""  # what is left of the ID when the file is renamed
+
+
+class Baseline(Struct, kw_only=True, forbid_unknown_fields=True):
+    schema_version: Literal[1]
+    labels: str = ""  # who or what gave the dispositions
+    project: str = ""
+    revision: str | None = ""
+    unit_set_fingerprint: str = ""
+    configuration_fingerprint: str = ""
+    settings: dict[str, Any] = field(default_factory=dict)
+    findings: list[Entry]
+    units: list[str] = field(default_factory=list)
+
+
+def read_baseline(path: Path, needs_rationales: bool = False) -> Baseline:
+    remedy = "write it with `fold baseline create`"
+    document = open_document(path, remedy)
+    baseline = document.decode(Baseline, "findings", BASELINE_SCHEMA_VERSION, remedy)
+    for index, entry in enumerate(baseline.findings):
+        entry.path = document.portable(f"findings[{index}].path", entry.path)
+        if needs_rationales and entry.disposition != "unreviewed" and not entry.rationale.strip():
+            problem = f"`{entry.disposition}` needs a rationale; say why"
+            raise document.error(f"findings[{index}].rationale", problem)
+    baseline.units = [
+        document.portable(f"units[{index}]", unit) for index, unit in enumerate(baseline.units)
+    ]
+    return baseline
+
+
+def write_baseline(path: Path, baseline: Baseline) -> None:
+    """In an order that moved lines do not change, so that its diffs stay small."""
+    baseline.findings.sort(key=lambda entry: (entry.path, entry.function, entry.detector, entry.id))
+    content = {key: value for key, value in msgspec.to_builtins(baseline).items() if value != ""}
+    replace_file(path, json.dumps(content, indent=2, ensure_ascii=False) + "\n")
+
+
+def fingerprint(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def settings_of(options: ScanOptions) -> dict[str, Any]:
+    """Only those that differ from the defaults, so that a new option changes no fingerprint."""
+    given, usual = (json.loads(msgspec.json.encode(it)) for it in (options, ScanOptions()))
+    return {name: given[name] for name in _SETTINGS if given.get(name) != usual.get(name)}
+
+
+def configuration_fingerprint(report: Report) -> str:
+    """Detectors that belong to a lane which did not run are no part of it."""
+    idle = {n for n, rule in all_detectors().items() if rule.lane() not in ("", *report.lanes)}
+    names = [name for name in report.detectors if name not in idle]
+    return fingerprint([names, report.settings] if report.settings else names)
+
+
+def git_lines(folder: Path, *arguments: str) -> list[str] | None:
+    """None without git, outside a checkout, or for a revision that it lacks."""
+    command = ["git", "-C", str(folder), "-c", "core.fsmonitor=", "-c", "core.quotePath=false"]
+    try:
+        done = subprocess.run([*command, *arguments], capture_output=True)
+    except OSError:
+        return None
+    return None if done.returncode else done.stdout.decode(errors="replace").splitlines()
+
+
+def revision_of(folder: Path) -> str:
+    return "".join(git_lines(folder, "rev-parse", "--verify", "HEAD") or ())
