@@ -19,6 +19,7 @@ from binary_builds import (
     score,
     score_build,
 )
+from conftest import DEMO
 
 import fold
 
@@ -49,6 +50,12 @@ def test_faults_are_found_and_their_twins_are_not(tmp_path, compiler, level, has
     assert result.faults >= 44
     assert set(result.missed) <= KNOWN_MISSES
     assert result.flagged == []
+
+
+def test_faults_in_the_style_of_real_programs(tmp_path):
+    result = score_build(tmp_path, "gcc", "-O2", False, SOURCES / "programs.c")
+    assert set(result.missed) <= {"missing", "hello"}  # the source lane misses them too
+    assert (result.faults, result.flagged) == (23, [])
 
 
 @pytest.mark.parametrize(("compiler", "level", "has_symbols"), BUILDS)
@@ -201,6 +208,19 @@ def test_hybrid_links_the_lanes_and_keeps_them_apart(project, program):
     assert "--binary" in project.error("scan", ".", "--mode", "hybrid")
 
 
+def test_hybrid_links_an_optimized_build(tmp_path):
+    sources = sorted(DEMO.glob("src/*.c"))
+    binary = compile_program(tmp_path / "a", *sources, f"-I{DEMO / 'include'}", "-g", "-O2")
+    report = fold.scan(DEMO, mode="hybrid", binary=[str(binary)], processes=1)
+    linked = sorted(f.detector for f in report.findings if f.backend == "hybrid")
+    assert linked == ["div-by-zero", "oob", "uaf"]
+
+
+def test_a_file_that_takes_too_long_names_the_remedy():
+    with pytest.raises(fold.FoldError, match="raise --unit-timeout-seconds"):
+        fold.scan("/usr/bin/bash", processes=1, unit_timeout_seconds=0.01)
+
+
 def test_a_folder_is_searched_for_binaries_only_on_request(project, program):
     assert list(fold.scan(project.root, processes=1).lanes) == ["source"]
     assert list(fold.scan(project.root, mode="binary", processes=1).lanes) == ["binary"]
@@ -220,6 +240,7 @@ def test_bad_files_are_named_and_the_others_still_finish(project, program):
         "text": (b"hello", "not an ELF"),
         "foreign": (whole[:18] + b"\x02\x01" + whole[20:], "LOONGARCH, is not supported"),
         "packed": (None, "packed"),
+        "many.a": (b"!<arch>\n" + bytes(80), "static library"),
         "unit.o": (None, "link it first"),
     }
     for name, (content, _) in bad.items():

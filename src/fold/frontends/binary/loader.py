@@ -25,6 +25,8 @@ def load(path: str) -> Image:
     except OSError as error:
         raise BadBinary(f"it cannot be read: {error.strerror}") from error
     container = format_of(content[:64])
+    if content.startswith((b"!<arch>\n", b"!<thin>\n")):
+        raise BadBinary("it is a static library; link it first, and scan the result")
     if not container:
         raise BadBinary("it is not an ELF, PE or Mach-O file")
     if len(content) < _SHORTEST_HEADER:

@@ -34,7 +34,7 @@ _OBJECT_SUFFIXES: Final = (".o", ".obj", ".ko", ".dwo", ".debug")
 
 def claims(path: Path) -> bool:
     """Never a folder: what a source tree holds is build output."""
-    return is_binary(path)
+    return is_binary(path) or (path.suffix == ".a" and path.is_file())
 
 
 def _files(paths: list[str]) -> list[str]:
@@ -75,7 +75,7 @@ def scan(run: Run, paths: list[str]) -> list[Finding]:
             coverage.out_of_time = True
             coverage.left_out.append(Gap(shown_path(path), OUT_OF_TIME))
         elif isinstance(extracted, Lost):
-            coverage.failed.append(Gap(shown_path(path), extracted.reason))
+            coverage.failed.append(Gap(shown_path(path), _with_remedy(extracted.reason)))
         else:
             findings += _scan_one(run, extracted)
     if (
@@ -89,6 +89,13 @@ def scan(run: Run, paths: list[str]) -> list[Finding]:
     if run.report.findings:
         run.profile.count("linked_findings", link_findings(run.report.findings, findings))
     return findings
+
+
+def _with_remedy(reason: str) -> str:
+    for sign, flag in (("did not finish", "timeout-seconds"), ("memory", "memory-mib")):
+        if sign in reason:
+            return f"{reason}; raise --unit-{flag}, or read no code with `--detectors hardening`"
+    return reason
 
 
 def _scan_one(run: Run, extracted: Extracted) -> list[Finding]:
