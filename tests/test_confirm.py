@@ -14,6 +14,7 @@ import yaml
 import fold
 from fold.confirm import documents
 from fold.confirm.adapters.klee import read_ktest
+from fold.confirm.crashes import read_crashes
 from fold.confirm.model import json_schema
 from fold.confirm.seeds import first_seeds, flipped_seeds
 from fold.pipeline.documents import read_report
@@ -160,6 +161,16 @@ def test_bad_reports(project, content, message):
 
 def test_the_published_schema_is_current():
     assert json.loads(SCHEMA.read_text()) == json.loads(json.dumps(json_schema()))
+
+
+@pytest.mark.parametrize("path", ["/usr/src/app/a.c", "/home/me/a.c"])
+def test_the_place_of_a_crash_is_in_the_project(path):
+    (crash,) = read_crashes(
+        "==1==ERROR: AddressSanitizer: heap-buffer-overflow on address 0x50\n"
+        "    #0 0x40 in strlen /usr/src/debug/glibc/strlen.c:3:1\n"
+        f"    #1 0x41 in f {path}:7:2\n"
+    )
+    assert crash.place == ("f", path, 7)
 
 
 def test_reading_a_test_of_klee():

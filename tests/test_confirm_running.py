@@ -166,6 +166,8 @@ def test_a_fuzzer_finds_what_the_solver_cannot(project, adapter, work):
     (result,) = confirm(project, "--adapter", adapter, "--seconds", 60)
     assert result["state"] == "concrete-witness", result["reason"]
     assert work in result["bounds"]
+    assert run(project, "--seconds", 0) == [result]  # too short to find it again
+    assert (project.root / "out" / result["artifacts"][0]["path"]).exists()
 
 
 def test_triton_confirms_findings_in_a_binary(project):

@@ -23,7 +23,7 @@ _UNBUILT_AT: Final = re.compile(r"Fold: unbuilt memory is at (0x[0-9a-f]+)")
 _NAME: Final = re.compile(r"\[[0-9a-f]{16}\]")
 _NULL_PAGES: Final = 1 << 16
 _FOREIGN: Final = re.compile(
-    r"^/usr/(?:include|lib|lib64|local/include|src)/|/include/c\+\+/|/lib/clang/|/(?:compiler-rt|libsanitizer)/"
+    r"^/usr/(?:include|lib|lib64|local/include|src/debug)/|/include/c\+\+/|/lib/clang/|/(?:compiler-rt|libsanitizer)/"
     r"|/(?:harness\.(?:c|cpp)|fold_(?:runtime|heap|world)\.[ch])$"
 )
 # The first pattern that a report's text holds gives its kind.

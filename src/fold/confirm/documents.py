@@ -29,6 +29,13 @@ def read_tasks(folder: Path) -> list[FindingConfirmationTask]:
     return read_generated(folder / TASKS, Tasks, "tasks", SCHEMA_VERSION, remedy).tasks
 
 
+def earlier_witnesses(folder: Path) -> dict[str, FindingConfirmationResult]:
+    if not (folder / RESULTS).exists():
+        return {}
+    known = read_generated(folder / RESULTS, Results, "results", SCHEMA_VERSION, "delete it")
+    return {it.finding_id: it for it in known.results if it.state == "concrete-witness"}
+
+
 def choose(report: Report, ids: list[str]) -> list[Finding]:
     """All findings, or those whose IDs start as given."""
     for wanted in ids:

@@ -174,6 +174,11 @@ def prepare(
     report: Report, findings: list[Finding], folder: Path, settings: Settings
 ) -> list[FindingConfirmationTask]:
     tasks = [task for task, _ in _analyse(report, findings, folder, None, settings)]
+    # What earlier runs showed may be of other sources, unless the report itself says so.
+    (folder / documents.RESULTS).unlink(missing_ok=True)
+    for finding in findings:
+        if finding.confidence != "concrete-witness" and _SAFE_ID.fullmatch(finding.id):
+            shutil.rmtree(folder / finding.id / "reproducer", ignore_errors=True)
     documents.write(folder / documents.PREDICTED, report)
     documents.write_tasks(folder, tasks)
     return tasks
@@ -195,7 +200,7 @@ def run_tasks(
         settings.say(f"this builds and runs the project's code, in a scratch folder{where}")
         if problem:
             settings.say(f"warning: {problem}, so that code can reach your files and the network")
-    results = []
+    results, earlier = [], documents.earlier_witnesses(folder)
     with tempfile.TemporaryDirectory(prefix="fold-") as scratch:
         shared = Path(scratch).resolve()
         builder = Builder(shared, list(settings.libraries))
@@ -207,9 +212,12 @@ def run_tasks(
                 return _unsupported(task, chosen, obstacle or "its id is not one that Fold gives")
             with tempfile.TemporaryDirectory(dir=shared, ignore_cleanup_errors=True) as own:
                 try:
-                    return _run(task, chosen, folder, Path(own), builder, settings.seconds)
+                    result = _run(task, chosen, folder, Path(own), builder, settings.seconds)
                 except (Unsupported, OSError) as problem:
-                    return _unsupported(task, chosen, problem)
+                    result = _unsupported(task, chosen, problem)
+            if result.state != "concrete-witness" and task.finding_id in earlier:
+                return replace(earlier[task.finding_id], other_crashes=result.other_crashes)
+            return result
 
         pool = ThreadPoolExecutor(settings.processes or os.cpu_count())
         try:
@@ -239,8 +247,7 @@ def _run(
         )
     tool = importlib.import_module(f"fold.confirm.adapters.{adapter}")
     tool.check()
-    for earlier in ("reproducer", "other-crashes"):
-        shutil.rmtree(folder / task.finding_id / earlier, ignore_errors=True)
+    shutil.rmtree(folder / task.finding_id / "other-crashes", ignore_errors=True)
     trial = (
         BinaryTrial(task, adapter, folder, scratch, seconds)
         if is_binary
