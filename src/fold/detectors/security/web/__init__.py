@@ -1,0 +1,1 @@
+"""Faults of JavaScript, TypeScript and Python, and secrets in any text."""

@@ -1,0 +1,17 @@
+from fold.detectors.injections import Injection
+
+
+class PathTraversal(Injection):
+    """A request controls the path of a file, and can leave the intended folder with `..`.
+
+        return send_file(os.path.join(UPLOADS, request.args["name"]))
+
+    Keep only the base name, or resolve the path and test that it starts with the folder.
+
+    Not reported: paths that were so treated, or tested for `..`. A test for whether the file
+    exists is reported only if the same input reaches nothing worse.
+    """
+
+    name = "path-traversal"
+    cwe = 22
+    outcome = "the path"

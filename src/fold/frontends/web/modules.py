@@ -1,0 +1,78 @@
+"""The project's files as one analysis sees them, with a record of all that it asked for."""
+
+import posixpath
+from typing import Protocol, final
+
+from fold.frontends.web.imports import Resolver
+from fold.frontends.web.knowledge import Knowledge
+from fold.frontends.web.scopes import File, Namespace
+from fold.frontends.web.values import Value
+from fold.ir.web import Module
+
+
+class Project(Protocol):
+    def version(self, path: str) -> str:
+        """Names the contents; empty if there is no such file, or folder with a final `/`."""
+
+    def read(self, path: str) -> bytes: ...
+
+    def module(self, path: str) -> Module | None: ...
+
+
+@final
+class Modules:
+    DJANGO = frozenset({"django", "rest_framework"})
+
+    def __init__(self, project: Project, knowledge: Knowledge) -> None:
+        self.knowledge = knowledge
+        self.reads: dict[str, str] = {}  # path -> its version, or `+` if only its being there counts
+        self.fixed_sources: frozenset[str] = frozenset()  # that the current route makes constant
+        self._project = project
+        self._resolver = Resolver(self._exists, self._read)
+        self._files: dict[str, File | None] = {}
+        self._imports: dict[tuple[str, str], Value] = {}
+
+    def _exists(self, path: str) -> bool:
+        if path not in self.reads:
+            self.reads[path] = "+" if self._project.version(path) else ""
+        return bool(self.reads[path])
+
+    def _read(self, path: str) -> bytes:
+        self.reads[path] = self._project.version(path)
+        return self._project.read(path)
+
+    def file(self, path: str | None) -> File | None:
+        if path is None:
+            return None
+        if path not in self._files:
+            self.reads[path] = self._project.version(path)
+            module = self._project.module(path)
+            self._files[path] = File(path, module) if module else None
+        return self._files[path]
+
+    def imported(self, importer: File, name: str) -> Value:
+        key = importer.path, name
+        if key not in self._imports:
+            self._imports[key] = self._import(importer, name)
+        return self._imports[key]
+
+    def _import(self, importer: File, name: str) -> Value:
+        if importer.language == "python":
+            stem = self._resolver.python_stem(importer.path, name)
+            if stem is None:
+                return Value(path=name)
+            package = self._package(stem)
+            # A folder of the same name, such as `flask/` with examples, does not hide a library.
+            return Value(path="" if package.file else name, code=(package,))
+        file = self.file(self._resolver.script(importer.path, name))
+        if file is not None:
+            return Value(code=(Namespace(file.path, file),))
+        library = name.removeprefix("node:").replace("/", ".")
+        return Value(path="request-client" if library == "request" else library)
+
+    def _package(self, stem: str) -> Namespace:
+        return Namespace(stem, self.file(self._resolver.python_file(stem)))
+
+    def inner(self, package: Namespace, name: str) -> Value | None:
+        stem = posixpath.join(package.stem, name)
+        return Value(code=(self._package(stem),)) if self._resolver.is_python_module(stem) else None

@@ -1,0 +1,215 @@
+"""The routes that a file declares, and what authenticates the callers of each."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Final, final
+
+from fold.ir.outline import Spot
+from fold.ir.web import Module, Node, Route, dotted, walk
+
+VERBS: Final = frozenset({"get", "post", "put", "patch", "delete", "head", "options"})
+METHODS: Final = frozenset(verb.upper() for verb in VERBS)
+DJANGO_ROUTES: Final = frozenset({"django.urls.path", "django.urls.re_path"})
+FRAMEWORKS: Final = frozenset({"flask", "django", "rest_framework", "fastapi", "starlette"})
+
+_GUARD: Final = re.compile(
+    r"(?:^| )(?:auth|auth[nz]|authed|authenticat\w+|authori[sz]\w+|passport|protect|protected|jwt"
+    r"|acl|rbac|guards?|secured|permissions?|deny all"
+    r"|(?:login|admin|staff member|superuser|token|roles?|api key|session)s? (?:required|only)"
+    r"|(?:requires?|ensure|check|verify|assert|has|is|only|with|need|needs|validate) "
+    r"(?:\w+ )?(?:login|logged|signed|admin|roles?|scopes?|token|session|api key|staff|owner|access)"
+    r"|requires? (?:\w+ )?user|current (?:active )?(?:user|superuser|admin)|user passes test"
+    r"|server session|get session|oauth2 scheme)(?: |$)"
+)
+_OPEN: Final = re.compile(r"(?:^| )(?:allow any|public|anonymous|login not required|skip auth)(?: |$)")
+_REFUSALS: Final = frozenset({"401", "403"})
+_CLIENTS: Final = re.compile(r"(?i)axios|client|http|agent|\(\)")
+_NEXT_ROUTE: Final = re.compile(r"(?:^|/)(?:app(/.*)?/route|pages(/api(?:/.*?)?)(?:/index)?)\.[jt]s$")
+_VIEW_BASE: Final = re.compile(r"(?:View|ViewSet|Resource)$")
+
+
+def words_of(name: str) -> str:
+    """`requireAuth` and `require_auth` are both `require auth`."""
+    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+\d*", name)).lower()
+
+
+def is_guard(name: str) -> bool:
+    return bool(_GUARD.search(words_of(name)))
+
+
+def is_route_decorator(node: Node) -> bool:
+    callee = node.parts[0] if node.kind == "call" else node
+    if callee is node or callee.kind != "member":
+        return False
+    pattern = pattern_of(node)
+    return callee.text in ("route", "api_route") or (callee.text in VERBS and pattern[:1] in "/")
+
+
+def pattern_of(call: Node) -> str:
+    first = call.parts[1] if len(call.parts) > 1 else call
+    first = first.parts[0] if first.kind == "keyword" else first
+    return first.text if first.kind == "text" else "\0"
+
+
+def routes_of(path: str, module: Module) -> list[Route]:
+    return sorted(_Reader(path, module).routes(), key=lambda route: route.spot)
+
+
+@final
+class _Reader:
+    def __init__(self, path: str, module: Module) -> None:
+        self._path = path
+        self._module = module
+        self._nodes = list(walk(module.body))
+        self._values = {it.parts[0].text: it.parts[1] for it in self._nodes if it.kind == "declare"}
+        self._shared: dict[str, list[tuple[str, list[str]]]] = defaultdict(list)  # by router
+
+    def routes(self) -> Iterator[Route]:
+        if self._module.language == "python":
+            return self._python_routes()
+        found = _NEXT_ROUTE.search(self._path)
+        return self._next_routes(found) if found else self._express_routes()
+
+    def _guards(self, wrappers: Iterable[Node], handler: Node | None = None) -> list[str]:
+        """By their names, or by what they do: turn callers away with 401 or 403."""
+        found = []
+        for node in (inner for wrapper in wrappers for inner in _outside_functions(wrapper)):
+            if node.kind in ("name", "member") and (is_guard(node.text) or self._refuses(node.text)):
+                found.append(node.text)
+        for node in walk(handler.parts[1]) if handler and handler.kind == "function" else ():
+            name = node.parts[0].text if node.kind == "call" else ""
+            if (name and (is_guard(name) or self._refuses(name))) or node.text == "is_authenticated":
+                found.append(name or node.text)
+            elif _is_refusal(node):
+                found.append("a check of its own")
+        return list(dict.fromkeys(found))
+
+    def _refuses(self, name: str) -> bool:
+        helper = self._values.get(name)
+        return bool(helper and helper.kind == "function" and any(map(_is_refusal, walk(helper))))
+
+    def _route(self, at: Node, name: str, key: tuple[str, str, str], guards: list[str]) -> Route:
+        method, pattern, router = key
+        inherited = [
+            guard
+            for start, shared in self._shared[router]
+            if pattern.startswith(start)
+            for guard in shared
+        ]
+        spot = Spot(self._path, at.line, at.column, name or f"{method} {pattern}")
+        return Route(spot, method, pattern, f"{self._path}:{router}", [*inherited, *guards])
+
+    def _express_routes(self) -> Iterator[Route]:
+        for node in self._nodes:
+            callee = node.parts[0] if node.kind == "call" else node
+            if callee is node or callee.kind != "member" or len(node.parts) < 2:
+                continue
+            holder, given, pattern = callee.parts[0], node.parts[1:], pattern_of(node)
+            while holder.kind == "call" and holder.parts[0].kind == "member" and pattern == "\0":
+                if holder.parts[0].text == "route":
+                    given, pattern = [holder, *given], pattern_of(holder)
+                holder = holder.parts[0].parts[0]
+            router, has_pattern = dotted(holder), pattern.startswith("/")
+            if callee.text == "use":
+                start = pattern.rstrip("*") if has_pattern else ""
+                self._shared[router].append((start, self._guards(given)))
+            elif callee.text in VERBS | {"all"} and has_pattern and self._is_served(router, given):
+                last = given[-1]
+                handler = next((it for it in walk(last) if it.kind == "function"), None)
+                guards = self._guards(given[1:], handler or self._values.get(last.text))
+                method = callee.text.upper().replace("ALL", "ANY")
+                yield self._route(node, "", (method, pattern, router), guards)
+
+    def _is_served(self, router: str, given: list[Node]) -> bool:
+        """A client's `api.get("/users", options)` looks much the same."""
+        if len(given) < 2 or _CLIENTS.search(router) or given[-1].kind in ("table", "text"):
+            return False
+        made = dotted(self._values[router]) if router in self._values else ""
+        is_router = re.search(r"(?i)(?:app|router|routes|server|express|fastify)(?:\(\))?$", router)
+        return bool(is_router or re.search(r"(?i)express|router", made)) or given[-1].kind == "function"
+
+    def _next_routes(self, match: re.Match[str]) -> Iterator[Route]:
+        pattern = re.sub(r"/\([^/]*\)", "", match[1] or match[2] or "/")
+        for node in self._nodes:
+            if node.kind != "declare" or node.text != "export":
+                continue
+            name, value = node.parts[0].text.removeprefix("exports."), node.parts[1]
+            if name in METHODS or (name == "default" and match[2]):
+                inner = [self._values.get(it.text, it) if it.kind == "name" else it for it in walk(value)]
+                handler = next((it for it in inner if it.kind == "function"), None)
+                key = name.replace("default", "ANY"), pattern, ""
+                route = self._route(node, name, key, self._guards([value], handler))
+                route.router = self._path[: match.start()] + "/"
+                yield route
+
+    def _python_routes(self) -> Iterator[Route]:
+        for router, value in self._values.items():
+            if value.kind == "call" and dotted(value).endswith(("APIRouter()", "FastAPI()")):
+                self._shared[router].append(("", self._guards(value.parts[1:])))
+        functions = [it for it in self._nodes if it.kind == "function"]
+        for function in functions:
+            for hook in function.parts[2].parts:
+                if hook.kind == "member" and hook.text == "before_request":
+                    guards = self._guards(function.parts[2].parts, function)
+                    guards += filter(is_guard, [function.text])
+                    self._shared[dotted(hook.parts[0])].append(("", guards))
+        for function in functions:
+            yield from self._decorated(function)
+        is_django = any(it.startswith(("django", "rest_framework")) for it in self._module.imports)
+        if is_django and "views" in posixpath.splitext(self._path)[0].split("/")[-2:]:
+            yield from self._django_views()
+
+    def _decorated(self, function: Node) -> Iterator[Route]:
+        decorators = function.parts[2].parts
+        for position, decorator in enumerate(decorators):
+            if not is_route_decorator(decorator):
+                continue
+            # A decorator above the route wraps a function that is already registered.
+            wrappers = [*decorator.parts[2:], *decorators[position + 1 :]]
+            for parameter in function.parts[0].parts:
+                wrappers += [*parameter.parts[1:], Node("name", parameter.text, [], 0, 0)]
+            wrappers = [it for it in wrappers if not is_route_decorator(it)]
+            callee = decorator.parts[0]
+            listed = {it.text.upper() for it in walk(decorator) if it.kind == "text"} & METHODS
+            for method in sorted(listed) or [callee.text.upper() if callee.text in VERBS else "GET"]:
+                key = method, pattern_of(decorator).replace("\0", "?"), dotted(callee.parts[0])
+                route = self._route(decorator, function.text, key, self._guards(wrappers, function))
+                route.is_public = _says_open(wrappers)
+                yield route
+
+    def _django_views(self) -> Iterator[Route]:
+        for statement in self._module.body.parts:
+            view = statement.parts[1] if statement.kind == "declare" else statement
+            if view.kind == "function" and not view.text.startswith("_"):
+                parameters, wrappers = view.parts[0].parts, view.parts[2].parts
+                is_called = any(it.kind == "call" and it.parts[0].text == view.text for it in self._nodes)
+                if is_called or not parameters or parameters[0].parts[0].text != "request":
+                    continue
+            elif view.kind == "class" and any(_VIEW_BASE.search(it.text) for it in view.parts[0].parts):
+                wrappers = view.parts
+            else:
+                continue
+            route = self._route(view, view.text, ("ANY", view.text, ""), self._guards(wrappers, view))
+            route.is_public = _says_open(wrappers)
+            yield route
+
+
+def _outside_functions(node: Node) -> Iterator[Node]:
+    yield node
+    for part in node.parts if node.kind != "function" else node.parts[2].parts:
+        yield from _outside_functions(part)
+
+
+def _says_open(wrappers: list[Node]) -> bool:
+    names = (it for node in wrappers for it in _outside_functions(node) if it.kind != "text")
+    return any(_OPEN.search(words_of(it.text)) for it in names)
+
+
+def _is_refusal(node: Node) -> bool:
+    if node.kind == "number":
+        return node.text in _REFUSALS
+    return node.kind in ("name", "member") and bool(
+        re.search(r"(?i)unauthori[sz]ed|forbidden|PermissionDenied", node.text)
+    )

@@ -1,0 +1,125 @@
+"""Variables, functions, classes and modules while code is followed."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple, final
+
+from fold.frontends.web.values import Cleared, Value, joined, settled
+from fold.ir.web import TOP_LEVEL, Module, Node
+
+
+@final
+class Frame:
+    """One run of a function, or the top level of a file."""
+
+    def __init__(self, file: "File", name: str, parent: "Frame | None") -> None:
+        self.file = file
+        self.name = name
+        self.parent = parent
+        self.variables: dict[str, Value] = {}
+        self.rebound: set[str] = set()
+        self.returns: list[tuple[Value, Node, State]] = []
+        self.breaks: list[list[State]] = []
+        self.continues: list[list[State]] = []
+        self.case_ends: list[list[State]] = []
+        self.owner: Class | None = parent.owner if parent else None
+
+
+@final
+class File:
+    """Its variables are worked out one by one, when something asks for them."""
+
+    def __init__(self, path: str, module: Module) -> None:
+        self.path = path
+        self.language = module.language
+        self.body = module.body
+        self.libraries = {name.partition(".")[0].partition("/")[0] for name in module.imports}
+        self.reassigned = frozenset(module.reassigned)
+        self.frame = Frame(self, TOP_LEVEL, None)
+        self.bindings: dict[str, list[Node]] = defaultdict(list)
+        self.wildcards: list[str] = []
+        self.asked: set[str] = set()
+        self._index(module.body)
+
+    def _index(self, node: Node) -> None:
+        if node.kind in ("declare", "assign"):
+            for name in bound_names(node.parts[0]):
+                self.bindings[name].append(node)
+        elif node.kind == "everything":
+            self.wildcards.append(node.text)
+        elif node.kind in ("block", "if", "try"):
+            for part in node.parts:
+                self._index(part)
+
+
+def bound_names(target: Node) -> Iterator[str]:
+    if target.kind == "name":
+        yield target.text
+    elif target.kind in ("list", "table", "spread"):
+        for part in target.parts:
+            yield from bound_names(part)
+    elif target.kind in ("pair", "default", "member", "index"):
+        yield from bound_names(target.parts[target.kind == "pair"])
+
+
+@final
+class Closure:
+    def __init__(self, node: Node, frame: Frame, owner: "Class | None" = None) -> None:
+        self.node = node
+        self.frame = frame
+        self.owner = owner
+        own = f"{owner.node.text}.{node.text}" if owner else node.text
+        self.name = own if node.text else frame.name
+        self.usual_result: Value | None = None  # when nothing is known of its arguments
+
+
+@final
+class Class:
+    def __init__(self, node: Node, frame: Frame, bases: list[Value]) -> None:
+        self.node = node
+        self.frame = frame
+        self.bases = bases
+        self.members: dict[str, Value] = {}
+        self.usual_instance: Value | None = None
+
+    def find(self, name: str, depth: int = 0) -> Value | None:
+        if name in self.members:
+            return self.members[name]
+        for base in self.bases if depth < 8 else ():
+            for code in base.code:
+                if isinstance(code, Class) and (found := code.find(name, depth + 1)):
+                    return found
+        return None
+
+
+class Namespace(NamedTuple):
+    """A module of the project, or a folder of Python modules."""
+
+    stem: str  # its path, without a suffix
+    file: File | None
+
+
+class Method(NamedTuple):
+    closure: Closure
+    receiver: Value
+
+
+Code = Closure | Class | Namespace | Method
+
+
+class State(NamedTuple):
+    variables: dict[str, Value]
+    cleared: Cleared
+
+
+def merged(states: list[State]) -> State:
+    variables, cleared = states[0]
+    for other in states[1:]:
+        variables = dict(variables)
+        for name in [*variables, *(name for name in other.variables if name not in variables)]:
+            one, two = variables.get(name), other.variables.get(name)
+            if one is not two:
+                sides = [settled(v, c) for v, c in ((one, cleared), (two, other.cleared)) if v]
+                variables[name] = joined(sides[0], sides[-1])
+        cleared &= other.cleared
+    return State(variables, cleared)

@@ -1,0 +1,254 @@
+"""What is known of a value while code is followed. Values never change; variables get new ones."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Final, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from fold.ir.outline import Spot
+
+if TYPE_CHECKING:
+    from fold.frontends.web.scopes import Class, Code
+
+SQL: Final = "sql-injection"
+COMMAND: Final = "command-injection"
+PATH: Final = "path-traversal"
+SSRF: Final = "ssrf"
+HTML: Final = "unsafe-html"
+JWT: Final = "jwt-unsafe"
+EVERY_KIND: Final = frozenset({SQL, COMMAND, PATH, SSRF, HTML, JWT})
+NORMALIZED: Final = "normalized"  # no `..` is left in it, so a test of its start means something
+
+HOLE: Final = "\0"  # in a sketch, for text that is not known
+UNKNOWN: Final = object()
+
+_MOST_TAINTS: Final = 6
+_MOST_STEPS: Final = 10
+_MOST_CONSTANTS: Final = 4
+_LONGEST_TEXT: Final = 2000
+_LONGEST_ORIGIN: Final = 8
+_DEEPEST: Final = 4
+# What follows can change the path or the query of a URL, but not where it is sent.
+_HOST_IS_FIXED: Final = re.compile(
+    r"(?:[\w\0]+:)?//[^/?#]+[/?#]|/[^/]|(?![\w\0]*:/)[^/?#]+(?:/(?!/)|[?#])"
+)
+
+Origin = tuple[str, ...]  # a source, and the way to a part of it
+Cleared = frozenset[tuple[Origin, str]]  # input that a test has shown to be safe for a kind of sink
+
+
+class Taint(NamedTuple):
+    origin: Origin
+    safe: frozenset[str]
+    steps: tuple[tuple[Spot, str], ...]
+
+
+Taints = tuple[Taint, ...]
+
+
+class Value(Struct, eq=False):
+    constant: object = UNKNOWN
+    maybe: tuple[object, ...] = ()  # some of the constants that it can be
+    sketch: str = ""  # of a string that is partly known
+    taints: Taints = ()  # of a container: of the members that are not listed
+    held: Taints = ()  # of those that are
+    path: str = ""  # how it is reached from a library, as `sqlite3.connect().cursor()`
+    items: "tuple[Value, ...] | None" = None
+    fields: "Mapping[object, Value] | None" = None
+    is_data: bool = False  # no string, so a framework sends it as JSON
+    is_whole: bool = False  # its `fields` are all that it has
+    code: "tuple[Code, ...]" = ()
+    classes: "tuple[Class, ...]" = ()  # that it is an instance of
+    if_true: Cleared = frozenset()
+    if_false: Cleared = frozenset()
+
+    @property
+    def every_taint(self) -> Taints:
+        return united(self.taints, self.held)
+
+    @property
+    def text(self) -> str:
+        """With holes."""
+        if self.constant is UNKNOWN:
+            return self.sketch or HOLE
+        return str(self.constant)
+
+    @property
+    def constants(self) -> tuple[object, ...]:
+        return self.maybe if self.constant is UNKNOWN else (self.constant,)
+
+    @property
+    def fields_by_name(self) -> "dict[str, Value]":
+        return {str(key): value for key, value in (self.fields or {}).items()}
+
+    @property
+    def truth(self) -> bool | None:
+        return None if self.constant is UNKNOWN else bool(self.constant)
+
+
+CLEAN: Final = Value()
+NULL: Final = Value(None)
+
+
+def united(*groups: Taints) -> Taints:
+    filled = [group for group in groups if group]
+    if len(filled) < 2:
+        return filled[0] if filled else ()
+    kept: dict[object, Taint] = {}
+    for group in filled:
+        for taint in group:
+            kept.setdefault(taint[:2], taint)
+    return tuple(sorted(kept.values(), key=lambda taint: len(taint.safe))[:_MOST_TAINTS])
+
+
+def taints_of(values: Iterable[Value]) -> Taints:
+    return united(*[taints for value in values for taints in (value.taints, value.held)])
+
+
+def made_safe(taints: Taints, kinds: Iterable[str]) -> Taints:
+    changed = [taint._replace(safe=taint.safe.union(kinds)) for taint in taints]
+    return tuple(taint for taint in changed if not taint.safe >= EVERY_KIND)
+
+
+def part_of(taints: Taints, name: str) -> Taints:
+    """A test of a part says nothing of the whole."""
+    return tuple(
+        taint._replace(origin=(*taint.origin[: _LONGEST_ORIGIN - 1], name)) for taint in taints
+    )
+
+
+def clearing(taints: Taints, kinds: Iterable[str]) -> Cleared:
+    return frozenset((taint.origin, kind) for kind in kinds for taint in taints)
+
+
+def after_tests(taints: Taints, cleared: Cleared) -> Taints:
+    found: Taints = ()
+    for taint in taints:
+        kinds = [kind for origin, kind in cleared if taint.origin[: len(origin)] == origin]
+        found += made_safe((taint,), kinds) if kinds else (taint,)
+    return found
+
+
+def settled(value: Value, cleared: Cleared, depth: int = 0) -> Value:
+    """With what the tests on this path have shown, before it meets the values of other paths."""
+    if not cleared or not (value.taints or value.held):
+        return value
+    found = replace(
+        value, taints=after_tests(value.taints, cleared), held=after_tests(value.held, cleared)
+    )
+    if value.held and depth < _DEEPEST:
+        if value.items:
+            found.items = tuple(settled(item, cleared, depth + 1) for item in value.items)
+        if value.fields:
+            found.fields = {k: settled(v, cleared, depth + 1) for k, v in value.fields.items()}
+    return found
+
+
+def with_step(value: Value, spot: Spot, message: str) -> Value:
+    if not value.taints:
+        return value
+    taints = tuple(
+        taint
+        if len(taint.steps) >= _MOST_STEPS or _same_line(taint.steps[-1][0], spot)
+        else taint._replace(steps=(*taint.steps, (spot, message)))
+        for taint in value.taints
+    )
+    return replace(value, taints=taints)
+
+
+def _same_line(first: Spot, second: Spot) -> bool:
+    return first.line == second.line and first.path == second.path
+
+
+def sequence(items: Sequence[Value]) -> Value:
+    return Value(held=taints_of(items), items=tuple(items), is_data=True)
+
+
+def with_field(value: Value, key: object, member: Value) -> Value:
+    fields = {**(value.fields or {}), key: member}
+    return replace(value, constant=UNKNOWN, fields=fields, held=taints_of(fields.values()))
+
+
+def with_unknown_member(value: Value, member: Value) -> Value:
+    """Its order and its keys are then no longer known."""
+    taints = united(value.taints, member.every_taint, value.held if value.items is not None else ())
+    sketch = next((it.text for it in (value, member) if it.text != HOLE), "")
+    return replace(value, constant=UNKNOWN, sketch=sketch, taints=taints, items=None, is_whole=False)
+
+
+def any_member(value: Value, name: str) -> Value:
+    members = [*(value.items or ()), *(value.fields or {}).values()]
+    own = Value(taints=part_of(value.taints, name))
+    return joined_all([own, *members[: 4 * _MOST_CONSTANTS], Value(taints=value.held)])
+
+
+def joined_all(values: Sequence[Value]) -> Value:
+    found = values[0] if values else CLEAN
+    for value in values[1:]:
+        found = joined(found, value)
+    return found
+
+
+def joined(first: Value, second: Value, depth: int = 0) -> Value:
+    """A value that may be either."""
+    if first is second:
+        return first
+    is_same = type(first.constant) is type(second.constant) and first.constant == second.constant
+    # An absent value tells nothing of what the other is.
+    shaped = [it for it in (first, second) if it.constant is not None] or [first]
+    found = Value(
+        first.constant if is_same else UNKNOWN,
+        tuple(dict.fromkeys(first.constants + second.constants))[:_MOST_CONSTANTS],
+        _sketch_of_either(first, second),
+        united(first.taints, second.taints),
+        united(first.held, second.held),
+        first.path or second.path,
+        is_data=all(it.is_data for it in shaped if it.taints or it.held or it.is_data)
+        and any(it.is_data for it in shaped),
+        is_whole=all(it.is_whole for it in shaped),
+        code=tuple(dict.fromkeys(first.code + second.code))[: 2 * _MOST_CONSTANTS],
+        classes=tuple(dict.fromkeys(first.classes + second.classes))[: 2 * _MOST_CONSTANTS],
+        if_true=_common(first.if_true, first.truth is False, second.if_true, second.truth is False),
+        if_false=_common(first.if_false, bool(first.truth), second.if_false, bool(second.truth)),
+    )
+    one, other = shaped[0], shaped[-1]
+    if depth >= _DEEPEST:
+        found.taints = found.every_taint
+    elif one.items is not None and other.items is not None and len(one.items) == len(other.items):
+        found.items = tuple(
+            joined(a, b, depth + 1) for a, b in zip(one.items, other.items, strict=True)
+        )
+    elif one.items is not None or other.items is not None:
+        found.taints = found.every_taint
+    elif one.fields is not None or other.fields is not None:
+        fields = {**(one.fields or {}), **(other.fields or {})}
+        for key, member in fields.items():
+            pair = [(it.fields or {}).get(key) or Value(taints=it.taints) for it in (one, other)]
+            fields[key] = member if one is other else joined(pair[0], pair[1], depth + 1)
+        found.fields = fields
+    return found
+
+
+def _sketch_of_either(first: Value, second: Value) -> str:
+    """That of the one with input in it, since only that can reach a sink."""
+    if bool(first.taints) != bool(second.taints):
+        return first.sketch if first.taints else second.sketch
+    texts = [it.text for it in (first, second) if isinstance(it.constant, str) or it.sketch]
+    return max(texts, key=len, default="")
+
+
+def _common(first: Cleared, never_first: bool, second: Cleared, never_second: bool) -> Cleared:
+    return second if never_first else first if never_second else first & second
+
+
+def concatenated(parts: Sequence[Value]) -> Value:
+    text, groups = "", []
+    for part in parts:
+        taints = part.every_taint
+        groups.append(made_safe(taints, [SSRF]) if taints and _HOST_IS_FIXED.match(text) else taints)
+        text = (text + part.text)[:_LONGEST_TEXT]
+    if len(text) < _LONGEST_TEXT and all(part.constant is not UNKNOWN for part in parts):
+        return Value(text)
+    return Value(sketch=text, taints=united(*groups))

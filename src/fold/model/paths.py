@@ -1,0 +1,47 @@
+"""What a file's path and first bytes say about it. Paths are relative, with forward slashes."""
+
+import codecs
+import re
+from typing import Final
+
+LARGEST_FILE: Final = 1 << 20
+
+_TEST: Final = re.compile(
+    r"(?:^|/)(?:tests?|testes|testing|unit_?tests?|specs?|__tests__|__mocks__|e2e|cypress|testdata"
+    r"|fixtures|benches)/"
+    r"|(?:^|/)(?:test_[^/]*|tests?\.\w+|conftest\.py)$|[._-](?:tests?|spec|unittest|cy)\.\w+$"
+)
+_MINIFIED: Final = re.compile(r"[.-]min\.(?:[mc]?js|css)$|\.(?:bundle|chunk)\.js$|\.(?:js|css)\.map$")
+_GENERATED: Final = re.compile(
+    r"_pb2(?:_grpc)?\.pyi?$|[._]pb\.(?:cc|h|c|js|ts)$|[._](?:generated|gen)\.\w+$|\.snap$"
+    r"|(?:^|/)(?:__generated__|generated|dist|\.next)/"
+)
+_GENERATED_MARK: Final = re.compile(
+    rb"(?im)^\W*(?:@generated|(?:code )?(?:auto-?)?generated .*do not (?:edit|modify))"
+)
+_LONGEST_USUAL_LINE: Final = 500
+
+
+def is_test(path: str) -> bool:
+    return bool(_TEST.search(path))
+
+
+def is_binary(data: bytes) -> bool:
+    return b"\0" in data[:8000] and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+
+
+def skipped_by_name(path: str) -> str:
+    """Why it is not read, if it is not."""
+    return "minified" if _MINIFIED.search(path) else "generated" if _GENERATED.search(path) else ""
+
+
+def skipped_by_content(data: bytes, is_code: bool) -> str:
+    if len(data) > LARGEST_FILE:
+        return "larger than 1 MiB"
+    if is_code and len(data) > 4 * _LONGEST_USUAL_LINE and _is_minified(data):
+        return "minified"
+    return "generated" if is_code and _GENERATED_MARK.search(data[:600]) else ""
+
+
+def _is_minified(data: bytes) -> bool:
+    return len(data) > _LONGEST_USUAL_LINE * (data.count(b"\n") + data.count(b"\r") + 1)

@@ -1,0 +1,108 @@
+"""Recognizes secrets in text, for reporting them and for keeping them out of every output."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Final, NamedTuple
+
+MASK: Final = "********"
+
+_TOKENS: Final = {
+    "an AWS access key": r"(?:AKIA|ASIA)[A-Z2-7\d]{16}",
+    "a GitHub token": r"gh[pousr]_[A-Za-z\d]{36,}|github_pat_\w{50,}",
+    "a GitLab token": r"glpat-[\w-]{20,}",
+    "a Slack token": r"xox[abprs]-[A-Za-z\d-]{20,}",
+    "a Slack webhook": r"hooks\.slack\.com/services/T\w+/B\w+/\w{20,}",
+    "a Stripe key": r"[sr]k_live_[A-Za-z\d]{16,}",
+    "a Google API key": r"AIza[\w-]{35}",
+    "an npm token": r"npm_[A-Za-z\d]{36}",
+    "a PyPI token": r"pypi-AgE[\w-]{50,}",
+    "a SendGrid key": r"SG\.[\w-]{22}\.[\w-]{43}",
+    "an API key": r"sk-(?:proj-|ant-|live-)[\w-]{20,}|sk-[A-Za-z\d]{32,}",
+}
+_TOKEN: Final = re.compile(r"\b(?:" + "|".join(f"({it})" for it in _TOKENS.values()) + ")")
+_TOKEN_HINT: Final = re.compile(
+    r"AKIA|ASIA|gh[pousr]_|github_pat_|glpat-|xox|hooks\.slack|k_live_|AIza|npm_|pypi-|SG\.|sk-"
+)
+_PRIVATE_KEY: Final = re.compile(
+    r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?:\\[rn]|[\s\"'+,]|[\w-]+: .*\n)*"
+    r"([A-Za-z\d+/]{40,}[^-]*)"
+)
+_URL_PASSWORD: Final = re.compile(r"://[^\s:/@\"'`]{0,64}:([^\s/@\"'`]{4,128})@([\w.-]+)")
+_SECRET_WORD: Final = re.compile(
+    r"secret|passw(?:or)?d|passphrase|pwd|token|(?:api|access|private|signing|auth|encryption)[_-]?key"
+)
+# What follows that word: the rest of a name that is for the secret itself, then its value.
+_ASSIGNED: Final = re.compile(
+    r"(?i)(?:[_-]?(?:access[_-]?)?key(?:[_-]base)?|_value)?[\"']?\]?(?:\[\d*\])?"
+    r"(?:\s*:\s*&?(?:'static )?(?:str|string|Final))?[ \t]*(?::=|=>|[:=]|(?P<spaced>[ \t]))[ \t]*"
+    r"(?:[bru]?(?P<quote>[\"'`])(?P<quoted>[^\"'`\s]{8,200})(?P=quote)"
+    r"|(?P<bare>[^\s\"'`]{8,200})[ \t\r]*(?:$|[ \t]#))",
+    re.MULTILINE,
+)
+_PLACEHOLDER: Final = re.compile(
+    r"(?i)example|sample|dummy|fake|placeholder|change_?-?(?:me|this|it)|your|replace|redacted|todo"
+    r"|xxxx|\*\*\*|\.\.\.|0000000|\$\{|\$\(|\{\{|%\(|%s|<.*>|\{\w*\}|^[$%@]\w+%?$|^(?:[a-z]+://|[./~])"
+)
+_WORDS: Final = re.compile(r"(?:[A-Za-z][a-z]+\d?|[A-Z]+\d?|[_.:/ -])++[!?]?")
+_LOCAL_HOST: Final = re.compile(r"[^.]*|127\..*|.*(?:example\.\w+|\.test|\.invalid|\.local)")
+_STRING: Final = re.compile(r"([\"'`])(?:\\.|(?!\1).)+\1")
+
+
+class Secret(NamedTuple):
+    start: int
+    end: int
+    kind: str
+    is_certain: bool  # by its own form, and not only by the name that it is given
+
+
+def _looks_made_up(value: str) -> bool:
+    """It is neither words nor a pattern."""
+    counts = Counter(value).values()
+    entropy = -sum(count / len(value) * math.log2(count / len(value)) for count in counts)
+    has_mix = any(c.isalpha() for c in value) and value.isascii()
+    is_words = _WORDS.fullmatch(value) and len(re.findall(r"[A-Z\d]", value.title())) * 3 < len(value)
+    is_name = is_words and (value.isupper() or len(re.findall(r"[A-Z\d]", value)) * 3 < len(value))
+    return has_mix and entropy > 2.7 and not is_name and not re.search(r"\\|\[.*\]|\(.*\)", value)
+
+
+def find_secrets(text: str, is_code: bool = True) -> list[Secret]:
+    """In order. Outside code, a value needs no quotes."""
+    kept: list[Secret] = []
+    for secret in sorted(_candidates(text, is_code), key=lambda it: (it.start, not it.is_certain)):
+        is_real = secret.kind == "a private key" or not _PLACEHOLDER.search(text[secret.start : secret.end])
+        if is_real and (not kept or kept[-1].end <= secret.start):
+            kept.append(secret)
+    return kept
+
+
+def _candidates(text: str, is_code: bool) -> Iterator[Secret]:
+    for found in _TOKEN.finditer(text) if _TOKEN_HINT.search(text) else ():
+        yield Secret(*found.span(), list(_TOKENS)[(found.lastindex or 1) - 1], True)
+    for found in _PRIVATE_KEY.finditer(text):
+        yield Secret(*found.span(), "a private key", True)
+    for found in _URL_PASSWORD.finditer(text):
+        if not _LOCAL_HOST.fullmatch(found[2]) and not re.fullmatch("(?i)pass(?:word)?|secret", found[1]):
+            yield Secret(*found.span(1), "a password in a URL", False)
+    lowered = text.lower()
+    for word in _SECRET_WORD.finditer(lowered if len(lowered) == len(text) else text):
+        given = _ASSIGNED.match(text, word.end())
+        if given is None or (given["bare"] and (is_code or given["spaced"])):
+            continue
+        start = text.rfind("\n", 0, word.start()) + 1
+        if given["spaced"] and not re.match(r"\s*(?:#\s*define|ENV|ARG)\s", text[start : start + 40]):
+            continue
+        group = "quoted" if given["quoted"] else "bare"
+        if _looks_made_up(given[group]):
+            kind = "a password" if word[0].startswith(("pass", "pwd")) else "a secret"
+            yield Secret(*given.span(group), kind, False)
+
+
+def masked(text: str, has_secret: bool = False) -> str:
+    """Columns stay where they are. `has_secret` hides every string, whatever it looks like."""
+    for secret in find_secrets(text, is_code=False):
+        text = text[: secret.start] + "*" * (secret.end - secret.start) + text[secret.end :]
+    if has_secret:
+        return _STRING.sub(lambda it: it[1] + "*" * (len(it[0]) - 2) + it[1], text)
+    return text
