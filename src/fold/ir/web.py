@@ -120,3 +120,4 @@ class Facts(Struct, array_like=True):
     tests: list[TestCase] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     has_markup: bool = False
+    skipped: str = ""  # why it was not parsed

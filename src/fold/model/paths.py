@@ -11,7 +11,9 @@ _TEST: Final = re.compile(
     r"|fixtures|benches)/"
     r"|(?:^|/)(?:test_[^/]*|tests?\.\w+|conftest\.py)$|[._-](?:tests?|spec|unittest|cy)\.\w+$"
 )
-_MINIFIED: Final = re.compile(r"[.-]min\.(?:[mc]?js|css)$|\.(?:bundle|chunk)\.js$|\.(?:js|css)\.map$")
+_MINIFIED: Final = re.compile(
+    r"[.-]min\.(?:[mc]?js|css)$|\.(?:bundle|chunk)\.js$|\.(?:js|css)\.map$"
+)
 _GENERATED: Final = re.compile(
     r"_pb2(?:_grpc)?\.pyi?$|[._]pb\.(?:cc|h|c|js|ts)$|[._](?:generated|gen)\.\w+$|\.snap$"
     r"|(?:^|/)(?:__generated__|generated|dist|\.next)/"

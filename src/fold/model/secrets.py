@@ -62,7 +62,9 @@ def _looks_made_up(value: str) -> bool:
     counts = Counter(value).values()
     entropy = -sum(count / len(value) * math.log2(count / len(value)) for count in counts)
     has_mix = any(c.isalpha() for c in value) and value.isascii()
-    is_words = _WORDS.fullmatch(value) and len(re.findall(r"[A-Z\d]", value.title())) * 3 < len(value)
+    is_words = _WORDS.fullmatch(value) and len(re.findall(r"[A-Z\d]", value.title())) * 3 < len(
+        value
+    )
     is_name = is_words and (value.isupper() or len(re.findall(r"[A-Z\d]", value)) * 3 < len(value))
     return has_mix and entropy > 2.7 and not is_name and not re.search(r"\\|\[.*\]|\(.*\)", value)
 
@@ -71,7 +73,9 @@ def find_secrets(text: str, is_code: bool = True) -> list[Secret]:
     """In order. Outside code, a value needs no quotes."""
     kept: list[Secret] = []
     for secret in sorted(_candidates(text, is_code), key=lambda it: (it.start, not it.is_certain)):
-        is_real = secret.kind == "a private key" or not _PLACEHOLDER.search(text[secret.start : secret.end])
+        is_real = secret.kind == "a private key" or not _PLACEHOLDER.search(
+            text[secret.start : secret.end]
+        )
         if is_real and (not kept or kept[-1].end <= secret.start):
             kept.append(secret)
     return kept
@@ -83,7 +87,9 @@ def _candidates(text: str, is_code: bool) -> Iterator[Secret]:
     for found in _PRIVATE_KEY.finditer(text):
         yield Secret(*found.span(), "a private key", True)
     for found in _URL_PASSWORD.finditer(text):
-        if not _LOCAL_HOST.fullmatch(found[2]) and not re.fullmatch("(?i)pass(?:word)?|secret", found[1]):
+        if not _LOCAL_HOST.fullmatch(found[2]) and not re.fullmatch(
+            "(?i)pass(?:word)?|secret", found[1]
+        ):
             yield Secret(*found.span(1), "a password in a URL", False)
     lowered = text.lower()
     for word in _SECRET_WORD.finditer(lowered if len(lowered) == len(text) else text):
@@ -91,7 +97,9 @@ def _candidates(text: str, is_code: bool) -> Iterator[Secret]:
         if given is None or (given["bare"] and (is_code or given["spaced"])):
             continue
         start = text.rfind("\n", 0, word.start()) + 1
-        if given["spaced"] and not re.match(r"\s*(?:#\s*define|ENV|ARG)\s", text[start : start + 40]):
+        if given["spaced"] and not re.match(
+            r"\s*(?:#\s*define|ENV|ARG)\s", text[start : start + 40]
+        ):
             continue
         group = "quoted" if given["quoted"] else "bare"
         if _looks_made_up(given[group]):

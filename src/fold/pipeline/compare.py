@@ -2,8 +2,10 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import final
+
+from msgspec.structs import astuple
 
 from fold.detectors.base import Comparison, Remark, Survey
 from fold.detectors.registry import detector_named
@@ -12,6 +14,7 @@ from fold.ir.outline import Spot, Syntax
 from fold.ir.program import Program, Unit
 from fold.model.finding import Evidence, Finding, Gap, Location, Step
 from fold.model.ids import fact_id, stable_id
+from fold.model.options import ScanOptions
 from fold.model.profile import Profile
 from fold.pipeline.run import OUT_OF_TIME, Run
 from fold.pipeline.sources import shown_path
@@ -76,6 +79,16 @@ def findings_of(
         column = run.sources.column(spot.path, spot.line, spot.column)
         return Location(shown_path(spot.path), spot.line, column, spot.function)
 
+    return findings_from(name, remarks, provenance, run.options, location)
+
+
+def findings_from(
+    name: str,
+    remarks: Iterable[Remark],
+    provenance: tuple[str, str],
+    options: ScanOptions,
+    location: Callable[[Spot], Location] = lambda spot: Location(*astuple(spot)),
+) -> Iterable[Finding]:
     def step(spot: Spot, message: str, kind: str) -> Step:
         place = location(spot)
         return Step(place.path, place.line, place.column, place.function, message, kind)
@@ -95,7 +108,7 @@ def findings_of(
             stable_id(*identity, seen[identity]),
             name,
             rule.cwe,
-            run.options.severities.get(name) or rule.severity(remark.confidence),
+            options.severities.get(name) or rule.severity(remark.confidence),
             remark.confidence,
             *provenance,
             remark.message,

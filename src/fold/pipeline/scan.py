@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import final
 
 from fold.detectors.registry import detector_named, select
+from fold.detectors.security.web.hardcoded_secret import HardcodedSecret
 from fold.model.errors import FoldError
 from fold.model.finding import CONFIDENCES, Coverage, Finding, Report
 from fold.model.options import ScanOptions
@@ -16,6 +17,7 @@ from fold.pipeline.baseline_file import read_baseline, settings_of
 from fold.pipeline.lanes import lane_named, route
 from fold.pipeline.run import OUT_OF_TIME, Progress, Run
 from fold.pipeline.sources import Sources, file_digest, shown_path
+from fold.pipeline.texts import search_secrets
 
 
 @final
@@ -39,8 +41,10 @@ class Scan:
             detector_named(name)
         report.settings = settings_of(options)
         baseline = read_baseline(Path(options.baseline)) if options.baseline else None
-        has_analysed = False
-        for name, paths in route(options).items():
+        only_secrets = report.detectors == [HardcodedSecret.name]
+        lanes = {} if only_secrets else route(options)
+        has_analysed = not lanes
+        for name, paths in lanes.items():
             run = Run(options, report, self._sources, self.progress, self._until, self.is_profiled)
             found = lane_named(name).scan(run, paths)
             run.finish()
@@ -50,6 +54,13 @@ class Scan:
             self.profile.lanes[name] = run.profile
             self.profile.absorb(run.profile)
             has_analysed |= run.has_analysed
+        if HardcodedSecret.name in report.detectors and options.mode != "binary":
+            run = Run(options, report, self._sources, self.progress, self._until, self.is_profiled)
+            is_default = not (options.compile_db or options.binary)
+            found = search_secrets(run, options.paths or ["."] * is_default)
+            report.findings += self._wanted(found, run.coverage)
+            report.coverage.absorb(run.coverage)
+            self.profile.absorb(run.profile)
         if not has_analysed:
             raise FoldError(f"nothing could be analysed: {_why_nothing(report.coverage)}")
         _record_sources(report)

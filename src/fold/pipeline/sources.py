@@ -9,7 +9,7 @@ from typing import Final, final
 
 from fold.model.text import decode_text
 
-_SUPPRESSION: Final = re.compile(r"(?://|/\*)\s*fold:\s*ignore\[([^\]]*)\]")
+_SUPPRESSION: Final = re.compile(r"(?://|/\*|#)\s*fold:\s*ignore\[([^\]]*)\]")
 
 
 def shown_path(path: str) -> str:
@@ -56,11 +56,10 @@ class Sources:
     def suppresses(self, path: str, line: int, detector: str) -> bool:
         """By a comment on the line, or alone on the line above."""
         above = self.line(path, line - 1)
-        texts = [self.line(path, line), above if above.lstrip().startswith(("//", "/*")) else ""]
-        named = [
-            name
-            for text in texts
-            for found in _SUPPRESSION.findall(text)
-            for name in found.split(",")
-        ]
-        return detector in map(str.strip, named)
+        return detector in suppressed_by(self.line(path, line), above)
+
+
+def suppressed_by(line: str, above: str) -> list[str]:
+    texts = [line, above if re.match(r"\s*(?://|\{?/\*|#(?![a-z]))", above) else ""]
+    found = [names for text in texts for names in _SUPPRESSION.findall(text)]
+    return [name.strip() for names in found for name in names.split(",")]

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Final, final
 
 from fold.model.finding import SEVERITIES, Coverage, Finding, Gap, Location, Report, Step
+from fold.model.secrets import MASK, masked
 
 LineReader = Callable[[str, int], str]
 
@@ -24,11 +25,29 @@ _TAB: Final = 4
 
 
 def render_text(report: Report, read_line: LineReader, colour: bool) -> str:
-    writer = _Writer(read_line, colour)
+    writer = Writer(without_secrets(read_line, report.findings), colour)
     for finding in report.findings:
         writer.finding(finding)
     writer.summary(report)
     return "\n".join(writer.lines) + "\n"
+
+
+def without_secrets(read_line: LineReader, findings: list[Finding]) -> LineReader:
+    """Every writer that shows source lines reads them through this."""
+    places = {
+        (finding.location.path, finding.location.line): finding.location.column
+        for finding in findings
+        if finding.detector == "hardcoded-secret"
+        or finding.evidence.values.get("rule", "").endswith("secret")
+    }
+
+    def read(path: str, line: int) -> str:
+        text, column = read_line(path, line), places.get((path, line))
+        if column is not None and "PRIVATE KEY" in text:
+            return text[: column - 1] + MASK
+        return masked(text, has_secret=column is not None)
+
+    return read
 
 
 def counted(count: int, noun: str) -> str:
@@ -62,7 +81,7 @@ def _width(text: str) -> int:
 
 
 @final
-class _Writer:
+class Writer:
     def __init__(self, read_line: LineReader, colour: bool) -> None:
         self.lines: list[str] = []
         self._read_line = read_line

@@ -121,12 +121,16 @@ class Calls(Expressions):
             return
         written = dotted(node.parts[0])
         for sink in meaning.sinks:
-            self.report(sink, node, written, sinks.reaching(sink, written, holder, arguments, self.cleared))
+            self.report(
+                sink, node, written, sinks.reaching(sink, written, holder, arguments, self.cleared)
+            )
         for rule in meaning.rules:
             taints = sinks.applies(rule, holder, arguments, self.cleared)
             if taints is not None:
                 steps = taints[0].steps if taints else ()
-                flow = Flow(self.spot(node), rule.detector, written, "", steps, rule.id, rule.message)
+                flow = Flow(
+                    self.spot(node), rule.detector, written, "", steps, rule.id, rule.message
+                )
                 self.pending_rules.append((rule, flow))
                 if rule.unless_calls:
                     return
@@ -176,10 +180,15 @@ class Calls(Expressions):
         return replace(found, path=f"{name}()"[:200]) if found and is_part else found
 
     def _response(self, target: Node, response: Value, arguments: Arguments) -> Value:
-        """Its methods chain. Once it has a type other than HTML, nothing that it sends is a page."""
-        headers = {arguments.at(0).text: arguments.at(1), **(arguments.every or [CLEAN])[-1].fields_by_name}
+        """Its methods chain. Once its type is not HTML, nothing that it sends is a page."""
+        headers = {
+            arguments.at(0).text: arguments.at(1),
+            **(arguments.every or [CLEAN])[-1].fields_by_name,
+        }
         types = [it for key, it in headers.items() if key.lower() == "content-type"]
-        types += arguments.positional if target.text in ("type", "contentType", "attachment") else []
+        types += (
+            arguments.positional if target.text in ("type", "contentType", "attachment") else []
+        )
         if not types or "html" in types[0].text:
             return response
         while target.parts and target.kind != "name":
@@ -250,7 +259,11 @@ class Calls(Expressions):
         is_telling = is_local or any(map(_is_telling, arguments.every)) or bool(taints_of(given))
         if not is_telling and closure.usual_result is not None and receiver is None:
             return closure.usual_result
-        limit = _DEEPEST if taints_of(given) or REQUEST in (it.path for it in given) else _DEEPEST_WITHOUT_INPUT
+        limit = (
+            _DEEPEST
+            if taints_of(given) or REQUEST in (it.path for it in given)
+            else _DEEPEST_WITHOUT_INPUT
+        )
         if len(self.stack) > limit or any(running is closure.node for running in self.stack):
             self.unknown_calls += bool(taints_of(given))
             return CLEAN

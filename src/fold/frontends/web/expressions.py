@@ -31,9 +31,16 @@ REQUEST: Final = "request"
 
 _WORDS: Final = {"true": Value(True), "false": Value(False), "null": Value(None)}
 _ARITHMETIC: Final[dict[str, Callable[[Any, Any], object]]] = {
-    **{"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv},
-    **{"//": operator.floordiv, "%": operator.mod},
-    **{"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge},
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
 }
 _SAME_THING: Final = {
     **dict.fromkeys(("flask.request", "flask.globals.request", "quart.request"), REQUEST),
@@ -108,7 +115,7 @@ class Expressions(Statements):
         return file.frame.variables.get(name)
 
     def _work_out(self, file: File, name: str) -> Value:
-        values, cleared = [], self.cleared
+        values, cleared = list[Value](), self.cleared
         for statement in file.bindings.get(name, ()):
             self.run(statement)
             if statement.parts[0].kind in ("member", "index"):
@@ -156,7 +163,9 @@ class Expressions(Statements):
             taints = made_safe(taints, [PATH])
         if not holder.path:
             return Value(taints=taints) if taints else CLEAN
-        return self.reached(key if holder.path == "window" else f"{holder.path}.{key}", node, taints)
+        return self.reached(
+            key if holder.path == "window" else f"{holder.path}.{key}", node, taints
+        )
 
     def own_members(self, holder: Value, name: str, node: Node) -> list[Value]:
         """Those that the project's modules and classes define."""
@@ -188,7 +197,9 @@ class Expressions(Statements):
             return member
         return replace(member, code=(Method(closure, receiver),))
 
-    def reached(self, path: str, node: Node, taints: tuple[Taint, ...] = (), key: str = "") -> Value:
+    def reached(
+        self, path: str, node: Node, taints: tuple[Taint, ...] = (), key: str = ""
+    ) -> Value:
         """A library's object, which is input if a pack says so."""
         path = _SAME_THING.get(path, path)[:_LONGEST_PATH]
         sources = self.modules.knowledge.meaning(self.frame.file.language, path).sources
@@ -252,9 +263,15 @@ class Expressions(Statements):
         right = self._assuming(left, is_and, node.parts[1])
         found = replace(joined(replace(left, taints=()) if is_and else left, right))
         if is_and:
-            found.if_true, found.if_false = left.if_true | right.if_true, left.if_false & right.if_false
+            found.if_true, found.if_false = (
+                left.if_true | right.if_true,
+                left.if_false & right.if_false,
+            )
         else:
-            found.if_true, found.if_false = left.if_true & right.if_true, left.if_false | right.if_false
+            found.if_true, found.if_false = (
+                left.if_true & right.if_true,
+                left.if_false | right.if_false,
+            )
         return found
 
     def _assuming(self, condition: Value, truth: bool, node: Node) -> Value:
@@ -268,7 +285,11 @@ class Expressions(Statements):
         condition = self.value(node.parts[0])
         ways = zip((True, False), node.parts[1:], strict=True)
         return joined_all(
-            [self._assuming(condition, way, it) for way, it in ways if condition.truth in (None, way)]
+            [
+                self._assuming(condition, way, it)
+                for way, it in ways
+                if condition.truth in (None, way)
+            ]
         )
 
     def on_list(self, node: Node) -> Value:
@@ -326,7 +347,9 @@ class Expressions(Statements):
             if member.kind == "declare":
                 name, value = member.parts
                 is_method = value.kind == "function"
-                made.members[name.text] = self.on_function(value, made) if is_method else self.value(value)
+                made.members[name.text] = (
+                    self.on_function(value, made) if is_method else self.value(value)
+                )
         return Value(code=(made,))
 
 

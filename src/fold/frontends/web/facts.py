@@ -27,14 +27,14 @@ def facts_of(path: str, module: Module) -> Facts:
     for function, name, is_top in _functions(module.body, "", True):
         definition = _definition(path, function, name)
         is_visible = not any(it.startswith("_") and it != "__init__" for it in name.split("."))
-        definition.is_exported = is_top and is_visible and (
-            module.language == "python" or name.partition(".")[0] in exported
+        definition.is_exported = (
+            is_top
+            and is_visible
+            and (module.language == "python" or name.partition(".")[0] in exported)
         )
         facts.definitions.append(definition)
-    if is_test(path):
-        facts.tests = tests_of(path, module)
-    else:
-        facts.routes = routes_of(path, module)
+    facts.tests = tests_of(path, module) if is_test(path) else []
+    facts.routes = routes_of(path, module)
     return facts
 
 

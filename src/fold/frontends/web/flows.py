@@ -18,7 +18,9 @@ from fold.ir.web import TOP_LEVEL, Flow, Node, dotted, walk
 _MOST_STEPS: Final = 60_000  # for one function
 _MOST_STEPS_OF_A_FILE: Final = 3_000_000
 _RETURNED_PAGE: Final = Sink(names=[], detector="unsafe-html")
-_REQUEST_TYPE: Final = re.compile(r"(?:\w+\.)?(?:Next|NextApi|Http|Fastify|Auth\w*)?Request(?:<.*)?")
+_REQUEST_TYPE: Final = re.compile(
+    r"(?:\w+\.)?(?:Next|NextApi|Http|Fastify|Auth\w*)?Request(?:<.*)?"
+)
 _HARMLESS_TYPE: Final = re.compile(
     r"(?:(?:Annotated|Optional|[Ll]ist)\[)*(?:\w+\.)?"
     r"(?:int|float|bool|number|boolean|UUID\d?|date|datetime|Decimal|Literal|Response)\b.*"
@@ -72,7 +74,9 @@ class _Finder(Calls):
             calls = [call[2] for call in self.plain_calls if call[:2] == here]
             if not any(is_named(name, rule.unless_calls) for name in calls):
                 self.flows.add(flow)
-        return FileFlows(sorted(self.flows), self.modules.reads, self._cut_short, self.unknown_calls)
+        return FileFlows(
+            sorted(self.flows), self.modules.reads, self._cut_short, self.unknown_calls
+        )
 
     def _attempt(self, code: Closure | Method | None, route: str | None) -> None:
         closure = code.closure if isinstance(code, Method) else code
@@ -132,7 +136,9 @@ class _Finder(Calls):
         libraries = self.frame.file.libraries
         decorators = list(filter(routes.is_route_decorator, function.parts[2].parts))
         patterns = [route] if route is not None else list(map(routes.pattern_of, decorators))
-        is_django = bool(libraries & Modules.DJANGO) or (route is not None and "flask" not in libraries)
+        is_django = bool(libraries & Modules.DJANGO) or (
+            route is not None and "flask" not in libraries
+        )
         is_fastapi = any(self._is_fastapi(it) for it in decorators)
         variables = {name: kind for it in patterns for kind, name in _ROUTE_VARIABLE.findall(it)}
         if patterns and not any(mark in it for it in patterns for mark in "<{\0"):
@@ -172,13 +178,19 @@ class _Finder(Calls):
             return parameter.text in ("dict", "list", "UploadFile")
         return not any("enum." in base.path for base in classes[0].bases)
 
-    def _script_arguments(self, function: Node, parameters: list[Node], is_route: bool) -> list[Value]:
+    def _script_arguments(
+        self, function: Node, parameters: list[Node], is_route: bool
+    ) -> list[Value]:
         names = [parameter.parts[0].text.lstrip("_") for parameter in parameters]
         given = [CLEAN] * len(parameters)
         request, response = Value(path=REQUEST), Value(path=RESPONSE)
         for position, (name, parameter) in enumerate(zip(names, parameters, strict=True)):
             has_response = names[position + 1 :][:1] in (["res"], ["response"], ["reply"], ["resp"])
-            if _REQUEST_TYPE.fullmatch(parameter.text) or name == "req" or (name == REQUEST and has_response):
+            if (
+                _REQUEST_TYPE.fullmatch(parameter.text)
+                or name == "req"
+                or (name == REQUEST and has_response)
+            ):
                 given[position] = request
                 given[position + 1 : position + 1 + has_response] = [response] * has_response
             elif any(dotted(it).removesuffix("()") in _INJECTED for it in parameter.parts[2:]):
@@ -194,7 +206,9 @@ class _Finder(Calls):
         if function.text == "getServerSideProps":
             return [with_field(with_field(context, "req", request), "res", response)]
         exports = self._file.bindings.get("exports.default", ())
-        is_default = any(it.parts[1] is function or it.parts[1].text == function.text for it in exports)
+        is_default = any(
+            it.parts[1] is function or it.parts[1].text == function.text for it in exports
+        )
         if is_default and function.text and _NEXT_PAGE.search(self._file.path):
             return [context]
         if is_route and len(parameters) < 4 and all(it is CLEAN for it in given):

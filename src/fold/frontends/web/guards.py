@@ -64,7 +64,11 @@ def equal(first: Value, second: Value) -> Value:
                 return tested if is_direct else negated(tested)
         if _is_single(tested) and not other.every_taint:
             return Value(if_true=_vouched_for(tested.taints))
-    return Value(if_true=first.if_true | second.if_true) if REGEX in (first.path, second.path) else CLEAN
+    return (
+        Value(if_true=first.if_true | second.if_true)
+        if REGEX in (first.path, second.path)
+        else CLEAN
+    )
 
 
 def negated(test: Value) -> Value:

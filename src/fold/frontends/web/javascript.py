@@ -274,10 +274,14 @@ class JavaScriptLowering(Lowering):
     def _imported_names(self, item: Syntax, module: Node) -> list[Node]:
         if item.type == "namespace_import":
             return [self.declare(item, self.text(name), module) for name in children(item)]
-        pairs = [(self.field_text(it, "name"), self.field_text(it, "alias")) for it in children(item)]
+        pairs = [
+            (self.field_text(it, "name"), self.field_text(it, "alias")) for it in children(item)
+        ]
         return [
             self.declare(item, alias or name, self.make("member", item, name, [module]))
-            for name, alias in (pairs if item.type != "identifier" else [("default", self.text(item))])
+            for name, alias in (
+                pairs if item.type != "identifier" else [("default", self.text(item))]
+            )
         ]
 
     def on_export_statement(self, syntax: Syntax) -> Node:
@@ -300,7 +304,9 @@ class JavaScriptLowering(Lowering):
                 found += [self._export(it, self.text(it), module) for it in children(clause)]
             for item in children(clause) if clause.type == "export_clause" else ():
                 name = self.field_text(item, "name")
-                value = self.make("member" if module else "name", item, name, filter(None, [module]))
+                value = self.make(
+                    "member" if module else "name", item, name, filter(None, [module])
+                )
                 found.append(self._export(item, self.field_text(item, "alias") or name, value))
         if module and not found:
             return self.make("everything", syntax, source)

@@ -1,4 +1,4 @@
-"""Knowledge packs: data files of sources, sinks, sanitizers and rules. docs/web.md has the format."""
+"""Knowledge packs: sources, sinks, sanitizers and rules as data. docs/web.md has the format."""
 
 import fnmatch
 import functools
@@ -161,10 +161,14 @@ class Knowledge:
         shipped = [read_pack(*file) for file in _shipped_files()]
         index: dict[str, list[tuple[str, Row, bool]]] = {}
         for packs, is_added in ((self._added, True), (shipped, False)):
-            for row in (it for pack in packs for key in Meaning._fields for it in getattr(pack, key)):
+            for row in (
+                it for pack in packs for key in Meaning._fields for it in getattr(pack, key)
+            ):
                 for pattern in (it for name in row.names for it in _expanded(name)):
                     last = pattern.rpartition(".")[2]
-                    index.setdefault("*" if "*" in last else last, []).append((pattern, row, is_added))
+                    index.setdefault("*" if "*" in last else last, []).append(
+                        (pattern, row, is_added)
+                    )
         return index
 
     def meaning(self, language: str, name: str, is_own: bool = False) -> Meaning:

@@ -146,7 +146,9 @@ def changed_by(name: str, holder: Value, arguments: Arguments) -> tuple[Value, V
     elif name == "set" and len(given) > 1 and (key := _key_of(given[:-1])) is not UNKNOWN:
         return with_field(holder, key, given[-1]), CLEAN
     elif name == "update" and holder.is_data:
-        return merged_tables([holder, *given[:1], Value(fields=dict(arguments.named.items()))]), CLEAN
+        return merged_tables(
+            [holder, *given[:1], Value(fields=dict(arguments.named.items()))]
+        ), CLEAN
     return None
 
 
@@ -214,7 +216,9 @@ def _test(name: str, holder: Value, first: Value) -> Value | None:
         return guards.starts_with(holder, first)
     if name in ("endswith", "endsWith"):
         return guards.ends_with(holder, first)
-    if name in ("test", "fullmatch") or (holder.path == REGEX and name in ("match", "search", "exec")):
+    if name in ("test", "fullmatch") or (
+        holder.path == REGEX and name in ("match", "search", "exec")
+    ):
         anchors = {"fullmatch": "^$", "match": "^"}.get(name, "")
         return guards.matches(guards.pattern_of(holder), first, anchors)
     if name == "match" and first.path == REGEX:
@@ -237,7 +241,9 @@ def function(name: str, arguments: Arguments) -> Value | None:
     if name in ("util.promisify", "Object.freeze", "TextEncoder().encode", "Array.from"):
         return first
     if name in ("list", "tuple", "set", "frozenset", "Set"):
-        return replace(first, constant=UNKNOWN, is_data=True) if arguments.positional else sequence([])
+        return (
+            replace(first, constant=UNKNOWN, is_data=True) if arguments.positional else sequence([])
+        )
     if name in ("dict", "Map"):
         named = Value(fields=dict(arguments.named.items()), is_whole=True)
         return merged_tables([*arguments.positional, named])

@@ -216,7 +216,9 @@ class PythonLowering(Lowering):
             alias = self.field_text(item, "alias")
             name = self.field_text(item, "name") if alias else self.text(item)
             self.imports[f"{source.removesuffix('.')}.{name}"] = None  # it may be a module
-            found.append(self.declare(item, alias or name, self.make("member", item, name, [module])))
+            found.append(
+                self.declare(item, alias or name, self.make("member", item, name, [module]))
+            )
         return self.make("block", syntax, "", found)
 
     def on_decorated_definition(self, syntax: Syntax) -> Node:
@@ -229,7 +231,9 @@ class PythonLowering(Lowering):
     def on_function_definition(self, syntax: Syntax) -> Node:
         name = self.field_text(syntax, "name")
         body = self._without_docstring(self.field(syntax, "body"))
-        return self.declare(syntax, name, self.function(syntax, name, self._inputs(syntax), body, []))
+        return self.declare(
+            syntax, name, self.function(syntax, name, self._inputs(syntax), body, [])
+        )
 
     def on_lambda(self, syntax: Syntax) -> Node:
         body = self.fields("return", syntax, "body")

@@ -19,14 +19,19 @@ _GUARD: Final = re.compile(
     r"|acl|rbac|guards?|secured|permissions?|deny all"
     r"|(?:login|admin|staff member|superuser|token|roles?|api key|session)s? (?:required|only)"
     r"|(?:requires?|ensure|check|verify|assert|has|is|only|with|need|needs|validate) "
-    r"(?:\w+ )?(?:login|logged|signed|admin|roles?|scopes?|token|session|api key|staff|owner|access)"
+    r"(?:\w+ )?(?:login|logged|signed|admin|roles?|scopes?|token|session|api key|staff|owner"
+    r"|access)"
     r"|requires? (?:\w+ )?user|current (?:active )?(?:user|superuser|admin)|user passes test"
     r"|server session|get session|oauth2 scheme)(?: |$)"
 )
-_OPEN: Final = re.compile(r"(?:^| )(?:allow any|public|anonymous|login not required|skip auth)(?: |$)")
+_OPEN: Final = re.compile(
+    r"(?:^| )(?:allow any|public|anonymous|login not required|skip auth)(?: |$)"
+)
 _REFUSALS: Final = frozenset({"401", "403"})
 _CLIENTS: Final = re.compile(r"(?i)axios|client|http|agent|\(\)")
-_NEXT_ROUTE: Final = re.compile(r"(?:^|/)(?:app(/.*)?/route|pages(/api(?:/.*?)?)(?:/index)?)\.[jt]s$")
+_NEXT_ROUTE: Final = re.compile(
+    r"(?:^|/)(?:app(/.*)?/route|pages(/api(?:/.*?)?)(?:/index)?)\.[jt]s$"
+)
 _VIEW_BASE: Final = re.compile(r"(?:View|ViewSet|Resource)$")
 
 
@@ -76,11 +81,15 @@ class _Reader:
         """By their names, or by what they do: turn callers away with 401 or 403."""
         found = []
         for node in (inner for wrapper in wrappers for inner in _outside_functions(wrapper)):
-            if node.kind in ("name", "member") and (is_guard(node.text) or self._refuses(node.text)):
+            if node.kind in ("name", "member") and (
+                is_guard(node.text) or self._refuses(node.text)
+            ):
                 found.append(node.text)
         for node in walk(handler.parts[1]) if handler and handler.kind == "function" else ():
             name = node.parts[0].text if node.kind == "call" else ""
-            if (name and (is_guard(name) or self._refuses(name))) or node.text == "is_authenticated":
+            if (
+                name and (is_guard(name) or self._refuses(name))
+            ) or node.text == "is_authenticated":
                 found.append(name or node.text)
             elif _is_refusal(node):
                 found.append("a check of its own")
@@ -128,7 +137,10 @@ class _Reader:
             return False
         made = dotted(self._values[router]) if router in self._values else ""
         is_router = re.search(r"(?i)(?:app|router|routes|server|express|fastify)(?:\(\))?$", router)
-        return bool(is_router or re.search(r"(?i)express|router", made)) or given[-1].kind == "function"
+        return (
+            bool(is_router or re.search(r"(?i)express|router", made))
+            or given[-1].kind == "function"
+        )
 
     def _next_routes(self, match: re.Match[str]) -> Iterator[Route]:
         pattern = re.sub(r"/\([^/]*\)", "", match[1] or match[2] or "/")
@@ -137,7 +149,9 @@ class _Reader:
                 continue
             name, value = node.parts[0].text.removeprefix("exports."), node.parts[1]
             if name in METHODS or (name == "default" and match[2]):
-                inner = [self._values.get(it.text, it) if it.kind == "name" else it for it in walk(value)]
+                inner = [
+                    self._values.get(it.text, it) if it.kind == "name" else it for it in walk(value)
+                ]
                 handler = next((it for it in inner if it.kind == "function"), None)
                 key = name.replace("default", "ANY"), pattern, ""
                 route = self._route(node, name, key, self._guards([value], handler))
@@ -173,7 +187,9 @@ class _Reader:
             wrappers = [it for it in wrappers if not is_route_decorator(it)]
             callee = decorator.parts[0]
             listed = {it.text.upper() for it in walk(decorator) if it.kind == "text"} & METHODS
-            for method in sorted(listed) or [callee.text.upper() if callee.text in VERBS else "GET"]:
+            for method in sorted(listed) or [
+                callee.text.upper() if callee.text in VERBS else "GET"
+            ]:
                 key = method, pattern_of(decorator).replace("\0", "?"), dotted(callee.parts[0])
                 route = self._route(decorator, function.text, key, self._guards(wrappers, function))
                 route.is_public = _says_open(wrappers)
@@ -184,14 +200,20 @@ class _Reader:
             view = statement.parts[1] if statement.kind == "declare" else statement
             if view.kind == "function" and not view.text.startswith("_"):
                 parameters, wrappers = view.parts[0].parts, view.parts[2].parts
-                is_called = any(it.kind == "call" and it.parts[0].text == view.text for it in self._nodes)
+                is_called = any(
+                    it.kind == "call" and it.parts[0].text == view.text for it in self._nodes
+                )
                 if is_called or not parameters or parameters[0].parts[0].text != "request":
                     continue
-            elif view.kind == "class" and any(_VIEW_BASE.search(it.text) for it in view.parts[0].parts):
+            elif view.kind == "class" and any(
+                _VIEW_BASE.search(it.text) for it in view.parts[0].parts
+            ):
                 wrappers = view.parts
             else:
                 continue
-            route = self._route(view, view.text, ("ANY", view.text, ""), self._guards(wrappers, view))
+            route = self._route(
+                view, view.text, ("ANY", view.text, ""), self._guards(wrappers, view)
+            )
             route.is_public = _says_open(wrappers)
             yield route
 

@@ -49,7 +49,10 @@ def _holds(condition: Condition, value: Value | None, unsafe: Taints) -> bool:
     return (
         not condition.missing
         and condition.untrusted in (None, bool(unsafe))
-        and (wanted is None or any(type(it) is type(wanted) and it == wanted for it in value.constants))
+        and (
+            wanted is None
+            or any(type(it) is type(wanted) and it == wanted for it in value.constants)
+        )
         and all(any(fnmatch.fnmatchcase(text, it) for text in texts) for it in condition.matches)
         and (limit is None or any(0 < len(text.encode(errors="replace")) < limit for text in texts))
     )
@@ -67,7 +70,11 @@ def applies(
     for conditions, is_wanted in ((row.when, True), (row.unless, False)):
         for condition in conditions:
             value = selected(condition.argument, holder, arguments)
-            own = value.taints if value and value.fields is not None else taints_of(filter(None, [value]))
+            own = (
+                value.taints
+                if value and value.fields is not None
+                else taints_of(filter(None, [value]))
+            )
             unsafe = _unsafe(own, row.detector, cleared)
             if _holds(condition, value, unsafe) != is_wanted:
                 return None
@@ -80,7 +87,10 @@ def reaching(
 ) -> Iterator[Taint]:
     """`written` is the callee as the source spells it."""
     values = [it for name in sink.arguments if (it := selected(name, holder, arguments))]
-    if not any(it.every_taint for it in values) or applies(sink, holder, arguments, cleared) is None:
+    if (
+        not any(it.every_taint for it in values)
+        or applies(sink, holder, arguments, cleared) is None
+    ):
         return
     if sink.form == "program":
         values = _run_as_code(values, arguments)
@@ -110,7 +120,7 @@ def body_of(response: Value) -> list[Value]:
 def _run_as_code(values: list[Value], arguments: Arguments) -> list[Value]:
     """Without a shell, only the program's name counts, and what a shell among them is to run."""
     words = [word for value in values for word in value.items or (value,) if word.fields is None]
-    options = [arguments.named, *(it.fields or {} for it in arguments.positional[1:])]
+    options = [arguments.named, *(it.fields_by_name for it in arguments.positional[1:])]
     if any("shell" in it and it["shell"].truth is not False for it in options):
         return words
     if not words:

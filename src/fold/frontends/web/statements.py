@@ -96,7 +96,9 @@ class Statements:
     def leave(self, value: Value, node: Node) -> None:
         if cleared := self.cleared:
             value = settled(value, cleared)
-            value = replace(value, if_true=value.if_true | cleared, if_false=value.if_false | cleared)
+            value = replace(
+                value, if_true=value.if_true | cleared, if_false=value.if_false | cleared
+            )
         self.frame.returns.append((value, node, self.state()))
 
     def run_raise(self, node: Node) -> bool:

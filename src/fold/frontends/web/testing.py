@@ -66,7 +66,9 @@ class _Reader:
     def tests(self) -> Iterator[TestCase]:
         for node in self._nodes:
             if self._is_python and node.kind == "function" and node.text.startswith("test"):
-                if not any("fixture" in dotted(it) or "skip" in dotted(it) for it in node.parts[2].parts):
+                if not any(
+                    "fixture" in dotted(it) or "skip" in dotted(it) for it in node.parts[2].parts
+                ):
                     yield self._case(node, node.text, node)
             elif not self._is_python and _SCRIPT_TEST.fullmatch(_callee(node)):
                 for function in (it for it in node.parts[2:] if it.kind == "function"):
@@ -98,7 +100,7 @@ class _Reader:
     def _mock_of_subject(self, nodes: list[Node]) -> str:
         """It calls what it has replaced by a mock, and none of the project's real code."""
         calls = [node for node in nodes if node.kind == "call"]
-        patched = set()
+        patched: set[str] = set()
         for call in calls:
             if _PATCH.search(_callee(call)) and (self._is_python or _is_faked(call, calls)):
                 texts = [it.text for it in call.parts[1:3] if it.kind == "text"]
@@ -112,7 +114,9 @@ class _Reader:
                 continue
             if last in patched or origin in self._mocked_modules:
                 mocked.append(last)
-            elif (origin is not None or "." in name or name in self._helpers) and not last[:1].isupper():
+            elif (origin is not None or "." in name or name in self._helpers) and not last[
+                :1
+            ].isupper():
                 real.append(last)
         return f"mocks `{mocked[0]}`, the code that it tests" if mocked and not real else ""
 
@@ -139,4 +143,6 @@ def _is_tautology(check: Node) -> bool:
         return False
     if all(it.kind in _LITERALS for it in operands):
         return operands[0].text not in ("false", "0") or len(operands) > 1
-    return len(operands) == 2 and all(it.kind == "name" and it.text == operands[0].text for it in operands)
+    return len(operands) == 2 and all(
+        it.kind == "name" and it.text == operands[0].text for it in operands
+    )

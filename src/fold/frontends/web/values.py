@@ -175,7 +175,9 @@ def with_unknown_member(value: Value, member: Value) -> Value:
     """Its order and its keys are then no longer known."""
     taints = united(value.taints, member.every_taint, value.held if value.items is not None else ())
     sketch = next((it.text for it in (value, member) if it.text != HOLE), "")
-    return replace(value, constant=UNKNOWN, sketch=sketch, taints=taints, items=None, is_whole=False)
+    return replace(
+        value, constant=UNKNOWN, sketch=sketch, taints=taints, items=None, is_whole=False
+    )
 
 
 def any_member(value: Value, name: str) -> Value:
@@ -247,7 +249,9 @@ def concatenated(parts: Sequence[Value]) -> Value:
     text, groups = "", []
     for part in parts:
         taints = part.every_taint
-        groups.append(made_safe(taints, [SSRF]) if taints and _HOST_IS_FIXED.match(text) else taints)
+        groups.append(
+            made_safe(taints, [SSRF]) if taints and _HOST_IS_FIXED.match(text) else taints
+        )
         text = (text + part.text)[:_LONGEST_TEXT]
     if len(text) < _LONGEST_TEXT and all(part.constant is not UNKNOWN for part in parts):
         return Value(text)

@@ -13,6 +13,7 @@ from fold.model.errors import FoldError
 from fold.model.finding import Finding
 from fold.model.options import ScanOptions
 from fold.pipeline.run import Run
+from fold.pipeline.texts import is_only_text
 
 _DEFAULT: Final = "source"
 _LANES_OF_MODE: Final = {"hybrid": ("source", "rust", "binary")}
@@ -45,7 +46,10 @@ def route(options: ScanOptions) -> dict[str, list[str]]:
             raise FoldError(f"{given} does not exist; give a source file, a header or a folder")
         others = [name for name in allowed[1:] if lane_named(name).claims(path)]
         # The first lane explains what is wrong with a path that no lane claims.
-        is_shared = not others or lane_named(allowed[0]).claims(path)
+        is_claimed = lane_named(allowed[0]).claims(path)
+        is_shared = is_claimed or not others
+        if options.mode == "auto" and not (others or is_claimed) and is_only_text(path):
+            continue
         for name in [allowed[0], *others] if is_shared else others:
             routed.setdefault(name, []).append(given)
     if options.compile_db is not None and not options.paths and _DEFAULT in routed:

@@ -20,10 +20,10 @@ _LEAST_SHARE: Final = 2 / 3
 class MissingAuth(Rule):
     """A route lacks the authentication that its siblings have.
 
-    Siblings share a router, a blueprint, a Django views module or a Next.js application; those under
-    the same first part of the path count before the others. At least two in three of them must be
-    guarded: by middleware, a decorator, a dependency or a call whose name says so, or by code that
-    answers 401 or 403. A route that only reads is not measured by siblings that write.
+    Siblings share a router, a blueprint, a Django views module or a Next.js application; those
+    under the same first part of the path count before the others. At least two in three of them
+    must be guarded: by middleware, a decorator, a dependency or a call whose name says so, or by
+    code that answers 401 or 403. A route that only reads is not measured by siblings that write.
 
     Not reported: routes that are open by nature, such as login, health and webhooks; routes that
     are marked as public; and routers of which no route is guarded. A guard that another file puts

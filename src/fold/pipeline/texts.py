@@ -1,0 +1,111 @@
+"""The project's own files, of any kind, and the search for secrets in them."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Final
+
+from msgspec.structs import replace
+
+from fold.detectors.base import Remark
+from fold.detectors.security.web.hardcoded_secret import HardcodedSecret
+from fold.model.errors import FoldError
+from fold.model.finding import Finding, Gap
+from fold.model.options import ScanOptions
+from fold.model.paths import LARGEST_FILE, is_binary, skipped_by_name
+from fold.model.text import decode_text
+from fold.pipeline.compare import findings_from
+from fold.pipeline.database import DATABASE_NAME
+from fold.pipeline.run import Run
+from fold.pipeline.sources import shown_path
+from fold.pipeline.tree import VENDORED
+
+_NOT_OWN: Final = VENDORED | {"__pycache__", "bower_components", "venv", ".venv", ".git", ".tox"}
+_OUTPUT_MARKERS: Final = frozenset({"CMakeCache.txt", "CACHEDIR.TAG", "pyvenv.cfg"})
+_SETTINGS: Final = re.compile(r"\.(?:env|ya?ml|toml|ini|cfg|conf|properties|json|pem|tf)$|^\.env\.")
+_MOST_FOLDERS: Final = 20_000
+
+
+def is_own(path: str) -> bool:
+    return _NOT_OWN.isdisjoint(path.split("/")[:-1])
+
+
+def own_files(given: Path) -> Iterator[tuple[Path, str]]:
+    """Each with its name below the given path. Git's ignored files are left out."""
+    if not given.exists():
+        raise FoldError(f"{given} does not exist; give a file or a folder")
+    if not given.is_dir():
+        yield given, f"file{given.suffix}"  # named by the user, so wanted whatever it is called
+        return
+    for name in _known_to_git(given) or _walked(given):
+        path = given / name
+        if is_own(name) and path.is_file() and not path.is_symlink():
+            yield path, name
+
+
+def _known_to_git(folder: Path) -> list[str]:
+    command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-zco", "--exclude-standard"]
+    try:
+        done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
+    except OSError:
+        return []  # there is no git; the folder is walked instead
+    return sorted(set(filter(None, os.fsdecode(done.stdout).split("\0"))))
+
+
+def _walked(root: Path) -> Iterator[str]:
+    for count, (folder, subfolders, names) in enumerate(os.walk(root)):
+        if count > _MOST_FOLDERS or (count and not _OUTPUT_MARKERS.isdisjoint(names)):
+            subfolders.clear()
+            continue
+        subfolders[:] = sorted(set(subfolders) - _NOT_OWN)
+        yield from (Path(folder, name).relative_to(root).as_posix() for name in sorted(names))
+
+
+def is_selected(path: Path, options: ScanOptions) -> bool:
+    names = os.path.abspath(path), shown_path(str(path))
+
+    def matches(pattern: str) -> bool:
+        try:
+            return any(re.search(pattern, name) for name in names)
+        except re.error as error:
+            raise FoldError(
+                f"`{pattern}` is not a regular expression: {error}; correct it"
+            ) from error
+
+    is_excluded = options.exclude_regex is not None and matches(options.exclude_regex)
+    return not is_excluded and (options.path_regex is None or matches(options.path_regex))
+
+
+def secrets_in(name: str, data: bytes) -> list[Remark]:
+    if is_binary(data) or skipped_by_name(name):
+        return []
+    text = decode_text(data).replace("\r\n", "\n").replace("\r", "\n")
+    return list(HardcodedSecret.remarks(name, text))
+
+
+def _secrets_of(path: Path, name: str) -> list[Remark]:
+    found = secrets_in(name, path.read_bytes()) if path.stat().st_size <= LARGEST_FILE else []
+    return [it._replace(spot=replace(it.spot, path=shown_path(str(path)))) for it in found]
+
+
+def is_only_text(given: Path) -> bool:
+    """Whether a path without code is still worth a scan."""
+    if given.is_file() and given.name != DATABASE_NAME and _SETTINGS.search(given.name):
+        return True
+    return any(os.access(it[0], os.R_OK) and _secrets_of(*it) for it in own_files(given))
+
+
+def search_secrets(run: Run, paths: list[str]) -> list[Finding]:
+    remarks: list[Remark] = []
+    with run.profile.phase("secrets"):
+        for path, name in dict(it for given in paths for it in own_files(Path(given))).items():
+            try:
+                remarks += _secrets_of(path, name) if is_selected(path, run.options) else []
+            except OSError as error:
+                reason = f"it cannot be searched for secrets: {error.strerror}"
+                run.coverage.left_out.append(Gap(shown_path(str(path)), reason))
+    return list(
+        findings_from(HardcodedSecret.name, remarks, ("source", "tree-sitter"), run.options)
+    )
