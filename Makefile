@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 LONGEST_FILE := 1000
+COMPILED_TESTS := fixtures terms equivalence cache cluster rust_gold binary confirm
 
-.PHONY: demo demo-confirm test lint
+.PHONY: demo demo-confirm test test-compiled lint
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -27,6 +28,14 @@ demo-confirm: $(VENV)/.installed
 
 test: $(VENV)/.developing
 	$(BIN)/pytest --numprocesses auto
+
+# The wheel as users get it, on the tests that reach its compiled packages.
+test-compiled: $(VENV)/.developing
+	rm -rf build/compiled
+	FOLD_COMPILE=1 $(BIN)/pip install --quiet --no-deps --target build/compiled .
+	export PYTHONPATH=$(CURDIR)/build/compiled \
+		&& $(BIN)/python -c 'from fold.model.version import is_compiled; assert is_compiled()' \
+		&& $(BIN)/pytest --numprocesses auto $(COMPILED_TESTS:%=tests/test_%.py)
 
 lint: $(VENV)/.developing
 	$(BIN)/ruff check .

@@ -10,7 +10,10 @@ from pathlib import Path
 import pytest
 from conftest import BUG, DEMO
 
+from fold.cli import scanning
+from fold.cli.app import run_command
 from fold.detectors.registry import all_detectors
+from fold.model.options import ScanOptions
 
 
 @pytest.mark.parametrize(
@@ -185,3 +188,26 @@ def test_real_library_is_analysed_in_full(project):
         [],
         0,
     )
+
+
+def test_plain_flags_are_read_as_the_full_parser_reads_them(monkeypatch):
+    seen = []
+    monkeypatch.setattr(scanning, "run_scan", lambda flags, _: seen.append(flags))
+    words = ["a.c", "--scope", "strict", "--scope=quality", "b.c", "--detectors", "oob,uaf"]
+    words += ["--no-cache", "--max-tus", "3", "--clone-type=2", "--budget-seconds", "1.5"]
+    words += ["--format", "json", "--output", "out.json", "--fail-on", "note", "--mode", "source"]
+    run_command(["scan", *words], [])
+    assert scanning.plain_flags(words) == {k: v for k, v in seen[0].items() if v}
+    flags = {name.replace("_", "-") for name in seen[0]} - {"paths"}
+    for name in {*flags, *(name.replace("_", "-") for name in ScanOptions.__struct_fields__)}:
+        values = ([], ["2"], ["0.5"], ["note"], ["auto"], ["project"], ["proved"], ["json"])
+        is_read = any(scanning.plain_flags([f"--{name}", *value]) for value in values)
+        assert is_read == (name in flags), name
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["-h", "--max-tus 0", "--max_tus 1", "--no-cache=1", "--output", "--output= a", "--format x"],
+)
+def test_odd_flags_are_left_to_the_full_parser(words):
+    assert scanning.plain_flags(words.split()) is None

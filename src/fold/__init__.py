@@ -1,9 +1,8 @@
 """Fold finds real bugs in C and C++. `fold.scan` is the command `fold scan` as a function."""
 
-from typing import TYPE_CHECKING
-
 from fold.model.version import VERSION as __version__
 
+TYPE_CHECKING = False  # importing `typing` would double the time of `fold --version`
 if TYPE_CHECKING:
     from fold.api import Finding, FoldError, Profile, Report, explain, render, scan
 

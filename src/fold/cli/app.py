@@ -2,21 +2,25 @@
 
 import importlib
 import pkgutil
-
-import typer
+from typing import TYPE_CHECKING
 
 import fold.cli.commands
 from fold.model.errors import FoldError
+
+if TYPE_CHECKING:
+    import typer
 
 
 def command_names() -> list[str]:
     return [module.name for module in pkgutil.iter_modules(fold.cli.commands.__path__)]
 
 
-def _app(first_argument: str) -> typer.Typer:
+def _app(first_argument: str) -> "typer.Typer":
     """Only the command that is asked for is imported, which keeps start-up short."""
+    import typer
+
     app = typer.Typer(
-        help="Fold finds real bugs in C and C++, and shows why each is real.",
+        help="Fold finds real bugs in C, C++, Rust and binaries, and shows why each is real.",
         callback=lambda: None,
         add_completion=False,
         pretty_exceptions_enable=False,
@@ -36,12 +40,21 @@ def _app(first_argument: str) -> typer.Typer:
 def run(arguments: list[str]) -> int:
     """Everything after `--` is for the compiler."""
     split = arguments.index("--") if "--" in arguments else len(arguments)
+    own, compiler_flags = arguments[:split], arguments[split + 1 :]
+    if own[:1] == ["scan"]:
+        from fold.cli.scanning import plain_flags, run_scan
+
+        if (flags := plain_flags(own[1:])) is not None:
+            return run_scan(flags, compiler_flags)
+    return run_command(own, compiler_flags)
+
+
+def run_command(arguments: list[str], compiler_flags: list[str]) -> int:
+    import typer
+
     try:
         status = _app(arguments[0] if arguments else "")(
-            arguments[:split] or ["--help"],
-            "fold",
-            standalone_mode=False,
-            obj=arguments[split + 1 :],
+            arguments or ["--help"], "fold", standalone_mode=False, obj=compiler_flags
         )
     except typer.Abort as abort:
         raise KeyboardInterrupt from abort

@@ -1,5 +1,6 @@
 """The entry point. It imports as little as it can before it knows what is asked."""
 
+import gc
 import os
 import sys
 
@@ -18,6 +19,7 @@ def main() -> None:
         return
     if os.path.basename(sys.argv[0]) == "fold" and _is_for_the_text_tool(arguments):
         _hand_over(arguments)
+    gc.set_threshold(50_000, 20, 100)  # what is imported and linked stays until the end
     try:
         from fold.cli.app import run
 
@@ -31,6 +33,7 @@ def main() -> None:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 0
+    gc.freeze()  # or the interpreter spends its last moments collecting
     sys.exit(status)
 
 

@@ -143,6 +143,7 @@ class Analyser:
             outcome.cut_short = f"{INTERNAL_ERROR}: {type(error).__name__}: {error}"
         finally:
             solver.close()
+            executor.close()
         own = [
             (found.detector, found.chain)
             for found in reporter.observations

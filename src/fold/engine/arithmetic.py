@@ -40,7 +40,8 @@ def _sum(atoms: tuple[Term, ...], coefficients: tuple[int, ...], value: int) -> 
         return term
     low = high = value
     leaves, is_pointer = 0, False
-    for atom, coefficient in zip(atoms, coefficients, strict=True):
+    for index, atom in enumerate(atoms):  # a strict `zip` is slow, compiled or not
+        coefficient = coefficients[index]
         if coefficient > 0:
             low += coefficient * atom.low
             high += coefficient * atom.high
@@ -63,15 +64,15 @@ def _sum(atoms: tuple[Term, ...], coefficients: tuple[int, ...], value: int) -> 
 
 
 def linear(parts: dict[Term, int], value: int) -> Term:
-    atoms = sorted([atom for atom in parts if parts[atom]], key=terms.by_number)
-    return _sum(tuple(atoms), tuple([parts[atom] for atom in atoms]), value)
+    atoms = terms.in_order([atom for atom, factor in parts.items() if factor])
+    return _sum(atoms, tuple([parts[atom] for atom in atoms]), value)
 
 
 def gather(parts: dict[Term, int], term: Term, factor: int) -> int:
     """Add `factor * term` to `parts`, and return its constant share."""
     if term.op == SUM:
-        for atom, coefficient in zip(term.arguments, term.coefficients, strict=True):
-            parts[atom] = parts.get(atom, 0) + coefficient * factor
+        for index, atom in enumerate(term.arguments):
+            parts[atom] = parts.get(atom, 0) + term.coefficients[index] * factor
         return term.value * factor
     if term.low == term.high and not term.is_pointer:
         return term.low * factor

@@ -35,7 +35,7 @@ class Executor:
         self.steps = 0
         self.step_limit = step_limit
         self.active: Activation
-        self.perform_call: Callable[[ir.Call], None]
+        self.perform_call: Callable[[ir.Call], None] = _ignore
         self.checkpoints: list[Callable[[], Callable[[], None]]] = []  # each gives its undo
         self._graphs = graphs
         self._handlers: dict[type, Callable[[Any], None]] = {
@@ -61,6 +61,13 @@ class Executor:
             ir.Unwind: lambda _: self.active.throws.append(self.machine.state),
             ir.Unreachable: lambda _: None,
         }
+
+    def close(self) -> None:
+        """Break the cycles that would keep every state alive until the collector runs."""
+        self._handlers.clear()
+        self.checkpoints.clear()
+        self.machine.listeners.clear()
+        self.perform_call = _ignore
 
     @property
     def work(self) -> int:
@@ -486,6 +493,10 @@ class Executor:
             machine.announce(events.RETURN, (result,) if step.values else ())
         machine.state.registers = [result]
         active.returns.append(machine.state)
+
+
+def _ignore(_: ir.Call) -> None:
+    pass
 
 
 def _tests_alignment(operator: str, pointer: Term, mask: Term) -> bool:

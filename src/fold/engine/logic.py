@@ -38,13 +38,14 @@ def all_of(conditions: Iterable[Term]) -> Term:
         if condition is FALSE:
             return FALSE
         if condition.op == ALL and len(condition.arguments) <= _WIDEST_FLATTENED:
-            members.update(dict.fromkeys(condition.arguments))
+            for part in condition.arguments:
+                members[part] = None
         elif condition is not TRUE:
             members[condition] = None
     if len(members) <= 1:
         return next(iter(members), TRUE)
     for member in members:
-        if member.negation in members:
+        if member.negation is not None and member.negation in members:
             return FALSE
     for member in members:
         if member.op == NOT and member.arguments[0].op == ALL:
@@ -55,7 +56,7 @@ def all_of(conditions: Iterable[Term]) -> Term:
             if len(undecided) < len(denied):
                 others = [other for other in members if other is not member]
                 return all_of([*others, negate(all_of(undecided))])
-    return intern(ALL, tuple(sorted(members, key=terms.by_number)), 0, 1)
+    return intern(ALL, terms.in_order(list(members)), 0, 1)
 
 
 def both(left: Term, right: Term) -> Term:

@@ -117,7 +117,8 @@ class Objects:
             return found
         possible = [target for target in found if path.decide(target.condition) is not False]
         if len(possible) == 1:
-            return [possible[0]._replace(condition=TRUE)]
+            only = possible[0]
+            return [Target(TRUE, only.object, only.offset, only.leaf)]
         return possible
 
     def all_targets(self, pointer: Term) -> list[Target]:
@@ -132,14 +133,14 @@ class Objects:
         if pointer.op == SUM:
             bases = [
                 atom
-                for atom, factor in zip(pointer.arguments, pointer.coefficients, strict=True)
-                if factor == 1 and atom.is_pointer
+                for index, atom in enumerate(pointer.arguments)
+                if atom.is_pointer and pointer.coefficients[index] == 1
             ]
             if len(bases) == 1:
                 shift = arithmetic.subtract(pointer, bases[0])
                 return [
-                    target._replace(offset=arithmetic.add(target.offset, shift))
-                    for target in self.all_targets(bases[0])
+                    Target(it.condition, it.object, arithmetic.add(it.offset, shift), it.leaf)
+                    for it in self.all_targets(bases[0])
                 ]
             base = arithmetic.plus(pointer, -pointer.value)
             return [Target(TRUE, self.behind(base), terms.constant(pointer.value), base)]
@@ -151,8 +152,8 @@ class Objects:
         condition, if_true, if_false = pointer.arguments
         first = {target.leaf: target for target in self.all_targets(if_true)}
         merged: dict[Term, Target] = {
-            leaf: target._replace(condition=logic.both(condition, target.condition))
-            for leaf, target in first.items()
+            leaf: Target(logic.both(condition, it.condition), it.object, it.offset, leaf)
+            for leaf, it in first.items()
         }
         for target in self.all_targets(if_false):
             other = first.get(target.leaf)
@@ -160,7 +161,7 @@ class Objects:
             offset = (
                 logic.choose(condition, other.offset, target.offset) if other else target.offset
             )
-            merged[target.leaf] = target._replace(condition=reached, offset=offset)
+            merged[target.leaf] = Target(reached, target.object, offset, target.leaf)
         found = [target for target in merged.values() if target.condition is not ZERO]
         if len(found) <= _MOST_TARGETS:
             return found

@@ -106,7 +106,8 @@ class Path:
 
     def _derive_sum(self, term: Term, depth: int) -> Interval:
         low = high = 0
-        for atom, factor in zip(term.arguments, term.coefficients, strict=True):
+        for index, atom in enumerate(term.arguments):
+            factor = term.coefficients[index]
             first, last = self.bounds(atom, depth)
             low += factor * (first if factor > 0 else last)
             high += factor * (last if factor > 0 else first)

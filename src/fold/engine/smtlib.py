@@ -1,6 +1,6 @@
 """Terms as SMT-LIB formulas: approximately over integers, or exactly over bit-vectors."""
 
-from typing import Final, final
+from typing import ClassVar, Final, final
 
 from fold.engine import terms
 from fold.engine.terms import Term
@@ -37,7 +37,7 @@ def _resized(text: str, have: int, want: int) -> str:
 class Script:
     """Collects the declarations and definitions that some conditions need."""
 
-    logic: str
+    logic: ClassVar[str]
 
     def __init__(self) -> None:
         self.lines: list[str] = []
@@ -82,7 +82,7 @@ def _integer(value: int) -> str:
 class LinearScript(Script):
     """What is not linear may be anything in its interval, so only "unsat" is final."""
 
-    logic = "QF_LIA"
+    logic: ClassVar[str] = "QF_LIA"
 
     def integer(self, term: Term) -> str:
         if term.low == term.high:
@@ -130,7 +130,7 @@ class LinearScript(Script):
 class ExactScript(Script):
     """Each term is a bit-vector exactly as wide as its interval needs."""
 
-    logic = "QF_BV"
+    logic: ClassVar[str] = "QF_BV"
 
     def vector(self, term: Term, width: int) -> str:
         if term.low == term.high:

@@ -163,6 +163,12 @@ FALSE.negation, TRUE.negation = TRUE, FALSE
 
 def start_afresh() -> None:
     """Forget every term, so that numbering does not depend on what was analysed before."""
+    # Without their cycles they are freed at a third of what the collector would take.
+    for term in TABLE.terms.values():
+        if term.op != CONSTANT:
+            term.negation = term.info = None
+    for term in TABLE.symbols:
+        term.info = None
     TABLE.count = 2
     TABLE.terms = {}
     TABLE.constants = {0: ZERO, 1: ONE}
@@ -246,3 +252,12 @@ def symbols_in(mask: int) -> list[Term]:
 
 def by_number(term: Term) -> int:
     return term.number
+
+
+def in_order(found: list[Term]) -> tuple[Term, ...]:
+    """Oldest first. Most lists are short and in order already."""
+    for index in range(1, len(found)):
+        if found[index - 1].number > found[index].number:
+            found.sort(key=by_number)
+            break
+    return tuple(found)

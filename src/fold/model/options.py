@@ -8,6 +8,7 @@ from fold.model.finding import Confidence, Severity
 
 Role = Literal["source", "sink", "sanitizer", "allocator", "deallocator", "no-return", "entry"]
 Count = Annotated[int, Meta(ge=1)]
+Seconds = Annotated[float, Meta(ge=0)]
 Mode = Literal["auto", "source", "rust", "binary", "hybrid"]
 SinkKind = Literal["command", "format", "path", "sql"]
 
@@ -62,15 +63,15 @@ class ScanOptions(Struct, kw_only=True):
     clone_min_score: Annotated[float, Meta(gt=0, le=1)] = 0.85
     include_latent: bool = False
     min_confidence: Confidence = "syntactic"
-    budget_seconds: float | None = None
+    budget_seconds: Seconds | None = None
     per_query_ms: Count = 250
     processes: Count | None = None
     scheduler: str | None = None
     cache_dir: str | None = None
     no_cache: bool = False
     cache_mib: Count = 1024
-    unit_timeout_seconds: float = 600
-    unit_memory_mib: int = 8192
+    unit_timeout_seconds: Seconds = 600
+    unit_memory_mib: Count = 8192
     baseline: str | None = None
     fail_on: Severity | None = None
     models: list[UserModel] = field(default_factory=list)

@@ -50,7 +50,7 @@ class Cluster(Workers):
         try:
             import distributed
         except ImportError as error:
-            raise FoldError("--scheduler needs Dask; install `fold-analyzer[cluster]`") from error
+            raise FoldError("--scheduler needs Dask; install Fold's extra `cluster`") from error
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
         self._dask: Any = distributed
         self._address = options.scheduler
@@ -110,7 +110,8 @@ class Cluster(Workers):
     def results(self, until: float | None = None) -> Iterator[tuple[Any, Any]]:
         patience = min(_POLL_SECONDS, max((until or float("inf")) - time.monotonic(), 0.01))
         try:
-            self._dask.wait(list(self._running), patience, return_when="FIRST_COMPLETED")
+            with self._client.as_current():
+                self._dask.wait(list(self._running), patience, return_when="FIRST_COMPLETED")
         except TimeoutError:
             self._size = self._count_workers()
         except CancelledError as error:

@@ -1,7 +1,6 @@
 """Reads `fold.toml`."""
 
 import difflib
-import tomllib
 from pathlib import Path
 from typing import Any, Final
 
@@ -53,6 +52,8 @@ def load_options(config: Path | None, flags: dict[str, Any]) -> ScanOptions:
 
 
 def _read(path: Path) -> dict[str, Any]:
+    import tomllib  # few scans pay for it
+
     try:
         document = tomllib.loads(decode_text(path.read_bytes()))
     except OSError as error:

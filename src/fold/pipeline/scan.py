@@ -31,18 +31,19 @@ class Scan:
         self.progress: Progress = progress or (lambda _phase, _done, _total: None)
         self._sources = Sources()
         self._started = time.monotonic()
+        self._cpu_before = sum(os.times()[:4]) - self.profile.phases.get("startup", 0)
         budget = options.budget_seconds
         self._until = None if budget is None else self._started + budget
 
     def run(self) -> Report:
         options = self.options
-        report = Report(detectors=list(select(options.scope, options.detectors)))
+        with self.profile.phase("startup"):
+            report = Report(detectors=list(select(options.scope, options.detectors)))
+            lanes = {} if report.detectors == [HardcodedSecret.name] else route(options)
         for name in options.severities:
             detector_named(name)
         report.settings = settings_of(options)
         baseline = read_baseline(Path(options.baseline)) if options.baseline else None
-        only_secrets = report.detectors == [HardcodedSecret.name]
-        lanes = {} if only_secrets else route(options)
         has_analysed = not lanes
         for name, paths in lanes.items():
             run = Run(options, report, self._sources, self.progress, self._until, self.is_profiled)
@@ -83,7 +84,7 @@ class Scan:
     def _measure(self) -> None:
         profile = self.profile
         profile.wall_seconds = time.monotonic() - self._started
-        profile.cpu_seconds = sum(os.times()[:4])
+        profile.cpu_seconds = sum(os.times()[:4]) - self._cpu_before
         if sys.platform != "win32":
             import resource
 

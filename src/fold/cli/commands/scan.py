@@ -6,13 +6,8 @@ from typing import Annotated, Literal
 import typer
 from typer import Option
 
-from fold.cli.output import check_writable, progress_bar, wants_colour, write_result
-from fold.model.finding import SEVERITIES, Confidence, Report, Severity
+from fold.model.finding import Confidence, Severity
 from fold.model.options import Mode
-from fold.model.profile import Profile
-
-_GATE_FAILED = 1
-_INCOMPLETE = 3
 
 
 def scan(
@@ -138,76 +133,8 @@ def scan(
         Option(help="Exit with 1 on a finding this severe.", show_default="no gate"),
     ] = None,
 ) -> int:
-    """Analyse C and C++ sources together. Flags after `--` go to the compiler."""
-    from fold.api import render
-    from fold.pipeline.config import find_config, load_options
-    from fold.pipeline.scan import Scan
-    from fold.report.json import render_json
+    """Analyse sources and binaries. Flags after `--` go to the C and C++ compiler."""
+    flags = dict(locals())
+    from fold.cli.scanning import run_scan
 
-    check_writable(output)
-    check_writable(profile)
-    flags = {
-        "paths": paths or None,
-        "compile_db": compile_db,
-        "binary": binary or None,
-        "mode": mode,
-        "allow_build": allow_build or None,
-        "features": features or None,
-        "all_features": all_features or None,
-        "no_default_features": no_default_features or None,
-        "offline": offline or None,
-        "all_functions": all_functions or None,
-        "compiler_flags": context.obj or None,
-        "scope": scope or None,
-        "detectors": None if detectors is None else [name.strip() for name in detectors.split(",")],
-        "path_regex": path_regex,
-        "exclude_regex": exclude_regex,
-        "max_tus": max_tus,
-        "report_scope": report_scope,
-        "complexity_threshold": complexity_threshold,
-        "min_body_stmts": min_body_stmts,
-        "clone_type": clone_type,
-        "clone_min_score": clone_min_score,
-        "include_latent": include_latent or None,
-        "min_confidence": min_confidence,
-        "budget_seconds": budget_seconds,
-        "per_query_ms": per_query_ms,
-        "processes": processes,
-        "scheduler": scheduler,
-        "cache_dir": cache_dir,
-        "cache_mib": cache_mib,
-        "no_cache": no_cache or None,
-        "unit_timeout_seconds": unit_timeout_seconds,
-        "unit_memory_mib": unit_memory_mib,
-        "baseline": baseline,
-        "fail_on": fail_on,
-    }
-    given = {name: value for name, value in flags.items() if value is not None}
-    options = load_options(config or find_config(paths or []), given)
-    figures = Profile() if profile else None
-    with progress_bar() as progress:
-        report = Scan(options, figures, progress).run()
-    write_result(render(report, format, wants_colour(output)), output)
-    if output is not None or format != "text":
-        _warn_of_gaps(report)
-    if profile is not None:
-        write_result(render_json(figures), profile)
-    return _exit_status(report, options.fail_on)
-
-
-def _warn_of_gaps(report: Report) -> None:
-    coverage = report.coverage
-    for word, gaps in (("failed", coverage.failed), ("degraded", coverage.degraded)):
-        if gaps:
-            more = f" (and {len(gaps) - 1} more)" if len(gaps) > 1 else ""
-            typer.echo(f"fold: warning: {gaps[0].path} {word}: {gaps[0].reason}{more}", err=True)
-    for hint in coverage.hints:
-        typer.echo(f"fold: hint: {hint}", err=True)
-
-
-def _exit_status(report: Report, gate: Severity | None) -> int:
-    if gate is None:
-        return 0
-    if any(SEVERITIES.index(found.severity) >= SEVERITIES.index(gate) for found in report.findings):
-        return _GATE_FAILED
-    return _INCOMPLETE if report.coverage.failed or report.coverage.out_of_time else 0
+    return run_scan(flags, flags.pop("context").obj)

@@ -185,7 +185,7 @@ def _value(it: Method) -> Term:
 
 def _comparable(it: Method, index: int) -> Term | None:
     shape = it.shapes[index]
-    if shape.name in (*_SHARED, *_ITERATORS) or (shape.name == _UNIQUE and shape.size <= 8):
+    if shape.name in _SHARED + _ITERATORS or (shape.name == _UNIQUE and shape.size <= 8):
         return it.word(it.arguments[index], 0)
     return ZERO if shape.scalar[:1] == "p" and not it.arguments[index].high else None
 

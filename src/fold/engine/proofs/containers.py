@@ -1,6 +1,6 @@
 """Which operations of the standard containers invalidate which iterators and references."""
 
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from fold.engine import logic
 from fold.engine.terms import FALSE, TRUE, ZERO, Term
@@ -42,7 +42,7 @@ class Handle(NamedTuple):
 
     container: Term
     is_iterator: bool
-    element: object  # the same for handles that are known to mean one element
+    element: Any  # the same for handles that are known to mean one element
     position: Term | None = None
     is_end: bool = False
     born: int = 0

@@ -239,7 +239,7 @@ class _Reader:
         elif kind == kinds.TRY:
             body, *handlers = node.children
             self._either(node, "try", [body, *(handler.children[-1] for handler in handlers)])
-        elif kind in (kinds.SWITCH, kinds.DO, *_LOOPS):
+        elif kind in _LOOPS or kind in (kinds.SWITCH, kinds.DO):
             self._breakable(node)
         elif node.is_expression and node.stripped().kind == kinds.STATEMENT_EXPRESSION:
             self._breaks = True

@@ -1,0 +1,95 @@
+"""What `fold scan` does with its flags, and a way to read them without loading the CLI library."""
+
+import sys
+import time
+from pathlib import Path
+from typing import Any, Final
+
+import msgspec
+
+from fold.api import FORMATS, render
+from fold.cli.output import check_writable, progress_bar, wants_colour, write_result
+from fold.model.finding import SEVERITIES, Report, Severity
+from fold.model.options import ScanOptions
+from fold.model.profile import Profile
+from fold.pipeline.config import find_config, load_options
+from fold.pipeline.scan import Scan
+from fold.report.json import render_json
+
+_GATE_FAILED: Final = 1
+_INCOMPLETE: Final = 3
+_FILES: Final = ("config", "output", "profile")
+_WITHOUT_FLAG: Final = ("paths", "compiler_flags", "models", "severities")
+
+
+def plain_flags(arguments: list[str]) -> dict[str, Any] | None:
+    """Loading Typer takes longer than a small scan. It is left with help, errors and oddities."""
+    defaults = msgspec.structs.asdict(ScanOptions())
+    known = {*defaults, *_FILES, "format"}.difference(_WITHOUT_FLAG)
+    flags: dict[str, Any] = {}
+    rest = iter(arguments)
+    for word in rest:
+        flag, equals, value = word.partition("=")
+        name = flag[2:].replace("-", "_")
+        if not word.startswith("-"):
+            flags.setdefault("paths", []).append(word)
+        elif flag != f"--{name.replace('_', '-')}" or name not in known:
+            return None
+        elif defaults.get(name) is False and not equals:
+            flags[name] = True
+        elif defaults.get(name) is False or (value := value or next(rest, "-"))[:1] in ("", "-"):
+            return None
+        elif defaults.get(name) == [] and name != "detectors":
+            flags.setdefault(name, []).append(value)
+        else:
+            flags[name] = Path(value) if name in _FILES else value
+        if equals and word.endswith("="):
+            return None
+    settings = {name: flags[name] for name in flags if name in defaults and name != "detectors"}
+    try:
+        converted = msgspec.convert(settings, ScanOptions, strict=False)
+    except msgspec.ValidationError:
+        return None
+    typed = {name: getattr(converted, name) for name in settings}
+    return flags | typed if flags.get("format", "text") in FORMATS else None
+
+
+def run_scan(flags: dict[str, Any], compiler_flags: list[str]) -> int:
+    """A flag that is `None` or off was not given, and is left to the configuration."""
+    given = {name: it for name, it in flags.items() if it not in (None, []) and it is not False}
+    config, output, profile = (given.pop(name, None) for name in _FILES)
+    format = given.pop("format", "text")
+    check_writable(output)
+    check_writable(profile)
+    if compiler_flags:
+        given["compiler_flags"] = compiler_flags
+    if "detectors" in given:
+        given["detectors"] = [name.strip() for name in given["detectors"].split(",")]
+    options = load_options(config or find_config(given.get("paths", [])), given)
+    figures = Profile(phases={"startup": time.process_time()}) if profile else None
+    with progress_bar() as progress:
+        report = Scan(options, figures, progress).run()
+    write_result(render(report, format, wants_colour(output)), output)
+    if output is not None or format != "text":
+        _warn_of_gaps(report)
+    if profile is not None:
+        write_result(render_json(figures), profile)
+    return _exit_status(report, options.fail_on)
+
+
+def _warn_of_gaps(report: Report) -> None:
+    coverage = report.coverage
+    for word, gaps in (("failed", coverage.failed), ("degraded", coverage.degraded)):
+        if gaps:
+            more = f" (and {len(gaps) - 1} more)" if len(gaps) > 1 else ""
+            print(f"fold: warning: {gaps[0].path} {word}: {gaps[0].reason}{more}", file=sys.stderr)
+    for hint in coverage.hints:
+        print(f"fold: hint: {hint}", file=sys.stderr)
+
+
+def _exit_status(report: Report, gate: Severity | None) -> int:
+    if gate is None:
+        return 0
+    if any(SEVERITIES.index(found.severity) >= SEVERITIES.index(gate) for found in report.findings):
+        return _GATE_FAILED
+    return _INCOMPLETE if report.coverage.failed or report.coverage.out_of_time else 0
