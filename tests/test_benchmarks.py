@@ -3,6 +3,8 @@
 import json
 import subprocess
 
+import pytest
+
 from conftest import BUG
 
 HALVES = (
@@ -81,3 +83,15 @@ int total(void) {
     verdicts = scores(project, "mutants", ".", "--manifest", "projects.tsv")["verdicts"]
     assert len({verdict["group"] for verdict in verdicts}) == 5
     assert all(verdict["detected"] for verdict in verdicts)
+
+
+def test_speed_gives_ratios_to_each_peer_and_counts_what_it_could_not_compile(project):
+    project.write("a.c", "int f(void) { return N; }\n")
+    project.write("b.c", '#include "missing.h"\nint g(void) { return 1; }\n')
+    result = project.run("benchmark", "speed", ".", "--format", "json", "--", "-DN=1")
+    tools = json.loads(result.stdout)["tools"]
+    assert {"fold", "clang", "clang -fsyntax-only", "gcc"} <= tools.keys()
+    assert tools["fold"]["failed_units"] == tools["gcc"]["failed_units"] == 1
+    ratio = tools["fold"]["cpu_seconds"] / tools["gcc"]["cpu_seconds"]
+    assert tools["gcc"]["cpu_ratio"] == pytest.approx(ratio)
+    assert "does not exist" in project.error("benchmark", "speed", "nowhere")

@@ -52,6 +52,13 @@ def _cell(row: Tally | None) -> str:
     return cell if row.false_alarms is None else f"{cell}, {row.false_alarms:2} false"
 
 
+def aligned(table: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return [
+        "   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in table
+    ]
+
+
 def render_scores(scores: Scores) -> str:
     tools = list(scores.tallies)
     groups = [*dict.fromkeys(verdict.group for verdict in scores.verdicts), TOTAL]
@@ -59,10 +66,7 @@ def render_scores(scores: Scores) -> str:
     table += [
         [group, *(_cell(scores.tallies[tool].get(group)) for tool in tools)] for group in groups
     ]
-    widths = [max(len(row[column]) for row in table) for column in range(len(tools) + 1)]
-    lines = [
-        "   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in table
-    ]
+    lines = aligned(table)
     for verdict in scores.verdicts:
         if verdict.error:
             lines.append(f"{verdict.tool} could not run {verdict.case}: {verdict.error}")

@@ -1,5 +1,6 @@
 """Runs Fold and its peers on some files, and reads what they report into one shape."""
 
+import itertools
 import os
 import re
 import shutil
@@ -66,11 +67,18 @@ def run_fold(files: list[Path], flags: list[str], scopes: tuple[str, ...] = ()) 
     ]
 
 
-def _peer(command: list[str]) -> Tool:
+def flags_for(peer: str, flags: list[str]) -> list[str]:
+    """cppcheck takes only macros and include folders."""
+    if peer != "cppcheck":
+        return flags
+    joined = [a + b if a in ("-I", "-D") else a for a, b in itertools.pairwise([*flags, ""])]
+    return [flag for flag in joined if flag.startswith(("-I", "-D"))]
+
+
+def _peer(name: str, command: list[str]) -> Tool:
     def run(files: list[Path], flags: list[str]) -> list[Alarm]:
-        if "cppcheck" in command[0]:
-            flags = [flag for flag in flags if flag.startswith(("-I", "-D"))]
-            runs = [[*command, *flags, *map(str, files)]]
+        if name == "cppcheck":
+            runs = [[*command, *flags_for(name, flags), *map(str, files)]]
         else:
             runs = [[*command, *flags, str(file)] for file in files]
         output = "".join(
@@ -96,7 +104,7 @@ def _read_diagnostics(output: str) -> list[Alarm]:
     return alarms
 
 
-def installed_peers() -> dict[str, Tool]:
+def peer_commands() -> dict[str, list[str]]:
     clang = shutil.which("clang-19") or shutil.which("clang")
     analyze = [clang or "", "--analyze", "-o", os.devnull, "--analyzer-output", "text"]
     template = "--template={file}:{line}:{column}: warning: {message} [{id}]"
@@ -113,7 +121,11 @@ def installed_peers() -> dict[str, Tool]:
             notes,
         ],
     }
-    return {name: _peer(command) for name, command in commands.items() if command[0]}
+    return {name: command for name, command in commands.items() if command[0]}
+
+
+def installed_peers() -> dict[str, Tool]:
+    return {name: _peer(name, command) for name, command in peer_commands().items()}
 
 
 def tool_named(name: str) -> Tool:

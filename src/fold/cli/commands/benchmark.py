@@ -37,12 +37,20 @@ def benchmark(
         str | None,
         Option(help="For `diff`: the Fold to compare with, as a revision or a folder."),
     ] = None,
+    scope: Annotated[
+        list[str] | None, Option(help="For `speed`: as for a scan.", show_default="security")
+    ] = None,
+    peer: Annotated[
+        list[str] | None,
+        Option(help="For `speed`: only this peer; may be repeated.", show_default="all installed"),
+    ] = None,
     format: Annotated[Literal["text", "json"], Option(help="Of the result.")] = "text",
 ) -> int:
     """Measure what Fold finds, and its false alarms. A guard that fails exits with 1."""
     from fold.report.json import render_json
 
     request = Request(path, salt, per_class, manifest, compare, processes, tuple(context.obj), base)
+    request = request._replace(scope=tuple(scope or ()), peers=tuple(peer or ()))
     with progress_bar() as progress:
         result = corpus_named(corpus).run(request, progress)
     write_result(render_json(result.document) if format == "json" else result.text, None)

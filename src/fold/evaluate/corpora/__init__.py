@@ -23,6 +23,8 @@ class Request(NamedTuple):
     processes: int | None = None
     compiler_flags: tuple[str, ...] = ()
     base: str | None = None
+    scope: tuple[str, ...] = ()
+    peers: tuple[str, ...] = ()
 
     def folder(self) -> Path:
         """For a corpus that the user supplies."""
