@@ -7,9 +7,12 @@ import shutil
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
+from fold.model.errors import FoldError
+from fold.model.finding import Report
 from fold.model.options import ScanOptions
+from fold.pipeline.run import OUT_OF_TIME
 from fold.pipeline.scan import Scan
 
 FOLD: Final = "fold"
@@ -49,21 +52,31 @@ class Alarm(NamedTuple):
 Tool = Callable[[list[Path], list[str]], list[Alarm]]
 
 
+def scan_some(paths: list[Path], flags: list[str], **options: Any) -> Report:
+    """In one process and without the cache. Units may fail."""
+    given: dict[str, Any] = {"processes": 1, "no_cache": True} | options
+    settings = ScanOptions(paths=list(map(str, paths)), compiler_flags=flags, **given)
+    return Scan(settings, None, None).run()
+
+
+def scan_whole(paths: list[Path], flags: list[str], **options: Any) -> Report:
+    """A scan that passed over code must not count as one that found nothing in it."""
+    report = scan_some(paths, flags, **options)
+    for gap in (*report.coverage.failed, *report.coverage.degraded):
+        raise FoldError(f"{gap.path} was not analysed in full: {gap.reason}")
+    if report.coverage.out_of_time:
+        raise FoldError(OUT_OF_TIME)
+    return report
+
+
 def run_fold(files: list[Path], flags: list[str], scopes: tuple[str, ...] = ()) -> list[Alarm]:
-    options = ScanOptions(
-        paths=[str(f) for f in files],
-        compiler_flags=flags,
-        scope=list(scopes),
-        processes=1,
-        no_cache=True,
-    )
     return [
         Alarm(
             finding.detector,
             [(os.path.abspath(step.path), step.line) for step in finding.trace],
             frozenset(step.function for step in finding.trace),
         )
-        for finding in Scan(options, None, None).run().findings
+        for finding in scan_some(files, flags, scope=list(scopes)).findings
     ]
 
 

@@ -156,7 +156,8 @@ class Match:
             )
             for finding, entry in pairs
         ]
-        return replace(self.baseline, findings=entries + kept, revision=revision_of(self.root))
+        revision = revision_of(self.root) or self.baseline.revision
+        return replace(self.baseline, findings=entries + kept, revision=revision)
 
     def pinned(self, baseline: Baseline, is_fresh: bool) -> Baseline:
         """A narrower scan does not narrow the pins, or a second `prune` would lose entries."""
