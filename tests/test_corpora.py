@@ -1,7 +1,4 @@
-"""That each guard can fail, and the harnesses on miniature corpora in each layout.
-
-`make guards` runs the guards on their own cases.
-"""
+"""The guards, that each of them can fail, and the harnesses on miniature corpora."""
 
 import json
 import shutil
@@ -36,6 +33,14 @@ options:
 def measure(corpus, path, **request):
     result = corpus_named(corpus).run(Request(path, processes=1, **request), lambda *_: None)
     return result, {(case.case, case.group): case for case in result.document.cases}
+
+
+@pytest.mark.parametrize(
+    "guard", ["metamorphic", "sanitizers", "clang-sa", "structural", "organic"]
+)
+def test_guard_passes_on_its_own_cases(guard):
+    result, _ = measure(guard, None)
+    assert result.passed, result.text
 
 
 def test_every_detector_of_quality_and_redundancy_has_a_structural_case():

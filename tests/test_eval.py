@@ -43,7 +43,7 @@ def replay(project, monkeypatch):
     def prepare(source=None, twist="", **options):
         if source is not None:
             project.write("a.c", source)
-            report = fold.scan(processes=1, no_cache=True, **options)
+            report = fold.scan(mode="source", processes=1, no_cache=True, **options)
             project.write("replayed.json", fold.render(report, "json"))
         project.write("twist.py", twist)
 
@@ -229,6 +229,14 @@ def test_a_run_that_goes_wrong_is_a_recorded_result(replay, monkeypatch, twist, 
     failed, summary = evaluate("--processes=1", "--repeats=1", f"--timeout-seconds={seconds}")
     record = json.loads(Path("out", summary["runs"][0]["artifact"], "artifact.json").read_text())
     assert (failed, record["outcome"]) == (["runs"], outcome)
+
+
+def test_a_cancelled_evaluation_leaves_no_scan_behind(replay):
+    note = "import os; open('pid', 'w').write(str(os.getpid()))"
+    replay(twist=f"{note}; time.sleep(0.3); os.kill(os.getppid(), 15); time.sleep(60)")
+    assert run(["eval", manifest(), "--out-dir=out"]) == 130
+    assert not Path("/proc", Path("pid").read_text()).exists()
+    assert list(Path("out").rglob("*")) == [Path("out/artifacts")]
 
 
 def test_a_failed_unit_makes_a_passing_evaluation_incomplete(replay):

@@ -107,6 +107,8 @@ def _execute(
             )
         except (OSError, ValueError) as error:
             return "not-launched", None, str(error)
+        # The scan has a session of its own, so it would outlive a job that CI cancels.
+        usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             status = process.wait(seconds)
         except subprocess.TimeoutExpired:
@@ -115,6 +117,7 @@ def _execute(
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)  # with its workers
             process.wait()
+            signal.signal(signal.SIGTERM, usual)
     if status >= 0 and status != _USAGE_ERROR and (logs / PROFILE).exists():
         return "completed", status, ""
     last_words = "".join((logs / STDERR).read_text(errors="replace").strip().splitlines()[-1:])
