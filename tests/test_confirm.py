@@ -12,10 +12,11 @@ import pytest
 import yaml
 
 import fold
-from fold.confirm import documents
+from fold.confirm import documents, session
 from fold.confirm.adapters.klee import read_ktest
 from fold.confirm.crashes import read_crashes
 from fold.confirm.model import json_schema
+from fold.confirm.probe import Depth
 from fold.confirm.seeds import first_seeds, flipped_seeds
 from fold.pipeline.documents import read_report
 
@@ -80,6 +81,31 @@ def test_the_bounded_check_proves_refutes_and_says_what_it_cannot_tell(project, 
     assert "Confirmation: 3 refuted, 2 unsupported, 1 proved." in result.stdout
     for name in ("confirmation.tasks.json", "confirmation.results.json"):
         jsonschema.validate(output(project, name), json.loads(SCHEMA.read_text()))
+
+
+def test_the_check_stops_by_itself_when_its_time_is_over(project, scanned):
+    report = read_report(project.root / "f.json")
+    settings = session.Settings(print, lambda *_: None, 1, seconds=-1)
+    report.findings[0].location.function, report.findings[0].location.line = "anything", 10
+    report.findings[0].trace = []
+    results = session.check_deeply(report, report.findings[:1], project.root, Depth(), settings)[1]
+    assert (results[0].state, results[0].bounds["entry"]) == ("timeout", "anything")
+
+
+def test_null_with_an_offset_is_not_refuted(project):
+    project.write(
+        "a.c",
+        "#include <stdlib.h>\nstruct b { char *bytes; size_t at; };\n"
+        "static char *room(struct b *b) {\n"
+        "  if (b->at > 99) return NULL;\n"
+        "  return (b->bytes = realloc(b->bytes, 200)) + b->at; }\n"
+        "static void put(struct b *b) { char *p = room(b); if (p) *p = 1; }\n"
+        "void print(struct b *b) { put(b); }\n",
+    )
+    report = fold.scan(project.root / "a.c", detectors=["unchecked-alloc"], processes=1)
+    settings = session.Settings(print, lambda *_: None, 1, seconds=600)
+    results = session.check_deeply(report, report.findings, project.root, Depth(3, 4), settings)[1]
+    assert [result.state for result in results] == ["proved"]
 
 
 def test_too_few_turns_refute_nothing(project, scanned):

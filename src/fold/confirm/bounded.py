@@ -1,41 +1,57 @@
 """The deeper check: callees inlined, loops unrolled, and the solver asked about the fault."""
 
+import time
 from typing import Final
 
 from fold.confirm.model import Bounds, FindingConfirmationResult, State
-from fold.confirm.probe import AS_SCANNED, Depth, Probe, rests_on_caller
+from fold.confirm.probe import AS_SCANNED, Depth, OutOfTime, Probe, rests_on_caller
 from fold.confirm.project import Project
 from fold.model.finding import Finding
 
 CALLER_LEVELS: Final = 3
 _MOST_CALLERS: Final = 8
 _MODEST: Final = Depth(turns=3, calls=4)
+_DECIDED: Final = ("proved", "refuted")
+_SECOND_LOOK: Final = 0.1  # of the time, for larger bounds once smaller ones have decided
 _ASSUMPTIONS: Final = [
     "distinct pointers from a caller do not alias",
     "no other undefined behaviour comes first",
 ]
 
 
-def check(project: Project, finding: Finding, depth: Depth) -> FindingConfirmationResult:
-    """Where the full depth settles nothing, less may: it leaves more of the budget."""
+def check(
+    project: Project, finding: Finding, depth: Depth, seconds: float
+) -> FindingConfirmationResult:
+    """The bounds grow while there is time, and the deepest decision stands."""
     roots = project.roots_of(finding)
     modest = Depth(min(depth.turns, _MODEST.turns), min(depth.calls, _MODEST.calls))
-    attempts = []
-    for rung in dict.fromkeys((depth, modest, AS_SCANNED)):
-        verdicts = [_judge(project, finding, root.symbol, rung, CALLER_LEVELS) for root in roots]
-        standing = [verdict for verdict in verdicts if verdict[0] != "refuted"]
-        state, reason = min(standing or verdicts, key=lambda verdict: verdict[0] != "proved")
+
+    def result(rung: Depth, state: State, reason: str) -> FindingConfirmationResult:
         bounds: Bounds = {
             "entry": roots[0].name,
             "unrolled_turns": rung.turns,
             "inlined_depth": rung.calls,
         }
-        result = FindingConfirmationResult(finding.id, "bounded", state, reason, bounds)
-        if state in ("proved", "refuted"):
-            result.assumptions = _ASSUMPTIONS
-            return result
-        attempts.append(result)
-    return next((result for result in attempts if result.state != "timeout"), attempts[0])
+        found = FindingConfirmationResult(finding.id, "bounded", state, reason, bounds)
+        found.assumptions = _ASSUMPTIONS if state in _DECIDED else []
+        return found
+
+    attempts: list[FindingConfirmationResult] = []
+    until = time.monotonic() + seconds
+    for rung in dict.fromkeys((AS_SCANNED, modest, depth)):
+        timed = rung._replace(until=until)
+        try:
+            verdicts = [_judge(project, finding, r.symbol, timed, CALLER_LEVELS) for r in roots]
+        except OutOfTime:
+            late = result(rung, "timeout", f"it did not finish in {seconds:g} seconds")
+            attempts = [attempt for attempt in attempts if attempt.state in _DECIDED] or [late]
+            break
+        standing = [verdict for verdict in verdicts if verdict[0] != "refuted"]
+        state, reason = min(standing or verdicts, key=lambda verdict: verdict[0] != "proved")
+        attempts.append(result(rung, state, reason))
+        if state in _DECIDED:
+            until = min(until, time.monotonic() + seconds * _SECOND_LOOK)
+    return min(reversed(attempts), key=lambda a: (a.state not in _DECIDED, a.state == "timeout"))
 
 
 def _judge(
@@ -48,6 +64,9 @@ def _judge(
     if depth.calls and project.has_only_callers_in_sight(entry):
         verdicts = (_judge(project, finding, caller, depth, levels - 1) for caller in callers)
         if all(verdict[0] == "refuted" for verdict in verdicts):
+            with Probe(project, finding, entry, depth) as probe:
+                if probe.is_hazard_blind:
+                    return state, reason
             name = project.program.functions[entry].name
             return "refuted", f"no call of `{name}` leads to this fault, and all are in sight"
     return state, reason

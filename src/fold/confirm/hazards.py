@@ -3,6 +3,7 @@
 Each condition is true wherever the fault could be, so "unsatisfiable" refutes a finding.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Final
 
@@ -23,7 +24,17 @@ def _outside(value: Term, low: int, high: Term | int) -> Term:
 
 
 def _null(machine: Machine, event: Event) -> Term:
-    return logic.is_zero(machine.without_offset(event.terms[0]))
+    """Null with an offset passes a test for null, and may be one of several choices."""
+
+    @functools.cache
+    def is_null(pointer: Term) -> Term:
+        base = machine.without_offset(pointer)
+        if base.op != terms.CHOICE:
+            return logic.is_zero(base)
+        condition, first, second = base.arguments
+        return logic.choose(condition, is_null(first), is_null(second))
+
+    return is_null(event.terms[0])
 
 
 def _zero(_machine: Machine, event: Event) -> Term:

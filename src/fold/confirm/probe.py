@@ -1,5 +1,7 @@
 """Runs the engine on one entry, and records all that happens at a finding's place."""
 
+import math
+import time
 from collections.abc import Callable
 from typing import Final, NamedTuple, final
 
@@ -31,6 +33,11 @@ _QUERY_FACTOR: Final = 8  # a confirmation may ask harder questions than a scan
 class Depth(NamedTuple):
     turns: int = 0
     calls: int = 0
+    until: float = math.inf  # on the monotonic clock
+
+
+class OutOfTime(BaseException):
+    """No `Exception`, which the engine would take for a fault of its own."""
 
 
 AS_SCANNED: Final = Depth()
@@ -67,6 +74,7 @@ class Probe:
         self._possible: list[Arrival] = []
         self._reported: list[Arrival] = []
         self._event: Event | None = None
+        self._until = depth.until
         options = AnalysisOptions(
             include_latent=finding.evidence.ground == "latent",
             per_query_ms=project.per_query_ms,
@@ -94,7 +102,12 @@ class Probe:
         reporter.watchers.append(self._on_report)
         for kind in HAZARDS[self.finding.detector]:
             self.machine.listeners[kind].append(self._on_event)
+        self.machine.listeners[events.ACCESS].append(self._mind_the_clock)
         return self
+
+    def _mind_the_clock(self, _event: Event | None = None) -> None:
+        if time.monotonic() > self._until:
+            raise OutOfTime
 
     def place_of(self, note: Note) -> tuple[str, int]:
         function = self.project.program.functions[note.function]
@@ -143,11 +156,17 @@ class Probe:
         gave_up = False
         # Those first that a harness could cause, so that it is not made to.
         for arrival in sorted(self._possible, key=rests_on_caller, reverse=True):
+            self._mind_the_clock()
             answer = self.solver.solve(arrival.conditions)
             if answer.model is not None:
                 return arrival._replace(model=answer.model), gave_up
             gave_up |= not answer.impossible
         return None, gave_up
+
+    @property
+    def is_hazard_blind(self) -> bool:
+        """The detector reports what the hazard's condition excludes, so that refutes nothing."""
+        return self.reported is not None and self.feasible() == (None, False)
 
     def blind_spot(self) -> str:
         """Why the fault could be there although no way to it was seen."""

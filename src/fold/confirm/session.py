@@ -39,6 +39,7 @@ BINARY_ADAPTERS: Final = ("angr", "triton")
 
 _SAFE_ID: Final = re.compile(r"\w[\w.-]{0,99}")  # it names a folder
 _PREPARING_SECONDS: Final = 120
+_GRACE_SECONDS: Final = 20  # the bounded check stops by itself, and keeps what it has decided
 
 Outcome = tuple[FindingConfirmationTask, FindingConfirmationResult | None]
 
@@ -53,17 +54,18 @@ class Settings(NamedTuple):
 
 @final
 class _Worker:
-    def __init__(self, project: Project, folder: Path, depth: Depth | None) -> None:
+    def __init__(self, project: Project, folder: Path, depth: Depth | None, seconds: float) -> None:
         self._project = project
         self._preparer = Preparer(project, folder)
         self._depth = depth
+        self._seconds = seconds
 
     def __call__(self, finding: Finding) -> Outcome:
         try:
             if self._depth is None:
                 return self._preparer.prepare(finding), None
             task = self._preparer.describe(finding)
-            return task, bounded.check(self._project, finding, self._depth)
+            return task, bounded.check(self._project, finding, self._depth, self._seconds)
         except Unsupported as problem:
             return _obstructed(self._project.report, finding, str(problem))
 
@@ -126,9 +128,9 @@ def _analyse(
             settings.say(f"warning: {gap.path}: {gap.reason}")
         chosen = [findings[index] for index in waiting]
         project.summarize(run, _entries(project, chosen), {f.detector for f in chosen})
-        limit = settings.seconds if depth else _PREPARING_SECONDS
+        limit = settings.seconds + _GRACE_SECONDS if depth else _PREPARING_SECONDS
         run.options = replace(options, unit_timeout_seconds=limit)
-        with run.pool(_Worker(project, folder, depth)) as pool:
+        with run.pool(_Worker(project, folder, depth, settings.seconds)) as pool:
             for done, (number, outcome) in enumerate(pool.map(chosen), 1):
                 settings.progress("checking" if depth else "writing harnesses", done, len(chosen))
                 if isinstance(outcome, Lost):
