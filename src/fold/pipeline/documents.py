@@ -44,7 +44,8 @@ class Document(NamedTuple):
         try:
             content = json.loads(self.text, object_pairs_hook=self._without_repeats)
         except json.JSONDecodeError as error:
-            fix = "write `/` or `\\\\` in paths" if "escape" in error.msg else remedy
+            fix = "write `/` or `\\\\` in paths" if "escape" in error.msg else "correct it"
+            fix = remedy if self.is_generated or not self.text.strip() else fix
             where = f"{self.path}:{error.lineno}"
             raise FoldError(f"{where} is not valid JSON: {error.msg}; {fix}") from error
         except (RecursionError, ValueError) as error:
