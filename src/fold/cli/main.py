@@ -26,7 +26,9 @@ def main() -> None:
         status = run(arguments)
         sys.stdout.flush()
     except FoldError as error:
-        print(f"fold: error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        from fold.report.text import printable
+
+        print(f"fold: error: {printable(' '.join(str(error).splitlines()))}", file=sys.stderr)
         status = _USAGE_ERROR
     except KeyboardInterrupt:
         status = _INTERRUPTED

@@ -15,6 +15,7 @@ from fold.model.profile import Profile
 from fold.pipeline.config import find_config, load_options
 from fold.pipeline.scan import Scan
 from fold.report.json import render_json
+from fold.report.text import printable
 
 _GATE_FAILED: Final = 1
 _INCOMPLETE: Final = 3
@@ -82,9 +83,10 @@ def _warn_of_gaps(report: Report) -> None:
     for word, gaps in (("failed", coverage.failed), ("degraded", coverage.degraded)):
         if gaps:
             more = f" (and {len(gaps) - 1} more)" if len(gaps) > 1 else ""
-            print(f"fold: warning: {gaps[0].path} {word}: {gaps[0].reason}{more}", file=sys.stderr)
+            problem = printable(f"{gaps[0].path} {word}: {gaps[0].reason}")
+            print(f"fold: warning: {problem}{more}", file=sys.stderr)
     for hint in coverage.hints:
-        print(f"fold: hint: {hint}", file=sys.stderr)
+        print(f"fold: hint: {printable(hint)}", file=sys.stderr)
 
 
 def _exit_status(report: Report, gate: Severity | None) -> int:

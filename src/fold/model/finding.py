@@ -103,6 +103,7 @@ class Coverage(Struct):
     out_of_time: bool = False
     hints: list[str] = field(default_factory=list)
     units_from_cache: int = 0
+    stale_suppressions: list[Gap] = field(default_factory=list)
 
     def absorb(self, other: "Coverage") -> None:
         for name in self.__struct_fields__:

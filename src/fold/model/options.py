@@ -55,6 +55,10 @@ class ScanOptions(Struct, kw_only=True):
     detectors: list[str] = field(default_factory=list)
     path_regex: str | None = None
     exclude_regex: str | None = None
+    exclude: list[str] = field(default_factory=list)
+    vendored: list[str] = field(default_factory=list)
+    query_driver: list[str] = field(default_factory=list)
+    changed_since: str | None = None
     max_tus: Count | None = None
     report_scope: Literal["main-file", "project"] = "project"
     complexity_threshold: Count = 20

@@ -22,6 +22,7 @@ Disposition = Literal["unreviewed", "accepted-risk", "actionable", "false-positi
 _SETTINGS: Final = (
     *("report_scope", "complexity_threshold", "min_body_stmts", "clone_type", "clone_min_score"),
     *("include_latent", "min_confidence", "per_query_ms", "models", "changed_since"),
+    *("exclude", "vendored"),
     *("features", "all_features", "no_default_features", "all_functions"),
 )
 

@@ -1,6 +1,7 @@
 """Reads `fold.toml`."""
 
 import difflib
+from functools import partial
 from pathlib import Path
 from typing import Any, Final
 
@@ -9,12 +10,15 @@ import msgspec
 from fold.model.errors import FoldError
 from fold.model.options import ScanOptions, UserModel
 from fold.model.text import decode_text
+from fold.pipeline.flags import meaningful, with_paths
+from fold.pipeline.relocation import joined
+from fold.pipeline.sources import shown_path
 
 CONFIG_NAME: Final = "fold.toml"
 CONFIG_VERSION: Final = 1
 # A file starts no program, writes nowhere and talks to no one.
 _NOT_FLAGS: Final = frozenset(
-    {"models", "severities", "allow_build", "cache_dir", "cache_mib", "scheduler"}
+    {"models", "severities", "allow_build", "cache_dir", "cache_mib", "scheduler", "query_driver"}
 )
 _THRESHOLDS: Final = {  # per detector, the flag that each of its keys stands for
     "complexity": {"threshold": "complexity_threshold"},
@@ -82,9 +86,10 @@ def _read(path: Path) -> dict[str, Any]:
         settings |= {flags[key]: value for key, value in keys.items() if key in flags}
     for model in models:
         _reject_unknown(model, UserModel.__struct_fields__, f"[[models]] of {path}")
-    for key in ("scope", "detectors", "paths"):
+    for key in ("scope", "detectors", "paths", "exclude", "vendored"):
         if isinstance(settings.get(key), str):
             settings[key] = [part.strip() for part in settings[key].split(",")]
+    home = str(path.absolute().parent)
     if isinstance(settings.get("compile_db"), str):
         settings["compile_db"] = str(path.parent / settings["compile_db"])
     if isinstance(settings.get("baseline"), str):
@@ -92,6 +97,12 @@ def _read(path: Path) -> dict[str, Any]:
     for key in ("paths", "binary"):
         if isinstance(settings.get(key), list):
             settings[key] = [str(path.parent / str(part)) for part in settings[key]]
+    for key in ("exclude", "vendored"):
+        if isinstance(settings.get(key), list):
+            settings[key] = [shown_path(joined(home, str(part))) for part in settings[key]]
+    if isinstance(words := settings.get("compiler_flags"), str | list):
+        words = words.split() if isinstance(words, str) else list(map(str, words))
+        settings["compiler_flags"] = with_paths(meaningful(words), partial(joined, home))
     if settings.get("mode") == "rust":
         raise FoldError(f"{path}: `mode = 'rust'` would start Cargo; give --mode rust yourself")
     severities = {

@@ -1,16 +1,25 @@
 """Reads `compile_commands.json` into the flags that libclang needs."""
 
 import itertools
-import json
 import os
 import re
-import shlex
+from collections.abc import Callable
 from pathlib import Path
-from typing import Final
+from typing import Any, Final, NamedTuple
 
 from fold.model.errors import FoldError
 from fold.model.finding import CompileUnit
 from fold.model.text import decode_text
+from fold.pipeline.documents import open_document
+from fold.pipeline.drivers import driver_flags
+from fold.pipeline.flags import (
+    from_cl,
+    meaningful,
+    split_command,
+    with_paths,
+    without_foreign_precompiled,
+)
+from fold.pipeline.relocation import Move, find_moves, is_windows_path, joined, moved
 
 DATABASE_NAME: Final = "compile_commands.json"
 C_SUFFIXES: Final = frozenset({".c"})
@@ -30,28 +39,22 @@ _BUILD_FOLDERS: Final = (
     "out/build/*",
 )
 _WRAPPERS: Final = frozenset({"ccache", "sccache", "distcc", "icecc", "buildcache", "env", "time"})
-# Only flags that change what the source means are kept. So nothing that writes a file, loads a
-# plugin or belongs to another compiler ever reaches libclang.
-_WITH_VALUE: Final = frozenset(
-    "-I -D -U -x -isystem -iquote -idirafter -include -imacros -isysroot --sysroot -target "  # noqa: SIM905
-    "-iframework -F -arch".split()
-)
-_DROPPED_WITH_VALUE: Final = frozenset(
-    "-o -MF -MT -MQ -MJ -include-pch -Xlinker -Xassembler --param -mllvm -L -l".split()  # noqa: SIM905
-)
-_KEPT: Final = re.compile(
-    r"-(?:[IDUF]|x|isystem|iquote|idirafter|isysroot|-sysroot=|-?std=|stdlib=|-target=).+"
-    r"|-(?:ansi|pthread|nostdinc|nostdinc\+\+|trigraphs|undef|m32|m64|mx32|mthumb)"
-    r"|-m(?:arch|cpu|abi|fpu|float-abi)=.+|-m(?:no-)?(?:sse|ssse|avx|bmi|aes|pclmul|popcnt|fma|sha|f16c|lzcnt).*"
-    r"|-f(?:no-)?(?:(?:un)?signed-char|short-enums|short-wchar|ms-extensions|ms-compatibility|exceptions"
-    r"|rtti|builtin|char8_t|blocks|declspec|gnu89-inline|gnu-keywords|operator-names|sized-deallocation"
-    r"|pack-struct.*|freestanding|coroutines|access-control|PIC|pic)"
-)
-_TRIPLE: Final = re.compile(
-    r"((?:\w+-){1,3}\w+)-(?:gcc|g\+\+|cc|c\+\+|clang|clang\+\+)(?:-[\d.]+)?"
-)
-_TARGET_FOLDER: Final = re.compile(r"([^/]+)\.(?:dir|p)/")  # CMake's and Meson's
+_TARGET_FOLDER: Final = re.compile(r"([^/\\]+)\.(?:dir|p)[/\\]")  # CMake's and Meson's
+_UNITY_FILE: Final = re.compile(r".*/Unity/unity_[^/]*|.*-unity\d*\.\w+")  # the same two
+_MEMBER: Final = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 _DEEPEST_RESPONSE: Final = 8
+_MOST_WORDS: Final = 100_000
+_REMEDY: Final = "generate it again, for example with `cmake -DCMAKE_EXPORT_COMPILE_COMMANDS=ON`"
+
+
+class _Entry(NamedTuple):
+    """With its paths as they were when it was written."""
+
+    directory: str
+    path: str
+    words: list[str]
+    output: str
+    on_windows: bool
 
 
 def find_database(folder: Path) -> Path | None:
@@ -62,98 +65,117 @@ def find_database(folder: Path) -> Path | None:
     return None
 
 
-def read_database(path: Path) -> list[CompileUnit]:
+def read_database(path: Path, allowed_drivers: list[str]) -> list[CompileUnit]:
     """The first entry of each C or C++ file."""
-    remedy = "generate it again, for example with `cmake -DCMAKE_EXPORT_COMPILE_COMMANDS=ON`"
-    try:
-        entries = json.loads(decode_text(path.read_bytes()))
-    except OSError as error:
-        raise FoldError(f"cannot read {path}: {error.strerror}; check --compile-db") from error
-    except ValueError as error:
-        raise FoldError(f"{path} is not valid JSON ({error}); {remedy}") from error
-    if not isinstance(entries, list) or not entries:
-        raise FoldError(f"{path} holds no list of compile commands; {remedy}")
+    document, home = open_document(path, "check --compile-db"), path.absolute().parent
+    listed = document.content(_REMEDY)
+    if not isinstance(listed, list) or not listed:
+        raise FoldError(f"{path} holds no list of compile commands; {_REMEDY}")
+    entries: list[_Entry] = []
     units: dict[str, CompileUnit] = {}
-    for number, entry in enumerate(entries, 1):
-        try:
-            unit = _read_entry(entry, path.absolute().parent)
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
-            problem = f"lacks {error}" if isinstance(error, KeyError) else f"is malformed ({error})"
-            raise FoldError(f"entry {number} of {path} {problem}; {remedy}") from error
-        if unit is not None:
-            units.setdefault(unit.path, unit)
+    number = 0
+    try:
+        for number, entry in enumerate(listed):  # noqa: B007
+            entries.append(_read_entry(entry, home))
+        moves = find_moves(home, [it.directory for it in entries], [it.path for it in entries])
+        for number, entry in enumerate(entries):  # noqa: B007
+            for unit in _units_of(entry, moves, allowed_drivers):
+                units.setdefault(unit.path, unit)
+    except (KeyError, TypeError, ValueError, AttributeError, OSError) as error:
+        problem = f"lacks {error}" if isinstance(error, KeyError) else f"is malformed ({error})"
+        raise document.error(f"[{number}]", f"this entry {problem}; {_REMEDY}") from error
     if not units:
-        raise FoldError(f"{path} has no entry for a C or C++ file; {remedy}")
+        raise FoldError(f"{path} has no entry for a C or C++ file; {_REMEDY}")
     return list(units.values())
 
 
-def _read_entry(entry: dict[str, object], home: Path) -> CompileUnit | None:
-    directory = os.path.normpath(os.path.join(home, _text(entry.get("directory", "."))))
-    path = os.path.normpath(os.path.join(directory, _text(entry["file"])))
-    words = entry["arguments"] if "arguments" in entry else shlex.split(_text(entry["command"]))
+def _read_entry(entry: dict[str, Any], home: Path) -> _Entry:
+    written, file = _path(entry.get("directory", ".")), _path(entry["file"])
+    on_windows = is_windows_path(written) or is_windows_path(file)
+    if "arguments" in entry:
+        words = entry["arguments"]
+    else:
+        on_windows |= bool(re.match(r'(?:"[^"]*|\S*)\.exe\b', _text(entry["command"]), re.I))
+        words = split_command(entry["command"], on_windows)
     if not isinstance(words, list) or not words:
         raise ValueError("its command is empty or not a list")
-    words = _expand_responses([_text(word) for word in words], directory, _DEEPEST_RESPONSE)
-    while len(words) > 1 and (Path(words[0]).stem in _WRAPPERS or re.match(r"\w+=", words[0])):
-        words.pop(0)
-    compiler = os.path.basename(words[0])
-    flags = _meaningful(words[1:], directory)
-    language = next((b for a, b in itertools.pairwise(flags) if a == "-x"), "")
-    language = language or next((flag[2:] for flag in flags if flag.startswith("-x")), "")
-    suffix = os.path.splitext(path)[1]
-    if language not in ("c", "c++") and (language or suffix not in SOURCE_SUFFIXES):
-        return None
-    if "++" in compiler and suffix in C_SUFFIXES and not language:
-        flags = ["-x", "c++", *flags]
-    triple = _TRIPLE.fullmatch(compiler)
-    if triple and not triple[1].startswith(os.uname().machine if hasattr(os, "uname") else "?"):
-        flags = [f"--target={triple[1]}", *flags]
-    output = next((b for a, b in itertools.pairwise(words) if a == "-o"), "")
-    target = _TARGET_FOLDER.search(_text(entry.get("output", output)))
-    return CompileUnit(path, directory, tuple(flags), target[1] if target else "")
+    directory, output = joined(str(home), written), _text(entry.get("output", ""))
+    return _Entry(directory, joined(directory, file), list(map(_text, words)), output, on_windows)
 
 
 def _text(value: object) -> str:
-    if not isinstance(value, str):
+    if not isinstance(value, str) or "\0" in value:
         raise TypeError(f"{value!r} is not a string")
     return value
 
 
-def _expand_responses(words: list[str], directory: str, depth: int) -> list[str]:
+def _path(value: object) -> str:
+    path = _text(value)
+    if any(character < " " for character in path):
+        raise ValueError(f"a single backslash starts an escape in {path!r}")
+    return path
+
+
+def _units_of(entry: _Entry, moves: list[Move], allowed_drivers: list[str]) -> list[CompileUnit]:
+    def place(path: str) -> str:
+        return moved(joined(entry.directory, path), moves)
+
+    directory, path = place("."), place(entry.path)
+    words = _expand_responses(entry.words, place, entry.on_windows, _DEEPEST_RESPONSE)
+    while len(words) > 1 and (_program(words[0]) in _WRAPPERS or re.match(r"\w+=", words[0])):
+        words.pop(0)
+    compiler = _program(words[0]) if words else ""
+    is_cl = re.fullmatch(r"(?:clang-)?cl(?:-\d+)?", compiler) or "--driver-mode=cl" in words
+    flags = meaningful(from_cl(words[1:]) if is_cl else words[1:])
+    if moves or entry.on_windows:
+        flags = with_paths(flags, place)
+    language = next((b for a, b in itertools.pairwise(flags) if a == "-x"), "")
+    language = language or next((flag[2:] for flag in flags if flag.startswith("-x")), "")
+    suffix = os.path.splitext(path)[1]
+    if language not in ("c", "c++") and (language or suffix not in SOURCE_SUFFIXES):
+        return []
+    if "++" in compiler and suffix in C_SUFFIXES and not language:
+        language, flags = "c++", ["-x", "c++", *flags]
+    language = language or ("c" if suffix in C_SUFFIXES else "c++")
+    driver = [] if is_cl else driver_flags(words[0], flags, language, directory, allowed_drivers)
+    flags = [*driver[:1], *without_foreign_precompiled(flags, directory), *driver[1:]]
+    target = _TARGET_FOLDER.search(entry.output or " ".join(_outputs(words)))
+    if not os.path.isdir(directory):  # such as a subfolder that the build has yet to make
+        flags, directory = with_paths(flags, place) if not moves else flags, os.path.dirname(path)
+    return [
+        CompileUnit(member, directory, tuple(flags), target[1] if target else "")
+        for member in _members(path, entry.path, moves)
+    ]
+
+
+def _program(word: str) -> str:
+    return re.split(r"[/\\]", word)[-1].lower().removesuffix(".exe")
+
+
+def _outputs(words: list[str]) -> list[str]:
+    return [b for a, b in itertools.pairwise(words) if a == "-o" or b[1:3] == "Fo"]
+
+
+def _members(path: str, old_path: str, moves: list[Move]) -> list[str]:
+    """A unity file that the build system made only bundles sources that also compile alone."""
+    if not _UNITY_FILE.fullmatch(path) or not os.path.isfile(path):
+        return [path]
+    names = _MEMBER.findall(decode_text(Path(path).read_bytes()))
+    members = [moved(joined(os.path.dirname(old_path), name), moves) for name in names]
+    return members if members and all(map(os.path.isfile, members)) else [path]
+
+
+def _expand_responses(
+    words: list[str], place: Callable[[str], str], on_windows: bool, depth: int
+) -> list[str]:
     """A response file that the build has yet to write is left out; missing headers will show."""
     expanded: list[str] = []
     for word in words:
-        response = Path(directory, word[1:])
         if not word.startswith("@"):
             expanded.append(word)
-        elif depth and response.is_file():
-            inner = shlex.split(decode_text(response.read_bytes()))
-            expanded += _expand_responses(inner, directory, depth - 1)
+        elif depth and os.path.isfile(response := place(word[1:])):
+            inner = split_command(decode_text(Path(response).read_bytes()), on_windows)
+            expanded += _expand_responses(inner, place, on_windows, depth - 1)
+            if len(expanded) > _MOST_WORDS:
+                raise ValueError("its response files include each other without end")
     return expanded
-
-
-def _meaningful(words: list[str], directory: str) -> list[str]:
-    unwrapped: list[str] = []
-    for word in words:
-        if word.startswith("-Wp,"):
-            unwrapped += word.split(",")[1:]
-        elif word not in ("-Xclang", "-Xpreprocessor"):
-            unwrapped.append(word)
-    flags: list[str] = []
-    remaining = iter(unwrapped)
-    for word in remaining:
-        if word in _DROPPED_WITH_VALUE:
-            next(remaining, None)
-        elif word == "-include":
-            flags += _forced_include(next(remaining, ""), directory)
-        elif word in _WITH_VALUE:
-            flags += (word, next(remaining, ""))
-        elif _KEPT.fullmatch(word):
-            flags.append(word)
-    return flags
-
-
-def _forced_include(header: str, directory: str) -> list[str]:
-    """Clang's driver would pick up another compiler's precompiled form of the header."""
-    is_precompiled = any(Path(directory, header + suffix).exists() for suffix in (".gch", ".pch"))
-    return ["-Xclang", "-include", "-Xclang", header] if is_precompiled else ["-include", header]

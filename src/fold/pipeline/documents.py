@@ -39,10 +39,9 @@ class Document(NamedTuple):
             raise self.error(field, "a single backslash starts an escape; write `/` or `\\\\`")
         return path.replace("\\", "/")
 
-    def decode(self, kind: type[_Kind], key: str, version: int, remedy: str) -> _Kind:
-        """`key` is one that tells this kind of document from others."""
+    def content(self, remedy: str) -> Any:
         try:
-            content = json.loads(self.text, object_pairs_hook=self._without_repeats)
+            return json.loads(self.text, object_pairs_hook=self._without_repeats)
         except json.JSONDecodeError as error:
             fix = "write `/` or `\\\\` in paths" if "escape" in error.msg else "correct it"
             fix = remedy if self.is_generated or not self.text.strip() else fix
@@ -50,6 +49,10 @@ class Document(NamedTuple):
             raise FoldError(f"{where} is not valid JSON: {error.msg}; {fix}") from error
         except (RecursionError, ValueError) as error:
             raise FoldError(f"{self.path} is not valid JSON: {error}; {remedy}") from error
+
+    def decode(self, kind: type[_Kind], key: str, version: int, remedy: str) -> _Kind:
+        """`key` is one that tells this kind of document from others."""
+        content = self.content(remedy)
         found = content.get("schema_version") if isinstance(content, dict) else None
         if isinstance(found, int) and found > version:
             problem = f"it has version {found}, and this Fold reads {version}; upgrade Fold"

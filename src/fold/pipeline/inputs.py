@@ -1,8 +1,8 @@
 """Turns the paths and flags of a scan into the units to analyse."""
 
+import functools
 import itertools
 import os
-import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +13,8 @@ from fold.model.errors import FoldError
 from fold.model.finding import CompileUnit, Gap
 from fold.model.options import ScanOptions
 from fold.pipeline.database import DATABASE_NAME, SOURCE_SUFFIXES, find_database, read_database
+from fold.pipeline.flags import with_paths
+from fold.pipeline.selection import is_selected
 from fold.pipeline.sources import shown_path
 from fold.pipeline.tree import HEADER_SUFFIXES, Tree, is_vendored, looks_like_cxx
 
@@ -21,6 +23,7 @@ class Inputs(NamedTuple):
     units: list[CompileUnit]
     root: str  # vendored folders are looked for below it
     left_out: list[Gap]
+    databases: list[str]
 
 
 def collect_inputs(options: ScanOptions) -> Inputs:
@@ -29,20 +32,31 @@ def collect_inputs(options: ScanOptions) -> Inputs:
     paths = [path for path in paths if path.name != DATABASE_NAME]
     left_out: list[Gap] = []
     if database is not None and not paths:
-        units = read_database(database)
+        units = read_database(database, options.query_driver)
         root = os.path.commonpath([os.path.dirname(unit.path) for unit in units])
-        units = _without_vendored(units, root, left_out)
+        units, databases = _without_vendored(units, root, left_out), [database]
     else:
         paths = paths or [Path.cwd()]
         root = os.path.commonpath([path if path.is_dir() else path.parent for path in paths])
         finder = _Finder(options, database, Path(root), left_out)
         units = [unit for path in paths for unit in finder.units_of(path)]
-    flags = tuple(_absolute_flags(options.compiler_flags))
+        databases = list(finder.loaded)
+    flags = tuple(with_paths(options.compiler_flags, os.path.abspath))
     unique = {
         unit.path: replace(unit, arguments=unit.arguments + flags) for unit in reversed(units)
     }
+    for path in sorted(unique):
+        if not os.path.lexists(path) and Path(path).is_relative_to(unique[path].directory):
+            left_out.append(Gap(shown_path(path), "it does not exist; the build may generate it"))
+            del unique[path]
+    if not unique and left_out:
+        remedy = "name its folder" if left_out[0].reason == "vendored" else "check --compile-db"
+        raise FoldError(
+            f"every file is left out: {left_out[0].path}: {left_out[0].reason}; {remedy}"
+        )
     chosen = _selected([_for_its_language(unique[path]) for path in sorted(unique)], options)
-    return Inputs(chosen, root, left_out)
+    left_out = [gap for gap in left_out if is_selected(gap.path, options)]
+    return Inputs(chosen, root, left_out, list(map(str, databases)))
 
 
 def _given_database(options: ScanOptions, paths: list[Path]) -> Path | None:
@@ -69,18 +83,19 @@ class _Finder:
     ) -> None:
         self._database = database
         self._left_out = left_out
-        self._loaded: dict[Path, list[CompileUnit]] = {}
-        self._given_folders = _include_folders(_absolute_flags(options.compiler_flags))
+        self._find = functools.cache(find_database)
+        self._allowed_drivers = options.query_driver
+        self.loaded: dict[Path, list[CompileUnit]] = {}
+        self._given_folders = _include_folders(with_paths(options.compiler_flags, os.path.abspath))
         self._has_language = any(flag.startswith("-x") for flag in options.compiler_flags)
         self._project = Tree(_project_root(root))
 
     def _entries(self, folder: Path) -> list[CompileUnit]:
-        database = (
-            self._database or find_database(folder) or find_database(Path(self._project.root))
-        )
-        if database is not None and database not in self._loaded:
-            self._loaded[database] = read_database(database)
-        return self._loaded[database] if database else []
+        upwards = [it for it in folder.parents if it.is_relative_to(self._project.root)]
+        database = self._database or next(filter(None, map(self._find, [folder, *upwards])), None)
+        if database is not None and database not in self.loaded:
+            self.loaded[database] = read_database(database, self._allowed_drivers)
+        return self.loaded[database] if database else []
 
     def units_of(self, path: Path) -> list[CompileUnit]:
         if not path.is_dir():
@@ -115,7 +130,7 @@ class _Finder:
 
 
 def _resolved(path: str) -> Path:
-    return Path(path).resolve()
+    return Path(os.path.realpath(path))  # which, unlike `resolve`, bears a loop of links
 
 
 def _project_root(folder: Path) -> Path:
@@ -126,20 +141,6 @@ def _project_root(folder: Path) -> Path:
         if candidate == Path.cwd() and candidate not in (Path.home(), Path(candidate.anchor)):
             return candidate
     return folder.parent if folder.name in ("src", "source", "lib") else folder
-
-
-def _absolute_flags(flags: list[str]) -> list[str]:
-    """The user's flags are relative to the working directory, a unit's to its own."""
-    found: list[str] = []
-    for flag in flags:
-        joined = re.fullmatch(r"(-I|-isystem|-iquote|-idirafter)(.+)", flag)
-        if joined:
-            found += (joined[1], os.path.abspath(joined[2]))
-        elif found and found[-1] in ("-I", "-isystem", "-iquote", "-idirafter", "-include"):
-            found.append(os.path.abspath(flag) if os.path.exists(flag) else flag)
-        else:
-            found.append(flag)
-    return found
 
 
 def _include_folders(flags: list[str]) -> list[str]:
@@ -155,25 +156,9 @@ def _for_its_language(unit: CompileUnit) -> CompileUnit:
 
 
 def _selected(units: list[CompileUnit], options: ScanOptions) -> list[CompileUnit]:
-    for flag, pattern, wanted in (
-        ("--path-regex", options.path_regex, True),
-        ("--exclude-regex", options.exclude_regex, False),
-    ):
-        if pattern is not None:
-            try:
-                compiled = re.compile(pattern)
-            except re.error as error:
-                raise FoldError(
-                    f"{flag} is not a regular expression: {error}; correct it"
-                ) from error
-            units = [
-                unit
-                for unit in units
-                if bool(compiled.search(unit.path) or compiled.search(shown_path(unit.path)))
-                == wanted
-            ]
-            if not units:
-                raise FoldError(f"{flag} `{pattern}` leaves no file to scan; change it")
-    if not units:
-        raise FoldError("every file is in a vendored folder; name the folder to scan it anyway")
-    return units[: options.max_tus]
+    chosen = [unit for unit in units if is_selected(unit.path, options)]
+    if not chosen:
+        names = ("path_regex", "exclude_regex", "exclude", "vendored")
+        flags = [f"--{name.replace('_', '-')}" for name in names if getattr(options, name)]
+        raise FoldError(f"{' with '.join(flags)} leaves no file to scan; change it")
+    return chosen[: options.max_tus]

@@ -32,7 +32,7 @@ OUT_OF_TIME: Final = "the time budget ran out"
 # Options that cannot change what is found in given units.
 _NO_BEARING: Final = frozenset(
     {"paths", "compile_db", "compiler_flags", "processes", "scheduler", "cache_dir", "cache_mib"}
-    | {"budget_seconds", "fail_on", "min_confidence", "baseline"}
+    | {"budget_seconds", "fail_on", "min_confidence", "baseline", "changed_since"}
 )
 
 

@@ -6,8 +6,9 @@ import time
 from pathlib import Path
 from typing import final
 
-from fold.detectors.registry import detector_named, select
+from fold.detectors.registry import all_detectors, detector_named, select
 from fold.detectors.security.web.hardcoded_secret import HardcodedSecret
+from fold.frontends.binary.magic import is_binary
 from fold.model.errors import FoldError
 from fold.model.finding import CONFIDENCES, Coverage, Finding, Report
 from fold.model.options import ScanOptions
@@ -16,7 +17,9 @@ from fold.pipeline.baseline import apply_baseline
 from fold.pipeline.baseline_file import read_baseline, settings_of
 from fold.pipeline.lanes import lane_named, route
 from fold.pipeline.run import OUT_OF_TIME, Progress, Run
+from fold.pipeline.selection import changed_files, is_excluded
 from fold.pipeline.sources import Sources, file_digest, shown_path
+from fold.pipeline.suppressions import Suppressions
 from fold.pipeline.texts import search_secrets
 
 
@@ -30,6 +33,8 @@ class Scan:
         self.profile = profile or Profile()
         self.progress: Progress = progress or (lambda _phase, _done, _total: None)
         self._sources = Sources()
+        self._suppressions = Suppressions(self._sources)
+        self._changed: set[str] | None = None
         self._started = time.monotonic()
         self._cpu_before = sum(os.times()[:4]) - self.profile.phases.get("startup", 0)
         budget = options.budget_seconds
@@ -44,6 +49,8 @@ class Scan:
             detector_named(name)
         report.settings = settings_of(options)
         baseline = read_baseline(Path(options.baseline)) if options.baseline else None
+        if options.changed_since is not None:
+            self._changed = changed_files(options.changed_since, Path(*options.paths[:1]))
         has_analysed = not lanes
         for name, paths in lanes.items():
             run = Run(options, report, self._sources, self.progress, self._until, self.is_profiled)
@@ -64,6 +71,7 @@ class Scan:
             self.profile.absorb(run.profile)
         if not has_analysed:
             raise FoldError(f"nothing could be analysed: {_why_nothing(report.coverage)}")
+        self._list_stale(report)
         _record_sources(report)
         if baseline is not None:
             apply_baseline(report, baseline, Path(str(options.baseline)))
@@ -74,12 +82,30 @@ class Scan:
         least = CONFIDENCES.index(self.options.min_confidence)
         kept = []
         for finding in findings:
-            place = finding.location
-            if place.line and self._sources.suppresses(place.path, place.line, finding.detector):
+            places = [finding.location, *finding.related]
+            if all(is_excluded(place.path, self.options) for place in places):
+                continue
+            if self._suppressions.silence(finding):
                 coverage.suppressed += 1
-            elif CONFIDENCES.index(finding.confidence) >= least:
+            elif CONFIDENCES.index(finding.confidence) >= least and self._touches_change(finding):
                 kept.append(finding)
         return kept
+
+    def _touches_change(self, finding: Finding) -> bool:
+        paths = {step.path for step in finding.trace}
+        paths.update(place.path for place in (finding.location, *finding.related))
+        return self._changed is None or not self._changed.isdisjoint(map(os.path.realpath, paths))
+
+    def _list_stale(self, report: Report) -> None:
+        """Not where a gap in the scan may be why the finding is gone."""
+        coverage = report.coverage
+        partial = {gap.path for gap in coverage.failed + coverage.degraded + coverage.cut_short}
+        whole = [it for it in report.scanned if it not in partial and not is_binary(Path(it))]
+        selected = [] if coverage.out_of_time else report.detectors
+        with self.profile.phase("report"):
+            coverage.stale_suppressions += self._suppressions.stale(
+                whole, selected, all_detectors()
+            )
 
     def _measure(self) -> None:
         profile = self.profile

@@ -5,11 +5,9 @@ import hashlib
 import os
 import re
 from pathlib import Path
-from typing import Final, final
+from typing import final
 
 from fold.model.text import decode_text
-
-_SUPPRESSION: Final = re.compile(r"(?://|/\*|#)\s*fold:\s*ignore\[([^\]]*)\]")
 
 
 def shown_path(path: str) -> str:
@@ -36,10 +34,7 @@ class Sources:
 
     def _raw(self, path: str, line: int) -> bytes:
         if path not in self._files:
-            try:
-                self._files[path] = Path(path).read_bytes().splitlines()
-            except OSError:
-                self._files[path] = []  # it was there a moment ago; the finding still stands
+            self._files[path] = _read(path).splitlines()
         lines = self._files[path]
         return lines[line - 1] if 0 < line <= len(lines) else b""
 
@@ -53,13 +48,14 @@ class Sources:
             return max(byte_column, 1)
         return len(decode_text(raw[: max(byte_column - 1, 0)].removeprefix(codecs.BOM_UTF8))) + 1
 
-    def suppresses(self, path: str, line: int, detector: str) -> bool:
-        """By a comment on the line, or alone on the line above."""
-        above = self.line(path, line - 1)
-        return detector in suppressed_by(self.line(path, line), above)
+    def lines_with(self, path: str, pattern: re.Pattern[bytes]) -> list[tuple[int, bytes]]:
+        data = _read(path)
+        lines = data.splitlines() if pattern.search(data) else []
+        return [(number, line) for number, line in enumerate(lines, 1) if pattern.search(line)]
 
 
-def suppressed_by(line: str, above: str) -> list[str]:
-    texts = [line, above if re.match(r"\s*(?://|\{?/\*|#(?![a-z]))", above) else ""]
-    found = [names for text in texts for names in _SUPPRESSION.findall(text)]
-    return [name.strip() for names in found for name in names.split(",")]
+def _read(path: str) -> bytes:
+    try:
+        return Path(path).read_bytes() if os.path.isfile(path) else b""
+    except OSError:
+        return b""  # it was there a moment ago; the finding still stands

@@ -13,12 +13,12 @@ from fold.detectors.base import Remark
 from fold.detectors.security.web.hardcoded_secret import HardcodedSecret
 from fold.model.errors import FoldError
 from fold.model.finding import Finding, Gap
-from fold.model.options import ScanOptions
 from fold.model.paths import LARGEST_FILE, is_binary, skipped_by_name
 from fold.model.text import decode_text
 from fold.pipeline.compare import findings_from
 from fold.pipeline.database import DATABASE_NAME
 from fold.pipeline.run import Run
+from fold.pipeline.selection import is_selected
 from fold.pipeline.sources import shown_path
 from fold.pipeline.tree import VENDORED
 
@@ -63,21 +63,6 @@ def _walked(root: Path) -> Iterator[str]:
         yield from (Path(folder, name).relative_to(root).as_posix() for name in sorted(names))
 
 
-def is_selected(path: Path, options: ScanOptions) -> bool:
-    names = os.path.abspath(path), shown_path(str(path))
-
-    def matches(pattern: str) -> bool:
-        try:
-            return any(re.search(pattern, name) for name in names)
-        except re.error as error:
-            raise FoldError(
-                f"`{pattern}` is not a regular expression: {error}; correct it"
-            ) from error
-
-    is_excluded = options.exclude_regex is not None and matches(options.exclude_regex)
-    return not is_excluded and (options.path_regex is None or matches(options.path_regex))
-
-
 def secrets_in(name: str, data: bytes) -> list[Remark]:
     if is_binary(data) or skipped_by_name(name):
         return []
@@ -102,7 +87,7 @@ def search_secrets(run: Run, paths: list[str]) -> list[Finding]:
     with run.profile.phase("secrets"):
         for path, name in dict(it for given in paths for it in own_files(Path(given))).items():
             try:
-                remarks += _secrets_of(path, name) if is_selected(path, run.options) else []
+                remarks += _secrets_of(path, name) if is_selected(str(path), run.options) else []
             except OSError as error:
                 reason = f"it cannot be searched for secrets: {error.strerror}"
                 run.coverage.left_out.append(Gap(shown_path(str(path)), reason))

@@ -110,7 +110,8 @@ class Writer:
                 continue
             if (step.path, step.function) != shown[:2]:
                 marker = self._paint("frame", f"{margin}:::")
-                self.lines.append(f"{marker} {step.path}:{step.line} in {step.function}")
+                where = f"{step.path}:{step.line} in {step.function}"
+                self.lines.append(f"{marker} {printable(where)}")
             label = f"{number}. {step.message}" if len(steps) > 1 else ""
             style = finding.severity if number == len(steps) else "frame"
             self._excerpt(
@@ -168,11 +169,12 @@ class Writer:
         self._gaps("Degraded", "unit", coverage.degraded)
         self._gaps("Cut short", "function", coverage.cut_short)
         self._gaps("Left out", "file", coverage.left_out)
+        self._gaps("Stale suppressions", "comment", coverage.stale_suppressions)
         self.lines += _limits(coverage)
         if report.baselined:
             known = counted(len(report.baselined), "finding")
             self.lines.append(f"Known to the baseline: {known}.")
-        self.lines += [f"Hint: {hint}." for hint in coverage.hints]
+        self.lines += [f"Hint: {printable(hint)}." for hint in coverage.hints]
 
     def _gaps(self, title: str, noun: str, gaps: list[Gap]) -> None:
         if not gaps:

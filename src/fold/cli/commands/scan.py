@@ -61,6 +61,21 @@ def scan(
     exclude_regex: Annotated[
         str | None, Option(help="Leave out the units whose path matches.")
     ] = None,
+    exclude: Annotated[
+        list[str] | None, Option(help="Files or folders to leave out, as a glob; may be repeated.")
+    ] = None,
+    vendored: Annotated[
+        list[str] | None,
+        Option(help="The same, for code of others: not even its inline functions are analysed."),
+    ] = None,
+    query_driver: Annotated[
+        list[str] | None,
+        Option(help="Compilers of the database that may be run to find their headers, as a glob."),
+    ] = None,
+    changed_since: Annotated[
+        str | None,
+        Option(help="Show only findings that touch a file changed since this git revision."),
+    ] = None,
     max_tus: Annotated[
         int | None, Option(min=1, help="Scan only the first N units, by path.")
     ] = None,

@@ -17,12 +17,14 @@ from fold.frontends.clang.parsing import ExtractionError, is_cxx
 from fold.frontends.clang.precompiled import HeaderStore
 from fold.ir.program import Unit
 from fold.model.finding import CompileUnit, Finding
+from fold.model.options import ScanOptions
 from fold.model.profile import Profile
 from fold.pipeline.compare import compare
 from fold.pipeline.database import SOURCE_SUFFIXES
 from fold.pipeline.findings import FindingMaker, without_explained
 from fold.pipeline.inputs import Inputs, collect_inputs
 from fold.pipeline.run import Run
+from fold.pipeline.selection import matches_glob
 from fold.pipeline.sources import shown_path
 from fold.pipeline.tree import HEADER_SUFFIXES, Tree, is_vendored
 from fold.pipeline.units import Recipe
@@ -44,10 +46,13 @@ _HEADER_HINTS: Final = (
 
 @final
 class _Extractor:
-    def __init__(self, inputs: Inputs, with_syntax: bool, is_cached: bool, scratch: str) -> None:
+    def __init__(
+        self, inputs: Inputs, options: ScanOptions, with_syntax: bool, scratch: str
+    ) -> None:
+        self._vendored = options.vendored
         self._root = inputs.root
         self._with_syntax = with_syntax
-        self._is_cached = is_cached
+        self._is_cached = not options.no_cache
         self._headers = HeaderStore(scratch) if scratch else None
         self.checkout = _checkout(inputs)
 
@@ -57,7 +62,8 @@ class _Extractor:
         profile = Profile()
 
         def is_foreign(path: str) -> bool:
-            return path != source.path and is_vendored(path, self._root)
+            is_other = is_vendored(path, self._root) or matches_glob(path, self._vendored)
+            return is_other and path != source.path
 
         # `__FILE__` must not change when the checkout moves.
         mapping = f"-fmacro-prefix-map={os.path.join(self.checkout, '')}="
@@ -72,7 +78,7 @@ class _Extractor:
 
     def describe(self, source: CompileUnit) -> list[str]:
         own = source.path, source.directory, source.target, self._root, str(self._with_syntax)
-        return [*own, *source.arguments, *_toolchain()]
+        return [*own, *source.arguments, *map(os.path.abspath, self._vendored), *_toolchain()]
 
 
 def _checkout(inputs: Inputs) -> str:
@@ -110,11 +116,24 @@ def scan(run: Run, paths: list[str]) -> list[Finding]:
     # A cluster's workers need not share a temporary folder.
     shares_headers = run.options.scheduler is None and not os.environ.get("FOLD_PLAIN_PARSE")
     with _scratch(shares_headers and any(map(is_cxx, inputs.units))) as scratch:
-        extractor = _Extractor(inputs, with_syntax, not run.options.no_cache, scratch)
+        extractor = _Extractor(inputs, run.options, with_syntax, scratch)
         units = run.extract(extractor, inputs.units, Recipe(extractor.checkout, extractor.describe))
     missing = {header for unit in units for header in unit.missing_headers}
-    run.coverage.hints += [hint for headers, hint in _HEADER_HINTS if headers & missing][:1]
+    run.coverage.hints += [_hint_for(missing, inputs)] if missing else []
     return run.remembered(units, lambda: _analyse(run, inputs, units, detectors))
+
+
+def _hint_for(missing: set[str], inputs: Inputs) -> str:
+    standard = [hint for headers, hint in _HEADER_HINTS if headers & missing]
+    if standard and any(
+        word.startswith("--target=") for it in inputs.units for word in it.arguments
+    ):
+        return "the target's own headers are missing; name its compiler with --query-driver"
+    return next(
+        iter(standard),
+        f"`{min(missing)}` was not found. If the build generates it, build once and scan again; "
+        "otherwise install it, or give its folder after `--`, as in `-- -Iinclude`",
+    )
 
 
 def _scratch(is_needed: bool) -> AbstractContextManager[str]:

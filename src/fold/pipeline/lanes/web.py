@@ -17,8 +17,9 @@ from fold.model.paths import is_test
 from fold.pipeline.cache import open_cache
 from fold.pipeline.compare import compare, findings_from
 from fold.pipeline.run import Run
+from fold.pipeline.selection import is_selected
 from fold.pipeline.sources import shown_path
-from fold.pipeline.texts import is_selected, own_files
+from fold.pipeline.texts import own_files
 
 _ON_OUTLINES: Final = ("clone", "complexity")
 _ROOT_MARKERS: Final = ("package.json", "pyproject.toml", "setup.py", "manage.py", ".fold")
@@ -73,7 +74,7 @@ def scan(run: Run, paths: list[str]) -> list[Finding]:
         file.relative_to(root).as_posix(): name
         for path in given
         for file, name in own_files(path)
-        if file.suffix in SUFFIXES and is_selected(file, options)
+        if file.suffix in SUFFIXES and is_selected(str(file), options)
     }
     try:
         files = sorted((root / PACK_FOLDER).glob("*.toml"))

@@ -1,0 +1,67 @@
+"""Suppressions, excludes and changed files."""
+
+import subprocess
+
+import pytest
+from conftest import BUG
+
+import fold
+
+DIVISION = "int f{0}(int n) {{ int zero = 0; return n / zero; }}"
+
+
+def test_nolint_is_honoured_and_stale_comments_are_listed(project):
+    comments = [
+        ("", "// NOLINT", True),
+        ("// NOLINTNEXTLINE(div-by-zero)", "", True),
+        ("", "/* NOLINT(cert-x, clang-analyzer-core.DivideZero) */", True),
+        ("", "// NOLINT(clang-analyzer-*)", True),
+        ("", "// NOLINT(readability-*)", False),
+        ("// NOLINTBEGIN(fold-div-by-zero)", "", True),
+        ("// NOLINTEND(fold-div-by-zero)", "", False),
+        ("// fold: ignore[leak] no longer", "", False),
+        ("", "// fold: ignore[div-by-zer]", False),
+        ("", "// fold: ignore[div-by-zero, clone] that one did not run", True),
+        ("", "// NOLINT(fold-oob)", False),
+    ]
+    lines = [f"{up}\n{DIVISION.format(n)} {on}\n" for n, (up, on, _) in enumerate(comments)]
+    report = fold.scan(project.write("a.c", "".join(lines) + "int g; // NOLINT\n"))
+    shown = [f"f{n}" for n, (_, _, is_silenced) in enumerate(comments) if not is_silenced]
+    assert [finding.location.function for finding in report.findings] == shown
+    assert [gap.reason for gap in report.coverage.stale_suppressions] == [
+        "line 15: no `leak` finding is left here; remove the comment",
+        "line 18: `div-by-zer` is no detector; did you mean `div-by-zero`?",
+        "line 22: no `oob` finding is left here; remove the comment",
+    ]
+    assert "Stale suppressions: 3 comments" in fold.render(report)
+
+
+@pytest.mark.parametrize("folder", [".", "src"])
+def test_excludes_and_vendored_paths_are_relative_to_the_file(project, folder, monkeypatch):
+    project.write("fold.toml", "[scan]\nexclude = ['tests', '*.pb.c']\nvendored = 'src\\zip'\n")
+    for name in ("tests/t.c", "src/m.pb.c", "src/zip/z.c", "src/zip/z.h"):
+        project.write(name, "static inline " + BUG)
+    project.write("src/a.c", '#include "zip/z.h"\nint g(void) { return 1 / (divide(1) & 0); }\n')
+    monkeypatch.chdir(project.root / folder)
+    report = fold.scan(project.root)
+    assert [finding.location.function for finding in report.findings] == ["g"]
+    assert (report.coverage.units, report.coverage.functions) == (1, 1)
+
+
+def test_changed_since_keeps_findings_whose_trace_touches_the_change(project):
+    def git(*words):
+        identity = ["-c", "user.name=t", "-c", "user.email=t@example.org"]
+        subprocess.run(["git", *identity, *words], cwd=project.root, check=True)
+
+    project.write("old.c", BUG)
+    project.write("user.c", "int step(void);\nint per(int n) { return n / step(); }\n")
+    project.write("stép.c", "int step(void) { return 1; }\n")
+    assert "needs git and a checkout" in project.error("scan", "--changed-since", "HEAD")
+    git("init", "-q")
+    git("add", ".")
+    git("commit", "-qm", "first")
+    assert project.places("--changed-since", "HEAD") == []
+    project.write("stép.c", "int step(void) { return 0; }\n")
+    project.write("new.c", DIVISION.format(1))
+    assert [place[1] for place in project.places("--changed-since", "HEAD")] == ["new.c", "user.c"]
+    assert "fetch it" in project.error("scan", "--changed-since", "nowhere")
