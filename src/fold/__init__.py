@@ -4,9 +4,32 @@ from fold.model.version import VERSION as __version__
 
 TYPE_CHECKING = False  # importing `typing` would double the time of `fold --version`
 if TYPE_CHECKING:
-    from fold.api import Finding, FoldError, Profile, Report, explain, render, scan
+    from fold.api import (
+        Finding,
+        FoldError,
+        Profile,
+        Report,
+        Review,
+        explain,
+        render,
+        render_review,
+        review_change,
+        scan,
+    )
 
-__all__ = ["Finding", "FoldError", "Profile", "Report", "__version__", "explain", "render", "scan"]
+__all__ = [
+    "Finding",
+    "FoldError",
+    "Profile",
+    "Report",
+    "Review",
+    "__version__",
+    "explain",
+    "render",
+    "render_review",
+    "review_change",
+    "scan",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -47,7 +47,10 @@ def select(scopes: list[str], names: list[str]) -> tuple[str, ...]:
     wanted = set(scopes or ([] if names else [DEFAULT_SCOPE]))
     chosen = {detector_named(name).name for name in names}
     for name, detector in all_detectors().items():
-        if wanted & {detector.scope(), EVERY_SCOPE}:
+        if detector.lane() == "review":
+            if name in chosen:
+                raise FoldError(f"`{name}` judges a change; run `fold review`")
+        elif wanted & {detector.scope(), EVERY_SCOPE}:
             chosen.add(name)
     return tuple(sorted(chosen))
 

@@ -89,7 +89,8 @@ class Route(Struct, array_like=True):
     pattern: str
     router: str  # routes with the same are siblings
     guards: list[str]  # what authenticates its callers
-    is_public: bool = False  # it says that anyone may call it
+    mentions: list[str]  # in its declaration and handler
+    is_public: bool = False  # it says that anyone may call it, or it asks who does
 
     @property
     def title(self) -> str:

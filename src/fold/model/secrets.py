@@ -101,6 +101,8 @@ def _candidates(text: str, is_code: bool) -> Iterator[Secret]:
             r"\s*(?:#\s*define|ENV|ARG)\s", text[start : start + 40]
         ):
             continue
+        if given["bare"] and re.search(r"[;,]$|^[A-Za-z_]+(?:\.[A-Za-z_]+)+$", given["bare"]):
+            continue  # a script inside a configuration file
         group = "quoted" if given["quoted"] else "bare"
         if _looks_made_up(given[group]):
             kind = "a password" if word[0].startswith(("pass", "pwd")) else "a secret"

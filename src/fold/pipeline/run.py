@@ -58,6 +58,8 @@ class Run:
         self.coverage = Coverage()
         self.profile = Profile()
         self.has_analysed = False
+        self.units: list[Unit] = []  # as extracted
+        self.program: Program | None = None  # unless the cache made linking needless
         self.summaries: Mapping[str, Summary] = {}
         self._cache = open_cache(options)
         self._inputs = b""  # of all the units, if the cache knows them all
@@ -99,7 +101,7 @@ class Run:
         coverage.units += len(tasks)
         self.report.scanned += dict.fromkeys(shown_path(task.path) for task in tasks)
         results = self._extract(extractor, tasks, recipe)
-        units: list[Unit] = []
+        units = self.units = []
         for index, task in enumerate(tasks):
             unit, path = results.get(index), shown_path(task.path)
             if unit is None:
@@ -175,7 +177,7 @@ class Run:
             for unit in units:
                 if any(function.stored is None for function in unit.functions):
                     spill(unit, pack(unit), self._spool)
-            program = link(units)
+            program = self.program = link(units)
             program.functions = StoredFunctions(program.heads, self._spool)
         add_facts(program, self.profile)
         self.has_analysed |= bool(program.functions)

@@ -21,7 +21,9 @@ class Rule(NamedTuple):
     scope: str
 
 
-def render_sarif(report: Report, rules: list[Rule]) -> str:
+def render_sarif(
+    report: Report, rules: list[Rule], properties: dict[str, Any] | None = None
+) -> str:
     indexes = {rule.name: index for index, rule in enumerate(rules)}
     run = {
         "tool": {
@@ -31,6 +33,7 @@ def render_sarif(report: Report, rules: list[Rule]) -> str:
         "invocations": [_invocation(report.coverage)],
         "results": [_result(finding, indexes[finding.detector]) for finding in report.findings],
     }
+    run |= {"properties": properties} if properties else {}
     return render_json({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
 
 

@@ -15,11 +15,13 @@ from fold.frontends.web.statements import is_place
 from fold.frontends.web.values import (
     CLEAN,
     EVERY_KIND,
+    HTML,
     NORMALIZED,
     NULL,
     UNKNOWN,
     Taint,
     Value,
+    any_member,
     concatenated,
     joined_all,
     made_safe,
@@ -39,6 +41,7 @@ _NEVER_RETURNS: Final = re.compile(
     r"(?:flask|werkzeug|quart).*\.abort|sys\.exit|process\.exit|next\.navigation\.(?:notFound|redirect)"
 )
 _VISITS_EACH: Final = frozenset({"map", "flatMap", "forEach", "filter", "find", "some", "every"})
+_SETS_TYPE: Final = re.compile(r"(?i)mimetype|content[-_]type")
 _CLASS_NAME: Final = re.compile(r"[A-Z]\w*")
 
 
@@ -92,7 +95,7 @@ class Calls(Expressions):
             elif node.kind == "spread" and value.fields is not None:
                 arguments.named.update({str(key): it for key, it in value.fields.items()})
             elif node.kind == "spread":
-                arguments.positional.extend(value.items or [Value(taints=value.taints)])
+                arguments.positional.extend(value.items or [any_member(value, "[]")])
             else:
                 arguments.positional.append(value)
         return arguments
@@ -108,6 +111,18 @@ class Calls(Expressions):
         return replace(instance, classes=classes)
 
     def stored(self, holder: Value, target: Node, value: Value) -> None:
+        key = target.text or "".join(part.text for part in target.parts[1:])
+        if (
+            _SETS_TYPE.fullmatch(key)
+            and isinstance(value.constant, str)
+            and "html" not in value.text
+        ):
+            here = self.frame.file.path, self.frame.name  # the response that it has just made
+            self.flows -= {
+                it
+                for it in self.flows
+                if it.detector == HTML and (it.spot.path, it.spot.function) == here
+            }
         if target.kind == "member" and value.taints:
             name = f"{holder.path or '?'}.{target.text}="
             meaning = self.modules.knowledge.meaning(self.frame.file.language, name)
@@ -217,7 +232,7 @@ class Calls(Expressions):
             return library.quantified(method == "every", collected(results, is_exact))
         if method in ("filter", "find"):
             kept = [settled(it, test.if_true) for it, test in zip(items, results, strict=True)]
-            return Value(taints=taints_of(kept), is_data=method == "filter")
+            return collected(kept, False) if method == "filter" else joined_all([*kept, NULL])
         return collected(results, is_exact)
 
     def _attribute(self, holder: Value, name: object, node: Node) -> Value:

@@ -149,7 +149,9 @@ class Expressions(Statements):
         return self.member(holder, key.constant, node)
 
     def member(self, holder: Value, key: object, node: Node) -> Value:
-        if not isinstance(key, str) or (holder.fields and key in holder.fields):
+        if not isinstance(key, str) or (
+            holder.fields is not None and (key in holder.fields or holder.others)
+        ):
             return library.item(holder, key, f"[{node.line}]")
         own = self.own_members(holder, key, node)
         if own:
@@ -357,7 +359,9 @@ def collected(results: list[Value], is_exact: bool) -> Value:
     if is_exact:
         return sequence(results)
     one = joined_all(results)
-    return Value(taints=one.every_taint, is_data=True, if_true=one.if_true, if_false=one.if_false)
+    return Value(
+        held=one.every_taint, others=one, is_data=True, if_true=one.if_true, if_false=one.if_false
+    )
 
 
 def _computed(sign: str, numbers: list[Any]) -> Value:

@@ -21,6 +21,7 @@ from fold.frontends.web.values import (
     clearing,
     concatenated,
     joined,
+    joined_all,
     made_safe,
     part_of,
     sequence,
@@ -69,10 +70,12 @@ def item(holder: Value, key: object, unknown_name: str) -> Value:
             return Value(constant[key])
         if items is not None and -len(items) <= key < len(items):
             return items[key]
-    if key is UNKNOWN or (items is not None and type(key) is int):
+    if key is UNKNOWN or (type(key) is int and (items is not None or holder.others)):
         return any_member(holder, unknown_name)
     if holder.fields and key in holder.fields:
         return holder.fields[key]
+    if holder.others and holder.fields is not None:
+        return any_member(replace(holder, fields=None), str(key))
     return Value(taints=part_of(holder.taints, str(key))) if holder.taints else CLEAN
 
 
@@ -159,9 +162,11 @@ def _key_of(parts: Sequence[Value]) -> object:
 
 def merged_tables(tables: Sequence[Value]) -> Value:
     fields = {key: value for table in tables for key, value in (table.fields or {}).items()}
+    others = [table.others for table in tables if table.others]
     return Value(
         taints=taints_of(Value(taints=it.every_taint if it.items else it.taints) for it in tables),
-        held=taints_of(fields.values()),
+        held=taints_of([*fields.values(), *others]),
+        others=joined_all(others) if others else None,
         fields=fields,
         is_data=True,
         is_whole=all(table.is_whole for table in tables),
@@ -197,6 +202,9 @@ def method(name: str, holder: Value, arguments: Arguments, place: str) -> Value 
         return holder if is_encoding else replace(holder, constant=UNKNOWN, sketch=holder.text)
     if name == "concat" and not holder.is_data and holder.text != HOLE:
         return concatenated([holder, *arguments.positional])
+    if name == "items" and holder.is_data:
+        pair = sequence([Value(taints=part_of(holder.taints, "key")), any_member(holder, place)])
+        return Value(held=pair.held, others=pair, is_data=True)
     if name == "keys" and holder.is_data:
         return Value(taints=part_of(holder.taints, place), is_data=True)
     if holder.every_taint and not holder.classes:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Final, final
 
+from fold.frontends.web.testing import mentions_of
 from fold.ir.outline import Spot
 from fold.ir.web import Module, Node, Route, dotted, walk
 
@@ -16,7 +17,7 @@ FRAMEWORKS: Final = frozenset({"flask", "django", "rest_framework", "fastapi", "
 
 _GUARD: Final = re.compile(
     r"(?:^| )(?:auth|auth[nz]|authed|authenticat\w+|authori[sz]\w+|passport|protect|protected|jwt"
-    r"|acl|rbac|guards?|secured|permissions?|deny all"
+    r"|acl|rbac|guards?|secured|permissions?|visibility|deny all"
     r"|(?:login|admin|staff member|superuser|token|roles?|api key|session)s? (?:required|only)"
     r"|(?:requires?|ensure|check|verify|assert|has|is|only|with|need|needs|validate) "
     r"(?:\w+ )?(?:login|logged|signed|admin|roles?|scopes?|token|session|api key|staff|owner"
@@ -87,10 +88,9 @@ class _Reader:
                 found.append(node.text)
         for node in walk(handler.parts[1]) if handler and handler.kind == "function" else ():
             name = node.parts[0].text if node.kind == "call" else ""
-            if (
-                name and (is_guard(name) or self._refuses(name))
-            ) or node.text == "is_authenticated":
-                found.append(name or node.text)
+            is_question = name.startswith(("is", "has"))  # which may only choose what is shown
+            if name and ((is_guard(name) and not is_question) or self._refuses(name)):
+                found.append(name)
             elif _is_refusal(node):
                 found.append("a check of its own")
         return list(dict.fromkeys(found))
@@ -99,7 +99,15 @@ class _Reader:
         helper = self._values.get(name)
         return bool(helper and helper.kind == "function" and any(map(_is_refusal, walk(helper))))
 
-    def _route(self, at: Node, name: str, key: tuple[str, str, str], guards: list[str]) -> Route:
+    def _route(
+        self,
+        at: Node,
+        name: str,
+        key: tuple[str, str, str],
+        wrappers: list[Node],
+        handler: Node | None,
+    ) -> Route:
+        guards = self._guards(wrappers, handler)
         method, pattern, router = key
         inherited = [
             guard
@@ -108,7 +116,14 @@ class _Reader:
             for guard in shared
         ]
         spot = Spot(self._path, at.line, at.column, name or f"{method} {pattern}")
-        return Route(spot, method, pattern, f"{self._path}:{router}", [*inherited, *guards])
+        mentions = {
+            it for node in (at, handler) if node for it in mentions_of(node) if it[0] != "/"
+        }
+        route = Route(
+            spot, method, pattern, f"{self._path}:{router}", [*inherited, *guards], sorted(mentions)
+        )
+        route.is_public = bool(handler) and any(map(_asks_who_calls, walk(handler or at)))
+        return route
 
     def _express_routes(self) -> Iterator[Route]:
         for node in self._nodes:
@@ -127,9 +142,9 @@ class _Reader:
             elif callee.text in VERBS | {"all"} and has_pattern and self._is_served(router, given):
                 last = given[-1]
                 handler = next((it for it in walk(last) if it.kind == "function"), None)
-                guards = self._guards(given[1:], handler or self._values.get(last.text))
+                handler = handler or self._values.get(last.text)
                 method = callee.text.upper().replace("ALL", "ANY")
-                yield self._route(node, "", (method, pattern, router), guards)
+                yield self._route(node, "", (method, pattern, router), given[1:], handler)
 
     def _is_served(self, router: str, given: list[Node]) -> bool:
         """A client's `api.get("/users", options)` looks much the same."""
@@ -154,7 +169,7 @@ class _Reader:
                 ]
                 handler = next((it for it in inner if it.kind == "function"), None)
                 key = name.replace("default", "ANY"), pattern, ""
-                route = self._route(node, name, key, self._guards([value], handler))
+                route = self._route(node, name, key, [value], handler)
                 route.router = self._path[: match.start()] + "/"
                 yield route
 
@@ -191,8 +206,8 @@ class _Reader:
                 callee.text.upper() if callee.text in VERBS else "GET"
             ]:
                 key = method, pattern_of(decorator).replace("\0", "?"), dotted(callee.parts[0])
-                route = self._route(decorator, function.text, key, self._guards(wrappers, function))
-                route.is_public = _says_open(wrappers)
+                route = self._route(decorator, function.text, key, wrappers, function)
+                route.is_public |= _says_open(wrappers)
                 yield route
 
     def _django_views(self) -> Iterator[Route]:
@@ -211,10 +226,8 @@ class _Reader:
                 wrappers = view.parts
             else:
                 continue
-            route = self._route(
-                view, view.text, ("ANY", view.text, ""), self._guards(wrappers, view)
-            )
-            route.is_public = _says_open(wrappers)
+            route = self._route(view, view.text, ("ANY", view.text, ""), wrappers, view)
+            route.is_public |= _says_open(wrappers)
             yield route
 
 
@@ -227,6 +240,15 @@ def _outside_functions(node: Node) -> Iterator[Node]:
 def _says_open(wrappers: list[Node]) -> bool:
     names = (it for node in wrappers for it in _outside_functions(node) if it.kind != "text")
     return any(_OPEN.search(words_of(it.text)) for it in names)
+
+
+def _asks_who_calls(node: Node) -> bool:
+    """Then its author has thought of it, and something out of sight may turn strangers away."""
+    if node.kind == "call":
+        return is_guard(node.parts[0].text)
+    if node.kind == "member" and node.text in ("user", "auth"):
+        return node.parts[0].text in ("req", "request", "g", "ctx", "locals")
+    return node.kind == "name" and node.text in ("auth", "current_user", "currentUser")
 
 
 def _is_refusal(node: Node) -> bool:

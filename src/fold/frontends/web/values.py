@@ -1,5 +1,6 @@
 """What is known of a value while code is followed. Values never change; variables get new ones."""
 
+import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Final, NamedTuple
@@ -29,6 +30,7 @@ _MOST_STEPS: Final = 10
 _MOST_CONSTANTS: Final = 4
 _LONGEST_TEXT: Final = 2000
 _LONGEST_ORIGIN: Final = 8
+_MOST_MEMBERS: Final = 32
 _DEEPEST: Final = 4
 # What follows can change the path or the query of a URL, but not where it is sent.
 _HOST_IS_FIXED: Final = re.compile(
@@ -57,6 +59,7 @@ class Value(Struct, eq=False):
     path: str = ""  # how it is reached from a library, as `sqlite3.connect().cursor()`
     items: "tuple[Value, ...] | None" = None
     fields: "Mapping[object, Value] | None" = None
+    others: "Value | None" = None  # any of the members whose keys or positions are not known
     is_data: bool = False  # no string, so a framework sends it as JSON
     is_whole: bool = False  # its `fields` are all that it has
     code: "tuple[Code, ...]" = ()
@@ -139,6 +142,7 @@ def settled(value: Value, cleared: Cleared, depth: int = 0) -> Value:
         value, taints=after_tests(value.taints, cleared), held=after_tests(value.held, cleared)
     )
     if value.held and depth < _DEEPEST:
+        found.others = value.others and settled(value.others, cleared, depth + 1)
         if value.items:
             found.items = tuple(settled(item, cleared, depth + 1) for item in value.items)
         if value.fields:
@@ -168,22 +172,27 @@ def sequence(items: Sequence[Value]) -> Value:
 
 def with_field(value: Value, key: object, member: Value) -> Value:
     fields = {**(value.fields or {}), key: member}
-    return replace(value, constant=UNKNOWN, fields=fields, held=taints_of(fields.values()))
+    held = taints_of(filter(None, [*fields.values(), value.others]))
+    return replace(value, constant=UNKNOWN, fields=fields, held=held)
 
 
 def with_unknown_member(value: Value, member: Value) -> Value:
     """Its order and its keys are then no longer known."""
-    taints = united(value.taints, member.every_taint, value.held if value.items is not None else ())
+    others = _any_of([member, value.others, *(value.items or ())], 0)
     sketch = next((it.text for it in (value, member) if it.text != HOLE), "")
+    held = united(value.held, member.every_taint)
     return replace(
-        value, constant=UNKNOWN, sketch=sketch, taints=taints, items=None, is_whole=False
+        value, constant=UNKNOWN, sketch=sketch, held=held, items=None, others=others, is_whole=False
     )
 
 
 def any_member(value: Value, name: str) -> Value:
     members = [*(value.items or ()), *(value.fields or {}).values()]
+    members += filter(None, [value.others])
     own = Value(taints=part_of(value.taints, name))
-    return joined_all([own, *members[: 4 * _MOST_CONSTANTS], Value(taints=value.held)])
+    if len(members) > _MOST_MEMBERS or not members:
+        return Value(taints=united(own.taints, value.held))
+    return joined_all([own, *members])
 
 
 def joined_all(values: Sequence[Value]) -> Value:
@@ -223,14 +232,26 @@ def joined(first: Value, second: Value, depth: int = 0) -> Value:
             joined(a, b, depth + 1) for a, b in zip(one.items, other.items, strict=True)
         )
     elif one.items is not None or other.items is not None:
-        found.taints = found.every_taint
+        members = [
+            member for it in shaped for member in (*(it.items or ()), *(it.fields or {}).values())
+        ]
+        found.others = _any_of([*members, one.others, other.others], depth)
     elif one.fields is not None or other.fields is not None:
         fields = {**(one.fields or {}), **(other.fields or {})}
         for key, member in fields.items():
             pair = [(it.fields or {}).get(key) or Value(taints=it.taints) for it in (one, other)]
             fields[key] = member if one is other else joined(pair[0], pair[1], depth + 1)
         found.fields = fields
+    if depth < _DEEPEST and found.others is None:
+        found.others = _any_of([one.others, other.others], depth)
     return found
+
+
+def _any_of(members: Sequence[Value | None], depth: int) -> Value | None:
+    known = list(filter(None, members))
+    if len(known) > _MOST_MEMBERS:
+        return Value(taints=taints_of(known))
+    return functools.reduce(lambda a, b: joined(a, b, depth + 1), known) if known else None
 
 
 def _sketch_of_either(first: Value, second: Value) -> str:

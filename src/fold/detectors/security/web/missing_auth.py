@@ -10,11 +10,12 @@ _OPEN_BY_NATURE: Final = re.compile(
     r"(?i)^/?$|log[-_]?(?:in|out)|sign[-_]?(?:in|up|out)|regist|forgot|reset|confirm|verif|callback"
     r"|(?<![a-z])(?:o?auth|sso|token|refresh|health\w*|ping|status|ready|live\w*|heartbeat|version"
     r"|public|static|assets|docs|about|home|index|contact|robots|favicon|sitemap|webhooks?|setup"
-    r"|well-known|share)(?![a-z])"
+    r"|well-known|share|privacy|terms|tos)(?![a-z])"
 )
 _FIXED_START: Final = re.compile(r"(?:/api)?(?:/v\d+)?/?([^/]*)")
 _READS: Final = frozenset({"GET", "HEAD", "OPTIONS"})
 _LEAST_SHARE: Final = 2 / 3
+_LEAST_DISTANT_SHARE: Final = 3 / 4
 
 
 class MissingAuth(Rule):
@@ -72,5 +73,7 @@ def _guarded_siblings(route: Route, members: list[Route]) -> list[Route]:
     elif route.method not in _READS:
         siblings = [it for it in siblings if it.guards or it.method not in _READS]
     guarded = [it for it in siblings if it.guards]
-    is_enough = len(guarded) >= max(_LEAST_SHARE * len(siblings), 1 if near else 2)
+    is_enough = len(guarded) >= max(
+        (_LEAST_SHARE if near else _LEAST_DISTANT_SHARE) * len(siblings), 1 if near else 2
+    )
     return guarded if is_enough else []

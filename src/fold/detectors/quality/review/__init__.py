@@ -1,0 +1,1 @@
+"""Rules about the tests of a change. Only `fold review` runs them."""

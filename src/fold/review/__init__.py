@@ -1,0 +1,1 @@
+"""`fold review`: how risky a change is, and why."""

@@ -1,0 +1,118 @@
+"""What the parts of a review share."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import final
+
+from fold.detectors.base import Remark
+from fold.model.finding import Coverage, Finding, Report
+from fold.model.options import ScanOptions
+from fold.pipeline.baseline import signature
+from fold.pipeline.cache import open_cache
+from fold.pipeline.compare import findings_from
+from fold.pipeline.run import Progress, Run
+from fold.pipeline.sources import Sources
+from fold.pipeline.suppressions import comments_in
+from fold.pipeline.web import PROVENANCE
+from fold.review.change import changes
+from fold.review.score import Signals
+from fold.review.snapshot import Snapshot
+
+
+@final
+class Context:
+    def __init__(
+        self,
+        root: Path,
+        sides: tuple[Snapshot, Snapshot],
+        options: ScanOptions,
+        detectors: Iterable[str],
+        progress: Progress,
+    ) -> None:
+        self.root = root
+        self.base, self.head = sides
+        self.options = options
+        self.detectors = list(detectors)
+        self.cache = open_cache(options)
+        self.changes = changes(*sides)
+        self.by_path = {change.path: change for change in self.changes}
+        self.signals = Signals()
+        self.coverage = Coverage()
+        self.introduced: list[Finding] = []
+        self.resolved: list[Finding] = []
+        self._progress = progress
+
+    def run(self, options: ScanOptions | None = None) -> Run:
+        report = Report(detectors=self.detectors)
+        return Run(options or self.options, report, Sources(), self._progress, None, False)
+
+    def findings(self, name: str, remarks: Iterable[Remark]) -> list[Finding]:
+        return list(findings_from(name, remarks, PROVENANCE, self.options))
+
+    def compare(self, old: list[Finding], new: list[Finding]) -> None:
+        """Findings are the same if they stand on a kept line, or else say the same of like code."""
+
+        def place_before(finding: Finding) -> object:
+            place = finding.location
+            change = self.by_path.get(place.path)
+            return (
+                (change.old_path, change.kept.get(place.line))
+                if change
+                else (place.path, place.line)
+            )
+
+        def text(snapshot: Snapshot, finding: Finding) -> object:
+            return "".join(_line(snapshot, finding.location.path, finding.location.line).split())
+
+        def path_before(finding: Finding) -> str:
+            change = self.by_path.get(finding.location.path)
+            return change.old_path if change else finding.location.path
+
+        ways: list[tuple[Callable[[Finding], object], Callable[[Finding], object]]] = [
+            (lambda it: (it.location.path, it.location.line), place_before),
+            (
+                lambda it: (signature(it), text(self.base, it)),
+                lambda it: (signature(it), text(self.head, it)),
+            ),
+            (
+                lambda it: (signature(it), it.location.path),
+                lambda it: (signature(it), path_before(it)),
+            ),
+        ]
+        for of_old, of_new in ways:
+            waiting: dict[object, list[Finding]] = defaultdict(list)
+            for finding in old:
+                waiting[finding.detector, of_old(finding)].append(finding)
+            unmatched = []
+            for finding in new:
+                twins = waiting[finding.detector, of_new(finding)]
+                if twins:
+                    twins.remove(next((it for it in twins if it.id == finding.id), twins[0]))
+                else:
+                    unmatched.append(finding)
+            old, new = [it for twins in waiting.values() for it in twins], unmatched
+        self.introduce(new)
+        self.resolved += [it for it in old if not _is_suppressed(self.base, it)]
+
+    def introduce(self, findings: Iterable[Finding]) -> None:
+        for finding in findings:
+            if not _is_suppressed(self.head, finding):
+                self.introduced.append(finding)
+                continue
+            self.coverage.suppressed += 1
+            if finding.severity != "note":
+                place = finding.location
+                message = f"a comment suppresses `{finding.detector}`: {finding.message}"
+                self.signals.add("suppression", place.path, place.line, message)
+
+
+def _line(snapshot: Snapshot, path: str, line: int) -> str:
+    return "".join(snapshot.lines(path)[max(line - 1, 0) : line])
+
+
+def _is_suppressed(snapshot: Snapshot, finding: Finding) -> bool:
+    comments = comments_in(enumerate(snapshot.lines(finding.location.path), 1))
+    return any(
+        finding.location.line in it.covers and it.silences(finding.detector) for it in comments
+    )

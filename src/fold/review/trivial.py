@@ -1,0 +1,99 @@
+"""Changes that leave a file's meaning alone: comments, layout, and what describes a package."""
+
+import json
+import posixpath
+import re
+import tomllib
+from typing import Final
+
+from fold.frontends.web.parsing import essence
+from fold.review.change import FileChange
+from fold.review.kinds import WEB
+from fold.review.lexical import tokens_of
+
+_DESCRIPTIVE: Final = re.compile(
+    r"_*(?:version|(?:long_)?description|keywords|authors?|author_email|maintainers?|contributors"
+    r"|licen[sc]e(?:[-_]files?)?|homepage|repository|bugs|funding|urls?|project_urls|readme"
+    r"|classifiers|categories|documentation|copyright)_*",
+    re.IGNORECASE,
+)
+_MANIFESTS: Final = frozenset({"package.json", "composer.json", "pyproject.toml", "Cargo.toml"})
+_PACKAGE_TABLES: Final = frozenset({"project", "package", "tool", "poetry", "workspace"})
+_DESCRIBING_LINE: Final = re.compile(r"\s*(?:(\w+)\s*=\s*(.*))")
+_COMMENTS: Final = {
+    r"\.(?:[jt]s|go|java|kts?|scala|cs|swift|dart|php|proto|prisma|jsonc?|gradle|zig|mm?|cu)$": (
+        r"//[^\n]*|/\*.*?\*/"
+    ),
+    r"\.sql$": r"--[^\n]*|/\*.*?\*/",
+    r"\.(?:lua|hs)$": r"--\[\[.*?\]\]|--[^\n]*",
+    r"\.(?:html?|xml|vue|svelte)$": r"<!--.*?-->",
+    r"\.(?:ini|cfg)$": r"(?<![^\n])[ \t]*[;#][^\n]*",
+    "": r"(?<!\S)#(?!!)[^\n]*",
+}
+_STRING: Final = r"\"(?:\\.|[^\"\\\n])*\"|'(?:\\.|[^'\\\n])*'"
+
+
+def without_comments(path: str, lines: list[str]) -> str:
+    """Lines stay where they are."""
+    comment = next(it for name, it in _COMMENTS.items() if re.search(name, path.lower()))
+    pattern = re.compile(f"({_STRING})|{comment}", re.DOTALL)
+    return pattern.sub(lambda it: it[1] or "\n" * it[0].count("\n"), "\n".join(lines))
+
+
+def is_only_layout(change: FileChange) -> bool:
+    """Or comments."""
+    versions = change.old_lines, change.lines
+    if change.language in WEB:
+        return essence(change.path, change.old_data) == essence(change.path, change.data)
+    if change.language:
+        old, new = (
+            tokens_of("\n".join([*it, ""]), change.language == "rust")[0] for it in versions
+        )
+        return old == new
+    before, after = (_document(change.path, it) for it in versions)
+    if before is not None and after is not None:
+        return before == after
+    texts = [without_comments(change.path, it) for it in versions]
+    if change.kind in ("config", "contract"):  # where indentation and line ends have a meaning
+        old, new = ([line.rstrip() for line in it.split("\n") if line.strip()] for it in texts)
+    else:
+        old, new = (re.findall(rf"{_STRING}|\w+|\S", it) for it in texts)
+    return old == new
+
+
+def _document(path: str, lines: list[str]) -> object:
+    try:
+        if path.endswith(".toml"):
+            return tomllib.loads("\n".join(lines))
+        return json.loads("\n".join(lines)) if path.endswith(".json") else None
+    except (ValueError, RecursionError):
+        return None  # it is compared as text
+
+
+def is_only_metadata(change: FileChange) -> bool:
+    name = posixpath.basename(change.path)
+    if name in _MANIFESTS:
+        old, new = (_document(name, it) for it in (change.old_lines, change.lines))
+        return old is not None and _functional(old) == _functional(new)
+    lines = [line for line in (*change.added.values(), *change.removed.values()) if line.strip()]
+    matches = [_DESCRIBING_LINE.fullmatch(line) for line in lines]
+    return bool(lines) and all(
+        found
+        and _DESCRIPTIVE.fullmatch(found[1])
+        and (
+            name == "setup.cfg"
+            or re.fullmatch(rf"(?:{_STRING}|\[(?:\s*(?:{_STRING}),?)*\]),?\s*", found[2])
+        )
+        and (name.startswith("setup.") or found[1].startswith("__"))
+        for found in matches
+    )
+
+
+def _functional(document: object) -> object:
+    if not isinstance(document, dict):
+        return document
+    return {
+        key: _functional(value) if key in _PACKAGE_TABLES else value
+        for key, value in document.items()
+        if not _DESCRIPTIVE.fullmatch(key)
+    }
