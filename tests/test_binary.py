@@ -171,6 +171,10 @@ def test_a_finding_says_where_it_is_with_and_without_symbols(project, program):
     assert (physical["address"]["absoluteAddress"], physical["region"]["startLine"]) == (address, 1)
 
 
+def test_a_scan_leaves_standard_error_empty(project, program):
+    assert project.run("scan", "program", "--detectors", "hardening").stderr == ""
+
+
 def test_an_id_survives_a_rebuild_that_moves_the_code(project, program):
     before = faults(findings(program))[0]
     project.write("main.c", "int other(int x) { return x * 3; }\n" + DIVIDES)

@@ -13,6 +13,8 @@ from elftools.elf.elffile import ELFFile
 
 from fold.frontends.binary.image import Image, text_of
 
+lief.disable_leak_warning()  # the command ends without collecting, which LIEF takes for leaks
+
 _SCOPES: Final = ("DW_TAG_lexical_block", "DW_TAG_inlined_subroutine")
 _VARIABLES: Final = ("DW_TAG_variable", "DW_TAG_formal_parameter")
 _SECTIONS: Final = (
