@@ -175,7 +175,7 @@ class Calls(Expressions):
         if path == "URL()" and len(given.positional) == 2:
             taints = concatenated([first]).taints or given.at(1).taints
         if row.effect == "decodes":
-            taints = tuple(taint._replace(safe=frozenset()) for taint in taints)
+            taints = tuple(taint._replace(safe=taint.immune) for taint in taints)
         elif row.effect == "normalizes":
             taints = made_safe(taints, [NORMALIZED])
         sketch = first.text if row.effect == "copies" and not first.is_data else ""

@@ -12,6 +12,7 @@ from fold.frontends.web.scopes import Class, Closure, File, Frame, Method, Names
 from fold.frontends.web.statements import Statements
 from fold.frontends.web.values import (
     CLEAN,
+    EVERY_KIND,
     PATH,
     UNKNOWN,
     Taint,
@@ -208,7 +209,8 @@ class Expressions(Statements):
         if not sources or path in self.modules.fixed_sources:
             return Value(taints=taints, path=path)
         step = self.spot(node), f"`{path}` is untrusted input"
-        taint = Taint((path, key) if key else (path,), frozenset(), (step,))
+        immune = EVERY_KIND.difference(sources[0].detectors or EVERY_KIND)
+        taint = Taint((path, key) if key else (path,), immune, (step,), immune)
         return Value(taints=(taint,), path=path, is_data=sources[0].structured)
 
     def on_slice(self, node: Node) -> Value:

@@ -151,7 +151,7 @@ class _Finder(Calls):
             ):
                 given.append(Value(path=REQUEST))
             elif is_fastapi and self._is_sent(parameter):
-                given.append(self._input(parameter, name, not _TEXT_TYPE.fullmatch(annotation)))
+                given.append(self._sent(parameter))
             elif variables.get(name, "int") in ("", "str", "string", "path"):
                 given.append(self._input(parameter, name))
             else:
@@ -159,6 +159,17 @@ class _Finder(Calls):
         if is_fastapi:
             return given, any("HTMLResponse" in it.text for d in decorators for it in walk(d))
         return given, bool(patterns) and not is_django
+
+    def _sent(self, parameter: Node) -> Value:
+        """FastAPI has checked the fields of a model against their types."""
+        sent = self._input(
+            parameter, parameter.parts[0].text, not _TEXT_TYPE.fullmatch(parameter.text)
+        )
+        for model in self.typed(parameter).classes:
+            for field in model.node.parts[1].parts:
+                if field.kind == "declare" and _HARMLESS_TYPE.fullmatch(field.text):
+                    sent = with_field(sent, field.parts[0].text, CLEAN)
+        return sent
 
     def _is_fastapi(self, decorator: Node) -> bool:
         router = self.value(decorator.parts[0].parts[0]).path
@@ -177,6 +188,12 @@ class _Finder(Calls):
         if not classes:
             return parameter.text in ("dict", "list", "UploadFile")
         return not any("enum." in base.path for base in classes[0].bases)
+
+    def _is_server_action(self, function: Node) -> bool:
+        """Next.js lets any client call it."""
+        is_exported = any(it.text == "export" for it in self._file.bindings.get(function.text, ()))
+        bodies = [function.parts[1], *[self._file.body] * is_exported]
+        return any(first.text == "use server" for body in bodies for first in body.parts[:1])
 
     def _script_arguments(
         self, function: Node, parameters: list[Node], is_route: bool
@@ -198,6 +215,11 @@ class _Finder(Calls):
                 given[position] = self._input(parameter, name) if is_text else CLEAN
         if not parameters:
             return given
+        if self._is_server_action(function):
+            return [
+                CLEAN if _HARMLESS_TYPE.fullmatch(it.text) else self._input(it, name or "input")
+                for name, it in zip(names, parameters, strict=True)
+            ]
         context = CLEAN
         for key in ("params", "searchParams", "query"):
             context = with_field(context, key, self._input(parameters[-1], key, is_data=True))

@@ -46,6 +46,7 @@ class Row(Struct, forbid_unknown_fields=True, kw_only=True):
 
 class Source(Row):
     structured: bool = False
+    detectors: list[Kind] = field(default_factory=list)
 
 
 class Sanitizer(Row):

@@ -122,7 +122,7 @@ class PythonLowering(Lowering):
     on_dictionary_comprehension = on_list_comprehension
 
     def on_assignment(self, syntax: Syntax) -> Node:
-        return self.fields("declare", syntax, "left", "right")
+        return self.fields("declare", syntax, "left", "right", text=self.field_text(syntax, "type"))
 
     def on_named_expression(self, syntax: Syntax) -> Node:
         return self.fields("declare", syntax, "name", "value")

@@ -45,6 +45,7 @@ class Taint(NamedTuple):
     origin: Origin
     safe: frozenset[str]
     steps: tuple[tuple[Spot, str], ...]
+    immune: frozenset[str] = frozenset()  # what it was safe for at its source
 
 
 Taints = tuple[Taint, ...]
