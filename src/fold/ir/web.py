@@ -27,7 +27,7 @@ class Node(Struct, array_like=True, gc=False):
     parameter                  of the type `text`: target, default, decorators
     class                      named `text`: bases, members, decorators
     element                    markup: a component, its properties, its children
-    declare, assign            target, value; the first makes a variable: `text` is `export`, or a type
+    declare, assign            target, value; the first makes a variable. `text`: `export` or a type
     block, if, while, for      statements; condition, then, else; condition, body; as `each`
     switch, case               subject, cases; body, values
     try                        body, finally, handlers

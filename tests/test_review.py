@@ -1,0 +1,376 @@
+"""`fold review` on real repositories: reading the change, bad input, and the outputs."""
+
+import json
+import os
+import subprocess
+
+import pytest
+from markdown_it import MarkdownIt
+
+import fold
+from fold.model.review import LEVELS
+from fold.report.markdown import block, code, plain, prose
+from fold.review.kinds import kind_of
+from fold.review.score import KINDS, Signals
+
+UNSAFE = """\
+import os
+from flask import Flask, request
+app = Flask(__name__)
+
+
+@app.get("/ping")
+def ping():
+    os.system("ping " + request.args["host"])
+"""
+HALF = "int half(int n) {\n    return n / 2;\n}\n"
+KEY = "q7Lm2Zx9Rt" + "4Vb8Nc1Kd5"
+HOSTILE = "`` <img src=x> [a](//b.c) @team #12 www.b.c | **d** `\n# e"
+
+
+@pytest.fixture
+def repo(project, monkeypatch):
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+
+    def git(*arguments):
+        command = ["git", "-c", "user.name=A", "-c", "user.email=a@example.com", *arguments]
+        done = subprocess.run(command, cwd=project.root, check=True, capture_output=True, text=True)
+        return done.stdout.strip()
+
+    def commit(files):
+        for name, content in files.items():
+            project.write(name, content)
+        git("add", "--all")
+        git("commit", "--allow-empty", "--message", "Change")
+
+    def review(**options):
+        return fold.review_change(project.root, processes=1, **options)
+
+    def after(before, files):
+        commit(before)
+        commit(files)
+        return review(head="HEAD")
+
+    git("init", "--initial-branch", "main")
+    project.git, project.commit, project.review, project.after = git, commit, review, after
+    return project
+
+
+def kinds(review):
+    return [reason.kind for reason in review.reasons]
+
+
+def evidence(review, kind):
+    return [it for reason in review.reasons if reason.kind == kind for it in reason.evidence]
+
+
+def test_the_change_starts_at_the_merge_base_and_the_checkout_is_not_touched(repo):
+    repo.commit({"a.py": "A = 1\n", "gone.py": "G = 1\n"})
+    repo.git("checkout", "-b", "topic")
+    repo.commit({"b.py": "B = 1\n"})
+    repo.git("checkout", "main")
+    repo.commit({"later.py": "L = 1\n"})
+    repo.git("checkout", "topic")
+    repo.write("a.py", "A = 2\n")
+    repo.write("new.py", "N = 1\n")
+    repo.write("out.json", "")
+    (repo.root / "gone.py").unlink()
+
+    def state():
+        return {path: path.read_bytes() for path in repo.root.rglob("*") if path.is_file()}
+
+    before = state()
+    files = {it.path: it.status for it in repo.review(base="main").files}
+    assert files == {"a.py": "modified", "b.py": "added", "gone.py": "deleted", "new.py": "added"}
+    assert repo.review() == repo.review(base="main")
+    assert [it.path for it in repo.review(base="main", head="topic").files] == ["b.py"]
+    assert state() == before
+
+
+def test_before_and_at_the_first_commit(repo):
+    repo.write("app.py", UNSAFE)
+    assert repo.review().level == "high"
+    repo.commit({})
+    first = repo.review(head="HEAD")
+    assert (first.base, first.level, first.files[0].status) == (None, "high", "added")
+
+
+def test_an_empty_change_is_low_and_says_so(repo):
+    repo.commit({"a.py": "A = 1\n"})
+    repo.write("a.py", "A = 1\r\n")
+    result = repo.run("review", "--fail-on", "medium")
+    assert result.returncode == 0
+    assert "low (0/100)" in result.stdout
+    assert "The change is empty" in result.stdout
+
+
+def test_a_finding_that_only_moves_is_not_new(repo):
+    repo.commit({"app.py": UNSAFE + f'TOKEN = "{KEY}"\n'})
+    repo.git("mv", "app.py", "server.py")
+    assert kinds(repo.review()) == ["moved"]
+    repo.write(
+        "server.py", "# Moved.\n" + UNSAFE.replace("def ping", "def probe") + f'TOKEN = "{KEY}"\n'
+    )
+    review = repo.review()
+    assert (review.files[0].old_path, review.level, review.resolved) == ("app.py", "medium", [])
+    repo.write("server.py", UNSAFE.replace(' + request.args["host"]', ""))
+    assert {it.detector for it in repo.review().resolved} == {
+        "command-injection",
+        "hardcoded-secret",
+    }
+
+
+def test_a_second_finding_like_the_first_is_new(repo):
+    review = repo.after(
+        {"app.py": UNSAFE}, {"app.py": UNSAFE + '    os.system(request.args["b"])\n'}
+    )
+    assert [it.location.line for it in review.findings if it.severity != "note"] == [9]
+
+
+def test_what_is_not_read_is_listed(repo):
+    repo.commit({"README.md": "A\n"})
+    repo.write("tool.bin", b"\0\1\2")
+    repo.write("big.py", "A = 1\n" * 200_000)
+    repo.write("api_pb2.py", "A = 1\n")
+    repo.write("main.go", "package main\n")
+    (repo.root / "link.c").symlink_to("README.md")
+    repo.git("add", "--all")
+    repo.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},library")
+    repo.git("commit", "--message", "Change")
+    review = repo.review(head="HEAD")
+    assert {it.path: it.reason for it in review.coverage.left_out} == {
+        "api_pb2.py": "generated",
+        "big.py": "larger than 1 MiB",
+        "library": "a submodule",
+        "link.c": "a link",
+        "main.go": "its language is not analysed",
+        "tool.bin": "binary",
+    }
+    assert review.level == "medium"
+    for format in ("text", "markdown", "sarif"):
+        assert "larger than 1 MiB" in fold.render_review(review, format)
+
+
+def test_bad_input_exits_with_the_remedy(repo, tmp_path_factory):
+    repo.commit({"a.py": "A = 1\n"})
+    repo.commit({"a.py": "A = 2\n"})
+    assert "`nowhere` is an unknown revision; check the name" in repo.error(
+        "review", "--base=nowhere"
+    )
+    with pytest.raises(fold.FoldError, match="unknown revision"):
+        repo.review(head="--output=x")
+    elsewhere = tmp_path_factory.mktemp("elsewhere")
+    with pytest.raises(fold.FoldError, match="not in a git repository; run this inside one"):
+        fold.review_change(elsewhere)
+    repo.git("clone", "--depth=1", repo.root.as_uri(), str(elsewhere))
+    for revisions in ({"base": "HEAD~1"}, {"head": "HEAD"}):
+        with pytest.raises(fold.FoldError, match=r"shallow clone.*git fetch --unshallow"):
+            fold.review_change(elsewhere, **revisions)
+
+
+def test_nothing_of_the_change_is_executed(repo, tmp_path_factory):
+    mark = tmp_path_factory.mktemp("marks") / "ran"
+    repo.commit({"a.txt": "one\n", "src/lib.rs": "pub fn f() {}\n"})
+    repo.git("config", "filter.own.clean", f"touch {mark}; cat")
+    repo.git("config", "filter.own.required", "true")
+    repo.write(".gitattributes", "* filter=own\n")
+    repo.write("a.txt", "two\n")
+    os.utime(repo.root / ".git" / "index", (1, 1))  # git then reads every file to be sure
+    repo.write("Cargo.toml", '[package]\nname = "a"\nversion = "0.1.0"\n')
+    repo.write("build.rs", f'fn main() {{ std::fs::write("{mark}", "").unwrap(); }}\n')
+    repo.write("setup.py", f'open("{mark}", "w")\n')
+    review = repo.review()
+    assert not mark.exists()
+    assert "--allow-build" in review.coverage.hints[0]
+
+
+def test_a_change_cannot_loosen_its_own_review(repo):
+    pack = 'version = 1\nname = "a"\nsanitizers = [{ names = ["str"] }]\n'
+    files = {
+        "app.py": UNSAFE.replace('request.args["host"]', 'str(request.args["host"])'),
+        "fold.toml": '[scan]\nexclude = ["app.py"]\n',
+        ".fold/packs/a.toml": pack,
+    }
+    assert repo.after({}, files).level == "high"
+    repo.write("app.py", UNSAFE)
+    assert repo.review().files[0].note == "vendored or excluded"
+
+
+def test_a_new_suppression_is_a_reason(repo):
+    review = repo.after(
+        {}, {"app.py": UNSAFE.rstrip() + "  # fold: ignore[command-injection] ok\n"}
+    )
+    assert (review.level, kinds(review)[0]) == ("medium", "suppression")
+
+
+def test_a_difference_shows_its_input_and_both_results(repo):
+    review = repo.after({"a.c": HALF}, {"a.c": HALF.replace("/ 2", ">> 1")})
+    [shown] = evidence(review, "differs")
+    n = int(shown.values["input"].removeprefix("n = "))
+    assert shown.values["old"].endswith(str(int(n / 2)))
+    assert shown.values["new"].endswith(str(n >> 1))
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        HALF.replace("    return", "#ifdef OTHER\n    n++;\n#endif\n    return"),
+        HALF.replace("n / 2", "(n) / 2") + "int limit = 3;\n",
+    ],
+)
+def test_a_proof_does_not_cover_what_it_has_not_seen(repo, edit):
+    assert repo.after({"a.c": HALF}, {"a.c": edit}).level == "medium"
+
+
+def test_a_method_is_proved_with_the_flags_and_headers_of_the_checkout(repo):
+    source = '#include "built.h"\nstruct Box {{ int n; int size() const; }};\n'
+    source += "int Box::size() const {{ return {}; }}\n"
+    repo.commit({".gitignore": "build\n", "box.cpp": source.format("n * SCALE + BASE")})
+    repo.write("build/built.h", "#define BASE 1\n")
+    command = "c++ -I. -DSCALE=2 -c ../box.cpp"
+    entry = {"directory": str(repo.root / "build"), "file": "../box.cpp", "command": command}
+    repo.write("build/compile_commands.json", json.dumps([entry]))
+    repo.write("box.cpp", source.format("1 + n + n"))
+    assert kinds(repo.review()) == ["equivalent"]
+
+
+def test_only_public_headers_make_a_signature_high(repo):
+    before = {"include/a.h": "int f(int a);\n", "src/own.h": "int g(int a);\n", "src/a.c": HALF}
+    assert repo.after(before, {"src/own.h": "int g(long a);\n"}).level == "medium"
+    repo.write("include/a.h", "int f(long a);\n")
+    [shown] = evidence(repo.review(), "public-api")
+    assert shown.values == {"old": "int (int)", "new": "int (long)"}
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "kind"),
+    [
+        ("src/index.ts", "export function f(a) {}", "export function f(a, b) {}", "public-api"),
+        ("src/index.ts", "export function f(a) {}", "export function f(a, b?) {}", "behaviour"),
+        ("src/own.ts", "export function f(a) {}", "export function f(a, b) {}", "behaviour"),
+        ("kit/__init__.py", "def f(a): ...", "def f(b): ...", "public-api"),
+        ("api.proto", "message A {\n  int32 a = 1;\n}", "message A {\n}", "public-api"),
+        (
+            "a.py",
+            'def f():\n    "A."\n    return "a"',
+            "def f():\n  return ('a')  # b",
+            "formatting",
+        ),
+        ("a.py", "if a:\n    b()\n    c()", "if a:\n    b()\nc()", "behaviour"),
+        ("a.js", "async function f() { await g() }", "async function f() { g() }", "behaviour"),
+        (
+            "a.js",
+            "const f = a => ({ b: 'c' })",
+            'const f = (a) => ({\n  b: "c",\n});',
+            "formatting",
+        ),
+        ("a.c", "#define F(a) a", "#define F (a) a", "behaviour"),
+        ("a.c", "int a;", "/* A. */\nint  a; // b", "formatting"),
+        ("a.rs", "fn f() { g(1, 2) }", "/// F.\nfn f() {\n    g(\n1,\n2,\n)\n}", "formatting"),
+        ("a.rs", "fn f() {}", "fn f() {}\n#[test]\nfn t() { f(); }", "weak-test"),
+        ("a.rs", "fn f() {}", "fn f() {}\n#[test]\nfn t() { assert!(g()); }", "tests"),
+        ("a_test.cc", "", "TEST(A, B) { f(); }", "weak-test"),
+        ("test_a.py", "def test_a(): assert f()", "", "tests-removed"),
+        (
+            "test_a.py",
+            "from a import f",
+            "from a import f\n@patch('a.f')\ndef test_a(m): assert f()",
+            "weak-test",
+        ),
+        (
+            "test_a.py",
+            "from a import f",
+            "from a import f\n@patch('a.g')\ndef test_a(m): assert f()",
+            "tests",
+        ),
+        ("pyproject.toml", '[project]\nversion = "1"', '[project]\nversion = "2"', "metadata"),
+        (
+            "package.json",
+            '{"dependencies": {"a": "1"}}',
+            '{"dependencies": {"a": "2"}}',
+            "configuration",
+        ),
+        (
+            "schema.prisma",
+            "model A {\n  b String\n}",
+            "model A {\n  b String?\n}",
+            "schema-regression",
+        ),
+        ("migrations/1.sql", "", "ALTER TABLE a ADD b int NOT NULL;", "schema-regression"),
+        ("migrations/1.sql", "", "ALTER TABLE a ADD b int NOT NULL DEFAULT 0;", "schema"),
+        (
+            "migrations/1.js",
+            "",
+            "exports.up = (k) => k.schema.dropTable('a');",
+            "destructive-migration",
+        ),
+        ("migrations/1.js", "", "exports.down = (k) => k.schema.dropTable('a');", "schema"),
+        ("authors.py", "def author(): return 1", "def author(): return 2", "behaviour"),
+    ],
+)
+def test_the_first_reason(repo, path, old, new, kind):
+    assert kinds(repo.after({path: old + "\n"}, {path: new + "\n"}))[0] == kind
+
+
+@pytest.mark.parametrize(
+    ("path", "kind"),
+    [
+        ("src/auth/migrations/notes.md", "docs"),
+        ("manual/manual.of", "docs"),
+        ("docs/server.py", "source"),
+        ("docs/CMakeLists.txt", "config"),
+        ("requirements.txt", "config"),
+        ("src/history.c", "source"),
+        ("src/license.py", "source"),
+        ("api/auth/yarn.lock", "lock"),
+    ],
+)
+def test_a_name_counts_before_a_folder(path, kind):
+    assert kind_of(path) == kind
+
+
+@pytest.mark.parametrize(("level", "ceiling"), list(zip(LEVELS, (39, 69, 100), strict=True)))
+def test_reasons_never_add_up_to_the_next_level(level, ceiling):
+    signals = Signals()
+    for kind in (it for it, (weight, _) in KINDS.items() if weight <= ceiling):
+        signals.add(kind, "a", 1, "b")
+    reasons = signals.reasons()
+    assert (reasons[0].level, sum(it.points for it in reasons)) == (level, ceiling)
+
+
+def test_formats_agree_hide_secrets_and_do_not_depend_on_the_cache(repo):
+    source = UNSAFE.replace('["host"]', f'["host"], password="{KEY}"')
+    review = repo.after({}, {"app/server.py": source, ".env": f"API_TOKEN={KEY}\n"})
+    assert review == repo.review(head="HEAD") == repo.review(head="HEAD", no_cache=True)
+    outputs = {it: fold.render_review(review, it) for it in ("text", "json", "sarif", "markdown")}
+    for text in outputs.values():
+        assert "app/server.py" in text
+        assert KEY[:8] not in text
+    [run] = json.loads(outputs["sarif"])["runs"]
+    assert [it["properties"]["id"] for it in run["results"]] == [it.id for it in review.findings]
+    assert run["properties"]["score"] == review.score == sum(it.points for it in review.reasons)
+    repo.root /= "app"
+    result = repo.run("review", "--head=HEAD", "--format=json", "--fail-on=high")
+    assert (result.returncode, result.stdout) == (1, outputs["json"])
+
+
+def tags_in(markdown):
+    tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(markdown)
+    return {it.type for token in tokens for it in (token, *(token.children or ()))}
+
+
+def test_hostile_text_stays_text():
+    allowed = {"paragraph_open", "inline", "text", "code_inline", "paragraph_close"}
+    for text in (plain(HOSTILE), code(HOSTILE), prose(f"`{HOSTILE}` is new"), plain("1. a")):
+        assert tags_in(text) <= allowed
+    assert not any(word in plain(HOSTILE) for word in ("@team", "#12", "www.b"))
+    assert tags_in("\n".join(block(["```", "# a", "````"]))) == {"fence"}
+
+
+def test_names_and_code_stay_text_in_a_comment(repo):
+    name = HOSTILE.replace("/", "") + ".py"
+    source = UNSAFE.replace('"/ping"', json.dumps("/" + HOSTILE)).replace("ping ", "``` <b>")
+    comment = fold.render_review(repo.after({}, {name: source}), "markdown")
+    assert "<img src=x>" in comment
+    assert not tags_in(comment) & {"html_inline", "html_block", "link_open", "image"}
+    assert [it for it in comment.splitlines() if it.startswith("#")][1:] == ["### New findings"]
