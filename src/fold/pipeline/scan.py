@@ -137,5 +137,6 @@ def _why_nothing(coverage: Coverage) -> str:
         return f"{OUT_OF_TIME}; raise --budget-seconds"
     if gaps:
         remedy = "give --compile-db, or compiler flags after `--`"
+        remedy = "split it, or scan other files" if "limit" in gaps[0].reason else remedy
         return f"{gaps[0].path}: {gaps[0].reason}; {next(iter(coverage.hints), remedy)}"
     return "the files define no function; check the paths, and any `-D` flags they need"

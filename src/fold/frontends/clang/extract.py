@@ -10,6 +10,7 @@ from fold.frontends.clang import kinds
 from fold.frontends.clang.functions import lower_function, make_special_member
 from fold.frontends.clang.includes import inputs_of
 from fold.frontends.clang.library import api, text_of
+from fold.frontends.clang.limits import excess_of, excess_of_file
 from fold.frontends.clang.nodes import Node, file_position
 from fold.frontends.clang.parsing import (
     Diagnostic,
@@ -19,7 +20,7 @@ from fold.frontends.clang.parsing import (
     parse_dropping_bad_flags,
 )
 from fold.frontends.clang.precompiled import HeaderStore
-from fold.frontends.clang.static_data import lower_global
+from fold.frontends.clang.static_data import is_long_table, lower_global
 from fold.frontends.clang.symbols import Symbols, is_instance, is_internal, is_template_member
 from fold.frontends.clang.syntax import Reading, mark_written, read_function
 from fold.frontends.clang.texts import Texts
@@ -54,6 +55,8 @@ def extract(
     """`is_foreign` tells the headers whose bodies are not the project's to analyse."""
     if is_cxx(source) and not api.supports_cxx:
         raise ExtractionError("this libclang is too old for C++; unset FOLD_LIBCLANG")
+    if excess := excess_of_file(source.path):
+        raise ExtractionError(f"it {excess}, which is Fold's limit")
     with new_index() as index:
         with profile.phase("parse"):
             quick = headers.parse(index, source) if headers and is_cxx(source) else None
@@ -116,7 +119,8 @@ def _lower(
 
     def read(node: Node) -> None:
         """While its cursors are at hand. Kept for a whole unit, they would take gigabytes."""
-        if unread.pop(node.identity, None) and not (errors and _is_damaged(node, errors)):
+        is_due = unread.pop(node.identity, None) and not excess_of(node)
+        if is_due and not (errors and _is_damaged(node, errors)):
             with reading.phase("fingerprints"):
                 readings.extend(read_function(texts, node))
         node.forget_children()
@@ -189,12 +193,17 @@ def _lower_queued(
             if symbols.globals_to_lower:
                 variable, node = symbols.globals_to_lower.popleft()
                 name = variable.name
-                if not (errors and _is_damaged(node, errors)):
+                if is_long_table(symbols, node):
+                    variable.defined = variable.volatile = True  # so its values are not presumed
+                elif not (errors and _is_damaged(node, errors)):
                     function = lower_global(symbols, variable, node)
             elif symbols.functions_to_lower:
                 symbol, node = symbols.functions_to_lower.popleft()
                 name, lowered = unit.declarations[symbol].name, node
-                if errors and _is_damaged(node, errors):
+                if excess := excess_of(node):
+                    unit.skipped_functions.append(name)
+                    unit.problems.append(f"`{name}` {excess}, which is Fold's limit")
+                elif errors and _is_damaged(node, errors):
                     unit.skipped_functions.append(name)
                 else:
                     function = lower_function(symbols, symbol, node)

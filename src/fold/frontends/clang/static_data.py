@@ -1,13 +1,22 @@
 """Initial values of globals: as data where they are constant, else as a function to run."""
 
-from fold.frontends.clang import types
+from fold.frontends.clang import kinds, types
 from fold.frontends.clang.context import Lowering, Place
 from fold.frontends.clang.functions import finish
+from fold.frontends.clang.limits import LONGEST_TABLE
 from fold.frontends.clang.nodes import Node
 from fold.frontends.clang.symbols import Symbols
 from fold.frontends.clang.variables import runs_on_first_pass
 from fold.ir import instructions as ir
 from fold.ir.program import Body, Function, Global
+
+
+def is_long_table(symbols: Symbols, node: Node) -> bool:
+    ctype, initializer = symbols.types.of(node), node.initializer
+    element = ctype.innermost
+    is_listed = initializer is not None and initializer.kind == kinds.INIT_LIST
+    is_number = element.scalar[:1] in ("i", "u", "f")
+    return is_listed and is_number and ctype.size > LONGEST_TABLE * element.size
 
 
 def lower_global(symbols: Symbols, variable: Global, node: Node) -> Function | None:

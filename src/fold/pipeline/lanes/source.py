@@ -57,7 +57,7 @@ class _Extractor:
         self.checkout = _checkout(inputs)
 
     def __call__(self, source: CompileUnit) -> tuple[Unit, Profile] | Lost:
-        if not os.access(source.path, os.R_OK):
+        if not (os.path.isfile(source.path) and os.access(source.path, os.R_OK)):
             return Lost("the file is missing or cannot be read")
         profile = Profile()
 

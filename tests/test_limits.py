@@ -1,0 +1,47 @@
+"""Input far beyond real code costs only itself, within caps on time and memory."""
+
+import pytest
+from conftest import BUG
+
+CAPS = ("--unit-timeout-seconds", "120", "--unit-memory-mib", "1500", "--no-cache")
+LONG = 50_000
+EXCESSES = {
+    "sum": (lambda: "int f(int x) { return x" + "+x" * LONG + "; }", "5,000 levels"),
+    "brackets": (lambda: f"int f(int x) {{ return {'(' * LONG}x{')' * LONG}; }}", "nesting level"),
+    "chain": (lambda: f"void f(int x) {{ {'if (x) { x++; } else ' * LONG}; }}", "5,000 `else if`"),
+    "function": (lambda: f"void f(int x) {{ {'x = x + 1;' * LONG} }}", "250,000 syntax nodes"),
+    "table": (lambda: f"char t[] = {{{'100,' * 25_000_000}}};", "32 MiB"),
+    "cycle": (lambda: '#include "big.c"\n#include "big.c"\n', "nested too deeply"),
+}
+
+
+@pytest.mark.parametrize("kind", EXCESSES)
+def test_an_excess_is_named_and_the_rest_is_scanned(project, kind):
+    text, cause = EXCESSES[kind]
+    big = project.write("big.c", text())
+    project.write("a.c", BUG)
+    report = project.scan("--detectors", "div-by-zero,complexity", *CAPS)
+    big.unlink()
+    (gap,) = report["coverage"]["failed"] + report["coverage"]["degraded"]
+    assert (gap["path"], len(report["findings"])) == ("big.c", 1)
+    assert cause in gap["reason"]
+
+
+def test_a_long_table_keeps_its_size(project):
+    project.write("a.c", f"const char t[] = {{{'0,' * 100_000}}};\n")
+    user = "extern const char t[];\nint last(void) { return 1 / t[99999]; }\n"
+    project.write("b.c", user + "int past(void) { return t[100000]; }\n")
+    assert project.places(*CAPS) == [("oob", "b.c", 3)]
+
+
+def test_loops_of_links_and_of_response_files_end(project):
+    project.write("a.c", BUG)
+    (project.root / "again").symlink_to(".")
+    (project.root / "self.c").symlink_to("self.c")
+    report = project.scan(*CAPS)
+    assert len(report["findings"]) == 1
+    assert [gap["path"] for gap in report["coverage"]["failed"]] == ["self.c"]
+    assert "self.c" in project.error("scan", "self.c")
+    project.write("flags", "@flags " * 20 + "-DA " * 100)
+    project.write("compile_commands.json", '[{"file": "a.c", "command": "cc @flags"}]')
+    assert "without end" in project.error("scan")
