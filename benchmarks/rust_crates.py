@@ -2,6 +2,7 @@
 
     python benchmarks/rust_crates.py [--lowering] [CRATE...]
 
+It needs `librust-no-panic-dev` too, without which Cargo cannot resolve `ryu`.
 Both start cold. With `--lowering`, every MIR body is lowered and analysed, and nothing is timed.
 """
 

@@ -165,7 +165,8 @@ def test_a_finding_says_where_it_is_with_and_without_symbols(project, program):
     profile = json.loads((project.root / "p.json").read_text())["lanes"]["binary"]
     assert {"metadata", "heuristics", "pcode", "ir", "solver"} <= profile["phases"].keys()
     assert sum(profile["solver"].values())
-    assert f"stripped at {address:#x} in main" in project.run("scan", "stripped").stdout
+    shown = project.run("scan", "stripped")
+    assert (f"stripped at {address:#x} in main" in shown.stdout, shown.stderr) == (True, "")
     sarif = json.loads(project.run("scan", "stripped", "--format", "sarif").stdout)
     physical = sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"]
     assert (physical["address"]["absoluteAddress"], physical["region"]["startLine"]) == (address, 1)
