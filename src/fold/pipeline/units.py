@@ -4,7 +4,7 @@ import functools
 import os
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, NamedTuple, final
+from typing import Any, Final, NamedTuple, final
 
 import msgspec
 
@@ -16,6 +16,8 @@ from fold.pipeline.store import pack
 from fold.pipeline.workers import Lost
 
 Extractor = Callable[[Any], tuple[Unit, Profile] | Lost]
+
+_EARLIER: Final = b"earlier"  # with other headers, as on the other side of a review
 
 
 class Recipe(NamedTuple):
@@ -109,8 +111,10 @@ class UnitCache:
 
     def load(self, task: Any) -> Packed | None:
         key = self._key(task)
-        entry = self._cache.load(key, _Entry)
-        if entry is None or entry.fingerprint != self._fingerprint(*entry[1:4]):
+        entries = (self._cache.load(it, _Entry) for it in (key, key + _EARLIER))
+        valid = (it for it in entries if it and it.fingerprint == self._fingerprint(*it[1:4]))
+        entry = next(valid, None)
+        if entry is None:
             return None
         if entry.checkout == self._recipe.checkout:
             unit = msgspec.msgpack.decode(entry.unit, type=Unit)
@@ -135,6 +139,8 @@ class UnitCache:
         except UnicodeError:
             return
         checkout = self._recipe.checkout
+        if (earlier := self._cache.load(key, _Entry)) is not None:
+            self._cache.save(key + _EARLIER, earlier)
         self._cache.save(
             key, _Entry(checkout, files, folders, inputs.names, fingerprint, index, packed.bodies)
         )

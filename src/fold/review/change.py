@@ -3,6 +3,7 @@
 import difflib
 import functools
 import posixpath
+import re
 from collections import Counter, defaultdict
 from typing import Final, final
 
@@ -13,6 +14,7 @@ from fold.review.kinds import CODE, kind_of, language_of
 from fold.review.snapshot import Snapshot
 
 _LEAST_LIKENESS: Final = 0.5
+_PIN: Final = re.compile(rb"(?:\s*#.*\n)*\s*(?:-r \S+|[\w.\[\]-]+[=>~]=\d)")  # pip's requirements
 _MOST_PAIRS: Final = 40_000
 _LONGEST_EXACT_DIFF: Final = 4000  # lines; difflib is quadratic
 
@@ -51,6 +53,12 @@ class FileChange:
             self.skipped = skipped_by_name(self.path) or skipped_by_content(
                 self.data or self.old_data, self.kind in CODE and self.kind != "schema"
             )
+        if (
+            self.path.endswith(".txt")
+            and self.kind == "docs"
+            and _PIN.match(self.data or self.old_data)
+        ):
+            self.kind = "config"
         self.old_lines = [] if self.skipped else base.lines(old_path or "")
         self.lines = [] if self.skipped else head.lines(path or "")
 

@@ -1,5 +1,6 @@
 """One side of a change as files in a temporary folder, for the compilers to read."""
 
+import glob
 import json
 import os
 import posixpath
@@ -11,7 +12,7 @@ from typing import Final
 from msgspec.structs import replace
 
 from fold.model.options import ScanOptions
-from fold.model.paths import LARGEST_FILE
+from fold.model.paths import LARGEST_FILE, is_test
 from fold.pipeline.database import DATABASE_NAME, SOURCE_SUFFIXES, find_database, read_database
 from fold.pipeline.flags import with_paths
 from fold.pipeline.tree import HEADER_SUFFIXES
@@ -22,6 +23,7 @@ from fold.review.snapshot import Snapshot
 
 _INCLUDE: Final = re.compile(rb'#[ \t]*include[ \t]*([<"])(?:[^>"\n]*/)?([^>"\n/]+)')
 _MOST_BORROWED: Final = 5000
+_AMALGAMATION: Final = 4  # sources that one unit includes
 
 
 def export_c(context: Context, snapshot: Snapshot, folder: Path, changed: set[str]) -> ScanOptions:
@@ -43,7 +45,21 @@ def export_c(context: Context, snapshot: Snapshot, folder: Path, changed: set[st
     database = find_database(given) if given.is_dir() else given
     if database is not None and _write_database(database, context.root, folder):
         options.paths += sorted(it for it in changed.intersection(paths) if _is_source(it))
+    else:
+        options.exclude = [*options.exclude, *map(glob.escape, _repeats(snapshot, paths, changed))]
     return options
+
+
+def _repeats(snapshot: Snapshot, paths: list[str], changed: set[str]) -> list[str]:
+    """Untouched units that only compile other units again, as an amalgamation or a test may."""
+    sources = {os.fsencode(posixpath.basename(it)) for it in paths if _is_source(it)}
+
+    def included(path: str) -> int:
+        return len(sources.intersection(name for _, name in _INCLUDE.findall(snapshot.read(path))))
+
+    found = [it for it in paths if _is_source(it) and it not in changed]
+    found = [it for it in found if included(it) >= (1 if is_test(it) else _AMALGAMATION)]
+    return found if len(found) < sum(map(_is_source, paths)) else []
 
 
 def _is_source(path: str) -> bool:

@@ -1,32 +1,21 @@
-"""What a change to C, C++ or Rust does to findings, interfaces, callers and behaviour."""
+"""What a change to C, C++ or Rust does to findings and interfaces."""
 
 import contextlib
 import tempfile
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Final, final
 
 from msgspec.structs import replace
 
-from fold.engine.proofs.equivalence import Different, Equal, Side, Unknown, Verdict, compare
-from fold.ir import instructions as ir
-from fold.ir.program import Program
-from fold.ir.web import Definition
-from fold.model.finding import Coverage, Finding, Gap
+from fold.model.finding import Coverage, Finding
 from fold.pipeline.lanes import lane_named
 from fold.pipeline.run import Run
-from fold.pipeline.workers import Lost
 from fold.review import interfaces
 from fold.review.context import Context
-from fold.review.decay import add_callers
-from fold.review.edits import Edit, EditedFile
+from fold.review.edits import EditedFile
 from fold.review.exported import export_c
 from fold.review.kinds import language_of
-
-_MOST_COMPARISONS: Final = 24
-_MOST_VERSIONS: Final = 3  # of one function, as the instances of a template
-_PROOF_SHARE: Final = 4  # a review does not wait as long for a proof as a scan would
+from fold.review.proofs import Prover
 
 
 @contextlib.contextmanager
@@ -101,85 +90,4 @@ def review_c(context: Context, files: list[EditedFile], changed: set[str]) -> No
     interfaces.compare_interfaces(context, *declared)
     if any(edit.old and edit.new for file in files for edit in file.edits):
         old, new = (run.program or run.link(run.units) for run in runs)
-        _Prover(context, (old, new), folders).prove(files)
-
-
-@final
-class _Prover:
-    def __init__(
-        self, context: Context, programs: tuple[Program, Program], folders: tuple[Path, Path]
-    ) -> None:
-        self._context = context
-        self._programs = programs
-        self._folders = folders
-
-    def __call__(self, symbols: tuple[str, str]) -> Verdict:
-        old, new = map(Side, self._programs, symbols)
-        return compare(old, new, max(self._context.options.per_query_ms // _PROOF_SHARE, 1))
-
-    def _symbols(self, side: int, definition: Definition) -> list[str]:
-        outline = definition.outline
-        path, name = str(self._folders[side] / outline.path), outline.name.rpartition("::")[2]
-        return sorted(
-            symbol
-            for symbol, it in self._programs[side].heads.items()
-            if it.path == path and name in it.name and outline.line - 3 <= it.line <= outline.line
-        )
-
-    def prove(self, files: list[EditedFile]) -> None:
-        pairs: list[tuple[EditedFile, Edit, list[tuple[str, str]]]] = []
-        callers = self._callers()
-        for file, edit in [(it, edit) for it in files for edit in it.edits]:
-            if edit.old and edit.new:
-                old, new = self._symbols(0, edit.old), self._symbols(1, edit.new)
-                add_callers(self._context, file, edit, (it for s in new for it in callers[s]))
-                is_paired = len(old) == len(new) <= _MOST_VERSIONS
-                pairs.append((file, edit, list(zip(old, new, strict=True)) if is_paired else []))
-        for file, edit, _ in pairs[_MOST_COMPARISONS:]:
-            reason = f"only {_MOST_COMPARISONS} functions are compared with their old selves"
-            self._context.coverage.cut_short.append(Gap(file.change.path, reason, edit.name))
-        del pairs[_MOST_COMPARISONS:]
-        tasks = [task for _, _, versions in pairs for task in versions]
-        with self._context.run().pool(self) as pool:
-            verdicts = {tasks[index]: verdict for index, verdict in pool.map(tasks)}
-        for file, edit, versions in pairs:
-            self._judge(file, edit, [verdicts[task] for task in versions])
-        for file in files:
-            # A private helper that comes or goes matters only through the functions that call it.
-            helpers_only = all(
-                not (it.old and it.new) and not it.latest.is_exported for it in file.edits
-            )
-            if helpers_only and not file.has_other_changes and any(it[0] is file for it in pairs):
-                file.edits = []
-
-    def _callers(self) -> dict[str, list[tuple[str, str]]]:
-        found: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        prefix = f"{self._folders[1]}/"
-        for symbol, function in self._programs[1].heads.items():
-            for value in function.body.constants:
-                if type(value) is ir.FunctionAddress and value.symbol != symbol:
-                    found[value.symbol].append((function.path.removeprefix(prefix), function.name))
-        return found
-
-    def _judge(self, file: EditedFile, edit: Edit, verdicts: list[Verdict | Lost]) -> None:
-        add, path = self._context.signals.add, file.change.path
-        different = next((it for it in verdicts if isinstance(it, Different)), None)
-        reasons = [it.reason for it in verdicts if isinstance(it, Unknown | Lost)]
-        if any("#if" in side.mentions for side in edit if side):
-            reasons.append("some of it is compiled only in other configurations")
-        if different is not None:
-            given = ", ".join(f"{name} = {value}" for name, value in different.inputs.items())
-            old, new = different.first, different.second
-            when = f" for `{given}`" if given else ""
-            message = f"`{edit.name}` differs{when}: old `{old}`, new `{new}`"
-            add("differs", path, edit.line, message, input=given, old=old, new=new)
-        elif reasons or not verdicts:
-            file.doubts[edit.name] = (
-                reasons[0] if reasons else "this configuration does not compile it"
-            )
-        else:
-            turns = max(it.turns or 0 for it in verdicts if isinstance(it, Equal))
-            bound = f"where loops run at most {turns} turns" if turns else "for every input"
-            kind = "equivalent-bounded" if turns else "equivalent"
-            add(kind, path, edit.line, f"`{edit.name}` is proved equivalent, {bound}")
-            file.edits.remove(edit)
+        Prover(context, (old, new), folders).prove(files)

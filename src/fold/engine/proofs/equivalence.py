@@ -238,10 +238,9 @@ def compare(first: Side, second: Side, per_query_ms: int = 250) -> Verdict:
     """The two may be in one program, or be the old and the new version in two."""
     if signature_of(first.body) != signature_of(second.body):
         return Unknown("their signatures differ")
-    for sample in samples_for([first.body, second.body]):
-        difference = _difference_on(first, second, sample)
-        if difference is not None:
-            return difference
+    difference = sampled_difference(first, second)
+    if difference is not None:
+        return difference
     terms.start_afresh()
     solver = Solver(per_query_ms * _EFFORT)
     try:
@@ -250,6 +249,14 @@ def compare(first: Side, second: Side, per_query_ms: int = 250) -> Verdict:
         return Unknown(str(obstacle))
     finally:
         solver.close()
+
+
+def sampled_difference(first: Side, second: Side) -> Different | None:
+    """By running both, without the solver."""
+    if signature_of(first.body) != signature_of(second.body):
+        return None
+    runs = (_difference_on(first, second, it) for it in samples_for([first.body, second.body]))
+    return next((it for it in runs if it is not None), None)
 
 
 def _difference_on(first: Side, second: Side, sample: Sample) -> Different | None:
