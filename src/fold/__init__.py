@@ -1,16 +1,25 @@
-"""Fold finds real bugs in C and C++. `fold.scan` is the command `fold scan` as a function."""
+"""Fold finds real bugs in C, C++, Rust and binaries. `fold.scan` is `fold scan` as a function."""
 
 from fold.model.version import VERSION as __version__
 
 TYPE_CHECKING = False  # importing `typing` would double the time of `fold --version`
 if TYPE_CHECKING:
     from fold.api import (
+        FORMATS,
+        Coverage,
+        Evidence,
         Finding,
         FoldError,
+        Gap,
+        Location,
         Profile,
         Report,
         Review,
+        ScanKeywords,
+        Step,
+        UserModel,
         explain,
+        read_report,
         render,
         render_review,
         review_change,
@@ -18,13 +27,22 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "FORMATS",
+    "Coverage",
+    "Evidence",
     "Finding",
     "FoldError",
+    "Gap",
+    "Location",
     "Profile",
     "Report",
     "Review",
+    "ScanKeywords",
+    "Step",
+    "UserModel",
     "__version__",
     "explain",
+    "read_report",
     "render",
     "render_review",
     "review_change",
@@ -32,10 +50,14 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> object:
+def _from_api(name: str) -> object:
     """The analysis is imported on first use, which keeps `fold --version` quick."""
     if name not in __all__:
         raise AttributeError(f"module 'fold' has no attribute {name!r}")
     import fold.api
 
     return getattr(fold.api, name)
+
+
+if not TYPE_CHECKING:  # or a type checker would accept every name
+    __getattr__ = _from_api

@@ -1,77 +1,128 @@
 """The public Python functions."""
 
 import os
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from fold.detectors.registry import detector_named, headline, manual
+from msgspec.structs import replace
+
+from fold.detectors.registry import all_detectors, detector_named, headline, manual
 from fold.model.errors import FoldError
-from fold.model.finding import Finding, Report
+from fold.model.finding import Coverage, Evidence, Finding, Gap, Location, Report, Step
+from fold.model.keywords import PathName, ReviewKeywords, ScanKeywords
+from fold.model.options import UserModel
 from fold.model.profile import Profile
 from fold.model.review import Review
+from fold.pipeline import documents
 from fold.pipeline.config import find_config, load_options
 from fold.pipeline.run import Progress
 from fold.pipeline.scan import Scan
 from fold.pipeline.sources import Sources
+from fold.report.formats import FORMATS, Rule
 from fold.report.json import render_json
-from fold.report.sarif import Rule, render_sarif
+from fold.report.masking import with_masked_messages, without_secrets
 from fold.report.text import render_text
 
 __all__ = [
+    "FORMATS",
+    "Coverage",
+    "Evidence",
     "Finding",
     "FoldError",
+    "Gap",
+    "Location",
     "Profile",
     "Report",
     "Review",
+    "ScanKeywords",
+    "Step",
+    "UserModel",
     "explain",
+    "read_report",
     "render",
     "render_review",
     "review_change",
     "scan",
 ]
 
-FORMATS = ("text", "json", "sarif")
-
 
 def scan(
-    *paths: str | os.PathLike[str],
-    config: str | os.PathLike[str] | None = None,
+    *inputs: PathName,
     profile: Profile | None = None,
     progress: Progress | None = None,
-    **options: Any,
+    **options: Unpack[ScanKeywords],
 ) -> Report:
     """Analyse files and folders. `options` are the flags of `fold scan`, with underscores.
 
     A `profile` is filled in. Wrong usage and unreadable input raise `FoldError`.
     """
-    named = [os.fspath(path) for path in paths]
+    named, flags = [os.fspath(path) for path in inputs], _as_flags(options)
+    config = flags.pop("config", None)
     chosen = Path(config) if config else find_config(named)
-    settings = load_options(chosen, options | ({"paths": named} if named else {}))
+    settings = load_options(chosen, flags | ({"paths": named} if named else {}))
     return Scan(settings, profile, progress).run()
 
 
+def _as_flags(options: Mapping[str, object]) -> dict[str, Any]:
+    def plain(value: object) -> object:
+        if isinstance(value, list | tuple):
+            return list(map(plain, value))
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+    return {name: plain(value) for name, value in options.items()}
+
+
+def read_report(path: PathName) -> Report:
+    """What `--format json` or `fold confirm` has written."""
+    return documents.read_report(Path(path))
+
+
 def render(report: Report, format: str = "text", colour: bool = False) -> str:
+    """In one of `FORMATS`, with secrets masked. Only the chosen writer is imported."""
+    report = with_masked_messages(report)
+    sources = Sources(report.directory if os.path.isdir(report.directory) else "", report.digests)
+    read_line = without_secrets(sources.line, report.findings + report.baselined)
+    names = [*report.detectors, *(finding.detector for finding in report.findings)]
+    if format == "text":
+        return render_text(report, read_line, colour)
     if format == "json":
         return render_json(report)
     if format == "sarif":
-        return render_sarif(report, _rules(report.detectors))
-    if format == "text":
-        return render_text(report, Sources().line, colour)
+        from fold.report.sarif import render_sarif
+
+        return render_sarif(report, _rules(names))
+    if format == "html":
+        from fold.report.html import render_html
+
+        return render_html(report, _rules(names), read_line, sources.line_count)
+    if format == "markdown":
+        from fold.report.comment import render_markdown
+
+        return render_markdown(report, read_line)
+    if format == "gitlab":
+        from fold.report.gitlab import render_gitlab
+
+        return render_gitlab(report)
+    if format == "gcc":
+        from fold.report.gcc import render_gcc
+
+        return render_gcc(report)
     raise FoldError(f"unknown format `{format}`; choose from {', '.join(FORMATS)}")
 
 
-def _rules(names: list[str]) -> list[Rule]:
-    return [
-        Rule(d.name, headline(d), manual(d), d.cwe, d.scope()) for d in map(detector_named, names)
-    ]
+def _rules(names: Iterable[str]) -> list[Rule]:
+    """A saved report may name a detector of a later release."""
+    known = [all_detectors()[name] for name in dict.fromkeys(names) if name in all_detectors()]
+    return [Rule(it.name, headline(it), manual(it), it.cwe, it.scope()) for it in known]
 
 
 def review_change(
-    repository: str | os.PathLike[str] = ".",
+    repository: PathName = ".",
     base: str | None = None,
     head: str | None = None,
     progress: Progress | None = None,
-    **options: Any,
+    **options: Unpack[ReviewKeywords],
 ) -> Review:
     """Score a change. `options` are the flags of `fold review`, with underscores.
 
@@ -79,16 +130,19 @@ def review_change(
     """
     from fold.review.review import review
 
-    return review(Path(repository), base, head, options, progress or (lambda *_: None))
+    return review(Path(repository), base, head, _as_flags(options), progress or (lambda *_: None))
 
 
 def render_review(review: Review, format: str = "text", colour: bool = False) -> str:
     from fold.report.review import render_review_markdown, render_review_text
 
+    report = with_masked_messages(Report(findings=review.findings, coverage=review.coverage))
+    review = replace(review, findings=report.findings, coverage=report.coverage)
     if format == "json":
         return render_json(review)
     if format == "sarif":
-        report = Report(findings=review.findings, coverage=review.coverage)
+        from fold.report.sarif import render_sarif
+
         verdict = {name: getattr(review, name) for name in ("level", "score", "reasons", "files")}
         return render_sarif(
             report, _rules(sorted({it.detector for it in review.findings})), verdict

@@ -37,6 +37,14 @@ def _app(first_argument: str) -> "typer.Typer":
     return app
 
 
+def complete(variable: str) -> None:
+    """Answer the script of `fold completion`, and exit."""
+    from typer import completion
+
+    completion.completion_init()  # type: ignore[attr-defined]
+    _app("")([], "fold", complete_var=variable)
+
+
 def run(arguments: list[str]) -> int:
     """Everything after `--` is for the compiler."""
     split = arguments.index("--") if "--" in arguments else len(arguments)

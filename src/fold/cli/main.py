@@ -7,6 +7,8 @@ import sys
 from fold.model.errors import FoldError
 from fold.model.version import VERSION
 
+COMPLETION_VARIABLE = "_FOLD_COMPLETE"
+
 _POSIX_OPTIONS = ("-w", "-s", "-b", "-c", "--width", "--spaces", "--bytes", "--characters")
 _USAGE_ERROR = 2
 _INTERRUPTED = 130
@@ -17,6 +19,10 @@ def main() -> None:
     if arguments == ["--version"]:
         print(f"fold {VERSION}")
         return
+    if os.environ.get(COMPLETION_VARIABLE):
+        from fold.cli.app import complete
+
+        complete(COMPLETION_VARIABLE)
     if os.path.basename(sys.argv[0]) == "fold" and _is_for_the_text_tool(arguments):
         _hand_over(arguments)
     gc.set_threshold(50_000, 20, 100)  # what is imported and linked stays until the end

@@ -13,7 +13,8 @@ from fold.pipeline.tree import HEADER_SUFFIXES
 
 
 def wants_colour(output: Path | None) -> bool:
-    return output is None and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    is_unwanted = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return output is None and sys.stdout.isatty() and not is_unwanted
 
 
 def check_writable(path: Path | None) -> None:
@@ -25,10 +26,17 @@ def check_writable(path: Path | None) -> None:
 
 
 def write_result(text: str, path: Path | None) -> None:
-    if path is None:
-        sys.stdout.buffer.write(text.encode(sys.stdout.encoding or "utf-8", "backslashreplace"))
+    if path is not None:
+        replace_file(path, text)
         return
-    replace_file(path, text)
+    try:
+        sys.stdout.buffer.write(text.encode(sys.stdout.encoding or "utf-8", "backslashreplace"))
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exiting tries again
+        raise FoldError(f"cannot write the output: {error.strerror}; send it elsewhere") from error
 
 
 @contextmanager

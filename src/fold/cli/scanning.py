@@ -55,30 +55,36 @@ def plain_flags(arguments: list[str]) -> dict[str, Any] | None:
     return flags | typed if flags.get("format", "text") in FORMATS else None
 
 
-def run_scan(flags: dict[str, Any], compiler_flags: list[str]) -> int:
+def scan_options(
+    config: Path | None, flags: dict[str, Any], compiler_flags: list[str]
+) -> ScanOptions:
     """A flag that is `None` or off was not given, and is left to the configuration."""
     given = {name: it for name, it in flags.items() if it not in (None, []) and it is not False}
-    config, output, profile = (given.pop(name, None) for name in _FILES)
-    format = given.pop("format", "text")
-    check_writable(output)
-    check_writable(profile)
     if compiler_flags:
         given["compiler_flags"] = compiler_flags
     if "detectors" in given:
         given["detectors"] = [name.strip() for name in given["detectors"].split(",")]
-    options = load_options(config or find_config(given.get("paths", [])), given)
+    return load_options(config or find_config(given.get("paths", [])), given)
+
+
+def run_scan(flags: dict[str, Any], compiler_flags: list[str]) -> int:
+    config, output, profile = (flags.pop(name, None) for name in _FILES)
+    format = flags.pop("format", "text")
+    check_writable(output)
+    check_writable(profile)
+    options = scan_options(config, flags, compiler_flags)
     figures = Profile(phases={"startup": time.process_time()}) if profile else None
     with progress_bar() as progress:
         report = Scan(options, figures, progress).run()
     write_result(render(report, format, wants_colour(output)), output)
-    if output is not None or format != "text":
-        _warn_of_gaps(report)
+    if output is not None or format not in ("text", "gcc"):
+        warn_of_gaps(report)
     if profile is not None:
         write_result(render_json(figures), profile)
     return _exit_status(report, options.fail_on)
 
 
-def _warn_of_gaps(report: Report) -> None:
+def warn_of_gaps(report: Report) -> None:
     coverage = report.coverage
     for word, gaps in (("failed", coverage.failed), ("degraded", coverage.degraded)):
         if gaps:

@@ -2,10 +2,12 @@
 
 import contextlib
 import difflib
+import errno
 import json
 import os
 import re
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Final, NamedTuple, TypeVar
 
@@ -163,21 +165,37 @@ def make_folder(folder: Path) -> Path:
 
 def replace_file(path: Path, text: str) -> None:
     """A write that fails leaves the old file whole. Links are followed, and devices written to."""
-    data, target = text.encode("utf-8", "backslashreplace"), Path(os.path.realpath(path))
-    unfinished = target.with_name(f".{target.name[:200]}.{os.getpid()}.tmp")
+    replace_files({path: text})
+
+
+def replace_files(texts: Mapping[Path, str]) -> None:
+    """None is replaced until all are written, so a full disk leaves no mixture of old and new."""
+    unfinished: dict[Path, Path] = {}
     try:
-        if path.exists() and (not path.is_file() or path.absolute().parts[1] in ("dev", "proc")):
-            path.write_bytes(data)
-            return
-        with unfinished.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, unfinished)
-        os.replace(unfinished, target)
+        for path, text in texts.items():
+            data, target = text.encode("utf-8", "backslashreplace"), Path(os.path.realpath(path))
+            if path.exists() and not (path.is_file() and _is_on_disk(path)):
+                path.write_bytes(data)
+                continue
+            unfinished[path] = target.with_name(f".{target.name[:200]}.{os.getpid()}.tmp")
+            with unfinished[path].open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, unfinished[path])
+        for path, written in unfinished.items():
+            os.replace(written, os.path.realpath(path))
     except OSError as error:
-        raise FoldError(f"cannot write {path}: {error.strerror}; name another file") from error
+        remedy = "free some space" if error.errno == errno.ENOSPC else "name another file"
+        raise FoldError(f"cannot write {path}: {error.strerror}; {remedy}") from error
     finally:
-        with contextlib.suppress(OSError):
-            unfinished.unlink()
+        for written in unfinished.values():
+            with contextlib.suppress(OSError):
+                written.unlink()
+
+
+def _is_on_disk(path: Path) -> bool:
+    """`/dev/stdout` may lead to a file, which the shell then still has open."""
+    parts = path.absolute().parts
+    return parts[1] not in ("dev", "proc") or parts[1:3] == ("dev", "shm")

@@ -60,6 +60,7 @@ class Run:
         self.has_analysed = False
         self.units: list[Unit] = []  # as extracted
         self.program: Program | None = None  # unless the cache made linking needless
+        self.programs: list[Program] = []  # each binary is one of its own
         self.summaries: Mapping[str, Summary] = {}
         self._cache = open_cache(options)
         self._inputs = b""  # of all the units, if the cache knows them all
@@ -179,6 +180,7 @@ class Run:
                     spill(unit, pack(unit), self._spool)
             program = self.program = link(units)
             program.functions = StoredFunctions(program.heads, self._spool)
+        self.programs.append(program)
         add_facts(program, self.profile)
         self.has_analysed |= bool(program.functions)
         return program

@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import final
 
@@ -40,7 +41,7 @@ class Scan:
         budget = options.budget_seconds
         self._until = None if budget is None else self._started + budget
 
-    def run(self) -> Report:
+    def run(self, after_lane: Callable[[str, Run], None] = lambda _name, _run: None) -> Report:
         options = self.options
         with self.profile.phase("startup"):
             report = Report(detectors=list(select(options.scope, options.detectors)))
@@ -55,6 +56,7 @@ class Scan:
         for name, paths in lanes.items():
             run = Run(options, report, self._sources, self.progress, self._until, self.is_profiled)
             found = lane_named(name).scan(run, paths)
+            after_lane(name, run)
             run.finish()
             report.findings += self._wanted(found, run.coverage)
             report.lanes[name] = run.coverage

@@ -4,6 +4,7 @@ import codecs
 import hashlib
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import final
 
@@ -29,13 +30,27 @@ def file_digest(path: str) -> str:
 
 @final
 class Sources:
-    def __init__(self) -> None:
+    def __init__(self, folder: str = "", digests: Mapping[str, str] | None = None) -> None:
+        """A file that no longer has its digest counts as empty: its lines would be wrong ones."""
         self._files: dict[str, list[bytes]] = {}
+        self._folder = folder
+        self._digests = digests or {}
+
+    def _lines(self, path: str) -> list[bytes]:
+        if path not in self._files:
+            data, digest = _read(os.path.join(self._folder, path)), self._digests.get(path)
+            if digest and digest != hashlib.sha256(data).hexdigest():
+                data = b""
+            elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                data = data.decode("utf-16", "replace").encode()
+            self._files[path] = data.splitlines()
+        return self._files[path]
+
+    def line_count(self, path: str) -> int:
+        return len(self._lines(path))
 
     def _raw(self, path: str, line: int) -> bytes:
-        if path not in self._files:
-            self._files[path] = _read(path).splitlines()
-        lines = self._files[path]
+        lines = self._lines(path)
         return lines[line - 1] if 0 < line <= len(lines) else b""
 
     def line(self, path: str, line: int) -> str:

@@ -6,7 +6,9 @@ Nothing that passes through here can become markup, HTML, a link, a mention or a
 import re
 from typing import Final
 
-from fold.report.text import printable
+from fold.report.wording import printable
+
+LONGEST_COMMENT: Final = 60_000  # GitHub takes 65,536 characters
 
 _PUNCTUATION: Final = re.compile(r"[\\`*_{}\[\]()<>#+!|~&$=^]|^[-\d]+\.?")
 # Hosts link these after they have rendered the Markdown, so a backslash does not stop them.

@@ -5,14 +5,13 @@ from typing import Final
 
 from fold.model.finding import Finding
 from fold.model.review import Exhibit, Review
-from fold.report.markdown import block, code, plain, prose
+from fold.report.markdown import LONGEST_COMMENT, block, code, plain, prose
 from fold.report.text import Writer, counted, printable
 
 _MOST_EXHIBITS: Final = 5
 _MOST_FINDINGS: Final = 25
 _MOST_FILES: Final = 30
 _LONGEST_LINE: Final = 400
-_LONGEST_COMMENT: Final = 60_000  # GitHub takes 65,536 characters
 _MORE: Final = "more; `--format json` lists all"
 
 
@@ -74,7 +73,7 @@ def render_review_markdown(review: Review) -> str:
     for section in _sections(review):
         text = "\n".join(section)
         size += len(text) + 2
-        if size > _LONGEST_COMMENT:
+        if size > LONGEST_COMMENT:
             sections.append("The rest does not fit in a comment; `--format json` has all of it.")
             break
         sections.append(text)

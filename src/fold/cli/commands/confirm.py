@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from fold.cli.confirming import Format, Ids, OutDir, Processes, check_format, finish, say
+from fold.cli.confirming import Format, Ids, OutDir, Processes, finish, say
 from fold.cli.output import progress_bar
 from fold.confirm import documents
 from fold.confirm.model import Adapter
@@ -34,7 +34,6 @@ def confirm(
     from fold.confirm.probe import Depth
     from fold.confirm.witnesses import write_witnesses
 
-    check_format(format)
     report = read_report(findings)
     chosen = documents.choose(report, id or [])
     folder = make_folder(out_dir)

@@ -7,7 +7,17 @@ from typer import Argument
 from fold.cli.output import write_result
 
 
-def explain(detector: Annotated[str | None, Argument(help="A detector's name.")] = None) -> int:
+def _names() -> list[str]:
+    from fold.detectors.registry import all_detectors
+
+    return list(all_detectors())
+
+
+def explain(
+    detector: Annotated[
+        str | None, Argument(help="A detector's name.", autocompletion=_names)
+    ] = None,
+) -> int:
     """Print a detector's documentation, or list the detectors."""
     from fold import api
     from fold.detectors.registry import all_detectors, headline

@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 
 from typer import Argument, Context, Option, Typer
 
-from fold.cli.confirming import Format, Ids, OutDir, Processes, check_format, finish, say
+from fold.cli.confirming import Format, Ids, OutDir, Processes, finish, say
 from fold.cli.output import progress_bar, write_result
 from fold.confirm import documents
 from fold.pipeline.documents import make_folder, read_report
-from fold.report.text import counted
+from fold.report.wording import counted, printable
 
 fuzz = Typer(help="Confirm findings by running them, with harnesses that Fold writes.")
 
@@ -29,7 +29,7 @@ def prep(
     folder = make_folder(out_dir)
     with progress_bar() as progress:
         tasks = session.prepare(report, chosen, folder, session.Settings(say, progress, processes))
-    lines = [f"{task.finding_id}: {task.obstacle}" for task in tasks if task.obstacle]
+    lines = [printable(f"{it.finding_id}: {it.obstacle}") for it in tasks if it.obstacle]
     ready = f"{len(tasks) - len(lines):,} of {counted(len(tasks), 'finding')}"
     write_result("\n".join([*lines, f"{ready} can be run: fold fuzz run {out_dir}\n"]), None)
     return 0
@@ -50,7 +50,6 @@ def run(
     """Build and run your code until it fails as predicted. Flags after `--` go to the linker."""
     from fold.confirm import session
 
-    check_format(format)
     tasks = documents.read_tasks(folder)
     report = read_report(folder / documents.PREDICTED)
     folder = folder.resolve()

@@ -8,6 +8,7 @@ from typer import Option
 
 from fold.model.finding import Confidence, Severity
 from fold.model.options import Mode
+from fold.report.formats import Format
 
 
 def scan(
@@ -133,7 +134,7 @@ def scan(
     no_cache: Annotated[
         bool, Option("--no-cache", help="Neither read nor write the cache.")
     ] = False,
-    format: Annotated[Literal["text", "json", "sarif"], Option(help="Of the report.")] = "text",
+    format: Annotated[Format, Option(help="Of the report.")] = "text",
     output: Annotated[
         Path | None, Option(help="Write the report here.", show_default="standard output")
     ] = None,

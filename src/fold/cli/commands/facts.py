@@ -1,0 +1,58 @@
+"""`fold facts`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Option
+
+
+def facts(
+    context: Context,
+    out_dir: Annotated[Path, Option(help="The folder to write to. It is made if need be.")],
+    paths: Annotated[
+        list[str] | None, Argument(help="As for `fold scan`.", show_default=".")
+    ] = None,
+    compile_db: Annotated[
+        str | None,
+        Option(help="compile_commands.json, or its folder.", show_default="as for `fold scan`"),
+    ] = None,
+    config: Annotated[
+        Path | None, Option(help="All other settings.", show_default="the nearest fold.toml")
+    ] = None,
+    scope: Annotated[
+        list[str] | None, Option(help="Of the findings; may be repeated.", show_default="security")
+    ] = None,
+    detectors: Annotated[str | None, Option(help="Names with commas between.")] = None,
+    allow_build: Annotated[
+        bool, Option("--allow-build", help="Let Cargo run the project's build scripts and macros.")
+    ] = False,
+    all_functions: Annotated[
+        bool, Option("--all-functions", help="Export every Rust function, not only the suspects.")
+    ] = False,
+    processes: Annotated[
+        int | None, Option(min=1, help="Worker processes.", show_default="one per core")
+    ] = None,
+    no_cache: Annotated[bool, Option("--no-cache", help="Neither read nor write it.")] = False,
+) -> int:
+    """Export functions, calls and findings as tab-separated relations for Soufflé."""
+    flags = dict(locals())
+    from fold.cli.output import progress_bar, write_result
+    from fold.cli.scanning import scan_options, warn_of_gaps
+    from fold.pipeline.documents import make_folder, replace_files
+    from fold.pipeline.relations import add_program
+    from fold.pipeline.scan import Scan
+    from fold.report.facts import Relations
+    from fold.report.wording import counted, printable
+
+    del flags["context"], flags["out_dir"], flags["config"]
+    options, relations = scan_options(config, flags, context.obj), Relations()
+    folder = make_folder(out_dir)
+    with progress_bar() as progress:
+        scan = Scan(options, None, progress)
+        report = scan.run(lambda backend, run: add_program(relations, backend, run))
+    relations.add_report(report)
+    replace_files({folder / name: text for name, text in relations.files().items()})
+    warn_of_gaps(report)
+    sizes = (counted(len(relations.rows[it]), it) for it in ("function", "call", "finding"))
+    write_result(printable(f"Wrote {', '.join(sizes)} to {out_dir}.") + "\n", None)
+    return 0

@@ -1,0 +1,37 @@
+"""Reports as a compiler's diagnostics, which editors and CI logs turn into links."""
+
+from collections.abc import Iterator
+
+from fold.model.finding import Location, Report, Step
+from fold.report.wording import (
+    gap_groups,
+    message_with_state,
+    printable,
+    remarks,
+    steps_of,
+    totals,
+)
+
+
+def render_gcc(report: Report) -> str:
+    return "".join(f"{printable(line)}\n" for line in _lines(report))
+
+
+def _lines(report: Report) -> Iterator[str]:
+    for finding in report.findings:
+        text = f"{message_with_state(finding)} [{finding.detector}]"
+        yield _diagnostic(finding.location, finding.severity, text)
+        yield from (_diagnostic(step, "note", step.message) for step in steps_of(finding)[:-1])
+        yield from (_diagnostic(it, "note", f"also `{it.function}`") for it in finding.related)
+    for group in gap_groups(report):
+        for gap in group.gaps:
+            reason = f"{gap.function}: {gap.reason}" if gap.function else gap.reason
+            yield f"{gap.path}: {group.severity}: {group.title.lower()}: {reason}"
+    yield from (f"fold: {sentence}" for sentence in (totals(report), *remarks(report)))
+
+
+def _diagnostic(place: Location | Step, severity: str, text: str) -> str:
+    if place.line:
+        return f"{place.path}:{place.line}:{place.column}: {severity}: {text}"
+    address = "" if place.address is None else f"at {place.address:#x} in {place.function}: "
+    return f"{place.path}: {severity}: {address}{text}"
