@@ -33,7 +33,7 @@ class ZeroTests:
 
     def __init__(self, reporter: Reporter) -> None:
         self._reporter = reporter
-        self._tests: dict[Term, list[Origin]] = {}
+        self._tests: dict[Term, list[tuple[Origin, str]]] = {}  # in a loop, with the name
 
     def note(self, event: Event, word: str) -> None:
         left, right, outcome = event.terms
@@ -46,11 +46,13 @@ class ZeroTests:
             if machine.state.path.decide(is_zero) is None:
                 subject = f"`{event.name}`" if event.name else "it"
                 test = machine.origin(f"{subject} is tested for {word} here")
-                self._tests.setdefault(value, []).append(test)
+                self._tests.setdefault(value, []).append((test, event.name if machine.turn else ""))
 
-    def admitted(self, value: Term) -> Verdict | None:
+    def admitted(self, value: Term, name: str) -> Verdict | None:
         """A verdict if one of the tests lets a zero through to this point."""
-        for test in self._tests.get(value, ())[-2:]:
+        for test, cursor in self._tests.get(value, ())[-2:]:
+            if cursor and cursor != name:
+                continue  # `for (p = head; p; …)` tests for the end, and says nothing of `head`
             verdict = self._reporter.policy.contradiction(logic.is_zero(value), test)
             if verdict is not None:
                 return verdict

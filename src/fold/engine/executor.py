@@ -345,18 +345,7 @@ class Executor:
     def _initialized(self, value: Term, name: str, kind: Scalar) -> Term:
         """Tell the detectors, and go on as if the value had been set."""
         self.machine.announce(events.VALUE, (value,), name)
-        done: dict[Term, Term | None] = {}
-
-        def without_garbage(term: Term) -> Term | None:
-            if not term.leaves & UNDEFINED_LEAF:
-                return term
-            if term.op == terms.CHOICE and term not in done:
-                first, second = map(without_garbage, term.arguments[1:])
-                both = first and second and logic.choose(term.arguments[0], first, second)
-                done[term] = both or first or second
-            return done.get(term)
-
-        return without_garbage(value) or fresh(kind, terms.IMPRECISE)
+        return _without_garbage(value, {}) or fresh(kind, terms.IMPRECISE)
 
     def _store(self, store: ir.Store) -> None:
         machine = self.machine
@@ -493,6 +482,16 @@ class Executor:
             machine.announce(events.RETURN, (result,) if step.values else ())
         machine.state.registers = [result]
         active.returns.append(machine.state)
+
+
+def _without_garbage(term: Term, done: dict[Term, Term | None]) -> Term | None:
+    if not term.leaves & UNDEFINED_LEAF:
+        return term
+    if term.op == terms.CHOICE and term not in done:
+        first, second = [_without_garbage(arm, done) for arm in term.arguments[1:]]
+        both = first and second and logic.choose(term.arguments[0], first, second)
+        done[term] = both or first or second
+    return done.get(term)
 
 
 def _ignore(_: ir.Call) -> None:

@@ -12,29 +12,30 @@ _MOST_CASES: Final = 8
 
 def marked_cases(term: Term, path: Path, leaf: int = 0) -> list[tuple[Term, Term]]:
     """The marks among a term's choices, each with its condition. `leaf` selects their kind."""
-    found: dict[Term, dict[Term, Term]] = {}
-
-    def visit(node: Term) -> dict[Term, Term]:
-        if leaf and not node.leaves & leaf:
-            return {}
-        node = path.simplify(node)
-        if node.op != CHOICE:
-            wanted = node.leaves & leaf if leaf else node.op == terms.MARK
-            return {node: TRUE} if wanted and not node.arguments else {}
-        if node not in found:
-            condition = node.arguments[0]
-            first, second = visit(node.arguments[1]), visit(node.arguments[2])
-            found[node] = {
-                mark: logic.choose(condition, first.get(mark, FALSE), second.get(mark, FALSE))
-                for mark in list(first | second)[:_MOST_CASES]
-            }
-        return found[node]
-
     return [
         (condition, mark)
-        for mark, condition in visit(term).items()
+        for mark, condition in _marks(term, path, leaf, {}).items()
         if path.decide(condition) is not False
     ]
+
+
+def _marks(
+    node: Term, path: Path, leaf: int, found: dict[Term, dict[Term, Term]]
+) -> dict[Term, Term]:
+    if leaf and not node.leaves & leaf:
+        return {}
+    node = path.simplify(node)
+    if node.op != CHOICE:
+        wanted = bool(node.leaves & leaf) if leaf else node.op == terms.MARK
+        return {node: TRUE} if wanted and not node.arguments else {}
+    if node not in found:
+        first = _marks(node.arguments[1], path, leaf, found)
+        second = _marks(node.arguments[2], path, leaf, found)
+        found[node] = {
+            mark: logic.choose(node.arguments[0], first.get(mark, FALSE), second.get(mark, FALSE))
+            for mark in list(first | second)[:_MOST_CASES]
+        }
+    return found[node]
 
 
 def failure_behind(source: Origin, failures: list[Term]) -> str:

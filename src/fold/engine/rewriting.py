@@ -36,22 +36,19 @@ def build(op: int, arguments: Sequence[Term], value: int, coefficients: Sequence
 
 def rewrite(term: Term, replace: Callable[[Term], Term | None]) -> Term:
     """`replace` gives a replacement, the term itself to keep it whole, or None to descend."""
-    done: dict[Term, Term] = {}
+    return _rewritten(term, replace, {})
 
-    def visit(node: Term) -> Term:
-        result = done.get(node)
+
+def _rewritten(node: Term, replace: Callable[[Term], Term | None], done: dict[Term, Term]) -> Term:
+    result = done.get(node)
+    if result is None:
+        result = replace(node)
         if result is None:
-            result = replace(node)
-            if result is None:
-                arguments = tuple([visit(argument) for argument in node.arguments])
-                unchanged = arguments == node.arguments
-                result = (
-                    node if unchanged else build(node.op, arguments, node.value, node.coefficients)
-                )
-            done[node] = result
-        return result
-
-    return visit(term)
+            arguments = tuple([_rewritten(argument, replace, done) for argument in node.arguments])
+            unchanged = arguments == node.arguments
+            result = node if unchanged else build(node.op, arguments, node.value, node.coefficients)
+        done[node] = result
+    return result
 
 
 def substitute(term: Term, replacements: dict[Term, Term]) -> Term:

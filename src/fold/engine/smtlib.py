@@ -17,6 +17,7 @@ _EXACT: Final = {
     terms.SHIFT_LEFT: "bvshl",
     terms.SHIFT_RIGHT: "bvashr",
 }
+_DIVIDING: Final = (terms.DIVIDE, terms.REMAINDER, terms.SHIFT_RIGHT)
 
 
 def width_of(term: Term) -> int:
@@ -43,6 +44,15 @@ class Script:
         self.lines: list[str] = []
         self.symbols: list[Term] = []
         self._defined: set[Term] = set()
+        self._bindings: list[str] | None = None
+
+    def as_one_formula(self, conditions: list[Term]) -> str:
+        """Z3 reads nested `let`s a third faster than definitions."""
+        bindings: list[str] = []
+        self._bindings = bindings
+        whole = " ".join([self.boolean(condition) for condition in conditions])
+        nested = "".join(bindings) + f"(and true {whole})" + ")" * len(bindings)
+        return "".join(self.lines) + f"(assert {nested})"
 
     def require(self, condition: Term) -> None:
         self.lines.append(f"(assert {self.boolean(condition)})")
@@ -65,7 +75,10 @@ class Script:
                 self._define_number(term)
 
     def _name(self, term: Term, sort: str, body: str) -> None:
-        self.lines.append(f"(define-fun t{term.number} () {sort} {body})")
+        if self._bindings is None:
+            self.lines.append(f"(define-fun t{term.number} () {sort} {body})")
+        else:
+            self._bindings.append(f"(let ((t{term.number} {body}))")
 
     def _relation(self, term: Term) -> str:
         raise NotImplementedError
@@ -123,6 +136,13 @@ class LinearScript(Script):
                 value = self.integer(inner)
                 lowered = f"(ite (> {value} {_integer(term.high)}) (- {value} {modulus}) {value})"
                 return f"(ite (< {value} {_integer(term.low)}) (+ {value} {modulus}) {lowered})"
+        if term.op in _DIVIDING and 0 < arguments[1].low == arguments[1].high:
+            value, by = self.integer(arguments[0]), arguments[1].low
+            if term.op == terms.SHIFT_RIGHT:
+                return f"(div {value} {1 << by})"
+            operator = "div" if term.op == terms.DIVIDE else "mod"
+            plain, mirrored = f"({operator} {value} {by})", f"(- ({operator} (- {value}) {by}))"
+            return plain if arguments[0].low >= 0 else f"(ite (< {value} 0) {mirrored} {plain})"
         return None
 
 

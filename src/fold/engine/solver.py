@@ -127,10 +127,9 @@ class Solver:
         return output.decode()
 
     def _check(self, script: Script, conditions: list[Term]) -> Answer:
-        for condition in conditions:
-            script.require(condition)
+        formula = script.as_one_formula(conditions)
         limited = f"(set-option :rlimit {self._work_limit})(check-sat)(set-option :rlimit 0)"
-        verdict = self._run(script.logic, "(push)" + "\n".join(script.lines) + limited).strip()
+        verdict = self._run(script.logic, f"(push){formula}{limited}").strip()
         if verdict not in ("sat", "unsat", "unknown"):
             raise RuntimeError(f"Z3 rejected a query: {verdict[:200]}")
         model = self._read_model(script) if verdict == "sat" else None

@@ -1,7 +1,7 @@
 """Where the strings in memory end, and whether untrusted input is among their characters."""
 
 from collections.abc import Callable
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, final
 
 from fold.engine import arithmetic, logic, terms
 from fold.engine.arithmetic import plus
@@ -184,42 +184,48 @@ def _end_in_cells(contents: Cells, start: Term, width: int) -> Term:
 
 def untrusted_parts(contents: Contents, start: Term, end: Term) -> list[tuple[Term, Origin]]:
     """The inputs that may lie between two offsets, each with the condition that it does."""
-    found: dict[Origin, Term] = {}
-    budget = 200
+    search = _InputSearch()
+    search.visit(contents, start, end, logic.less(start, end))
+    return [(condition, source) for source, condition in search.found.items()]
 
-    def visit(layer: Contents, first: Term, last: Term, reached: Term) -> None:
-        nonlocal budget
-        budget -= 1
-        if reached is FALSE or budget < 0:
+
+@final
+class _InputSearch:
+    def __init__(self) -> None:
+        self.found: dict[Origin, Term] = {}
+        self._budget = 200
+
+    def visit(self, layer: Contents, first: Term, last: Term, reached: Term) -> None:
+        self._budget -= 1
+        if reached is FALSE or self._budget < 0:
             return
         if type(layer) is Unknown and layer.source is not None:
-            note(layer.source, reached)
+            self._note(layer.source, reached)
         elif type(layer) is Joined:
-            visit(layer.if_true, first, last, logic.both(reached, layer.condition))
-            visit(layer.if_false, first, last, logic.both(reached, logic.negate(layer.condition)))
+            self.visit(layer.if_true, first, last, logic.both(reached, layer.condition))
+            self.visit(
+                layer.if_false, first, last, logic.both(reached, logic.negate(layer.condition))
+            )
         elif type(layer) is Span:
             meets = logic.both(logic.less(layer.start, last), logic.less(first, layer.end))
             inner = arithmetic.add(first, layer.shift), arithmetic.add(last, layer.shift)
-            visit(layer.source, *inner, logic.both(reached, meets))
+            self.visit(layer.source, *inner, logic.both(reached, meets))
             hides = logic.both(logic.at_most(layer.start, first), logic.at_most(last, layer.end))
-            visit(layer.below, first, last, logic.both(reached, logic.negate(hides)))
+            self.visit(layer.below, first, last, logic.both(reached, logic.negate(hides)))
         elif type(layer) is Cells:
             for offset in layer.overlapping(first.low, last.high):
-                character(layer.cells[offset][1], constant(offset), last, reached)
+                self._character(layer.cells[offset][1], constant(offset), last, reached)
             while first.low == first.high and first.low in layer.cells:
                 first = plus(first, layer.cells[first.low][0].size)
-            visit(layer.below, first, last, logic.both(reached, logic.less(first, last)))
+            self.visit(layer.below, first, last, logic.both(reached, logic.less(first, last)))
         elif type(layer) is Element:
-            character(layer.value, layer.where.offset, last, reached)
-            visit(layer.below, first, last, reached)
+            self._character(layer.value, layer.where.offset, last, reached)
+            self.visit(layer.below, first, last, reached)
 
-    def character(value: Term, offset: Term, last: Term, reached: Term) -> None:
+    def _character(self, value: Term, offset: Term, last: Term, reached: Term) -> None:
         copied = value.arguments[0] if value.op == terms.WRAP else value
         if copied.origin == terms.UNTRUSTED and type(copied.info) is Origin:
-            note(copied.info, logic.both(reached, logic.less(offset, last)))
+            self._note(copied.info, logic.both(reached, logic.less(offset, last)))
 
-    def note(source: Origin, condition: Term) -> None:
-        found[source] = logic.either(found.get(source, FALSE), condition)
-
-    visit(contents, start, end, logic.less(start, end))
-    return [(condition, source) for source, condition in found.items()]
+    def _note(self, source: Origin, condition: Term) -> None:
+        self.found[source] = logic.either(self.found.get(source, FALSE), condition)

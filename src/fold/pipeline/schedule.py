@@ -10,6 +10,7 @@ import msgspec
 
 from fold.detectors.base import Detector, Inspection
 from fold.detectors.registry import detector_named
+from fold.engine import terms
 from fold.engine.analysis import INTERNAL_ERROR, Analyser, Outcome
 from fold.engine.summary import Summary
 from fold.ir.program import Program
@@ -67,6 +68,8 @@ class AnalysisWorker:
             outcome = self._analyser.analyse(symbol, self._watch.summaries, profile)
             with profile.phase("store"):
                 results.append(_encoded(outcome, self._watch.take()))
+        with profile.phase("summaries"):
+            terms.start_afresh()  # or the collector would go through all of the last function's
         return results, profile
 
 

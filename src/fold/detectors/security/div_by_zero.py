@@ -43,7 +43,7 @@ class DivisionByZero(Detector):
             return
         verdict = (
             self._made_zero(divisor)
-            or self._tests.admitted(divisor)
+            or self._tests.admitted(divisor, event.name)
             or self.policy.bad_number(divisor, logic.is_zero)
             or self.policy.latent(is_zero)
         )

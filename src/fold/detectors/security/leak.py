@@ -2,7 +2,7 @@ from fold.detectors.base import Detector
 from fold.engine import logic, objects, terms
 from fold.engine.contents import read_at
 from fold.engine.events import Event
-from fold.engine.machine import Drop, Survivor
+from fold.engine.machine import Drop, Machine, Survivor
 from fold.engine.objects import MemoryObject
 from fold.engine.origins import marked_cases
 from fold.engine.policy import Verdict
@@ -17,6 +17,40 @@ _NOUNS = {"fopen": "stream", "popen": "stream", "opendir": "directory", "open": 
 def _allocation_site(block: MemoryObject) -> object:
     """The same for every turn of a loop."""
     return tuple(block.origin.story()) if block.origin else None
+
+
+class _Reach:
+    """Per object, the condition that the caller can still reach it."""
+
+    def __init__(self, machine: Machine, results: tuple[Term, ...]) -> None:
+        self.held: dict[MemoryObject, Term] = {}
+        self._machine = machine
+        self._visits = 0
+        for result in results:
+            self._follow(result, TRUE)
+        for owner in machine.state.memory:
+            if not owner.is_new:
+                self._enter(owner, TRUE)
+        for owner, escaped in machine.state.escaped.items():
+            self._enter(owner, escaped)
+
+    def _follow(self, pointer: Term, reached: Term) -> None:
+        if pointer.origin & terms.ADDRESS:
+            for condition, owner, _, _ in self._machine.objects.all_targets(pointer):
+                if owner is not None:
+                    self._enter(owner, logic.both(reached, condition))
+                    for hidden in owner.stands_for:
+                        self._follow(hidden, reached)
+
+    def _enter(self, owner: MemoryObject, reached: Term) -> None:
+        self._visits += 1
+        state, before = self._machine.state, self.held.get(owner, FALSE)
+        now = self.held[owner] = logic.either(before, reached if self._visits < 400 else TRUE)
+        if now is not before:
+            alive = logic.both(now, logic.is_zero(state.released.get(owner, ZERO)))
+            for offset in owner.pointer_offsets:
+                cell = read_at(offset, self._machine.pointer)
+                self._follow(state.contents(owner).read(cell), alive)
 
 
 class Leak(Detector):
@@ -62,7 +96,7 @@ class Leak(Detector):
         self, results: tuple[Term, ...], throw: Site | None = None, given: Term = TRUE
     ) -> None:
         machine = self.machine
-        held = self._reachable(results)
+        held = _Reach(machine, results).held
         lost: list[MemoryObject] = []
         for block in machine.objects.allocations:
             if block.origin is None or self.reporter.is_settled(self.name, _allocation_site(block)):
@@ -115,39 +149,6 @@ class Leak(Detector):
 
     def _is_inside(self, block: MemoryObject, holders: list[MemoryObject]) -> bool:
         return bool(holders) and block in self.machine.reachable(holder.base for holder in holders)
-
-    def _reachable(self, results: tuple[Term, ...]) -> dict[MemoryObject, Term]:
-        """Per object, the condition that the caller can still reach it."""
-        machine, state = self.machine, self.machine.state
-        held: dict[MemoryObject, Term] = {}
-        visits = 0
-
-        def follow(pointer: Term, reached: Term) -> None:
-            if pointer.origin & terms.ADDRESS:
-                for condition, owner, _, _ in machine.objects.all_targets(pointer):
-                    if owner is not None:
-                        enter(owner, logic.both(reached, condition))
-                        for hidden in owner.stands_for:
-                            follow(hidden, reached)
-
-        def enter(owner: MemoryObject, reached: Term) -> None:
-            nonlocal visits
-            visits += 1
-            before = held.get(owner, FALSE)
-            held[owner] = logic.either(before, reached if visits < 400 else TRUE)
-            if held[owner] is not before:
-                alive = logic.both(held[owner], logic.is_zero(state.released.get(owner, ZERO)))
-                for offset in owner.pointer_offsets:
-                    follow(state.contents(owner).read(read_at(offset, machine.pointer)), alive)
-
-        for result in results:
-            follow(result, TRUE)
-        for owner in state.memory:
-            if not owner.is_new:
-                enter(owner, TRUE)
-        for owner, escaped in state.escaped.items():
-            enter(owner, escaped)
-        return held
 
     def _check(self, block: MemoryObject, held: Term, throw: Site | None, given: Term) -> bool:
         state, policy, source = self.machine.state, self.policy, block.origin

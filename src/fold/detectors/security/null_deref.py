@@ -64,7 +64,8 @@ class NullDereference(NullWatcher):
 
     def _check_against_tests(self, event: Event, pointer: Term, subject: str) -> None:
         machine = self.machine
-        verdict = self._tests.admitted(pointer) if not pointer.leaves & terms.NULL_LEAF else None
+        is_made = pointer.leaves & terms.NULL_LEAF
+        verdict = None if is_made else self._tests.admitted(pointer, event.name)
         if verdict is not None:
             message = f"{subject} is {verb(event)} here, although the test above admits null"
             self.reporter.report(self.name, message, verdict, event.name, pointer)
@@ -117,7 +118,8 @@ class NullDereference(NullWatcher):
         return any(node.literal is None and node.decide(logic.truth(pointer)) for node in after_use)
 
     def on_empty(self, event: Event) -> None:
-        verdict = self._tests.admitted(event.terms[0]) if self.reporter.is_open(self.name) else None
+        is_open = self.reporter.is_open(self.name)
+        verdict = self._tests.admitted(event.terms[0], event.name) if is_open else None
         if verdict is not None:
             subject = quoted(event.name, "the optional")
             message = (

@@ -130,7 +130,8 @@ ROWS: Final[dict[str, tuple[Model, ...]]] = {
     "feof ferror fseek fseeko fseeko64 ftell ftello ftello64 rewind clearerr fileno flockfile "
     "funlockfile": (uses_stream(0),),
     "setbuf setvbuf": (uses_stream(0), keeps(1)),
-    "fflush putchar perror": (),
+    "fflush putchar": (),
+    "perror": (text.reads_unless_null,),
     # Descriptors and sockets
     "open open64 creat": (reads_strings(0), sink("path", 0), allocates(DESCRIPTOR)),
     "openat": (reads_strings(1), sink("path", 1), allocates(DESCRIPTOR)),

@@ -12,6 +12,11 @@ def wide(call: Invocation) -> None:
     call.width = call.machine.program.wide_char_size
 
 
+def reads_unless_null(call: Invocation) -> None:
+    about = call[0], constant(1)
+    call.machine.announce(events.ACCESS, about, call.spelling(0), events.PASS, call.name)
+
+
 def returns(index: int) -> Model:
     def effect(call: Invocation) -> None:
         call.result = call[index]
