@@ -89,6 +89,11 @@ def test_settings_apply_and_flags_win(project):
         ("[detectors.leek]\nseverity = 'note'", "did you mean `leak`"),
         ("version = 2", "upgrade Fold"),
         ("[scan", "not valid TOML"),
+        ("\n[detectors.leak]\nseverity = 'NOTE'", "fold.toml:3: `severity`: invalid enum value"),
+        ("[scan]\n# max-tus = 1\nmax-tus = 'x'", "fold.toml:3: `max_tus`: expected `int"),
+        ("[scan]\nallow-build = true", "fold.toml:2: a file may not set `allow_build`"),
+        ('[scan]\nexclude = ["src\\tests"]', "fold.toml:2: a single backslash"),
+        ("scan = 1", "fold.toml:1: `scan` is no table"),
     ],
 )
 def test_mistake_is_named(project, content, cause):

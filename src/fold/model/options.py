@@ -8,6 +8,7 @@ from fold.model.finding import Confidence, Severity
 
 Role = Literal["source", "sink", "sanitizer", "allocator", "deallocator", "no-return", "entry"]
 Count = Annotated[int, Meta(ge=1)]
+Score = Annotated[float, Meta(gt=0, le=1)]
 Seconds = Annotated[float, Meta(ge=0)]
 Mode = Literal["auto", "source", "rust", "binary", "hybrid"]
 SinkKind = Literal["command", "format", "path", "sql"]
@@ -64,7 +65,7 @@ class ScanOptions(Struct, kw_only=True):
     complexity_threshold: Count = 20
     min_body_stmts: Count = 6
     clone_type: Literal[2, 3] = 3
-    clone_min_score: Annotated[float, Meta(gt=0, le=1)] = 0.85
+    clone_min_score: Score = 0.85
     include_latent: bool = False
     min_confidence: Confidence = "syntactic"
     budget_seconds: Seconds | None = None
