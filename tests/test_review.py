@@ -203,6 +203,14 @@ def test_a_new_suppression_is_a_reason(repo):
     assert (review.level, kinds(review)[0]) == ("medium", "suppression")
 
 
+def test_a_test_reaches_code_through_tables_and_hooks(repo):
+    source = "def dump(): return {0}\ndef other(): return {0}\nDUMPS = dict(a=dump)\n"
+    source += "class Form:\n    @validates\n    def check(self): return {0}\n"
+    test = "def test_all(): assert DUMPS['a']() and Form()\n"
+    review = repo.after({"a.py": source.format(1), "test_a.py": test}, {"a.py": source.format(2)})
+    assert [it.location.function for it in review.findings] == ["other"]
+
+
 def test_a_difference_shows_its_input_and_both_results(repo):
     review = repo.after({"a.c": HALF}, {"a.c": HALF.replace("/ 2", ">> 1")})
     [shown] = evidence(review, "differs")
@@ -305,6 +313,14 @@ def test_only_public_headers_make_a_signature_high(repo):
             "destructive-migration",
         ),
         ("migrations/1.js", "", "exports.down = (k) => k.schema.dropTable('a');", "schema"),
+        (
+            "app.js",
+            "app.use('/a', requireAuth);\napp.use(json);",
+            "app.use(json);",
+            "authentication",
+        ),
+        ("a.py", "@admins_only\ndef f(): ...", "def f(): ...", "authentication"),
+        ("a.py", "A = 1", "# @generated\nA = 2", "not-analysed"),
         ("authors.py", "def author(): return 1", "def author(): return 2", "behaviour"),
     ],
 )

@@ -27,6 +27,7 @@ def index():
 KEY = "q7Lm2Zx9Rt" + "4Vb8Nc1Kd5"
 SECRETS = {
     "settings.py": f'SECRET_KEY = "{KEY}"',
+    "app.py": 'app.secret_key = "super-secret' + '-key"',
     "client.ts": f'const options = {{ apiKey: "{KEY}" }};',
     "login.c": f'#define DB_PASSWORD "{KEY}"',
     "lib.rs": f'const API_TOKEN: &str = "{KEY}";',
@@ -39,6 +40,7 @@ NO_SECRETS = [
     'password = os.environ["DATABASE_PASSWORD"]',
     'PASSWORD_FIELD = "user_password_input"',
     'token = "access_token"',
+    'SECRET_KEY = "secret_key"',
     'secret = "your-secret-goes-here-123"',
     "api_key: ${SHOP_API_KEY}",
     '"password": "Passwort vergessen"',
@@ -73,8 +75,13 @@ def test_an_edit_to_a_helper_is_seen_through_the_cache(project, monkeypatch):
     assert places(project, monkeypatch, "app.py") == []
     project.write("helpers.py", "def clean(text): return text.strip()")
     assert places(project, monkeypatch, "app.py") == [("app.py", 7, "command-injection")]
-    project.write("helpers.py", "import shlex\ndef clean(text): return shlex.quote(text)")
+    quoting = "from shlex import quote\ndef clean(text): return quote(text)\n"
+    project.write("helpers.py", quoting)
     assert places(project, monkeypatch, "app.py") == []
+    project.write("helpers.py", "def unused(): ...\n" + quoting)
+    assert fold.scan("app.py", processes=1).coverage.units_from_cache == 1
+    project.write("helpers.py", quoting + "def quote(text): return text\n")
+    assert places(project, monkeypatch, "app.py") == [("app.py", 7, "command-injection")]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "latin-1"])

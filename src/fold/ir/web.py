@@ -121,4 +121,5 @@ class Facts(Struct, array_like=True):
     tests: list[TestCase] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     has_markup: bool = False
+    holdings: dict[str, list[str]] = field(default_factory=dict)  # what variables and classes name
     skipped: str = ""  # why it was not parsed

@@ -41,6 +41,7 @@ _ASSIGNED: Final = re.compile(
     r"|(?P<bare>[^\s\"'`]{8,200})[ \t\r]*(?:$|[ \t]#))",
     re.MULTILINE,
 )
+_SIGNING_KEY: Final = re.compile(r"(?:(?:jwt|session|cookie|signing)_?secret|secret_?key)\b")
 _PLACEHOLDER: Final = re.compile(
     r"(?i)example|sample|dummy|fake|placeholder|change_?-?(?:me|this|it)|your|replace|redacted|todo"
     r"|xxxx|\*\*\*|\.\.\.|0000000|\$\{|\$\(|\{\{|%\(|%s|<.*>|\{\w*\}|^[$%@]\w+%?$|^(?:[a-z]+://|[./~])"
@@ -67,6 +68,13 @@ def _looks_made_up(value: str) -> bool:
     )
     is_name = is_words and (value.isupper() or len(re.findall(r"[A-Z\d]", value)) * 3 < len(value))
     return has_mix and entropy > 2.7 and not is_name and not re.search(r"\\|\[.*\]|\(.*\)", value)
+
+
+def _signs(name: str, value: str) -> bool:
+    """A key for signing is one even if it is made of words, unless they only name it."""
+    letters = re.sub("[^a-z]", "", value.lower())
+    is_label = value.isupper() or letters in re.sub("[^a-z]", "", name)
+    return bool(_SIGNING_KEY.search(name)) and not is_label
 
 
 def find_secrets(text: str, is_code: bool = True) -> list[Secret]:
@@ -104,7 +112,8 @@ def _candidates(text: str, is_code: bool) -> Iterator[Secret]:
         if given["bare"] and re.search(r"[;,]$|^[A-Za-z_]+(?:\.[A-Za-z_]+)+$", given["bare"]):
             continue  # a script inside a configuration file
         group = "quoted" if given["quoted"] else "bare"
-        if _looks_made_up(given[group]):
+        name = text[max(start, word.start() - 12) : given.start(group)].lower()
+        if _looks_made_up(given[group]) or (group == "quoted" and _signs(name, given[group])):
             kind = "a password" if word[0].startswith(("pass", "pwd")) else "a secret"
             yield Secret(*given.span(group), kind, False)
 

@@ -14,6 +14,7 @@ from fold.frontends.web.facts import facts_of
 from fold.frontends.web.flows import FileFlows, find_flows
 from fold.frontends.web.knowledge import Knowledge
 from fold.frontends.web.parsing import read_module
+from fold.frontends.web.scopes import File
 from fold.ir.web import Facts, Module
 from fold.model.finding import Coverage, Gap
 from fold.model.ids import digest
@@ -54,6 +55,7 @@ class WebProject:
         self._knowledge = knowledge
         self._run = run
         self._cache = cache
+        self._indexed: dict[str, File] = {}
         self._encoded: dict[str, bytes] = {}
         self._modules: dict[str, Module | None] = {}
 
@@ -112,9 +114,21 @@ class WebProject:
 
     def _is_current(self, known: FileFlows) -> bool:
         return all(
-            bool(self.version(path)) if seen == "+" else self.version(path) == seen
+            bool(self.version(path))
+            if seen == "+"
+            else self.version(path) == seen or self._offers(path, known)
             for path, seen in known.reads.items()
         )
+
+    def _offers(self, path: str, known: FileFlows) -> bool:
+        """Whether a file has changed only in what was not asked of it."""
+        module = self.module(path) if path in known.used and self.version(path) else None
+        if module is None:
+            return False
+        if path not in self._indexed:
+            self._indexed[path] = File(path, module)
+        names, seen = known.used[path]
+        return self._indexed[path].digest_of(names) == seen
 
     def _follow(self, path: str) -> FileFlows:
         return find_flows(path, self, self._knowledge)

@@ -62,6 +62,10 @@ class FileChange:
         self.old_lines = [] if self.skipped else base.lines(old_path or "")
         self.lines = [] if self.skipped else head.lines(path or "")
 
+    @property
+    def was_skipped(self) -> bool:
+        return bool(skipped_by_name(self.old_path) or skipped_by_content(self.old_data, True))
+
     @functools.cached_property
     def kept(self) -> dict[int, int]:
         """For each line that is in both versions, but for its indentation: new number -> old."""

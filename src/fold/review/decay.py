@@ -26,6 +26,13 @@ _AUTH_NAME: Final = re.compile(
     rf"(?:^| )(?:{_AUTH}|(?:verify|validate|require|requires|check|revoke|is) "
     r"(?:\w+ )?(?:session|admin|role|credentials|api key)|verify (?:\w+ )?token)(?: |$)"
 )
+_CHECK_NAME: Final = re.compile(
+    r"(?:^| )(?:authenticate|authori[sz]e|auth middleware|(?:login|admins?|authed|auth|permission) "
+    r"(?:required|only)|(?:requires?|ensure|check|verify|has) (?:\w+ )?(?:auth\w*|login|logged"
+    r"|admin"
+    r"|user|roles?|permissions?|password|signature|csrf|access))(?: |$)"
+)
+_USE: Final = re.compile(r"^\s*(?://|#|\*).*|@(\w+)|\buse\(.*?(\w+)(?:\(.*)?\)|\b(\w+)\s*\(")
 _MARKUP: Final = re.compile(r"\.(?:html?|vue|svelte|astro|jinja2?|j2|ejs|hbs|pug)$")
 _MOST_CALLERS: Final = 200
 
@@ -44,12 +51,10 @@ def review_behaviour(context: Context, file: EditedFile) -> None:
         is_named = not is_screen and _AUTH_NAME.search(words_of(edit.name))
         doubt = file.doubts.get(edit.name)
         message = edit.described + (f", and is not proved equivalent: {doubt}" if doubt else "")
-        add(
-            "authentication" if is_auth or is_named else "behaviour",
-            change.path,
-            edit.line,
-            message,
-        )
+        if is_auth or is_named:
+            add("authentication", change.path, edit.line, message)
+        elif edit.name not in file.differing:
+            add("behaviour", change.path, edit.line, message)
     if file.has_other_changes:
         message = (
             "code outside functions changes"
@@ -57,6 +62,22 @@ def review_behaviour(context: Context, file: EditedFile) -> None:
             else f"it is {change.status}"
         )
         add("authentication" if is_auth else "behaviour", change.path, change.first_line, message)
+
+
+def review_checks(context: Context, files: list[EditedFile]) -> None:
+    """A check of who may do something is used less often than before, wherever it stood."""
+
+    def checks(lines: dict[int, str]) -> list[str]:
+        used = [it for line in lines.values() for found in _USE.findall(line) for it in found if it]
+        return [name for name in used if _CHECK_NAME.search(words_of(name))]
+
+    changes = [it.change for it in files if it.change.status != "deleted"]
+    lost = Counter(name for it in changes for name in checks(it.removed))
+    lost -= Counter(name for it in changes for name in checks(it.added))
+    for file in (it for it in files if it.changes_behaviour and not it.old.has_markup):
+        for name in sorted(lost.keys() & checks(file.change.removed)):
+            message = f"a use of `{name}` is removed"
+            context.signals.add("authentication", file.change.path, file.change.first_line, message)
 
 
 def add_callers(
@@ -135,7 +156,7 @@ def review_copies(context: Context, files: list[EditedFile], facts: dict[str, Fa
     for members, likeness in clone_groups(candidates, options.min_body_stmts, score):
         *others, last = sorted(map(spot_of, members), key=lambda spot: (spot in new_spots, spot))
         if last in new_spots:
-            message = f"`{last.function}` repeats {listed([other.function for other in others])}"
+            message = f"`{last.function}` repeats {listed(sorted({it.function for it in others}))}"
             values = (("score", f"{likeness:.2f}"),)
             remarks.append(Remark(last, message, "", related=tuple(others), values=values))
     context.introduce(context.findings("clone", remarks))
@@ -182,5 +203,5 @@ def review_reach(
     names = {(it.outline.path, it.outline.name) for it in changed}
     touched = [it for it in routes if it in new_routes or (it.spot.path, it.spot.function) in names]
     if changed or touched:
-        rule = MissingTest(mentioned, (it for known in served for it in known.definitions), routes)
+        rule = MissingTest(mentioned, served)
         context.introduce(context.findings(MissingTest.name, rule.remarks(changed, touched)))

@@ -41,6 +41,7 @@ class EditedFile:
         self.old, self.new = old, new
         self.edits = _edits(old.definitions, new.definitions)  # but for those proved harmless
         self.has_other_changes = not (self.edits or change.is_same)  # outside its functions
+        self.differing: set[str] = set()  # functions that an input shows to differ
         self.doubts: dict[str, str] = {}  # per function, why it was not proved equivalent
 
     @property

@@ -13,6 +13,7 @@ from fold.frontends.clang.interface import interface_of
 from fold.model.finding import Gap
 from fold.model.paths import is_test
 from fold.pipeline.inputs import collect_inputs
+from fold.pipeline.selection import is_selected
 from fold.pipeline.texts import is_own
 from fold.pipeline.tree import HEADER_SUFFIXES
 from fold.pipeline.workers import Lost
@@ -53,7 +54,7 @@ def affected_headers(context: Context, snapshot: Snapshot, changed: set[str]) ->
     ]
     if not names:
         return []
-    public = public_headers(snapshot)
+    public = [it for it in public_headers(snapshot) if is_selected(it, context.options)]
     snapshot.prefetch(public)
     including = re.compile(
         rf"include\s*[\"<](?:.*/)?(?:{'|'.join(map(re.escape, names))})".encode(errors="replace")

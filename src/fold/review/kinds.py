@@ -22,7 +22,8 @@ _KINDS: Final = {
     "asset": r"\.(?:png|jpe?g|gif|svg|ico|icns|webp|avif|bmp|tiff?|psd|woff2?|ttf|otf|eot|mp[34]"
     r"|webm|ogg"
     r"|wav|mov|s?css|sass|less)$",
-    "docs": r"\.(?:mdx?|markdown|rst|adoc|asciidoc|pdf|tex|texi|rtf|docx?|odt|[1-9]|dox|pod|org"
+    "docs": r"\.(?:mdx?|markdown|rst|adoc|asciidoc|pdf|tex|texi|rtf|docx?|odt|(?<!so\.)[1-9]|dox"
+    r"|pod|org"
     r"|pot?|mo)$"
     r"|(?:^|/)(?:readme|changelog|changes|history|news|licen[sc]e|copying|copyright|notice|authors"
     r"|contributors|thanks|todo|faq|install|doxyfile)(?:[-_][\w-]*)?(?:\.txt|\.html)?$"

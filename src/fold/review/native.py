@@ -7,7 +7,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from fold.model.finding import Coverage, Finding
+from fold.model.errors import FoldError
+from fold.model.finding import Coverage, Finding, Gap
 from fold.pipeline.lanes import lane_named
 from fold.pipeline.run import Run
 from fold.review import interfaces
@@ -30,7 +31,11 @@ def _scratch() -> Iterator[tuple[Path, Path]]:
 def _scan(run: Run, lane: str) -> list[Finding]:
     """From inside an export, so that paths are those of the repository."""
     module = lane_named(lane)
-    found = module.scan(run, run.options.paths) if module.claims(Path.cwd()) else []
+    try:
+        found = module.scan(run, run.options.paths) if module.claims(Path.cwd()) else []
+    except FoldError as error:  # one side may well be broken, and the rest can still be reviewed
+        run.coverage.failed.append(Gap(".", str(error)))
+        found = []
     run.finish()
     return found
 
@@ -47,7 +52,7 @@ def _compare_findings(context: Context, found: list[list[Finding]], runs: list[R
         for it in found[0]
         if unseen.isdisjoint({(it.location.path, None), (it.location.path, it.location.function)})
     ]
-    context.compare(old, found[1])
+    context.compare([] if (".", None) in unseen else old, found[1])
     coverage = runs[1].coverage
     coverage.left_out = [gap for gap in coverage.left_out if gap.path in context.by_path]
     context.coverage.absorb(coverage)

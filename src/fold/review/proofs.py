@@ -150,6 +150,7 @@ class Prover:
             old, new = different.first, different.second
             when = f" for `{given}`" if given else ""
             message = f"`{edit.name}` differs{when}: old `{old}`, new `{new}`"
+            file.differing.add(edit.name)
             add("differs", path, edit.line, message, input=given, old=old, new=new)
         elif reasons or not verdicts:
             file.doubts[edit.name] = (

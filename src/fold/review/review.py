@@ -95,7 +95,10 @@ class _Reviewer:
             self._add("moved", path, 0, f"it was `{old_path}`" if old_path else "its mode changes")
             return bool(old_path and change.language and not note)
         elif note:
-            reason = "generated" if note in ("minified", "generated") else "not-analysed"
+            # A mark that the change itself adds does not make written code harmless.
+            was_written = status == "modified" and not change.was_skipped
+            is_made = note in ("minified", "generated") and not was_written
+            reason = "generated" if is_made else "not-analysed"
             reason = "data" if kind == "data" else _REASON_OF_KIND.get(kind, reason)
             self._add(reason, path, 0, f"it is {status}, and {note}")
         elif is_only_layout(change):
@@ -223,6 +226,7 @@ class _Reviewer:
             decay.review_behaviour(context, file)
         decay.review_tests(context, files)
         if sources:
+            decay.review_checks(context, sources)
             decay.review_complexity(context, sources)
             decay.review_copies(context, sources, facts)
             decay.review_reach(context, sources, facts, routes)

@@ -10,7 +10,16 @@ from fold.frontends.web import library, sinks
 from fold.frontends.web.expressions import REQUEST, Expressions, collected
 from fold.frontends.web.knowledge import CallRule, Meaning, Propagator, Sink
 from fold.frontends.web.library import Arguments
-from fold.frontends.web.scopes import Class, Closure, Code, Frame, Method, Namespace, merged
+from fold.frontends.web.scopes import (
+    EVERY_NAME,
+    Class,
+    Closure,
+    Code,
+    Frame,
+    Method,
+    Namespace,
+    merged,
+)
 from fold.frontends.web.statements import is_place
 from fold.frontends.web.values import (
     CLEAN,
@@ -172,6 +181,8 @@ class Calls(Expressions):
 
     def _propagated(self, row: Propagator, path: str, holder: Value, given: Arguments) -> Value:
         first, taints = given.at(0), taints_of([holder, *given.every])
+        if path.startswith("zod."):
+            return library.parsed_by(holder, first, ".safeParse" in path)
         if path == "URL()" and len(given.positional) == 2:
             taints = concatenated([first]).taints or given.at(1).taints
         if row.effect == "decodes":
@@ -220,6 +231,8 @@ class Calls(Expressions):
         if self.handlers_registered(name, arguments):
             return None
         method, callbacks = name.rpartition(".")[2], arguments.at(0).code
+        if method == "map" and arguments.at(0).path in ("Number", "parseInt", "parseFloat"):
+            return Value(is_data=True)
         if method == "then" and callbacks:
             return self.call(callbacks[0], Arguments([holder], {}), node)
         if method not in _VISITS_EACH or not callbacks or not (holder.every_taint or holder.items):
@@ -240,6 +253,8 @@ class Calls(Expressions):
         if name is not UNKNOWN or not holder.code:
             return self.member(holder, name, node)
         files = [it.file for it in holder.code if isinstance(it, Namespace) and it.file]
+        for file in files:
+            file.asked.add(EVERY_NAME)
         found = [
             self.global_of(file, key)
             for file in files
@@ -372,7 +387,8 @@ class Calls(Expressions):
         closure = maker.code[0] if maker and maker.code else None
         if not isinstance(closure, Closure):
             # The fields of a data class, which are in the order of its parameters.
-            given = dict(zip(made.members, arguments.positional, strict=False)) | arguments.named
+            names = [name for name, member in made.members.items() if not member.code]
+            given = dict(zip(names, arguments.positional, strict=False)) | arguments.named
             is_record = not made.bases or any("pydantic" in base.path for base in made.bases)
             fields = dict(given.items()) if is_record else {}
             return replace(instance, fields=fields, held=taints_of(fields.values()))

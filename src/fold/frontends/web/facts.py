@@ -33,9 +33,25 @@ def facts_of(path: str, module: Module) -> Facts:
             and (module.language == "python" or name.partition(".")[0] in exported)
         )
         facts.definitions.append(definition)
+    facts.holdings = dict(_holdings(module.body))
     facts.tests = tests_of(path, module) if is_test(path) else []
     facts.routes = routes_of(path, module)
     return facts
+
+
+def _holdings(block: Node) -> Iterator[tuple[str, list[str]]]:
+    """A table of functions leads to them, and a class to the methods that a framework calls."""
+    for node in block.parts:
+        value = node.parts[1] if node.kind == "declare" else node
+        if node.kind == "block":
+            yield from _holdings(node)
+        elif value.kind == "class":
+            members = [it.parts[1] for it in value.parts[1].parts if it.kind == "declare"]
+            hooks = [it.text for it in members if it.kind == "function" and it.parts[2].parts]
+            data = [name for it in members if it.kind != "function" for name in mentions_of(it)]
+            yield value.text, [*mentions_of(value.parts[0]), *hooks, *data]
+        elif value is not node and value.kind in ("table", "list", "call", "name"):
+            yield node.parts[0].text.removeprefix("exports."), mentions_of(value)
 
 
 def _members(value: Node) -> list[Node]:

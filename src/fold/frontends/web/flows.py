@@ -37,12 +37,13 @@ class FileFlows(NamedTuple):
     reads: dict[str, str]
     cut_short: list[str]  # functions
     unknown_calls: int  # that input went into
+    used: dict[str, tuple[list[str], bytes]]  # of imported files; while it is the same, so is this
 
 
 def find_flows(path: str, project: Project, knowledge: Knowledge) -> FileFlows:
     modules = Modules(project, knowledge)
     file = modules.file(path)
-    return _Finder(modules, file).find() if file else FileFlows([], modules.reads, [], 0)
+    return _Finder(modules, file).find() if file else FileFlows([], modules.reads, [], 0, {})
 
 
 @final
@@ -74,8 +75,11 @@ class _Finder(Calls):
             calls = [call[2] for call in self.plain_calls if call[:2] == here]
             if not any(is_named(name, rule.unless_calls) for name in calls):
                 self.flows.add(flow)
+        # Flows have places, which may move while the code stays the same.
+        used = {} if self.flows else self.modules.used()
+        used.pop(self._file.path, None)
         return FileFlows(
-            sorted(self.flows), self.modules.reads, self._cut_short, self.unknown_calls
+            sorted(self.flows), self.modules.reads, self._cut_short, self.unknown_calls, used
         )
 
     def _attempt(self, code: Closure | Method | None, route: str | None) -> None:

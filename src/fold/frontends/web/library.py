@@ -48,6 +48,9 @@ _KEEPS_DATA: Final = _words("to_dict dict model_dump slice concat sort reverse f
 _GETTERS: Final = _words("get getlist getAll get_all pop setdefault")
 _NUMBERS: Final = _words("int float uuid.UUID ipaddress.ip_address")
 _IS_VALID: Final = re.compile(r"Number\.is\w+|uuid\.validate|validator\.is(?!URL|Length|Empty)\w+")
+_STRICT_SCHEMA: Final = re.compile(
+    r"\.(?:number|int|bigint|boolean|enum|nativeEnum|literal|uuid|cuid2?|date|datetime|regex)\(\)"
+)
 _PERCENT: Final = re.compile(r"%(?:\((\w+)\))?[-#0 +\d.*]*([a-zA-Z%])")
 
 
@@ -248,6 +251,8 @@ def function(name: str, arguments: Arguments) -> Value | None:
         return Value(maybe=(arguments.named.get("default") or second).constants)
     if name in ("util.promisify", "Object.freeze", "TextEncoder().encode", "Array.from"):
         return first
+    if name == "map":
+        return Value(taints=() if first.path in _NUMBERS else taints_of([second]), is_data=True)
     if name in ("list", "tuple", "set", "frozenset", "Set"):
         return (
             replace(first, constant=UNKNOWN, is_data=True) if arguments.positional else sequence([])
@@ -261,12 +266,26 @@ def function(name: str, arguments: Arguments) -> Value | None:
         return Value(len(first.constant))
     if name in ("any", "all"):
         return quantified(name == "all", first)
-    if name == "isNaN":
-        return guards.negated(guards.validated(first))
+    if name == "Number":  # a test of the number is one of the text that it was read from
+        return guards.validated(first)
+    if name in ("isNaN", "Number.isNaN"):
+        return Value(if_false=guards.validated(first).if_true | first.if_true)
+    if name.startswith("zod.") and name.endswith((".object", ".strictObject")):
+        return Value(path=f"{name}()", fields=first.fields)
     if name == "os.path.commonpath":
         normalized = tuple(it for it in first.every_taint if NORMALIZED in it.safe)
         return Value(path=REGEX, if_true=clearing(normalized, [PATH]))
-    return guards.validated(first) if _IS_VALID.fullmatch(name) else None
+    if _IS_VALID.fullmatch(name):
+        return Value(if_true=guards.validated(first).if_true | first.if_true)
+    return None
+
+
+def parsed_by(schema: Value, data: Value, is_wrapped: bool) -> Value:
+    """What Zod lets through: no text of the sender's choosing where the schema rules it out."""
+    data = CLEAN if _STRICT_SCHEMA.search(schema.path) else data
+    for key, rule in (schema.fields or {}).items():
+        data = with_field(data, key, CLEAN) if _STRICT_SCHEMA.search(rule.path) else data
+    return with_field(CLEAN, "data", data) if is_wrapped else data
 
 
 def quantified(is_all: bool, tests: Value) -> Value:

@@ -52,6 +52,11 @@ class Modules:
             self._files[path] = File(path, module) if module else None
         return self._files[path]
 
+    def used(self) -> dict[str, tuple[list[str], bytes]]:
+        """Of each file, the variables that were asked for, and their digest."""
+        files = filter(None, self._files.values())
+        return {it.path: (sorted(it.asked), it.digest_of(it.asked)) for it in files}
+
     def imported(self, importer: File, name: str) -> Value:
         key = importer.path, name
         if key not in self._imports:

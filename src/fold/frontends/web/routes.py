@@ -117,7 +117,7 @@ class _Reader:
         ]
         spot = Spot(self._path, at.line, at.column, name or f"{method} {pattern}")
         mentions = {
-            it for node in (at, handler) if node for it in mentions_of(node) if it[0] != "/"
+            it for node in (at, handler) if node for it in mentions_of(node) if it[:1] != "/"
         }
         route = Route(
             spot, method, pattern, f"{self._path}:{router}", [*inherited, *guards], sorted(mentions)

@@ -1,11 +1,14 @@
 """Variables, functions, classes and modules while code is followed."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import NamedTuple, final
+from collections.abc import Iterable, Iterator
+from typing import Final, NamedTuple, final
 
 from fold.frontends.web.values import Cleared, Value, joined, settled
-from fold.ir.web import TOP_LEVEL, Module, Node
+from fold.ir.web import TOP_LEVEL, Module, Node, walk
+from fold.model.ids import digest
+
+EVERY_NAME: Final = "*"
 
 
 @final
@@ -39,7 +42,17 @@ class File:
         self.bindings: dict[str, list[Node]] = defaultdict(list)
         self.wildcards: list[str] = []
         self.asked: set[str] = set()
+        self._digests: dict[str, bytes] = {}
         self._index(module.body)
+
+    def digest_of(self, names: Iterable[str]) -> bytes:
+        """Of all that those variables can mean to another file, wherever in this one they stand."""
+        wanted = sorted(self.bindings if EVERY_NAME in names else names)
+        for name in (it for it in wanted if it not in self._digests):
+            nodes = (it for statement in self.bindings.get(name, ()) for it in walk(statement))
+            self._digests[name] = digest(name, [(it.kind, it.text, len(it.parts)) for it in nodes])
+        shared = self.wildcards, sorted(self.reassigned), sorted(self.libraries)
+        return digest(shared, *(self._digests[name] for name in wanted))
 
     def _index(self, node: Node) -> None:
         if node.kind in ("declare", "assign"):

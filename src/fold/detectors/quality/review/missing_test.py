@@ -3,7 +3,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from fold.detectors.base import Remark, Rule, spot_of
-from fold.ir.web import Definition, Route
+from fold.ir.web import Definition, Facts, Route
 
 
 class MissingTest(Rule):
@@ -19,23 +19,22 @@ class MissingTest(Rule):
     name = "missing-test"
     cwe = 1120
 
-    def __init__(
-        self, mentioned: Iterable[str], definitions: Iterable[Definition], routes: Sequence[Route]
-    ) -> None:
+    def __init__(self, mentioned: Iterable[str], files: Sequence[Facts]) -> None:
         self._reached = set(mentioned)
         self._requested = [name for name in self._reached if name.startswith("/")]
-        by_name: dict[str, list[Definition]] = defaultdict(list)
-        for definition in definitions:
-            by_name[_called_as(definition)].append(definition)
-        pending = [
-            *self._reached,
-            *(n for it in routes if self._is_requested(it) for n in it.mentions),
-        ]
-        self._reached.update(pending)
+        leads_to: dict[str, list[str]] = defaultdict(list)
+        for facts in files:
+            for definition in facts.definitions:
+                leads_to[_called_as(definition)] += definition.mentions
+            for name, held in facts.holdings.items():
+                leads_to[name] += held
+            for route in filter(self._is_requested, facts.routes):
+                self._reached.update(route.mentions)
+        pending = list(self._reached)
         while pending:
-            for definition in by_name.pop(pending.pop(), ()):
-                pending += set(definition.mentions) - self._reached
-                self._reached.update(definition.mentions)
+            fresh = set(leads_to.pop(pending.pop(), ())) - self._reached
+            self._reached |= fresh
+            pending += fresh
 
     def _is_requested(self, route: Route) -> bool:
         """A router may be mounted below any path. A Django view has only its name to go by."""
