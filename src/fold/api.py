@@ -158,3 +158,10 @@ def explain(name: str) -> str:
     """The documentation of a detector."""
     detector = detector_named(name)
     return f"{name} (scope {detector.scope()}, CWE-{detector.cwe})\n\n{manual(detector)}\n"
+
+
+def detector_reference() -> str:
+    """The documentation of all detectors, as Markdown."""
+    from fold.report.reference import render_reference
+
+    return render_reference(_rules(all_detectors()))

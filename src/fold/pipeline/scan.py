@@ -126,7 +126,7 @@ class Scan:
 def _record_sources(report: Report) -> None:
     """So that a later command can find the files, and tell whether they have changed."""
     report.directory = os.getcwd()
-    paths = {finding.location.path for finding in report.findings}
+    paths = {at.path for found in report.findings for at in (found.location, *found.related)}
     paths.update(step.path for finding in report.findings for step in finding.trace)
     paths.update(f.evidence.binary.path for f in report.findings if f.evidence.binary)
     paths.update(shown_path(unit.path) for unit in report.units if report.findings)

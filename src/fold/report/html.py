@@ -30,7 +30,7 @@ from fold.report.wording import (
     worst_first,
 )
 
-_CONTEXT: Final = 5  # lines on each side of a step
+_CONTEXT: Final = 3  # lines on each side of a step
 _WIDEST_LINE: Final = 400
 _LONGEST_FUNCTION: Final = 150  # lines that are shown of it
 _MOST_BODIES: Final = 12  # of a group

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from fold.cli.output import write_result
 
@@ -17,11 +17,17 @@ def explain(
     detector: Annotated[
         str | None, Argument(help="A detector's name.", autocompletion=_names)
     ] = None,
+    markdown: Annotated[
+        bool, Option("--markdown", help="Print the manuals of all, as one page.")
+    ] = False,
 ) -> int:
     """Print a detector's documentation, or list the detectors."""
     from fold import api
     from fold.detectors.registry import all_detectors, headline
 
+    if markdown and not detector:
+        write_result(api.detector_reference(), None)
+        return 0
     rows = [f"{name:22} {d.scope():10} {headline(d)}\n" for name, d in all_detectors().items()]
     write_result(api.explain(detector) if detector else "".join(rows), None)
     return 0

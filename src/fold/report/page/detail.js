@@ -88,7 +88,7 @@ function comparisonNodes(finding) {
     return element("div", "", element("code", "", element("b", "", place.function)), element("div", "dim", place.position + note));
   };
   const frame = element("div", "excerpt");
-  const control = stepper("Copy", others.length, 0, (current) => {
+  const control = stepper("Pair", others.length, 0, (current) => {
     const other = others[current];
     frame.replaceChildren(element("div", "title pair", title(first), title(other)), ...comparedRows(first, other));
   });
