@@ -97,11 +97,13 @@ def test_what_is_not_analysed_is_listed(project):
     project.write("deep.js", "x = " + "[\n" * 3000 + "]" * 3000)
     project.write("app.min.js", "eval(location.hash)")
     project.write("packed.js", "eval(location.hash);" * 500)
+    project.write("dump.csv", "a,b\n" * 300_000)
     project.write("node_modules/a/index.js", "eval(location.hash)")
     report = fold.scan(project.root, processes=1)
     assert report.findings == []
     assert [Path(it.path).name for it in report.coverage.degraded] == ["broken.py", "deep.js"]
-    assert [it.reason for it in report.coverage.left_out] == ["minified", "minified"]
+    reasons = [it.reason for it in report.coverage.left_out]
+    assert reasons == ["minified", "minified", "it is too large to search for secrets"]
 
 
 def test_a_project_adds_its_own_pack(project, monkeypatch):

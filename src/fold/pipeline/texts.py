@@ -75,6 +75,13 @@ def _secrets_of(path: Path, name: str) -> list[Remark]:
     return [it._replace(spot=replace(it.spot, path=shown_path(str(path)))) for it in found]
 
 
+def _is_huge_text(path: Path) -> bool:
+    if path.stat().st_size <= LARGEST_FILE:
+        return False
+    with path.open("rb") as file:
+        return not is_binary(file.read(8000))
+
+
 def is_only_text(given: Path) -> bool:
     """Whether a path without code is still worth a scan."""
     if given.is_file() and given.name != DATABASE_NAME and _SETTINGS.search(given.name):
@@ -87,7 +94,12 @@ def search_secrets(run: Run, paths: list[str]) -> list[Finding]:
     with run.profile.phase("secrets"):
         for path, name in dict(it for given in paths for it in own_files(Path(given))).items():
             try:
-                remarks += _secrets_of(path, name) if is_selected(str(path), run.options) else []
+                if not is_selected(str(path), run.options):
+                    continue
+                remarks += _secrets_of(path, name)
+                if _is_huge_text(path):
+                    reason = "it is too large to search for secrets"
+                    run.coverage.left_out.append(Gap(shown_path(str(path)), reason))
             except OSError as error:
                 reason = f"it cannot be searched for secrets: {error.strerror}"
                 run.coverage.left_out.append(Gap(shown_path(str(path)), reason))

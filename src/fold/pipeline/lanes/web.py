@@ -92,6 +92,7 @@ def scan(run: Run, paths: list[str]) -> list[Finding]:
         return Location(shown(spot.path), spot.line, spot.column, spot.function)
 
     facts = project.facts(sorted(names)[: options.max_tus])
+    run.report.scanned += map(shown, facts)
     served = {path: it for path, it in facts.items() if not (it.skipped or is_test(names[path]))}
     flows = project.flows(list(served)) if run.selected(ON_FLOWS) else {}
     run.coverage.absorb(project.count(facts, flows, shown))
