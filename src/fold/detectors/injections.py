@@ -16,11 +16,11 @@ class Injection(Rule):
     def remarks(cls, flows: Iterable[Flow]) -> Iterator[Remark]:
         """One for each sink and each function that takes input for it, by the shortest way."""
         own = [flow for flow in flows if flow.detector == cls.name]
-        serious = {flow.steps[0][0] for flow in own if flow.steps and not flow.is_minor}
+        serious = {_use(flow) for flow in own if not flow.is_minor}
         kept: dict[object, Flow] = {}
         for flow in sorted(own, key=lambda flow: (len(flow.steps), flow)):
             start = flow.steps[0][0] if flow.steps and not flow.rule else flow.spot
-            if not (flow.is_minor and start in serious):
+            if not (flow.is_minor and _use(flow) in serious):
                 kept.setdefault((flow.spot, flow.rule, start.path, start.function), flow)
         return map(cls._remark, sorted(kept.values()))
 
@@ -33,3 +33,8 @@ class Injection(Rule):
         message = f"`{flow.source}` becomes part of {cls.outcome} {where}"
         subject = f"{flow.callee} {flow.steps[0][0].function}"
         return Remark(flow.spot, message, subject, "heuristic", steps=flow.steps)
+
+
+def _use(flow: Flow) -> object:
+    """One input in one function."""
+    return flow.steps[:1], flow.spot.path, flow.spot.function
