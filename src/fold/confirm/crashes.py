@@ -12,11 +12,11 @@ UNBUILT: Final = "access to memory that the harness did not build"
 MISSING: Final = "missing-function"
 
 _HEADLINE: Final = re.compile(
-    r"==\d+== ?(?:ERROR|WARNING): (?P<tool>Fold|\w+Sanitizer): (?P<text>.*)"
-    r"|^(?P<path>[^\n]+?):(?P<line>\d+)(?::\d+)?: runtime error: (?P<undefined>.*)",
+    r"==\d+== ?(?:ERROR|WARNING): (?P<tool>Fold|\w+Sanitizer): (?P<text>\w.*)"
+    r"|^(?P<path>[^\n]+?):(?P<line>\d{1,9})(?::\d+)?: runtime error: (?P<undefined>\w.*)",
     re.MULTILINE,
 )
-_FRAME: Final = re.compile(r"\s*#\d+ 0x[0-9a-f]+ +(?:in )?(.*?)(?: (/.+?):(\d+)(?::\d+)?)?")
+_FRAME: Final = re.compile(r"\s*#\d+ 0x[0-9a-f]+ +(?:in )?(.*?)(?: (/.+?):(\d{1,9})(?::\d+)?)?")
 _ASSERTION: Final = re.compile(r"/c\+\+/.*Assertion '(.*)' failed")
 _ADDRESS: Final = re.compile(r"on unknown address (0x[0-9a-f]+)")
 _UNBUILT_AT: Final = re.compile(r"Fold: unbuilt memory is at (0x[0-9a-f]+)")

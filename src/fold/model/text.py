@@ -3,10 +3,10 @@
 import codecs
 
 
-def decode_text(data: bytes) -> str:
-    """By its byte-order mark, else as UTF-8, else as Latin-1."""
+def decode_text(data: bytes, errors: str = "replace") -> str:
+    """By its byte-order mark, else as UTF-8, else as Latin-1. `errors` is for damaged UTF-16."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16")
+        return data.decode("utf-16", errors)
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError:

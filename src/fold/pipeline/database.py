@@ -106,6 +106,7 @@ def _read_entry(entry: dict[str, Any], home: Path) -> _Entry:
 def _text(value: object) -> str:
     if not isinstance(value, str) or "\0" in value:
         raise TypeError(f"{value!r} is not a string")
+    os.fsencode(value)  # JSON can spell half of a surrogate pair, which no program can be given
     return value
 
 
@@ -175,6 +176,7 @@ def _expand_responses(
             expanded.append(word)
         elif depth and os.path.isfile(response := place(word[1:])):
             inner = split_command(decode_text(Path(response).read_bytes()), on_windows)
+            inner = list(map(_text, inner))
             expanded += _expand_responses(inner, place, on_windows, depth - 1)
             if len(expanded) > _MOST_WORDS:
                 raise ValueError("its response files include each other without end")

@@ -136,7 +136,7 @@ def _offset_of(text: str, field: str) -> int:
 
 def open_document(path: Path, remedy: str) -> Document:
     try:
-        return Document(path, decode_text(path.read_bytes()))
+        return Document(path, decode_text(path.read_bytes(), "strict"))
     except OSError as error:
         raise FoldError(f"cannot read {path}: {error.strerror}; {remedy}") from error
     except UnicodeError as error:

@@ -103,7 +103,9 @@ def meaningful(words: list[str]) -> list[str]:
         if word in _DROPPED_WITH_VALUE:
             next(remaining, None)
         elif word in _WITH_VALUE:
-            flags += (word, next(remaining, ""))
+            # Such a value could become a flag, or a file of flags, if an earlier word is dropped.
+            value = next(remaining, "")
+            flags += () if value[:1] in ("", "-", "@") else (word, value)
         elif _KEPT.fullmatch(word):
             flags.append(word)
     return flags

@@ -55,8 +55,10 @@ def read_ktest(data: bytes) -> dict[str, bytes]:
         nonlocal position
         size = number()
         position += size
-        return data[position - size : position]
+        return bytes(struct.unpack_from(f"{size}s", data, position - size)[0])
 
+    if not data.startswith((b"KTEST", b"BOUT\n")):
+        raise Unsupported("KLEE wrote a test that cannot be read")
     try:
         version = number()
         for _ in range(number()):

@@ -258,6 +258,12 @@ class Body:
 
     @cached_property
     def parameters(self) -> list[str]:
+        try:
+            return self._read_parameters()
+        except UnknownSyntax:
+            return []  # `parse` raises it, so that only this function is lost
+
+    def _read_parameters(self) -> list[str]:
         header = standardized(self.header)
         start = header.find("(_1: ")
         listed = header[start + 1 : _closing(header, start + 1)] if start >= 0 else ""
@@ -290,6 +296,7 @@ class Body:
         return [parse_callee(_standardized(text)) for text in found]
 
     def parse(self, with_storage: bool) -> dict[int, Block]:
+        self._read_parameters()
         blocks: dict[int, Block] = {}
         statements: list[Statement] = []
         code = self.text[self.text.find("\n    bb0") :]
