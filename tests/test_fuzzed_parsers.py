@@ -155,8 +155,8 @@ def test_ktest_files():
 def test_mir_that_cannot_be_read_costs_only_its_function(project):
     source, mir = project.write("lib.rs", RUST), project.root / "lib.mir"
     flags = "--crate-type=lib --emit=mir -Zmir-include-spans=yes -Zmir-opt-level=0"
-    command = ["rustc", *flags.split(), "-Ztrim-diagnostic-paths=no", source, "-o", mir]
-    subprocess.run(command, check=True, env=os.environ | {"RUSTC_BOOTSTRAP": "1"})
+    command = ["rustc", *flags.split(), "-Ztrim-diagnostic-paths=no", source.name, "-o", mir]
+    subprocess.run(command, cwd=project.root, check=True, env=os.environ | {"RUSTC_BOOTSTRAP": "1"})
     task = CrateTask(str(source), (str(source),), "lib", mir=str(mir), folder=str(project.root))
 
     def read(data):

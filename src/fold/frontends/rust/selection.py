@@ -54,7 +54,7 @@ def _uses(definition: Definition, methods: frozenset[str]) -> bool:
 def _takes_numbers(definition: Definition) -> bool:
     return any(
         kind in NUMBERS
-        or kind[0] == "*"
+        or kind.startswith("*")
         or is_slice(pointee(kind))
         or "Vec<" in kind
         or "Range" in kind
