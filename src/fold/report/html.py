@@ -87,7 +87,8 @@ class _Excerpts:
 
     def place(self, at: Location | Step, before: int, after: int) -> dict[str, Any]:
         """With the range of lines to show, which is empty where there is no source."""
-        first, last = max(at.line - before, 1), min(at.line + after, self._line_count(at.path))
+        first = max(at.line - before, 1)
+        last = min(at.line + after, self._line_count(at.path)) if at.line else 0
         is_shown = 0 < at.line <= last
         path, lead = printable(at.path), ""
         if is_shown:
