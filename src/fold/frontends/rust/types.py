@@ -79,10 +79,10 @@ def parse_type(text: str) -> Type:
     if text[:1] == "(" and not text.startswith("(dyn "):
         return Type("tuple", tuple(split(text[1:-1])))
     path, bracket, rest = text.partition("<")
-    if not path or " " in path or "(" in path or text[0] == "{":
+    if not path or " " in path or "(" in path or text[:1] == "{":
         return Type(text)
     path = path.removesuffix("::")
-    arguments = tuple([part for part in split(rest[:-1]) if part[0] != "'"]) if bracket else ()
+    arguments = tuple([part for part in split(rest[:-1]) if part[:1] != "'"]) if bracket else ()
     return Type(path.rpartition("::")[2] if path.startswith("std::") else path, arguments)
 
 
@@ -160,7 +160,7 @@ def parse_callee(text: str) -> Callee:
             self_type, *rest = split(segment[1:-1], " as ")
             trait = rest[0] if rest else ""
         elif is_last:
-            generics = tuple([part for part in split(segment[1:-1]) if part[0] != "'"])
+            generics = tuple([part for part in split(segment[1:-1]) if part[:1] != "'"])
         elif segment.startswith("<impl ") and not names[-1][:1].isupper():
             *rest, self_type = split(segment[6:-1], " for ")
             trait = rest[0] if rest else ""
