@@ -6,11 +6,12 @@ from collections import Counter
 from pathlib import Path
 from typing import Final
 
-from fold import api
 from fold.evaluate.corpora import Request, Result
 from fold.model.errors import FoldError
+from fold.model.options import ScanOptions
 from fold.model.text import decode_text
 from fold.pipeline.run import Progress
+from fold.pipeline.scan import Scan
 
 _DETECTORS: Final = {
     "sqli": "sql-injection",
@@ -32,12 +33,12 @@ def run(request: Request, progress: Progress) -> Result:
             f"cannot read {folder / _LABELS}: {error.strerror}; give the checkout"
         ) from error
     cases = [row[:3] for row in rows if len(row) > 2 and row[1] in _DETECTORS]
-    report = api.scan(
-        *(folder / "testcode" / f"{name}.py" for name, _, _ in cases),
+    options = ScanOptions(
+        paths=[str(folder / "testcode" / f"{name}.py") for name, _, _ in cases],
         detectors=list(_DETECTORS.values()),
         processes=request.processes,
-        progress=progress,
     )
+    report = Scan(options, None, progress).run()
     hits = {(it.detector, Path(step.path).stem) for it in report.findings for step in it.trace}
     counts: dict[str, Counter[str]] = {
         it: Counter() for it in (*_DETECTORS.values(), *_HALVES, "all")
