@@ -107,6 +107,36 @@ def test_keys_cover_flags_options_models_and_headers_that_appear(project):
     assert count() == 1
 
 
+@pytest.mark.parametrize(
+    ("start", "flags", "header"),
+    [
+        ('#define H "sub/n.h"\n#include H', [], "sub/n.h"),
+        ('#define H "sub/n.h"\n#include H', ["-Ilate"], "sub/n.h"),
+        ("", ["-Iearly", "-include", "sub/n.h"], "early/sub/n.h"),
+        ("", ["-Iearly", "-Ilate", "-include", "sub/n.h"], "early/sub/n.h"),
+        ("#include <sub/n.h>", [], "listed/sub/n.h"),
+    ],
+)
+def test_a_header_that_appears_is_read_however_it_is_named(
+    project, monkeypatch, start, flags, header
+):
+    monkeypatch.setenv("CPATH", str(project.root / "listed"))
+    if "-Ilate" in flags:
+        project.write("late/sub/n.h", "#define N 1\n")
+    project.write("a.c", start + "\nint g(void) { return 1; }\nint f(int n) { return n / N; }\n")
+    assert not scan("a.c", compiler_flags=flags).findings
+    assert scan("a.c", compiler_flags=flags).coverage.units_from_cache == 1
+    project.write(header, "#define N 0\n")
+    assert len(scan("a.c", compiler_flags=flags).findings) == 1
+
+
+def test_embedded_data_is_read_again(project):
+    project.write("a.c", 'int f(int n) { int by =\n#embed "by.bin"\n; return n / by; }\n')
+    for data, count in ((b"\1", 0), (b"\0", 1)):
+        project.write("by.bin", data)
+        assert len(scan("a.c", compiler_flags=["-std=c23"]).findings) == count
+
+
 def test_it_serves_a_checkout_that_has_moved(project, demo, monkeypatch, tmp_path_factory):
     moved = tmp_path_factory.mktemp("elsewhere")
     shutil.move(project.root / "demo", moved)

@@ -71,7 +71,8 @@ def extract(
             unit = _lower(parsed, errors, source, is_foreign, with_syntax, profile)
             with profile.phase("cache"):
                 if with_inputs:
-                    unit.inputs = inputs_of(parsed, source, quick.files if quick else {})
+                    precompiled = quick.files if quick else {}
+                    unit.inputs = inputs_of(parsed, source, precompiled, unit.missing_headers)
             return unit
         finally:
             with profile.phase("parse"):

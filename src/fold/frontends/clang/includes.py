@@ -14,6 +14,9 @@ PROJECT_FOLDER_FLAGS: Final = ("-I", "-iquote")
 _FOLDER_FLAGS: Final = (*PROJECT_FOLDER_FLAGS, "-isystem", "-idirafter", "-cxx-isystem", "-F")
 _USUAL_FOLDERS: Final = ("/usr/local/include", "/usr/include")
 _SOUGHT: Final = re.compile(rb"""(?:include|import)(?:_next)?[\s(]*[<"]([^<>"\n]+)[>"]""")
+_EMBEDDING: Final = re.compile(rb"#[ \t]*embed\b|__has_embed")
+_EMBEDS: Final = "\0embed"  # among the names of a file that reads data, which Clang does not list
+FOLDER_VARIABLES: Final = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 
 _VISITOR: Final = InclusionVisitor(lambda file, _stack, _depth, found: found.append(file))
 _sought: dict[bytes, list[str]] = {}  # by the digest of a file
@@ -51,15 +54,27 @@ def files_of(parsed: int, source: CompileUnit, known: Files) -> Files:
             name = digest(contents)
             if name not in _sought:
                 _sought[name] = list(map(os.fsdecode, _SOUGHT.findall(contents)))
+                if b"embed" in contents and _EMBEDDING.search(contents):
+                    _sought[name].append(_EMBEDS)
             files[path] = name, _sought[name]
     return files
 
 
-def inputs_of(parsed: int, source: CompileUnit, precompiled: Files) -> Inputs:
-    """The look-ups include those that failed, and those of `__has_include`."""
+def inputs_of(
+    parsed: int, source: CompileUnit, precompiled: Files, missing: list[str]
+) -> Inputs | None:
+    """The look-ups include those that failed, and those of `__has_include`. None if not known."""
     files = files_of(parsed, source, precompiled)
-    names = {name for _, sought in files.values() for name in sought}
-    own = tuple(search_folders(source))
+    names = {name for _, sought in files.values() for name in sought}.union(missing)
+    if _EMBEDS in names:
+        return None
+    # A header that a macro or a flag names may have been asked for by any end of its path.
+    spelt = {os.path.basename(name) for name in (*names, source.path)}
+    for parts in [path.split("/") for path in files if os.path.basename(path) not in spelt]:
+        names.update("/".join(parts[start:]) for start in range(1, len(parts)))
+    own = search_folders(source)
+    for listed in filter(None, map(os.environ.get, FOLDER_VARIABLES)):
+        own += [absolute(source, folder) for folder in listed.split(os.pathsep)]
     beside = {os.path.dirname(path) for path in files if not path.startswith(_USUAL_FOLDERS[1])}
     roots = {path.removesuffix("/sys/cdefs.h") for path in files if path.endswith("/sys/cdefs.h")}
     folders = sorted({*own, *beside, *roots, *_USUAL_FOLDERS, source.directory})

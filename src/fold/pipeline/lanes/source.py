@@ -12,6 +12,7 @@ from msgspec.structs import astuple, replace
 
 from fold.detectors.registry import all_detectors
 from fold.frontends.clang.extract import extract
+from fold.frontends.clang.includes import FOLDER_VARIABLES
 from fold.frontends.clang.library import library_path
 from fold.frontends.clang.parsing import ExtractionError, is_cxx
 from fold.frontends.clang.precompiled import HeaderStore
@@ -30,7 +31,7 @@ from fold.pipeline.tree import HEADER_SUFFIXES, Tree, is_vendored
 from fold.pipeline.units import Recipe
 from fold.pipeline.workers import Lost
 
-_VARIABLES: Final = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "SDKROOT", "FOLD_LIBCLANG")
+_VARIABLES: Final = (*FOLDER_VARIABLES, "SDKROOT", "FOLD_LIBCLANG")
 _HEADER_HINTS: Final = (
     (
         {"stdio.h", "stdlib.h", "string.h", "assert.h", "errno.h", "math.h", "unistd.h"},
