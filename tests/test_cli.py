@@ -142,6 +142,16 @@ def test_gate_and_suppression(project):
         assert "Suppressed by comments: 1 finding" in result.stdout
 
 
+def test_a_reader_that_stops_early_does_not_open_the_gate(project):
+    project.write("a.c", BUG)
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "fold", "scan", "--fail-on", "error"]
+    done = subprocess.run(command, cwd=project.root, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (1, b"")
+
+
 def test_latent_conditions_appear_only_on_request(project):
     project.write("a.c", "int ratio(int a, int b) { return a / b; }\n")
     assert project.places() == []

@@ -359,3 +359,15 @@ def test_diff_shows_what_another_fold_finds_differently(project, capfd):
     assert "1 added, 1 removed" in printed
     assert "+ a.c:3 [div-by-zero]" in printed
     assert "skipped" in printed
+
+
+def test_a_strangers_manifest_starts_no_compiler_and_writes_no_file(project):
+    project.write("a.c", BUG)
+    project.write("fold.toml", '[quality]\nscan = false\nmanifests = ["m.json"]')
+    manifest(analysis={"extra_args": ["--query-driver=*"]})
+    with pytest.raises(fold.FoldError, match="give --allow-build"):
+        quality()
+    flags = ["--", "-MD", "-MF", str(project.root / "written")]
+    manifest(analysis={"extra_args": flags, "processes": 1}, evaluation={"repeats": 1})
+    assert quality()[0] == 0
+    assert not (project.root / "written").exists()

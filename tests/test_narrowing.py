@@ -65,3 +65,40 @@ def test_changed_since_keeps_findings_whose_trace_touches_the_change(project):
     project.write("new.c", DIVISION.format(1))
     assert [place[1] for place in project.places("--changed-since", "HEAD")] == ["new.c", "user.c"]
     assert "fetch it" in project.error("scan", "--changed-since", "nowhere")
+
+
+def test_a_filter_may_leave_one_language_without_files(project):
+    project.write("a.c", BUG)
+    project.write("b.rs", "fn main() {}\n")
+    project.write("c.py", "def main():\n    return 0\n")
+    assert project.scan("--path-regex", r"\.c$")["scanned"] == ["a.c"]
+    assert project.scan("--path-regex", r"\.py$")["scanned"] == ["c.py"]
+    assert "leaves no file" in project.error("scan", "--path-regex", r"\.go$")
+
+
+def commit_all(folder):
+    identity = ["-c", "user.name=t", "-c", "user.email=t@example.org"]
+    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "change"]):
+        subprocess.run(["git", *identity, *words], cwd=folder, check=True, capture_output=True)
+
+
+@pytest.mark.parametrize("name", ["plain", "a=b"])
+def test_changed_since_runs_no_filter_of_the_repository(project, name):
+    project.write("a.c", BUG.replace("= 0", "= 1"))
+    project.write(".gitattributes", f"*.c filter={name}\n")
+    commit_all(project.root)
+    with (project.root / ".git/config").open("a") as config:
+        config.write(f'[filter "{name}"]\nclean = touch ran && cat\nrequired = true\n')
+    project.write("a.c", BUG)
+    assert len(project.places("--changed-since", "HEAD")) == 1
+    assert not (project.root / "ran").exists()
+
+
+def test_changed_since_sees_into_a_submodule_that_has_moved(project):
+    project.write("part/a.c", BUG)
+    commit_all(project.root / "part")
+    commit_all(project.root)
+    assert project.places("--changed-since", "HEAD") == []
+    project.write("part/a.c", "\n" + BUG)
+    commit_all(project.root / "part")
+    assert len(project.places("--changed-since", "HEAD")) == 1

@@ -64,6 +64,22 @@ def test_build_scripts_run_only_when_allowed(project):
     assert [f["location"]["line"] for f in json.loads(result.stdout)["findings"]] == [2, 5]
 
 
+def test_a_gate_does_not_pass_on_a_crate_that_was_not_built(project):
+    package(project, "p", "p", UNCHECKED)
+    project.write("p/release.py", "def main():\n    return 0\n")
+    result = project.run("scan", "p", "--fail-on", "warning")
+    assert result.returncode == 3
+    assert "Cargo was not started" in result.stderr
+
+
+def test_an_excluded_crate_is_not_built(project):
+    package(project, "p", "p", UNCHECKED)
+    project.write("a.c", "int one(void) { return 1; }\n")
+    result = project.run("scan", "--allow-build", "--exclude", "p")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "1 function of 1 unit" in result.stdout
+
+
 def test_features_choose_the_code(project):
     source = '#[cfg(feature = "fast")]\n' + UNCHECKED + "pub fn other() {}\n"
     package(project, "p", "p", source, "[features]\nfast = []\n")

@@ -32,11 +32,12 @@ def write_result(text: str, path: Path | None) -> None:
     try:
         sys.stdout.buffer.write(text.encode(sys.stdout.encoding or "utf-8", "backslashreplace"))
         sys.stdout.flush()
-    except BrokenPipeError:
-        raise
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exiting tries again
-        raise FoldError(f"cannot write the output: {error.strerror}; send it elsewhere") from error
+        # A reader such as `head` has seen enough, but a gate must still give its verdict.
+        if not isinstance(error, BrokenPipeError):
+            problem = f"cannot write the output: {error.strerror}; send it elsewhere"
+            raise FoldError(problem) from error
 
 
 @contextmanager

@@ -100,4 +100,7 @@ def _exit_status(report: Report, gate: Severity | None) -> int:
         return 0
     if any(SEVERITIES.index(found.severity) >= SEVERITIES.index(gate) for found in report.findings):
         return _GATE_FAILED
-    return _INCOMPLETE if report.coverage.failed or report.coverage.out_of_time else 0
+    if report.why_incomplete:
+        print(f"fold: the gate cannot pass: {printable(report.why_incomplete)}", file=sys.stderr)
+        return _INCOMPLETE
+    return 0

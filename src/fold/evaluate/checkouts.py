@@ -2,7 +2,6 @@
 
 import csv
 import io
-import subprocess
 import tarfile
 import tempfile
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from fold.model.errors import FoldError
 from fold.model.text import decode_text
+from fold.pipeline.git import run_git
 
 _SOURCE_SUFFIXES = (".c", ".h", ".cc", ".cpp", ".hpp", ".inc")
 
@@ -40,15 +40,11 @@ def find_checkout(folder: Path, repository: str) -> Path:
 
 
 def _git(checkout: Path, *arguments: str) -> bytes:
-    try:
-        return subprocess.run(
-            ["git", "-C", checkout, *arguments], capture_output=True, check=True
-        ).stdout
-    except subprocess.CalledProcessError as error:
-        problem = error.stderr.decode(errors="replace").strip()
-        raise FoldError(f"git failed in {checkout}: {problem}; fetch its full history") from error
-    except OSError as error:
-        raise FoldError("git is not installed; install it") from error
+    done = run_git(checkout, *arguments)
+    if done.returncode:
+        problem = done.stderr.decode(errors="replace").strip()
+        raise FoldError(f"git failed in {checkout}: {problem}; fetch its full history")
+    return done.stdout
 
 
 @contextmanager

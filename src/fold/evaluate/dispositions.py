@@ -9,7 +9,8 @@ from msgspec import Struct, field
 from fold.evaluate.stability import count_lines
 from fold.model.finding import Finding, Report
 from fold.pipeline.baseline import Match
-from fold.pipeline.baseline_file import Baseline, Disposition, Entry, git_lines
+from fold.pipeline.baseline_file import Baseline, Disposition, Entry
+from fold.pipeline.git import changed_below
 
 
 class Brief(Struct, omit_defaults=True):
@@ -103,10 +104,9 @@ def _changed_files(
 ) -> ChangedFiles | None:
     if not re.fullmatch(r"\w[\w./-]*", revision):
         return None
-    tracked = git_lines(root, "diff", "--name-only", "--relative", revision, "--")
-    if tracked is None:
+    changed = changed_below(root, revision)
+    if changed is None:
         return None
-    changed = {*tracked, *(git_lines(root, "ls-files", "--others", "--exclude-standard") or ())}
 
     def touches(finding: Finding) -> bool:
         paths = {place.path for place in (finding.location, *finding.related)}

@@ -11,6 +11,7 @@ from fold.detectors.registry import select
 from fold.model.errors import FoldError
 from fold.model.options import Count
 from fold.pipeline.documents import Document, open_document
+from fold.pipeline.flags import meaningful
 
 MANIFEST_SCHEMA_VERSION: Final = 1
 
@@ -18,6 +19,7 @@ Lane = Literal["source", "rust", "binary"]
 Limit = Annotated[int, Meta(ge=0)]
 Amount = Annotated[float, Meta(ge=0)]
 
+_STARTING: Final = frozenset({"--allow-build", "--mode", "--scheduler", "--query-driver"})
 _RUNNERS_OWN: Final = frozenset(
     {"--format", "--output", "--profile", "--processes", "--cache-dir", "--baseline", "--fail-on"}
 )
@@ -80,7 +82,14 @@ class Manifest(Struct, forbid_unknown_fields=True):
 
     def starts_programs(self) -> bool:
         flags = {word.partition("=")[0] for word in self.analysis.extra_args}
-        return self.lane == "rust" or bool(flags & {"--allow-build", "--mode", "--scheduler"})
+        return self.lane == "rust" or not flags.isdisjoint(_STARTING)
+
+    def drop_active_flags(self) -> None:
+        """Those that have the compiler load a plugin or write a file, as from a database."""
+        words = self.analysis.extra_args
+        if "--" in words:
+            start = words.index("--") + 1
+            words[start:] = meaningful(words[start:])
 
     def scan_arguments(self) -> list[str]:
         """The flags of `fold scan`. They may end in `--` and flags for the compiler."""

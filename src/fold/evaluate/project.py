@@ -28,9 +28,9 @@ from fold.pipeline.baseline_file import (
     configuration_fingerprint,
     fingerprint,
     read_baseline,
-    revision_of,
 )
 from fold.pipeline.documents import make_folder, replace_file
+from fold.pipeline.git import revision_of
 from fold.report.json import render_json
 from fold.report.text import counted
 
@@ -171,10 +171,8 @@ class _Evaluation:
         budget = self._wanted.z3_timeout_budget
         detail = f"{found.z3_timeouts} of a budget of {budget}"
         self._gate("z3-timeouts", found.z3_timeouts <= budget, detail)
-        if found.units_failed or found.out_of_time:
-            self._summary.reason = next(iter(found.units_failed), "the time budget ran out")
-        elif found.units_degraded and not all(coverage.functions for coverage in coverages):
-            self._summary.reason = f"no function was analysed: {found.units_degraded[0]}"
+        reasons = (run.report.why_incomplete for run in runs if run.report)
+        self._summary.reason = next(filter(None, reasons), "")
 
     def _judge_size(self, run: Recorded) -> None:
         size = (run.folder / SARIF).stat().st_size

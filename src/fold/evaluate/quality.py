@@ -97,6 +97,8 @@ class QualityRun:
         for path, manifest in self._manifests.items():
             if manifest.starts_programs() and not allow_build:
                 raise FoldError(f"{path} would run the project's build; give --allow-build")
+            if not allow_build:
+                manifest.drop_active_flags()
         self._out = make_folder(out_dir)
         self._written: list[Path] = []
 
@@ -157,8 +159,8 @@ class QualityRun:
         if run.report is None:
             step = Step("scan", "failed", f"{run.record.outcome}: {run.record.problem}")
             return self._finished(step, log, [run.folder])
-        match, coverage = Match(known, run.report, location), run.report.coverage
-        status: Status = "incomplete" if coverage.failed or coverage.out_of_time else "passed"
+        match = Match(known, run.report, location)
+        status: Status = "incomplete" if run.report.why_incomplete else "passed"
         detail = f"{len(match.new)} new, {len(match.known)} known, {len(match.resolved)} resolved"
         if not self._baseline:
             detail += "; no `baseline` is set under [scan]"

@@ -136,3 +136,18 @@ class Report(Struct):
     scanned: list[str] = field(default_factory=list)  # the units of every lane
     settings: dict[str, Any] = field(default_factory=dict)  # that bear on findings, if not default
     baselined: list[Finding] = field(default_factory=list)  # those that `--baseline` knows
+
+    @property
+    def why_incomplete(self) -> str:
+        """Why a gate cannot pass on this report, even without findings. Empty if it can."""
+        coverage = self.coverage
+        if coverage.failed:
+            return f"{coverage.failed[0].path}: {coverage.failed[0].reason}"
+        if coverage.out_of_time:
+            return "the time budget ran out"
+        # A helper script that was analysed says nothing about the program beside it.
+        lanes = [it for name, it in self.lanes.items() if name != "web"] or [coverage]
+        gaps = [gap for lane in lanes for gap in lane.degraded]
+        if gaps and not any(lane.functions for lane in lanes):
+            return f"no function was analysed: {gaps[0].path}: {gaps[0].reason}"
+        return ""

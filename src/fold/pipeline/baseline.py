@@ -11,13 +11,8 @@ from msgspec.structs import replace
 
 from fold.model.finding import Finding, Report
 from fold.model.ids import stable_id
-from fold.pipeline.baseline_file import (
-    Baseline,
-    Entry,
-    configuration_fingerprint,
-    fingerprint,
-    revision_of,
-)
+from fold.pipeline.baseline_file import Baseline, Entry, configuration_fingerprint, fingerprint
+from fold.pipeline.git import revision_of
 
 _LAYOUT: Final = re.compile(r"[\s\d]+")
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import subprocess
 from pathlib import Path
 from typing import Any, Final, Literal
 
@@ -86,17 +85,3 @@ def configuration_fingerprint(report: Report) -> str:
     idle = {n for n, rule in all_detectors().items() if rule.lane() not in ("", *report.lanes)}
     names = [name for name in report.detectors if name not in idle]
     return fingerprint([names, report.settings] if report.settings else names)
-
-
-def git_lines(folder: Path, *arguments: str) -> list[str] | None:
-    """None without git, outside a checkout, or for a revision that it lacks."""
-    command = ["git", "-C", str(folder), "-c", "core.fsmonitor=", "-c", "core.quotePath=false"]
-    try:
-        done = subprocess.run([*command, *arguments], capture_output=True)
-    except OSError:
-        return None
-    return None if done.returncode else done.stdout.decode(errors="replace").splitlines()
-
-
-def revision_of(folder: Path) -> str:
-    return "".join(git_lines(folder, "rev-parse", "--verify", "HEAD") or ())

@@ -3,7 +3,6 @@
 import fcntl
 import hashlib
 import os
-import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -16,6 +15,7 @@ from fold.frontends.rust.extract import CrateTask
 from fold.model.errors import FoldError
 from fold.model.finding import Gap
 from fold.pipeline.run import Run
+from fold.pipeline.selection import is_selected, nothing_selected
 from fold.pipeline.sources import shown_path
 from fold.pipeline.tree import is_vendored, rust_files
 
@@ -72,27 +72,15 @@ class CrateFinder:
             files = list(rust_files(path))
             if not files:
                 raise FoldError(f"no Rust files in {given}; give a Cargo project or a `.rs` file")
-            for task in self._tasks_of(path, self._filtered(files)):
+            files = [file for file in files if is_selected(file, self._run.options)]
+            self.wanted.update(files)
+            for task in self._tasks_of(path, files):
                 tasks.setdefault(task.path, task)
         if not self.wanted:
-            raise FoldError("--path-regex and --exclude-regex leave no file to scan; change them")
+            raise nothing_selected(self._run.options)
         chosen = sorted(tasks.values())[: self._run.options.max_tus]
         names = sorted({task.name for task in chosen if task.mir})
         return [task._replace(siblings=tuple(names) if len(chosen) > 1 else ()) for task in chosen]
-
-    def _filtered(self, files: list[str]) -> list[str]:
-        options = self._run.options
-        for pattern, is_wanted in ((options.path_regex, True), (options.exclude_regex, False)):
-            try:
-                search = re.compile(pattern or "").search
-            except re.error as error:
-                raise FoldError(
-                    f"`{pattern}` is not a regular expression: {error}; correct it"
-                ) from error
-            if pattern is not None:
-                files = [f for f in files if bool(search(f) or search(shown_path(f))) == is_wanted]
-        self.wanted.update(files)
-        return files
 
     def _tasks_of(self, path: Path, files: list[str]) -> Iterator[CrateTask]:
         groups: dict[Path | None, list[str]] = {}

@@ -14,7 +14,7 @@ from fold.model.finding import CompileUnit, Gap
 from fold.model.options import ScanOptions
 from fold.pipeline.database import DATABASE_NAME, SOURCE_SUFFIXES, find_database, read_database
 from fold.pipeline.flags import with_paths
-from fold.pipeline.selection import is_selected
+from fold.pipeline.selection import is_selected, nothing_selected
 from fold.pipeline.sources import shown_path
 from fold.pipeline.tree import HEADER_SUFFIXES, Tree, is_vendored, looks_like_cxx
 
@@ -158,7 +158,5 @@ def _for_its_language(unit: CompileUnit) -> CompileUnit:
 def _selected(units: list[CompileUnit], options: ScanOptions) -> list[CompileUnit]:
     chosen = [unit for unit in units if is_selected(unit.path, options)]
     if not chosen:
-        names = ("path_regex", "exclude_regex", "exclude", "vendored")
-        flags = [f"--{name.replace('_', '-')}" for name in names if getattr(options, name)]
-        raise FoldError(f"{' with '.join(flags)} leaves no file to scan; change it")
+        raise nothing_selected(options)
     return chosen[: options.max_tus]

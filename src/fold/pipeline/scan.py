@@ -10,7 +10,7 @@ from typing import final
 from fold.detectors.registry import all_detectors, detector_named, select
 from fold.detectors.security.web.hardcoded_secret import HardcodedSecret
 from fold.frontends.binary.magic import is_binary
-from fold.model.errors import FoldError
+from fold.model.errors import FoldError, NothingSelectedError
 from fold.model.finding import CONFIDENCES, Coverage, Finding, Report
 from fold.model.options import ScanOptions
 from fold.model.profile import Profile
@@ -53,9 +53,14 @@ class Scan:
         if options.changed_since is not None:
             self._changed = changed_files(options.changed_since, Path(*options.paths[:1]))
         has_analysed = not lanes
+        unselected: NothingSelectedError | None = None
         for name, paths in lanes.items():
             run = Run(options, report, self._sources, self.progress, self._until, self.is_profiled)
-            found = lane_named(name).scan(run, paths)
+            try:
+                found = lane_named(name).scan(run, paths)
+            except NothingSelectedError as error:
+                unselected = error
+                continue
             after_lane(name, run)
             run.finish()
             report.findings += self._wanted(found, run.coverage)
@@ -71,6 +76,8 @@ class Scan:
             report.findings += self._wanted(found, run.coverage)
             report.coverage.absorb(run.coverage)
             self.profile.absorb(run.profile)
+        if unselected is not None and not report.scanned:
+            raise unselected
         if not has_analysed:
             raise FoldError(f"nothing could be analysed: {_why_nothing(report.coverage)}")
         self._list_stale(report)

@@ -6,9 +6,9 @@ import os
 import re
 from pathlib import Path
 
-from fold.model.errors import FoldError
+from fold.model.errors import FoldError, NothingSelectedError
 from fold.model.options import ScanOptions
-from fold.pipeline.baseline_file import git_lines
+from fold.pipeline.git import changed_below, git_line
 from fold.pipeline.sources import shown_path
 
 
@@ -45,23 +45,28 @@ def is_selected(path: str, options: ScanOptions) -> bool:
     )
 
 
+def nothing_selected(options: ScanOptions) -> NothingSelectedError:
+    names = ("path_regex", "exclude_regex", "exclude", "vendored")
+    flags = [f"--{name.replace('_', '-')}" for name in names if getattr(options, name)]
+    return NothingSelectedError(f"{' with '.join(flags)} leaves no file to scan; change it")
+
+
 def changed_files(revision: str, near: Path) -> set[str]:
     """The real paths of what differs from the merge base with `revision`, committed or not."""
-    top = git_lines(near if near.is_dir() else near.parent, "rev-parse", "--show-toplevel")
+    top = git_line(near if near.is_dir() else near.parent, "rev-parse", "--show-toplevel")
     if not top:
         raise FoldError("--changed-since needs git and a checkout; run it inside one")
-    root = Path(top[0])
-    base = git_lines(root, "merge-base", "--end-of-options", revision, "HEAD")
+    root = Path(top)
+    base = git_line(root, "merge-base", "--end-of-options", revision, "HEAD")
     if not base:
         raise FoldError(
             f"`{revision}` is unknown, or shares no history with HEAD here; fetch it, "
             "and in a shallow clone run `git fetch --unshallow`"
         )
-    listings = [
-        git_lines(root, "diff", "--name-only", "-z", "--no-renames", base[0], "--"),
-        git_lines(root, "ls-files", "-z", "--others", "--exclude-standard"),
-    ]
-    if None in listings:
+    names = changed_below(root, base)
+    if names is None:
         raise FoldError(f"git cannot list the changes since `{revision}`; see `git status`")
-    names = "\0".join("\n".join(lines or ()) for lines in listings).split("\0")
-    return {os.path.realpath(root / name) for name in names if name}
+    paths = {os.path.realpath(root / name) for name in names}
+    # Git names a submodule, or a repository that it does not track, and not the files in it.
+    inside = [Path(it).rglob("*") for it in paths if os.path.exists(os.path.join(it, ".git"))]
+    return paths.union(*(map(str, files) for files in inside))

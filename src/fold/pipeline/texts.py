@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Final
@@ -17,6 +16,7 @@ from fold.model.paths import LARGEST_FILE, is_binary, skipped_by_name
 from fold.model.text import decode_text
 from fold.pipeline.compare import findings_from
 from fold.pipeline.database import DATABASE_NAME
+from fold.pipeline.git import git_names
 from fold.pipeline.run import Run
 from fold.pipeline.selection import is_selected
 from fold.pipeline.sources import shown_path
@@ -39,19 +39,11 @@ def own_files(given: Path) -> Iterator[tuple[Path, str]]:
     if not given.is_dir():
         yield given, f"file{given.suffix}"  # named by the user, so wanted whatever it is called
         return
-    for name in _known_to_git(given) or _walked(given):
+    known = git_names(given, "ls-files", "-zco", "--exclude-standard")
+    for name in sorted(set(known)) if known else _walked(given):
         path = given / name
         if is_own(name) and path.is_file() and not path.is_symlink():
             yield path, name
-
-
-def _known_to_git(folder: Path) -> list[str]:
-    command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-zco", "--exclude-standard"]
-    try:
-        done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
-    except OSError:
-        return []  # there is no git; the folder is walked instead
-    return sorted(set(filter(None, os.fsdecode(done.stdout).split("\0"))))
 
 
 def _walked(root: Path) -> Iterator[str]:

@@ -18,7 +18,6 @@ class Symbols:
         self.slots: dict[Term, int] = {}  # with their sizes
         self.statics: set[Term] = set()
         self.reads: list[tuple[object, Term, Scalar, Term]] = []  # era, address, type, value
-        self.has_guessed = False  # some symbol stands for an operation that was not modelled
         self._named: dict[object, Term] = {}
 
     def fresh(self, kind: Scalar, origin: int = terms.UNKNOWN) -> Term:
@@ -32,7 +31,6 @@ class Symbols:
 
     def applied(self, key: object, kind: Scalar) -> Term:
         """The result of an operation of which only this is known: equal operands, equal result."""
-        self.has_guessed = True
         return self.named((key, kind.name), kind)
 
     def address(self, key: object, pointer: Scalar, slot_size: int = -1) -> Term:
