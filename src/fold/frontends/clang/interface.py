@@ -49,7 +49,8 @@ def _described(node: Node) -> Iterator[tuple[str, str, int]]:
     elif kind == kinds.ENUMERATOR:
         yield name, str(api.getEnumConstantDeclValue(cursor)), line
     elif kind in _CLASSES and api.isCursorDefinition(cursor):
-        yield name, _layout(node), line
+        is_named = bool(node.spelling) and not _PLACE.search(node.spelling)
+        yield name if is_named else f"{name}::(unnamed)", _layout(node), line
     if kind in _CLASSES or (kind in _CONTAINERS and node.spelling not in _HIDDEN):
         for child in node.children:
             yield from _described(child)
