@@ -1,7 +1,7 @@
 """Each fixture is exact: the lines marked `// expect: DETECTOR` are reported, and no others.
 
 A folder is one program. `// scope: NAME` on the first line picks the detectors, and so
-does the name of a file in `quality`.
+does the name of a file in `quality`. `// flags: …` on a line of its own is for the compiler.
 """
 
 import re
@@ -33,7 +33,9 @@ def test_fixture_is_exact(fixture):
         named = LIFETIMES
     elif fixture.parent.name == "quality" and not scope:
         scopes, named = [], [fixture.stem.replace("_", "-")]
-    report = fold.scan(*files, scope=scopes, detectors=named, complexity_threshold=6, processes=1)
+    flags = " ".join(re.findall(r"(?m)^// flags: (.+)", files[0].read_text())).split()
+    settings = {"complexity_threshold": 6, "processes": 1, "compiler_flags": flags}
+    report = fold.scan(*files, scope=scopes, detectors=named, **settings)
     found = [(Path(f.location.path).name, f.location.line, f.detector) for f in report.findings]
     assert expected
     assert (report.coverage.degraded, report.coverage.cut_short) == ([], [])

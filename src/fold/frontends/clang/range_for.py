@@ -77,13 +77,21 @@ def _invoke(
     return lowering.call(lowering.function_address(method), returned.scalar, passed).dest
 
 
+def _begin_function(begin: Node) -> Node | None:
+    """Before C++17 its call lies inside a copy of the iterator, which the compiler elides."""
+    for node in begin.initializer.walk() if begin.initializer else ():
+        called = node.referenced if node.kind == kinds.CALL else None
+        if called is not None and called.spelling == "begin":
+            return called
+    return None
+
+
 def _steps(lowering: Lowering, begin: Node, sequence: Place, cursor: Place) -> Steps:
     code = lowering.code
     if sequence.type.category == types.ARRAY:
         last = code.offset(lowering.address(sequence), lowering.size_of(sequence.type))
         return _pointer_steps(lowering, cursor, last, cursor.type.target.size)
-    first_call = begin.initializer.stripped().referenced if begin.initializer else None
-    end = _method(lowering, sequence, "end", 0, first_call)
+    end = _method(lowering, sequence, "end", 0, _begin_function(begin))
     if end is not None and cursor.type.is_pointer:
         return _pointer_steps(lowering, cursor, _invoke(lowering, end), cursor.type.target.size)
     if end is not None and lowering.types.of(end[0]).result.category == types.RECORD:
