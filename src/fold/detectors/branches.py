@@ -47,10 +47,17 @@ def judged(decisions: Decisions) -> list[OneWay]:
         if not any(_gives_up(decisions.program, body, block) for block in blocks[:3]):
             statement = next((block.statement for block in blocks if block.statement), 0)
             steps, end = body.blocks[test.block].instructions, body.blocks[test.block].terminator
+            if type(end) is ir.Switch and all(map(_only_leaves, blocks)):
+                continue  # compilers ask for a `case` for each enumerator
             last = steps[-1] if steps else None
             text = condition_text(body, end, last) if type(end) is ir.Branch else ""
             found.append(OneWay(test, statement, type(end) is ir.Switch, text))
     return found
+
+
+def _only_leaves(block: Block) -> bool:
+    is_idle = all(type(step) is ir.End for step in block.instructions)
+    return is_idle and not ir.operands(block.terminator)
 
 
 def _gives_up(program: Program, body: Body, block: Block) -> bool:

@@ -23,7 +23,9 @@ class Clone(Comparison):
             first, *others = sorted(map(spot_of, members))
             is_exact = all(member.tokens == members[0].tokens for member in members)
             how = (
-                "but for names and literals" if is_exact else f"in {int(score * 100)}% of its code"
+                "but for names and literals"
+                if is_exact
+                else f"in {min(round(score * 100), 99)}% of its code"
             )
             verb = "repeats" if len(others) == 1 else "repeat"
             copies = listed([other.function for other in others])

@@ -14,7 +14,7 @@ class Dead(Inspection):
 
     Not reported: tests in macros, asserts and templates; what follows only from an assert, or from
     the present value of a macro, `sizeof` or constant; variables that an `#if` branch names; a
-    `default` label; and a branch that only aborts.
+    `default` label; a `case` that only leaves; and a branch that only aborts.
     """
 
     name = "dead"

@@ -74,6 +74,10 @@ def _convert_pointer(lowering: Lowering, pointer: int, source: CType, target: CT
 
 @rule(VALUE_RULES, *_TRANSPARENT)
 def _converted_value(lowering: Lowering, node: Node) -> int:
+    return _conversion(lowering, node, node.kind == kinds.WRAPPER)
+
+
+def _conversion(lowering: Lowering, node: Node, is_implicit: bool) -> int:
     operand = _operand(lowering, node)
     if operand is None:
         return _special_value(lowering, node)
@@ -81,6 +85,14 @@ def _converted_value(lowering: Lowering, node: Node) -> int:
     if target.category == types.VOID:
         lowering.discard(operand)
         return lowering.code.integer(0)
+    if (
+        source is target
+        and target.category == types.SCALAR
+        and node.kind in kinds.CASTS
+        and operand.kind == kinds.WRAPPER
+    ):
+        # In C++, Clang puts the work of a written cast into an implicit conversion below it.
+        return _conversion(lowering, operand, is_implicit=False)
     if source is target or node.kind == kinds.PARENTHESES:
         return lowering.value(operand)
     if source.category in (types.OTHER, types.RECORD, types.VOID):
@@ -97,7 +109,7 @@ def _converted_value(lowering: Lowering, node: Node) -> int:
         return value
     if value >= 0 and source.scalar != target.scalar:
         lowering.locate(node)
-    return lowering.convert(value, source, target, implicit=node.kind == kinds.WRAPPER)
+    return lowering.convert(value, source, target, is_implicit)
 
 
 def _reinterprets_lvalue(lowering: Lowering, node: Node, operand: Node) -> bool:
