@@ -102,3 +102,13 @@ def test_changed_since_sees_into_a_submodule_that_has_moved(project):
     project.write("part/a.c", "\n" + BUG)
     commit_all(project.root / "part")
     assert len(project.places("--changed-since", "HEAD")) == 1
+
+
+def test_many_folders_hide_no_source_silently(project, monkeypatch):
+    monkeypatch.setattr("fold.pipeline.tree.MOST_FOLDERS", 3)
+    for number in range(6):
+        project.write(f"node_modules/{number}/README", "")
+    project.write("src/deep/a.c", BUG)
+    assert len(fold.scan(project.root, processes=1).findings) == 1
+    project.write("tools/one/two/b.c", BUG)
+    assert "in parts" in fold.scan(project.root, processes=1).coverage.left_out[-1].reason

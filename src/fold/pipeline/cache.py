@@ -23,7 +23,7 @@ Value = TypeVar("Value")
 _BLOCK: Final = 4096
 _LEDGER: Final = "sizes"  # a line per scan, of how much it added
 _ENTRY: Final = re.compile(r"[0-9a-f]{30}(\.\d+)?")
-_TAG: Final = "Signature: 8a477f597d28d172789f06886806bc55\n"  # tells backup tools to pass over it
+FOLDER_TAG: Final = "Signature: 8a477f597d28d172789f06886806bc55\n"  # backup tools pass over it
 
 
 @functools.cache
@@ -119,7 +119,7 @@ class Cache:
                 file.truncate(0)
                 file.write(b"%d\n" % self._evict())
                 with open(os.path.join(self.folder, "CACHEDIR.TAG"), "w") as tag:
-                    tag.write(_TAG)
+                    tag.write(FOLDER_TAG)
         self.added = 0
 
     def _evict(self) -> int:

@@ -14,6 +14,7 @@ from fold.frontends.rust import cargo
 from fold.frontends.rust.extract import CrateTask
 from fold.model.errors import FoldError
 from fold.model.finding import Gap
+from fold.pipeline.cache import FOLDER_TAG
 from fold.pipeline.run import Run
 from fold.pipeline.selection import is_selected, nothing_selected
 from fold.pipeline.sources import shown_path
@@ -47,7 +48,7 @@ def build_folder() -> Iterator[Path]:
     with tag:
         fcntl.flock(tag, fcntl.LOCK_EX)
         if not os.fstat(tag.fileno()).st_size:
-            print("Signature: 8a477f597d28d172789f06886806bc55", file=tag, flush=True)
+            print(FOLDER_TAG, end="", file=tag, flush=True)
         yield folder
 
 

@@ -20,12 +20,10 @@ from fold.pipeline.git import git_names
 from fold.pipeline.run import Run
 from fold.pipeline.selection import is_selected
 from fold.pipeline.sources import shown_path
-from fold.pipeline.tree import VENDORED
+from fold.pipeline.tree import BUILD_MARKERS, MOST_FOLDERS, VENDORED
 
 _NOT_OWN: Final = VENDORED | {"__pycache__", "bower_components", "venv", ".venv", ".git", ".tox"}
-_OUTPUT_MARKERS: Final = frozenset({"CMakeCache.txt", "CACHEDIR.TAG", "pyvenv.cfg"})
 _SETTINGS: Final = re.compile(r"\.(?:env|ya?ml|toml|ini|cfg|conf|properties|json|pem|tf)$|^\.env\.")
-_MOST_FOLDERS: Final = 20_000
 
 
 def is_own(path: str) -> bool:
@@ -48,7 +46,7 @@ def own_files(given: Path) -> Iterator[tuple[Path, str]]:
 
 def _walked(root: Path) -> Iterator[str]:
     for count, (folder, subfolders, names) in enumerate(os.walk(root)):
-        if count > _MOST_FOLDERS or (count and not _OUTPUT_MARKERS.isdisjoint(names)):
+        if count > MOST_FOLDERS or (count and not BUILD_MARKERS.isdisjoint(names)):
             subfolders.clear()
             continue
         subfolders[:] = sorted(set(subfolders) - _NOT_OWN)

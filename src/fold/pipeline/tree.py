@@ -18,13 +18,13 @@ VENDORED: Final = frozenset(
 _BUILD_OUTPUT: Final = re.compile(
     r"build|builddir|_build|out|dist|CMakeFiles|cmake-build-.*|build-.*"
 )
-_BUILD_MARKERS: Final = frozenset({"CMakeCache.txt", "meson-info", "CACHEDIR.TAG", "pyvenv.cfg"})
+BUILD_MARKERS: Final = frozenset({"CMakeCache.txt", "meson-info", "CACHEDIR.TAG", "pyvenv.cfg"})
 _INCLUDE: Final = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*([<"])([^>"\n]+)[>"]', re.MULTILINE)
 _CXX_HINT: Final = re.compile(
     rb"^\s*(?:namespace\s+\w+\s*\{|template\s*<|class\s+\w+[^;\n]*$|#\s*include\s*<[a-z_]+>)",
     re.MULTILINE,
 )
-_MOST_FOLDERS: Final = 20_000
+MOST_FOLDERS: Final = 20_000
 _SYSTEM_HEADER: Final = re.compile(
     r"[^.]+|(?:sys|arpa|netinet)/.+|(?:assert|ctype|dirent|errno|fcntl|float|getopt|inttypes|limits"
     r"|locale|math|pthread|regex|setjmp|signal|std\w+|strings?|time|unistd|wchar|windows)\.h"
@@ -45,8 +45,8 @@ def rust_files(path: Path) -> Iterator[str]:
     if path.suffix == ".rs" and path.is_file():
         yield str(path)
     for count, (folder, subfolders, names) in enumerate(os.walk(path)):
-        is_output = not _BUILD_MARKERS.isdisjoint(names) or ".cargo-checksum.json" in names
-        if count > _MOST_FOLDERS or (count and is_output):
+        is_output = not BUILD_MARKERS.isdisjoint(names) or ".cargo-checksum.json" in names
+        if count > MOST_FOLDERS or (count and is_output):
             subfolders.clear()
             continue
         skipped = VENDORED | {"target"} if "src" not in Path(folder).relative_to(path).parts else ()
@@ -71,6 +71,7 @@ def _read(path: str) -> bytes:
 class Tree:
     def __init__(self, root: Path) -> None:
         self.root = str(root)
+        self.is_cut_short = False  # once listed: it has too many folders of its own
         self._includes: dict[str, list[tuple[bool, str]]] = {}
 
     @cached_property
@@ -81,16 +82,19 @@ class Tree:
         skipped: set[str] = set()
         for count, (folder, subfolders, names) in enumerate(os.walk(self.root)):
             subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-            if count > _MOST_FOLDERS and folder.count(os.sep) > self.root.count(os.sep):
-                subfolders.clear()
             name = os.path.basename(folder)
             if folder != self.root and (
                 os.path.dirname(folder) in skipped
                 or name in VENDORED
                 or _BUILD_OUTPUT.fullmatch(name)
-                or not _BUILD_MARKERS.isdisjoint([*names, *subfolders])
+                or not BUILD_MARKERS.isdisjoint([*names, *subfolders])
             ):
                 skipped.add(folder)
+            # What is vendored or built must not use up the room for the project's own.
+            seen = count if folder in skipped else count - len(skipped)
+            if seen > MOST_FOLDERS and subfolders:
+                self.is_cut_short |= folder not in skipped
+                subfolders.clear()
             for name in sorted(names):
                 path = os.path.join(folder, name)
                 by_name[name].append(path)
