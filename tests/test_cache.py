@@ -114,13 +114,13 @@ def test_keys_cover_flags_options_models_and_headers_that_appear(project):
         ('#define H "sub/n.h"\n#include H', ["-Ilate"], "sub/n.h"),
         ("", ["-Iearly", "-include", "sub/n.h"], "early/sub/n.h"),
         ("", ["-Iearly", "-Ilate", "-include", "sub/n.h"], "early/sub/n.h"),
-        ("#include <sub/n.h>", [], "listed/sub/n.h"),
+        ("#include <sub/n.h>", [], ".listed/sub/n.h"),
     ],
 )
 def test_a_header_that_appears_is_read_however_it_is_named(
     project, monkeypatch, start, flags, header
 ):
-    monkeypatch.setenv("CPATH", str(project.root / "listed"))
+    monkeypatch.setenv("CPATH", str(project.root / ".listed"))
     if "-Ilate" in flags:
         project.write("late/sub/n.h", "#define N 1\n")
     project.write("a.c", start + "\nint g(void) { return 1; }\nint f(int n) { return n / N; }\n")
