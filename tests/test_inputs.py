@@ -143,3 +143,18 @@ def test_source_that_the_database_lacks_is_listed(project):
 def test_unknown_standard_is_named(project):
     project.write("a.c", BUG)
     assert "-std=c99x" in project.scan("--", "-std=c99x")["coverage"]["degraded"][0]["reason"]
+
+
+def test_another_systems_headers_hide_none_of_this_ones(project):
+    project.write("compat/win/include/unistd.h", "#include <windows.h>\n")
+    project.write("compat/win/include/quirks.h", "")
+    includes = "#include <unistd.h>\n#ifdef _WIN32\n#include <quirks.h>\n#endif\n"
+    project.write("a.c", includes + BUG)
+    assert project.scan()["coverage"]["degraded"] == []
+
+
+def test_a_function_that_is_skipped_may_write_a_global(project):
+    project.write("a.c", "static int *p;\nint get(void) { return *p; }\nvoid set(void) { p = no; }")
+    assert project.places() == []
+    project.write("a.c", "static int *p;\nint get(void) { return *p; }\nvoid set(void) {}")
+    assert project.places() == [("null-deref", "a.c", 2)]

@@ -77,9 +77,13 @@ class Policy:
             return None
         literals = path.literals()
         whole = self._context(path, [*wanted, *literals], assumptions) + literals
-        if all(evaluate(part, answer.model) for part in whole):
-            return answer.model
-        return self.solver.solve([*wanted, *whole]).model
+        model: Model | None = answer.model
+        if not all(evaluate(part, answer.model) for part in whole):
+            model = self.solver.solve([*wanted, *whole]).model
+        modest = [] if model is None else _without_opaque_wraps([*wanted, *literals])
+        if model is None or all(evaluate(part, model) for part in modest):
+            return model
+        return self.solver.solve([*wanted, *whole, *modest]).model
 
     def _may_ask(self) -> bool:
         counts = self.solver.counts
@@ -210,6 +214,8 @@ class Policy:
             return self._verdict(ground, condition, model, source)
         if (is_answer and not is_expected) or not self._is_lone_decision(condition, source, model):
             return None
+        if is_result and not is_answer and self._is_kept_by_chance(condition, source, model):
+            return None
         ground = "fallible-call" if is_expected else "program-made"
         return self._verdict(ground, condition, model, source)._replace(is_proved=False)
 
@@ -225,6 +231,15 @@ class Policy:
             ):
                 return False  # a helper's helper provides for cases that this caller never has
         return self.must_arrive(source.path, condition, model, self.free_origins)
+
+    def _is_kept_by_chance(self, condition: Term, source: Origin, model: Model) -> bool:
+        """One opaque decision makes the value, and a second keeps it from being replaced."""
+        origins, path = self.free_origins, self.machine.state.path
+        made = source.path.guard_seen_from(path)
+        return not (
+            self.needs_no_luck(made, model, origins)
+            or self.follows(condition, path, made, *self.picked(model, condition, origins))
+        )
 
     def _was_noticed(self, failure: Term) -> bool:
         """Code that tests for a failure may record it in ways that keep callees from the fault."""
@@ -304,6 +319,8 @@ class Policy:
     ) -> Verdict | None:
         last_turn = TRUE
         drivers: list[Origin] = []
+        if value.origin & COUNTER and path.decide(is_bad(value)) and self._may_stop_sooner(value):
+            return None
         while value.origin & COUNTER and not path.decide(is_bad(value)):
             counter = max(
                 (s for s in terms.symbols_in(value.symbols) if s.origin == COUNTER),
@@ -341,6 +358,8 @@ class Policy:
             and self._runs_to_the_end(last_turn, everything, model)
         ):
             return None
+        if inputs and known and not self.needs_no_luck(condition, model, self.free_origins):
+            return None  # this case is bad for any input, and an opaque value chooses it
         ground: Ground = "untrusted-input" if inputs else "program-made"
         if not inputs and value.origin & FAILURE:
             failed = [
@@ -348,6 +367,12 @@ class Policy:
             ]
             ground, causes = ("fallible-call", (failed[0].info,)) if failed else (ground, ())
         return self._verdict(ground, everything, model, *causes)._replace(value=actual)
+
+    def _may_stop_sooner(self, value: Term) -> bool:
+        """Every turn after the peeled ones overruns a short array, but an opaque count ends it."""
+        counters = [it for it in terms.symbols_in(value.symbols) if it.origin == COUNTER]
+        lasts = [self.machine.last_turns.get(counter) for counter in counters]
+        return any(last is not None and last.origin & OPAQUE for last in lasts)
 
     def _input_keeps_running(self, counter: Term, value: Term) -> bool:
         """As in `while ((c = getchar()) != EOF)`, and for so few turns that it is a real risk."""
@@ -414,6 +439,23 @@ class Policy:
                 ):
                     return True
         return False
+
+
+def _without_opaque_wraps(conditions: list[Term]) -> list[Term]:
+    """Counts and sizes that the program keeps do not pass 64 bits. Only input may drive them so."""
+    found: list[Term] = []
+    seen: set[Term] = set()
+    pending = conditions[:]
+    while pending:
+        term = pending.pop()
+        if term not in seen and term.origin & OPAQUE:
+            seen.add(term)
+            pending += term.arguments
+            if term.op == terms.WRAP and term.coefficients[0] == 64 and not term.origin & UNTRUSTED:
+                inner = term.arguments[0]
+                if inner.op != terms.SUM or inner.value <= term.high // 2:  # else it subtracts
+                    found.append(logic.at_most(inner, constant(term.high)))
+    return found
 
 
 def _may_limit(atom: Term, holds: bool | None, value: Term, direction: int) -> bool:

@@ -78,6 +78,7 @@ class Summarizer:
         self._allowance = 0
         self._lost_input = False
         self._lost_pointer = False
+        self._lost_symbols = 0
 
     def finish(self, final: State | None, has_result: bool, log: ObligationLog) -> Summary:
         machine, result = self.machine, self.summary
@@ -85,8 +86,15 @@ class Summarizer:
             machine.state = final
             if has_result:
                 result.result = self.export(final.path.simplify(final.registers[0]))
-            result.returns = self.export(logic.all_of(final.path.literals()))
+            self._lost_symbols = 0
+            result.returns = self.export(self._returns(final))
+            doubted = terms.symbols_in(self._lost_symbols)
             self._export_effects(final)
+            for symbol in doubted:
+                if symbol.origin == terms.FAILURE and symbol in self._indexes:
+                    # What was dropped may say that it does not return after this failure.
+                    node = result.nodes[self._indexes[symbol]]
+                    node.value, node.story = terms.IMPRECISE, ()
         if self._lost_input:
             # What was dropped may be the very test that made the input safe.
             for node in result.nodes:
@@ -107,6 +115,16 @@ class Summarizer:
             if owner.kind == objects.GLOBAL and not owner.is_constant
         ]
         return result
+
+    def _returns(self, final: State) -> Term:
+        """A loop's last turn does not go round again: it tries until the failures end."""
+        result, parts = final.registers[0], final.path.literals()
+        if result.leaves & terms.NULL_LEAF and result.origin & terms.FAILURE:
+            for path, condition in self.machine.assumptions:
+                again = logic.all_of(path.literals()) if condition is terms.FALSE else terms.FALSE
+                if again.origin & terms.FAILURE and again.symbols & result.symbols:
+                    parts.append(logic.negate(again))
+        return logic.all_of(parts)
 
     def export(self, term: Term, allowance: int = _TERM_NODES) -> int:
         self._allowance = min(allowance, _ALL_NODES - len(self.summary.nodes))
@@ -133,6 +151,7 @@ class Summarizer:
         self._allowance -= 1
         if self._allowance < 0 and term.op != terms.NOT and term.depth > 1:
             self._lost_input |= bool(term.origin & terms.UNTRUSTED)
+            self._lost_symbols |= term.symbols
             if term.is_pointer or (term.origin & terms.ADDRESS and not term.is_condition):
                 self.summary.loses_arguments = self._lost_pointer = True
             return self._fresh(term, terms.IMPRECISE)

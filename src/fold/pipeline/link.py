@@ -79,6 +79,8 @@ def _name_globals(
             if not variable.internal:
                 exported[variable.symbol].append(_Candidate(symbol, [unit]))
         own[variable.symbol] = symbol
+        if unit.skipped_functions:
+            program.written_globals.add(symbol)  # perhaps by one of those
 
 
 def _same_variable(first: Global, second: Global) -> bool:

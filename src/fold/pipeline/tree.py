@@ -25,6 +25,7 @@ _CXX_HINT: Final = re.compile(
     re.MULTILINE,
 )
 MOST_FOLDERS: Final = 20_000
+_LIBC_HEADERS: Final = ("stdio.h", "stdlib.h", "unistd.h", "sys/types.h", "sys/time.h")
 _SYSTEM_HEADER: Final = re.compile(
     r"[^.]+|(?:sys|arpa|netinet)/.+|(?:assert|ctype|dirent|errno|fcntl|float|getopt|inttypes|limits"
     r"|locale|math|pthread|regex|setjmp|signal|std\w+|strings?|time|unistd|wchar|windows)\.h"
@@ -58,6 +59,12 @@ def rust_files(path: Path) -> Iterator[str]:
 
 def looks_like_cxx(header: Path) -> bool:
     return header.suffix != ".h" or bool(_CXX_HINT.search(_read(str(header))))
+
+
+def _flag_for(folder: str) -> str:
+    """A folder with another system's C library comes last, so that it hides none of this one's."""
+    is_rival = any(os.path.exists(os.path.join(folder, name)) for name in _LIBC_HEADERS)
+    return "-idirafter" if is_rival else "-I"
 
 
 def _read(path: str) -> bytes:
@@ -126,7 +133,7 @@ class Tree:
                     found = self._folder_with(name, here, is_quoted)
                     if found is None:
                         continue
-                    folders[found] = "-iquote" if is_quoted else "-I"
+                    folders[found] = "-iquote" if is_quoted else _flag_for(found)
                 header = os.path.normpath(os.path.join(found, name))
                 if header not in seen:
                     seen.add(header)

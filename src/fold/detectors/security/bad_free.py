@@ -37,7 +37,8 @@ class BadFree(Detector):
                 if offset.low != offset.high:
                     condition = logic.both(condition, logic.truth(offset))
                 verdict = self.policy.program_made(condition, source, is_result=True)
-                if verdict is not None:
+                # A static sentinel is kept from `free` by an invariant, such as a capacity of 0.
+                if verdict is not None and (verdict.is_proved or owner.kind != objects.GLOBAL):
                     subject = quoted(event.name, "the pointer")
                     message = f"{subject} is released by `{event.callee}`, but {problem}"
                     verdict = verdict._replace(causes=(source,) if source.message else ())

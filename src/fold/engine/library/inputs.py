@@ -81,7 +81,10 @@ def receives(kind: str, index: int, *count: int, may_fail: bool = True) -> Model
         most = max(min(machine.bounds(wanted)[1], (1 << 31) - 1), 0)
         received = terms.symbol(0, most, terms.UNKNOWN if wanted.is_veiled else terms.UNTRUSTED)
         received.info = source
-        if wanted.low != wanted.high:
+        if wanted.origin & terms.INPUT and not wanted.is_veiled:
+            # As a term, since a summary keeps no assumption.
+            received = logic.minimum(received, logic.maximum(wanted, terms.ZERO))
+        elif wanted.low != wanted.high:
             machine.assume(logic.at_most(received, logic.maximum(wanted, terms.ZERO)))
         call.result = received
         if may_fail:

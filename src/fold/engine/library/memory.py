@@ -38,6 +38,8 @@ def new_block(
     verb = "allocates" if is_memory else "opens"
     block = machine.allocate(objects.HEAP, "", size, f"`{shown}` {verb} it here", zeroed)
     block.family = family
+    if size is terms.ONE and _follows_a_failure(call):
+        block.extent = None  # as in `if (!p && !n) p = malloc(1)`: it is enough where it is used
     if size is None:
         block.initial = Unknown(terms.UNKNOWN, block.holds)
     call.result = block.base
@@ -51,6 +53,14 @@ def new_block(
             block.base.is_veiled = True  # its number is the system's choice
         call.result = logic.choose(failed, nothing, block.base)
     return block
+
+
+def _follows_a_failure(call: Invocation) -> bool:
+    machine = call.machine
+    recent = machine.failures[-1:]
+    return any(
+        it.number >= machine.frame.first_term and machine.state.path.decide(it) for it in recent
+    )
 
 
 def allocates(family: str, *size: int, zeroed: bool = False, may_fail: bool = True) -> Model:

@@ -235,10 +235,11 @@ def _is_certainly_found(call: Invocation, needle_is_string: bool) -> bool:
     if needle_is_string or needle.low != needle.high:
         return False
     machine = call.machine
-    for offset in range(min(machine.string_length(call[0]).low, 64)):
-        character = machine.load(plus(call[0], offset), BYTE)
-        if character.low == character.high == needle.low & 0xFF:
-            return True
+    for offset in range(max(min(machine.string_length(call[0]).low, 64), 1)):
+        for kind in (BYTE, scalar("i8")):  # a test of a `char` bounds only the signed view
+            character = machine.load(plus(call[0], offset), kind)
+            if machine.bounds(character) == (needle.low, needle.low):
+                return True
     return False
 
 
