@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Final, NamedTuple, final
 
 from fold.model.errors import FoldError
+from fold.pipeline.git import revision_of, run_git
 
 SUBMODULE: Final = "160000"
 SYMLINK: Final = "120000"
 
 _MAIN_LINES: Final = ("origin/HEAD", "origin/main", "origin/master", "main", "master", "trunk")
 _DEEPEN: Final = "run `git fetch --unshallow`, or check out with `fetch-depth: 0`"
-_QUIET: Final = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 
 
 class Entry(NamedTuple):
@@ -25,7 +25,6 @@ class Entry(NamedTuple):
 class Repository:
     def __init__(self, folder: Path) -> None:
         self.root = folder
-        self._settings = ["-c", "core.fsmonitor=false"]
         if not folder.is_dir():
             raise FoldError(f"{folder} is not a folder; give one inside a git repository")
         asked = "--is-bare-repository", "--is-shallow-repository", "--show-object-format"
@@ -40,17 +39,7 @@ class Repository:
         self.root = Path(folder, *up).resolve()
 
     def _run(self, *arguments: str, given: bytes = b"") -> subprocess.CompletedProcess[bytes]:
-        try:
-            return subprocess.run(
-                ["git", *self._settings, *arguments],
-                cwd=self.root,
-                input=given,
-                capture_output=True,
-                env=os.environ | _QUIET | {"LC_ALL": "C"},
-                check=False,
-            )
-        except FileNotFoundError as error:
-            raise FoldError("git is not installed, or not on PATH; install it") from error
+        return run_git(self.root, *arguments, given=given)
 
     def _output(self, *arguments: str, given: bytes = b"") -> bytes:
         done = self._run(*arguments, given=given)
@@ -125,17 +114,13 @@ class Repository:
 
     def touched(self) -> list[str]:
         """Tracked files that may differ from the index."""
-        # Git would pass a file through the filter that `.gitattributes` names for it.
-        filters = self._run("config", "--name-only", "-z", "--get-regexp", r"^filter\.").stdout
-        for name in filter(None, os.fsdecode(filters).split("\0")):
-            self._settings += ["-c", f"{name}="]
         return self._records("diff-files", "--name-only", "-z", "--ignore-submodules=dirty")
 
     def untracked(self) -> list[str]:
         return self._records("ls-files", "-oz", "--exclude-standard")
 
     def submodule_head(self, path: str) -> str:
-        return self._run("-C", path, "rev-parse", "-q", "--verify", "HEAD").stdout.decode().strip()
+        return revision_of(self.root / path)
 
     def blobs(self, names: Sequence[str], most_bytes: int) -> Iterator[tuple[str, bytes | None]]:
         """None for one that is too large."""
