@@ -221,3 +221,22 @@ def test_plain_flags_are_read_as_the_full_parser_reads_them(monkeypatch):
 )
 def test_odd_flags_are_left_to_the_full_parser(words):
     assert scanning.plain_flags(words.split()) is None
+
+
+def test_thresholds_reach_the_workers_and_a_group_stays_together(project):
+    steps = [f"if (n > {n}) total += row[{n}] * {'n - ' * n}1;" for n in range(6)]
+    for name, extra in (("a", ""), ("b", ""), ("c", "total <<= 1;")):
+        body = " ".join(["int total = 0;", *steps, extra, "return total;"])
+        project.write(f"{name}.c", f"int {name}(int *row, int n) {{ {body} }}\n")
+
+    def groups(*flags):
+        findings = project.scan("--detectors=clone,complexity", "--processes=2", *flags)["findings"]
+        return [(found["detector"], len(found["related"]) + 1) for found in findings]
+
+    assert groups() == [("clone", 3)]
+    assert groups("--clone-type=2") == groups("--clone-min-score=0.999") == [("clone", 2)]
+    assert groups("--min-body-stmts=20", "--complexity-threshold=8") == []
+    assert groups("--min-body-stmts=20", "--complexity-threshold=7") == [("complexity", 1)] * 3
+    assert project.run("scan", "--detectors=clone").stdout.count("= also ") == 2
+    sarif = json.loads(project.run("scan", "--detectors=clone", "--format=sarif").stdout)
+    assert [len(it["relatedLocations"]) for it in sarif["runs"][0]["results"]] == [2]

@@ -107,3 +107,16 @@ def test_the_detector_reference_is_current():
 def test_the_readme_lists_every_page():
     readme = PAGES["README.md"].read_text()
     assert [page for page in PAGES if f"(docs/{page})" not in readme] == ["README.md"]
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_link_leads_somewhere(page):
+    prose = re.sub(r"(?ms)^```.*?^```", "", PAGES[page].read_text())
+    for target, anchor in re.findall(
+        r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", re.sub("`.*?`", "", prose)
+    ):
+        path = PAGES[page].parent / target if target else PAGES[page]
+        assert path.exists(), target
+        if anchor:
+            titles = re.findall(r"(?m)^#+ (.*)", path.read_text())
+            assert anchor in [re.sub(r"[^\w -]", "", it).lower().replace(" ", "-") for it in titles]

@@ -43,6 +43,15 @@ def test_units_that_crash_or_hang_are_named_and_the_rest_finishes(project):
     assert gated.returncode == 3
 
 
+def test_a_time_budget_ends_with_a_report_of_what_was_left_out(project):
+    write_hanging_unit(project)
+    project.write("good.c", BUG)
+    flags = ["--budget-seconds=6", "--processes=2", "--detectors=leak", "--fail-on=note"]
+    result = project.run("scan", *flags)
+    assert result.returncode == 3
+    assert "Left out: 1 file\n  hangs.c: the time budget ran out" in result.stdout
+
+
 def test_deeply_nested_code_is_analysed(project):
     project.write("deep.c", f"int sum(int n) {{ return n{' ^ 1' * 4990}; }}\n{BUG}")
     report = project.scan()

@@ -3,6 +3,7 @@
 import functools
 import os
 import sys
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Final, final
@@ -28,6 +29,7 @@ from fold.pipeline.workers import Handler, Lost, Pool, Workers
 Progress = Callable[[str, int, int], None]  # phase, done, total
 
 OUT_OF_TIME: Final = "the time budget ran out"
+_KEPT_FOR_ANALYSIS: Final = 0.25  # of the time budget
 
 # Options that cannot change what is found in given units.
 _NO_BEARING: Final = frozenset(
@@ -134,8 +136,10 @@ class Run:
         changed = [index for index in range(len(tasks)) if index not in results]
         changed.sort(key=lambda index: -_size_of(tasks[index].path))
         self.progress("parsing", len(results), len(tasks))
+        # Units that are parsed and never analysed would make a partial report an empty one.
+        until = self.until and self.until - (self.until - time.monotonic()) * _KEPT_FOR_ANALYSIS
         with self._workers(PackingExtractor(extractor)) as pool:
-            for number, result in pool.map([tasks[index] for index in changed], self.until):
+            for number, result in pool.map([tasks[index] for index in changed], until):
                 index = changed[number]
                 results[index] = result if isinstance(result, Lost) else result[0].unit
                 if not isinstance(result, Lost):
