@@ -158,3 +158,10 @@ def test_a_function_that_is_skipped_may_write_a_global(project):
     assert project.places() == []
     project.write("a.c", "static int *p;\nint get(void) { return *p; }\nvoid set(void) {}")
     assert project.places() == [("null-deref", "a.c", 2)]
+
+
+def test_signed_overflow_is_no_fault_where_the_build_defines_it(project):
+    project.write("a.c", "#include <stdio.h>\nint f(void) { return getchar() * 100000000; }\n")
+    assert project.places() == [("overflow", "a.c", 2)]
+    project.write("compile_commands.json", '[{"file": "a.c", "command": "cc -fwrapv"}]')
+    assert project.places() == []

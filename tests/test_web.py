@@ -40,6 +40,7 @@ NO_SECRETS = [
     'password = os.environ["DATABASE_PASSWORD"]',
     'PASSWORD_FIELD = "user_password_input"',
     'token = "access_token"',
+    'const TOKEN: &str = "$json_kit::private::RawValue";',
     'SECRET_KEY = "secret_key"',
     'secret = "your-secret-goes-here-123"',
     "api_key: ${SHOP_API_KEY}",

@@ -44,7 +44,8 @@ _ASSIGNED: Final = re.compile(
 _SIGNING_KEY: Final = re.compile(r"(?:(?:jwt|session|cookie|signing)_?secret|secret_?key)\b")
 _PLACEHOLDER: Final = re.compile(
     r"(?i)example|sample|dummy|fake|placeholder|change_?-?(?:me|this|it)|your|replace|redacted|todo"
-    r"|xxxx|\*\*\*|\.\.\.|0000000|\$\{|\$\(|\{\{|%\(|%s|<.*>|\{\w*\}|^[$%@]\w+%?$|^(?:[a-z]+://|[./~])"
+    r"|xxxx|\*\*\*|\.\.\.|0000000|\$\{|\$\(|\{\{|%\(|%s|<.*>|\{\w*\}|\w::\w"
+    r"|^[$%@]\w+%?$|^(?:[a-z]+://|[./~])"
 )
 _WORDS: Final = re.compile(r"(?:[A-Za-z][a-z]+\d?|[A-Z]+\d?|[_.:/ -])++[!?]?")
 _LOCAL_HOST: Final = re.compile(r"[^.]*|127\..*|.*(?:example\.\w+|\.test|\.invalid|\.local)")

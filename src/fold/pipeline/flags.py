@@ -24,7 +24,7 @@ _KEPT: Final = re.compile(
     r"|-m(?:arch|cpu|abi|fpu|float-abi)=.+|-m(?:no-)?(?:sse|ssse|avx|bmi|aes|pclmul|popcnt|fma|sha|f16c|lzcnt).*"
     r"|-f(?:no-)?(?:(?:un)?signed-char|short-enums|short-wchar|ms-extensions|ms-compatibility|exceptions"
     r"|rtti|builtin|char8_t|blocks|declspec|gnu89-inline|gnu-keywords|operator-names|sized-deallocation"
-    r"|pack-struct.*|freestanding|coroutines|access-control|PIC|pic)"
+    r"|pack-struct.*|freestanding|coroutines|access-control|PIC|pic|wrapv|strict-overflow)"
 )
 _JOINED_PATH: Final = re.compile(r"(-I|-F|-isystem|-iquote|-idirafter|-isysroot|--sysroot=)(.+)")
 

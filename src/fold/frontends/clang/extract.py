@@ -26,6 +26,7 @@ from fold.frontends.clang.syntax import Reading, mark_written, read_function
 from fold.frontends.clang.texts import Texts
 from fold.frontends.clang.types import TypeTable
 from fold.frontends.clang.unused import needs_library_bodies, sealed_functions, unused_functions
+from fold.ir import instructions as ir
 from fold.ir.program import Function, Unit
 from fold.model.finding import CompileUnit
 from fold.model.profile import Profile
@@ -42,6 +43,7 @@ _CONTAINERS: Final = kinds.RECORDS | {
 _DEFINITIONS: Final = kinds.FUNCTIONS | {kinds.VARIABLE, kinds.FUNCTION_TEMPLATE}
 _MISSING_HEADER: Final = re.compile(r"'(.+)' file not found")
 _MOST_PROBLEMS: Final = 5
+_WRAPPING_FLAGS: Final = frozenset({"-fwrapv", "-fno-strict-overflow"})
 
 
 def extract(
@@ -129,6 +131,8 @@ def _lower(
     for function, lowered in _lower_queued(symbols, errors):
         function.path = absolute(function.path)
         unit.functions.append(function)
+        if not _WRAPPING_FLAGS.isdisjoint(source.arguments):
+            _let_signed_arithmetic_wrap(function)
         if lowered is not None:
             read(lowered)
     for node in list(unread.values()):
@@ -141,6 +145,13 @@ def _lower(
     profile.absorb(reading)
     profile.charge("lower", time.process_time() - started - reading.phases["fingerprints"])
     return unit
+
+
+def _let_signed_arithmetic_wrap(function: Function) -> None:
+    for block in function.body.blocks:
+        for step in block.instructions:
+            if type(step) is ir.Binary and step.type[0] == "i" and step.operator != "div":
+                step.wraps = True
 
 
 def _record_errors(symbols: Symbols, errors: list[Diagnostic]) -> None:
