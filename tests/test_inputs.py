@@ -146,9 +146,9 @@ def test_unknown_standard_is_named(project):
 
 
 def test_another_systems_headers_hide_none_of_this_ones(project):
-    project.write("compat/win/include/unistd.h", "#include <windows.h>\n")
+    project.write("compat/win/include/dirent.h", "#include <windows.h>\n")
     project.write("compat/win/include/quirks.h", "")
-    includes = "#include <unistd.h>\n#ifdef _WIN32\n#include <quirks.h>\n#endif\n"
+    includes = "#include <dirent.h>\n#ifdef _WIN32\n#include <quirks.h>\n#endif\n"
     project.write("a.c", includes + BUG)
     assert project.scan()["coverage"]["degraded"] == []
 

@@ -1,5 +1,6 @@
 """A source tree without a database: which files are the project's, and where its headers are."""
 
+import glob
 import os
 import re
 from collections import defaultdict
@@ -25,7 +26,6 @@ _CXX_HINT: Final = re.compile(
     re.MULTILINE,
 )
 MOST_FOLDERS: Final = 20_000
-_LIBC_HEADERS: Final = ("stdio.h", "stdlib.h", "unistd.h", "sys/types.h", "sys/time.h")
 _SYSTEM_HEADER: Final = re.compile(
     r"[^.]+|(?:sys|arpa|netinet)/.+|(?:assert|ctype|dirent|errno|fcntl|float|getopt|inttypes|limits"
     r"|locale|math|pthread|regex|setjmp|signal|std\w+|strings?|time|unistd|wchar|windows)\.h"
@@ -63,8 +63,8 @@ def looks_like_cxx(header: Path) -> bool:
 
 def _flag_for(folder: str) -> str:
     """A folder with another system's C library comes last, so that it hides none of this one's."""
-    is_rival = any(os.path.exists(os.path.join(folder, name)) for name in _LIBC_HEADERS)
-    return "-idirafter" if is_rival else "-I"
+    names = glob.glob("*.h", root_dir=folder) + glob.glob("sys/*.h", root_dir=folder)
+    return "-idirafter" if any(map(_SYSTEM_HEADER.fullmatch, names)) else "-I"
 
 
 def _read(path: str) -> bytes:
