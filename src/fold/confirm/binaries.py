@@ -24,6 +24,7 @@ from fold.confirm.model import (
 )
 from fold.confirm.sandbox import Sandbox
 from fold.confirm.trial import Confirmed
+from fold.pipeline.documents import replace_files
 
 DRIVERS: Final = Path(__file__).with_name("drivers")
 # Without a sanitizer in it, a program shows only the faults that stop it.
@@ -146,12 +147,17 @@ class BinaryTrial:
         task = self._task
         home = f"{task.finding_id}/reproducer"
         (self._folder / home).mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(DRIVERS / "tracer.py", self._folder / home / "tracer.py")
-        (self._folder / home / "input.json").write_text(json.dumps(self._witness, indent=2) + "\n")
-        (self._folder / home / "reproduce.sh").write_text(
+        script = (
             f"#!/bin/sh\n# Runs {shlex.quote(os.path.basename(self.binary))!r} on the input that "
             'fails, without a sandbox.\nhere=$(dirname "$0")\n'
             'exec python3 "$here/tracer.py" "$here/input.json"\n'
+        )
+        replace_files(
+            {
+                self._folder / home / "tracer.py": (DRIVERS / "tracer.py").read_bytes(),
+                self._folder / home / "input.json": json.dumps(self._witness, indent=2) + "\n",
+                self._folder / home / "reproduce.sh": script,
+            }
         )
         reason = f"a run of the program shows {EXPECTED[task.hazard]} at {task.target.address:#x}"
         found = self.result("concrete-witness", reason)

@@ -215,7 +215,7 @@ def run_tasks(
             with tempfile.TemporaryDirectory(dir=shared, ignore_cleanup_errors=True) as own:
                 try:
                     result = _run(task, chosen, folder, Path(own), builder, settings.seconds)
-                except (Unsupported, OSError) as problem:
+                except (Unsupported, OSError, FoldError) as problem:
                     result = _unsupported(task, chosen, problem)
             if result.state != "concrete-witness" and task.finding_id in earlier:
                 return replace(earlier[task.finding_id], other_crashes=result.other_crashes)

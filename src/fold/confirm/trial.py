@@ -32,6 +32,7 @@ from fold.confirm.model import (
 )
 from fold.confirm.sandbox import MEMORY_MIB, Finished, Sandbox
 from fold.confirm.seeds import first_seeds
+from fold.pipeline.documents import replace_files
 
 _REPLAY_SECONDS: Final = 20
 _SECONDS_PER_INPUT: Final = 2
@@ -205,14 +206,19 @@ class Trial:
         data, crash = self._witness
         task, target = self.task, self.task.target
         home = self.folder / task.finding_id / "reproducer"
-        shutil.copytree(RUNTIME, home, dirs_exist_ok=True, copy_function=shutil.copyfile)
-        shutil.copy(self.folder / task.artifact("harness"), home)
-        (home / "input.bin").write_bytes(data)
-        (home / "report.txt").write_text(crash.text + "\n")
         script = reproducer_script(
             task, self._flavour, self.built, self.builder.libraries, self._options
         )
-        (home / "reproduce.sh").write_text(script, errors="surrogateescape")
+        sources = [*RUNTIME.glob("*.[ch]"), self.folder / task.artifact("harness")]
+        home.mkdir(parents=True, exist_ok=True)
+        replace_files(
+            {
+                **{home / source.name: source.read_bytes() for source in sources},
+                home / "input.bin": data,
+                home / "report.txt": crash.text + "\n",
+                home / "reproduce.sh": os.fsencode(script),
+            }
+        )
         (home / "reproduce.sh").chmod(0o755)
         place = f"{os.path.basename(target.path)}:{target.line}"
         if task.hazard == "leak":

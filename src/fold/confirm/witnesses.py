@@ -13,6 +13,7 @@ from fold.confirm.documents import absolute
 from fold.confirm.model import Artifact, FindingConfirmationResult, FindingConfirmationTask
 from fold.model.finding import Finding, Report, Step
 from fold.model.version import VERSION
+from fold.pipeline.documents import replace_file
 from fold.pipeline.sources import Sources, file_digest
 
 _PROPERTIES: Final = {
@@ -58,7 +59,7 @@ def write_witnesses(
         (folder / task.finding_id).mkdir(exist_ok=True)
         for kind, text in (("graphml", _graphml(witness)), ("yml", _yaml(witness))):
             path = f"{task.finding_id}/witness.{kind}"
-            (folder / path).write_text(text, encoding="utf-8", errors="backslashreplace")
+            replace_file(folder / path, text)
             result.artifacts.append(Artifact(f"witness-{kind.replace('yml', 'yaml')}", path))
 
 

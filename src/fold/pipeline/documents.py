@@ -168,12 +168,13 @@ def replace_file(path: Path, text: str) -> None:
     replace_files({path: text})
 
 
-def replace_files(texts: Mapping[Path, str]) -> None:
+def replace_files(texts: Mapping[Path, str | bytes]) -> None:
     """None is replaced until all are written, so a full disk leaves no mixture of old and new."""
     unfinished: dict[Path, Path] = {}
     try:
         for path, text in texts.items():
-            data, target = text.encode("utf-8", "backslashreplace"), Path(os.path.realpath(path))
+            data = text.encode("utf-8", "backslashreplace") if isinstance(text, str) else text
+            target = Path(os.path.realpath(path))
             if path.exists() and not (path.is_file() and _is_on_disk(path)):
                 path.write_bytes(data)
                 continue
