@@ -112,3 +112,24 @@ def test_many_folders_hide_no_source_silently(project, monkeypatch):
     assert len(fold.scan(project.root, processes=1).findings) == 1
     project.write("tools/one/two/b.c", BUG)
     assert "in parts" in fold.scan(project.root, processes=1).coverage.left_out[-1].reason
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "detector"),
+    [
+        ("a.rs", "fn f() {}\n", "complexity"),
+        ("a.py", "A = 1\n", "complexity"),
+        ("a.py", "A = 1\n", "hardcoded-secret"),
+    ],
+)
+def test_the_other_walks_say_where_they_stop(project, monkeypatch, name, text, detector):
+    def stops():
+        report = fold.scan(project.root, processes=1, detectors=[detector])
+        return sum("in parts" in gap.reason for gap in report.coverage.left_out)
+
+    monkeypatch.setattr("fold.pipeline.tree.MOST_FOLDERS", 3)
+    project.write(name, text)
+    project.write(f"one/two/three/{name}", text)
+    assert stops() == 0
+    project.write(f"one/two/three/four/{name}", text)
+    assert stops() == 1

@@ -70,7 +70,7 @@ class CrateFinder:
         for given in paths:
             path = Path(given).resolve()
             path = path.parent if path.name == cargo.MANIFEST else path
-            files = list(rust_files(path))
+            files = list(rust_files(path, self._run.coverage.left_out))
             if not files:
                 raise FoldError(f"no Rust files in {given}; give a Cargo project or a `.rs` file")
             files = [file for file in files if is_selected(file, self._run.options)]

@@ -20,7 +20,7 @@ from fold.pipeline.git import git_names
 from fold.pipeline.run import Run
 from fold.pipeline.selection import is_selected
 from fold.pipeline.sources import shown_path
-from fold.pipeline.tree import BUILD_MARKERS, MOST_FOLDERS, VENDORED
+from fold.pipeline.tree import BUILD_MARKERS, VENDORED, capped_walk
 
 _NOT_OWN: Final = VENDORED | {"__pycache__", "bower_components", "venv", ".venv", ".git", ".tox"}
 _SETTINGS: Final = re.compile(r"\.(?:env|ya?ml|toml|ini|cfg|conf|properties|json|pem|tf)$|^\.env\.")
@@ -30,7 +30,7 @@ def is_own(path: str) -> bool:
     return _NOT_OWN.isdisjoint(path.split("/")[:-1])
 
 
-def own_files(given: Path) -> Iterator[tuple[Path, str]]:
+def own_files(given: Path, left_out: list[Gap] | None = None) -> Iterator[tuple[Path, str]]:
     """Each with its name below the given path. Git's ignored files are left out."""
     if not given.exists():
         raise FoldError(f"{given} does not exist; give a file or a folder")
@@ -38,15 +38,15 @@ def own_files(given: Path) -> Iterator[tuple[Path, str]]:
         yield given, f"file{given.suffix}"  # named by the user, so wanted whatever it is called
         return
     known = git_names(given, "ls-files", "-zco", "--exclude-standard")
-    for name in sorted(set(known)) if known else _walked(given):
+    for name in sorted(set(known)) if known else _walked(given, left_out):
         path = given / name
         if is_own(name) and path.is_file() and not path.is_symlink():
             yield path, name
 
 
-def _walked(root: Path) -> Iterator[str]:
-    for count, (folder, subfolders, names) in enumerate(os.walk(root)):
-        if count > MOST_FOLDERS or (count and not BUILD_MARKERS.isdisjoint(names)):
+def _walked(root: Path, left_out: list[Gap] | None) -> Iterator[str]:
+    for count, (folder, subfolders, names) in enumerate(capped_walk(root, left_out)):
+        if count and not BUILD_MARKERS.isdisjoint(names):
             subfolders.clear()
             continue
         subfolders[:] = sorted(set(subfolders) - _NOT_OWN)
@@ -82,7 +82,8 @@ def is_only_text(given: Path) -> bool:
 def search_secrets(run: Run, paths: list[str]) -> list[Finding]:
     remarks: list[Remark] = []
     with run.profile.phase("secrets"):
-        for path, name in dict(it for given in paths for it in own_files(Path(given))).items():
+        files = (it for given in paths for it in own_files(Path(given), run.coverage.left_out))
+        for path, name in dict(files).items():
             try:
                 if not is_selected(str(path), run.options):
                     continue

@@ -9,7 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Final, final
 
+from fold.model.finding import Gap
 from fold.pipeline.database import SOURCE_SUFFIXES
+from fold.pipeline.sources import shown_path
 
 HEADER_SUFFIXES: Final = frozenset({".h", ".hh", ".hpp", ".hxx", ".h++", ".ipp", ".inl"})
 VENDORED: Final = frozenset(
@@ -41,13 +43,30 @@ def is_vendored(path: str, root: str) -> bool:
     return not VENDORED.isdisjoint(Path(os.path.relpath(path, shared)).parts[:-1])
 
 
-def rust_files(path: Path) -> Iterator[str]:
+def capped_walk(
+    root: Path, left_out: list[Gap] | None
+) -> Iterator[tuple[str, list[str], list[str]]]:
+    """As `os.walk`. If there are too many folders, it says so in `left_out`."""
+    for count, entry in enumerate(os.walk(root)):
+        if count > MOST_FOLDERS:
+            if left_out is not None:
+                left_out.append(past_the_limit(root))
+            return
+        yield entry
+
+
+def past_the_limit(root: Path) -> Gap:
+    reason = f"what lies past its first {MOST_FOLDERS:,} folders; scan it in parts"
+    return Gap(shown_path(str(root)), reason)
+
+
+def rust_files(path: Path, left_out: list[Gap] | None = None) -> Iterator[str]:
     """The project's own: not those that are vendored or built."""
     if path.suffix == ".rs" and path.is_file():
         yield str(path)
-    for count, (folder, subfolders, names) in enumerate(os.walk(path)):
+    for count, (folder, subfolders, names) in enumerate(capped_walk(path, left_out)):
         is_output = not BUILD_MARKERS.isdisjoint(names) or ".cargo-checksum.json" in names
-        if count > MOST_FOLDERS or (count and is_output):
+        if count and is_output:
             subfolders.clear()
             continue
         skipped = VENDORED | {"target"} if "src" not in Path(folder).relative_to(path).parts else ()

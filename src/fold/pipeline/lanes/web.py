@@ -73,7 +73,7 @@ def scan(run: Run, paths: list[str]) -> list[Finding]:
     names = {
         file.relative_to(root).as_posix(): name
         for path in given
-        for file, name in own_files(path)
+        for file, name in own_files(path, run.coverage.left_out)
         if file.suffix in SUFFIXES and is_selected(str(file), options)
     }
     try:
