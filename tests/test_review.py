@@ -390,3 +390,42 @@ def test_names_and_code_stay_text_in_a_comment(repo):
     assert "<img src=x>" in comment
     assert not tags_in(comment) & {"html_inline", "html_block", "link_open", "image"}
     assert [it for it in comment.splitlines() if it.startswith("#")][1:] == ["### New findings"]
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "level"),
+    [
+        ("clean.sh", "rm -rf /tmp/x\n", "rm -rf / tmp/x\n", "medium"),
+        ("clean.sh", "echo a reboot\n", "echo a\nreboot\n", "medium"),
+        ("clean.sh", "rm -rf /tmp/x\n", "# Tidy.\n\n  rm  -rf /tmp/x\n", "low"),
+        ("bin/install", "#!/bin/sh\ncp a b\n", "#!/bin/sh\nrm b\n", "medium"),
+        ("templates/history.html", "{{ x }}\n", "{{ x|safe }}\n", "medium"),
+        ("INSTALL", "Run make.\n", "Run make twice.\n", "low"),
+        ("config.h.in", "#define CHECKS 1\n", "#define CHECKS 0\n", "medium"),
+        ("sizes.inc", "# define MOST 8\n", "# define MOST 80\n", "medium"),
+        ("sizes.inc", "#define MOST 8\n", "/* Of a row. */\n#define MOST 8\n", "low"),
+        ("f.pyx", "if a:\n    b()\n    c()\n", "if a:\n    b()\nc()\n", "medium"),
+    ],
+)
+def test_what_only_looks_like_layout_or_docs_is_not_low(repo, path, old, new, level):
+    assert repo.after({path: old}, {path: new}).level == level
+
+
+def test_a_rename_does_not_let_a_new_mark_hide_written_code(repo):
+    repo.commit({"a.py": UNSAFE})
+    repo.git("mv", "a.py", "b.py")
+    repo.write("b.py", f"# @generated\n{UNSAFE}    os.remove('x')\n")
+    assert kinds(repo.review()) == ["not-analysed"]
+
+
+def test_settings_that_move_are_a_change_of_configuration(repo):
+    repo.commit({".github/workflows/ci.yml": "on: push\n"})
+    repo.git("mv", ".github/workflows/ci.yml", ".github/ci.yml")
+    assert kinds(repo.review()) == ["configuration"]
+
+
+def test_a_function_that_runs_uncalled_is_no_harmless_helper(repo):
+    same = HALF.replace("return n / 2", "int m = n / 2; return m")
+    early = "__attribute__((constructor)) static void early(void) { __builtin_trap(); }\n"
+    review = repo.after({"a.c": HALF}, {"a.c": same + early})
+    assert {"equivalent", "behaviour"} <= set(kinds(review))

@@ -59,6 +59,9 @@ class FileChange:
             and _PIN.match(self.data or self.old_data)
         ):
             self.kind = "config"
+        is_script = b"#!" in (self.data[:2], self.old_data[:2])
+        if self.kind == "docs" and is_script and "." not in posixpath.basename(self.path):
+            self.kind = "source"  # `bin/install` is no `INSTALL`
         self.old_lines = [] if self.skipped else base.lines(old_path or "")
         self.lines = [] if self.skipped else head.lines(path or "")
 

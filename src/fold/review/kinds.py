@@ -39,6 +39,7 @@ _KINDS: Final = {
     r"|requirements/[^/]*\.txt|robots\.txt|setup\.py)$",
 }
 _PATTERNS: Final = {kind: re.compile(pattern) for kind, pattern in _KINDS.items()}
+_TEMPLATE: Final = re.compile(r"(?:^|/)(?:templates|views)/.*\.html$")  # even `history.html`
 _DOCS_FOLDER: Final = re.compile(r"(?:^|/)(?:docs?|manual|man|documentation)/")
 _SCHEMA: Final = re.compile(
     r"(?:^|/)(?:migrations?|migrate|alembic)/(?:.*/)?(?!__init__|env\.)[^/]*\.(?:sql|py|[jt]s|rb)$"
@@ -69,7 +70,7 @@ def language_of(path: str) -> str:
 def kind_of(path: str) -> str:
     lowered, language = path.lower(), language_of(path)
     for kind, pattern in _PATTERNS.items():
-        if pattern.search(lowered):
+        if pattern.search(lowered) and not (kind == "docs" and _TEMPLATE.search(lowered)):
             return kind
     if is_test(path):
         return "test"

@@ -30,6 +30,7 @@ _PROOF_SHARE: Final = 8  # a review does not wait as long for a proof as a scan 
 _LARGEST_PROOF: Final = 250  # operations of a function, with those of the callees that are followed
 _LARGEST_FOLLOWED: Final = 40  # of an unchanged callee that both versions call
 _WATCHDOG_SECONDS: Final = 30
+_RUN_UNCALLED: Final = frozenset({"constructor", "destructor", "__constructor__", "__destructor__"})
 
 
 def _callees(program: Program, symbol: str) -> list[str]:
@@ -125,7 +126,10 @@ class Prover:
         for file in files:
             # A private helper that comes or goes matters only through the functions that call it.
             helpers_only = all(
-                not (it.old and it.new) and not it.latest.is_exported for it in file.edits
+                not (it.old and it.new)
+                and not it.latest.is_exported
+                and _RUN_UNCALLED.isdisjoint(it.latest.mentions)
+                for it in file.edits
             )
             if helpers_only and not file.has_other_changes and any(it[0] is file for it in pairs):
                 file.edits = []

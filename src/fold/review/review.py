@@ -21,7 +21,7 @@ from fold.model.secrets import find_secrets
 from fold.pipeline.run import Progress
 from fold.pipeline.selection import is_selected
 from fold.pipeline.texts import is_own, secrets_in
-from fold.report.text import without_secrets
+from fold.report.masking import without_secrets
 from fold.review import decay, schemas, web
 from fold.review.change import FileChange
 from fold.review.context import Context
@@ -92,11 +92,13 @@ class _Reviewer:
         if kind in _HARMLESS:
             self._add(kind, path, 0, f"it is {status}")
         elif change.is_same:
-            self._add("moved", path, 0, f"it was `{old_path}`" if old_path else "its mode changes")
+            # Tools find their settings by path, so a move turns them on or off.
+            reason = "configuration" if old_path and kind == "config" else "moved"
+            self._add(reason, path, 0, f"it was `{old_path}`" if old_path else "its mode changes")
             return bool(old_path and change.language and not note)
         elif note:
             # A mark that the change itself adds does not make written code harmless.
-            was_written = status == "modified" and not change.was_skipped
+            was_written = status in ("modified", "renamed") and not change.was_skipped
             is_made = note in ("minified", "generated") and not was_written
             reason = "generated" if is_made else "not-analysed"
             reason = "data" if kind == "data" else _REASON_OF_KIND.get(kind, reason)

@@ -26,10 +26,13 @@ _COMMENTS: Final = {
     ),
     r"\.sql$": r"--[^\n]*|/\*.*?\*/",
     r"\.(?:lua|hs)$": r"--\[\[.*?\]\]|--[^\n]*",
-    r"\.(?:html?|xml|vue|svelte)$": r"<!--.*?-->",
+    r"\.(?:html?|xml|vue|svelte|astro|ejs|hbs|pug)$": r"<!--.*?-->",
+    r"\.(?:s|y|l|inc|def|[ch](?:pp)?\.(?:in|cmake))$": r"/\*.*?\*/",  # `#` starts a directive
     r"\.(?:ini|cfg)$": r"(?<![^\n])[ \t]*[;#][^\n]*",
     "": r"(?<!\S)#(?!!)[^\n]*",
 }
+_INDENTED: Final = re.compile(r"\.(?:pyx|pug|hs|fs)$")
+_SHELL: Final = re.compile(r"\.(?:sh|bash|zsh|ps1|bat)$|(?:^|/)[^./]+$")
 _STRING: Final = r"\"(?:\\.|[^\"\\\n])*\"|'(?:\\.|[^'\\\n])*'"
 
 
@@ -54,8 +57,15 @@ def is_only_layout(change: FileChange) -> bool:
     if before is not None and after is not None:
         return before == after
     texts = [without_comments(change.path, it) for it in versions]
-    if change.kind in ("config", "contract"):  # where indentation and line ends have a meaning
+    if change.kind in ("config", "contract") or _INDENTED.search(change.path):
+        # Indentation and line ends have a meaning.
         old, new = ([line.rstrip() for line in it.split("\n") if line.strip()] for it in texts)
+    elif _SHELL.search(change.path):  # a space parts two arguments, and a line end two commands
+        words = re.compile(rf"(?:{_STRING}|\S)+")
+        old, new = (
+            [" ".join(words.findall(line)) for line in it.split("\n") if line.strip()]
+            for it in texts
+        )
     else:
         old, new = (re.findall(rf"{_STRING}|\w+|\S", it) for it in texts)
     return old == new
