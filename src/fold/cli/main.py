@@ -32,7 +32,7 @@ def main() -> None:
         status = run(arguments)
         sys.stdout.flush()
     except FoldError as error:
-        from fold.report.text import printable
+        from fold.report.wording import printable
 
         print(f"fold: error: {printable(' '.join(str(error).splitlines()))}", file=sys.stderr)
         status = _USAGE_ERROR

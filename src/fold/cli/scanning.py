@@ -15,7 +15,7 @@ from fold.model.profile import Profile
 from fold.pipeline.config import find_config, load_options
 from fold.pipeline.scan import Scan
 from fold.report.json import render_json
-from fold.report.text import printable
+from fold.report.wording import printable
 
 _GATE_FAILED: Final = 1
 _INCOMPLETE: Final = 3

@@ -24,8 +24,9 @@ from fold.model.profile import PROFILE_SCHEMA_VERSION, Profile
 from fold.model.version import VERSION
 from fold.pipeline.documents import make_folder, read_generated, read_report, replace_file
 from fold.pipeline.sources import file_digest
+from fold.report.formats import Rule
 from fold.report.json import render_json
-from fold.report.sarif import Rule, render_sarif
+from fold.report.sarif import render_sarif
 
 ARTIFACT_SCHEMA_VERSION: Final = 1
 RECORD: Final = "artifact.json"

@@ -9,7 +9,7 @@ from fold.evaluate.dispositions import Review
 from fold.evaluate.gold import GoldScore
 from fold.evaluate.performance import Samples
 from fold.evaluate.summary import AgainstBaseline, Summary
-from fold.report.text import counted, printable
+from fold.report.wording import counted, printable
 
 MOST_LISTED: Final = 20
 

@@ -6,7 +6,7 @@ from typing import Final
 from msgspec import Struct
 
 from fold.evaluate.corpora import Result
-from fold.report.text import printable
+from fold.report.wording import printable
 
 OUTCOMES_SCHEMA_VERSION: Final = 1
 PASSED: Final = "passed"

@@ -32,7 +32,7 @@ from fold.pipeline.baseline_file import (
 from fold.pipeline.documents import make_folder, replace_file
 from fold.pipeline.git import revision_of
 from fold.report.json import render_json
-from fold.report.text import counted
+from fold.report.wording import counted
 
 SUMMARY: Final = "summary.json"
 MARKDOWN: Final = "summary.md"

@@ -24,7 +24,7 @@ from fold.pipeline.baseline_file import Baseline, read_baseline
 from fold.pipeline.config import load_options
 from fold.pipeline.documents import explain_invalid, make_folder, replace_file
 from fold.report.json import render_json
-from fold.report.text import counted, printable
+from fold.report.wording import counted, printable
 
 QUALITY_SCHEMA_VERSION: Final = 1
 

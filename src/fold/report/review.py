@@ -6,7 +6,8 @@ from typing import Final
 from fold.model.finding import Finding
 from fold.model.review import Exhibit, Review
 from fold.report.markdown import LONGEST_COMMENT, block, code, plain, prose
-from fold.report.text import Writer, counted, printable
+from fold.report.text import Writer
+from fold.report.wording import counted, printable
 
 _MOST_EXHIBITS: Final = 5
 _MOST_FINDINGS: Final = 25

@@ -21,8 +21,6 @@ from fold.report.wording import (
     worst_first,
 )
 
-__all__ = ["Rule", "render_sarif"]
-
 _SCHEMA: Final = "https://json.schemastore.org/sarif-2.1.0.json"
 _LONGEST_DESCRIPTION: Final = 1024
 _MOST_RESULTS: Final = 25_000

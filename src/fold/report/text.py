@@ -4,10 +4,9 @@ import unicodedata
 from typing import Final, final
 
 from fold.model.finding import Finding, Report, Step
-from fold.report.masking import LineReader, without_secrets
+from fold.report.masking import LineReader
 from fold.report.wording import (
     ALL_IN_JSON,
-    counted,
     evidence_notes,
     gap_groups,
     position,
@@ -17,8 +16,6 @@ from fold.report.wording import (
     subject_of,
     totals,
 )
-
-__all__ = ["Writer", "counted", "printable", "render_text", "without_secrets"]
 
 _COLOURS: Final = {"error": "1;31", "warning": "1;33", "note": "1;32", "frame": "1;34", "bold": "1"}
 _MOST_GAPS: Final = 5

@@ -28,7 +28,7 @@ def baseline(
     from fold.pipeline.baseline import Match
     from fold.pipeline.baseline_file import Baseline, read_baseline, write_baseline
     from fold.pipeline.documents import read_report
-    from fold.report.text import counted
+    from fold.report.wording import counted
 
     check_writable(output)
     report = read_report(findings)

@@ -16,7 +16,7 @@ def doctor(
     """Check the installation, the optional tools and a project, and say what to do next."""
     from fold.pipeline.checkup import check_up
     from fold.report.json import render_json
-    from fold.report.text import printable
+    from fold.report.wording import printable
 
     result = check_up(path, context.obj)
     sections = {

@@ -69,7 +69,7 @@ def eval(
     from fold.evaluate.markdown import headline
     from fold.evaluate.project import MARKDOWN, Policy, evaluate
     from fold.evaluate.summary import EXIT_CODES
-    from fold.report.text import printable
+    from fold.report.wording import printable
 
     def given(**flags: object) -> dict[str, object]:
         return {

@@ -19,7 +19,7 @@ from fold.evaluate.manifest import Manifest, read_manifest
 from fold.evaluate.project import SCAN_SECONDS, difference
 from fold.model.errors import FoldError
 from fold.pipeline.run import Progress
-from fold.report.text import printable
+from fold.report.wording import printable
 
 _SCHEMA_VERSION: Final = 1
 

@@ -17,7 +17,7 @@ from fold.model.errors import FoldError
 from fold.model.review import Level, Review
 from fold.model.text import decode_text
 from fold.pipeline.run import Progress
-from fold.report.text import counted
+from fold.report.wording import counted
 from fold.review.review import review
 
 CASES_VERSION: Final = 1
