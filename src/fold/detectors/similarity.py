@@ -6,6 +6,7 @@ from typing import Final, NamedTuple
 from fold.ir.outline import Outline
 
 _GRAM: Final = 4
+_PASSAGE: Final = 32  # tokens; rare even where every short run is common
 _MOST_PROBES: Final = 24  # of a function's rarest grams
 _LONGEST_POSTING: Final = 24
 _MOST_CANDIDATES: Final = 6
@@ -26,6 +27,12 @@ def _grams(tokens: tuple[int, ...]) -> frozenset[int]:
     return frozenset(found)
 
 
+def _passages(tokens: tuple[int, ...]) -> set[int]:
+    """A quarter of them, chosen by content, so that copies choose the same."""
+    found = (hash(tokens[start : start + _PASSAGE]) for start in range(len(tokens) - _PASSAGE))
+    return {passage for passage in found if passage % 4 == 0}
+
+
 def likeness(first: frozenset[int], second: frozenset[int]) -> float:
     return 2 * len(first & second) / max(len(first) + len(second), 1)
 
@@ -40,13 +47,15 @@ def clone_groups(outlines: list[Outline], least_statements: int, least_score: fl
         return [Group(members, 1.0) for members in shapes.values() if len(members) > 1]
     ordered = sorted(shapes, key=lambda shape: (-len(shapes[shape]), len(shape), shape))
     grams = [_grams(shape) for shape in ordered]
-    frequency = Counter(gram for own in grams for gram in own)
+    passages = [_passages(shape) for shape in ordered]
+    frequency = Counter(gram for own in (*grams, *passages) for gram in own)
     groups: dict[int, Group] = {}
     leaders: dict[int, list[int]] = defaultdict(list)
     for number, own in enumerate(grams):
-        shared = sorted([(frequency[gram], gram) for gram in own if frequency[gram] > 1])
+        shared = [(frequency[gram], gram) for gram in own if frequency[gram] > 1]
         can_match = 2 * len(shared) >= least_score * (len(own) + len(shared))
-        probes = [gram for _, gram in shared] if can_match else []
+        shared += [(frequency[it], it) for it in passages[number] if frequency[it] > 1]
+        probes = [gram for _, gram in sorted(shared)] if can_match else []
         postings = [leaders[gram] for gram in probes if gram in leaders][:_MOST_PROBES]
         votes = Counter(leader for posting in postings for leader in posting[-_LONGEST_POSTING:])
         score, leader = max(
