@@ -418,6 +418,20 @@ def test_a_rename_does_not_let_a_new_mark_hide_written_code(repo):
     assert kinds(repo.review()) == ["not-analysed"]
 
 
+def test_a_mark_in_a_new_file_hides_neither_its_code_nor_a_secret(repo):
+    repo.commit({"a.md": "A\n"})
+    repo.write("b.py", f"# @generated\n{UNSAFE}")
+    assert kinds(repo.review()) == ["not-analysed"]
+    repo.write("b.py", "# @generated\nTOKEN = 'ghp_" + "q7Lm2Zx9Rt" * 4 + "'\n")
+    assert kinds(repo.review())[0] == "security-finding"
+
+
+def test_moving_middleware_turns_it_off(repo):
+    repo.commit({"middleware.ts": "function middleware() {}\n"})
+    repo.git("mv", "middleware.ts", "old.ts")
+    assert kinds(repo.review())[0] == "configuration"
+
+
 def test_settings_that_move_are_a_change_of_configuration(repo):
     repo.commit({".github/workflows/ci.yml": "on: push\n"})
     repo.git("mv", ".github/workflows/ci.yml", ".github/ci.yml")

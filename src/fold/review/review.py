@@ -38,6 +38,7 @@ _REASON_OF_KIND: Final = {"test": "tests", "config": "configuration", "submodule
 _REASON_OF_DETECTOR: Final = {"clone": "duplicate"} | {
     name: name for name in ("complexity", "weak-test", "missing-test")
 }
+_FOUND_BY_PATH: Final = re.compile(r"(?:^|/)middleware\.[jt]s$")  # by Next.js
 _SHORTEST_SECRET: Final = 8  # to be masked in other text; a shorter one may be any word
 _SETTING: Final = re.compile(r"\s*(?:export\s+|-\s+)?[\"']?([\w.@/-]+)[\"']?\s*[:=]")
 
@@ -93,12 +94,13 @@ class _Reviewer:
             self._add(kind, path, 0, f"it is {status}")
         elif change.is_same:
             # Tools find their settings by path, so a move turns them on or off.
-            reason = "configuration" if old_path and kind == "config" else "moved"
+            is_placed = kind == "config" or any(map(_FOUND_BY_PATH.search, _paths_of([change])))
+            reason = "configuration" if old_path and is_placed else "moved"
             self._add(reason, path, 0, f"it was `{old_path}`" if old_path else "its mode changes")
             return bool(old_path and change.language and not note)
         elif note:
             # A mark that the change itself adds does not make written code harmless.
-            was_written = status in ("modified", "renamed") and not change.was_skipped
+            was_written = status != "deleted" and not change.was_skipped
             is_made = note in ("minified", "generated") and not was_written
             reason = "generated" if is_made else "not-analysed"
             reason = "data" if kind == "data" else _REASON_OF_KIND.get(kind, reason)
@@ -154,11 +156,13 @@ class _Reviewer:
         new: list[tuple[str, Finding]] = []
         for change in context.changes:
             sides = (
-                (old, change.old_path, change.old_data, change.old_lines),
-                (new, change.path, change.data, change.lines),
+                (old, change.old_path, change.old_data, context.base),
+                (new, change.path, change.data, context.head),
             )
-            for found, path, data, lines in sides if self._is_wanted(change.path) else ():
-                remarks = secrets_in(path, data) if lines and len(data) <= LARGEST_FILE else []
+            is_read = self._is_wanted(change.path) and change.skipped in ("", "generated")
+            for found, path, data, side in sides if is_read else ():
+                remarks = secrets_in(path, data) if len(data) <= LARGEST_FILE else []
+                lines = side.lines(path) if remarks else []
                 for finding in context.findings(HardcodedSecret.name, remarks):
                     place = finding.location
                     start = "\n".join(lines[place.line - 1 : place.line + 1])[place.column - 1 :]
