@@ -5,6 +5,9 @@ import json
 import pytest
 from conftest import BUG
 
+import fold
+from fold.pipeline import facts
+
 CONFIGURED = '#include "limit.h"\nint divide(int n) { return n / (LIMIT - BASE); }\n'
 FOUND = [("div-by-zero", "src/a.c", 2)]
 
@@ -165,3 +168,13 @@ def test_signed_overflow_is_no_fault_where_the_build_defines_it(project):
     assert project.places() == [("overflow", "a.c", 2)]
     project.write("compile_commands.json", '[{"file": "a.c", "command": "cc -fwrapv"}]')
     assert project.places() == []
+
+
+def test_finding_what_never_returns_looks_at_a_large_caller_only_a_few_times(project, monkeypatch):
+    count, looks, blockers = 40, [], facts._blockers
+    callees = "".join(f"void step{n}(void) {{}}\nvoid zap{n}(void) {{}}\n" for n in range(count))
+    cases = "".join(f"case {n}: step{n}(); zap{n}(); break;\n" for n in range(count))
+    loop = f"int zz(int *op) {{ for (;;) switch (*op++) {{ {cases} }} }}\n"
+    monkeypatch.setattr(facts, "_blockers", lambda *given: looks.append(1) or blockers(*given))
+    fold.scan(project.write("a.c", callees + loop), processes=1)
+    assert 2 * count < len(looks) < 2 * count + 5

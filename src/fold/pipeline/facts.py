@@ -1,6 +1,6 @@
 """Facts about the whole program that the analysis of each function relies on."""
 
-from collections import Counter, defaultdict
+from collections import Counter, OrderedDict, defaultdict
 from typing import Final, final
 
 from fold.engine.library.table import ALLOCATORS
@@ -140,19 +140,20 @@ class _Collector:
         program = self.program
         stuck = set(program.functions)
         stuck.update(symbol for symbol, found in program.declarations.items() if found.no_return)
-        woken: dict[str, list[str]] = defaultdict(list)
-        pending = sorted(program.functions)
+        woken: dict[str, set[str]] = defaultdict(set)
+        # Each waits once, and at the back: a large function is woken by many of its callees.
+        pending = OrderedDict.fromkeys(program.functions)
         while pending:
-            symbol = pending.pop()
+            symbol = pending.popitem(last=False)[0]
             declaration = program.declarations.get(symbol)
             if symbol not in stuck or (declaration and declaration.no_return):
                 continue
             blockers = _blockers(program.functions[symbol].body, stuck)
             if blockers is None:
                 stuck.remove(symbol)
-                pending += woken.pop(symbol, ())
+                pending.update(dict.fromkeys(woken.pop(symbol, ())))
             for blocker in blockers or ():
-                woken[blocker].append(symbol)
+                woken[blocker].add(symbol)
         for symbol in stuck & program.declarations.keys():
             program.declarations[symbol].no_return = True
 
