@@ -294,6 +294,8 @@ class Executor:
             if index.low < 0 or index.high > highest:
                 name = self.active.name(step.dest)
                 machine.announce(events.INDEX, (index, constant(highest)), name, str(step.count))
+                if index.origin & terms.COUNTER and machine.bounds(index)[0] > highest:
+                    raise PathEnded  # the array is too short for the loop to get this far
         distance = arithmetic.as_offset(arithmetic.scale(index, step.scale), machine.pointer.bits)
         registers[step.dest] = pointer = add(base, distance)
         if pointer.op == terms.SUM and distance.op != CONSTANT:
