@@ -319,13 +319,16 @@ class Policy:
     ) -> Verdict | None:
         last_turn = TRUE
         drivers: list[Origin] = []
+        ended = 0  # the counters that stand at their last turn
         if value.origin & COUNTER and path.decide(is_bad(value)) and self._may_stop_sooner(value):
             return None
         while value.origin & COUNTER and not path.decide(is_bad(value)):
-            counter = max(
-                (s for s in terms.symbols_in(value.symbols) if s.origin == COUNTER),
-                key=terms.by_number,
-            )
+            # A table's entry carries the symbols of its index, which no substitution removes.
+            counters = [s for s in terms.symbols_in(value.symbols & ~ended) if s.origin == COUNTER]
+            if not counters:
+                return None
+            counter = max(counters, key=terms.by_number)
+            ended |= counter.symbols
             last = self.machine.last_turns.get(counter)
             if last is None:
                 if not self._input_keeps_running(counter, value):
