@@ -1,5 +1,6 @@
 """A bad unit costs only itself, and no worker outlives the scan."""
 
+import faulthandler
 import os
 import signal
 import subprocess
@@ -14,6 +15,7 @@ from fold.pipeline.workers import Lost, Pool
 
 def misbehave(task):
     if task == "crash":
+        faulthandler.disable()  # or pytest prints this crash as if it were its own
         signal.raise_signal(signal.SIGSEGV)
     return len(bytearray(1 << 32)) if task == "hoard" else task.upper()
 
