@@ -64,7 +64,12 @@ def test_interrupt_leaves_no_worker(project):
     write_hanging_unit(project)
     command = [sys.executable, "-m", "fold", "scan"]
     scan = subprocess.Popen(
-        command, cwd=project.root, stderr=subprocess.PIPE, start_new_session=True
+        command,
+        cwd=project.root,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        # A shell that runs the tests in the background has them ignore it.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     children = Path(f"/proc/{scan.pid}/task/{scan.pid}/children")
     while not (workers := children.read_text().split()):
