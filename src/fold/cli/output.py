@@ -11,6 +11,10 @@ from fold.pipeline.database import SOURCE_SUFFIXES
 from fold.pipeline.documents import replace_file
 from fold.pipeline.tree import HEADER_SUFFIXES
 
+# Exit codes of a command with a gate.
+GATE_FAILED = 1
+INCOMPLETE = 3
+
 
 def wants_colour(output: Path | None) -> bool:
     is_unwanted = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"

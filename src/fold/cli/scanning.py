@@ -8,7 +8,14 @@ from typing import Any, Final
 import msgspec
 
 from fold.api import FORMATS, render
-from fold.cli.output import check_writable, progress_bar, wants_colour, write_result
+from fold.cli.output import (
+    GATE_FAILED,
+    INCOMPLETE,
+    check_writable,
+    progress_bar,
+    wants_colour,
+    write_result,
+)
 from fold.model.finding import SEVERITIES, Report, Severity
 from fold.model.options import ScanOptions
 from fold.model.profile import Profile
@@ -17,8 +24,6 @@ from fold.pipeline.scan import Scan
 from fold.report.json import render_json
 from fold.report.wording import printable
 
-_GATE_FAILED: Final = 1
-_INCOMPLETE: Final = 3
 _FILES: Final = ("config", "output", "profile")
 _WITHOUT_FLAG: Final = ("paths", "compiler_flags", "models", "severities")
 
@@ -99,8 +104,8 @@ def _exit_status(report: Report, gate: Severity | None) -> int:
     if gate is None:
         return 0
     if any(SEVERITIES.index(found.severity) >= SEVERITIES.index(gate) for found in report.findings):
-        return _GATE_FAILED
+        return GATE_FAILED
     if report.why_incomplete:
         print(f"fold: the gate cannot pass: {printable(report.why_incomplete)}", file=sys.stderr)
-        return _INCOMPLETE
+        return INCOMPLETE
     return 0

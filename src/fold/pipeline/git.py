@@ -1,5 +1,6 @@
 """Starts git. Nothing is written or fetched, and no program that a repository names is run."""
 
+import hashlib
 import os
 import subprocess
 from pathlib import Path
@@ -16,6 +17,11 @@ _ENVIRONMENT: Final = {
 }
 # These pass files through the filters that `.gitattributes` names for them.
 _FILTERING: Final = ("diff", "diff-files", "archive")
+
+
+def blob_name(data: bytes, hash_name: str = "sha1") -> str:
+    """As git names it, so that a scan and a review share their entries in the cache."""
+    return hashlib.new(hash_name, b"blob %d\0%b" % (len(data), data)).hexdigest()
 
 
 def run_git(

@@ -1,7 +1,6 @@
 """The files of a commit or of the working tree, under git's names for their contents."""
 
 import functools
-import hashlib
 import os
 import posixpath
 import stat
@@ -12,6 +11,7 @@ from typing import Final, final
 from fold.model.errors import FoldError
 from fold.model.paths import LARGEST_FILE
 from fold.model.text import decode_text
+from fold.pipeline.git import blob_name
 from fold.review.git import SUBMODULE, SYMLINK, Entry, Repository
 
 _LARGEST_READ: Final = 16 * LARGEST_FILE
@@ -83,7 +83,7 @@ def snapshots(
 
 def _working_tree(repository: Repository, blobs: dict[str, bytes]) -> dict[str, Entry]:
     def name_of(data: bytes) -> str:
-        return hashlib.new(repository.hash_name, b"blob %d\0%b" % (len(data), data)).hexdigest()
+        return blob_name(data, repository.hash_name)
 
     entries = repository.index()
     for path in {*repository.touched(), *repository.untracked()}:

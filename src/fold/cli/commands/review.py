@@ -6,11 +6,15 @@ from typing import Annotated, Literal
 import typer
 from typer import Option
 
-from fold.cli.output import check_writable, progress_bar, wants_colour, write_result
+from fold.cli.output import (
+    GATE_FAILED,
+    INCOMPLETE,
+    check_writable,
+    progress_bar,
+    wants_colour,
+    write_result,
+)
 from fold.model.review import LEVELS, Level
-
-_GATE_FAILED = 1
-_INCOMPLETE = 3
 
 
 def review(
@@ -69,5 +73,5 @@ def review(
     if fail_on is None:
         return 0
     if LEVELS.index(found.level) >= LEVELS.index(fail_on):
-        return _GATE_FAILED
-    return _INCOMPLETE if found.coverage.failed else 0
+        return GATE_FAILED
+    return INCOMPLETE if found.coverage.failed else 0

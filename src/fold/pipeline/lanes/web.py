@@ -1,6 +1,5 @@
 """JavaScript, TypeScript and Python, through tree-sitter."""
 
-import hashlib
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,6 +15,7 @@ from fold.model.finding import Finding, Location
 from fold.model.paths import is_test
 from fold.pipeline.cache import open_cache
 from fold.pipeline.compare import compare, findings_from
+from fold.pipeline.git import blob_name
 from fold.pipeline.run import Run
 from fold.pipeline.selection import is_selected
 from fold.pipeline.sources import shown_path
@@ -39,8 +39,7 @@ class _DiskFiles:
                 data = self.read(path) if os.path.isfile(self._root / path) else None
             except OSError:
                 data = None  # parsing it will name the problem
-            blob = b"" if data is None else b"blob %d\0%b" % (len(data), data)
-            self._versions[path] = hashlib.sha1(blob).hexdigest() if blob else ""
+            self._versions[path] = "" if data is None else blob_name(data)
         return self._versions[path]
 
     def read(self, path: str) -> bytes:
