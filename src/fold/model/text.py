@@ -1,6 +1,7 @@
-"""Text as editors really save it."""
+"""Text as editors really save it, and the words of a name."""
 
 import codecs
+import re
 
 
 def decode_text(data: bytes, errors: str = "replace") -> str:
@@ -11,3 +12,8 @@ def decode_text(data: bytes, errors: str = "replace") -> str:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError:
         return data.removeprefix(codecs.BOM_UTF8).decode("latin-1")
+
+
+def words_of(name: str) -> str:
+    """`requireAuth` and `require_auth` are both `require auth`."""
+    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+\d*", name)).lower()

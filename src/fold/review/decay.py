@@ -9,9 +9,9 @@ from fold.detectors.base import Remark, listed, spot_of
 from fold.detectors.quality.review.missing_test import MissingTest
 from fold.detectors.quality.review.weak_test import WeakTest
 from fold.detectors.similarity import clone_groups
-from fold.frontends.web.routes import words_of
 from fold.ir.web import Facts, Route
 from fold.model.paths import is_test
+from fold.model.text import words_of
 from fold.review.change import FileChange
 from fold.review.context import Context
 from fold.review.edits import Edit, EditedFile

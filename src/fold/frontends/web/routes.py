@@ -9,6 +9,7 @@ from typing import Final, final
 from fold.frontends.web.testing import mentions_of
 from fold.ir.outline import Spot
 from fold.ir.web import Module, Node, Route, dotted, walk
+from fold.model.text import words_of
 
 VERBS: Final = frozenset({"get", "post", "put", "patch", "delete", "head", "options"})
 METHODS: Final = frozenset(verb.upper() for verb in VERBS)
@@ -34,11 +35,6 @@ _NEXT_ROUTE: Final = re.compile(
     r"(?:^|/)(?:app(/.*)?/route|pages(/api(?:/.*?)?)(?:/index)?)\.[jt]s$"
 )
 _VIEW_BASE: Final = re.compile(r"(?:View|ViewSet|Resource)$")
-
-
-def words_of(name: str) -> str:
-    """`requireAuth` and `require_auth` are both `require auth`."""
-    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+\d*", name)).lower()
 
 
 def is_guard(name: str) -> bool:
