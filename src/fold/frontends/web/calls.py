@@ -24,7 +24,6 @@ from fold.frontends.web.statements import is_place
 from fold.frontends.web.values import (
     CLEAN,
     EVERY_KIND,
-    HTML,
     NORMALIZED,
     NULL,
     UNKNOWN,
@@ -56,6 +55,7 @@ _CLASS_NAME: Final = re.compile(r"[A-Z]\w*")
 
 class Calls(Expressions):
     flows: set[Flow]
+    retyped: set[Flow]  # into responses that were then given another type than HTML
     pending_rules: list[tuple[CallRule, Flow]]  # that another call of the function may excuse
     plain_calls: set[tuple[str, str, str]]  # file, function and callee, where no rule applied
     unknown_calls = 0
@@ -82,7 +82,7 @@ class Calls(Expressions):
         name = f"{holder.path or '?'}.{target.text}" if is_method else callee.path
         name = name.removeprefix("window.")
         meaning = self.modules.knowledge.meaning(self.frame.file.language, name)
-        self._check(meaning, name, node, holder, arguments)
+        pages = self._check(meaning, name, node, holder, arguments)
         self.cleared |= library.asserted(name, holder, arguments).if_true
         self.is_alive &= not _NEVER_RETURNS.fullmatch(name)
         found = (
@@ -93,7 +93,7 @@ class Calls(Expressions):
         )
         if found is None:
             self.unknown_calls += bool(taints_of(arguments.every))
-        return found or (Value(path=f"{name}()"[-200:]) if callee.path else CLEAN)
+        return found or (Value(path=f"{name}()"[-200:], pages=pages) if callee.path else CLEAN)
 
     def _arguments(self, nodes: list[Node]) -> Arguments:
         arguments = Arguments([], {})
@@ -126,12 +126,11 @@ class Calls(Expressions):
             and isinstance(value.constant, str)
             and "html" not in value.text
         ):
-            here = self.frame.file.path, self.frame.name  # the response that it has just made
-            self.flows -= {
-                it
-                for it in self.flows
-                if it.detector == HTML and (it.spot.path, it.spot.function) == here
-            }
+            place = target.parts[0]
+            place = place.parts[0] if place.kind == "member" and place.text == "headers" else place
+            if is_place(place) and (response := self.value(place)).pages:
+                self.retyped |= response.pages
+                self.update(place, replace(response, pages=frozenset()))
         if target.kind == "member" and value.taints:
             name = f"{holder.path or '?'}.{target.text}="
             meaning = self.modules.knowledge.meaning(self.frame.file.language, name)
@@ -140,14 +139,16 @@ class Calls(Expressions):
 
     def _check(
         self, meaning: Meaning, name: str, node: Node, holder: Value, arguments: Arguments
-    ) -> None:
+    ) -> frozenset[Flow]:
+        """Returns the flows into the body of a response."""
+        pages: frozenset[Flow] = frozenset()
         if not (meaning.sinks or meaning.rules):
-            return
+            return pages
         written = dotted(node.parts[0])
         for sink in meaning.sinks:
-            self.report(
-                sink, node, written, sinks.reaching(sink, written, holder, arguments, self.cleared)
-            )
+            reaching = sinks.reaching(sink, written, holder, arguments, self.cleared)
+            flows = self.report(sink, node, written, reaching)
+            pages = pages.union(flows) if sink.form == "body" else pages
         for rule in meaning.rules:
             taints = sinks.applies(rule, holder, arguments, self.cleared)
             if taints is not None:
@@ -157,14 +158,18 @@ class Calls(Expressions):
                 )
                 self.pending_rules.append((rule, flow))
                 if rule.unless_calls:
-                    return
+                    return pages
         self.plain_calls.add((self.frame.file.path, self.frame.name, name))
+        return pages
 
-    def report(self, sink: Sink, node: Node, callee: str, taints: Iterable[Taint]) -> None:
+    def report(self, sink: Sink, node: Node, callee: str, taints: Iterable[Taint]) -> list[Flow]:
         shown = ".".join(callee.replace("?.", "").split(".")[-2:])
-        for taint in taints:
-            flow = Flow(self.spot(node), sink.detector, shown, taint.origin[0], taint.steps)
-            self.flows.add(replace(flow, is_minor=sink.minor))
+        flows = [
+            Flow(self.spot(node), sink.detector, shown, it.origin[0], it.steps, is_minor=sink.minor)
+            for it in taints
+        ]
+        self.flows.update(flows)
+        return flows
 
     def _as_known(
         self, path: str, meaning: Meaning, node: Node, holder: Value, given: Arguments, is_own: bool
@@ -215,13 +220,13 @@ class Calls(Expressions):
         types += (
             arguments.positional if target.text in ("type", "contentType", "attachment") else []
         )
-        if not types or "html" in types[0].text:
+        if not types:
             return response
         while target.parts and target.kind != "name":
             target = target.parts[0]
-        plain = Value(path=f"{RESPONSE}-without-html")
-        self.update(target, plain)
-        return plain
+        typed = replace(response, is_plain="html" not in types[0].text)
+        self.update(target, typed)
+        return typed
 
     def _with_callbacks(
         self, name: str, node: Node, holder: Value, arguments: Arguments
@@ -321,7 +326,7 @@ class Calls(Expressions):
     ) -> None:
         for name, value, place in zip(_names(closure, given[0]), given, places, strict=False):
             now = frame.variables.get(name)
-            is_changed = now is not None and value is not None and now.held != value.held
+            is_changed = now and value and _contents(now) != _contents(value)
             if now and is_changed and name not in frame.rebound and is_place(place):
                 self.update(place, now)
 
@@ -406,5 +411,12 @@ def _names(closure: Closure, receiver: Value | None) -> list[str]:
     return names if receiver is not None and names else ["", *names]
 
 
+def _contents(value: Value) -> object:
+    return value.held, value.pages, value.is_plain
+
+
 def _is_telling(value: Value) -> bool:
-    return bool(value.code or value.fields or value.items) or value.path in (REQUEST, RESPONSE)
+    return bool(value.code or value.fields or value.items or value.pages) or value.path in (
+        REQUEST,
+        RESPONSE,
+    )

@@ -52,7 +52,8 @@ class _Finder(Calls):
         self.modules = modules
         self.frame = file.frame
         self.flows, self.pending_rules, self.plain_calls = set(), [], set()
-        self.closures, self.stack = [], []
+        self.closures, self.stack, self.retyped = [], [], set()
+        self._sent_as_html: set[Flow] = set()
         self._file = file
         self._budget = _MOST_STEPS_OF_A_FILE
         self._cut_short: list[str] = []
@@ -70,6 +71,7 @@ class _Finder(Calls):
                 if id(node) not in done:
                     done.add(id(node))
                     self._attempt(code, route)
+        self.flows -= self.retyped - self._sent_as_html
         for rule, flow in self.pending_rules:
             here = flow.spot.path, flow.spot.function
             calls = [call[2] for call in self.plain_calls if call[:2] == here]
@@ -124,6 +126,8 @@ class _Finder(Calls):
             given, is_page = self._script_arguments(node, parameters, route is not None), False
         frame = self.enter(closure, receiver, Arguments(given, {}) if given else NO_ARGUMENTS)
         self.frame = frame
+        for value, _, _ in frame.returns:
+            self._sent_as_html |= (value.items or (value,))[0].pages
         for value, statement, _ in frame.returns if is_page else ():
             taints = [it for body in body_of(value) for it in body.taints if HTML not in it.safe]
             self.report(_RETURNED_PAGE, statement, "", taints)

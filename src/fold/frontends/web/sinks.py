@@ -95,7 +95,7 @@ def reaching(
     if sink.form == "program":
         values = _run_as_code(values, arguments)
     elif sink.form == "body":
-        values = body_of(values[0])
+        values = [] if holder.is_plain else body_of(values[0])
     elif sink.form == "sql":
         names = written, f"{holder.path}.{written.rpartition('.')[2]}"
         is_database = any(map(_DATABASE_CALL.search, names))

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from fold.ir.outline import Spot
+from fold.ir.web import Flow
 
 if TYPE_CHECKING:
     from fold.frontends.web.scopes import Class, Code
@@ -67,6 +68,8 @@ class Value(Struct, eq=False):
     classes: "tuple[Class, ...]" = ()  # that it is an instance of
     if_true: Cleared = frozenset()
     if_false: Cleared = frozenset()
+    pages: frozenset[Flow] = frozenset()  # of a response: the flows into it while its type is HTML
+    is_plain: bool = False  # of a response: what it sends from now on is not HTML
 
     @property
     def every_taint(self) -> Taints:
@@ -224,6 +227,8 @@ def joined(first: Value, second: Value, depth: int = 0) -> Value:
         classes=tuple(dict.fromkeys(first.classes + second.classes))[: 2 * _MOST_CONSTANTS],
         if_true=_common(first.if_true, first.truth is False, second.if_true, second.truth is False),
         if_false=_common(first.if_false, bool(first.truth), second.if_false, bool(second.truth)),
+        pages=first.pages | second.pages,
+        is_plain=first.is_plain and second.is_plain,
     )
     one, other = shaped[0], shaped[-1]
     if depth >= _DEEPEST:
