@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 
 import fold
+from fold.evaluate.corpora import Request, benchmark_python
+from fold.frontends.web.parsing import read_module
 from fold.model.secrets import find_secrets, masked
 
 FIXTURES = sorted((Path(__file__).parent / "fixtures" / "web").glob("*.txt"))
@@ -156,3 +158,19 @@ def test_a_settings_file_can_be_scanned_alone(project):
     project.write("app.yml", "debug: false\n")
     assert json.loads(project.run("scan", "app.yml", "--format=json").stdout)["findings"] == []
     assert "run `fold review`" in project.error("scan", "--detectors", "weak-test")
+
+
+def test_the_benchmark_counts_no_case_as_clean_that_was_not_analysed(project, monkeypatch):
+    def read_or_fail(path, data):
+        if "lost" in path:
+            raise MemoryError
+        return read_module(path, data)
+
+    monkeypatch.setattr("fold.pipeline.web.read_module", read_or_fail)
+    project.write("expectedresults-0.1.csv", "kept,cmdi,false\nlost,cmdi,false\n")
+    for name in ("kept", "lost"):
+        project.write(f"testcode/{name}.py", "A = 1\n")
+    result = benchmark_python.run(Request(project.root, processes=1), lambda *_: None)
+    assert result.document["groups"]["all"]["safe"] == 1
+    assert [Path(it.path).name for it in result.document["gaps"]] == ["lost.py"]
+    assert "lost.py" in result.text

@@ -12,6 +12,7 @@ from fold.model.options import ScanOptions
 from fold.model.text import decode_text
 from fold.pipeline.run import Progress
 from fold.pipeline.scan import Scan
+from fold.report.wording import counted, printable, subject_of
 
 _DETECTORS: Final = {
     "sqli": "sql-injection",
@@ -40,12 +41,17 @@ def run(request: Request, progress: Progress) -> Result:
     )
     report = Scan(options, None, progress).run()
     hits = {(it.detector, Path(step.path).stem) for it in report.findings for step in it.trace}
+    coverage = report.coverage
+    gaps = [*coverage.failed, *coverage.degraded, *coverage.cut_short, *coverage.left_out]
+    unseen = {Path(gap.path).stem for gap in gaps}
     counts: dict[str, Counter[str]] = {
         it: Counter() for it in (*_DETECTORS.values(), *_HALVES, "all")
     }
     wrong = []
     for name, category, label in cases:
         is_hit, is_real = (_DETECTORS[category], name) in hits, label == "true"
+        if name in unseen and not (is_hit or is_real):
+            continue  # silence about it shows nothing
         half = _HALVES[hashlib.sha256(name.encode()).digest()[0] & 1]
         for group in (_DETECTORS[category], half, "all"):
             counts[group]["vulnerable" if is_real else "safe"] += 1
@@ -58,5 +64,7 @@ def run(request: Request, progress: Progress) -> Result:
         for group, it in counts.items()
     ]
     groups = {group: {key: it[key] for key in _COLUMNS} for group, it in counts.items()}
-    document = {"schema_version": 1, "groups": groups, "wrong": wrong}
-    return Result(document, "\n".join([*lines, *wrong]) + "\n")
+    document = {"schema_version": 1, "groups": groups, "wrong": wrong, "gaps": gaps}
+    lines += [*wrong, f"Not analysed in full: {counted(len({it.path for it in gaps}), 'file')}"]
+    lines += [printable(f"  {subject_of(gap)}: {gap.reason}") for gap in gaps]
+    return Result(document, "\n".join(lines) + "\n")
