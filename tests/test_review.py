@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 import fold
 from fold.model.review import LEVELS
 from fold.report.markdown import block, code, plain, prose
+from fold.review import exported
 from fold.review.kinds import kind_of
 from fold.review.score import KINDS, Signals
 
@@ -443,3 +444,113 @@ def test_a_function_that_runs_uncalled_is_no_harmless_helper(repo):
     early = "__attribute__((constructor)) static void early(void) { __builtin_trap(); }\n"
     review = repo.after({"a.c": HALF}, {"a.c": same + early})
     assert {"equivalent", "behaviour"} <= set(kinds(review))
+
+
+def shown_in_reports(review, text):
+    return all(text in fold.render_review(review, it) for it in ("text", "markdown", "sarif"))
+
+
+def test_gaps_in_untouched_files_are_shown(repo):
+    before = {"a.c": HALF, "broken.c": '#include "lost.h"\n', "huge.c": "int n;\n" * 200_000}
+    review = repo.after(before, {"a.c": HALF.replace("2", "3")})
+    assert [it.path for it in review.coverage.degraded] == ["broken.c"]
+    assert shown_in_reports(review, "broken.c")
+    assert shown_in_reports(review, "huge.c")
+
+
+def test_headers_beyond_the_limit_are_counted_and_included_ones_come_first(repo, monkeypatch):
+    monkeypatch.setattr(exported, "_MOST_BORROWED", 2)
+    source = '#include "out/z/built.h"\n' + HALF
+    repo.commit({".gitignore": "out\n", "a.c": source})
+    for name in ("a.h", "b.h", "c.h", "z/built.h"):
+        repo.write(f"out/{name}", "#define TWO 2\n")
+    repo.write("a.c", source.replace("2", "TWO"))
+    review = repo.review()
+    assert (kinds(review), review.coverage.degraded) == (["equivalent"], [])
+    assert shown_in_reports(review, "2 of 4 headers")
+
+
+def test_a_change_of_mode_alone_is_seen_unless_git_ignores_modes(repo):
+    repo.commit({"run.sh": "echo a\n", "notes.md": "A\n"})
+    for name in ("run.sh", "notes.md"):
+        (repo.root / name).chmod(0o755)
+    assert [it.message for it in evidence(repo.review(), "moved")] == ["it becomes executable"] * 2
+    repo.git("config", "core.fileMode", "false")
+    os.utime(repo.root / "run.sh", (1, 1))
+    assert kinds(repo.review()) == ["empty"]
+
+
+@pytest.mark.parametrize(
+    ("beside", "first"),
+    [
+        ({}, "not-analysed"),
+        ({"README.md": "A\n", "src/a.js": "// Once.\nrun(1);\n"}, "not-analysed"),
+        ({"yarn.lock": "a@2\n"}, "generated"),
+        ({"src/a.js": "run(2);\n"}, "behaviour"),
+    ],
+)
+def test_built_code_is_low_only_beside_what_may_build_it(repo, beside, first):
+    before = {"src/a.js": "run(1);\n", "dist/a.js": "run(1);\n"}
+    found = kinds(repo.after(before, {"dist/a.js": "run(2);\n", **beside}))
+    assert (found[0], "generated" in found) == (first, first != "not-analysed")
+
+
+ADMIN, GUEST = {"name": "ann", "role": "admin"}, {"name": "bob", "role": "guest"}
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "level"),
+    [
+        ("users.json", [GUEST], [GUEST | {"role": "admin"}], "high"),
+        (
+            "users.json",
+            [ADMIN, GUEST],
+            [ADMIN | {"role": "guest"}, GUEST | {"role": "admin"}],
+            "high",
+        ),
+        ("users.json", [ADMIN], [GUEST, ADMIN | {"city": "Bern"}], "low"),
+        ("users.json", {"bob": {"isAdmin": False}}, {"bob": {"isAdmin": True}}, "high"),
+        ("plans.json", {"permissions": ["read"]}, {"permissions": ["read", "write"]}, "high"),
+        (
+            "plans.json",
+            {"permissions": ["read", "write"]},
+            {"permissions": ["write", "read"]},
+            "low",
+        ),
+        ("config/roles.json", {"guest": ["read"]}, {"guest": ["*"]}, "high"),
+        ("roles.json", {"guest": {"label": "Guest"}}, {"guest": {"label": "Visitor"}}, "low"),
+        ("chat.json", [{"role": "user"}], [{"role": "assistant"}], "low"),
+        ("tests/users.json", [GUEST], [GUEST | {"role": "admin"}], "low"),
+    ],
+)
+def test_data_that_grants_rights_is_authorization(repo, path, old, new, level):
+    assert repo.after({path: json.dumps(old)}, {path: json.dumps(new)}).level == level
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "message"),
+    [
+        (
+            "include/a.h",
+            "struct Box { int kept; int last; };",
+            "struct Box { int kept; char flag; int last; };",
+            "`Box` gains `char flag`, moves `last`, and goes from 8 to 12 bytes",
+        ),
+        (
+            "include/a.h",
+            "struct Box { int kept; int (*f)(int, int); };",
+            "struct Box { int kept; int (*f)(int); };",
+            "`Box` loses `int (*)(int, int) f`, and gains `int (*)(int) f`",
+        ),
+        (
+            "src/lib.rs",
+            "pub struct Box { pub kept: Map<u8, u8>, pub size: u8 }",
+            "pub struct Box { pub kept: Map<u8, u8>, pub size: u16 }",
+            "`Box` loses `pub size: u8`, and gains `pub size: u16`",
+        ),
+    ],
+)
+def test_a_layout_shows_only_what_changed(repo, path, old, new, message):
+    [shown] = evidence(repo.after({path: old}, {path: new}), "public-api")
+    assert shown.message == message
+    assert "kept" in shown.values["old"]

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sized
 from typing import Final
 
-from fold.model.finding import Finding
+from fold.model.finding import Finding, Report
 from fold.model.review import Exhibit, Review
 from fold.report.markdown import LONGEST_COMMENT, block, code, plain, prose
 from fold.report.text import Writer
-from fold.report.wording import counted, printable
+from fold.report.wording import counted, gap_groups, printable, subject_of
 
 _MOST_EXHIBITS: Final = 5
 _MOST_FINDINGS: Final = 25
@@ -27,12 +27,14 @@ def _place(exhibit: Exhibit) -> str:
 
 
 def _limits(review: Review) -> list[tuple[str, str]]:
+    """The changed files come first. A fault of the change may show in any of the others."""
     found = [(it.path, f"{it.analysis}: {it.note}") for it in review.files if it.note]
-    changed = {it.path for it in review.files}
+    noted = {path for path, _ in found}
     return found + [
-        (gap.path, f"failed: {gap.reason}")
-        for gap in review.coverage.failed
-        if gap.path not in changed
+        (subject_of(gap), f"{group.title.lower()}: {gap.reason}")
+        for group in gap_groups(Report(coverage=review.coverage))
+        for gap in group.gaps
+        if gap.path not in noted and gap not in review.coverage.stale_suppressions
     ]
 
 

@@ -41,6 +41,7 @@ class FileChange:
         self.skipped = ""  # why its contents are not looked at
         entries = [base.entries.get(old_path or ""), head.entries.get(path or "")]
         modes = [entry.mode for entry in entries if entry]
+        self.modes = modes[0], modes[-1]
         self.is_same = all(entries) and len({entry.blob for entry in entries if entry}) == 1
         if SUBMODULE in modes or SYMLINK in modes[-1:]:
             self.kind, self.skipped = (

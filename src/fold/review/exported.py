@@ -11,10 +11,13 @@ from typing import Final
 
 from msgspec.structs import replace
 
+from fold.model.finding import Gap
 from fold.model.options import ScanOptions
 from fold.model.paths import LARGEST_FILE, is_test
 from fold.pipeline.database import DATABASE_NAME, SOURCE_SUFFIXES, find_database, read_database
 from fold.pipeline.flags import with_paths
+from fold.pipeline.selection import is_selected
+from fold.pipeline.texts import is_own
 from fold.pipeline.tree import HEADER_SUFFIXES
 from fold.review.context import Context
 from fold.review.git import SUBMODULE
@@ -30,7 +33,9 @@ def export_c(context: Context, snapshot: Snapshot, folder: Path, changed: set[st
     """Returns the options for a scan from inside the folder."""
     paths = [path for path in snapshot.files if language_of(path) == "c"]
     snapshot.prefetch(paths)
-    paths = [it for it in paths if not _is_source(it) or len(snapshot.read(it)) <= LARGEST_FILE]
+    huge = [it for it in paths if _is_source(it) and len(snapshot.read(it)) > LARGEST_FILE]
+    gaps = [Gap(it, "larger than 1 MiB") for it in huge if is_own(it) and it not in changed]
+    paths = [it for it in paths if it not in huge]
     includes = {it for path in paths for it in _INCLUDE.findall(snapshot.read(path))}
     names = {os.fsdecode(name) for _, name in includes}
     included = [it for it in snapshot.files if posixpath.basename(it) in names]
@@ -38,7 +43,7 @@ def export_c(context: Context, snapshot: Snapshot, folder: Path, changed: set[st
     quoted = {os.fsdecode(name) for mark, name in includes if mark == b'"'}
     has_submodules = any(entry.mode == SUBMODULE for entry in snapshot.entries.values())
     if has_submodules or quoted.difference(map(posixpath.basename, included)):
-        _borrow_headers(context, folder)
+        gaps += _borrow_headers(context, folder, names)
     options = replace(context.options, paths=["."], binary=[], compile_db=None)
     options.compiler_flags = _moved(context.options.compiler_flags, ".", context.root, folder)
     given = Path(context.options.compile_db or context.root)
@@ -46,7 +51,11 @@ def export_c(context: Context, snapshot: Snapshot, folder: Path, changed: set[st
     if database is not None and _write_database(database, context.root, folder):
         options.paths += sorted(it for it in changed.intersection(paths) if _is_source(it))
     else:
-        options.exclude = [*options.exclude, *map(glob.escape, _repeats(snapshot, paths, changed))]
+        repeats = _repeats(snapshot, paths, changed)
+        options.exclude = [*options.exclude, *map(glob.escape, repeats)]
+        gaps += [Gap(it, "it compiles other units again") for it in repeats if is_own(it)]
+    if snapshot is context.head:
+        context.coverage.left_out += [it for it in gaps if is_selected(it.path, context.options)]
     return options
 
 
@@ -66,21 +75,22 @@ def _is_source(path: str) -> bool:
     return posixpath.splitext(path)[1] in SOURCE_SUFFIXES
 
 
-def _borrow_headers(context: Context, folder: Path) -> None:
+def _borrow_headers(context: Context, folder: Path, included: set[str]) -> list[Gap]:
     """Those that git does not hold: configured, generated, or in a submodule."""
-    count = 0
+    found = []
     for here, subfolders, names in os.walk(context.root):
-        subfolders[:] = sorted(it for it in subfolders if it[0] != "." and it != "node_modules")
+        subfolders[:] = [it for it in subfolders if it[0] != "." and it != "node_modules"]
         for name in (it for it in names if os.path.splitext(it)[1] in HEADER_SUFFIXES):
             source = Path(here, name)
             path = source.relative_to(context.root).as_posix()
             is_tracked = path in context.base.entries or path in context.head.entries
             if not is_tracked and not source.is_symlink() and os.access(source, os.R_OK):
-                (folder / path).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(source, folder / path)
-                count += 1
-        if count > _MOST_BORROWED:
-            return
+                found.append((name not in included, path))
+    for _, path in sorted(found)[:_MOST_BORROWED]:
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(context.root / path, folder / path)
+    reason = f"only {_MOST_BORROWED:,} of {len(found):,} headers that git does not hold were read"
+    return [Gap(".", reason)] if len(found) > _MOST_BORROWED else []
 
 
 def _moved(flags: list[str], directory: str, root: Path, folder: Path) -> list[str]:

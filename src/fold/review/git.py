@@ -11,6 +11,8 @@ from fold.pipeline.git import revision_of, run_git
 
 SUBMODULE: Final = "160000"
 SYMLINK: Final = "120000"
+PLAIN: Final = "100644"
+EXECUTABLE: Final = "100755"
 
 _MAIN_LINES: Final = ("origin/HEAD", "origin/main", "origin/master", "main", "master", "trunk")
 _DEEPEN: Final = "run `git fetch --unshallow`, or check out with `fetch-depth: 0`"
@@ -112,9 +114,10 @@ class Repository:
         records = (it.partition("\t") for it in self._records("ls-files", "-sz"))
         return {path: Entry(*details.split()[:2]) for details, _, path in records}
 
-    def touched(self) -> list[str]:
-        """Tracked files that may differ from the index."""
-        return self._records("diff-files", "--name-only", "-z", "--ignore-submodules=dirty")
+    def touched(self) -> dict[str, str]:
+        """Tracked files that may differ from the index, with their modes as git sees them."""
+        records = self._records("diff-files", "--raw", "-z", "--ignore-submodules=dirty")
+        return {path: it.split()[1] for it, path in zip(records[::2], records[1::2], strict=True)}
 
     def untracked(self) -> list[str]:
         return self._records("ls-files", "-oz", "--exclude-standard")

@@ -29,7 +29,10 @@ _PRIVATE_NAME: Final = re.compile(
     r"(?i)(?:^|[/_.-])(?:internal|private|priv|detail|impl|examples?)s?(?:[/_.-])"
 )
 _EXPORT_MARK: Final = re.compile(rb"(?m)^[ \t]*\w*(?:_API|EXPORT|_PUBLIC|[A-Z_]EXTERN)\b[ (]")
+_LAYOUT: Final = re.compile(r"(?P<head>[^{]*?) ?\{(?P<body>.*)\}(?: of (?P<size>\d+) bytes)?")
+_OFFSET: Final = re.compile(r"(.+?)(?: at ([\d.e+]+))?")
 _MOST_HEADERS: Final = 24
+_MOST_MEMBERS: Final = 4
 _LONGEST_DESCRIPTION: Final = 300
 
 
@@ -127,6 +130,48 @@ def _visible(words: list[str]) -> str:
     return re.sub(r" (?=[,:()<>\[\];])|(?<=[(<\[&]) |(?<=::) ", "", text)
 
 
+def _members(body: str) -> dict[str, str]:
+    """Each with its offset, if that is known."""
+    parts, depth = [""], 0
+    for token in re.findall(r"->|<<|.", body):
+        depth += (token in "([{<") - (token in ")]}>")
+        if token in ";," and not depth:
+            parts.append("")
+        else:
+            parts[-1] += token
+    found = (_OFFSET.fullmatch(it.strip()) for it in parts)
+    return {it[1]: it[2] for it in found if it}
+
+
+def _difference(old: str, new: str) -> str:
+    """Of two layouts, only the members that differ."""
+    one, other = _LAYOUT.fullmatch(old), _LAYOUT.fullmatch(new)
+    parts = []
+    if one and other:
+        before, after = _members(one["body"]), _members(other["body"])
+        kept = [it for it in before if it in after]
+        order = zip(kept, (it for it in after if it in before), strict=True)
+        moved = [it for it, now in order if it != now or before[it] != after[it]]
+        changes = {
+            "loses": [it for it in before if it not in after],
+            "gains": [it for it in after if it not in before],
+            "moves": [it.partition(": ")[0].split()[-1] for it in moved],
+        }
+        parts = [f"{verb} {_some(members)}" for verb, members in changes.items() if members]
+        if one["head"] != other["head"]:
+            parts.append(f"is declared `{other['head']}` instead of `{one['head']}`")
+        if one["size"] and other["size"] and one["size"] != other["size"]:
+            parts.append(f"goes from {one['size']} to {other['size']} bytes")
+    if not parts:
+        return f"was `{old[:_LONGEST_DESCRIPTION]}` and is `{new[:_LONGEST_DESCRIPTION]}`"
+    return ", and ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))
+
+
+def _some(members: list[str]) -> str:
+    shown = ", ".join(f"`{it[:_LONGEST_DESCRIPTION]}`" for it in members[:_MOST_MEMBERS])
+    return shown + f" and {len(members) - _MOST_MEMBERS} more" * (len(members) > _MOST_MEMBERS)
+
+
 def compare_interfaces(context: Context, old: Interface, new: Interface) -> None:
     add = context.signals.add
     for name in sorted({*old, *new}):
@@ -136,14 +181,8 @@ def compare_interfaces(context: Context, old: Interface, new: Interface) -> None
             [it for it in after if it not in before],
         )
         if lost and gained:
-            was, now = lost[0][:_LONGEST_DESCRIPTION], gained[0][:_LONGEST_DESCRIPTION]
-            add(
-                "public-api",
-                *after[gained[0]],
-                f"`{name}` was `{was}` and is `{now}`",
-                old=lost[0],
-                new=gained[0],
-            )
+            message = f"`{name}` {_difference(lost[0], gained[0])}"
+            add("public-api", *after[gained[0]], message, old=lost[0], new=gained[0])
         elif lost:
             add("public-api", before[lost[0]][0], 0, f"`{name}` is removed", old=lost[0])
         elif gained:

@@ -54,7 +54,11 @@ def _compare_findings(context: Context, found: list[list[Finding]], runs: list[R
     ]
     context.compare([] if (".", None) in unseen else old, found[1])
     coverage = runs[1].coverage
-    coverage.left_out = [gap for gap in coverage.left_out if gap.path in context.by_path]
+    coverage.left_out = [
+        gap
+        for gap in coverage.left_out
+        if gap.path in context.by_path or not gap.reason.startswith("vendored")
+    ]
     context.coverage.absorb(coverage)
 
 

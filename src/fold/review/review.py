@@ -5,6 +5,7 @@ import functools
 import os
 import re
 import tempfile
+from collections import Counter
 from pathlib import Path
 from typing import Any, Final, final
 
@@ -13,7 +14,7 @@ from msgspec.structs import astuple, replace
 from fold.detectors.registry import select
 from fold.detectors.security.web.hardcoded_secret import HardcodedSecret
 from fold.ir.web import Facts, Route
-from fold.model.finding import CONFIDENCES, Finding, Gap
+from fold.model.finding import CONFIDENCES, Coverage, Finding, Gap
 from fold.model.ids import digest
 from fold.model.paths import LARGEST_FILE, is_test
 from fold.model.review import Review, ReviewedFile, level_of
@@ -22,11 +23,11 @@ from fold.pipeline.run import Progress
 from fold.pipeline.selection import is_selected
 from fold.pipeline.texts import is_own, secrets_in
 from fold.report.masking import without_secrets
-from fold.review import decay, schemas, web
+from fold.review import decay, grants, schemas, web
 from fold.review.change import FileChange
 from fold.review.context import Context
 from fold.review.edits import EditedFile
-from fold.review.git import Repository
+from fold.review.git import EXECUTABLE, PLAIN, Repository
 from fold.review.kinds import WEB, language_of
 from fold.review.lexical import Lexical
 from fold.review.settings import options_for
@@ -37,6 +38,10 @@ _HARMLESS: Final = frozenset({"docs", "asset", "lock", "metadata"})
 _REASON_OF_KIND: Final = {"test": "tests", "config": "configuration", "submodule": "configuration"}
 _REASON_OF_DETECTOR: Final = {"clone": "duplicate"} | {
     name: name for name in ("complexity", "weak-test", "missing-test")
+}
+_MODES: Final = {
+    (PLAIN, EXECUTABLE): "it becomes executable",
+    (EXECUTABLE, PLAIN): "it is no longer executable",
 }
 _FOUND_BY_PATH: Final = re.compile(r"(?:^|/)middleware\.[jt]s$")  # by Next.js
 _SHORTEST_SECRET: Final = 8  # to be masked in other text; a shorter one may be any word
@@ -62,10 +67,13 @@ class _Reviewer:
         self._context = context
         self._add = context.signals.add
         self._files: dict[str, ReviewedFile] = {}
+        self._made: list[ReviewedFile] = []  # generated or minified code
+        self._may_rebuild = False  # something changes that such code may be made from
 
     def review(self) -> Review:
         context = self._context
         code = [change for change in context.changes if self._classify(change)]
+        self._generated()
         self._secrets()
         if scripts := [change for change in code if change.language in WEB]:
             self._scripts(scripts)
@@ -90,32 +98,50 @@ class _Reviewer:
         note = change.skipped or ("vendored or excluded" if is_foreign and change.language else "")
         if note:
             entry.analysis, entry.note = "skipped", note
+        if len(set(change.modes)) > 1:
+            self._add("moved", path, 0, _MODES.get(change.modes, "its mode changes"))
+        if change.is_same and not old_path:
+            return False
         if kind in _HARMLESS:
+            self._may_rebuild |= kind == "lock"
             self._add(kind, path, 0, f"it is {status}")
         elif change.is_same:
             # Tools find their settings by path, so a move turns them on or off.
             is_placed = kind == "config" or any(map(_FOUND_BY_PATH.search, _paths_of([change])))
-            reason = "configuration" if old_path and is_placed else "moved"
-            self._add(reason, path, 0, f"it was `{old_path}`" if old_path else "its mode changes")
-            return bool(old_path and change.language and not note)
+            self._add("configuration" if is_placed else "moved", path, 0, f"it was `{old_path}`")
+            return bool(change.language and not note)
         elif note:
             # A mark that the change itself adds does not make written code harmless.
             was_written = status != "deleted" and not change.was_skipped
             is_made = note in ("minified", "generated") and not was_written
             reason = "generated" if is_made else "not-analysed"
             reason = "data" if kind == "data" else _REASON_OF_KIND.get(kind, reason)
-            self._add(reason, path, 0, f"it is {status}, and {note}")
+            if reason == "generated" and status != "deleted":
+                self._made.append(entry)
+            else:
+                self._add(reason, path, 0, f"it is {status}, and {note}")
         elif is_only_layout(change):
             self._add("formatting", path, change.first_line, "its code is the same")
             return bool(old_path and change.language)
         elif is_only_metadata(change):
+            self._may_rebuild = True  # for a release
             self._add(
                 "metadata", path, change.first_line, "only what describes the package changes"
             )
         else:
+            self._may_rebuild |= kind != "test"
             self._by_kind(change, entry)
             return bool(change.language)
         return False
+
+    def _generated(self) -> None:
+        """It is harmless only as the echo of another change."""
+        for entry in self._made:
+            message = f"it is {entry.status}, and {entry.note}"
+            if self._may_rebuild:
+                self._add("generated", entry.path, 0, message)
+            else:
+                self._add("not-analysed", entry.path, 0, f"{message}, but no source changes")
 
     def _by_kind(self, change: FileChange, entry: ReviewedFile) -> None:
         signals, kind, path = self._context.signals, change.kind, change.path
@@ -124,6 +150,8 @@ class _Reviewer:
             schemas.review_migration(signals, change)
         if kind == "source" or (kind == "schema" and change.status != "added"):
             schemas.review_models(signals, change)
+        if kind in ("data", "config"):
+            grants.review_grants(signals, change)
         if kind == "contract":
             schemas.review_contract(signals, change)
         elif kind == "config":
@@ -262,11 +290,13 @@ class _Reviewer:
                 "resolved", finding.location.path, 0, finding.message, detector=finding.detector
             )
         coverage = context.coverage
-        for gap in (*coverage.cut_short, *coverage.degraded, *coverage.left_out, *coverage.failed):
-            if gap.path in self._files:
-                entry = self._files[gap.path]
+        seen: Counter[str] = Counter()
+        for gap in _gaps_of(coverage):
+            if entry := self._files.get(gap.path):
                 entry.analysis = "skipped" if gap in coverage.failed else "capped"
                 entry.note = f"{gap.function}: {gap.reason}" if gap.function else gap.reason
+                entry.note += f" (and {seen[gap.path]:,} more)" if seen[gap.path] else ""
+                seen[gap.path] += 1
         listed = {gap.path for gap in coverage.left_out}
         coverage.left_out += [
             Gap(it.path, it.note)
@@ -321,13 +351,18 @@ class _Reviewer:
             }
             for step in finding.trace:
                 step.message, step.function = cleaned(step.message), cleaned(step.function)
-        for gap in (*review.coverage.degraded, *review.coverage.failed):
+        for gap in _gaps_of(review.coverage):
             gap.reason = cleaned(gap.reason)
         for file in review.files:
             file.note = cleaned(file.note)
         for lines in review.excerpts.values():
             lines.update({number: cleaned(line) for number, line in lines.items()})
         return review
+
+
+def _gaps_of(coverage: Coverage) -> list[Gap]:
+    """The worst come last."""
+    return [*coverage.cut_short, *coverage.degraded, *coverage.left_out, *coverage.failed]
 
 
 def _paths_of(changes: list[FileChange]) -> set[str]:

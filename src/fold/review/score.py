@@ -28,7 +28,7 @@ KINDS: Final = {
     "data": (25, "Data files change"),
     "equivalent": (15, "A function is proved equivalent to its old self"),
     "tests": (12, "Tests change"),
-    "moved": (12, "Files are renamed, or change only their mode"),
+    "moved": (12, "Files are renamed, or change their mode"),
     "generated": (12, "Generated or minified files change"),
     "lock": (10, "Lock files change"),
     "metadata": (6, "Package metadata changes"),

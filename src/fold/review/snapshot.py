@@ -12,7 +12,7 @@ from fold.model.errors import FoldError
 from fold.model.paths import LARGEST_FILE
 from fold.model.text import decode_text
 from fold.pipeline.git import blob_name
-from fold.review.git import SUBMODULE, SYMLINK, Entry, Repository
+from fold.review.git import EXECUTABLE, PLAIN, SUBMODULE, SYMLINK, Entry, Repository
 
 _LARGEST_READ: Final = 16 * LARGEST_FILE
 _TOO_LARGE: Final = b"\n" * (LARGEST_FILE + 1)  # stands for a file that is not read
@@ -85,8 +85,8 @@ def _working_tree(repository: Repository, blobs: dict[str, bytes]) -> dict[str, 
     def name_of(data: bytes) -> str:
         return blob_name(data, repository.hash_name)
 
-    entries = repository.index()
-    for path in {*repository.touched(), *repository.untracked()}:
+    entries, modes = repository.index(), repository.touched()
+    for path in {*modes, *repository.untracked()}:
         known, file = entries.pop(path, None), repository.root / path
         try:
             status = file.lstat()
@@ -97,10 +97,10 @@ def _working_tree(repository: Repository, blobs: dict[str, bytes]) -> dict[str, 
             # An empty file that git does not know may be where the shell sends this review.
             elif stat.S_ISREG(status.st_mode) and (known or status.st_size):
                 data = file.read_bytes() if status.st_size <= _LARGEST_READ else _TOO_LARGE
+                mode = modes.get(path) or (EXECUTABLE if status.st_mode & stat.S_IXUSR else PLAIN)
                 if known and known.blob == name_of(data.replace(b"\r\n", b"\n")):
-                    entries[path] = known
+                    entries[path] = Entry(mode, known.blob)
                 else:
-                    mode = "100755" if status.st_mode & stat.S_IXUSR else "100644"
                     entries[path] = Entry(mode, name_of(data))
                     blobs[entries[path].blob] = data
         except (FileNotFoundError, NotADirectoryError):

@@ -53,7 +53,7 @@ def is_only_layout(change: FileChange) -> bool:
             tokens_of("\n".join([*it, ""]), change.language == "rust")[0] for it in versions
         )
         return old == new
-    before, after = (_document(change.path, it) for it in versions)
+    before, after = (document_of(change.path, it) for it in versions)
     if before is not None and after is not None:
         return before == after
     texts = [without_comments(change.path, it) for it in versions]
@@ -71,7 +71,7 @@ def is_only_layout(change: FileChange) -> bool:
     return old == new
 
 
-def _document(path: str, lines: list[str]) -> object:
+def document_of(path: str, lines: list[str]) -> object:
     try:
         if path.endswith(".toml"):
             return tomllib.loads("\n".join(lines))
@@ -83,7 +83,7 @@ def _document(path: str, lines: list[str]) -> object:
 def is_only_metadata(change: FileChange) -> bool:
     name = posixpath.basename(change.path)
     if name in _MANIFESTS:
-        old, new = (_document(name, it) for it in (change.old_lines, change.lines))
+        old, new = (document_of(name, it) for it in (change.old_lines, change.lines))
         return old is not None and _functional(old) == _functional(new)
     lines = [line for line in (*change.added.values(), *change.removed.values()) if line.strip()]
     matches = [_DESCRIBING_LINE.fullmatch(line) for line in lines]
