@@ -20,12 +20,14 @@ class NullWatcher(Detector):
         if not pointer.leaves & terms.NULL_LEAF or event.detail == events.PASS:
             return
         is_used = logic.less(terms.ZERO, size)
-        if size.origin & terms.OPAQUE and machine.state.path.decide(is_used) is None:
-            is_used = terms.TRUE if pointer.origin & terms.FAILURE else terms.FALSE
+        may_be_empty = size.origin & terms.OPAQUE and machine.state.path.decide(is_used) is None
         for condition, owner, _, leaf in machine.targets(pointer):
             if owner is None and leaf.op == terms.MARK:
                 failure = failure_behind(leaf.info, machine.failures)
-                yield logic.both(condition, is_used), leaf.info, failure
+                if may_be_empty and failure:
+                    yield condition, leaf.info, failure
+                elif not may_be_empty or condition.origin & terms.FAILURE:
+                    yield logic.both(condition, is_used), leaf.info, failure
 
 
 class ZeroTests:
@@ -50,8 +52,10 @@ class ZeroTests:
 
     def admitted(self, value: Term, name: str) -> Verdict | None:
         """A verdict if one of the tests lets a zero through to this point."""
-        for test, cursor in self._tests.get(value, ())[-2:]:
-            if cursor and cursor != name:
+        tests, running = self._tests.get(value, [])[-2:], self._reporter.machine.running_turns
+        has_moved = len({test.turn for test, _ in tests}) == 1  # no other turn tested this value
+        for test, cursor in tests:
+            if cursor and (cursor != name or (has_moved and test.turn not in running)):
                 continue  # `for (p = head; p; …)` tests for the end, and says nothing of `head`
             verdict = self._reporter.policy.contradiction(logic.is_zero(value), test)
             if verdict is not None:

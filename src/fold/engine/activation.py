@@ -32,6 +32,7 @@ class Activation:
         self.block = 0
         self.turn: TurnWatcher | None = None
         self.compared: tuple[ir.Compare, Term, Term] | None = None
+        self.character: tuple[Term, Term] | None = None  # the last that a loop read, and where
 
     def send(self, block: int, state: State) -> None:
         waiting = self.pending.get(block)

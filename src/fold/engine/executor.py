@@ -330,6 +330,8 @@ class Executor:
             value.name = name or "?"
             if value.origin == terms.CALLER_MEMORY and not load.raw:
                 machine.announce(events.VALUE, (value,), name)
+        if kind.size == 1 and pointer.origin & terms.COUNTER:
+            self.active.character = value, pointer
         if kind.is_pointer and load.field:
             self.active.members[load.dest] = load.field
         elif kind.is_pointer and load.address < 0:

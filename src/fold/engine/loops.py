@@ -11,8 +11,10 @@ from fold.engine.arithmetic import add, plus
 from fold.engine.contents import Cells, Contents, Footprint, Unknown, fresh, read_at, with_cell
 from fold.engine.machine import Machine
 from fold.engine.objects import STACK, MemoryObject
+from fold.engine.paths import Path
 from fold.engine.rewriting import substitute
 from fold.engine.state import PathEnded, State, merge
+from fold.engine.strings import end_of_string
 from fold.engine.terms import ZERO, Term, constant
 from fold.ir import instructions as ir
 from fold.ir.cfg import Loop
@@ -31,6 +33,7 @@ _DEEPEST_INPUT: Final = 8
 _MOST_CELLS: Final = 24
 _LAST_COUNTER: Final = 1 << 32
 _LARGEST_RERUN: Final = 120  # instructions of a loop whose bound is known only after its body
+_UNSEEN: Final = terms.UNKNOWN | terms.IMPRECISE  # such text is taken to end within its buffer
 
 Variable = int | tuple[MemoryObject, int]  # a register, or an offset in an object
 
@@ -59,16 +62,19 @@ class _Turn:
         self.may_have_left = False
         # Per counted test that comes after other work: what it says of the turn, and of the last.
         self.late_bounds: list[tuple[Term, Term | None]] = []
+        self.terminators: list[Term] = []  # those of the bounds that the end of a string sets
 
-    def run(self) -> None:
+    def run(self, peeled_from: Path | None = None) -> None:
         active, machine = self.executor.active, self.executor.machine
-        outer = active.turn, machine.turn
+        outer = active.turn, machine.turn, machine.running_turns
         active.turn, machine.turn = self, self.executor.steps
+        machine.running_turns = {**machine.running_turns, machine.turn: peeled_from}
         self.executor.run_schedule(self.loop.schedule)
-        active.turn, machine.turn = outer
+        active.turn, machine.turn, machine.running_turns = outer
 
     def test(self, stays: Term) -> None:
         machine = self.executor.machine
+        machine.loop_tests.add(stays)
         self.is_controlled_by_input |= bool(stays.origin & terms.UNTRUSTED)
         if self.counter is not None:
             sources = [
@@ -78,6 +84,7 @@ class _Turn:
                 machine.input_driven.setdefault(self.counter, sources[0])
             self.counts_turns |= bool(stays.symbols & self.counter.symbols)
             self._bound_counter(machine, stays, self.counter)
+            self._bound_by_terminator(machine, stays, self.counter)
         elif machine.state.path.decide(stays) is None:
             self.may_have_left = True
         elif not self.is_counted and machine.state.path.decide(stays):
@@ -113,6 +120,29 @@ class _Turn:
         if last is not None:
             machine.last_turns.setdefault(counter, last)
 
+    def _bound_by_terminator(self, machine: Machine, stays: Term, counter: Term) -> None:
+        """A loop that a zero character ends has not passed the end of its string."""
+        if self.executor.active.character is None:
+            return
+        value, pointer = self.executor.active.character
+        targets = machine.targets(pointer)
+        if len(targets) != 1 or not stays.symbols & value.symbols:
+            return
+        _, owner, offset, _ = targets[0]
+        start = arithmetic.subtract(offset, counter)
+        if owner is None or owner.extent is None or start.symbols >= counter.symbols:
+            return
+        at_zero = machine.state.path.assume(logic.is_zero(value))
+        if at_zero is None or at_zero.decide(stays) is not False:
+            return
+        contents = machine.state.contents(owner)
+        if value.op == terms.SYMBOL and value.origin & _UNSEEN:
+            end = plus(owner.extent, -1)
+        else:
+            end = end_of_string(contents, start, 1)
+        self.late_bounds.append((logic.at_most(offset, end), None))
+        self.terminators.append(logic.at_most(offset, end))
+
     def _ends_the_turn(self) -> bool:
         """As in `do ... while`, and in every loop that an optimizer has rotated."""
         active = self.executor.active
@@ -140,7 +170,7 @@ def run_loop(executor: "Executor", loop: Loop) -> None:
         if before is not None:
             active.send(loop.header, before.fork(before.path))
         turn = _Turn(executor, loop)
-        turn.run()
+        turn.run(before.path if before else None)
         entry = _header_state(executor, loop)
         if entry is None:
             return
@@ -253,6 +283,9 @@ class _Widening:
                 exits = [
                     s for b, states in active.pending.items() for s in states[earlier.get(b, 0) :]
                 ]
+                # If no turn goes round again, this one was the first.
+                bounds = turn.terminators if back else [logic.is_zero(counter)]
+                machine.assumptions += [(self.entry.path, bound) for bound in bounds]
                 self._finish([*exits, *active.returns[left[0] :]], header, back)
                 return
             for restore in undo:

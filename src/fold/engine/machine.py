@@ -79,6 +79,8 @@ class Machine:
         self.at = 0
         self.inner: tuple[Note, ...] = ()  # set while an obligation of a callee is judged
         self.turn = 0  # tells the turns of loops apart
+        self.running_turns: dict[int, Path | None] = {}  # each with its start, if it is peeled
+        self.loop_tests: set[Term] = set()  # the conditions for staying in a loop
         self.listeners: dict[str, list[Callable[[Event], None]]] = {k: [] for k in events.KINDS}
         self.assumptions: list[tuple[Path, Term]] = []
         self.presumptions: list[Term] = []
@@ -116,7 +118,7 @@ class Machine:
 
     def origin_at(self, site: Site, message: str, failure: str = "", detail: str = "") -> Origin:
         made = Origin(site, self.state.path, message, failure, detail)
-        made.moment = len(self.decisions)
+        made.moment, made.turn = len(self.decisions), self.turn
         return made
 
     def announce(
@@ -296,11 +298,19 @@ class Machine:
                     is_end = logic.equal(offset, end_of_string(contents, ZERO, 1))
                     terminated = logic.either(logic.negate(is_end), logic.is_zero(found))
                     self.assumptions.append((self.state.path, terminated))
+                if found.leaves & terms.UNDEFINED_LEAF and offset.op == CONSTANT and owner.extent:
+                    self._presume_room(condition, owner.extent, offset.value + kind.size)
                 value = found if value is None else logic.choose(condition, found, value)
         if value is None:
             return fresh(kind, terms.UNKNOWN)
         value = self.state.path.simplify(value)
         return fresh(kind, terms.IMPRECISE) if self.turn and self._was_unlinked(value) else value
+
+    def _presume_room(self, reached: Term, extent: Term, size: int) -> None:
+        """What lies past the end of a block, if its opaque count is 0, is not uninitialized."""
+        if extent.is_veiled:
+            fits = logic.either(logic.negate(reached), logic.at_most(constant(size), extent))
+            self.assumptions.append((self.state.path, fits))
 
     def _relate_to_input(self, value: Term, contents: Contents, offset: Term, kind: Scalar) -> None:
         if value.op != terms.SYMBOL and value.op != terms.WRAP:

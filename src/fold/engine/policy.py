@@ -7,6 +7,7 @@ from typing import Final, NamedTuple, final
 
 from fold.engine import arithmetic, logic, terms
 from fold.engine.machine import Machine
+from fold.engine.ordinary import ordinary_values
 from fold.engine.origins import failure_behind
 from fold.engine.paths import Path
 from fold.engine.rewriting import (
@@ -80,10 +81,12 @@ class Policy:
         model: Model | None = answer.model
         if not all(evaluate(part, answer.model) for part in whole):
             model = self.solver.solve([*wanted, *whole]).model
-        modest = [] if model is None else _without_opaque_wraps([*wanted, *literals])
-        if model is None or all(evaluate(part, model) for part in modest):
+        if model is None:
+            return None
+        usual = [it for it in ordinary_values([*wanted, *literals]) if path.decide(it) is None]
+        if all(evaluate(part, model) for part in usual):
             return model
-        return self.solver.solve([*wanted, *whole, *modest]).model
+        return self.solver.solve([*wanted, *whole, *usual]).model
 
     def _may_ask(self) -> bool:
         counts = self.solver.counts
@@ -201,7 +204,7 @@ class Policy:
         if is_answer and not is_expected and not condition.origin & origins and not is_certain:
             return None
         model = self.feasible(witness)
-        if model is None:
+        if model is None or (is_result and not failure and self._is_for_later_turns(source)):
             return None
         if failure and (
             not self._was_noticed(condition) or self._callee_agrees(condition, model, source)
@@ -218,6 +221,19 @@ class Policy:
             return None
         ground = "fallible-call" if is_expected else "program-made"
         return self._verdict(ground, condition, model, source)._replace(is_proved=False)
+
+    def _is_for_later_turns(self, source: Origin) -> bool:
+        """In `if (!is_first) previous->next = …`, an opaque test may know the first turn.
+
+        A value that stays as it is meets the same use again in the symbolic turn.
+        """
+        machine, path = self.machine, self.machine.state.path
+        return any(
+            literal.origin & OPAQUE and literal not in machine.loop_tests
+            for turn, start in machine.running_turns.items()
+            if start is not None and source.turn < turn
+            for literal in path.literals(path.fork_from(start))
+        )
 
     def _is_lone_decision(self, condition: Term, source: Origin, model: Model) -> bool:
         """The program itself provides for the case, and then nothing keeps it from the fault."""
@@ -442,23 +458,6 @@ class Policy:
                 ):
                     return True
         return False
-
-
-def _without_opaque_wraps(conditions: list[Term]) -> list[Term]:
-    """Counts and sizes that the program keeps do not pass 64 bits. Only input may drive them so."""
-    found: list[Term] = []
-    seen: set[Term] = set()
-    pending = conditions[:]
-    while pending:
-        term = pending.pop()
-        if term not in seen and term.origin & OPAQUE:
-            seen.add(term)
-            pending += term.arguments
-            if term.op == terms.WRAP and term.coefficients[0] == 64 and not term.origin & UNTRUSTED:
-                inner = term.arguments[0]
-                if inner.op != terms.SUM or inner.value <= term.high // 2:  # else it subtracts
-                    found.append(logic.at_most(inner, constant(term.high)))
-    return found
 
 
 def _may_limit(atom: Term, holds: bool | None, value: Term, direction: int) -> bool:

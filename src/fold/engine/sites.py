@@ -60,6 +60,7 @@ class Origin:
         "moment",
         "path",
         "site",
+        "turn",
     )
 
     def __init__(
@@ -72,6 +73,7 @@ class Origin:
         self.detail = detail
         self.is_sometimes = False  # a release that a callee makes only for some opaque numbers
         self.moment = 0  # how many decisions were made before it
+        self.turn = 0  # of the loop that made it
         self.inspects: object = None  # set if the failure is a verdict on untrusted input
 
     @property

@@ -2,6 +2,7 @@ from fold.detectors.base import Detector, quoted
 from fold.engine import logic, objects, terms
 from fold.engine.events import Event
 from fold.engine.objects import MemoryObject
+from fold.engine.sites import Origin
 from fold.engine.terms import Term
 
 _NOT_HEAP = {
@@ -33,7 +34,7 @@ class BadFree(Detector):
         for condition, owner, offset, _ in self.machine.targets(event.terms[0]):
             problem = self._problem(event, owner, offset) if owner else ""
             if owner and problem and self.reporter.is_open(self.name, owner):
-                source = owner.origin or self.machine.origin("")
+                source = owner.origin or self._choice_of(condition)
                 if offset.low != offset.high:
                     condition = logic.both(condition, logic.truth(offset))
                 verdict = self.policy.program_made(condition, source, is_result=True)
@@ -43,6 +44,14 @@ class BadFree(Detector):
                     message = f"{subject} is released by `{event.callee}`, but {problem}"
                     verdict = verdict._replace(causes=(source,) if source.message else ())
                     self.reporter.report(self.name, message, verdict, event.name, owner)
+
+    def _choice_of(self, condition: Term) -> Origin:
+        """Static storage is made nowhere, so its story starts where the pointer is chosen."""
+        source = self.machine.origin("")
+        for decision in self.machine.decisions:
+            if decision.condition.symbols & condition.symbols:
+                source.path = decision.path
+        return source
 
     def _problem(self, event: Event, owner: MemoryObject, offset: Term) -> str:
         if owner.kind in _NOT_HEAP:

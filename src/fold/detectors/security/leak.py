@@ -5,9 +5,10 @@ from fold.engine.events import Event
 from fold.engine.machine import Drop, Machine, Survivor
 from fold.engine.objects import MemoryObject
 from fold.engine.origins import marked_cases
+from fold.engine.paths import Path
 from fold.engine.policy import Verdict
 from fold.engine.rewriting import Model, evaluate
-from fold.engine.sites import Site
+from fold.engine.sites import Origin, Site
 from fold.engine.terms import FALSE, TRUE, ZERO, Term
 
 _DROPS_AFTER_REALLOC = 2
@@ -17,6 +18,14 @@ _NOUNS = {"fopen": "stream", "popen": "stream", "opendir": "directory", "open": 
 def _allocation_site(block: MemoryObject) -> object:
     """The same for every turn of a loop."""
     return tuple(block.origin.story()) if block.origin else None
+
+
+def _call_of(source: Origin) -> Path:
+    """Where the function under analysis made the call in which `source` lies."""
+    path, frame = source.path, source.site.frame
+    while frame.caller is not None:
+        path, frame = frame.entry, frame.caller.frame
+    return path
 
 
 class _Reach:
@@ -126,9 +135,13 @@ class Leak(Detector):
             for offset in owner.pointer_offsets
             if owner.kind != objects.STACK
         ]
-        kept = [
-            *map(points_to_it, (*results, *copies)),
-            logic.truth(state.released.get(block, ZERO)),
+        status = state.released.get(block, ZERO)
+        kept = [*map(points_to_it, (*results, *copies)), logic.truth(status)]
+        # Whether a callee that is asked to release it does so is that callee's own business.
+        kept += [
+            _call_of(mark.info).guard_seen_from(state.path)
+            for _, mark in marked_cases(status, state.path)
+            if mark.info.is_sometimes and mark.info.moment > source.moment
         ]
         lost = logic.both(source.path.guard_seen_from(state.path), condition)
         lost = logic.both(lost, logic.negate(logic.any_of(kept)))

@@ -18,6 +18,7 @@ STREAM: Final = "a file or standard input"
 NETWORK: Final = "the network"
 DECLARED: Final = "a declared source"
 CHANCE: Final = "a random generator"
+_CONTROL_CLASS: Final = 2  # `_IScntrl`, the only class of the zero character
 _DECIMAL: Final = re.compile(rb"\s*[-+]?[1-9]\d*|0$")
 
 
@@ -190,6 +191,25 @@ def is_pure(call: Invocation) -> None:
         for argument in call.arguments:
             if argument.origin & terms.UNTRUSTED:
                 call.result.symbols |= argument.symbols
+
+
+def classifies(call: Invocation) -> None:
+    """A terminator is no letter, digit or space."""
+    if call[0].low == call[0].high == 0:
+        call.result = terms.ZERO
+    else:
+        is_pure(call)
+
+
+def gives_class_table(call: Invocation) -> None:
+    """glibc's `isalpha` and its kin are macros that index a table."""
+    machine = call.machine
+    is_pure(call)
+    assert call.result is not None
+    table = machine.load(call.result, machine.pointer)
+    entry = machine.load(table, scalar("u16"))
+    if entry.op == terms.SYMBOL:
+        entry.low = entry.high = _CONTROL_CLASS
 
 
 def swaps_bytes(call: Invocation) -> None:

@@ -180,9 +180,9 @@ ROWS: Final[dict[str, tuple[Model, ...]]] = {
         inputs.swaps_bytes,
     ),
     "tolower toupper isalnum isalpha isdigit isxdigit isspace isupper islower isprint ispunct "
-    "iscntrl isgraph __errno_location __ctype_b_loc __ctype_tolower_loc __ctype_toupper_loc": (
-        inputs.is_pure,
-    ),
+    "isgraph": (inputs.classifies,),
+    "__ctype_b_loc": (inputs.gives_class_table,),
+    "iscntrl __errno_location __ctype_tolower_loc __ctype_toupper_loc": (inputs.is_pure,),
     "clz ctz popcount ffs": (gives_between(0, 32),),
     "clzl clzll ctzl ctzll popcountl popcountll": (gives_between(0, 64),),
     # Databases

@@ -40,7 +40,7 @@ def new_block(
     block.family = family
     if size is terms.ONE and _follows_a_failure(call):
         block.extent = None  # as in `if (!p && !n) p = malloc(1)`: it is enough where it is used
-    if size is None:
+    if block.extent is None:
         block.initial = Unknown(terms.UNKNOWN, block.holds)
     call.result = block.base
     if may_fail:
