@@ -116,7 +116,8 @@ class _Reviewer:
             is_made = note in ("minified", "generated") and not was_written
             reason = "generated" if is_made else "not-analysed"
             reason = "data" if kind == "data" else _REASON_OF_KIND.get(kind, reason)
-            if reason == "generated" and status != "deleted":
+            is_new_bundle = (status, note) == ("added", "minified")  # nothing loads it yet
+            if reason == "generated" and status != "deleted" and not is_new_bundle:
                 self._made.append(entry)
             else:
                 self._add(reason, path, 0, f"it is {status}, and {note}")
