@@ -91,6 +91,8 @@ class Route(Struct, array_like=True):
     guards: list[str]  # what authenticates its callers
     mentions: list[str]  # in its declaration and handler
     is_public: bool = False  # it says that anyone may call it, or it asks who does
+    is_fixed_page: bool = False  # it shows a template without data
+    handler: str = ""  # its name
 
     @property
     def title(self) -> str:

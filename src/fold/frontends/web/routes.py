@@ -26,9 +26,16 @@ _GUARD: Final = re.compile(
     r"|requires? (?:\w+ )?user|current (?:active )?(?:user|superuser|admin)|user passes test"
     r"|server session|get session|oauth2 scheme)(?: |$)"
 )
-_OPEN: Final = re.compile(
-    r"(?:^| )(?:allow any|public|anonymous|login not required|skip auth)(?: |$)"
+_WAIVER: Final = r"allow (?:any|anonymous)|(?:login|auth) not required|(?:skip|no) auth"
+_OPEN: Final = re.compile(rf"(?:^| )(?:public|anonymous|{_WAIVER})(?: |$)")
+# The caller proves itself with what it sends: a password, or the signature of a hook or a link.
+_PROOF: Final = re.compile(
+    r"(?:check|verify|compare|valid\w*) password|bcrypt (?:compare|checkpw)|login user$|unsign"
+    r"|(?:check|verify|valid\w*) (?:\w+ )?signature|compare digest|timing safe equal"
+    r"|webhooks? (?:construct event|verify)"
 )
+_RENDERS: Final = frozenset({"render", "render_template", "TemplateResponse"})
+_NO_DATA: Final = frozenset({"request", "req", "res", "settings", "templates"})
 _REFUSALS: Final = frozenset({"401", "403"})
 _CLIENTS: Final = re.compile(r"(?i)axios|client|http|agent|\(\)")
 _NEXT_ROUTE: Final = re.compile(
@@ -118,7 +125,9 @@ class _Reader:
         route = Route(
             spot, method, pattern, f"{self._path}:{router}", [*inherited, *guards], sorted(mentions)
         )
-        route.is_public = bool(handler) and any(map(_asks_who_calls, walk(handler or at)))
+        route.is_public = _says_open(wrappers) or bool(handler and _is_meant_open(handler))
+        route.is_fixed_page = bool(handler and _is_fixed_page(handler))
+        route.handler = name or next((it.text for it in wrappers[-1:]), "")
         return route
 
     def _express_routes(self) -> Iterator[Route]:
@@ -202,9 +211,7 @@ class _Reader:
                 callee.text.upper() if callee.text in VERBS else "GET"
             ]:
                 key = method, pattern_of(decorator).replace("\0", "?"), dotted(callee.parts[0])
-                route = self._route(decorator, function.text, key, wrappers, function)
-                route.is_public |= _says_open(wrappers)
-                yield route
+                yield self._route(decorator, function.text, key, wrappers, function)
 
     def _django_views(self) -> Iterator[Route]:
         for statement in self._module.body.parts:
@@ -222,9 +229,7 @@ class _Reader:
                 wrappers = view.parts
             else:
                 continue
-            route = self._route(view, view.text, ("ANY", view.text, ""), wrappers, view)
-            route.is_public |= _says_open(wrappers)
-            yield route
+            yield self._route(view, view.text, ("ANY", view.text, ""), wrappers, view)
 
 
 def _outside_functions(node: Node) -> Iterator[Node]:
@@ -236,6 +241,31 @@ def _outside_functions(node: Node) -> Iterator[Node]:
 def _says_open(wrappers: list[Node]) -> bool:
     names = (it for node in wrappers for it in _outside_functions(node) if it.kind != "text")
     return any(_OPEN.search(words_of(it.text)) for it in names)
+
+
+def _is_meant_open(handler: Node) -> bool:
+    return any(
+        _asks_who_calls(it)
+        or _waives(it)
+        or (it.kind == "call" and _PROOF.search(words_of(dotted(it))))
+        for it in walk(handler)
+    )
+
+
+def _waives(node: Node) -> bool:
+    """As `skipAuth: true` does."""
+    if node.kind not in ("pair", "keyword") or node.parts[-1].text != "true":
+        return False
+    return bool(re.fullmatch(_WAIVER, words_of(node.text or node.parts[0].text)))
+
+
+def _is_fixed_page(handler: Node) -> bool:
+    """It renders a template, and has nothing but constants and settings to put into it."""
+    nodes = list(walk(handler.parts[1])) if handler.kind == "function" else []
+    called = {it.parts[0].text for it in nodes if it.kind == "call"}
+    own = {it.parts[0].text for it in nodes if it.kind in ("declare", "assign")}
+    names = {it.text for it in nodes if it.kind == "name"}
+    return bool(called) and called <= _RENDERS and names <= _RENDERS | _NO_DATA | own
 
 
 def _asks_who_calls(node: Node) -> bool:

@@ -5,12 +5,19 @@ from typing import Final
 
 from fold.detectors.base import Remark, Rule
 from fold.ir.web import Route
+from fold.model.text import words_of
 
 _OPEN_BY_NATURE: Final = re.compile(
     r"(?i)^/?$|log[-_]?(?:in|out)|sign[-_]?(?:in|up|out)|regist|forgot|reset|confirm|verif|callback"
     r"|(?<![a-z])(?:o?auth|sso|token|refresh|health\w*|ping|status|ready|live\w*|heartbeat|version"
     r"|public|static|assets|docs|about|home|index|contact|robots|favicon|sitemap|webhooks?|setup"
-    r"|well-known|share|privacy|terms|tos)(?![a-z])"
+    r"|well-known|share|privacy|terms|tos|(?:readi|live)ness|readyz|unsubscribe|badges?|help|faq"
+    r"|pricing|openapi|swagger|csrf)(?![a-z])|password.?recover|recover.?password"
+)
+# In the words of a path or of a handler's name. One cannot be asked to log in before these.
+_DOOR: Final = re.compile(
+    r"(?:^| )(?:log ?(?:in|out)|sign ?(?:in|up|out)|(?:forgot|recover) password|health ?check"
+    r"|healthz?|liveness|readiness)(?: (?:view|handler|controller|page|user))?$"
 )
 _FIXED_START: Final = re.compile(r"(?:/api)?(?:/v\d+)?/?([^/]*)")
 _READS: Final = frozenset({"GET", "HEAD", "OPTIONS"})
@@ -26,9 +33,11 @@ class MissingAuth(Rule):
     must be guarded: by middleware, a decorator, a dependency or a call whose name says so, or by
     code that answers 401 or 403. A route that only reads is not measured by siblings that write.
 
-    Not reported: routes that are open by nature, such as login, health and webhooks; routes that
-    are marked as public; and routers of which no route is guarded. A guard that another file puts
-    in front of one route only is not seen.
+    Not reported: routes whose path or handler says that they are open by nature, such as login,
+    health and webhooks; routes that are marked as public; handlers that check a password or a
+    signature, or only render a template without data; and routers of which no route is guarded.
+    Login and logout are no guarded siblings, and pages that are open on purpose count against
+    distant ones. A guard that another file puts in front of one route only is not seen.
     """
 
     name = "missing-auth"
@@ -38,11 +47,12 @@ class MissingAuth(Rule):
     def remarks(routes: Iterable[Route]) -> Iterator[Remark]:
         routers: dict[str, list[Route]] = defaultdict(list)
         for route in routes:
-            is_open = route.is_public or _is_open_by_nature(route)
-            if route.guards or not is_open:
+            if not _is_door(route) and (route.guards or route.is_public or not _is_open(route)):
                 routers[route.router].append(route)
         for members in routers.values():
-            for route in {it.spot: it for it in members if not it.guards}.values():
+            for route in {
+                it.spot: it for it in members if not (it.guards or it.is_public)
+            }.values():
                 guarded = _guarded_siblings(route, members)
                 if guarded:
                     guard = Counter(it.guards[0] for it in guarded).most_common(1)[0][0]
@@ -53,10 +63,18 @@ class MissingAuth(Rule):
                     yield Remark(route.spot, message, route.title, "heuristic", steps=steps)
 
 
-def _is_open_by_nature(route: Route) -> bool:
+def _is_door(route: Route) -> bool:
+    names = route.pattern, route.handler
+    return "admin" not in route.pattern and any(_DOOR.search(words_of(it)) for it in names)
+
+
+def _is_open(route: Route) -> bool:
     if route.pattern in ("", "/"):
         return route.method in _READS
-    return "admin" not in route.pattern and bool(_OPEN_BY_NATURE.search(route.pattern))
+    if "admin" in route.pattern.lower():
+        return False
+    spellings = route.pattern, words_of(route.pattern) if route.pattern.isidentifier() else "-"
+    return route.is_fixed_page or any(map(_OPEN_BY_NATURE.search, spellings))
 
 
 def _start(route: Route) -> str:
@@ -66,10 +84,11 @@ def _start(route: Route) -> str:
 
 def _guarded_siblings(route: Route, members: list[Route]) -> list[Route]:
     others = [it for it in members if it.spot != route.spot]
-    near = [it for it in others if _start(it) == _start(route)]
-    siblings = near or others
+    closed = [it for it in others if it.guards or not it.is_public]
+    near = [it for it in closed if _start(it) == _start(route)]
+    siblings = near or closed
     if route.method in _READS and "admin" not in route.pattern:
-        siblings = [it for it in siblings if it.method in _READS or it.method == "ANY"]
+        siblings = [it for it in near or others if it.method in _READS or it.method == "ANY"]
     elif route.method not in _READS:
         siblings = [it for it in siblings if it.guards or it.method not in _READS]
     guarded = [it for it in siblings if it.guards]
