@@ -222,10 +222,11 @@ class Calls(Expressions):
         )
         if not types:
             return response
-        while target.parts and target.kind != "name":
-            target = target.parts[0]
+        place = target.parts[0]
+        while place.kind == "call" and place.parts[0].kind == "member":
+            place = place.parts[0].parts[0]
         typed = replace(response, is_plain="html" not in types[0].text)
-        self.update(target, typed)
+        self.update(place, typed)
         return typed
 
     def _with_callbacks(
