@@ -8,6 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import fold
+from fold.frontends.web.parsing import read_module
 from fold.model.review import LEVELS
 from fold.report.markdown import block, code, plain, prose
 from fold.review import exported
@@ -554,3 +555,14 @@ def test_a_layout_shows_only_what_changed(repo, path, old, new, message):
     [shown] = evidence(repo.after({path: old}, {path: new}), "public-api")
     assert shown.message == message
     assert "kept" in shown.values["old"]
+
+
+def test_a_failure_in_the_base_is_shown(repo, monkeypatch):
+    def read_or_fail(path, data):
+        if b"old" in data:
+            raise MemoryError
+        return read_module(path, data)
+
+    monkeypatch.setattr("fold.pipeline.web.read_module", read_or_fail)
+    review = repo.after({"a.py": UNSAFE + "old = 1\n"}, {"a.py": UNSAFE})
+    assert shown_in_reports(review, "its findings may not be new")

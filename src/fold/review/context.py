@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import final
 
 from fold.detectors.base import Remark
-from fold.model.finding import Coverage, Finding, Report
+from fold.model.finding import Coverage, Finding, Gap, Report
 from fold.model.options import ScanOptions
 from fold.pipeline.baseline import signature
 from fold.pipeline.cache import open_cache
@@ -94,6 +94,12 @@ class Context:
             old, new = [it for twins in waiting.values() for it in twins], unmatched
         self.introduce(new)
         self.resolved += [it for it in old if not _is_suppressed(self.base, it)]
+
+    def failed_in_base(self, gaps: Iterable[Gap]) -> None:
+        self.coverage.degraded += [
+            Gap(it.path, f"it failed in the base, so its findings may not be new: {it.reason}")
+            for it in gaps
+        ]
 
     def introduce(self, findings: Iterable[Finding]) -> None:
         for finding in findings:

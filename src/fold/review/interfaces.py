@@ -169,6 +169,7 @@ def _difference(old: str, new: str) -> str:
 
 def _some(members: list[str]) -> str:
     shown = ", ".join(f"`{it[:_LONGEST_DESCRIPTION]}`" for it in members[:_MOST_MEMBERS])
+    shown = shown.replace("`..`", "private fields")
     return shown + f" and {len(members) - _MOST_MEMBERS} more" * (len(members) > _MOST_MEMBERS)
 
 

@@ -41,7 +41,7 @@ def _scan(run: Run, lane: str) -> list[Finding]:
 
 
 def _compare_findings(context: Context, found: list[list[Finding]], runs: list[Run]) -> None:
-    """A finding is neither new nor resolved just because one side was not analysed there."""
+    """A finding is not resolved just because the head was not analysed there."""
 
     def blind(coverage: Coverage) -> set[tuple[str, str | None]]:
         return {(gap.path, gap.function) for gap in (*coverage.failed, *coverage.cut_short)}
@@ -53,6 +53,7 @@ def _compare_findings(context: Context, found: list[list[Finding]], runs: list[R
         if unseen.isdisjoint({(it.location.path, None), (it.location.path, it.location.function)})
     ]
     context.compare([] if (".", None) in unseen else old, found[1])
+    context.failed_in_base(it for it in runs[0].coverage.failed if (it.path, None) not in unseen)
     coverage = runs[1].coverage
     coverage.left_out = [
         gap

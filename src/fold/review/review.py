@@ -142,7 +142,7 @@ class _Reviewer:
             if self._may_rebuild:
                 self._add("generated", entry.path, 0, message)
             else:
-                self._add("not-analysed", entry.path, 0, f"{message}, but no source changes")
+                self._add("not-analysed", entry.path, 0, f"{message}, but its sources are the same")
 
     def _by_kind(self, change: FileChange, entry: ReviewedFile) -> None:
         signals, kind, path = self._context.signals, change.kind, change.path

@@ -10,7 +10,7 @@ from fold.frontends.web.imports import short_name
 from fold.frontends.web.knowledge import Knowledge, Pack, pack_of_models, read_pack
 from fold.ir.web import Facts, Route
 from fold.model.errors import FoldError
-from fold.model.finding import Finding
+from fold.model.finding import Finding, Gap
 from fold.model.paths import is_test
 from fold.pipeline.texts import is_own
 from fold.pipeline.web import PACK_FOLDER, WebProject, web_remarks
@@ -63,6 +63,7 @@ def review_web(context: Context, changed: set[str]) -> tuple[dict[str, Facts], d
         found.append([it for name in remarks for it in context.findings(name, remarks[name])])
     shown = {path: it for path, it in after.items() if path in affected and not it.skipped}
     context.coverage.absorb(new.count(shown, flows))
+    context.failed_in_base(Gap(*it) for it in old.failures.items() if it[0] not in new.failures)
     # A route that the change leaves alone is not its fault, even if its siblings gain a guard.
     found[1] = [
         it for it in found[1] if it.detector != "missing-auth" or it.location.path in changed
