@@ -10,7 +10,7 @@ from conftest import BUG
 import fold
 from fold.cli.app import run
 from fold.pipeline.baseline_file import configuration_fingerprint, read_baseline
-from fold.pipeline.documents import replace_file
+from fold.pipeline.writing import replace_file
 
 OTHER = BUG.replace("divide", "share")
 REASON = "Callers never get here; geprüft."

@@ -108,6 +108,15 @@ def test_null_with_an_offset_is_not_refuted(project):
     assert [result.state for result in results] == ["proved"]
 
 
+def test_the_models_of_the_scan_hold_without_its_configuration(project):
+    project.write("a.c", "int sensor(void);\nint rate(void) { return 100 / sensor(); }\n")
+    project.write("ci.toml", '[[models]]\nfunction = "sensor"\nrole = "source"\n')
+    project.write("f.json", json.dumps(project.scan("--config", "ci.toml")))
+    project.run("confirm", "f.json", "--out-dir", "out")
+    (finding,) = output(project, "findings.json")["findings"]
+    assert finding["confirmation"]["state"] == "proved"
+
+
 def test_too_few_turns_refute_nothing(project, scanned):
     plant(scanned, "safe", 9)
     project.write("f.json", json.dumps(scanned))

@@ -1,5 +1,6 @@
 """Suppressions, excludes and changed files."""
 
+import os
 import subprocess
 
 import pytest
@@ -112,6 +113,20 @@ def test_many_folders_hide_no_source_silently(project, monkeypatch):
     assert len(fold.scan(project.root, processes=1).findings) == 1
     project.write("tools/one/two/b.c", BUG)
     assert "in parts" in fold.scan(project.root, processes=1).coverage.left_out[-1].reason
+
+
+def test_a_folder_that_cannot_be_listed_is_named_once(project, monkeypatch):
+    def scandir(path, real=os.scandir):
+        if str(path).endswith("locked"):
+            raise PermissionError(13, "Permission denied", str(path))
+        return real(path)
+
+    project.write("a.c", BUG)
+    project.write("locked/b.c", BUG)
+    monkeypatch.setattr(os, "scandir", scandir)  # modes do not stop the superuser
+    (gap,) = fold.scan(project.root, processes=1).coverage.left_out
+    assert gap.path.endswith("locked")
+    assert gap.reason == "the folder cannot be listed: Permission denied"
 
 
 @pytest.mark.parametrize(

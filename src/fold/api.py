@@ -1,13 +1,13 @@
 """The public Python functions."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Unpack
 
 from msgspec.structs import replace
 
-from fold.detectors.registry import all_detectors, detector_named, headline, manual
+from fold.detectors.registry import all_detectors, detector_named, manual_of, manuals
 from fold.model.errors import FoldError
 from fold.model.finding import Coverage, Evidence, Finding, Gap, Location, Report, Step
 from fold.model.keywords import PathName, ReviewKeywords, ScanKeywords
@@ -19,7 +19,7 @@ from fold.pipeline.config import find_config, load_options
 from fold.pipeline.run import Progress
 from fold.pipeline.scan import Scan
 from fold.pipeline.sources import Sources
-from fold.report.formats import FORMATS, Rule
+from fold.report.formats import FORMATS
 from fold.report.json import render_json
 from fold.report.masking import with_masked_messages, without_secrets
 from fold.report.text import render_text
@@ -91,11 +91,11 @@ def render(report: Report, format: str = "text", colour: bool = False) -> str:
     if format == "sarif":
         from fold.report.sarif import render_sarif
 
-        return render_sarif(report, _rules(names))
+        return render_sarif(report, manuals(names))
     if format == "html":
         from fold.report.html import render_html
 
-        return render_html(report, _rules(names), read_line, sources.line_count)
+        return render_html(report, manuals(names), read_line, sources.line_count)
     if format == "markdown":
         from fold.report.comment import render_markdown
 
@@ -109,12 +109,6 @@ def render(report: Report, format: str = "text", colour: bool = False) -> str:
 
         return render_gcc(report)
     raise FoldError(f"unknown format `{format}`; choose from {', '.join(FORMATS)}")
-
-
-def _rules(names: Iterable[str]) -> list[Rule]:
-    """A saved report may name a detector of a later release."""
-    known = [all_detectors()[name] for name in dict.fromkeys(names) if name in all_detectors()]
-    return [Rule(it.name, headline(it), manual(it), it.cwe, it.scope()) for it in known]
 
 
 def review_change(
@@ -145,7 +139,7 @@ def render_review(review: Review, format: str = "text", colour: bool = False) ->
 
         verdict = {name: getattr(review, name) for name in ("level", "score", "reasons", "files")}
         return render_sarif(
-            report, _rules(sorted({it.detector for it in review.findings})), verdict
+            report, manuals(sorted({it.detector for it in review.findings})), verdict
         )
     if format == "markdown":
         return render_review_markdown(review)
@@ -156,12 +150,12 @@ def render_review(review: Review, format: str = "text", colour: bool = False) ->
 
 def explain(name: str) -> str:
     """The documentation of a detector."""
-    detector = detector_named(name)
-    return f"{name} (scope {detector.scope()}, CWE-{detector.cwe})\n\n{manual(detector)}\n"
+    manual = manual_of(detector_named(name))
+    return f"{name} (scope {manual.scope}, CWE-{manual.cwe})\n\n{manual.text}\n"
 
 
 def detector_reference() -> str:
     """The documentation of all detectors, as Markdown."""
     from fold.report.reference import render_reference
 
-    return render_reference(_rules(all_detectors()))
+    return render_reference(manuals(all_detectors()))

@@ -4,13 +4,12 @@ import gc
 import os
 import sys
 
-from fold.model.errors import FoldError
+from fold.model.errors import USAGE_ERROR, FoldError
 from fold.model.version import VERSION
 
 COMPLETION_VARIABLE = "_FOLD_COMPLETE"
 
 _POSIX_OPTIONS = ("-w", "-s", "-b", "-c", "--width", "--spaces", "--bytes", "--characters")
-_USAGE_ERROR = 2
 _INTERRUPTED = 130
 
 
@@ -35,7 +34,7 @@ def main() -> None:
         from fold.report.wording import printable
 
         print(f"fold: error: {printable(' '.join(str(error).splitlines()))}", file=sys.stderr)
-        status = _USAGE_ERROR
+        status = USAGE_ERROR
     except KeyboardInterrupt:
         status = _INTERRUPTED
     except BrokenPipeError:  # the reader, such as `head`, has seen enough

@@ -8,17 +8,18 @@ from pathlib import Path
 
 from fold.model.errors import FoldError
 from fold.pipeline.database import SOURCE_SUFFIXES
-from fold.pipeline.documents import replace_file
 from fold.pipeline.tree import HEADER_SUFFIXES
-
-# Exit codes of a command with a gate.
-GATE_FAILED = 1
-INCOMPLETE = 3
+from fold.pipeline.writing import replace_file
+from fold.report.wording import printable
 
 
 def wants_colour(output: Path | None) -> bool:
     is_unwanted = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
     return output is None and sys.stdout.isatty() and not is_unwanted
+
+
+def say(message: str) -> None:
+    print(f"fold: {printable(message)}", file=sys.stderr)
 
 
 def check_writable(path: Path | None) -> None:

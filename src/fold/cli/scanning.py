@@ -1,6 +1,5 @@
 """What `fold scan` does with its flags, and a way to read them without loading the CLI library."""
 
-import sys
 import time
 from pathlib import Path
 from typing import Any, Final
@@ -8,21 +7,14 @@ from typing import Any, Final
 import msgspec
 
 from fold.api import FORMATS, render
-from fold.cli.output import (
-    GATE_FAILED,
-    INCOMPLETE,
-    check_writable,
-    progress_bar,
-    wants_colour,
-    write_result,
-)
+from fold.cli.output import check_writable, progress_bar, say, wants_colour, write_result
+from fold.model.errors import GATE_FAILED, INCOMPLETE
 from fold.model.finding import SEVERITIES, Report, Severity
 from fold.model.options import ScanOptions
 from fold.model.profile import Profile
 from fold.pipeline.config import find_config, load_options
 from fold.pipeline.scan import Scan
 from fold.report.json import render_json
-from fold.report.wording import printable
 
 _FILES: Final = ("config", "output", "profile")
 _WITHOUT_FLAG: Final = ("paths", "compiler_flags", "models", "severities")
@@ -94,10 +86,9 @@ def warn_of_gaps(report: Report) -> None:
     for word, gaps in (("failed", coverage.failed), ("degraded", coverage.degraded)):
         if gaps:
             more = f" (and {len(gaps) - 1} more)" if len(gaps) > 1 else ""
-            problem = printable(f"{gaps[0].path} {word}: {gaps[0].reason}")
-            print(f"fold: warning: {problem}{more}", file=sys.stderr)
+            say(f"warning: {gaps[0].path} {word}: {gaps[0].reason}{more}")
     for hint in coverage.hints:
-        print(f"fold: hint: {printable(hint)}", file=sys.stderr)
+        say(f"hint: {hint}")
 
 
 def _exit_status(report: Report, gate: Severity | None) -> int:
@@ -106,6 +97,6 @@ def _exit_status(report: Report, gate: Severity | None) -> int:
     if any(SEVERITIES.index(found.severity) >= SEVERITIES.index(gate) for found in report.findings):
         return GATE_FAILED
     if report.why_incomplete:
-        print(f"fold: the gate cannot pass: {printable(report.why_incomplete)}", file=sys.stderr)
+        say(f"the gate cannot pass: {report.why_incomplete}")
         return INCOMPLETE
     return 0

@@ -12,26 +12,23 @@ import sys
 from pathlib import Path
 from typing import Any, Final, final
 
+from fold.confirm import crashes
+from fold.confirm.ledger import Confirmed, Ledger
 from fold.confirm.model import (
     Adapter,
-    Artifact,
-    Bounds,
     FindingConfirmationResult,
     FindingConfirmationTask,
-    OtherCrash,
     State,
     Unsupported,
 )
 from fold.confirm.sandbox import Sandbox
-from fold.confirm.trial import Confirmed
-from fold.pipeline.documents import replace_files
 
 DRIVERS: Final = Path(__file__).with_name("drivers")
 # Without a sanitizer in it, a program shows only the faults that stop it.
 EXPECTED: Final = {
     "div-by-zero": "division by zero",
-    "null-deref": "null dereference",
-    "oob": "access to unmapped memory",
+    "null-deref": crashes.NULL,
+    "oob": crashes.WILD,
     "double-free": "double-free",
     "taint-sink": "injection",
 }
@@ -90,12 +87,9 @@ class BinaryTrial:
         if not os.access(self.binary, os.X_OK):
             raise Unsupported(f"{self.binary} is not executable")
         self._task = task
-        self._adapter = adapter
-        self._folder = folder
         self._scratch = scratch
         self._seconds = seconds
-        self._bounds: Bounds = {"seconds": seconds, "replays": 0}
-        self._others: dict[str, OtherCrash] = {}
+        self._ledger = Ledger(task, adapter, folder, {"seconds": seconds, "replays": 0})
         self._witness: dict[str, Any] = {}
         self._goal = {"binary": self.binary, "address": task.target.address, "hazard": task.hazard}
         callee = re.search(r"which `(\w+)` ", task.expected_violation)
@@ -120,7 +114,7 @@ class BinaryTrial:
         run = self._goal | proposal
         path = self._scratch / "run.json"
         path.write_text(json.dumps(run))
-        self._bounds["replays"] = int(self._bounds["replays"]) + 1
+        self._ledger.count("replays")
         command = [sys.executable, "-I", str(DRIVERS / "tracer.py"), str(path), "--quiet"]
         done = Sandbox(self._scratch).run(command, _REPLAY_SECONDS)
         if done.timed_out:
@@ -132,37 +126,23 @@ class BinaryTrial:
         if seen["is_at_target"] and seen["fault"] == EXPECTED[self._task.hazard]:
             self._witness = run
             raise Confirmed
-        if seen["fault"] and seen["fault"] not in self._others:
-            name = f"{self._task.finding_id}/other-crashes/{len(self._others) + 1}.json"
-            (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (self._folder / name).write_text(json.dumps(run))
-            self._others[seen["fault"]] = OtherCrash(seen["fault"], self.binary, 0, name)
+        if seen["fault"]:
+            self._ledger.keep_other(seen["fault"], self.binary, 0, {".json": json.dumps(run)})
 
     def result(self, state: State, reason: str) -> FindingConfirmationResult:
-        found = FindingConfirmationResult(self._task.finding_id, self._adapter, state, reason)
-        found.bounds, found.other_crashes = self._bounds, list(self._others.values())
-        return found
+        return self._ledger.result(state, reason)
 
     def witness(self) -> FindingConfirmationResult:
         task = self._task
-        home = f"{task.finding_id}/reproducer"
-        (self._folder / home).mkdir(parents=True, exist_ok=True)
         script = (
             f"#!/bin/sh\n# Runs {shlex.quote(os.path.basename(self.binary))!r} on the input that "
             'fails, without a sandbox.\nhere=$(dirname "$0")\n'
             'exec python3 "$here/tracer.py" "$here/input.json"\n'
         )
-        replace_files(
-            {
-                self._folder / home / "tracer.py": (DRIVERS / "tracer.py").read_bytes(),
-                self._folder / home / "input.json": json.dumps(self._witness, indent=2) + "\n",
-                self._folder / home / "reproduce.sh": script,
-            }
-        )
+        files = {
+            "tracer.py": (DRIVERS / "tracer.py").read_text("utf-8"),
+            "input.json": json.dumps(self._witness, indent=2) + "\n",
+        }
+        self._ledger.keep_reproducer(script, files, {"input": "input.json"})
         reason = f"a run of the program shows {EXPECTED[task.hazard]} at {task.target.address:#x}"
-        found = self.result("concrete-witness", reason)
-        found.artifacts = [
-            Artifact("reproducer", f"{home}/reproduce.sh"),
-            Artifact("input", f"{home}/input.json"),
-        ]
-        return found
+        return self.result("concrete-witness", reason)

@@ -14,9 +14,9 @@ from fold.confirm.model import (
 from fold.detectors.registry import all_detectors
 from fold.model.errors import FoldError
 from fold.model.finding import Finding, Report
-from fold.pipeline.documents import read_generated, replace_file
+from fold.pipeline.documents import read_generated
 from fold.pipeline.sources import file_digest
-from fold.report.json import render_json
+from fold.pipeline.writing import write_json
 
 FINDINGS: Final = "findings.json"
 PREDICTED: Final = "findings.predicted.json"
@@ -56,12 +56,8 @@ def changed_files(report: Report) -> list[str]:
     ]
 
 
-def write(path: Path, document: object) -> None:
-    replace_file(path, render_json(document))
-
-
 def write_tasks(folder: Path, tasks: list[FindingConfirmationTask]) -> None:
-    write(folder / TASKS, Tasks(SCHEMA_VERSION, tasks))
+    write_json(folder / TASKS, Tasks(SCHEMA_VERSION, tasks))
 
 
 def write_results(folder: Path, report: Report, results: list[FindingConfirmationResult]) -> None:
@@ -69,8 +65,8 @@ def write_results(folder: Path, report: Report, results: list[FindingConfirmatio
     for finding in report.findings:
         if finding.id in by_id:
             _apply(finding, by_id[finding.id], folder)
-    write(folder / RESULTS, Results(SCHEMA_VERSION, results))
-    write(folder / FINDINGS, report)
+    write_json(folder / RESULTS, Results(SCHEMA_VERSION, results))
+    write_json(folder / FINDINGS, report)
 
 
 def _apply(finding: Finding, result: FindingConfirmationResult, folder: Path) -> None:

@@ -19,6 +19,7 @@ from fold.frontends.clang.signatures import Declarations
 from fold.ir.program import Function
 from fold.model.finding import CompileUnit, Finding, Report
 from fold.pipeline.sources import Sources
+from fold.pipeline.writing import make_folder, replace_file
 
 MOST_ENTRIES: Final = 4  # that are tried when the harness has to start further out
 
@@ -145,10 +146,8 @@ class Preparer:
         return min(found, key=lambda entry: entry[0])[1], NO_PREDICATE, False
 
     def _write(self, task: FindingConfirmationTask, kind: str, name: str, data: bytes) -> None:
-        path = Path(task.finding_id, name)
-        (self._folder / path).parent.mkdir(exist_ok=True)
-        (self._folder / path).write_bytes(data)
-        task.artifacts.append(Artifact(kind, path.as_posix()))
+        replace_file(make_folder(self._folder / task.finding_id) / name, data)
+        task.artifacts.append(Artifact(kind, f"{task.finding_id}/{name}"))
 
 
 def _record(task: FindingConfirmationTask, entry: Function, predicate: Predicate) -> None:

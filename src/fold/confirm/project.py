@@ -3,23 +3,23 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import final
+from typing import Final, final
 
 from msgspec.structs import replace
 
 from fold.confirm.documents import absolute
 from fold.confirm.model import Unsupported
 from fold.engine.summary import Summary
-from fold.frontends.clang.extract import extract
 from fold.frontends.clang.library import api
-from fold.frontends.clang.parsing import ExtractionError
 from fold.ir import instructions as ir
-from fold.ir.program import Function, Unit
-from fold.model.finding import CompileUnit, Finding, Report, Step
-from fold.model.profile import Profile
+from fold.ir.program import Function
+from fold.model.finding import Finding, Report
+from fold.model.options import ScanOptions
+from fold.pipeline.clang_units import SourceExtractor
+from fold.pipeline.config import find_config, load_options
 from fold.pipeline.run import Run
-from fold.pipeline.tree import is_vendored
-from fold.pipeline.workers import Lost
+
+_OF_THE_SCAN: Final[tuple[str, ...]] = ("models", "vendored", "per_query_ms")
 
 
 def linker_name(symbol: str) -> str:
@@ -36,19 +36,16 @@ def calls_in(function: Function) -> Iterator[tuple[str, ir.Call]]:
                     yield callee.symbol, call
 
 
-@final
-class _Extractor:
-    def __init__(self, root: str) -> None:
-        self._root = root
-
-    def __call__(self, source: CompileUnit) -> tuple[Unit, Profile] | Lost:
-        def is_foreign(path: str) -> bool:
-            return path != source.path and is_vendored(path, self._root)
-
-        try:
-            return extract(source, is_foreign, Profile()), Profile()
-        except ExtractionError as error:
-            return Lost(str(error))
+def options_of(report: Report, processes: int | None) -> ScanOptions:
+    """Those of the scan, wherever it had them from, with what `fold.toml` has gained since."""
+    config = find_config([report.units[0].path]) or find_config([report.directory])
+    options = load_options(config, {"processes": processes})
+    kept = {name: report.settings[name] for name in _OF_THE_SCAN if name in report.settings}
+    scanned = load_options(None, kept)
+    options.models = list(dict.fromkeys(scanned.models + options.models))
+    options.vendored += [it if it[:1] == "*" else absolute(report, it) for it in scanned.vendored]
+    options.per_query_ms = max(options.per_query_ms, scanned.per_query_ms)
+    return options
 
 
 @final
@@ -61,7 +58,8 @@ class Project:
         self.summaries: Mapping[str, Summary] = {}
         api.load()
         root = os.path.commonpath([os.path.dirname(path) for path in self.units])
-        extracted = run.extract(_Extractor(root), report.units)
+        extractor = SourceExtractor(root, run.options)
+        extracted = run.extract(extractor, report.units, extractor.recipe)
         self.variable_homes = {
             variable.symbol: unit.path
             for unit in extracted
@@ -102,8 +100,7 @@ class Project:
 
     def roots_of(self, finding: Finding) -> list[Function]:
         """Where the finding's chain starts."""
-        place = finding.location
-        start = next(iter(finding.trace), Step(place.path, place.line, 0, place.function, ""))
+        start = finding.trace[0] if finding.trace else finding.location
         return self.functions_at(start.path, start.line, start.function)
 
     def outermost_callers(self, symbol: str) -> list[str]:

@@ -1,7 +1,6 @@
 """What the commands do: from a report to tasks, and from tasks to results."""
 
 import importlib
-import os
 import re
 import shutil
 import tempfile
@@ -16,6 +15,7 @@ from fold.confirm import bounded, documents
 from fold.confirm.binaries import BinaryTrial, obstacle_to_running
 from fold.confirm.build import Builder
 from fold.confirm.hazards import HAZARDS
+from fold.confirm.ledger import OTHER_CRASHES, REPRODUCER, Confirmed
 from fold.confirm.model import (
     Adapter,
     FindingConfirmationResult,
@@ -25,19 +25,20 @@ from fold.confirm.model import (
 )
 from fold.confirm.prepare import MOST_ENTRIES, Preparer, bare_task
 from fold.confirm.probe import Depth
-from fold.confirm.project import Project
+from fold.confirm.project import Project, options_of
 from fold.confirm.sandbox import isolation_problem
-from fold.confirm.trial import Confirmed, Trial
+from fold.confirm.trial import Trial
 from fold.model.errors import FoldError
 from fold.model.finding import Finding, Report
-from fold.pipeline.config import find_config, load_options
 from fold.pipeline.run import Progress, Run
 from fold.pipeline.sources import Sources
-from fold.pipeline.workers import Lost
+from fold.pipeline.workers import Lost, core_count
+from fold.pipeline.writing import write_json
 
 BINARY_ADAPTERS: Final = ("angr", "triton")
 
 _SAFE_ID: Final = re.compile(r"\w[\w.-]{0,99}")  # it names a folder
+_FOREIGN_ID: Final = "its id is not one that Fold gives"
 _PREPARING_SECONDS: Final = 120
 _GRACE_SECONDS: Final = 20  # the bounded check stops by itself, and keeps what it has decided
 
@@ -79,7 +80,7 @@ def _stale(report: Report, findings: list[Finding], settings: Settings) -> dict[
     changed = documents.changed_files(report)
     reasons = {}
     for finding in findings:
-        paths = {finding.location.path, *(step.path for step in finding.trace)}
+        paths = finding.paths
         paths.add(finding.evidence.binary.path if finding.evidence.binary else "")
         own = [path for path in changed if path in paths]
         if own:
@@ -93,7 +94,7 @@ def _stale(report: Report, findings: list[Finding], settings: Settings) -> dict[
 
 def _obstacle(report: Report, finding: Finding) -> str:
     if not _SAFE_ID.fullmatch(finding.id):
-        return "its id is not one that Fold gives"
+        return _FOREIGN_ID
     if finding.detector not in HAZARDS:
         return f"`{finding.detector}` is no fault that a run could show"
     if finding.evidence.binary is not None:
@@ -120,8 +121,7 @@ def _analyse(
             outcomes[index] = task, _unsupported(task, "bounded", reason)
     waiting = [index for index in range(len(findings)) if index not in outcomes]
     if waiting:
-        config = find_config([report.units[0].path]) or find_config([report.directory])
-        options = load_options(config, {"processes": settings.processes})
+        options = options_of(report, settings.processes)
         run = Run(options, Report(), Sources(), settings.progress, None, False)
         project = Project(report, run)
         for gap in run.coverage.failed:
@@ -134,13 +134,15 @@ def _analyse(
             for done, (number, outcome) in enumerate(pool.map(chosen), 1):
                 settings.progress("checking" if depth else "writing harnesses", done, len(chosen))
                 if isinstance(outcome, Lost):
-                    outcome = _lost(report, chosen[number], outcome.reason, limit)
+                    outcome = _lost(report, chosen[number], outcome, limit)
                 outcomes[waiting[number]] = outcome
+        run.finish()
     return [outcomes[index] for index in range(len(findings))]
 
 
-def _lost(report: Report, finding: Finding, reason: str, seconds: float) -> Outcome:
-    state: State = "timeout" if "did not finish" in reason else "unsupported"
+def _lost(report: Report, finding: Finding, lost: Lost, seconds: float) -> Outcome:
+    state: State = "timeout" if lost.is_late else "unsupported"
+    reason = lost.reason
     result = FindingConfirmationResult(finding.id, "bounded", state, reason, {"seconds": seconds})
     return _obstructed(report, finding, reason)[0], result
 
@@ -180,8 +182,8 @@ def prepare(
     (folder / documents.RESULTS).unlink(missing_ok=True)
     for finding in findings:
         if finding.confidence != "concrete-witness" and _SAFE_ID.fullmatch(finding.id):
-            shutil.rmtree(folder / finding.id / "reproducer", ignore_errors=True)
-    documents.write(folder / documents.PREDICTED, report)
+            shutil.rmtree(folder / finding.id / REPRODUCER, ignore_errors=True)
+    write_json(folder / documents.PREDICTED, report)
     documents.write_tasks(folder, tasks)
     return tasks
 
@@ -211,7 +213,7 @@ def run_tasks(
             chosen = adapter or task.suggested_adapter
             obstacle = stale.get(task.finding_id) or task.obstacle
             if obstacle or not _SAFE_ID.fullmatch(task.finding_id):
-                return _unsupported(task, chosen, obstacle or "its id is not one that Fold gives")
+                return _unsupported(task, chosen, obstacle or _FOREIGN_ID)
             with tempfile.TemporaryDirectory(dir=shared, ignore_cleanup_errors=True) as own:
                 try:
                     result = _run(task, chosen, folder, Path(own), builder, settings.seconds)
@@ -221,7 +223,7 @@ def run_tasks(
                 return replace(earlier[task.finding_id], other_crashes=result.other_crashes)
             return result
 
-        pool = ThreadPoolExecutor(settings.processes or os.cpu_count())
+        pool = ThreadPoolExecutor(settings.processes or core_count())
         try:
             settings.progress("running", 0, len(tasks))
             for result in pool.map(attempt, tasks):
@@ -249,7 +251,7 @@ def _run(
         )
     tool = importlib.import_module(f"fold.confirm.adapters.{adapter}")
     tool.check()
-    shutil.rmtree(folder / task.finding_id / "other-crashes", ignore_errors=True)
+    shutil.rmtree(folder / task.finding_id / OTHER_CRASHES, ignore_errors=True)
     trial = (
         BinaryTrial(task, adapter, folder, scratch, seconds)
         if is_binary

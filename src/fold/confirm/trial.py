@@ -20,23 +20,20 @@ from fold.confirm.build import (
     with_libfuzzer,
 )
 from fold.confirm.crashes import Crash
+from fold.confirm.ledger import Confirmed, Ledger
 from fold.confirm.model import (
     Adapter,
-    Artifact,
     Bounds,
     FindingConfirmationResult,
     FindingConfirmationTask,
-    OtherCrash,
     State,
     Unsupported,
 )
 from fold.confirm.sandbox import MEMORY_MIB, Finished, Sandbox
 from fold.confirm.seeds import first_seeds
-from fold.pipeline.documents import replace_files
 
 _REPLAY_SECONDS: Final = 20
 _SECONDS_PER_INPUT: Final = 2
-_MOST_OTHERS: Final = 20
 _LEAST_REPLAYS: Final = 20
 # The sanitizers print better reports than libFuzzer does, and still let it save the input.
 LIBFUZZER_FLAGS: Final = (
@@ -44,10 +41,6 @@ LIBFUZZER_FLAGS: Final = (
     *("-detect_leaks=0", f"-timeout={_SECONDS_PER_INPUT}", f"-rss_limit_mb={MEMORY_MIB}"),
     f"-malloc_limit_mb={1 << 30}",
 )
-
-
-class Confirmed(Exception):
-    """An input has failed as predicted, so the search is over."""
 
 
 @final
@@ -71,19 +64,17 @@ class Trial:
         self.scratch = scratch
         self.builder = builder
         self.sandbox = Sandbox(scratch)
-        self.bounds: Bounds = {"entry": task.target.entry, "seconds": seconds, "replays": 0}
+        bounds: Bounds = {"entry": task.target.entry, "seconds": seconds, "replays": 0}
+        self.ledger = Ledger(task, adapter, folder, bounds | {"compiler": Path(compiler.c).name})
         self.known: set[str] = set()
         self.can_fuzz = compiler.is_clang
-        self._adapter = adapter
         self._flavour = sanitized(task, compiler)
         has_fuzzer = self._has_fuzzer = compiler.is_clang and adapter == "libfuzzer"
         flavour = with_libfuzzer(self._flavour) if has_fuzzer else self._flavour
         self.built = self.build(flavour)
-        self.bounds["compiler"] = os.path.basename(compiler.c)
         self._seconds = seconds
         self._until = time.monotonic() + seconds
         self._tried: set[bytes] = set()
-        self._others: dict[tuple[str, str, int], OtherCrash] = {}
         self._witness: tuple[bytes, Crash] | None = None
 
     def build(self, flavour: Flavour) -> Built:
@@ -102,9 +93,6 @@ class Trial:
         path = self.folder / self.task.artifact("seed")
         stored = [path.read_bytes()] if path.is_file() else []
         return list(dict.fromkeys(stored + first_seeds(self.task)))
-
-    def count(self, what: str, more: int = 1) -> None:
-        self.bounds[what] = int(self.bounds.get(what, 0)) + more
 
     @property
     def _options(self) -> str:
@@ -125,7 +113,7 @@ class Trial:
     def _replay(self, data: bytes, **variables: str) -> Finished:
         path = self.scratch / "input.bin"
         path.write_bytes(data)
-        self.count("replays")
+        self.ledger.count("replays")
         return self.sandbox.run(
             [self.built.program, *(LIBFUZZER_FLAGS if self._has_fuzzer else ()), path],
             _REPLAY_SECONDS,
@@ -155,7 +143,7 @@ class Trial:
     def propose(self, inputs: list[bytes]) -> None:
         """What a tool has found. Replaying may outlast the search, but only for a few inputs."""
         fresh = [data for data in dict.fromkeys(inputs) if data not in self._tried]
-        self.count("proposed", len(fresh))
+        self.ledger.count("proposed", len(fresh))
         for number, data in enumerate(fresh):
             if number < _LEAST_REPLAYS or self.seconds_left > 0:
                 self.attempt(data)
@@ -172,20 +160,11 @@ class Trial:
     def _note(self, data: bytes, crash: Crash) -> None:
         if crash.name:
             self.known.add(crash.name)
-        place = crash.place
-        key = crash.kind, place.path if place else "", place.line if place else 0
-        if key not in self._others and len(self._others) < _MOST_OTHERS:
-            path = f"{self.task.finding_id}/other-crashes/{len(self._others) + 1}.bin"
-            (self.folder / path).parent.mkdir(exist_ok=True)
-            (self.folder / path).write_bytes(data)
-            (self.folder / path).with_suffix(".txt").write_text(crash.text + "\n")
-            self._others[key] = OtherCrash(*key, path)
+        path, line = crash.place[1:] if crash.place else ("", 0)
+        self.ledger.keep_other(crash.kind, path, line, {".bin": data, ".txt": crash.text + "\n"})
 
     def result(self, state: State, reason: str) -> FindingConfirmationResult:
-        result = FindingConfirmationResult(
-            self.task.finding_id, self._adapter, state, reason, self.bounds
-        )
-        result.other_crashes = list(self._others.values())
+        result = self.ledger.result(state, reason)
         result.assumptions = self.plan.assumptions + [
             f"`{name}` is not defined, and may give any result"
             for name, value in self.built.definitions.items()
@@ -205,34 +184,22 @@ class Trial:
         assert self._witness is not None
         data, crash = self._witness
         task, target = self.task, self.task.target
-        home = self.folder / task.finding_id / "reproducer"
         script = reproducer_script(
             task, self._flavour, self.built, self.builder.libraries, self._options
         )
         sources = [*RUNTIME.glob("*.[ch]"), self.folder / task.artifact("harness")]
-        home.mkdir(parents=True, exist_ok=True)
-        replace_files(
-            {
-                **{home / source.name: source.read_bytes() for source in sources},
-                home / "input.bin": data,
-                home / "report.txt": crash.text + "\n",
-                home / "reproduce.sh": os.fsencode(script),
-            }
-        )
-        (home / "reproduce.sh").chmod(0o755)
+        files: dict[str, str | bytes] = {source.name: source.read_bytes() for source in sources}
+        files |= {"input.bin": data, "report.txt": crash.text + "\n"}
+        listed = {"input": "input.bin", "report": "report.txt"}
+        self.ledger.keep_reproducer(os.fsencode(script), files, listed)
         place = f"{os.path.basename(target.path)}:{target.line}"
         if task.hazard == "leak":
             made = self.plan.allocation[0]
             place = f"what {os.path.basename(made.path)}:{made.line} acquires"
         joint = "of" if task.hazard == "leak" else "at"
-        result = self.result(
+        return self.result(
             "concrete-witness", f"a run from `{target.entry}` shows {crash.kind} {joint} {place}"
         )
-        names = {"reproducer": "reproduce.sh", "input": "input.bin", "report": "report.txt"}
-        result.artifacts = [
-            Artifact(kind, f"{task.finding_id}/reproducer/{name}") for kind, name in names.items()
-        ]
-        return result
 
 
 def signature_of(output: str) -> str:

@@ -13,8 +13,8 @@ from fold.confirm.documents import absolute
 from fold.confirm.model import Artifact, FindingConfirmationResult, FindingConfirmationTask
 from fold.model.finding import Finding, Report, Step
 from fold.model.version import VERSION
-from fold.pipeline.documents import replace_file
 from fold.pipeline.sources import Sources, file_digest
+from fold.pipeline.writing import make_folder, replace_file
 
 _PROPERTIES: Final = {
     **dict.fromkeys(("null-deref", "unchecked-alloc", "oob", "uaf"), "G valid-deref"),
@@ -56,7 +56,7 @@ def write_witnesses(
             yield f"no witness for {task.finding_id}: the formats are defined for C only"
             continue
         witness = _collect(report, findings[task.finding_id], task)
-        (folder / task.finding_id).mkdir(exist_ok=True)
+        make_folder(folder / task.finding_id)
         for kind, text in (("graphml", _graphml(witness)), ("yml", _yaml(witness))):
             path = f"{task.finding_id}/witness.{kind}"
             replace_file(folder / path, text)
@@ -68,7 +68,7 @@ def _collect(report: Report, finding: Finding, task: FindingConfirmationTask) ->
     # SV-COMP has no property for the other faults, so they are named after their detector.
     formula = _PROPERTIES.get(finding.detector, f"G ! {finding.detector}")
     steps = [step for step in finding.trace[:-1] if step.path == place.path]
-    steps.append(Step(place.path, place.line, place.column, place.function, "", "fault"))
+    steps.append(place.as_step("", "fault"))
     equalities = [
         f"{value.name} == {value.value}"
         for value in task.controlled_values

@@ -1,6 +1,5 @@
 """Finds the detectors by looking into this package's folders, so none is registered by hand."""
 
-import difflib
 import functools
 import importlib
 import inspect
@@ -10,6 +9,8 @@ from collections.abc import Iterable
 import fold.detectors
 from fold.detectors.base import Rule
 from fold.model.errors import FoldError
+from fold.model.manual import Manual
+from fold.model.text import suggestion
 
 DEFAULT_SCOPE = "security"
 EVERY_SCOPE = "all"
@@ -26,10 +27,7 @@ def all_detectors() -> dict[str, type[Rule]]:
 
 
 def _unknown(what: str, name: str, known: Iterable[str]) -> FoldError:
-    names = sorted(known)
-    close = difflib.get_close_matches(name, names, n=1)
-    remedy = f"did you mean `{close[0]}`?" if close else f"choose from {', '.join(names)}"
-    return FoldError(f"unknown {what} `{name}`; {remedy}")
+    return FoldError(f"unknown {what} `{name}`; {suggestion(name, known)}")
 
 
 def detector_named(name: str) -> type[Rule]:
@@ -55,9 +53,12 @@ def select(scopes: list[str], names: list[str]) -> tuple[str, ...]:
     return tuple(sorted(chosen))
 
 
-def manual(detector: type[Rule]) -> str:
-    return inspect.cleandoc(detector.__doc__ or "")
+def manual_of(detector: type[Rule]) -> Manual:
+    text = inspect.cleandoc(detector.__doc__ or "")
+    return Manual(detector.name, text.partition("\n")[0], text, detector.cwe, detector.scope())
 
 
-def headline(detector: type[Rule]) -> str:
-    return manual(detector).partition("\n")[0]
+def manuals(names: Iterable[str]) -> list[Manual]:
+    """A saved report may name a detector of a later release."""
+    known = all_detectors()
+    return [manual_of(known[name]) for name in dict.fromkeys(names) if name in known]

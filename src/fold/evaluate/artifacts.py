@@ -17,14 +17,14 @@ from typing import Final, Literal, NamedTuple
 
 from msgspec import Struct
 
-from fold.detectors.registry import detector_named, headline, manual
-from fold.model.errors import FoldError
+from fold.detectors.registry import manuals
+from fold.model.errors import USAGE_ERROR, FoldError
 from fold.model.finding import Finding, Report
 from fold.model.profile import PROFILE_SCHEMA_VERSION, Profile
 from fold.model.version import VERSION
-from fold.pipeline.documents import make_folder, read_generated, read_report, replace_file
+from fold.pipeline.documents import read_generated, read_report
 from fold.pipeline.sources import file_digest
-from fold.report.formats import Rule
+from fold.pipeline.writing import make_folder, replace_file
 from fold.report.json import render_json
 from fold.report.sarif import render_sarif
 
@@ -38,7 +38,6 @@ STDERR: Final = "stderr.log"
 
 Outcome = Literal["completed", "refused", "crashed", "timed-out", "not-launched"]
 
-_USAGE_ERROR: Final = 2
 _LIBRARIES: Final = ("libclang-ng", "z3-solver", "tree-sitter", "lief", "pypcode")
 
 
@@ -119,10 +118,10 @@ def _execute(
                 os.killpg(process.pid, signal.SIGKILL)  # with its workers
             process.wait()
             signal.signal(signal.SIGTERM, usual)
-    if status >= 0 and status != _USAGE_ERROR and (logs / PROFILE).exists():
+    if status >= 0 and status != USAGE_ERROR and (logs / PROFILE).exists():
         return "completed", status, ""
     last_words = "".join((logs / STDERR).read_text(errors="replace").strip().splitlines()[-1:])
-    if status == _USAGE_ERROR:
+    if status == USAGE_ERROR:
         return "refused", status, last_words.removeprefix("fold: error: ")
     ending = f"signal {-status}" if status < 0 else f"status {status}"
     return "crashed", status, f"it ended with {ending}" + (last_words and f": {last_words}")
@@ -173,7 +172,7 @@ def _run(
         measurements["peak_memory_mib"] = profile.peak_memory_mib
         inputs = [*inputs, *(os.path.normpath(directory / unit) for unit in report.scanned)]
         if source is None:  # another Fold may have detectors that this one lacks
-            replace_file(folder / SARIF, _sarif(report))
+            replace_file(folder / SARIF, render_sarif(report, manuals(report.detectors)))
     record = RunArtifact(
         command=command,
         directory=str(directory),
@@ -186,13 +185,6 @@ def _run(
         problem=problem,
     )
     return Recorded(folder, record, report, profile)
-
-
-def _sarif(report: Report) -> str:
-    detectors = map(detector_named, report.detectors)
-    return render_sarif(
-        report, [Rule(d.name, headline(d), manual(d), d.cwe, d.scope()) for d in detectors]
-    )
 
 
 def _filed(run: Recorded, artifacts: Path) -> Recorded:

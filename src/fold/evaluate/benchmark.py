@@ -1,5 +1,6 @@
 """Runs the cases of a corpus, several at a time."""
 
+import hashlib
 import subprocess
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -14,6 +15,11 @@ from fold.pipeline.run import Progress
 
 Judge = Callable[[Any, str], list[Verdict]]
 _Answer = TypeVar("_Answer")
+
+
+def lot(salt: str, name: str) -> bytes:
+    """Samples are drawn in this order, which no one can choose."""
+    return hashlib.sha256((salt + name).encode()).digest()
 
 
 def in_parallel(

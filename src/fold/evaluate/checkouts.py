@@ -15,7 +15,7 @@ from fold.pipeline.git import run_git
 _SOURCE_SUFFIXES = (".c", ".h", ".cc", ".cpp", ".hpp", ".inc")
 
 
-def read_manifest(path: Path, columns: tuple[str, ...]) -> list[dict[str, str]]:
+def read_table(path: Path, columns: tuple[str, ...]) -> list[dict[str, str]]:
     """A table with tabs between its columns."""
     try:
         text = decode_text(path.read_bytes())

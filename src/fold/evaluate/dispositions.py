@@ -109,8 +109,7 @@ def _changed_files(
         return None
 
     def touches(finding: Finding) -> bool:
-        paths = {place.path for place in (finding.location, *finding.related)}
-        return not changed.isdisjoint(paths.union(step.path for step in finding.trace))
+        return not changed.isdisjoint(finding.paths)
 
     return ChangedFiles(
         len(changed), sum(map(touches, findings)), [f.id for f in new if touches(f)]

@@ -6,7 +6,8 @@ from typing import Final
 from msgspec import Struct
 
 from fold.evaluate.corpora import Result
-from fold.report.wording import printable
+from fold.evaluate.scores import aligned
+from fold.report.wording import as_text
 
 OUTCOMES_SCHEMA_VERSION: Final = 1
 PASSED: Final = "passed"
@@ -40,12 +41,9 @@ def tabulate(corpus: str, columns: tuple[str, ...], cases: list[Judged]) -> Resu
             groups[group].update(("cases", *case.outcomes))
     columns = "cases", *columns
     counts = {group: {name: row[name] for name in columns} for group, row in groups.items()}
-    width = max(map(len, (corpus, *groups)))
-    lines = ["   ".join((corpus.ljust(width), *columns))]
-    for group, row in counts.items():
-        cells = (str(count).rjust(len(name)) for name, count in row.items())
-        lines.append("   ".join((group.ljust(width), *cells)))
+    rows = [[group, *map(str, row.values())] for group, row in counts.items()]
+    lines = aligned([[corpus, *columns], *rows])
     lines += [f"{case.case} ({case.group}): {case.note}" for case in cases if case.note]
     passed = not groups["all"][FAILED]
     document = Outcomes(OUTCOMES_SCHEMA_VERSION, corpus, passed, counts, cases)
-    return Result(document, "".join(f"{printable(line)}\n" for line in lines), passed)
+    return Result(document, as_text(lines), passed)

@@ -29,9 +29,9 @@ from fold.pipeline.baseline_file import (
     fingerprint,
     read_baseline,
 )
-from fold.pipeline.documents import make_folder, replace_file
 from fold.pipeline.git import revision_of
-from fold.report.json import render_json
+from fold.pipeline.workers import core_count
+from fold.pipeline.writing import make_folder, replace_file, write_json
 from fold.report.wording import counted
 
 SUMMARY: Final = "summary.json"
@@ -66,7 +66,7 @@ def evaluate(
         summary.status, summary.reason = "skipped", f"{missing} does not exist"
     else:
         _Evaluation(manifest, source, summary, policy).run(out_dir, progress)
-    replace_file(make_folder(out_dir) / SUMMARY, render_json(summary))
+    write_json(make_folder(out_dir) / SUMMARY, summary)
     replace_file(out_dir / MARKDOWN, render_summary(summary))
     return summary
 
@@ -91,7 +91,7 @@ class _Evaluation:
 
     def run(self, out_dir: Path, progress: Callable[[str, int, int], None]) -> None:
         summary, manifest = self._summary, self._manifest
-        workers = manifest.analysis.processes or max(os.cpu_count() or 1, 2)
+        workers = manifest.analysis.processes or max(core_count(), 2)
         modes = {"serial": 1} | ({"parallel": workers} if workers > 1 else {})
         # In turns, so that a spell of noise on the machine does not fall on one mode alone.
         order = [*modes] * self._wanted.repeats

@@ -22,9 +22,10 @@ from fold.model.text import decode_text
 from fold.pipeline.baseline import Match
 from fold.pipeline.baseline_file import Baseline, read_baseline
 from fold.pipeline.config import load_options
-from fold.pipeline.documents import explain_invalid, make_folder, replace_file
+from fold.pipeline.documents import explain_invalid
+from fold.pipeline.writing import make_folder, replace_file, write_json
 from fold.report.json import render_json
-from fold.report.wording import counted, printable
+from fold.report.wording import as_text, counted
 
 QUALITY_SCHEMA_VERSION: Final = 1
 
@@ -127,7 +128,7 @@ class QualityRun:
             "summary": estimated_tokens(len(render_json(result).encode())),
             "full_artifacts": estimated_tokens(sum(file.stat().st_size for file in self._written)),
         }
-        replace_file(self._out / SUMMARY, render_json(result))
+        write_json(self._out / SUMMARY, result)
         return result
 
     def _finished(self, step: Step, log: str, artifacts: list[Path]) -> Step:
@@ -225,4 +226,4 @@ def render_quality(result: Quality, out_dir: Path) -> str:
         f"Quality {result.status}. See {out_dir / SUMMARY} (about {tokens['summary']:,} tokens; "
         f"the full artifacts have {tokens['full_artifacts']:,})."
     )
-    return "".join(f"{printable(line)}\n" for line in lines)
+    return as_text(lines)

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from fold.model.finding import Finding
 from fold.pipeline.baseline_file import fingerprint
+from fold.pipeline.sources import read_bytes
 
 _LANES: Final = {
     "source": ("clang", "tree-sitter"),
@@ -46,10 +47,7 @@ def measure_stability(runs: list[list[Finding]]) -> Stability:
 
 
 def count_lines(path: Path) -> int:
-    try:
-        return len(path.read_bytes().splitlines()) if path.is_file() else 0
-    except OSError:
-        return 0
+    return len(read_bytes(str(path)).splitlines())
 
 
 def without_location(findings: list[Finding], root: Path) -> list[str]:

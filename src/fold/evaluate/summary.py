@@ -10,12 +10,18 @@ from fold.evaluate.dispositions import Brief, Review
 from fold.evaluate.gold import GoldScore
 from fold.evaluate.performance import Comparison, Measured
 from fold.evaluate.stability import Stability
+from fold.model.errors import GATE_FAILED, INCOMPLETE
 from fold.pipeline.documents import read_generated
 
 SUMMARY_SCHEMA_VERSION: Final = 1
 
 Status = Literal["passed", "failed", "incomplete", "skipped"]
-EXIT_CODES: Final[dict[Status, int]] = {"passed": 0, "skipped": 0, "failed": 1, "incomplete": 3}
+EXIT_CODES: Final[dict[Status, int]] = {
+    "passed": 0,
+    "skipped": 0,
+    "failed": GATE_FAILED,
+    "incomplete": INCOMPLETE,
+}
 
 
 class Gate(Struct):

@@ -1,4 +1,8 @@
-"""Errors that are the user's to fix."""
+"""Errors that are the user's to fix, and the exit codes of the commands."""
+
+GATE_FAILED = 1
+USAGE_ERROR = 2
+INCOMPLETE = 3  # a gate would pass, but not all was analysed
 
 
 class FoldError(Exception):

@@ -26,6 +26,9 @@ class Location(Struct):
     function: str
     address: int | None = None
 
+    def as_step(self, message: str, kind: str) -> "Step":
+        return Step(self.path, self.line, self.column, self.function, message, kind, self.address)
+
 
 class Step(Struct):
     """One step on the way from cause to fault."""
@@ -73,6 +76,16 @@ class Finding(Struct):
     related: list[Location] = field(default_factory=list)
     evidence: Evidence = field(default_factory=Evidence)
     confirmation: dict[str, Any] | None = None
+
+    @property
+    def places(self) -> list[Location]:
+        """The fault, and the other members of its group."""
+        return [self.location, *self.related]
+
+    @property
+    def paths(self) -> set[str]:
+        """The files that it touches, also on the way to the fault."""
+        return {at.path for at in self.places} | {step.path for step in self.trace}
 
 
 class Gap(Struct):

@@ -1,8 +1,9 @@
 """What a file's path and first bytes say about it. Paths are relative, with forward slashes."""
 
-import codecs
 import re
 from typing import Final
+
+from fold.model.text import UTF16_MARKS
 
 LARGEST_FILE: Final = 1 << 20
 
@@ -29,7 +30,7 @@ def is_test(path: str) -> bool:
 
 
 def is_binary(data: bytes) -> bool:
-    return b"\0" in data[:8000] and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return b"\0" in data[:8000] and not data.startswith(UTF16_MARKS)
 
 
 def skipped_by_name(path: str) -> str:

@@ -1,5 +1,6 @@
 """Where a scan spent its time. Never part of the findings."""
 
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from contextlib import contextmanager
 from msgspec import Struct, field
 
 PROFILE_SCHEMA_VERSION = 1
+MAXRSS_PER_MIB = 1 << (20 if sys.platform == "darwin" else 10)
 
 
 class Profile(Struct):

@@ -1,12 +1,17 @@
-"""Text as editors really save it, and the words of a name."""
+"""Text as people really type and save it, and the words of a name."""
 
 import codecs
+import difflib
 import re
+from collections.abc import Iterable
+from typing import Final
+
+UTF16_MARKS: Final = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 
 
 def decode_text(data: bytes, errors: str = "replace") -> str:
     """By its byte-order mark, else as UTF-8, else as Latin-1. `errors` is for damaged UTF-16."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if data.startswith(UTF16_MARKS):
         return data.decode("utf-16", errors)
     try:
         return data.decode("utf-8-sig")
@@ -17,3 +22,12 @@ def decode_text(data: bytes, errors: str = "replace") -> str:
 def words_of(name: str) -> str:
     """`requireAuth` and `require_auth` are both `require auth`."""
     return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+\d*", name)).lower()
+
+
+def suggestion(word: str, known: Iterable[str], otherwise: str = "") -> str:
+    """The remedy for a word that may be misspelt."""
+    names = sorted(known)
+    close = difflib.get_close_matches(word, names, n=1)
+    return (
+        f"did you mean `{close[0]}`?" if close else otherwise or f"choose from {', '.join(names)}"
+    )

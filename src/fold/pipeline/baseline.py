@@ -20,7 +20,7 @@ _LAYOUT: Final = re.compile(r"[\s\d]+")
 def signature(finding: Finding) -> str:
     """Like an ID, but with no file name in it."""
     operations = [fact for fact in finding.evidence.facts if fact.startswith("operation:")]
-    functions = sorted(place.function for place in (finding.location, *finding.related))
+    functions = sorted(place.function for place in finding.places)
     subject = "" if finding.related else _LAYOUT.sub("", finding.message)
     return stable_id(finding.detector, operations or subject, *functions)
 

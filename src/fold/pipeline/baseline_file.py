@@ -11,7 +11,8 @@ from msgspec import Struct, field
 from fold.detectors.registry import all_detectors
 from fold.model.finding import Report
 from fold.model.options import ScanOptions
-from fold.pipeline.documents import open_document, replace_file
+from fold.pipeline.documents import open_document
+from fold.pipeline.writing import replace_file
 
 BASELINE_SCHEMA_VERSION: Final = 1
 

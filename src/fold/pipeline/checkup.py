@@ -17,6 +17,7 @@ from fold.model.errors import FoldError
 from fold.model.finding import Report
 from fold.model.options import ScanOptions
 from fold.model.version import VERSION, is_compiled
+from fold.pipeline.binaries.tasks import LIBRARIES
 from fold.pipeline.cache import default_folder
 from fold.pipeline.config import find_config, load_options
 from fold.pipeline.inputs import collect_inputs
@@ -29,7 +30,7 @@ _SAMPLED_UNITS: Final = 3
 _FAULT: Final = "int f(void) { int a = getchar(), b = getchar(); return 1 / (a + 2 * b - 99); }"
 _SAMPLES: Final = {"C": ("c", "stdio.h"), "C++": ("cpp", "cstdio")}
 _EXTRAS: Final = {
-    "binary": ("lief", "pypcode", "capstone", "elftools"),
+    "binary": LIBRARIES,
     "cluster": ("distributed",),
 }
 _TOOLS: Final = {

@@ -14,7 +14,7 @@ from typing import Any, Final, final
 from fold.model.errors import FoldError
 from fold.model.options import ScanOptions
 from fold.pipeline.cache import own_version
-from fold.pipeline.workers import Handler, Lost, Workers, attempt, on_deep_stack
+from fold.pipeline.workers import Handler, Lost, Workers, attempt, on_deep_stack, too_late
 
 _CONNECTING_SECONDS: Final = 4
 _LONELY_SECONDS: Final = 20  # with no worker at all
@@ -124,7 +124,7 @@ class Cluster(Workers):
     def _result(self, future: Any) -> object:
         if not future.done():
             future.cancel()
-            return Lost(f"it did not finish in {self._timeout:g} seconds")
+            return too_late(self._timeout)
         try:
             result = future.result()
         except self._dask.KilledWorker:

@@ -90,8 +90,7 @@ def findings_from(
     location: Callable[[Spot], Location] = lambda spot: Location(*astuple(spot)),
 ) -> Iterable[Finding]:
     def step(spot: Spot, message: str, kind: str) -> Step:
-        place = location(spot)
-        return Step(place.path, place.line, place.column, place.function, message, kind)
+        return location(spot).as_step(message, kind)
 
     rule = detector_named(name)
     seen: Counter[tuple[str, ...]] = Counter()

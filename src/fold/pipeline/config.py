@@ -1,6 +1,5 @@
 """Reads `fold.toml`."""
 
-import difflib
 import re
 from collections.abc import Iterable
 from functools import partial
@@ -12,6 +11,7 @@ import msgspec
 from fold.model.errors import FoldError
 from fold.model.finding import Severity
 from fold.model.options import Count, ScanOptions, Score, UserModel
+from fold.model.text import suggestion
 from fold.pipeline.documents import explain_invalid, open_document
 from fold.pipeline.flags import meaningful, with_paths
 from fold.pipeline.relocation import joined
@@ -62,18 +62,13 @@ def load_options(config: Path | None, flags: dict[str, Any]) -> ScanOptions:
     for key in flags:
         if key not in ScanOptions.__struct_fields__:
             raise FoldError(
-                f"unknown option `{key}`; {_advice(key, ScanOptions.__struct_fields__)}"
+                f"unknown option `{key}`; {suggestion(key, ScanOptions.__struct_fields__)}"
             )
     try:
         return msgspec.convert(settings | flags, ScanOptions)
     except msgspec.ValidationError as error:
         field, problem = explain_invalid(error, ScanOptions)
         raise FoldError(f"the option `{field}`: {problem}") from error
-
-
-def _advice(key: str, known: Iterable[str]) -> str:
-    close = difflib.get_close_matches(key, sorted(known), n=1)
-    return f"did you mean `{close[0]}`?" if close else f"use {', '.join(sorted(known))}"
 
 
 @final
@@ -100,7 +95,7 @@ class _File:
                 flag = f"--{key.replace('_', '-')}"
                 raise self._error(key, f"a file may not set `{key}`; give {flag} yourself", name)
             if key not in (known or ()):
-                raise self._error(key, f"unknown key `{key}`; {_advice(key, known or ())}", name)
+                raise self._error(key, f"unknown key `{key}`; {suggestion(key, known or ())}", name)
         return table
 
     def _check(self, table: dict[str, Any], kind: type, name: str) -> None:

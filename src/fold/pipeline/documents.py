@@ -1,13 +1,9 @@
-"""Files that users keep: read as editors save them, and replaced whole or not at all."""
+"""Reads the files that users keep, as editors save them, and says where one is wrong."""
 
-import contextlib
 import difflib
-import errno
 import json
 import os
 import re
-import shutil
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Final, NamedTuple, TypeVar
 
@@ -15,7 +11,7 @@ import msgspec
 
 from fold.model.errors import FoldError
 from fold.model.finding import REPORT_SCHEMA_VERSION, Report
-from fold.model.text import decode_text
+from fold.model.text import decode_text, suggestion
 
 _Kind = TypeVar("_Kind")
 _PROBLEM: Final = re.compile(r"(.*?)(?: - at `(?:key` in `)?\$(.*)`)?", re.DOTALL)
@@ -90,9 +86,7 @@ def explain_invalid(error: msgspec.ValidationError, kind: type) -> tuple[str, st
         remedy = f"use {', '.join(map(str, choices))}" if choices else "correct it"
         return field, f"{problem[0].lower()}{problem[1:]}; {remedy}"
     known = [member.name for member in getattr(_type_at(kind, field), "fields", ())]
-    close = difflib.get_close_matches(unknown[1], known, n=1)
-    remedy = f"did you mean `{close[0]}`?" if close else f"use {', '.join(known)}"
-    return f"{field}.{unknown[1]}".lstrip("."), f"unknown key; {remedy}"
+    return f"{field}.{unknown[1]}".lstrip("."), f"unknown key; {suggestion(unknown[1], known)}"
 
 
 def _steps(field: str) -> list[str]:
@@ -153,50 +147,3 @@ def read_report(path: Path) -> Report:
     report = read_generated(path, Report, "findings", REPORT_SCHEMA_VERSION, remedy)
     report.directory = report.directory or os.getcwd()
     return report
-
-
-def make_folder(folder: Path) -> Path:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise FoldError(f"cannot make {folder}: {error.strerror}; name another folder") from error
-    return folder.resolve()
-
-
-def replace_file(path: Path, text: str) -> None:
-    """A write that fails leaves the old file whole. Links are followed, and devices written to."""
-    replace_files({path: text})
-
-
-def replace_files(texts: Mapping[Path, str | bytes]) -> None:
-    """None is replaced until all are written, so a full disk leaves no mixture of old and new."""
-    unfinished: dict[Path, Path] = {}
-    try:
-        for path, text in texts.items():
-            data = text.encode("utf-8", "backslashreplace") if isinstance(text, str) else text
-            target = Path(os.path.realpath(path))
-            if path.exists() and not (path.is_file() and _is_on_disk(path)):
-                path.write_bytes(data)
-                continue
-            unfinished[path] = target.with_name(f".{target.name[:200]}.{os.getpid()}.tmp")
-            with unfinished[path].open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            if target.exists():
-                shutil.copymode(target, unfinished[path])
-        for path, written in unfinished.items():
-            os.replace(written, os.path.realpath(path))
-    except OSError as error:
-        remedy = "free some space" if error.errno == errno.ENOSPC else "name another file"
-        raise FoldError(f"cannot write {path}: {error.strerror}; {remedy}") from error
-    finally:
-        for written in unfinished.values():
-            with contextlib.suppress(OSError):
-                written.unlink()
-
-
-def _is_on_disk(path: Path) -> bool:
-    """`/dev/stdout` may lead to a file, which the shell then still has open."""
-    parts = path.absolute().parts
-    return parts[1] not in ("dev", "proc") or parts[1:3] == ("dev", "shm")

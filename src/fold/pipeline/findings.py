@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from collections.abc import Iterable
 from typing import Final
 
 from fold.detectors.registry import detector_named
@@ -15,6 +16,10 @@ from fold.pipeline.sources import Sources, shown_path
 
 # Where both are found at one place, they are one fault, and the first says more.
 _OUTRANKS: Final = {"null-deref": "unchecked-alloc", "double-free": "uaf", "oob": "uninit"}
+
+
+def by_place(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda it: (it.location.path, it.location.line, it.location.column))
 
 
 def without_explained(findings: list[Finding]) -> list[Finding]:

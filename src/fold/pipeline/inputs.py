@@ -16,7 +16,7 @@ from fold.pipeline.database import DATABASE_NAME, SOURCE_SUFFIXES, find_database
 from fold.pipeline.flags import with_paths
 from fold.pipeline.selection import is_selected, nothing_selected
 from fold.pipeline.sources import shown_path
-from fold.pipeline.tree import HEADER_SUFFIXES, Tree, is_vendored, looks_like_cxx, past_the_limit
+from fold.pipeline.tree import HEADER_SUFFIXES, Tree, is_vendored, looks_like_cxx
 
 
 class Inputs(NamedTuple):
@@ -118,9 +118,7 @@ class _Finder:
             raise FoldError(f"{self._database} has no entry under {path}; check --compile-db")
         if not tree.sources:
             raise FoldError(f"no C or C++ files in {shown_path(str(path))}; give the source folder")
-        self._left_out += [Gap(shown_path(p), "vendored or build output") for p in tree.left_out]
-        if tree.is_cut_short:
-            self._left_out.append(past_the_limit(path))
+        self._left_out += tree.left_out
         return [self._inferred(source) for source in tree.sources]
 
     def _inferred(self, source: str) -> CompileUnit:

@@ -24,7 +24,7 @@ from fold.pipeline.schedule import AnalysisWorker, Schedule
 from fold.pipeline.sources import Sources, shown_path
 from fold.pipeline.store import Spool, StoredFunctions, StoredSummaries, pack, spill
 from fold.pipeline.units import Extractor, PackingExtractor, Recipe, UnitCache
-from fold.pipeline.workers import Handler, Lost, Pool, Workers
+from fold.pipeline.workers import Handler, Lost, Pool, Workers, core_count
 
 Progress = Callable[[str, int, int], None]  # phase, done, total
 
@@ -74,10 +74,9 @@ class Run:
 
     def pool(self, handler: Handler) -> Pool:
         options = self.options
-        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
         return Pool(
             handler,
-            options.processes or cores,
+            options.processes or core_count(),
             options.unit_timeout_seconds,
             options.unit_memory_mib,
         )

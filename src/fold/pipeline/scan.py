@@ -9,11 +9,11 @@ from typing import final
 
 from fold.detectors.registry import all_detectors, detector_named, select
 from fold.detectors.security.web.hardcoded_secret import HardcodedSecret
-from fold.frontends.binary.magic import is_binary
+from fold.frontends.binary.magic import is_compiled_file
 from fold.model.errors import FoldError, NothingSelectedError
-from fold.model.finding import CONFIDENCES, Coverage, Finding, Report
+from fold.model.finding import CONFIDENCES, Coverage, Finding, Gap, Report
 from fold.model.options import ScanOptions
-from fold.model.profile import Profile
+from fold.model.profile import MAXRSS_PER_MIB, Profile
 from fold.pipeline.baseline import apply_baseline
 from fold.pipeline.baseline_file import read_baseline, settings_of
 from fold.pipeline.lanes import lane_named, route
@@ -80,6 +80,7 @@ class Scan:
             raise unselected
         if not has_analysed:
             raise FoldError(f"nothing could be analysed: {_why_nothing(report.coverage)}")
+        report.coverage.left_out = _once_each(report.coverage.left_out)
         self._list_stale(report)
         _record_sources(report)
         if baseline is not None:
@@ -91,8 +92,7 @@ class Scan:
         least = CONFIDENCES.index(self.options.min_confidence)
         kept = []
         for finding in findings:
-            places = [finding.location, *finding.related]
-            if all(is_excluded(place.path, self.options) for place in places):
+            if all(is_excluded(place.path, self.options) for place in finding.places):
                 continue
             if self._suppressions.silence(finding):
                 coverage.suppressed += 1
@@ -101,15 +101,16 @@ class Scan:
         return kept
 
     def _touches_change(self, finding: Finding) -> bool:
-        paths = {step.path for step in finding.trace}
-        paths.update(place.path for place in (finding.location, *finding.related))
-        return self._changed is None or not self._changed.isdisjoint(map(os.path.realpath, paths))
+        paths = map(os.path.realpath, finding.paths)
+        return self._changed is None or not self._changed.isdisjoint(paths)
 
     def _list_stale(self, report: Report) -> None:
         """Not where a gap in the scan may be why the finding is gone."""
         coverage = report.coverage
         partial = {gap.path for gap in coverage.failed + coverage.degraded + coverage.cut_short}
-        whole = [it for it in report.scanned if it not in partial and not is_binary(Path(it))]
+        whole = [
+            it for it in report.scanned if it not in partial and not is_compiled_file(Path(it))
+        ]
         selected = [] if coverage.out_of_time else report.detectors
         with self.profile.phase("report"):
             coverage.stale_suppressions += self._suppressions.stale(
@@ -127,14 +128,18 @@ class Scan:
                 resource.getrusage(who).ru_maxrss
                 for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
             )
-            profile.peak_memory_mib = peak / (1 << (20 if sys.platform == "darwin" else 10))
+            profile.peak_memory_mib = peak / MAXRSS_PER_MIB
+
+
+def _once_each(gaps: list[Gap]) -> list[Gap]:
+    """Several lanes may walk the same folders."""
+    return list({(gap.path, gap.reason): gap for gap in gaps}.values())
 
 
 def _record_sources(report: Report) -> None:
     """So that a later command can find the files, and tell whether they have changed."""
     report.directory = os.getcwd()
-    paths = {at.path for found in report.findings for at in (found.location, *found.related)}
-    paths.update(step.path for finding in report.findings for step in finding.trace)
+    paths = {path for finding in report.findings for path in finding.paths}
     paths.update(f.evidence.binary.path for f in report.findings if f.evidence.binary)
     paths.update(shown_path(unit.path) for unit in report.units if report.findings)
     report.digests = {path: file_digest(path) for path in sorted(paths)}

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import final
 
-from fold.model.text import decode_text
+from fold.model.text import UTF16_MARKS, decode_text
 
 
 def shown_path(path: str) -> str:
@@ -38,10 +38,10 @@ class Sources:
 
     def _lines(self, path: str) -> list[bytes]:
         if path not in self._files:
-            data, digest = _read(os.path.join(self._folder, path)), self._digests.get(path)
+            data, digest = read_bytes(os.path.join(self._folder, path)), self._digests.get(path)
             if digest and digest != hashlib.sha256(data).hexdigest():
                 data = b""
-            elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            elif data.startswith(UTF16_MARKS):
                 data = data.decode("utf-16", "replace").encode()
             self._files[path] = data.splitlines()
         return self._files[path]
@@ -64,13 +64,14 @@ class Sources:
         return len(decode_text(raw[: max(byte_column - 1, 0)].removeprefix(codecs.BOM_UTF8))) + 1
 
     def lines_with(self, path: str, pattern: re.Pattern[bytes]) -> list[tuple[int, bytes]]:
-        data = _read(path)
+        data = read_bytes(path)
         lines = data.splitlines() if pattern.search(data) else []
         return [(number, line) for number, line in enumerate(lines, 1) if pattern.search(line)]
 
 
-def _read(path: str) -> bytes:
+def read_bytes(path: str) -> bytes:
+    """Empty if it cannot be read. Whatever parses the file names the problem."""
     try:
         return Path(path).read_bytes() if os.path.isfile(path) else b""
     except OSError:
-        return b""  # it was there a moment ago; the finding still stands
+        return b""

@@ -1,13 +1,12 @@
 """Comments that silence a finding: Fold's own, and clang-tidy's."""
 
-import difflib
 import fnmatch
 import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Final, NamedTuple, final
 
 from fold.model.finding import Finding, Gap
-from fold.model.text import decode_text
+from fold.model.text import decode_text, suggestion
 from fold.pipeline.sources import Sources
 
 _MENTION: Final = re.compile(rb"NOLINT|fold:")
@@ -103,8 +102,7 @@ class Suppressions:
                 if name in selected:
                     reason = f"no `{name}` finding is left here; remove the comment"
                 elif name not in known:
-                    close = difflib.get_close_matches(name, known, n=1)
-                    remedy = f"did you mean `{close[0]}`?" if close else "write `ignore[DETECTOR]`"
+                    remedy = suggestion(name, known, "write `ignore[DETECTOR]`")
                     reason = f"`{name}` is no detector; {remedy}"
                 else:
                     continue

@@ -1,5 +1,6 @@
 """A source tree without a database: which files are the project's, and where its headers are."""
 
+import codecs
 import glob
 import os
 import re
@@ -11,7 +12,7 @@ from typing import Final, final
 
 from fold.model.finding import Gap
 from fold.pipeline.database import SOURCE_SUFFIXES
-from fold.pipeline.sources import shown_path
+from fold.pipeline.sources import read_bytes, shown_path
 
 HEADER_SUFFIXES: Final = frozenset({".h", ".hh", ".hpp", ".hxx", ".h++", ".ipp", ".inl"})
 VENDORED: Final = frozenset(
@@ -46,16 +47,22 @@ def is_vendored(path: str, root: str) -> bool:
 def capped_walk(
     root: Path, left_out: list[Gap] | None
 ) -> Iterator[tuple[str, list[str], list[str]]]:
-    """As `os.walk`. If there are too many folders, it says so in `left_out`."""
-    for count, entry in enumerate(os.walk(root)):
+    """As `os.walk`. What it cannot list, or has no room for, it names in `left_out`."""
+    gaps = [] if left_out is None else left_out
+    for count, entry in enumerate(os.walk(root, onerror=lambda it: gaps.extend(_unlisted(it)))):
         if count > MOST_FOLDERS:
-            if left_out is not None:
-                left_out.append(past_the_limit(root))
+            gaps.append(_past_the_limit(root))
             return
         yield entry
 
 
-def past_the_limit(root: Path) -> Gap:
+def _unlisted(error: OSError) -> list[Gap]:
+    if not os.path.isdir(error.filename):
+        return []
+    return [Gap(shown_path(error.filename), f"the folder cannot be listed: {error.strerror}")]
+
+
+def _past_the_limit(root: str | Path) -> Gap:
     reason = f"what lies past its first {MOST_FOLDERS:,} folders; scan it in parts"
     return Gap(shown_path(str(root)), reason)
 
@@ -87,17 +94,14 @@ def _flag_for(folder: str) -> str:
 
 
 def _read(path: str) -> bytes:
-    try:
-        return Path(path).read_bytes().removeprefix(b"\xef\xbb\xbf")
-    except OSError:
-        return b""  # parsing the unit will name the problem
+    return read_bytes(path).removeprefix(codecs.BOM_UTF8)
 
 
 @final
 class Tree:
     def __init__(self, root: Path) -> None:
         self.root = str(root)
-        self.is_cut_short = False  # once listed: it has too many folders of its own
+        self._gaps: list[Gap] = []
         self._includes: dict[str, list[tuple[bool, str]]] = {}
 
     @cached_property
@@ -106,7 +110,8 @@ class Tree:
         left_out: list[str] = []
         by_name: dict[str, list[str]] = defaultdict(list)
         skipped: set[str] = set()
-        for count, (folder, subfolders, names) in enumerate(os.walk(self.root)):
+        walk = os.walk(self.root, onerror=lambda it: self._gaps.extend(_unlisted(it)))
+        for count, (folder, subfolders, names) in enumerate(walk):
             subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
             name = os.path.basename(folder)
             if folder != self.root and (
@@ -119,7 +124,8 @@ class Tree:
             # What is vendored or built must not use up the room for the project's own.
             seen = count if folder in skipped else count - len(skipped)
             if seen > MOST_FOLDERS and subfolders:
-                self.is_cut_short |= folder not in skipped
+                if folder not in skipped and _past_the_limit(self.root) not in self._gaps:
+                    self._gaps.append(_past_the_limit(self.root))
                 subfolders.clear()
             for name in sorted(names):
                 path = os.path.join(folder, name)
@@ -136,8 +142,9 @@ class Tree:
         return units or own
 
     @property
-    def left_out(self) -> list[str]:
-        return [path for path in self._listing[1] if os.path.splitext(path)[1] in SOURCE_SUFFIXES]
+    def left_out(self) -> list[Gap]:
+        others = [path for path in self._listing[1] if os.path.splitext(path)[1] in SOURCE_SUFFIXES]
+        return [Gap(shown_path(path), "vendored or build output") for path in others] + self._gaps
 
     def include_flags(self, source: str, given: list[str]) -> list[str]:
         """Folders that make the `#include` lines of a unit, and of its headers, resolve."""

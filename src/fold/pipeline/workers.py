@@ -26,6 +26,16 @@ class Lost(NamedTuple):
     """What a task gives in place of its result when its worker could not finish it."""
 
     reason: str
+    is_late: bool = False
+
+
+def too_late(seconds: float) -> Lost:
+    return Lost(f"it did not finish in {seconds:g} seconds", is_late=True)
+
+
+def core_count() -> int:
+    """Of those that this process may use."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def on_deep_stack(action: Callable[[], None]) -> None:
@@ -179,7 +189,7 @@ class Pool(Workers):
             if worker.connection in ready:
                 result = self._receive(worker)
             elif time.monotonic() >= worker.deadline:
-                result = self._discard(worker, f"it did not finish in {self._timeout:g} seconds")
+                result = self._discard(worker, too_late(self._timeout))
             else:
                 continue
             label, worker.label = worker.label, None
@@ -194,9 +204,9 @@ class Pool(Workers):
             worker.process.join(1)
             code = worker.process.exitcode or 0
             how = f"signal {signal.Signals(-code).name}" if code < 0 else f"status {code}"
-            return self._discard(worker, f"it crashed or ran out of memory ({how})")
+            return self._discard(worker, Lost(f"it crashed or ran out of memory ({how})"))
 
-    def _discard(self, worker: Worker, reason: str) -> Lost:
+    def _discard(self, worker: Worker, lost: Lost) -> Lost:
         worker.stop()
         self._workers.remove(worker)
-        return Lost(reason)
+        return lost

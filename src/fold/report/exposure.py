@@ -1,7 +1,7 @@
 """The report of `fold gadgets`, for a terminal."""
 
 from fold.model.exposure import Exposure, Plan
-from fold.report.wording import counted, printable
+from fold.report.wording import as_text, counted
 
 
 def render_exposure(found: Exposure) -> str:
@@ -13,7 +13,7 @@ def render_exposure(found: Exposure) -> str:
         lines += ["", f"{title}:", *(f"  {count:8,}  {name}" for name, count in counts.items())]
     missing = [name for name, is_present in found.mitigations.items() if not is_present]
     lines += ["", f"Missing mitigations: {', '.join(missing) or 'none'}."]
-    return "\n".join(map(printable, lines + (_plan(found.plan) if found.plan else []))) + "\n"
+    return as_text(lines + (_plan(found.plan) if found.plan else []))
 
 
 def _plan(plan: Plan) -> list[str]:

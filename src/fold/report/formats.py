@@ -1,14 +1,6 @@
-"""The formats of a report, and what writers know of a detector."""
+"""The formats of a report."""
 
-from typing import Final, Literal, NamedTuple, get_args
+from typing import Final, Literal, get_args
 
 Format = Literal["text", "json", "sarif", "html", "markdown", "gitlab", "gcc"]
 FORMATS: Final[tuple[str, ...]] = get_args(Format)
-
-
-class Rule(NamedTuple):
-    name: str
-    headline: str
-    manual: str
-    cwe: int
-    scope: str

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from fold.model.finding import Location, Report, Step
 from fold.report.wording import (
+    as_text,
     gap_groups,
     message_with_state,
-    printable,
+    reason_of,
     remarks,
     steps_of,
     totals,
@@ -14,7 +15,7 @@ from fold.report.wording import (
 
 
 def render_gcc(report: Report) -> str:
-    return "".join(f"{printable(line)}\n" for line in _lines(report))
+    return as_text(_lines(report))
 
 
 def _lines(report: Report) -> Iterator[str]:
@@ -25,8 +26,7 @@ def _lines(report: Report) -> Iterator[str]:
         yield from (_diagnostic(it, "note", f"also `{it.function}`") for it in finding.related)
     for group in gap_groups(report):
         for gap in group.gaps:
-            reason = f"{gap.function}: {gap.reason}" if gap.function else gap.reason
-            yield f"{gap.path}: {group.severity}: {group.title.lower()}: {reason}"
+            yield f"{gap.path}: {group.severity}: {group.title.lower()}: {reason_of(gap)}"
     yield from (f"fold: {sentence}" for sentence in (totals(report), *remarks(report)))
 
 

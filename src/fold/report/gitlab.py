@@ -6,7 +6,14 @@ from typing import Any, Final
 from fold.model.finding import Finding, Gap, Report
 from fold.model.ids import stable_id
 from fold.report.json import render_json
-from fold.report.wording import GapGroup, gap_groups, message_with_state, printable, state_of
+from fold.report.wording import (
+    GapGroup,
+    gap_groups,
+    message_with_state,
+    printable,
+    reason_of,
+    state_of,
+)
 
 _SEVERITIES: Final = {"error": "critical", "warning": "major", "note": "minor"}
 _GAP_SEVERITIES: Final = {"error": "major", "warning": "minor", "note": "info"}
@@ -42,7 +49,7 @@ def _of_finding(finding: Finding) -> dict[str, Any]:
 def _of_gap(group: GapGroup, gap: Gap) -> dict[str, Any]:
     name = group.title.lower().replace(" ", "-")
     return {
-        "description": printable(": ".join(filter(None, (group.title, gap.function, gap.reason)))),
+        "description": printable(f"{group.title}: {reason_of(gap)}"),
         "check_name": f"coverage/{name}",
         "fingerprint": stable_id(name, gap.path, gap.function),
         "severity": _GAP_SEVERITIES[group.severity],

@@ -14,8 +14,8 @@ from string import Template
 from typing import Any, Final, final
 
 from fold.model.finding import Finding, Location, Report, Step
+from fold.model.manual import Manual
 from fold.model.version import VERSION
-from fold.report.formats import Rule
 from fold.report.masking import LineReader, is_about_a_secret
 from fold.report.wording import (
     evidence_notes,
@@ -38,7 +38,7 @@ _NOT_CODE: Final = re.compile(r"\"(?:\\.|[^\"\\])*\"|'(?:\\.|[^'\\])'|//.*|/\*.*
 
 
 def render_html(
-    report: Report, rules: list[Rule], read_line: LineReader, line_count: Callable[[str], int]
+    report: Report, rules: list[Manual], read_line: LineReader, line_count: Callable[[str], int]
 ) -> str:
     """`line_count` is zero for a file that is missing, or has changed since the scan."""
     excerpts = _Excerpts(read_line, line_count)
@@ -131,7 +131,7 @@ def _indent(text: str) -> int:
 def _finding(finding: Finding, excerpts: _Excerpts) -> dict[str, Any]:
     # What stands near one secret is likely to be another.
     context = 0 if is_about_a_secret(finding) else _CONTEXT
-    members = [finding.location, *finding.related] if finding.related else []
+    members = finding.places if finding.related else []
     has_bodies = finding.detector in ("clone", "equiv", "class-dup")
     return {
         "id": finding.id,

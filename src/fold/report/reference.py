@@ -3,7 +3,7 @@
 from itertools import groupby
 from typing import Final
 
-from fold.report.formats import Rule
+from fold.model.manual import Manual
 
 _SCOPES: Final = ("security", "strict", "quality", "redundancy")
 _INTRODUCTION: Final = """\
@@ -16,12 +16,12 @@ _INTRODUCTION: Final = """\
 """
 
 
-def render_reference(rules: list[Rule]) -> str:
+def render_reference(rules: list[Manual]) -> str:
     rules = sorted(rules, key=lambda rule: (_SCOPES.index(rule.scope), rule.name))
     lines = [_INTRODUCTION, "| detector | scope | reports |", "| --- | --- | --- |"]
     lines += [f"| [`{it.name}`](#{it.name}) | {it.scope} | {it.headline} |" for it in rules]
     for scope, members in groupby(rules, key=lambda rule: rule.scope):
         lines += ["", f"## Scope `{scope}`"]
         for rule in members:
-            lines += ["", f"### {rule.name}", "", f"CWE-{rule.cwe}. {rule.manual}"]
+            lines += ["", f"### {rule.name}", "", f"CWE-{rule.cwe}. {rule.text}"]
     return "\n".join(lines) + "\n"

@@ -8,8 +8,8 @@ from urllib.parse import quote
 import msgspec
 
 from fold.model.finding import Finding, Location, Report, Step
+from fold.model.manual import Manual
 from fold.model.version import VERSION
-from fold.report.formats import Rule
 from fold.report.json import render_json
 from fold.report.wording import (
     ALL_IN_JSON,
@@ -17,6 +17,7 @@ from fold.report.wording import (
     gap_groups,
     message_with_state,
     printable,
+    reason_of,
     remarks,
     worst_first,
 )
@@ -30,7 +31,7 @@ _MOST_BYTES: Final = 10_000_000  # after gzip
 
 
 def render_sarif(
-    report: Report, rules: list[Rule], properties: dict[str, Any] | None = None
+    report: Report, rules: list[Manual], properties: dict[str, Any] | None = None
 ) -> str:
     room = _MOST_RESULTS
     while True:
@@ -44,7 +45,7 @@ def render_sarif(
 
 
 def _log(
-    report: Report, rules: list[Rule], properties: dict[str, Any] | None, room: int
+    report: Report, rules: list[Manual], properties: dict[str, Any] | None, room: int
 ) -> dict[str, Any]:
     indexes = {rule.name: index for index, rule in enumerate(rules)}
     beyond = max(len(report.findings) - room, 0)
@@ -61,16 +62,16 @@ def _log(
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
 
 
-def _rule(rule: Rule) -> dict[str, Any]:
+def _rule(rule: Manual) -> dict[str, Any]:
     properties: dict[str, Any] = {"tags": [rule.scope, f"external/cwe/cwe-{rule.cwe}"]}
     if rule.scope == "security":
         properties["security-severity"] = "7.5"
-    prose = " ".join(" ".join(rule.manual.split("\n\n")[:2]).split())
+    prose = " ".join(" ".join(rule.text.split("\n\n")[:2]).split())
     return {
         "id": rule.name,
         "shortDescription": {"text": rule.headline},
         "fullDescription": {"text": prose[:_LONGEST_DESCRIPTION]},
-        "help": {"text": rule.manual, "markdown": rule.manual},
+        "help": {"text": rule.text, "markdown": rule.text},
         "properties": properties,
     }
 
@@ -132,8 +133,7 @@ def _invocation(report: Report, beyond: int) -> dict[str, Any]:
 
     for group in gap_groups(report):
         for gap in group.gaps[:_MOST_GAPS]:
-            text = f"{gap.function}: {gap.reason}" if gap.function else gap.reason
-            notify(group.severity, text, gap.path)
+            notify(group.severity, reason_of(gap), gap.path)
         if len(group.gaps) > _MOST_GAPS:
             notify(group.severity, f"{group.heading}; {ALL_IN_JSON}.")
     for sentence in remarks(report):

@@ -1,6 +1,7 @@
 """What every format says in the same words: totals, gaps, and the notes below a finding."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import Final, NamedTuple
 
 from fold.model.finding import SEVERITIES, Finding, Gap, Location, Report, Severity, Step
@@ -39,6 +40,10 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else "?" for c in text)
 
 
+def as_text(lines: Iterable[str]) -> str:
+    return "".join(f"{printable(line)}\n" for line in lines)
+
+
 def totals(report: Report) -> str:
     coverage = report.coverage
     counts = Counter(finding.severity for finding in report.findings)
@@ -62,6 +67,10 @@ def gap_groups(report: Report) -> list[GapGroup]:
 
 def subject_of(gap: Gap) -> str:
     return f"{gap.path}, {gap.function}" if gap.function else gap.path
+
+
+def reason_of(gap: Gap) -> str:
+    return f"{gap.function}: {gap.reason}" if gap.function else gap.reason
 
 
 def remarks(report: Report) -> list[str]:
@@ -95,9 +104,7 @@ def worst_first(findings: list[Finding]) -> list[Finding]:
 
 
 def steps_of(finding: Finding) -> list[Step]:
-    at = finding.location
-    fault = Step(at.path, at.line, at.column, at.function, finding.message, "fault", at.address)
-    return finding.trace or [fault]
+    return finding.trace or [finding.location.as_step(finding.message, "fault")]
 
 
 def position(place: Location | Step) -> str:

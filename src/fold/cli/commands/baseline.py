@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from fold.cli.flags import Findings
 from fold.cli.output import check_writable
 from fold.model.errors import FoldError
 
@@ -18,7 +19,7 @@ def baseline(
             "prune: remove those that no longer occur."
         ),
     ],
-    findings: Annotated[Path, Argument(help="A report from `fold scan --format json`.")],
+    findings: Findings,
     output: Annotated[Path, Option(help="The baseline, which is also read if it exists.")],
     force: Annotated[
         bool, Option("--force", help="Let `create` drop entries that have been reviewed.")

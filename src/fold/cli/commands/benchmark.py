@@ -1,12 +1,14 @@
 """`fold benchmark`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Context, Option
 
+from fold.cli.flags import Processes, TextOrJson
 from fold.cli.output import progress_bar, write_result
 from fold.evaluate.corpora import DEFAULT, Request, corpus_named, corpus_names
+from fold.model.errors import GATE_FAILED
 
 
 def benchmark(
@@ -30,9 +32,7 @@ def benchmark(
     compare: Annotated[
         bool, Option("--compare", help="Also run the peers that are installed.")
     ] = False,
-    processes: Annotated[
-        int | None, Option(min=1, help="Cases at a time.", show_default="one per core")
-    ] = None,
+    processes: Processes = None,
     base: Annotated[
         str | None,
         Option(help="For `diff`: the Fold to compare with, as a revision or a folder."),
@@ -44,7 +44,7 @@ def benchmark(
         list[str] | None,
         Option(help="For `speed`: only this peer; may be repeated.", show_default="all installed"),
     ] = None,
-    format: Annotated[Literal["text", "json"], Option(help="Of the result.")] = "text",
+    format: TextOrJson = "text",
 ) -> int:
     """Measure what Fold finds, and its false alarms. A guard that fails exits with 1."""
     from fold.report.json import render_json
@@ -54,4 +54,4 @@ def benchmark(
     with progress_bar() as progress:
         result = corpus_named(corpus).run(request, progress)
     write_result(render_json(result.document) if format == "json" else result.text, None)
-    return 0 if result.passed else 1
+    return 0 if result.passed else GATE_FAILED

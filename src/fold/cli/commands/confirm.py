@@ -1,20 +1,21 @@
 """`fold confirm`."""
 
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Context, Option
+from typer import Context, Option
 
-from fold.cli.confirming import Format, Ids, OutDir, Processes, finish, say
-from fold.cli.output import progress_bar
+from fold.cli.confirming import Ids, finish
+from fold.cli.flags import Findings, Format, OutDir, Processes
+from fold.cli.output import progress_bar, say
 from fold.confirm import documents
 from fold.confirm.model import Adapter
-from fold.pipeline.documents import make_folder, read_report
+from fold.pipeline.documents import read_report
+from fold.pipeline.writing import make_folder
 
 
 def confirm(
     context: Context,
-    findings: Annotated[Path, Argument(help="A report from `fold scan --format json`.")],
+    findings: Findings,
     out_dir: OutDir,
     id: Ids = None,
     adapter: Annotated[

@@ -1,22 +1,23 @@
 """`fold doctor`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
-from typer import Argument, Context, Option
+from typer import Argument, Context
 
+from fold.cli.flags import TextOrJson
 from fold.cli.output import write_result
 
 
 def doctor(
     context: Context,
     path: Annotated[Path, Argument(help="The project.")] = Path("."),
-    format: Annotated[Literal["text", "json"], Option(help="Of the result.")] = "text",
+    format: TextOrJson = "text",
 ) -> int:
     """Check the installation, the optional tools and a project, and say what to do next."""
     from fold.pipeline.checkup import check_up
     from fold.report.json import render_json
-    from fold.report.wording import printable
+    from fold.report.wording import as_text
 
     result = check_up(path, context.obj)
     sections = {
@@ -30,7 +31,7 @@ def doctor(
         for check in checks:
             lines.append(f"  {check.state:8} {check.subject:10} {check.finding}")
             lines += [f"{'':22}{check.remedy}"] if check.remedy and check.state != "ok" else []
-    lines += ["", f"Next: {result.next_step}.", ""]
-    text = render_json(result) if format == "json" else "\n".join(map(printable, lines))
+    lines += ["", f"Next: {result.next_step}."]
+    text = render_json(result) if format == "json" else as_text(lines)
     write_result(text, None)
     return int(any(check.state == "problem" for check in result.installation))

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from fold.cli.flags import Detectors, ExcludeRegex, PathRegex, Scopes
 from fold.cli.output import progress_bar, write_result
 from fold.model.errors import FoldError
 
@@ -26,12 +27,10 @@ def eval(
     ] = None,
     compile_db: Annotated[Path | None, Option(help="compile_commands.json, or its folder.")] = None,
     binary: Annotated[list[Path] | None, Option(help="A program; may be repeated.")] = None,
-    scope: Annotated[
-        list[str] | None, Option(help="May be repeated.", show_default="security")
-    ] = None,
-    detectors: Annotated[str | None, Option(help="Names with commas between.")] = None,
-    path_regex: Annotated[str | None, Option(help="Only the units whose path matches.")] = None,
-    exclude_regex: Annotated[str | None, Option(help="Not the units whose path matches.")] = None,
+    scope: Scopes = None,
+    detectors: Detectors = None,
+    path_regex: PathRegex = None,
+    exclude_regex: ExcludeRegex = None,
     max_tus: Annotated[int | None, Option(min=0, help="Only the first N units, by path.")] = None,
     budget_seconds: Annotated[float | None, Option(min=0, help="As for `fold scan`.")] = None,
     per_query_ms: Annotated[int | None, Option(min=0, help="As for `fold scan`.")] = None,
@@ -69,7 +68,7 @@ def eval(
     from fold.evaluate.markdown import headline
     from fold.evaluate.project import MARKDOWN, Policy, evaluate
     from fold.evaluate.summary import EXIT_CODES
-    from fold.report.wording import printable
+    from fold.report.wording import as_text
 
     def given(**flags: object) -> dict[str, object]:
         return {
@@ -114,5 +113,5 @@ def eval(
     lines = [f"{summary.project} {headline(summary)}"]
     lines += [f"  {'ok    ' if g.passed else 'FAILED'} {g.name}: {g.detail}" for g in summary.gates]
     lines.append(f"See {out_dir / MARKDOWN}.")
-    write_result("".join(f"{printable(line)}\n" for line in lines), None)
+    write_result(as_text(lines), None)
     return EXIT_CODES[summary.status]

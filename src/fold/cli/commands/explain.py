@@ -23,11 +23,11 @@ def explain(
 ) -> int:
     """Print a detector's documentation, or list the detectors."""
     from fold import api
-    from fold.detectors.registry import all_detectors, headline
+    from fold.detectors.registry import manuals
 
     if markdown and not detector:
         write_result(api.detector_reference(), None)
         return 0
-    rows = [f"{name:22} {d.scope():10} {headline(d)}\n" for name, d in all_detectors().items()]
+    rows = [f"{it.name:22} {it.scope:10} {it.headline}\n" for it in manuals(_names())]
     write_result(api.explain(detector) if detector else "".join(rows), None)
     return 0

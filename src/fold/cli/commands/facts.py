@@ -5,10 +5,12 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
+from fold.cli.flags import AllowBuild, Detectors, NoCache, OutDir, Processes, Scopes
+
 
 def facts(
     context: Context,
-    out_dir: Annotated[Path, Option(help="The folder to write to. It is made if need be.")],
+    out_dir: OutDir,
     paths: Annotated[
         list[str] | None, Argument(help="As for `fold scan`.", show_default=".")
     ] = None,
@@ -19,28 +21,22 @@ def facts(
     config: Annotated[
         Path | None, Option(help="All other settings.", show_default="the nearest fold.toml")
     ] = None,
-    scope: Annotated[
-        list[str] | None, Option(help="Of the findings; may be repeated.", show_default="security")
-    ] = None,
-    detectors: Annotated[str | None, Option(help="Names with commas between.")] = None,
-    allow_build: Annotated[
-        bool, Option("--allow-build", help="Let Cargo run the project's build scripts and macros.")
-    ] = False,
+    scope: Scopes = None,
+    detectors: Detectors = None,
+    allow_build: AllowBuild = False,
     all_functions: Annotated[
         bool, Option("--all-functions", help="Export every Rust function, not only the suspects.")
     ] = False,
-    processes: Annotated[
-        int | None, Option(min=1, help="Worker processes.", show_default="one per core")
-    ] = None,
-    no_cache: Annotated[bool, Option("--no-cache", help="Neither read nor write it.")] = False,
+    processes: Processes = None,
+    no_cache: NoCache = False,
 ) -> int:
     """Export functions, calls and findings as tab-separated relations for Soufflé."""
     flags = dict(locals())
     from fold.cli.output import progress_bar, write_result
     from fold.cli.scanning import scan_options, warn_of_gaps
-    from fold.pipeline.documents import make_folder, replace_files
     from fold.pipeline.relations import add_program
     from fold.pipeline.scan import Scan
+    from fold.pipeline.writing import make_folder, replace_files
     from fold.report.facts import Relations
     from fold.report.wording import counted, printable
 

@@ -5,10 +5,12 @@ from typing import Annotated, Literal
 
 from typer import Argument, Context, Option, Typer
 
-from fold.cli.confirming import Format, Ids, OutDir, Processes, finish, say
-from fold.cli.output import progress_bar, write_result
+from fold.cli.confirming import Ids, finish
+from fold.cli.flags import Findings, Format, OutDir, Processes
+from fold.cli.output import progress_bar, say, write_result
 from fold.confirm import documents
-from fold.pipeline.documents import make_folder, read_report
+from fold.pipeline.documents import read_report
+from fold.pipeline.writing import make_folder
 from fold.report.wording import counted, printable
 
 fuzz = Typer(help="Confirm findings by running them, with harnesses that Fold writes.")
@@ -16,7 +18,7 @@ fuzz = Typer(help="Confirm findings by running them, with harnesses that Fold wr
 
 @fuzz.command()
 def prep(
-    findings: Annotated[Path, Argument(help="A report from `fold scan --format json`.")],
+    findings: Findings,
     out_dir: OutDir,
     id: Ids = None,
     processes: Processes = None,

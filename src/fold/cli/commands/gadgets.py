@@ -1,11 +1,11 @@
 """`fold gadgets`."""
 
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 from typer import Option
 
+from fold.cli.flags import Output, TextOrJson
 from fold.cli.output import check_writable, write_result
 from fold.model.exposure import DEFAULT_DEPTH
 
@@ -18,10 +18,8 @@ def gadgets(
     depth: Annotated[
         int, Option(min=1, max=64, help="Start positions before each final instruction.")
     ] = DEFAULT_DEPTH,
-    format: Annotated[Literal["text", "json"], Option(help="Of the report.")] = "text",
-    output: Annotated[
-        Path | None, Option(help="Write the report here.", show_default="standard output")
-    ] = None,
+    format: TextOrJson = "text",
+    output: Output = None,
 ) -> int:
     """Count and classify a binary's gadgets, to judge how much a hardening gap matters."""
     from fold.pipeline.binaries.tasks import exposure_of

@@ -1,10 +1,11 @@
 """`fold quality`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Option
 
+from fold.cli.flags import AllowBuild, TextOrJson
 from fold.cli.output import progress_bar, write_result
 from fold.model.errors import FoldError
 
@@ -16,16 +17,14 @@ def quality(
         Path | None, Option(help="With the steps.", show_default="the nearest fold.toml")
     ] = None,
     out_dir: Annotated[Path, Option(help="For the summary, logs and artifacts.")] = _USUAL_FOLDER,
-    allow_build: Annotated[
-        bool, Option("--allow-build", help="Let Cargo run the project's build scripts and macros.")
-    ] = False,
-    format: Annotated[Literal["text", "json"], Option(help="Of the summary.")] = "text",
+    allow_build: AllowBuild = False,
+    format: TextOrJson = "text",
 ) -> int:
     """Run the project's checks, and sum up only what is new, resolved or failing."""
     from fold.evaluate.quality import QualityRun, render_quality
     from fold.evaluate.summary import EXIT_CODES
     from fold.pipeline.config import find_config
-    from fold.pipeline.documents import replace_file
+    from fold.pipeline.writing import replace_file
     from fold.report.json import render_json
 
     # A checkout could ship this folder with links in it, to have other files overwritten.

@@ -1,19 +1,12 @@
 """`fold report`."""
 
-from pathlib import Path
-from typing import Annotated
-
-from typer import Argument, Option
-
-from fold.report.formats import Format
+from fold.cli.flags import Findings, Format, Output
 
 
 def report(
-    findings: Annotated[Path, Argument(help="A report from `fold scan --format json`.")],
-    format: Annotated[Format, Option(help="Of the report.")] = "text",
-    output: Annotated[
-        Path | None, Option(help="Write the report here.", show_default="standard output")
-    ] = None,
+    findings: Findings,
+    format: Format = "text",
+    output: Output = None,
 ) -> int:
     """Write a saved report in another format, without scanning again."""
     from fold import api

@@ -6,14 +6,9 @@ from typing import Annotated, Literal
 import typer
 from typer import Option
 
-from fold.cli.output import (
-    GATE_FAILED,
-    INCOMPLETE,
-    check_writable,
-    progress_bar,
-    wants_colour,
-    write_result,
-)
+from fold.cli.flags import NoCache, Output, Processes
+from fold.cli.output import check_writable, progress_bar, wants_colour, write_result
+from fold.model.errors import GATE_FAILED, INCOMPLETE
 from fold.model.review import LEVELS, Level
 
 
@@ -29,9 +24,7 @@ def review(
     format: Annotated[
         Literal["text", "json", "markdown", "sarif"], Option(help="Of the review.")
     ] = "text",
-    output: Annotated[
-        Path | None, Option(help="Write the review here.", show_default="standard output")
-    ] = None,
+    output: Output = None,
     fail_on: Annotated[
         Level | None, Option(help="Exit with 1 at this level or above.", show_default="no gate")
     ] = None,
@@ -45,13 +38,11 @@ def review(
         str | None,
         Option(help="compile_commands.json, or its folder.", show_default="found in the checkout"),
     ] = None,
-    processes: Annotated[
-        int | None, Option(min=1, help="Worker processes.", show_default="one per core")
-    ] = None,
+    processes: Processes = None,
     cache_dir: Annotated[
         str | None, Option(help="Where results are kept.", show_default="that of `fold scan`")
     ] = None,
-    no_cache: Annotated[bool, Option("--no-cache", help="Neither read nor write it.")] = False,
+    no_cache: NoCache = False,
 ) -> int:
     """Say how risky a change is, and why. Flags after `--` go to the C or C++ compiler."""
     from fold import api

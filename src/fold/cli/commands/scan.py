@@ -6,9 +6,19 @@ from typing import Annotated, Literal
 import typer
 from typer import Option
 
+from fold.cli.flags import (
+    AllowBuild,
+    Detectors,
+    ExcludeRegex,
+    Format,
+    NoCache,
+    Output,
+    PathRegex,
+    Processes,
+    Scopes,
+)
 from fold.model.finding import Confidence, Severity
 from fold.model.options import Mode
-from fold.report.formats import Format
 
 
 def scan(
@@ -30,9 +40,7 @@ def scan(
         list[str] | None, Option(help="A compiled program or library; may be repeated.")
     ] = None,
     mode: Annotated[Mode | None, Option(help="The kind of input.", show_default="auto")] = None,
-    allow_build: Annotated[
-        bool, Option("--allow-build", help="Let Cargo run the project's build scripts and macros.")
-    ] = False,
+    allow_build: AllowBuild = False,
     features: Annotated[
         list[str] | None, Option(help="Cargo features to turn on; may be repeated.")
     ] = None,
@@ -46,22 +54,10 @@ def scan(
     all_functions: Annotated[
         bool, Option("--all-functions", help="Analyse every Rust function, not only the suspects.")
     ] = False,
-    scope: Annotated[
-        list[str] | None,
-        Option(
-            help="security, strict, quality, redundancy or all; may be repeated.",
-            show_default="security",
-        ),
-    ] = None,
-    detectors: Annotated[
-        str | None, Option(help="Names with commas between; `fold explain` lists them.")
-    ] = None,
-    path_regex: Annotated[
-        str | None, Option(help="Scan only the units whose path matches.")
-    ] = None,
-    exclude_regex: Annotated[
-        str | None, Option(help="Leave out the units whose path matches.")
-    ] = None,
+    scope: Scopes = None,
+    detectors: Detectors = None,
+    path_regex: PathRegex = None,
+    exclude_regex: ExcludeRegex = None,
     exclude: Annotated[
         list[str] | None, Option(help="Files or folders to leave out, as a glob; may be repeated.")
     ] = None,
@@ -112,9 +108,7 @@ def scan(
     per_query_ms: Annotated[
         int | None, Option(min=1, help="Solver work for one question.", show_default="250")
     ] = None,
-    processes: Annotated[
-        int | None, Option(min=1, help="Worker processes.", show_default="one per core")
-    ] = None,
+    processes: Processes = None,
     unit_timeout_seconds: Annotated[
         float | None,
         Option(min=0, help="Give up on a unit or function after this.", show_default="600"),
@@ -131,13 +125,9 @@ def scan(
     cache_mib: Annotated[
         int | None, Option(min=1, help="The most that the cache may hold.", show_default="1024")
     ] = None,
-    no_cache: Annotated[
-        bool, Option("--no-cache", help="Neither read nor write the cache.")
-    ] = False,
-    format: Annotated[Format, Option(help="Of the report.")] = "text",
-    output: Annotated[
-        Path | None, Option(help="Write the report here.", show_default="standard output")
-    ] = None,
+    no_cache: NoCache = False,
+    format: Format = "text",
+    output: Output = None,
     profile: Annotated[
         Path | None, Option(help="Write time and memory figures here, as JSON.")
     ] = None,

@@ -3,7 +3,6 @@
 import hashlib
 import re
 import time
-from collections.abc import Iterable
 from typing import Final
 
 from fold.confirm.build import INSTALL_CLANG
@@ -31,9 +30,10 @@ def search(trial: Trial) -> None:
     corpus = trial.scratch / "corpus"
     corpus.mkdir()
 
-    def add(inputs: Iterable[bytes]) -> int:
-        names = [(corpus / _name(data)).write_bytes(data) for data in inputs]
-        return len(names)
+    def add(inputs: list[bytes]) -> int:
+        for data in inputs:
+            (corpus / _name(data)).write_bytes(data)
+        return len(inputs)
 
     add(seeds)
     has_stream = any(slot.kind == "stream" for slot in trial.plan.slots)
@@ -56,7 +56,7 @@ def search(trial: Trial) -> None:
             command, seconds + _GRACE_SECONDS, environment, is_sanitized=True
         ).output
         runs = re.findall(r"number_of_executed_units: (\d+)", output)
-        trial.count("runs", int(runs[-1]) if runs else 0)
+        trial.ledger.count("runs", int(runs[-1]) if runs else 0)
         if crash.exists():
             data, signature = crash.read_bytes(), signature_of(output)
             crash.unlink()
@@ -70,8 +70,8 @@ def search(trial: Trial) -> None:
         covered = max(map(int, re.findall(r" cov: (\d+)", output)), default=0)
         if covered > best:
             best, last_gain = covered, time.monotonic()
-        elif time.monotonic() - last_gain >= 1 and "flipped_seeds" not in trial.bounds:
-            trial.count("flipped_seeds", add(flipped_seeds(trial.task)))
+        elif time.monotonic() - last_gain >= 1 and "flipped_seeds" not in trial.ledger.bounds:
+            trial.ledger.count("flipped_seeds", add([*flipped_seeds(trial.task)]))
 
 
 def _name(data: bytes) -> str:

@@ -55,5 +55,5 @@ def search(trial: Trial) -> None:
         fresh = [data for data in found if data not in seen]
         seen.update(fresh)
         waiting.extendleft(fresh)
-        trial.count("runs")
+        trial.ledger.count("runs")
         trial.propose(fresh)

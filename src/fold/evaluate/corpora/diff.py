@@ -19,7 +19,7 @@ from fold.evaluate.manifest import Manifest, read_manifest
 from fold.evaluate.project import SCAN_SECONDS, difference
 from fold.model.errors import FoldError
 from fold.pipeline.run import Progress
-from fold.report.wording import printable
+from fold.report.wording import as_text
 
 _SCHEMA_VERSION: Final = 1
 
@@ -94,6 +94,6 @@ def run(request: Request, progress: Progress) -> Result:
         runs = in_parallel("diff", jobs, request, progress)
     changes = list(map(_change, (manifest.project for manifest in present), runs[::2], runs[1::2]))
     changes += [Change(it.project, it.missing()) for it in manifests if it.missing()]
-    text = "".join(f"{printable(line)}\n" for change in changes for line in _lines(change))
+    text = as_text(line for change in changes for line in _lines(change))
     document = Changes(_SCHEMA_VERSION, "diff", base, changes)
     return Result(document, text, not any(change.error for change in changes))

@@ -1,12 +1,11 @@
 """NIST's Juliet suite for C and C++: each case has a faulty and a correct half."""
 
-import hashlib
 import re
 from collections import defaultdict
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from fold.evaluate.benchmark import score
+from fold.evaluate.benchmark import lot, score
 from fold.evaluate.corpora import Request, Result
 from fold.evaluate.scores import Verdict
 from fold.evaluate.tools import FOLD, Alarm, run_fold, tool_named
@@ -50,9 +49,7 @@ def sample(checkout: Path, salt: str, size: int) -> list[Case]:
     if not files or not (support / "io.c").is_file():
         raise FoldError(f"{checkout} is no Juliet checkout; it needs testcases and testcasesupport")
     chosen: dict[int, list[Case]] = defaultdict(list)
-    for cwe, name in sorted(
-        files, key=lambda key: hashlib.sha256((salt + key[1]).encode()).digest()
-    ):
+    for cwe, name in sorted(files, key=lambda key: lot(salt, key[1])):
         if len(chosen[cwe]) < size and not any(map(_needs_windows, files[cwe, name])):
             chosen[cwe].append(Case(name, cwe, files[cwe, name], support))
     return [case for cwe in sorted(chosen) for case in sorted(chosen[cwe])]

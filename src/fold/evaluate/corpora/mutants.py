@@ -4,7 +4,6 @@ Sites are chosen from the text of the compiled lines, by rules that make a real 
 Every mutant that is drawn counts, also one that happens to be harmless.
 """
 
-import hashlib
 import re
 import subprocess
 from collections import Counter
@@ -12,8 +11,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from fold.evaluate.benchmark import score
-from fold.evaluate.checkouts import find_checkout, flags_in, read_manifest, unpacked
+from fold.evaluate.benchmark import lot, score
+from fold.evaluate.checkouts import find_checkout, flags_in, read_table, unpacked
 from fold.evaluate.corpora import Request, Result
 from fold.evaluate.corpora.pairs import class_of
 from fold.evaluate.scores import Verdict
@@ -142,9 +141,9 @@ def _mutants_of(checkout: Path, project: dict[str, str]) -> Iterator[Mutant]:
 
 def sample(folder: Path, manifest: Path | None, salt: str, size: int) -> list[Mutant]:
     """`size` of each kind. Where a kind has too few sites, the others make up the number."""
-    projects = read_manifest(manifest or Path(__file__).with_name("projects.tsv"), _COLUMNS)
+    projects = read_table(manifest or Path(__file__).with_name("projects.tsv"), _COLUMNS)
     found = [m for p in projects for m in _mutants_of(find_checkout(folder, p["repo"]), p)]
-    found.sort(key=lambda mutant: hashlib.sha256((salt + mutant.name).encode()).digest())
+    found.sort(key=lambda mutant: lot(salt, mutant.name))
     drawn: Counter[str] = Counter()
     ranked = []
     for mutant in found:

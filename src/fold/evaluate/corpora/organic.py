@@ -5,7 +5,7 @@ from functools import partial
 from typing import Final
 
 from fold.evaluate.benchmark import in_parallel
-from fold.evaluate.checkouts import read_manifest
+from fold.evaluate.checkouts import read_table
 from fold.evaluate.corpora import Request, Result
 from fold.evaluate.outcomes import FAILED, Judged, tabulate
 from fold.evaluate.programs import Program, folder_of, load_programs
@@ -37,7 +37,7 @@ def _judge(program: Program, origin: dict[str, str]) -> Judged:
 def run(request: Request, progress: Progress) -> Result:
     folder = folder_of(request, "organic")
     table = request.manifest or folder / "provenance.tsv"
-    origins = {row["case"]: row for row in read_manifest(table, _COLUMNS)}
+    origins = {row["case"]: row for row in read_table(table, _COLUMNS)}
     programs = load_programs(folder)
     if unpaired := sorted(origins.keys() ^ {program.name for program in programs}):
         raise FoldError(f"`{unpaired[0]}` needs both a program and a row in {table}; add the other")

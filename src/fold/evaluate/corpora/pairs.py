@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Final, NamedTuple
 
 from fold.evaluate.benchmark import score
-from fold.evaluate.checkouts import find_checkout, flags_in, read_manifest, unpacked
+from fold.evaluate.checkouts import find_checkout, flags_in, read_table, unpacked
 from fold.evaluate.corpora import Request, Result
 from fold.evaluate.scores import Verdict
 from fold.evaluate.tools import Alarm, tool_named
@@ -26,7 +26,7 @@ def class_of(detector: str) -> str:
 
 
 def load(folder: Path, manifest: Path | None) -> list[Pair]:
-    rows = read_manifest(manifest or Path(__file__).with_name("pairs.tsv"), _COLUMNS)
+    rows = read_table(manifest or Path(__file__).with_name("pairs.tsv"), _COLUMNS)
     return [
         Pair(
             f"{row['repo']} {row['fix'][:8]} {row['function']}",

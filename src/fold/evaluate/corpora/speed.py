@@ -2,12 +2,11 @@
 
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Final, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -18,10 +17,9 @@ from fold.evaluate.scores import aligned
 from fold.evaluate.tools import FOLD, flags_for, peer_commands
 from fold.model.errors import FoldError
 from fold.model.finding import CompileUnit, Report
+from fold.model.profile import MAXRSS_PER_MIB
 from fold.model.version import is_compiled
 from fold.pipeline.run import Progress
-
-_MAXRSS_PER_MIB: Final = 1 << (20 if sys.platform == "darwin" else 10)
 
 
 class Cost(Struct):
@@ -56,7 +54,7 @@ def _measure(jobs: list[_Job], at_a_time: int, errors: int = subprocess.DEVNULL)
         )
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
-        return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / _MAXRSS_PER_MIB, bool(status)
+        return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / MAXRSS_PER_MIB, bool(status)
 
     started = time.monotonic()
     with ThreadPoolExecutor(at_a_time) as pool:

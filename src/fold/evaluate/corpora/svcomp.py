@@ -3,7 +3,6 @@
 Fold proves nothing safe, so its answer is `false` or `unknown`, and never `true`.
 """
 
-import hashlib
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any, Final, NamedTuple
 import msgspec
 from msgspec import Struct, field
 
-from fold.evaluate.benchmark import in_parallel
+from fold.evaluate.benchmark import in_parallel, lot
 from fold.evaluate.corpora import Request, Result
 from fold.evaluate.outcomes import NOT_RUN, Judged, tabulate
 from fold.evaluate.tools import scan_whole
@@ -121,7 +120,7 @@ def _judge(task: _Task) -> Judged:
 def run(request: Request, progress: Progress) -> Result:
     """Of each property and verdict, the tasks with the smallest SHA-256 of salt plus name."""
     tasks = _tasks(request.folder())
-    tasks.sort(key=lambda task: hashlib.sha256((request.salt + task.name).encode()).digest())
+    tasks.sort(key=lambda task: lot(request.salt, task.name))
     drawn: Counter[object] = Counter()
     jobs = []
     for task in filter(_Task.is_in_scope, tasks):

@@ -22,7 +22,7 @@ def format_of(head: bytes) -> str:
     return "Mach-O" if is_universal or head.startswith(_MACH_O) else ""
 
 
-def is_binary(path: Path) -> bool:
+def is_compiled_file(path: Path) -> bool:
     if not path.is_file():
         return False
     try:

@@ -73,10 +73,7 @@ class LiftedFindings(FindingMaker):
 
     def _step(self, note: Note) -> Step:
         name = self._program.functions[note.function].name
-        place = self._places.location(self._place(note)[1], name)
-        return Step(
-            place.path, place.line, place.column, name, note.message, note.kind, place.address
-        )
+        return self._places.location(self._place(note)[1], name).as_step(note.message, note.kind)
 
     def _finding(self, found: Observation) -> Finding:
         finding = super()._finding(found)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from fold.frontends.binary.debug_info import DebugInfo
     from fold.frontends.binary.extract import Code
 
-_LIBRARIES: Final = ("lief", "pypcode", "capstone", "elftools")
+LIBRARIES: Final = ("lief", "pypcode", "capstone", "elftools")
 _GADGET_SECONDS: Final = 3600
 
 
@@ -30,7 +30,7 @@ class Extracted(NamedTuple):
 
 
 def require_libraries() -> None:
-    if not all(map(importlib.util.find_spec, _LIBRARIES)):
+    if not all(map(importlib.util.find_spec, LIBRARIES)):
         raise FoldError(
             "binaries need more libraries; run `pip install '.[binary]'` in a clone of Fold"
         )

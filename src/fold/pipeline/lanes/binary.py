@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Final
 
 from fold.engine.reporting import Observation
-from fold.frontends.binary.magic import is_binary
+from fold.frontends.binary.magic import is_compiled_file
 from fold.model.errors import FoldError
 from fold.model.exposure import DEFAULT_DEPTH
 from fold.model.finding import Finding, Gap
@@ -34,7 +34,7 @@ _OBJECT_SUFFIXES: Final = (".o", ".obj", ".ko", ".dwo", ".debug")
 
 def claims(path: Path) -> bool:
     """Never a folder: what a source tree holds is build output."""
-    return is_binary(path) or (path.suffix == ".a" and path.is_file())
+    return is_compiled_file(path) or (path.suffix == ".a" and path.is_file())
 
 
 def _files(paths: list[str]) -> list[str]:
@@ -45,7 +45,9 @@ def _files(paths: list[str]) -> list[str]:
         inside = [
             str(path)
             for path in (sorted(Path(given).rglob("*")) if os.path.isdir(given) else ())
-            if not path.is_symlink() and path.suffix not in _OBJECT_SUFFIXES and is_binary(path)
+            if not path.is_symlink()
+            and path.suffix not in _OBJECT_SUFFIXES
+            and is_compiled_file(path)
         ]
         if os.path.isdir(given) and not inside:
             raise FoldError(f"{given} holds no ELF, PE or Mach-O file; give a program or a library")
@@ -75,7 +77,7 @@ def scan(run: Run, paths: list[str]) -> list[Finding]:
             coverage.out_of_time = True
             coverage.left_out.append(Gap(shown_path(path), OUT_OF_TIME))
         elif isinstance(extracted, Lost):
-            coverage.failed.append(Gap(shown_path(path), _with_remedy(extracted.reason)))
+            coverage.failed.append(Gap(shown_path(path), _with_remedy(extracted)))
         else:
             findings += _scan_one(run, extracted)
     if (
@@ -91,11 +93,11 @@ def scan(run: Run, paths: list[str]) -> list[Finding]:
     return findings
 
 
-def _with_remedy(reason: str) -> str:
-    for sign, flag in (("did not finish", "timeout-seconds"), ("memory", "memory-mib")):
-        if sign in reason:
-            return f"{reason}; raise --unit-{flag}, or read no code with `--detectors hardening`"
-    return reason
+def _with_remedy(lost: Lost) -> str:
+    if not (lost.is_late or "memory" in lost.reason):
+        return lost.reason
+    flag = "--unit-timeout-seconds" if lost.is_late else "--unit-memory-mib"
+    return f"{lost.reason}; raise {flag}, or read no code with `--detectors hardening`"
 
 
 def _scan_one(run: Run, extracted: Extracted) -> list[Finding]:

@@ -15,7 +15,7 @@ from fold.model.finding import Finding, Gap
 from fold.model.ids import digest
 from fold.model.profile import Profile
 from fold.pipeline.compare import compare, findings_of
-from fold.pipeline.findings import FindingMaker
+from fold.pipeline.findings import FindingMaker, by_place
 from fold.pipeline.run import Run
 from fold.pipeline.sources import shown_path
 from fold.pipeline.tree import rust_files
@@ -87,9 +87,8 @@ def scan(run: Run, paths: list[str]) -> list[Finding]:
     findings = [*run.remembered(units, lambda: _analyse(run, units, detectors))]
     if UnsafeApi.name in detectors:
         findings += findings_of(run, UnsafeApi.name, _thread_remarks(units), _SYNTAX)
-    findings.sort(key=lambda finding: astuple(finding.location)[:3])
     wanted = set(map(shown_path, finder.wanted))
-    return [f for f in findings if any(place.path in wanted for place in (f.location, *f.related))]
+    return by_place(it for it in findings if any(place.path in wanted for place in it.places))
 
 
 def _recipe(tasks: list["CrateTask"], request: "Request", scratch: Path) -> Recipe:

@@ -106,7 +106,7 @@ function showFinding(finding) {
     element("code", "dim", finding.place.position));
   const manual = rule && element("details", "",
     element("summary", "", `About ${finding.detector}`),
-    rule.manual.split("\n\n").map((part) => (part.startsWith("    ") ? element("pre", "", part) : element("p", "", prose(part)))));
+    rule.text.split("\n\n").map((part) => (part.startsWith("    ") ? element("pre", "", part) : element("p", "", prose(part)))));
   detail.replaceChildren(element("article", finding.severity,
     element("h2", "", prose(finding.message)),
     tags,
