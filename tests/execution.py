@@ -1,6 +1,7 @@
 """Runs a program twice, compiled and through the IR, for tests of the lowering.
 
-As a script it compares csmith programs: `python tests/execution.py FIRST_SEED COUNT`.
+As a script it compares csmith programs: `python tests/execution.py FIRST_SEED COUNT`; or prints
+the IR of a file: `python tests/execution.py FILE [FLAG...]`.
 """
 
 import subprocess
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from fold.frontends.clang.extract import extract
 from fold.ir.interpreter import Interpreter
+from fold.ir.printer import format_function
 from fold.ir.runtime import LIBRARY
 from fold.model.finding import CompileUnit
 from fold.model.profile import Profile
@@ -26,11 +28,19 @@ def compiled_output(source, folder, flags=(), seconds=20):
     return subprocess.run([binary], capture_output=True, check=True, timeout=seconds).stdout
 
 
-def interpreted_output(source, flags=()):
+def lowered(source, flags=()):
     sys.setrecursionlimit(20_000)
     unit = extract(CompileUnit(str(source), str(source.parent), flags), lambda _: False, Profile())
     assert unit.problems == []
-    machine = Interpreter(link([unit]), LIBRARY)
+    return link([unit])
+
+
+def printed(source, flags=()):
+    return "\n\n".join(map(format_function, lowered(source, flags).functions.values()))
+
+
+def interpreted_output(source, flags=()):
+    machine = Interpreter(lowered(source, flags), LIBRARY)
     assert machine.run() == 0
     return bytes(machine.output)
 
@@ -64,4 +74,6 @@ def main(seed, count):
 
 
 if __name__ == "__main__":
+    if not sys.argv[1].isdigit():
+        sys.exit(print(printed(Path(sys.argv[1]).absolute(), tuple(sys.argv[2:]))))
     sys.exit(main(int(sys.argv[1]), int(sys.argv[2])))

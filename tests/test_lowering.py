@@ -1,9 +1,10 @@
 """The IR must do what the compiled program does."""
 
+import re
 from pathlib import Path
 
 import pytest
-from execution import compiled_output, csmith_outputs, interpreted_output
+from execution import compiled_output, csmith_outputs, interpreted_output, printed
 
 PROGRAMS = sorted((Path(__file__).parent / "programs").iterdir())
 
@@ -21,3 +22,11 @@ def test_random_program_has_the_compiled_checksum(seed, tmp_path):
     expected, actual = csmith_outputs(seed, tmp_path)
     assert expected.startswith(b"checksum")
     assert actual == expected
+
+
+def test_the_printed_form_names_variables_and_lines(tmp_path):
+    source = tmp_path / "half.c"
+    source.write_text("int half(int n) {\n    return n / 2;\n}\n")
+    title, *lines = printed(source).splitlines()
+    assert title == "half(i32 n) -> i32"
+    assert any(re.fullmatch(r" +2  %\d+ = binary div i32 %n\.\d+ 2", line) for line in lines)

@@ -6,7 +6,7 @@ from typing import Final, final
 from fold.confirm import predicates
 from fold.confirm.model import HarnessPlan, Slot, Target, Unsupported
 from fold.confirm.predicates import Predicate
-from fold.confirm.project import Project, calls_in, linker_name
+from fold.confirm.project import Project, linker_name
 from fold.confirm.seeds import RANDOM_NUMBERS
 from fold.confirm.values import Trust, Values, declared
 from fold.frontends.clang.signatures import Declarations, Shape, Signature
@@ -59,8 +59,7 @@ class Harness:
         used = {
             step.field
             for function in self._functions
-            for block in function.body.blocks
-            for step in block.instructions
+            for step in function.body.instructions()
             if type(step) is ir.Load
         }
         # An array is not loaded, so only its name in an expression tells that it is used.
@@ -308,17 +307,17 @@ class Harness:
         function = self._project.program.functions.get(symbol)
         callee, arguments = symbol, list(range(len(signature.parameters)))
         if function is not None:
-            calls, names = list(calls_in(function)), function.body.names
+            calls, names = function.body.direct_calls(), function.body.names
             if len(calls) != 1:
                 return ""
-            callee = calls[0][0]
-            arguments = [names.index(names[a]) if a >= 0 else a for a in calls[0][1].arguments]
+            call, callee = calls[0]
+            arguments = [names.index(names[a]) if a >= 0 else a for a in call.arguments]
         if callee not in _ALLOCATORS or not all(
             0 <= a < len(signature.parameters) for a in arguments
         ):
             return ""
-        call = f"__builtin_{callee}({', '.join(f'p{index}' for index in arguments)})"
-        return f"{call};" if callee == "free" else f"return ({signature.result.spelling}){call};"
+        text = f"__builtin_{callee}({', '.join(f'p{index}' for index in arguments)})"
+        return f"{text};" if callee == "free" else f"return ({signature.result.spelling}){text};"
 
     def _find_units(self) -> None:
         project, own = self._project, self.plan.unit.path

@@ -111,7 +111,7 @@ class Probe:
 
     def place_of(self, note: Note) -> tuple[str, int]:
         function = self.project.program.functions[note.function]
-        return function.path, function.line + ir.line_and_column(note.at)[0]
+        return function.path, function.place_of(note.at)[0]
 
     def _arrival(self, fault: Term) -> Arrival:
         path = self.machine.state.path
@@ -183,11 +183,8 @@ class Probe:
         if "" in unfollowed and self.entry.symbol not in symbols:
             return "a call through a pointer was not followed"
         for home in homes:
-            for step in (step for block in home.body.blocks for step in block.instructions):
-                if (
-                    type(step) is ir.Opaque
-                    and home.line + ir.line_and_column(step.at)[0] == place.line
-                ):
+            for step in home.body.instructions():
+                if type(step) is ir.Opaque and home.place_of(step.at)[0] == place.line:
                     return f"the line holds something that is not modelled: {step.reason}"
         if self.finding.detector in NEED_EVERY_STEP:
             if unfollowed:

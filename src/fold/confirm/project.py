@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Final, final
 
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from fold.confirm.model import Unsupported
 from fold.engine.summary import Summary
 from fold.frontends.clang.library import api
 from fold.ir import instructions as ir
-from fold.ir.program import Function
+from fold.ir.program import Function, symbols_among
 from fold.model.finding import Finding, Report
 from fold.model.options import ScanOptions
 from fold.pipeline.clang_units import SourceExtractor
@@ -24,16 +24,6 @@ _OF_THE_SCAN: Final[tuple[str, ...]] = ("models", "vendored", "per_query_ms")
 
 def linker_name(symbol: str) -> str:
     return symbol.partition("@")[0]
-
-
-def calls_in(function: Function) -> Iterator[tuple[str, ir.Call]]:
-    """Direct calls, each with its callee."""
-    for block in function.body.blocks:
-        for call in block.instructions:
-            if type(call) is ir.Call and call.callee < 0:
-                callee = function.body.constants[~call.callee]
-                if type(callee) is ir.FunctionAddress:
-                    yield callee.symbol, call
 
 
 def options_of(report: Report, processes: int | None) -> ScanOptions:
@@ -71,7 +61,7 @@ class Project:
         self._named: dict[tuple[str, str], list[Function]] = defaultdict(list)
         for symbol, function in self.program.functions.items():
             self._named[function.path, function.name].append(function)
-            for callee in dict.fromkeys(callee for callee, _ in calls_in(function)):
+            for callee in dict.fromkeys(callee for _, callee in function.body.direct_calls()):
                 if callee != symbol:
                     self.callers[callee].append(symbol)
 
@@ -116,13 +106,9 @@ class Project:
         if not function.internal or not self.callers[symbol]:
             return False
         address = ir.FunctionAddress(symbol)
-        for other in self.program.functions.values():
-            if address in other.body.constants:
-                operand = ~other.body.constants.index(address)
-                steps = [s for b in other.body.blocks for s in (*b.instructions, b.terminator)]
-                for step in steps:
-                    if operand in (step.arguments if type(step) is ir.Call else ir.operands(step)):
-                        return False
+        bodies = (it.body for it in self.program.functions.values() if address in it.body.constants)
+        if any(symbol in body.functions_kept() for body in bodies):
+            return False
         cells = [cell for variable in self.program.globals.values() for cell in variable.cells]
         methods = [m for table in self.program.tables.values() for m in table.methods.values()]
         return all(cell[2] != address for cell in cells) and all(m[0] != symbol for m in methods)
@@ -133,9 +119,9 @@ class Project:
             return []
         values = set()
         for caller in map(self.program.functions.__getitem__, self.callers[symbol]):
-            for call in (call for callee, call in calls_in(caller) if callee == symbol):
+            for call in (call for call, callee in caller.body.direct_calls() if callee == symbol):
                 operand = call.arguments[index] if index < len(call.arguments) else 0
-                value = caller.body.constants[~operand] if operand < 0 else None
+                value = caller.body.constant_of(operand)
                 if type(value) is not ir.Integer:
                     return []
                 values.add(value.value)
@@ -157,9 +143,7 @@ class Project:
                 more += filter(None, [program.globals[symbol].initializer])
             elif symbol in program.tables:
                 more += [method for method, _ in program.tables[symbol].methods.values()]
-            more += [
-                v.symbol for v in values if isinstance(v, ir.FunctionAddress | ir.GlobalAddress)
-            ]
+            more += symbols_among(values)
             pending += [other for other in dict.fromkeys(more) if other not in found]
             found.update(dict.fromkeys(more))
         return list(found)

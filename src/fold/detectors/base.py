@@ -8,7 +8,6 @@ from fold.engine.analysis import Outcome
 from fold.engine.events import Event
 from fold.engine.proofs.study import Clue, Study
 from fold.engine.reporting import Reporter
-from fold.ir.instructions import line_and_column
 from fold.ir.outline import Outline, Spot, Syntax
 from fold.ir.program import Function, Program
 from fold.model.finding import Confidence, Severity
@@ -25,9 +24,9 @@ class Rule:
 
     name: str
     cwe: ClassVar[int]
-    explains: ClassVar[
-        tuple[str, ...]
-    ] = ()  # detectors whose finding on its line is the same fault
+    # Detectors whose finding on its line is the same fault.
+    explains: ClassVar[tuple[str, ...]] = ()
+    fixed_severity: ClassVar[Severity | None] = None  # in place of that of its scope
 
     @classmethod
     def scope(cls) -> str:
@@ -39,6 +38,8 @@ class Rule:
 
     @classmethod
     def severity(cls, confidence: Confidence) -> Severity:
+        if cls.fixed_severity is not None:
+            return cls.fixed_severity
         if cls.scope() == "security":
             return "error" if confidence in ("proved", "concrete-witness") else "warning"
         return "warning" if cls.scope() == "strict" else "note"
@@ -123,8 +124,7 @@ class Inspection(Comparison):
 
 
 def spot_in(function: Function, at: int) -> Spot:
-    line, column = line_and_column(at)
-    return Spot(function.path, function.line + line, column, function.name)
+    return Spot(function.path, *function.place_of(at), function.name)
 
 
 def spot_of(outline: Outline) -> Spot:

@@ -62,9 +62,6 @@ def _only_leaves(block: Block) -> bool:
 
 def _gives_up(program: Program, body: Body, block: Block) -> bool:
     """`if (impossible) abort();` is an assert, written out."""
-    for call in block.instructions:
-        named = body.constants[~call.callee] if type(call) is ir.Call and call.callee < 0 else None
-        declaration = type(named) is ir.FunctionAddress and program.declarations.get(named.symbol)
-        if declaration and declaration.no_return and declaration.system:
-            return True
-    return False
+    callees = [body.function_named(it.callee) for it in block.instructions if type(it) is ir.Call]
+    declared = filter(None, map(program.declarations.get, callees))
+    return any(it.no_return and it.system for it in declared)

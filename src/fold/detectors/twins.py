@@ -20,7 +20,7 @@ _FEWEST_RUNS: Final = 2
 def fingerprint(study: Study) -> int | None:
     """What it does on the common samples. None if it cannot be run."""
     body, program = study.body, study.program
-    if sum(len(block.instructions) for block in body.blocks) > _LARGEST or body.variadic:
+    if len(body.instructions()) > _LARGEST or body.variadic:
         return None
     if any(s not in program.functions and it.name not in LIBRARY for _, s, it in study.calls()):
         return None
@@ -46,7 +46,7 @@ def _is_constant(program: Program, symbol: str) -> bool:
 
 def is_trivial(body: Body) -> bool:
     """It returns a constant, or does nothing."""
-    steps = [step for block in body.blocks for step in block.instructions]
+    steps = body.instructions()
     arrivals = {
         step.dest
         for step in steps

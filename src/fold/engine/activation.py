@@ -6,9 +6,8 @@ from fold.engine.objects import MemoryObject
 from fold.engine.state import State
 from fold.engine.terms import Term
 from fold.ir import instructions as ir
-from fold.ir.builder import operand_name
 from fold.ir.cfg import Graph, Loop
-from fold.ir.program import Body
+from fold.ir.program import Body, operand_name
 
 
 class TurnWatcher(Protocol):

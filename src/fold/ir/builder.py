@@ -2,7 +2,7 @@
 
 from fold.ir import instructions as ir
 from fold.ir.arithmetic import COMPARISONS, integer_result, round_to
-from fold.ir.program import Block, Body, Parameter, Slot
+from fold.ir.program import Block, Body, Parameter, Slot, operand_name
 from fold.ir.types import BOOL, scalar
 
 _SMALLEST = -(1 << 63)
@@ -189,17 +189,3 @@ class Builder:
         dest = self.register()
         self.emit(ir.Opaque(self.at, dest, kind, reason, touches or []))
         return dest
-
-
-def operand_name(
-    operand: int, names: list[str], constants: list[ir.Constant], slots: list[Slot]
-) -> str:
-    """How the source spells an operand, or "" if it is not a simple expression."""
-    if operand >= 0:
-        return names[operand]
-    constant = constants[~operand]
-    if type(constant) is ir.SlotAddress:
-        return slots[constant.slot].name
-    if type(constant) is ir.Integer:
-        return str(constant.value)
-    return ""

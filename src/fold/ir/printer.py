@@ -1,7 +1,6 @@
 """The IR as text, for people."""
 
 from fold.ir import instructions as ir
-from fold.ir.builder import operand_name
 from fold.ir.program import Body, Function
 
 _RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
@@ -14,22 +13,17 @@ def format_function(function: Function) -> str:
     lines = [f"{function.name}({parameters}) -> {body.result or 'void'}"]
     for index, block in enumerate(body.blocks):
         lines.append(f" block {index}:")
-        operations: list[ir.Instruction | ir.Terminator] = [*block.instructions, block.terminator]
-        for operation in operations:
-            line = function.line + ir.line_and_column(operation.at)[0]
+        for operation in block.operations():
+            line = function.place_of(operation.at)[0]
             lines.append(f"  {line:5}  {_format_operation(operation, body)}")
     return "\n".join(lines)
 
 
 def condition_text(body: Body, branch: ir.Branch, compared: ir.Instruction | None) -> str:
     """Much as the source spells it, or "" if it is not simple. `compared` may have computed it."""
-
-    def name(operand: int) -> str:
-        return operand_name(operand, body.names, body.constants, body.slots)
-
     if type(compared) is not ir.Compare or compared.dest != branch.condition:
-        return name(branch.condition)
-    left, right = name(compared.left), name(compared.right)
+        return body.name_of(branch.condition)
+    left, right = body.name_of(compared.left), body.name_of(compared.right)
     if compared.type[0] == "p" and compared.right < 0:
         right = right or "NULL"
     return f"{left} {_RELATIONS[compared.operator]} {right}" if left and right else ""
@@ -47,8 +41,7 @@ def code_of(body: Body) -> str:
             case _:
                 parts.append(None if type(value) is ir.FunctionAddress else value)
     for block in body.blocks:
-        operations: list[ir.Instruction | ir.Terminator] = [*block.instructions, block.terminator]
-        for it in operations:
+        for it in block.operations():
             fields = [getattr(it, name) for name in it.__struct_fields__ if name not in _HINTS]
             parts.append((type(it).__name__, fields))
     return repr(parts)

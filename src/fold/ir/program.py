@@ -1,6 +1,6 @@
 """Functions, globals and units: what a frontend extracts from one input."""
 
-from collections.abc import Mapping, MutableMapping, MutableSet
+from collections.abc import Iterable, Mapping, MutableMapping, MutableSet
 from typing import Final
 
 from msgspec import Struct, field
@@ -10,10 +10,16 @@ from fold.ir.instructions import (
     Branch,
     Call,
     Constant,
+    FunctionAddress,
+    GlobalAddress,
     Instruction,
+    Integer,
     Jump,
+    SlotAddress,
     Switch,
     Terminator,
+    line_and_column,
+    operands,
 )
 from fold.ir.outline import Outline, Syntax
 
@@ -24,6 +30,9 @@ class Block(Struct, array_like=True):
     instructions: list[Instruction]
     terminator: Terminator
     statement: int = 0  # the place of the first source statement that starts in it
+
+    def operations(self) -> list[Instruction | Terminator]:
+        return [*self.instructions, self.terminator]
 
     def successors(self) -> list[int]:
         """Unwind edges come first."""
@@ -75,6 +84,57 @@ class Body(Struct, array_like=True):
     # Names that code which was switched off may use, and `ANY_MEMORY` if it may have effects.
     unsure: list[str] = field(default_factory=list)
 
+    def instructions(self) -> list[Instruction]:
+        return [step for block in self.blocks for step in block.instructions]
+
+    def constant_of(self, operand: int) -> Constant | None:
+        return self.constants[~operand] if operand < 0 else None
+
+    def name_of(self, operand: int) -> str:
+        return operand_name(operand, self.names, self.constants, self.slots)
+
+    def function_named(self, operand: int) -> str:
+        """The symbol, or "" if the operand is anything else."""
+        value = self.constant_of(operand)
+        return value.symbol if type(value) is FunctionAddress else ""
+
+    def global_named(self, operand: int) -> str:
+        value = self.constant_of(operand)
+        return value.symbol if type(value) is GlobalAddress else ""
+
+    def direct_calls(self) -> list[tuple[Call, str]]:
+        """Those that name their callee, each with its symbol."""
+        calls = [step for step in self.instructions() if type(step) is Call]
+        return [(call, symbol) for call in calls if (symbol := self.function_named(call.callee))]
+
+    def functions_kept(self) -> set[str]:
+        """Those whose address it uses for anything but a call."""
+        return {
+            self.function_named(operand)
+            for block in self.blocks
+            for step in block.operations()
+            for operand in (step.arguments if type(step) is Call else operands(step))
+        } - {""}
+
+
+def operand_name(
+    operand: int, names: list[str], constants: list[Constant], slots: list[Slot]
+) -> str:
+    """How the source spells an operand, or "" if it is not a simple expression."""
+    if operand >= 0:
+        return names[operand]
+    constant = constants[~operand]
+    if type(constant) is SlotAddress:
+        return slots[constant.slot].name
+    if type(constant) is Integer:
+        return str(constant.value)
+    return ""
+
+
+def symbols_among(values: Iterable[Constant]) -> list[str]:
+    """Of the functions and variables."""
+    return [it.symbol for it in values if isinstance(it, FunctionAddress | GlobalAddress)]
+
 
 class Stored(Struct, array_like=True):
     """Where a body is kept, and what is known of it without reading it."""
@@ -94,6 +154,11 @@ class Function(Struct, array_like=True, weakref=True):
     internal: bool
     body: Body
     stored: Stored | None = None
+
+    def place_of(self, at: int) -> tuple[int, int]:
+        """The line in its file, and the column."""
+        line, column = line_and_column(at)
+        return self.line + line, column
 
 
 class TypeShape(Struct, array_like=True, frozen=True):
@@ -193,12 +258,9 @@ class Program(Struct):
     tables: MutableMapping[str, VirtualTable] = field(default_factory=dict)
     units: dict[str, list[str]] = field(default_factory=dict)  # per function, where it is compiled
     written_globals: MutableSet[str] = field(default_factory=set)
-    pointer_targets: MutableMapping[str, str] = field(
-        default_factory=dict
-    )  # member or global -> function
+    # Per member or global, the one function that is stored there.
+    pointer_targets: MutableMapping[str, str] = field(default_factory=dict)
     overriders: MutableMapping[str, list[str]] = field(default_factory=dict)  # of virtual methods
-    usually_tested: MutableSet[str] = field(
-        default_factory=set
-    )  # most callers test the result for null
+    usually_tested: MutableSet[str] = field(default_factory=set)  # for null, by most callers
     called: MutableSet[str] = field(default_factory=set)  # functions with a direct caller
     needs: MutableMapping[str, list[str]] = field(default_factory=dict)  # summaries, without cycles

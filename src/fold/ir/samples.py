@@ -101,7 +101,7 @@ def _sample(body: Body, seed: int, pinned: tuple[int, int] | None) -> Sample:
     arguments = [
         (index + 1) << 32
         if parameter.type[0] == "p"
-        else _NUMBERS[(seed + index * (seed + 2)) % 13]
+        else _NUMBERS[(seed + index * (seed + 2)) % len(_NUMBERS)]
         for index, parameter in enumerate(body.parameters)
     ]
     if pinned is not None:

@@ -3,7 +3,6 @@
 from collections import Counter
 
 from fold.ir import instructions as ir
-from fold.ir.builder import operand_name
 from fold.ir.cfg import post_order
 from fold.ir.program import ANY_MEMORY, Block, Body
 
@@ -65,7 +64,7 @@ def _note_dropped(body: Body, dropped: set[int]) -> None:
     for block in [body.blocks[index] for index in dropped]:
         for step in block.instructions:
             if type(step) is ir.Load or type(step) is ir.Store:
-                names.add(operand_name(step.address, body.names, body.constants, body.slots))
+                names.add(body.name_of(step.address))
             if block.statement and (type(step) is ir.Store or type(step) is ir.Call):
                 names.add(ANY_MEMORY)
     body.unsure = sorted(names - {""})

@@ -1,10 +1,10 @@
 """Recognizes secrets in text, for reporting them and for keeping them out of every output."""
 
-import math
 import re
-from collections import Counter
 from collections.abc import Iterator
 from typing import Final, NamedTuple
+
+from fold.model.text import entropy
 
 MASK: Final = "********"
 
@@ -61,14 +61,17 @@ class Secret(NamedTuple):
 
 def _looks_made_up(value: str) -> bool:
     """It is neither words nor a pattern."""
-    counts = Counter(value).values()
-    entropy = -sum(count / len(value) * math.log2(count / len(value)) for count in counts)
     has_mix = any(c.isalpha() for c in value) and value.isascii()
     is_words = _WORDS.fullmatch(value) and len(re.findall(r"[A-Z\d]", value.title())) * 3 < len(
         value
     )
     is_name = is_words and (value.isupper() or len(re.findall(r"[A-Z\d]", value)) * 3 < len(value))
-    return has_mix and entropy > 2.7 and not is_name and not re.search(r"\\|\[.*\]|\(.*\)", value)
+    return (
+        has_mix
+        and entropy(value) > 2.7
+        and not is_name
+        and not re.search(r"\\|\[.*\]|\(.*\)", value)
+    )
 
 
 def _signs(name: str, value: str) -> bool:

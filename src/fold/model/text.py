@@ -1,8 +1,10 @@
-"""Text as people really type and save it, and the words of a name."""
+"""Text as people really type and save it, and small helpers for it."""
 
 import codecs
 import difflib
+import math
 import re
+from collections import Counter
 from collections.abc import Iterable
 from typing import Final
 
@@ -31,3 +33,14 @@ def suggestion(word: str, known: Iterable[str], otherwise: str = "") -> str:
     return (
         f"did you mean `{close[0]}`?" if close else otherwise or f"choose from {', '.join(names)}"
     )
+
+
+def words(*lines: str) -> frozenset[str]:
+    """For tables, which read better without a pair of quotes around each entry."""
+    return frozenset(word for line in lines for word in line.split())
+
+
+def entropy(data: str | bytes) -> float:
+    """In bits for each character."""
+    shares = [count / len(data) for count in Counter(data).values()]
+    return -sum(share * math.log2(share) for share in shares)

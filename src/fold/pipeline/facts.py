@@ -37,7 +37,7 @@ class _Collector:
 
     def scan(self, function: Function) -> None:
         body = function.body
-        instructions = [step for block in body.blocks for step in block.instructions]
+        instructions = body.instructions()
         self._scan_globals(body, instructions)
         self._scan_function_pointers(function, instructions)
         self._scan_results(body, instructions)
@@ -63,7 +63,7 @@ class _Collector:
             if type(step) is ir.CopyBytes:
                 operands = [step.target]
             elif type(step) is ir.Call:
-                declaration = self.program.declarations.get(_function_named(body, step.callee))
+                declaration = self.program.declarations.get(body.function_named(step.callee))
                 access = declaration.access if declaration else ""
                 operands = [a for i, a in enumerate(step.arguments) if access[i : i + 1] != "r"]
             self.program.written_globals |= {addresses[o] for o in operands if o in addresses}
@@ -78,15 +78,15 @@ class _Collector:
             if type(step) is ir.Copy:
                 sources[step.dest].append(step.source)
             elif type(step) is ir.Load and step.type[0] == "p":
-                members[step.dest] = step.field or _global_named(body, step.address)
+                members[step.dest] = step.field or body.global_named(step.address)
         for step in instructions:
             if type(step) is ir.Store and step.type[0] == "p":
-                member = step.field or _global_named(body, step.address)
+                member = step.field or body.global_named(step.address)
                 for operand in post_order([step.value], lambda held: sources.get(held, ())):
-                    if operand not in sources and (operand >= 0 or _function_named(body, operand)):
-                        self.stored[member].add(_function_named(body, operand))
+                    if operand not in sources and (operand >= 0 or body.function_named(operand)):
+                        self.stored[member].add(body.function_named(operand))
             elif type(step) is ir.Call:
-                callee = _function_named(body, step.callee)
+                callee = body.function_named(step.callee)
                 self.program.called.add(callee)
                 self.members_called[function.symbol].add(members.get(step.callee, ""))
                 if step.virtual:
@@ -104,9 +104,7 @@ class _Collector:
         for step in instructions:
             if type(step) is ir.Call and step.type[:1] == "p":
                 is_tested = step.dest in compared or kept.get(step.dest) in compared
-                (self.tested if is_tested else self.untested)[
-                    _function_named(body, step.callee)
-                ] += 1
+                (self.tested if is_tested else self.untested)[body.function_named(step.callee)] += 1
 
     def finish(self) -> None:
         program = self.program
@@ -163,7 +161,7 @@ class _Collector:
             return symbol in ALLOCATORS
         body = function.body
         named = {value.symbol for value in body.constants if type(value) is ir.FunctionAddress}
-        size = sum(len(block.instructions) for block in body.blocks)
+        size = len(body.instructions())
         return size <= _LONGEST_WRAPPER and bool(named & ALLOCATORS)
 
     def reach(self, symbol: str) -> list[str]:
@@ -212,9 +210,9 @@ def _blockers(body: Body, stuck: set[str]) -> set[str] | None:
             if (
                 type(call) is ir.Call
                 and not call.virtual
-                and _function_named(body, call.callee) in stuck
+                and body.function_named(call.callee) in stuck
             ):
-                found.add(_function_named(body, call.callee))
+                found.add(body.function_named(call.callee))
                 blocked.add(index)
                 return Block(block.instructions, ir.Unreachable(0)).successors()
         return block.successors()
@@ -225,13 +223,3 @@ def _blockers(body: Body, stuck: set[str]) -> set[str] | None:
         type(body.blocks[i].terminator) is ir.Return and i not in blocked for i in reached
     )
     return None if returns else found
-
-
-def _function_named(body: Body, operand: int) -> str:
-    value = body.constants[~operand] if operand < 0 else None
-    return value.symbol if type(value) is ir.FunctionAddress else _UNKNOWN
-
-
-def _global_named(body: Body, operand: int) -> str:
-    value = body.constants[~operand] if operand < 0 else None
-    return value.symbol if type(value) is ir.GlobalAddress else _UNKNOWN

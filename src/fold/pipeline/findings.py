@@ -8,7 +8,6 @@ from typing import Final
 from fold.detectors.registry import detector_named
 from fold.engine.notes import Note
 from fold.engine.reporting import Observation
-from fold.ir.instructions import line_and_column
 from fold.ir.program import Program
 from fold.model.finding import Confidence, Evidence, Finding, Location, Severity, Step
 from fold.model.ids import fact_id, stable_id
@@ -61,8 +60,7 @@ class FindingMaker:
 
     def _place(self, note: Note) -> tuple[str, int, int]:
         function = self._program.heads[note.function]
-        line, column = line_and_column(note.at)
-        return function.path, function.line + line, column
+        return function.path, *function.place_of(note.at)
 
     def _distinct(self, observations: list[Observation]) -> list[Observation]:
         """In order of place. Of those with one fault and one cause, the shortest story is kept."""

@@ -10,13 +10,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Final
 
+from fold.model import text
+
 _WITH_PATH: Final = (
     *("-I", "-isystem", "-iquote", "-idirafter", "-isysroot", "--sysroot", "-iframework", "-F"),
 )
 _FORCING: Final = ("-include", "-imacros")  # their file may also lie in an include folder
 _WITH_VALUE: Final = frozenset({*_WITH_PATH, *_FORCING, "-D", "-U", "-x", "-target", "-arch"})
-_DROPPED_WITH_VALUE: Final = frozenset(
-    "-o -MF -MT -MQ -MJ -include-pch -Xlinker -Xassembler --param -mllvm -L -l".split()  # noqa: SIM905
+_DROPPED_WITH_VALUE: Final = text.words(
+    "-o -MF -MT -MQ -MJ -include-pch -Xlinker -Xassembler --param -mllvm -L -l"
 )
 _KEPT: Final = re.compile(
     r"-(?:[IDUF]|x|isystem|iquote|idirafter|isysroot|-sysroot=|-?std=|stdlib=|-target=).+"

@@ -47,24 +47,19 @@ def _add(relations: Relations, backend: str, program: Program, run: Run) -> None
 
 def _calls(program: Program, body: Body) -> Iterator[tuple[int, str, str]]:
     """The place, the kind and the callee of each. A pointer's is empty unless linking found it."""
-    steps = [step for block in body.blocks for step in block.instructions]
+    steps = body.instructions()
     members = {
-        step.dest: step.field or _symbol(body, step.address)
+        step.dest: step.field or body.global_named(step.address)
         for step in steps
         if type(step) is ir.Load
     }
     for call in steps:
         if type(call) is not ir.Call:
             continue
-        symbol = _symbol(body, call.callee)
+        symbol = body.function_named(call.callee)
         if not symbol:
             yield call.at, "indirect", program.pointer_targets.get(members.get(call.callee, ""), "")
         elif call.virtual:
             yield from ((call.at, "virtual", it) for it in program.overriders.get(symbol, [symbol]))
         elif not symbol.startswith(intrinsics.PREFIX):
             yield call.at, "direct", symbol
-
-
-def _symbol(body: Body, operand: int) -> str:
-    value = body.constants[~operand] if operand < 0 else None
-    return value.symbol if isinstance(value, ir.FunctionAddress | ir.GlobalAddress) else ""

@@ -82,7 +82,7 @@ def pack(unit: Unit) -> bytes:
     packed = bytearray()
     for function in unit.functions:
         body, data = function.body, msgspec.msgpack.encode(function.body)
-        steps = [step for block in body.blocks for step in block.instructions]
+        steps = body.instructions()
         imprecise = [step.reason for step in steps if type(step) is ir.Opaque]
         operations = len(steps) + len(body.blocks)
         function.stored = Stored(len(packed), len(data), digest(data), operations, imprecise)

@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Final, final
 
 from fold.model.finding import Gap
+from fold.model.text import words
 from fold.pipeline.database import SOURCE_SUFFIXES
 from fold.pipeline.sources import read_bytes, shown_path
 
 HEADER_SUFFIXES: Final = frozenset({".h", ".hh", ".hpp", ".hxx", ".h++", ".ipp", ".inl"})
-VENDORED: Final = frozenset(
-    "third_party third-party thirdparty 3rdparty 3rd_party vendor vendored external extern deps "  # noqa: SIM905
-    "_deps subprojects node_modules vcpkg_installed site-packages".split()
+VENDORED: Final = words(
+    "third_party third-party thirdparty 3rdparty 3rd_party vendor vendored external extern deps "
+    "_deps subprojects node_modules vcpkg_installed site-packages"
 )
 _BUILD_OUTPUT: Final = re.compile(
     r"build|builddir|_build|out|dist|CMakeFiles|cmake-build-.*|build-.*"

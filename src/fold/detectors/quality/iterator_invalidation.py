@@ -1,7 +1,6 @@
 from fold.detectors.base import Inspection, quoted
 from fold.engine.proofs.objects import INVALID, may_invalidate
 from fold.engine.proofs.study import Clue, Study
-from fold.model.finding import Confidence, Severity
 
 
 class IteratorInvalidation(Inspection):
@@ -24,10 +23,7 @@ class IteratorInvalidation(Inspection):
     cwe = 825
     confidence = "heuristic"
     explains = ("uaf", "oob")
-
-    @classmethod
-    def severity(cls, confidence: Confidence) -> Severity:
-        return "warning"
+    fixed_severity = "warning"
 
     def clues(self, study: Study) -> list[Clue]:
         if not may_invalidate(study.program, study.body):

@@ -47,12 +47,11 @@ class StaticPointerAsymmetry(Inspection):
                         if _is_left_set(study.program, body, held[operand], number, index):
                             clues.append(Clue(step.at, _LEFT_SET, held[operand]))
         assigned = {clue.subject for clue in clues if clue.message == _ASSIGNED}
-        for block in body.blocks if held else ():
-            for step in block.instructions:
-                if type(step) is ir.Compare and min(step.left, step.right) < 0:
-                    pointer = held.get(max(step.left, step.right))
-                    if pointer and (pointer not in released or _allocates(body, pointer, assigned)):
-                        clues.append(Clue(step.at, _TESTED, pointer))
+        for step in body.instructions() if held else ():
+            if type(step) is ir.Compare and min(step.left, step.right) < 0:
+                pointer = held.get(max(step.left, step.right))
+                if pointer and (pointer not in released or _allocates(body, pointer, assigned)):
+                    clues.append(Clue(step.at, _TESTED, pointer))
         return clues
 
     def remarks(self, survey: Survey) -> Iterator[Remark]:
@@ -80,24 +79,18 @@ class StaticPointerAsymmetry(Inspection):
 
 
 def _variable(body: Body, step: ir.Load | ir.Store) -> str:
-    value = body.constants[~step.address] if step.address < 0 and step.type[0] == "p" else None
+    value = body.constant_of(step.address) if step.type[0] == "p" else None
     return f"{value.symbol}+{value.offset + step.offset}" if type(value) is ir.GlobalAddress else ""
 
 
 def _loaded_globals(body: Body) -> dict[int, str]:
     """The registers that hold the value of a pointer with static storage."""
-    held: dict[int, str] = {}
-    for block in body.blocks:
-        for step in block.instructions:
-            if type(step) is ir.Load and (pointer := _variable(body, step)):
-                held[step.dest] = pointer
-    return held
+    loads = [step for step in body.instructions() if type(step) is ir.Load]
+    return {load.dest: pointer for load in loads if (pointer := _variable(body, load))}
 
 
 def _assigned(body: Body) -> set[str]:
-    stores = [
-        step for block in body.blocks for step in block.instructions if type(step) is ir.Store
-    ]
+    stores = [step for step in body.instructions() if type(step) is ir.Store]
     return {_variable(body, store) for store in stores} - {""}
 
 
@@ -105,14 +98,12 @@ def _allocates(body: Body, pointer: str, assigned: set[str]) -> bool:
     """Whether a function that releases the pointer also gives it an object."""
     return pointer in assigned and any(
         type(step) is ir.Store and step.value >= 0 and _variable(body, step) == pointer
-        for block in body.blocks
-        for step in block.instructions
+        for step in body.instructions()
     )
 
 
 def _callee(body: Body, step: ir.Instruction) -> str:
-    named = body.constants[~step.callee] if type(step) is ir.Call and step.callee < 0 else None
-    return named.symbol if type(named) is ir.FunctionAddress else ""
+    return body.function_named(step.callee) if type(step) is ir.Call else ""
 
 
 def _released(program: Program, body: Body, step: ir.Instruction, depth: int) -> list[int]:
@@ -124,7 +115,7 @@ def _released(program: Program, body: Body, step: ir.Instruction, depth: int) ->
         return step.arguments[:1] if symbol in _RELEASERS else []
     if depth >= _DEEPEST_WRAPPER or wrapper.body.result:
         return []
-    inner = [it for block in wrapper.body.blocks for it in block.instructions]
+    inner = wrapper.body.instructions()
     if any(type(it) is ir.Binary and it.operator == "sub" for it in inner):
         return []  # it counts references
     sources = {it.dest: it.source for it in inner if type(it) is ir.Copy}
@@ -151,8 +142,7 @@ def _is_left_set(program: Program, body: Body, pointer: str, number: int, index:
 def _settles(program: Program, body: Body, pointer: str, step: ir.Instruction) -> bool:
     if type(step) is ir.Store:
         return _variable(body, step) == pointer
-    named = [body.constants[~operand] for operand in ir.operands(step) if operand < 0]
-    symbols = [it.symbol for it in named if type(it) is ir.GlobalAddress]
+    symbols = [body.global_named(operand) for operand in ir.operands(step)]
     if type(step) is not ir.Load and pointer.rpartition("+")[0] in symbols:
         return True  # its address is passed on, as to `memset`
     symbol = _callee(body, step)

@@ -1,7 +1,6 @@
 from fold.detectors.base import Inspection, quoted
 from fold.engine.proofs.objects import MOVED
 from fold.engine.proofs.study import Clue, Study
-from fold.model.finding import Confidence, Severity
 
 
 class UseAfterMove(Inspection):
@@ -21,10 +20,7 @@ class UseAfterMove(Inspection):
     name = "use-after-move"
     cwe = 672
     explains = ("null-deref", "oob")
-
-    @classmethod
-    def severity(cls, confidence: Confidence) -> Severity:
-        return "warning"
+    fixed_severity = "warning"
 
     def clues(self, study: Study) -> list[Clue]:
         if not any(call.moves for call, _, _ in study.calls()):

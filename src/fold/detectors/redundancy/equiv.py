@@ -95,7 +95,7 @@ def _are_candidates(group: list[_Member], member: _Member) -> bool:
         return ir.FunctionAddress(callee.symbol) in caller.body.constants
 
     def delegates(function: Function) -> bool:
-        steps = [step for block in function.body.blocks for step in block.instructions]
+        steps = function.body.instructions()
         work = [step for step in steps if not isinstance(step, ir.Copy | ir.End)]
         return len(work) == 1 and type(work[0]) is ir.Call
 
@@ -111,9 +111,7 @@ def _are_candidates(group: list[_Member], member: _Member) -> bool:
 def _varies(survey: Survey, function: Function) -> bool:
     """It is no constant in disguise. Memory may make it vary, where no sample does."""
     body = function.body
-    if any(
-        isinstance(it, ir.Load | ir.Store) for block in body.blocks for it in block.instructions
-    ):
+    if any(isinstance(it, ir.Load | ir.Store) for it in body.instructions()):
         return True
     runs = {behaviour(survey.program, function.symbol, it) for it in samples_for([body])}
     return len({run.result for run in runs if run}) > 1

@@ -115,14 +115,12 @@ def _repeated(study: Study) -> Iterator[tuple[int, str]]:
     body = study.body
     stores = {
         step.at: step
-        for block in body.blocks
-        for step in block.instructions
+        for step in body.instructions()
         if (type(step) is ir.Copy or type(step) is ir.Store) and step.written == ir.ASSIGNMENT
     }
     initialized = {
         (step.dest, step.source)
-        for block in body.blocks
-        for step in block.instructions
+        for step in body.instructions()
         if type(step) is ir.Copy and step.written == ir.INITIALIZER and step.source < 0
     }
     for at in study.decisions().idle_stores if stores else ():

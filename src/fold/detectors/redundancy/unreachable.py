@@ -86,11 +86,8 @@ def _uses(study: Study) -> list[Clue]:
     kept = set(private.values()) - {symbol for _, symbol in calls}
     if not body.is_written or ANY_MEMORY in body.unsure:
         kept = set(private.values())
-    for block in body.blocks if private else ():
-        steps: list[ir.Instruction | ir.Terminator] = [*block.instructions, block.terminator]
-        for step in steps:
-            operands = step.arguments if type(step) is ir.Call else ir.operands(step)
-            kept.update(private[operand] for operand in operands if operand in private)
+    elif private:
+        kept |= body.functions_kept().intersection(private.values())
     clues = [Clue(0, _KEPT, symbol) for symbol in sorted(kept)]
     called = {symbol for _, symbol in calls} - kept
     made = [it for it in study.decisions().calls if it[0] in called] if called else []

@@ -52,8 +52,7 @@ class Decisions(Walker):
         self._settings = 0  # their symbols
         self._watched = {  # kept up to date even where nothing reads them
             step.dest
-            for block in body.blocks
-            for step in block.instructions
+            for step in body.instructions()
             if type(step) is ir.Copy and step.written == ir.ASSIGNMENT
             if step.source < 0 or step.source in body.variables
         }
@@ -86,7 +85,7 @@ class Decisions(Walker):
 
     def compare(self, step: ir.Compare) -> Term:
         """A build may change what named constants are, but they stay different."""
-        named = self.body.constants[~step.right] if step.right < 0 else None
+        named = self.body.constant_of(step.right)
         if type(named) is ir.Integer and named.is_setting and step.operator in ("eq", "ne"):
             left = self.value(step.left)
             fits = left.low <= named.value <= left.high and left.low != left.high

@@ -20,7 +20,7 @@ from fold.ir import instructions as ir
 from fold.ir import intrinsics
 from fold.ir.cfg import Loop
 from fold.ir.printer import code_of
-from fold.ir.program import Body, Declaration, Global, Program
+from fold.ir.program import Body, Declaration, Global, Program, symbols_among
 from fold.ir.samples import Sample, behaviour, samples_for
 from fold.ir.types import BOOL, Scalar, scalar, unsigned_of_size
 
@@ -116,9 +116,7 @@ class _Identities:
         elif variable is not None and variable.constant and variable.defined:
             text = repr((variable.size, variable.cells, variable.texts, variable.initializer))
             values = [cell[2] for cell in variable.cells]
-        names = [
-            it.symbol for it in values if isinstance(it, ir.FunctionAddress | ir.GlobalAddress)
-        ]
+        names = symbols_among(values)
         self._parts[symbol] = hashlib.sha256(text.encode(errors="surrogateescape")).digest(), names
         return self._parts[symbol]
 

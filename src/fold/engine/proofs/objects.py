@@ -11,9 +11,9 @@ from fold.engine.proofs.walker import Walker, merge, number
 from fold.engine.solver import Solver
 from fold.engine.terms import FALSE, TRUE, ZERO, Term, constant
 from fold.ir import instructions as ir
-from fold.ir.builder import operand_name
 from fold.ir.cfg import Loop
-from fold.ir.program import Body, Declaration, Program, TypeShape
+from fold.ir.program import Body, Declaration, Program, TypeShape, symbols_among
+from fold.model.text import words
 
 MOVED: Final = "moved"
 INVALID: Final = "invalid"
@@ -24,17 +24,7 @@ _MOST_CASES: Final = 4
 _EXACT_TURNS: Final = 2
 _LARGEST_INLINED: Final = 40  # blocks
 _DEEPEST: Final = 2
-_REFILLS: Final = (
-    "operator=",
-    "clear",
-    "reset",
-    "assign",
-    "emplace",
-    "swap",
-    "init",
-    "open",
-    "set",
-)
+_REFILLS: Final = words("operator= clear reset assign emplace swap init open set")
 _DEREFERENCES: Final = ("operator*", "operator->", "operator[]")
 # The standard says what these hold after a move, so only their target is gone.
 _POINTERS: Final = ("unique_ptr", "shared_ptr", "weak_ptr", "shared_ptr_access")
@@ -123,8 +113,7 @@ class Objects(Walker):
                     del self.point.marks[key]
 
     def _name(self, operand: int) -> str:
-        body = self.visit.body
-        return operand_name(operand, body.names, body.constants, body.slots)
+        return self.visit.body.name_of(operand)
 
     def step(self, step: ir.Instruction) -> None:
         if not self.visit.depth:
@@ -401,13 +390,11 @@ def may_invalidate(program: Program, body: Body) -> bool:
     methods = set()
     bodies = [(body, 0)]
     for current, depth in bodies:
-        for value in current.constants:
-            declaration = type(value) is ir.FunctionAddress and program.declarations.get(
-                value.symbol
-            )
-            if declaration and type(value) is ir.FunctionAddress and declaration.referent_sizes:
+        for symbol in symbols_among(current.constants):
+            declaration = program.declarations.get(symbol)
+            if declaration and declaration.referent_sizes:
                 owner, _, method = declaration.name.rpartition("::")
-                callee = program.functions.get(value.symbol) if not depth else None
+                callee = program.functions.get(symbol) if not depth else None
                 if containers.family(owner):
                     methods.add(method)
                 elif callee is not None and len(callee.body.blocks) <= _LARGEST_INLINED:

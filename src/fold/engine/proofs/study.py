@@ -46,15 +46,9 @@ class Study:
 
     def calls(self) -> list[tuple[ir.Call, str, Declaration]]:
         """Those that name their callee, with its symbol."""
-        found = []
-        for block in self.body.blocks:
-            for call in block.instructions:
-                if type(call) is ir.Call and call.callee < 0:
-                    named = self.body.constants[~call.callee]
-                    if type(named) is ir.FunctionAddress:
-                        declaration = self.program.declarations.get(named.symbol)
-                        found.append((call, named.symbol, declaration or Declaration(named.symbol)))
-        return found
+        known = self.program.declarations
+        calls = self.body.direct_calls()
+        return [(call, symbol, known.get(symbol) or Declaration(symbol)) for call, symbol in calls]
 
 
 class Student(Protocol):

@@ -351,8 +351,7 @@ class Walker:
 
     def callee_of(self, call: ir.Call) -> str:
         """Empty unless the call names the one function that it runs."""
-        named = self.visit.body.constants[~call.callee] if call.callee < 0 else None
-        return named.symbol if type(named) is ir.FunctionAddress and not call.virtual else ""
+        return "" if call.virtual else self.visit.body.function_named(call.callee)
 
     def _call(self, call: ir.Call) -> None:
         symbol = self.callee_of(call)

@@ -28,9 +28,10 @@ class Architecture(NamedTuple):
     shares_positions: bool = False  # the nth argument uses the nth register of its class
     variadics_on_stack: bool = False
     long_size: int = 0  # if it is not a word
+    dwarf_stack: int = 2  # DWARF's number for the stack pointer
 
 
-def _numbered(prefix: str, first: int, last: int, suffix: str = "") -> str:
+def numbered(prefix: str, first: int, last: int, suffix: str = "") -> str:
     return " ".join(f"{prefix}{number}{suffix}" for number in range(first, last + 1))
 
 
@@ -42,34 +43,36 @@ _X86_64: Final = Architecture(
     arguments="RDI RSI RDX RCX R8 R9",
     result="RAX",
     preserved="RBX RBP R12 R13 R14 R15",
-    float_arguments=_numbered("XMM", 0, 7, "_Qa"),
+    float_arguments=numbered("XMM", 0, 7, "_Qa"),
     first_stack_argument=8,
     zero="DF",
     thread_pointer="FS_OFFSET",
     guard_offset=0x28,
+    dwarf_stack=7,
 )
 _AARCH64: Final = Architecture(
     "AARCH64:LE:64:v8A",
     8,
     stack="sp",
     frame="x29",
-    arguments=_numbered("x", 0, 7),
+    arguments=numbered("x", 0, 7),
     result="x0",
-    preserved=f"{_numbered('x', 19, 29)} {_numbered('d', 8, 15)}",
+    preserved=f"{numbered('x', 19, 29)} {numbered('d', 8, 15)}",
     link="x30",
-    float_arguments=_numbered("d", 0, 7),
+    float_arguments=numbered("d", 0, 7),
     private_arguments="x8",
+    dwarf_stack=31,
 )
 _RISCV64: Final = Architecture(
     "RISCV:LE:64:RV64GC",
     8,
     stack="sp",
     frame="s0",
-    arguments=_numbered("a", 0, 7),
+    arguments=numbered("a", 0, 7),
     result="a0",
-    preserved=f"{_numbered('s', 0, 11)} {_numbered('fs', 0, 11)} gp tp",
+    preserved=f"{numbered('s', 0, 11)} {numbered('fs', 0, 11)} gp tp",
     link="ra",
-    private_arguments=_numbered("t", 2, 6),
+    private_arguments=numbered("t", 2, 6),
     zero="zero",
 )
 _BY_MACHINE: Final = {
@@ -89,6 +92,7 @@ _BY_MACHINE: Final = {
         thread_pointer="GS_OFFSET",
         guard_offset=0x14,
         stub_base="EBX",
+        dwarf_stack=4,
     ),
     "arm": Architecture(
         "ARM:LE:32:v8",
@@ -97,9 +101,10 @@ _BY_MACHINE: Final = {
         frame="r11",
         arguments="r0 r1 r2 r3",
         result="r0",
-        preserved=f"{_numbered('r', 4, 11)} {_numbered('s', 16, 31)}",
+        preserved=f"{numbered('r', 4, 11)} {numbered('s', 16, 31)}",
         link="lr",
         second_result="r1",
+        dwarf_stack=13,
     ),
     "riscv64": _RISCV64,
     "riscv32": _RISCV64._replace(language="RISCV:LE:32:RV32GC", word=4),
@@ -110,19 +115,20 @@ _BY_MACHINE: Final = {
         frame="s8",
         arguments="a0 a1 a2 a3",
         result="v0",
-        preserved=f"{_numbered('s', 0, 8)} gp",
+        preserved=f"{numbered('s', 0, 8)} gp",
         link="ra",
-        private_arguments=f"{_numbered('t', 0, 8)} v1",
+        private_arguments=f"{numbered('t', 0, 8)} v1",
         first_stack_argument=16,
         zero="zero",
         own_address="t9",
+        dwarf_stack=29,
     ),
 }
 _BY_PLATFORM: Final = {
     ("PE", "x86-64"): _X86_64._replace(
         arguments="RCX RDX R8 R9",
-        preserved=f"RBX RBP RSI RDI R12 R13 R14 R15 {_numbered('XMM', 6, 15)}",
-        float_arguments=_numbered("XMM", 0, 3, "_Qa"),
+        preserved=f"RBX RBP RSI RDI R12 R13 R14 R15 {numbered('XMM', 6, 15)}",
+        float_arguments=numbered("XMM", 0, 3, "_Qa"),
         first_stack_argument=40,
         shares_positions=True,
         long_size=4,

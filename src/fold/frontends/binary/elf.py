@@ -5,8 +5,8 @@ from typing import Any, Final
 
 import lief
 
-from fold.frontends.binary.image import BadBinary, Image, Region, file_bytes, text_of
-from fold.frontends.binary.prototypes import FORTIFIABLE, prototype_of
+from fold.frontends.binary.image import BadBinary, Image, Region, enum_name, file_bytes, text_of
+from fold.frontends.binary.prototypes import fortification, prototype_of
 
 _MACHINES: Final = {
     ("X86_64", 8): "x86-64",
@@ -25,21 +25,17 @@ _ALLOCATED, _INSTRUCTIONS = 2, 4
 _BIND_NOW, _NOW = 8, 1
 
 
-def _name(member: Any) -> str:
-    return str(getattr(member, "name", member))
-
-
 def read(path: str, content: bytes) -> Image:
     binary: Any = lief.ELF.parse(path)
     if binary is None:
         raise BadBinary("it is malformed or truncated: its ELF header cannot be read")
     header = binary.header
-    kind = _name(header.file_type)
+    kind = enum_name(header.file_type)
     if kind not in ("EXEC", "DYN"):
         what = "an object file; link it first" if kind == "REL" else "not a program or a library"
         raise BadBinary(f"it is {what}")
     word = 8 if content[4] == 2 else 4
-    machine = _name(header.machine_type)
+    machine = enum_name(header.machine_type)
     machine = _MACHINES.get((machine, word), f"{8 * word}-bit {machine}")
     image = Image(path, "ELF", f"big-endian {machine}" if content[5] == 2 else machine, word)
     image.slide = _SLIDES[word] if kind == "DYN" else 0
@@ -49,7 +45,7 @@ def read(path: str, content: bytes) -> Image:
     _read_regions(binary, image, content)
     if header.section_header_offset >= len(content):
         image.problems.append("it is truncated: the table of sections is missing")
-    tags = {_name(entry.tag): entry.value for entry in binary.dynamic_entries}
+    tags = {enum_name(entry.tag): entry.value for entry in binary.dynamic_entries}
     names = _read_symbols(binary, image)
     _read_relocations(binary, image, tags)
     image.is_static = "NEEDED" not in tags and not image.imports
@@ -59,7 +55,7 @@ def read(path: str, content: bytes) -> Image:
 
 def _read_regions(binary: Any, image: Image, content: bytes) -> None:
     for segment in binary.segments:
-        if _name(segment.type) == "LOAD":
+        if enum_name(segment.type) == "LOAD":
             data = file_bytes(content, segment.file_offset, segment.physical_size, "a segment")
             start, flags = segment.virtual_address + image.slide, segment.raw_flags
             access = bool(flags & _WRITE), bool(flags & _EXECUTE)
@@ -87,7 +83,7 @@ def _readable(symbol: Any, name: str) -> str:
 def _read_symbols(binary: Any, image: Image) -> set[str]:
     names = set()
     for symbol in binary.symbols:
-        name, kind = _symbol_name(symbol), _name(symbol.type)
+        name, kind = _symbol_name(symbol), enum_name(symbol.type)
         names.add(name)
         if not symbol.shndx and name and kind != "FILE":
             (image.imported_data if kind in ("OBJECT", "TLS") else image.imports).add(name)
@@ -114,10 +110,10 @@ def _read_relocations(binary: Any, image: Image, tags: dict[str, int]) -> None:
     fixed = [
         range(segment.virtual_address, segment.virtual_address + segment.virtual_size)
         for segment in binary.segments
-        if _name(segment.type) == "GNU_RELRO"
+        if enum_name(segment.type) == "GNU_RELRO"
     ]
     for relocation in (*binary.dynamic_relocations, *binary.pltgot_relocations):
-        kind, address = _name(relocation.type), relocation.address + slide
+        kind, address = enum_name(relocation.type), relocation.address + slide
         is_fixed = any(relocation.address in span for span in fixed)
         if kind.endswith("_RELATIVE"):
             stored = int.from_bytes(image.read(address, word), "little")
@@ -151,7 +147,7 @@ def _read_mips_table(binary: Any, image: Image, tags: dict[str, int]) -> None:
 def _mitigations(
     binary: Any, tags: dict[str, int], names: set[str], is_movable: bool
 ) -> dict[str, bool]:
-    flags = {_name(segment.type): segment.raw_flags for segment in binary.segments}
+    flags = {enum_name(segment.type): segment.raw_flags for segment in binary.segments}
     found = {
         "nx": not flags.get("GNU_STACK", _EXECUTE) & _EXECUTE,
         "pie": is_movable,
@@ -162,7 +158,4 @@ def _mitigations(
         found["full-relro"] = bool(is_eager) or "BIND_NOW" in tags
     if names - {""}:  # a stripped static program does not say
         found["stack-protector"] = bool(names & _PROTECTOR)
-    is_fortified = any(name.startswith("__") and name.endswith("_chk") for name in names)
-    if is_fortified or names & FORTIFIABLE:
-        found["fortify"] = is_fortified
-    return found
+    return found | fortification(names)

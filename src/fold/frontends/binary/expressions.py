@@ -35,6 +35,8 @@ def function_symbol(image: Image, address: int) -> str:
 
 @final
 class Expressions:
+    """It has no `ir.Builder`: that leaves spare blocks for `simplify`, which lifted code skips."""
+
     def __init__(self, lifted: Lifted, image: Image, kinds: Kinds) -> None:
         self.blocks: list[Block] = []
         self.constants: list[ir.Constant] = []

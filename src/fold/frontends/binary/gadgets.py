@@ -7,7 +7,7 @@ from typing import Any, Final, NamedTuple, final
 import capstone
 
 from fold.frontends.binary import pcode
-from fold.frontends.binary.architectures import Architecture
+from fold.frontends.binary.architectures import Architecture, numbered
 from fold.frontends.binary.frames import FrameUse, Layout
 from fold.frontends.binary.image import Image
 from fold.frontends.binary.lifted import STACK_CELLS, Convention
@@ -26,10 +26,6 @@ class _Encoding(NamedTuple):
     thumb: int = 0
 
 
-def _names(prefix: str, count: int, first: int = 0) -> str:
-    return " ".join(f"{prefix}{number}" for number in range(first, count))
-
-
 _X86: Final = {
     "return": rb"\xf2?(?:[\xc3\xcb]|[\xc2\xca]..)",
     "jump": rb"\x41?\xff[\xe0-\xe7\x20-\x23\x26\x27]",
@@ -37,8 +33,8 @@ _X86: Final = {
     "system-call": rb"\x0f[\x05\x34]|\xcd\x80",
 }
 _RISCV: Final = {"return": rb"\x82\x80|\x67\x80\x00\x00", "system-call": rb"\x73\x00\x00\x00"}
-_RISCV_REGISTERS: Final = f"ra {_names('a', 8)} {_names('s', 12)} {_names('t', 7)}"
-_ARM_REGISTERS: Final = f"lr {_names('r', 13)}"
+_RISCV_REGISTERS: Final = f"ra {numbered('a', 0, 7)} {numbered('s', 0, 11)} {numbered('t', 0, 6)}"
+_ARM_REGISTERS: Final = f"lr {numbered('r', 0, 12)}"
 _ENCODINGS: Final = {
     "x86-64": [
         _Encoding(
@@ -46,7 +42,7 @@ _ENCODINGS: Final = {
             capstone.CS_MODE_64,
             1,
             _X86,
-            f"RAX RBX RCX RDX RSI RDI RBP {_names('R', 16, 8)}",
+            f"RAX RBX RCX RDX RSI RDI RBP {numbered('R', 8, 15)}",
         )
     ],
     "x86": [
@@ -63,7 +59,7 @@ _ENCODINGS: Final = {
                 "call": rb".[\x00-\x03]\x3f\xd6",
                 "system-call": rb"\x01\x00\x00\xd4",
             },
-            _names("x", 31),
+            numbered("x", 0, 30),
         )
     ],
     "arm": [
@@ -110,7 +106,7 @@ _ENCODINGS: Final = {
             capstone.CS_MODE_MIPS32,
             4,
             {"return": rb"\x08\x00\xe0\x03....", "call": rb"\x09\xf8\x20\x03...."},
-            f"ra v0 v1 {_names('a', 4)} {_names('s', 9)} {_names('t', 10)}",
+            f"ra v0 v1 {numbered('a', 0, 3)} {numbered('s', 0, 8)} {numbered('t', 0, 9)}",
         )
     ],
 }
@@ -227,8 +223,7 @@ class _Meaning:
         return self._summarize(storage, target, is_described and not is_far)
 
     def _source(self, value: Value | None) -> str | int | None:
-        if value is not None and value.op == "and" and value.arguments[1].is_number(-2):
-            value = value.arguments[0]  # ARM keeps the mode in the lowest bit
+        value = value and value.without_mode()
         if value is None or value.op != "entry":
             return None
         cell: int = value.detail

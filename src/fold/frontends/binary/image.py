@@ -118,6 +118,11 @@ def text_of(name: str | bytes) -> str:
     return name if isinstance(name, str) else name.decode(errors="replace")
 
 
+def enum_name(member: object) -> str:
+    """LIEF gives a bare number for a member that it does not know."""
+    return str(getattr(member, "name", member))
+
+
 def file_bytes(content: bytes, offset: int, size: int, what: str) -> bytes:
     if size and offset + size > len(content):
         raise BadBinary(

@@ -32,7 +32,6 @@ _SAVES_WITHOUT_OPTIMIZER: Final = 3
 _USUAL_SIZE: Final = 0x4000  # of a function whose end is not known
 _LONGEST_STUB: Final = 8  # instructions
 _CONTROL: Final = pcode.TRANSFERS | pcode.CALLS | {"TAILCALL", "UNDECODABLE"}
-_DWARF_STACK_POINTERS: Final = {"x86-64": 7, "x86": 4, "aarch64": 31, "arm": 13, "mips": 29}
 
 
 class Surroundings(NamedTuple):
@@ -131,7 +130,7 @@ class Lifter:
         decoder, register = self.around.decoder, self._declared.base
         base: int | None = 0 if decoder.architecture.link else decoder.architecture.word
         if register is not None:
-            is_stack = register == _DWARF_STACK_POINTERS.get(decoder.image.machine, 2)
+            is_stack = register == decoder.architecture.dwarf_stack
             base = self.use.lowest if is_stack else self.frame_pointer
         if base is None:
             return []
@@ -381,7 +380,7 @@ class _Pass:
                 self._tail_call(target, block, segment)
                 return False
             self._ends_in_call.add(block.point)
-            if self.calls.call(self._without_mode(target), after):
+            if self.calls.call(target.without_mode(), after):
                 return True
             segment.end = "stop"
         elif name == "BRANCH":
@@ -395,7 +394,7 @@ class _Pass:
         elif name == "TAILCALL":
             self._tail_call(values.const(inputs[0], self.word), block, segment)
         elif name == "BRANCHIND":
-            self._jump(self._without_mode(storage.read(inputs[0])), block, segment)
+            self._jump(storage.read(inputs[0]).without_mode(), block, segment)
         elif name == "RETURN":
             segment.end = "return"
         else:
@@ -403,10 +402,6 @@ class _Pass:
                 storage.effect("opaque", 0, (), "bytes that are no instruction")
             segment.end = "stop"
         return False
-
-    def _without_mode(self, target: Value) -> Value:
-        is_masked = target.op == "and" and target.arguments[1].is_number(-2)
-        return target.arguments[0] if is_masked else target
 
     def _is_unwound(self) -> bool:
         return self.storage.get(self.convention.stack) is self.values.frame(0, self.word)
@@ -426,18 +421,17 @@ class _Pass:
         storage = self.storage
         if target.op == "entry" and target.detail == self.convention.link:
             segment.end = "return"
-        elif storage.at in self.lifter.tables:
-            self.jumps.append((block.point, storage.at, target))
+            return
+        self.jumps.append((block.point, storage.at, target))
+        if storage.at in self.lifter.tables:
             segment.end = "switch"
+        elif target.op == "const" and self._is_inside(target.detail):
+            segment.end = "stop"  # until the next pass, which knows it as a case
+        elif self._is_unwound() or target.op == "import":
+            self._tail_call(target, block, segment)
         else:
-            self.jumps.append((block.point, storage.at, target))
-            if target.op == "const" and self._is_inside(target.detail):
-                segment.end = "stop"  # until the next pass, which knows it as a case
-            elif self._is_unwound() or target.op == "import":
-                self._tail_call(target, block, segment)
-            else:
-                storage.effect("opaque", 0, (), "a jump whose targets are not known")
-                segment.end = "stop"
+            storage.effect("opaque", 0, (), "a jump whose targets are not known")
+            segment.end = "stop"
 
     def _guard_of(self, point: int) -> Value | None:
         """The condition of the branch that leads to a block."""

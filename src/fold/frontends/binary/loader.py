@@ -1,7 +1,5 @@
 """Opens a binary. It is only ever read, never run."""
 
-import math
-from collections import Counter
 from pathlib import Path
 from typing import Final
 
@@ -10,6 +8,7 @@ import lief
 from fold.frontends.binary import elf, macho, pe
 from fold.frontends.binary.image import BadBinary, Image
 from fold.frontends.binary.magic import format_of
+from fold.model.text import entropy
 
 _READERS: Final = {"ELF": elf.read, "PE": pe.read, "Mach-O": macho.read}
 _SHORTEST_HEADER: Final = 52
@@ -44,6 +43,4 @@ def _packer(image: Image, content: bytes) -> str:
     if "UPX0" in names or (not names and b"UPX!" in content[:4096]):
         return "UPX"
     code = max(image.code(), key=lambda region: len(region.data)).data[:_SAMPLE]
-    shares = [count / len(code) for count in Counter(code).values()]
-    is_random = -sum(share * math.log2(share) for share in shares) > _RANDOM_BITS
-    return "an unknown tool" if is_random else ""
+    return "an unknown tool" if entropy(code) > _RANDOM_BITS else ""

@@ -4,8 +4,8 @@ from typing import Any, Final
 
 import lief
 
-from fold.frontends.binary.image import BadBinary, Image, Region, file_bytes, text_of
-from fold.frontends.binary.prototypes import FORTIFIABLE
+from fold.frontends.binary.image import BadBinary, Image, Region, enum_name, file_bytes, text_of
+from fold.frontends.binary.prototypes import fortification
 
 _MACHINES: Final = {"X86_64": "x86-64", "X86": "x86", "ARM64": "aarch64"}
 _WRITE, _EXECUTE = 2, 4
@@ -16,7 +16,7 @@ _DEBUG_ENTRY: Final = 0xE0
 
 
 def _machine(binary: Any) -> str:
-    name = str(getattr(binary.header.cpu_type, "name", binary.header.cpu_type))
+    name = enum_name(binary.header.cpu_type)
     return _MACHINES.get(name, name)
 
 
@@ -30,7 +30,7 @@ def read(path: str, content: bytes) -> Image:
     if not slices:
         raise BadBinary("it is malformed or truncated: its Mach-O header cannot be read")
     binary = next((s for s in slices if _machine(s) in _MACHINES.values()), slices[0])
-    kind = getattr(binary.header.file_type, "name", "")
+    kind = enum_name(binary.header.file_type)
     if kind == "OBJECT":
         raise BadBinary("it is an object file; link it first")
     image = Image(path, "Mach-O", _machine(binary), 4 if binary.header.is_32bit else 8)
@@ -50,9 +50,7 @@ def read(path: str, content: bytes) -> Image:
     if kind == "EXECUTE":
         image.mitigations["pie"] = bool(flags & _PIE)
     image.mitigations["stack-protector"] = "__stack_chk_fail" in image.imports
-    is_fortified = any(name.endswith("_chk") for name in image.imports)
-    if is_fortified or image.imports & FORTIFIABLE:
-        image.mitigations["fortify"] = is_fortified
+    image.mitigations |= fortification(image.imports)
     return image
 
 

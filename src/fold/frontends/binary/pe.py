@@ -4,7 +4,7 @@ from typing import Any, Final
 
 import lief
 
-from fold.frontends.binary.image import BadBinary, Image, Region, file_bytes, text_of
+from fold.frontends.binary.image import BadBinary, Image, Region, enum_name, file_bytes, text_of
 
 _MACHINES: Final = {"AMD64": "x86-64", "I386": "x86", "ARM64": "aarch64"}
 _EXECUTE, _WRITE = 0x2000_0000, 0x8000_0000
@@ -21,7 +21,7 @@ def read(path: str, content: bytes) -> Image:
     if binary is None:
         raise BadBinary("it is malformed or truncated: its PE header cannot be read")
     header = binary.optional_header
-    machine = str(getattr(binary.header.machine, "name", binary.header.machine))
+    machine = enum_name(binary.header.machine)
     word = 8 if header.magic == lief.PE.PE_TYPE.PE32_PLUS else 4
     image = Image(path, "PE", _MACHINES.get(machine, machine), word)
     base = header.imagebase
@@ -48,7 +48,7 @@ def _read_functions(binary: Any, image: Image, base: int) -> None:
         image.exported.add(base + function.address)
     for symbol in binary.symbols:
         index = symbol.section_idx - 1
-        is_function = getattr(symbol.complex_type, "name", "") == _FUNCTION_SYMBOL
+        is_function = enum_name(symbol.complex_type) == _FUNCTION_SYMBOL
         if is_function and 0 <= index < len(image.sections):
             name = text_of(symbol.name)
             name = name.removeprefix("_") if image.word == 4 else name

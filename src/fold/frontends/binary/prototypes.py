@@ -151,7 +151,7 @@ _FORTIFIED_ROWS: Final = {
     "spz#": "readlink",
 }
 _FORTIFIED: Final = {name: row for row, names in _FORTIFIED_ROWS.items() for name in names.split()}
-FORTIFIABLE: Final = frozenset(_FORTIFIED) | {"gets", "getwd", "realpath", "poll", "pread"}
+_FORTIFIABLE: Final = frozenset(_FORTIFIED) | {"gets", "getwd", "realpath", "poll", "pread"}
 
 # Where a processor has no such instruction, a division is a call.
 DIVISION_HELPERS: Final = {
@@ -181,6 +181,12 @@ def prototype_of(symbol: str) -> Prototype | None:
         name = next((model for form, model in _OPERATORS if form.fullmatch(name)), "")
     row = _PROTOTYPES.get(name)
     return Prototype(name, row[0], row[2:]) if row else None
+
+
+def fortification(names: set[str]) -> dict[str, bool]:
+    """As a mitigation. It does not apply where nothing that could be fortified is called."""
+    is_fortified = any(name.startswith("__") and name.endswith("_chk") for name in names)
+    return {"fortify": is_fortified} if is_fortified or names & _FORTIFIABLE else {}
 
 
 def format_arguments(template: bytes, is_scanned: bool) -> str:

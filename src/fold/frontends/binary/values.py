@@ -48,6 +48,10 @@ class Value:
     def is_number(self, number: int) -> bool:
         return self.op == "const" and self.signed == number
 
+    def without_mode(self) -> "Value":
+        """Of a jump's target. ARM keeps the mode in the lowest bit, and masks that off."""
+        return self.arguments[0] if self.op == "and" and self.arguments[1].is_number(-2) else self
+
 
 @final
 class Values:
@@ -144,8 +148,6 @@ class Values:
             high, factor = a.arguments
             if factor.is_number(1 << 4 * size):
                 return self.concat(self.extract(high, 0, size // 2), b.arguments[0])
-        if op == "or" and a.op == "const" and b.op == "zext" and not a.detail:
-            return b
         if size > 8:
             low = self.bitwise(op, self.extract(a, 0, 8), self.extract(b, 0, 8))
             rest = self.extract(a, 8, size - 8), self.extract(b, 8, size - 8)

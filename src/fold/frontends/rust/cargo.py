@@ -37,7 +37,6 @@ class Compiled(NamedTuple):
     folder: str  # where `rustc` ran
     mir: str
     files: tuple[str, ...]
-    manifest: str = ""
 
 
 class Build(NamedTuple):
@@ -190,7 +189,6 @@ def compile_project(project: Path, flags: list[str], scratch: Path, until: float
                         str(image),
                         str(stem.with_suffix(".mir")),
                         _sources(stem.with_suffix(".d"), image, scratch),
-                        os.path.realpath(message["manifest_path"]),
                     )
                 )
     errors = [m["message"] for m in messages if m.get("message", {}).get("level") == "error"]

@@ -26,10 +26,10 @@ from fold.frontends.rust.types import (
     parse_type,
     referent,
     split,
-    words,
 )
 from fold.ir.arithmetic import integer_result
 from fold.ir.types import scalar
+from fold.model.text import words
 
 _IMPL: Final = re.compile(r"<impl at (.*?):(\d+):(\d+): (\d+):(\d+)>")
 _INTEGER: Final = re.compile(r"(-?\d+)_([iu](?:\d+|size))")
@@ -50,10 +50,10 @@ _TAGS: Final = {
 }
 _UNSAFE_CALL: Final = re.compile(r"unsafe fn|\*(?:mut|const) ")
 _TAKE_POINTERS: Final = frozenset({"as_ptr", "as_mut_ptr", "into_raw"})
-_TAKE_OWNERSHIP: Final = frozenset(
-    "read read_unaligned write copy copy_nonoverlapping copy_to copy_from "  # noqa: SIM905
+_TAKE_OWNERSHIP: Final = words(
+    "read read_unaligned write copy copy_nonoverlapping copy_to copy_from "
     "copy_to_nonoverlapping copy_from_nonoverlapping drop_in_place set_len from_raw from_raw_parts "
-    "assume_init_read".split()
+    "assume_init_read"
 )
 _LAZY_ADAPTERS: Final = words(
     "by_ref chain cloned copied enumerate filter filter_map fuse map peekable rev skip take zip"
@@ -360,7 +360,7 @@ class Crate:
         except mir.UnknownSyntax:
             return None  # then it is an unknown number, which causes no finding
         values: dict[int, int] = {}
-        for step in (step for block in blocks.values() for step in block.statements):
+        for step in (step for block in blocks.values() for step in block):
             if step.kind in ("call", "switch"):
                 return None
             operands = [

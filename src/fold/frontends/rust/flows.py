@@ -8,15 +8,16 @@ from fold.frontends.rust.types import (
     NUMBERS,
     Callee,
     head,
+    is_sequence,
     is_slice,
     kind_of,
     parse_type,
     pointee,
     referent,
-    words,
 )
-from fold.frontends.rust.values import Typed, Value, is_sequence
+from fold.frontends.rust.values import Typed, Value
 from fold.ir.rust import CELL, POINTER
+from fold.model.text import words
 
 _TEXT: Final = re.compile(
     r"\b(?:str|String|Path|PathBuf|OsStr|OsString|CStr|CString|u8|Args|ArgsOs|Vars|Lines|Bytes"

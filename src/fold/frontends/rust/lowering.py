@@ -28,18 +28,10 @@ from fold.ir.program import Declaration, Function
 from fold.ir.rust import CELL, POINTER
 from fold.ir.simplify import simplify
 from fold.ir.types import scalar
+from fold.model.text import words
 
 _RELATIONS: Final = frozenset({"Eq", "Ne", "Lt", "Le", "Gt", "Ge"})
-_PLAIN_DATA: Final = VECTORS | {
-    "slice",
-    "str",
-    "array",
-    "tuple",
-    "Option",
-    "Range",
-    "RangeTo",
-    "RangeFrom",
-}
+_PLAIN_DATA: Final = VECTORS | words("slice str array tuple Option Range RangeTo RangeFrom")
 _LENGTH_FIELD: Final = re.compile(
     r"(?:.*[._])?(?:(len|length|size|count|used)|head|tail|start|end|pos|idx|index)"
 )
@@ -85,7 +77,7 @@ class _Lowering:
         self._numbers: dict[int, int] = {}
         self._pending: list[tuple[int, int]] = []  # each with the place that leads to it
         self._entries = Counter(
-            target for block in self.blocks.values() for _, target in block.statements[-1].targets
+            target for block in self.blocks.values() for _, target in block[-1].targets
         )
 
     def run(self) -> Function:
@@ -122,7 +114,7 @@ class _Lowering:
 
     def _lower_block(self, block: mir.Block) -> int | None:
         """The block that goes on in the same straight line, if any."""
-        *statements, end = block.statements
+        *statements, end = block
         for statement in statements:
             self._move_to(statement.span)
             # The compiler's own checks carry the span of the operation that they guard.
@@ -325,7 +317,7 @@ class _Lowering:
         values, sources = self.values, defaultdict(list)
         pending = []
         for number, block in self.blocks.items():
-            end = block.statements[-1]
+            end = block[-1]
             for _, target in end.targets:
                 sources[target].append(number)
             if end.kind == "drop" and end.place is not None and not end.place.projections:
@@ -344,7 +336,7 @@ class _Lowering:
         value, kind = self.values.typed(end.operands[0], "bool")
         *listed, (_, default) = end.targets
         cases = [(scalar(kind).wrap(int(label)), target) for label, target in listed]
-        if cases and self.blocks[default].statements[0].kind == "unreachable":
+        if cases and self.blocks[default][0].kind == "unreachable":
             default = cases.pop()[1]
             is_truth = len(listed) == 2 and {label for label, _ in listed} == {"0", "1"}
         else:

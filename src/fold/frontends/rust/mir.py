@@ -5,6 +5,7 @@ from functools import cache, cached_property
 from typing import Final, NamedTuple, final
 
 from fold.frontends.rust.types import Callee, outermost, parse_callee, split, standardized
+from fold.model.text import words
 
 _SPAN: Final = r"scope \d+ at (?:(.*):(\d+):(\d+): \d+:\d+|no-location)"
 _PLACE_IN_SOURCE: Final = re.compile(r" at (.*):(\d+):(\d+): ")
@@ -24,13 +25,15 @@ _BORROW: Final = re.compile(
 )
 _CONSTANT: Final = re.compile(r"const (.*): (\w+) = (?:const (.*);|\{)")
 _IGNORED: Final = tuple(
-    "nop FakeRead PlaceMention AscribeUserType Retag Coverage ConstEvalCounter Deinit assume( "  # noqa: SIM905
-    "BackwardIncompatibleDropHint".split()
+    words(
+        "nop FakeRead PlaceMention AscribeUserType Retag Coverage ConstEvalCounter Deinit assume( ",
+        "BackwardIncompatibleDropHint",
+    )
 )
-BINARY: Final = frozenset(
-    "Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Eq Ne Lt Le Gt Ge Cmp Offset AddWithOverflow "  # noqa: SIM905
+BINARY: Final = words(
+    "Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Eq Ne Lt Le Gt Ge Cmp Offset AddWithOverflow "
     "SubWithOverflow MulWithOverflow AddUnchecked SubUnchecked MulUnchecked ShlUnchecked "
-    "ShrUnchecked CheckedAdd CheckedSub CheckedMul".split()
+    "ShrUnchecked CheckedAdd CheckedSub CheckedMul"
 )
 _UNARY: Final = frozenset({"Not", "Neg", "PtrMetadata"})
 _NULLARY: Final = frozenset({"SizeOf", "AlignOf", "OffsetOf", "UbChecks", "ShallowInitBox"})
@@ -78,8 +81,7 @@ class Statement(NamedTuple):
     targets: tuple[tuple[str, int], ...] = ()
 
 
-class Block(NamedTuple):
-    statements: list[Statement]
+Block = list[Statement]  # the terminator is the last
 
 
 def _place_at(text: str) -> tuple[Place, int]:
@@ -229,7 +231,7 @@ def _terminator(text: str, arrow: str, span: Span) -> Statement:
     if text.startswith("assert("):
         condition, message, *details = split(text[7:-1])
         operands = tuple([_operand(part) for part in (condition.removeprefix("!"), *details)])
-        return Statement("assert", span, None, operands, message, condition[0], targets)
+        return Statement("assert", span, None, operands, message, targets=targets)
     if text.startswith(("asm!", "naked_asm!")):
         return Statement("asm", span, text=text, targets=targets)
     place, end = _place_at(text)
@@ -304,7 +306,7 @@ class Body:
             first = line[8:9]
             if line.startswith("    bb"):
                 statements = []
-                blocks[int(line[6:].partition(":")[0].partition(" ")[0])] = Block(statements)
+                blocks[int(line[6:].partition(":")[0].partition(" ")[0])] = statements
             elif first not in ("", " ") and (with_storage or first != "S"):
                 text, found, span = line.rpartition("// scope ")
                 if not found:
@@ -312,7 +314,7 @@ class Body:
                 statement = _statement(_standardized(text.strip()[:-1]), _span(span))
                 if statement is not None:
                     statements.append(statement)
-        if not blocks or not all(block.statements for block in blocks.values()):
+        if not blocks or not all(blocks.values()):
             raise UnknownSyntax(self.header)
         return blocks
 

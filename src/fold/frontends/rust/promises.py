@@ -15,15 +15,16 @@ from fold.frontends.rust.syntax import (
     fields_of,
     text_of,
 )
-from fold.frontends.rust.types import parse_type, words
+from fold.frontends.rust.types import parse_type
 from fold.ir.rust import ThreadPromise
+from fold.model.text import words
 
 # Any other trait that the crate does not define may have `Send` or `Sync` among its supertraits.
-_PLAIN_TRAITS: Final = frozenset(
-    "Send Sync Sized Copy Clone Debug Display Default Eq PartialEq Ord PartialOrd Hash Unpin Any "  # noqa: SIM905
+_PLAIN_TRAITS: Final = words(
+    "Send Sync Sized Copy Clone Debug Display Default Eq PartialEq Ord PartialOrd Hash Unpin Any "
     "Iterator IntoIterator ExactSizeIterator DoubleEndedIterator Fn FnMut FnOnce Future Read Write "
     "Seek BufRead Deref DerefMut AsRef AsMut Borrow BorrowMut From Into ToOwned Error Hasher "
-    "BuildHasher".split()
+    "BuildHasher"
 )
 # What any other type does with its argument is not known.
 _HOLDERS: Final = words(

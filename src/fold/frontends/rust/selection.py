@@ -10,7 +10,8 @@ from typing import Final, final
 
 from fold.frontends.rust import flows
 from fold.frontends.rust.crate import Crate, Definition
-from fold.frontends.rust.types import NUMBERS, is_slice, pointee, referent, words
+from fold.frontends.rust.types import NUMBERS, is_slice, pointee, referent
+from fold.model.text import words
 
 _UNCHECKED: Final = words(
     "get_unchecked get_unchecked_mut split_at_unchecked split_at_mut_unchecked add offset set_len",
@@ -144,7 +145,7 @@ class Selection:
             if (declared and definition.name in declared)
             or any(flows.source_of(c) or c.path in declared for c in definition.body.callees)
         ]
-        self._follow_input(sources)
+        self._follow_input(sources, own)
         self._add_callers(own)
         self.too_large = [found for found in self.too_large if found not in self.chosen]
 
@@ -179,12 +180,11 @@ class Selection:
             found |= {caller: None for callee in found for caller in self._callers[callee]}
         return list(found)
 
-    def _follow_input(self, sources: list[Definition]) -> None:
+    def _follow_input(self, sources: list[Definition], own: list[Definition]) -> None:
         """Up to whoever receives the input, then down to whatever it may harm."""
         receivers = self._above(sources, _FARTHEST_CALLER)
         if not receivers and not self._crate.siblings:
             return
-        own = [definition for definition in self._crate.definitions if definition.file is not None]
         harmed = [
             d for d in own if d in self.chosen or _has_sink(d) or _computes(d) or _subscripts(d)
         ]

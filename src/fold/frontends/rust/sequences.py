@@ -11,22 +11,17 @@ from fold.frontends.rust.types import (
     WRAPPERS,
     element_of,
     head,
+    is_sequence,
     is_slice,
     kind_of,
     parse_type,
     pointee,
 )
-from fold.frontends.rust.values import Value, is_sequence
+from fold.frontends.rust.values import Value
 from fold.ir.rust import CELL, DATA, LENGTH, POINTER, USIZE
+from fold.model.text import words
 
-_RANGES: Final = (
-    "Range",
-    "RangeInclusive",
-    "RangeTo",
-    "RangeToInclusive",
-    "RangeFrom",
-    "RangeFull",
-)
+_RANGES: Final = words("Range RangeInclusive RangeTo RangeToInclusive RangeFrom RangeFull")
 
 
 def _length(site: Site) -> Value | None:

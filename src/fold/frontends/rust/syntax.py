@@ -123,10 +123,8 @@ class SourceFile:
     def function_at(self, line: int, name: str | None) -> Item | None:
         """The innermost one. None in the text of a macro, which tree-sitter does not parse."""
         for item in reversed(self.functions):
-            node = item.node
-            if (name is None or item.name == name) and node.start_point[0] < line <= node.end_point[
-                0
-            ] + 1:
+            first, last = item.node.start_point[0] + 1, item.node.end_point[0] + 1
+            if name in (None, item.name) and first <= line <= last:
                 return item
         return None
 

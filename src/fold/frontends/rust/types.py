@@ -25,10 +25,6 @@ VECTORS: Final = frozenset({"Vec", "String", "CString", "PathBuf", "OsString"})
 SLICES: Final = frozenset({"slice", "str", "Path", "OsStr", "CStr"})
 
 
-def words(*lines: str) -> frozenset[str]:
-    return frozenset(word for line in lines for word in line.split())
-
-
 def standardized(text: str) -> str:
     """`core` and `alloc` are parts of `std`."""
     return _STANDARD.sub("std::", text)
@@ -122,6 +118,13 @@ def referent(text: str) -> str:
 
 def is_slice(text: str) -> bool:
     return head(text) in SLICES
+
+
+def is_sequence(kind: str) -> bool:
+    """A slice, array or vector, behind any number of pointers."""
+    while pointee(kind):
+        kind = pointee(kind)
+    return is_slice(kind) or head(unwrapped(kind)) in VECTORS or head(unwrapped(kind)) == "array"
 
 
 def element_of(text: str) -> str:

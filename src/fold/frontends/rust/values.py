@@ -14,6 +14,7 @@ from fold.frontends.rust.types import (
     WRAPPERS,
     element_of,
     head,
+    is_sequence,
     is_slice,
     kind_of,
     parse_type,
@@ -79,7 +80,7 @@ class Values:
         self._known: dict[int, Value] = {}  # of the locals that are assigned once
         self._registers: dict[int, int] = {}
         for block in blocks.values():
-            for statement in block.statements:
+            for statement in block:
                 self._survey(statement)
 
     def _survey(self, statement: mir.Statement) -> None:
@@ -404,13 +405,6 @@ class Values:
 
 def _is_transparent(kind: str) -> bool:
     return head(kind) in WRAPPERS or head(kind) in POINTERS
-
-
-def is_sequence(kind: str) -> bool:
-    """A slice, array or vector, behind any number of pointers."""
-    while pointee(kind):
-        kind = pointee(kind)
-    return is_slice(kind) or head(unwrapped(kind)) in VECTORS or head(unwrapped(kind)) == "array"
 
 
 def _literal(text: str) -> bytes:

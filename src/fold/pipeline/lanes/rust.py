@@ -8,7 +8,6 @@ from msgspec.structs import astuple
 
 from fold.detectors.base import Remark
 from fold.detectors.security.rust.unsafe_api import UnsafeApi, broken_promises
-from fold.ir import instructions as ir
 from fold.ir.outline import Spot
 from fold.ir.program import Program, Unit
 from fold.model.finding import Finding, Gap
@@ -151,11 +150,5 @@ def _count_unknown_calls(program: Program) -> int:
     unknown = {s for s, known in program.declarations.items() if not known.system} - {
         *program.functions
     }
-    return sum(
-        isinstance(callee := function.body.constants[~call.callee], ir.FunctionAddress)
-        and callee.symbol in unknown
-        for function in program.functions.values()
-        for block in function.body.blocks
-        for call in block.instructions
-        if type(call) is ir.Call
-    )
+    bodies = (function.body for function in program.functions.values())
+    return sum(callee in unknown for body in bodies for _, callee in body.direct_calls())

@@ -3,7 +3,6 @@ from collections.abc import Sequence
 from typing import Final
 
 from fold.detectors.base import Rule
-from fold.model.finding import Confidence, Severity
 
 _NO_LIMIT: Final = "is not told how much room there is"
 # Why, and the argument that makes the call harmless if it is a constant string.
@@ -32,10 +31,7 @@ class DangerousCall(Rule):
 
     name = "dangerous-call"
     cwe = 676
-
-    @classmethod
-    def severity(cls, confidence: Confidence) -> Severity:
-        return "note"
+    fixed_severity = "note"
 
     @staticmethod
     def message(callee: str, literals: Sequence[bytes | None]) -> str | None:

@@ -1,7 +1,6 @@
 from typing import Final
 
 from fold.detectors.base import Rule
-from fold.model.finding import Confidence, Severity
 
 _GAPS: Final = {
     "nx": "the stack is executable (no NX); link with `-z noexecstack`",
@@ -36,10 +35,7 @@ class Hardening(Rule):
 
     name = "hardening"
     cwe = 693
-
-    @classmethod
-    def severity(cls, confidence: Confidence) -> Severity:
-        return "note"
+    fixed_severity = "note"
 
     @staticmethod
     def message(container: str, mitigation: str) -> str:

@@ -1,7 +1,6 @@
 from fold.detectors.ranges import RangeWatcher
 from fold.engine import arithmetic, events, objects
 from fold.engine.events import Event
-from fold.model.finding import Confidence, Severity
 
 
 class RopReachable(RangeWatcher):
@@ -16,10 +15,7 @@ class RopReachable(RangeWatcher):
 
     name = "rop-reachable"
     cwe = 121
-
-    @classmethod
-    def severity(cls, confidence: Confidence) -> Severity:
-        return "warning"
+    fixed_severity = "warning"
 
     def on_access(self, event: Event) -> None:
         """The subject is the address of the frame's function; the lane checks the rest."""
