@@ -16,14 +16,14 @@ from collections import Counter
 from contextlib import chdir
 from pathlib import Path
 
+from marked import SECURITY_FIXTURES
+
 import fold
 from fold.confirm import session
 from fold.confirm.probe import Depth
 from fold.evaluate.checkouts import flags_in, unpacked
 from fold.evaluate.corpora import pairs
 
-ROOT = Path(__file__).parent / "fixtures"
-FIXTURES = sorted([*ROOT.glob("*.c*"), *ROOT.glob("cases/*"), ROOT / "across_units"])
 DEFINITION = re.compile(r"\w[^(=;]*?\b(\w+_(bad|ok))\(")
 
 
@@ -77,7 +77,7 @@ def twins_of(report):
 
 
 def measure_fixtures(seconds, choose):
-    for fixture in FIXTURES:
+    for fixture in SECURITY_FIXTURES:
         report = fold.scan(fixture, processes=1)
         report.findings = list(choose(report))
         for outcome in confirm(report, report.findings, seconds):

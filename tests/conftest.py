@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,8 @@ import pytest
 
 BUG = "int divide(int n) {\n    int zero = 0;\n    return n / zero;\n}\n"
 DEMO = Path(__file__).parent.parent / "examples" / "inventory"
+PROGRAMS = Path(sys.executable).parent
+WITH_FOLD = {"PATH": f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}"}
 
 
 class Project:
@@ -40,12 +43,36 @@ class Project:
         assert len(result.stderr.splitlines()) == 1, result.stderr
         return result.stderr
 
+    def git(self, *arguments):
+        command = ["git", "-c", "user.name=A", "-c", "user.email=a@example.com", *arguments]
+        done = subprocess.run(command, cwd=self.root, check=True, capture_output=True, text=True)
+        return done.stdout.strip()
+
+    def commit(self, files=None):
+        """Writes the files, commits all that is there, and gives the revision."""
+        for name, content in (files or {}).items():
+            self.write(name, content)
+        if not (self.root / ".git").exists():
+            self.git("init", "--initial-branch", "main")
+        self.git("add", "--all")
+        self.git("commit", "--allow-empty", "--message", "Change")
+        return self.git("rev-parse", "HEAD")
+
+    def folder(self, name):
+        return Project(self.root / name)
+
 
 @pytest.fixture(autouse=True)
-def own_cache(tmp_path_factory, monkeypatch):
+def own_settings(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("FOLD_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
 
 
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture
+def inside_project(project, monkeypatch):
+    monkeypatch.chdir(project.root)

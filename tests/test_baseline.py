@@ -17,10 +17,7 @@ REASON = "Callers never get here; geprüft."
 SUM = "int {}(int *v, int n) {{ int s = 0; for (int i = 0; i < n; i++) if (v[i]) s ^= v[i];\n"
 TWIN = SUM + "s |= n; s ^= 7; s &= 255; return s; }}\n"
 
-
-@pytest.fixture(autouse=True)
-def inside(project, monkeypatch):
-    monkeypatch.chdir(project.root)
+pytestmark = pytest.mark.usefixtures("inside_project")
 
 
 def scan(*paths, **options):

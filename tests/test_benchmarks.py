@@ -1,7 +1,6 @@
 """Scoring, on miniature corpora made here."""
 
 import json
-import subprocess
 
 import pytest
 from conftest import BUG
@@ -16,22 +15,6 @@ def scores(project, *arguments):
     result = project.run("benchmark", *arguments, "--format", "json")
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)
-
-
-def commit(project, source):
-    project.write("tool/a.c", source)
-    git = [
-        "git",
-        "-C",
-        project.root / "tool",
-        "-c",
-        "user.name=t",
-        "-c",
-        "user.email=t@example.org",
-    ]
-    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "change"]):
-        subprocess.run([*git, *command], check=True)
-    return subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
 
 
 def test_juliet_counts_hits_misses_and_false_alarms(project):
@@ -50,7 +33,8 @@ def test_juliet_counts_hits_misses_and_false_alarms(project):
 
 
 def test_pair_must_be_reported_near_its_line_and_be_gone_after_the_fix(project):
-    parent, no_fix, fix = (commit(project, source) for source in (BUG, BUG + "\n", CORRECT))
+    tool = project.folder("tool")
+    parent, no_fix, fix = (tool.commit({"a.c": source}) for source in (BUG, BUG + "\n", CORRECT))
     rows = [("repo", "fix", "parent", "files", "flags", "rule", "file", "function", "line")]
     for revision, line in ((fix, "3"), (no_fix, "3"), (fix, "30")):
         rows.append(("me/tool", revision, parent, "a.c", "", "div-by-zero", "a.c", "divide", line))
@@ -75,7 +59,7 @@ int total(void) {
     return sum;
 }
 """
-    revision = commit(project, source)
+    revision = project.folder("tool").commit({"a.c": source})
     project.write(
         "projects.tsv", f"repo\trevision\tfiles\tleave_out\tflags\nme/tool\t{revision}\t*.c\n"
     )

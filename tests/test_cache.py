@@ -33,10 +33,7 @@ VARIANTS = {
     ],
 }
 
-
-@pytest.fixture(autouse=True)
-def inside_project(project, monkeypatch):
-    monkeypatch.chdir(project.root)
+pytestmark = pytest.mark.usefixtures("inside_project")
 
 
 def scan(*paths, **options):

@@ -2,13 +2,12 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from conftest import BUG, DEMO
+from conftest import BUG, DEMO, PROGRAMS, WITH_FOLD
 
 from fold.cli import scanning
 from fold.cli.app import run_command
@@ -178,10 +177,8 @@ def test_every_detector_explains_itself_and_its_limits(project):
 
 
 def test_posix_fold_still_wraps_lines():
-    ours = shutil.which("fold", path=Path(sys.executable).parent)
-    path = f"{Path(ours).parent}{os.pathsep}{os.environ['PATH']}"
     result = subprocess.run(
-        [ours, "-w", "2"], input=b"abcd\n", capture_output=True, env={"PATH": path}
+        [PROGRAMS / "fold", "-w", "2"], input=b"abcd\n", capture_output=True, env=WITH_FOLD
     )
     assert result.stdout == b"ab\ncd\n"
 

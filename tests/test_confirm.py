@@ -174,7 +174,8 @@ def test_changed_sources_are_noticed(project, scanned):
 
 def test_a_report_works_from_another_folder_and_without_digests(project, scanned):
     del scanned["digests"]
-    inner = type(project)(project.write("inner/f.json", json.dumps(scanned)).parent)
+    inner = project.folder("inner")
+    inner.write("f.json", json.dumps(scanned))
     assert "n / zero" in inner.run("confirm", "f.json", "--out-dir", "out").stdout
     assert output(inner, "findings.json")["findings"][0]["confirmation"]["state"] == "proved"
 

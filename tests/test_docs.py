@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import typer
-from conftest import DEMO
+from conftest import DEMO, WITH_FOLD, Project
 
 from fold import api
 from fold.cli.app import _app
@@ -46,8 +46,7 @@ def lay_out(root, script):
     for folder in (".", "examples/inventory"):
         if folder in f".{script}":
             shutil.copytree(DEMO, root / folder, dirs_exist_ok=True)
-    steps = ["git init -qb main", "git add .", "git -c user.name=a -c user.email=a commit -qm a"]
-    steps.append("git update-ref refs/remotes/origin/main HEAD")
+    steps = [f"git update-ref refs/remotes/origin/main {Project(root).commit()}"]
     if "build/server" in script:
         steps += ["mkdir build dist", "cc -g -Iinclude src/*.c -o build/server", "cp build/* dist"]
     if "../app/build" in script:
@@ -68,12 +67,11 @@ def lay_out(root, script):
 def test_documented_commands_run(tmp_path, page):
     root, shown = tmp_path / "app", ""
     lay_out(root, "\n".join(runnable(page)))
-    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     lines = [f"{it} {shlex.join(SHORTENED.get(it[:13], []))}" for it in runnable(page)]
     lines += [shlex.join([sys.executable, "-c", code]) for code in blocks(page, "python")]
     for line in lines:
         done = subprocess.run(
-            line, shell=True, cwd=root, env=os.environ | path, capture_output=True, text=True
+            line, shell=True, cwd=root, env=os.environ | WITH_FOLD, capture_output=True, text=True
         )
         assert done.returncode == 0, f"{line}\n{done.stdout}{done.stderr}"
         shown += done.stdout

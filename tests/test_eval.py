@@ -3,7 +3,6 @@
 import hashlib
 import json
 import random
-import subprocess
 import sys
 from pathlib import Path
 
@@ -29,10 +28,7 @@ open(given["--profile"], "w").write(profile)
 """
 CHECKED_IN = sorted((Path(__file__).parent.parent / "benchmarks" / "projects").glob("*.json"))
 
-
-@pytest.fixture(autouse=True)
-def inside(project, monkeypatch):
-    monkeypatch.chdir(project.root)
+pytestmark = pytest.mark.usefixtures("inside_project")
 
 
 @pytest.fixture
@@ -108,9 +104,9 @@ def test_drift_between_runs_fails_unless_allowed(replay):
 
 
 def test_only_a_new_finding_fails_the_dispositions(project, replay):
-    git = "git", "-c", "user.name=t", "-c", "user.email=t@example.org"
-    for command in (["init", "-q"], ["add", "a.c"], ["commit", "-qm", "first"]):
-        subprocess.run([*git, *command], check=True)
+    project.git("init")
+    project.git("add", "a.c")
+    project.git("commit", "--message", "First")
     dispose(disposition="actionable", rationale="The divisor is always zero.")
     replay("int nothing(void) { return 0; }\n")
     failed, summary = evaluate("--dispositions=known.json")

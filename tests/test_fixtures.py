@@ -8,12 +8,11 @@ import re
 from pathlib import Path
 
 import pytest
+from marked import ROOT, SECURITY_FIXTURES, expected_in
 
 import fold
 
-ROOT = Path(__file__).parent / "fixtures"
-FIXTURES = sorted([*ROOT.glob("*.c*"), *ROOT.glob("cases/*"), ROOT / "across_units"])
-FIXTURES += sorted(ROOT.glob("quality/*"))
+FIXTURES = SECURITY_FIXTURES + sorted(ROOT.glob("quality/*"))
 # The cases were written to be judged by these as well.
 LIFETIMES = ["use-after-move", "iterator-invalidation", "redundant-store", "unused-function"]
 
@@ -21,12 +20,7 @@ LIFETIMES = ["use-after-move", "iterator-invalidation", "redundant-store", "unus
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
 def test_fixture_is_exact(fixture):
     files = sorted(fixture.iterdir()) if fixture.is_dir() else [fixture]
-    expected = [
-        (file.name, number, match[1])
-        for file in files
-        for number, line in enumerate(file.read_text().splitlines(), 1)
-        if (match := re.search(r"// expect: (\S+)", line))
-    ]
+    expected = [(file.name, *it) for file in files for it in expected_in(file.read_text())]
     scope = re.match(r"// scope: (\S+)", files[0].read_text())
     scopes, named = scope[1].split(",") if scope else ["security"], []
     if fixture.parent.name == "cases":

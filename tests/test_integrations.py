@@ -6,18 +6,15 @@ import re
 import shlex
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 import yaml
-from conftest import BUG
+from conftest import BUG, PROGRAMS, WITH_FOLD
 
 ROOT = Path(__file__).parent.parent
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 WORKFLOW, GITLAB, HOOK_USE = re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/ci.md").read_text())
-PROGRAMS = Path(sys.executable).parent
-WITH_FOLD = {"PATH": f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}"}
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="conda-forge has actionlint")
@@ -76,9 +73,7 @@ def test_the_hook_stops_a_commit_with_a_bug(project):
         return subprocess.run(command, cwd=project.root, env=os.environ | WITH_FOLD).returncode
 
     project.write("old.c", BUG)
-    assert not run(
-        "sh", "-c", "git init -q && git add . && git -c user.name=a -c user.email=a commit -qm a"
-    )
+    project.commit()
     entry = shlex.split(hook["entry"])
     assert (run(*entry, *hook["args"]), run(*entry, *use["args"])) == (1, 0)
     project.write("new.c", BUG.replace("divide", "other"))

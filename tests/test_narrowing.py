@@ -1,7 +1,6 @@
 """Suppressions, excludes and changed files."""
 
 import os
-import subprocess
 
 import pytest
 from conftest import BUG
@@ -50,17 +49,11 @@ def test_excludes_and_vendored_paths_are_relative_to_the_file(project, folder, m
 
 
 def test_changed_since_keeps_findings_whose_trace_touches_the_change(project):
-    def git(*words):
-        identity = ["-c", "user.name=t", "-c", "user.email=t@example.org"]
-        subprocess.run(["git", *identity, *words], cwd=project.root, check=True)
-
     project.write("old.c", BUG)
     project.write("user.c", "int step(void);\nint per(int n) { return n / step(); }\n")
     project.write("stép.c", "int step(void) { return 1; }\n")
     assert "needs git and a checkout" in project.error("scan", "--changed-since", "HEAD")
-    git("init", "-q")
-    git("add", ".")
-    git("commit", "-qm", "first")
+    project.commit()
     assert project.places("--changed-since", "HEAD") == []
     project.write("stép.c", "int step(void) { return 0; }\n")
     project.write("new.c", DIVISION.format(1))
@@ -77,17 +70,11 @@ def test_a_filter_may_leave_one_language_without_files(project):
     assert "leaves no file" in project.error("scan", "--path-regex", r"\.go$")
 
 
-def commit_all(folder):
-    identity = ["-c", "user.name=t", "-c", "user.email=t@example.org"]
-    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "change"]):
-        subprocess.run(["git", *identity, *words], cwd=folder, check=True, capture_output=True)
-
-
 @pytest.mark.parametrize("name", ["plain", "a=b"])
 def test_changed_since_runs_no_filter_of_the_repository(project, name):
     project.write("a.c", BUG.replace("= 0", "= 1"))
     project.write(".gitattributes", f"*.c filter={name}\n")
-    commit_all(project.root)
+    project.commit()
     with (project.root / ".git/config").open("a") as config:
         config.write(f'[filter "{name}"]\nclean = touch ran && cat\nrequired = true\n')
     project.write("a.c", BUG)
@@ -97,11 +84,11 @@ def test_changed_since_runs_no_filter_of_the_repository(project, name):
 
 def test_changed_since_sees_into_a_submodule_that_has_moved(project):
     project.write("part/a.c", BUG)
-    commit_all(project.root / "part")
-    commit_all(project.root)
+    project.folder("part").commit()
+    project.commit()
     assert project.places("--changed-since", "HEAD") == []
     project.write("part/a.c", "\n" + BUG)
-    commit_all(project.root / "part")
+    project.folder("part").commit()
     assert len(project.places("--changed-since", "HEAD")) == 1
 
 

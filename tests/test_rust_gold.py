@@ -5,29 +5,22 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from marked import expected_in
 
 import fold
 
 GOLD = sorted((Path(__file__).parent / "rust_gold").glob("*.rs"))
 
 
-def expected_in(file):
-    return [
-        (number, match[1])
-        for number, line in enumerate(file.read_text().splitlines(), 1)
-        if (match := re.search(r"// expect: (\S+)", line))
-    ]
-
-
 @pytest.mark.parametrize("file", GOLD, ids=lambda path: path.name)
 def test_gold_file_is_exact(file):
     report = fold.scan(file, processes=1)
     assert (report.coverage.degraded, report.coverage.cut_short) == ([], [])
-    assert [(f.location.line, f.detector) for f in report.findings] == expected_in(file)
+    assert [(f.location.line, f.detector) for f in report.findings] == expected_in(file.read_text())
 
 
 def test_gold_covers_each_detector_and_ten_advisories():
-    cases = Counter(detector for file in GOLD for _, detector in expected_in(file))
+    cases = Counter(detector for file in GOLD for _, detector in expected_in(file.read_text()))
     assert len(cases) == 8
     assert min(cases.values()) >= 6
     text = "".join(file.read_text() for file in GOLD)

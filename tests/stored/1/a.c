@@ -1,0 +1,4 @@
+int divide(int n) {
+    int zero = 0;
+    return n / zero;
+}

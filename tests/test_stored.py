@@ -1,0 +1,62 @@
+"""What users stored with a released format opens whole. The files in `stored` are never edited."""
+
+import json
+import shutil
+from pathlib import Path
+
+import msgspec
+import pytest
+
+import fold
+from fold.confirm.documents import earlier_witnesses, read_tasks
+from fold.evaluate.gold import read_gold
+from fold.evaluate.manifest import read_manifest
+from fold.evaluate.summary import read_summary
+from fold.pipeline.baseline_file import read_baseline
+
+VERSIONS = sorted((Path(__file__).parent / "stored").iterdir())
+READERS = {
+    "baseline.json": read_baseline,
+    "findings.json": fold.read_report,
+    "gold.json": read_gold,
+    "manifest.json": read_manifest,
+    "summary.json": read_summary,
+}
+pytestmark = pytest.mark.parametrize("stored", VERSIONS, ids=lambda path: path.name)
+
+
+def leaves(value, at=()):
+    if not isinstance(value, dict | list):
+        return {(at, value)} if value else set()
+    parts = value.items() if isinstance(value, dict) else enumerate(value)
+    return {leaf for key, part in parts for leaf in leaves(part, (*at, key))}
+
+
+def lost(path, read):
+    # A manifest's paths are read as starting at its folder.
+    text = msgspec.json.encode(read).decode().replace(f"{path.parent}/", "")
+    again = json.loads(text.replace(str(path.parent), "."))
+    return leaves(json.loads(path.read_text())) - leaves(again)
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_no_value_is_lost(stored, name):
+    assert lost(stored / name, READERS[name](stored / name)) == set()
+
+
+def test_tasks_and_witnesses_are_kept(stored):
+    for name, read in (
+        ("tasks", read_tasks(stored)),
+        ("results", earlier_witnesses(stored).values()),
+    ):
+        document = {"schema_version": int(stored.name), name: list(read)}
+        assert lost(stored / f"confirmation.{name}.json", document) == set()
+
+
+def test_the_configuration_baseline_and_manifest_still_gate(stored, project):
+    shutil.copytree(stored, project.root, dirs_exist_ok=True)
+    assert project.run("scan").returncode == 1
+    assert project.run("scan", "--baseline", "baseline.json").returncode == 0
+    lenient = "--wall-regression-pct=1e9", "--rss-regression-pct=1e9"
+    done = project.run("eval", "manifest.json", "--baseline=summary.json", *lenient, "--out-dir=o")
+    assert done.returncode == 0, done.stdout + done.stderr
