@@ -1,5 +1,6 @@
 """Objects in memory, and which of them a pointer may point into."""
 
+from collections.abc import Callable
 from typing import Final, NamedTuple, final
 
 from fold.engine import arithmetic, logic, terms
@@ -30,9 +31,11 @@ class MemoryObject:
         "initial",
         "is_constant",
         "is_new",
+        "is_reserved",
         "is_shared",
         "kept_by_callee",
         "kind",
+        "measure",
         "name",
         "origin",
         "pointer_offsets",
@@ -45,6 +48,7 @@ class MemoryObject:
         self.kind = kind
         self.name = name
         self.extent = extent  # in bytes, if known
+        self.measure: Callable[[], Term | None] | None = None  # gives an extent that may change
         self.base = ZERO
         self.initial: Contents
         self.symbol = ""  # of a global or function
@@ -55,6 +59,7 @@ class MemoryObject:
         self.is_constant = kind in (LITERAL, FUNCTION)
         # These hold for some path, which is enough to decide what unknown code may change.
         self.is_shared = False
+        self.is_reserved = False  # a container has room here beyond its size
         self.kept_by_callee = False
         self.released_in_turn = 0  # of a loop
         self.holds: dict[Term, None] = {}  # pointers that were stored in it or read from it

@@ -35,6 +35,7 @@ class OutOfBounds(RangeWatcher):
         super().__init__(reporter)
         self._tests: dict[Term, Origin] = {}
         self._last_read: tuple[Event, Path, Site] | None = None
+        self._has_bad_index = False  # the access that follows from it is the same fault
 
     def on_test(self, event: Event) -> None:
         outcome = event.terms[2]
@@ -78,6 +79,7 @@ class OutOfBounds(RangeWatcher):
                 f"0 <= {index.name or 'index'} < {event.detail}",
             )
         if verdict is not None:
+            self._has_bad_index = True
             count = event.detail or evaluate(highest, verdict.model) + 1
             message = (
                 f"index {evaluate(index, verdict.model)} is outside "
@@ -116,14 +118,22 @@ class OutOfBounds(RangeWatcher):
             self._last_read = event, self.machine.state.path, self.machine.site
         for condition, owner, offset, _ in self.machine.targets(pointer):
             if owner is not None and self.reporter.is_open(self.name, owner):
-                if owner.extent is not None:
-                    self._check_extent(event, condition, owner, offset)
+                extent = owner.extent or self._measured(owner)
+                if extent is not None:
+                    self._check_extent(event, condition, owner, offset, extent)
                 elif offset.origin & terms.UNTRUSTED and self.machine.untrusted_input(owner.base):
                     self._check_start(event, offset)
 
-    def _check_extent(self, event: Event, reached: Term, owner: MemoryObject, offset: Term) -> None:
-        size, extent = event.terms[1], owner.extent
-        assert extent is not None
+    def _measured(self, owner: MemoryObject) -> Term | None:
+        """A callee known by its summary may grow the vector before it uses the elements."""
+        if owner.measure is None or self.machine.inner or self._has_bad_index:
+            return None
+        return owner.measure()
+
+    def _check_extent(
+        self, event: Event, reached: Term, owner: MemoryObject, offset: Term, extent: Term
+    ) -> None:
+        size = event.terms[1]
         if offset.low >= 0 and offset.high + size.high <= extent.low:
             return
         applies = reached if size.is_veiled else logic.both(reached, is_positive(size))

@@ -148,6 +148,27 @@ def _end_element(it: Method, is_last: bool) -> Term:
     return add(_data(it), plus(size, -1) if is_last else ZERO, it.element.size)
 
 
+def _raw_data(it: Method) -> Term:
+    """Behind `data()` lie as many elements as the vector has when they are used."""
+    machine, data = it.machine, _data(it)
+
+    def measure() -> Term | None:
+        if data.info.is_reserved or machine.load(it.this, machine.pointer) is not data:
+            return None
+        size = machine.load(plus(it.this, machine.pointer.size), it.size_kind)
+        return scale(arithmetic.unwrapped(size, machine.pointer.bits), it.element.size)
+
+    if data.op == terms.SYMBOL and data.origin == terms.ADDRESS:
+        data.info.measure = measure
+    return data
+
+
+def _reserve(it: Method) -> None:
+    for target in it.machine.targets(_data(it)):
+        if target.object is not None:
+            target.object.is_reserved = True
+
+
 def _iterator(it: Method, is_end: bool) -> Term:
     pointer = add(_data(it), _size(it), it.element.size) if is_end else _data(it)
     if it.call.declaration.returns_aggregate:
@@ -361,7 +382,8 @@ _OWNING: Final[dict[str, MethodModel]] = {
     "pop_back": _pop_back,
     "resize": _resize,
     "clear": lambda it: _resize_to(it, ZERO),
-    "reserve, shrink_to_fit": lambda _: None,
+    "reserve": _reserve,
+    "shrink_to_fit": lambda _: None,
 }
 _TEXT: Final[dict[str, MethodModel]] = {
     "append, operator+=": _append,
@@ -370,6 +392,7 @@ _TEXT: Final[dict[str, MethodModel]] = {
 
 MODELS: Final[dict[str, Model]] = {
     **rows(_SEQUENCES, _when_modelled({**_READING, **_OWNING, "insert": _insert})),
+    **rows("std::vector", _when_modelled({"data": _raw_data})),
     **rows(_STRING, _when_modelled({**_READING, **_OWNING, **_TEXT})),
     **rows(f"{_VIEW} std::span {_LIST}", _when_modelled({**_READING, "$": _construct_view})),
     **rows(

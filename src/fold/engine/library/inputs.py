@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Final
 
 from fold.engine import arithmetic, events, floats, logic, terms
-from fold.engine.contents import fresh
+from fold.engine.contents import LONGEST_STRING, fresh
+from fold.engine.library import memory
 from fold.engine.library.call import Invocation, Model
 from fold.engine.library.text import product
 from fold.engine.terms import TABLE, Term, constant
@@ -113,14 +114,21 @@ def reads_line(room: int | None) -> Model:
 
 
 def reads_line_into_heap(call: Invocation) -> None:
-    """`getline`: the old buffer is its to resize."""
-    machine = call.machine
-    machine.escape(machine.load(call[0], machine.pointer))
-    line = fresh(machine.pointer, terms.UNKNOWN, call.source(STREAM))
+    """`getline` allocates, also when it fails. An old buffer is its to resize."""
+    machine, source = call.machine, call.source(STREAM)
+    old = machine.load(call[0], machine.pointer)
+    if machine.bounds(old)[1]:
+        machine.escape(old)
+        line = fresh(machine.pointer, terms.UNKNOWN, source)
+    else:
+        line = memory.new_block(call, memory.MALLOC, None, may_fail=False).base
+        machine.scramble(line, constant(LONGEST_STRING + 1), terms.UNTRUSTED, source)
     machine.store(call[0], machine.pointer, line)
     size = scalar(f"u{machine.pointer.bits}")
     machine.store(call[1], size, fresh(size, terms.UNKNOWN))
-    call.result = terms.symbol(-1, 1 << 30, terms.UNKNOWN)
+    past_a_zero = terms.symbol(0, LONGEST_STRING, terms.UNKNOWN)
+    count = arithmetic.add(machine.string_length(line), past_a_zero)
+    call.result = logic.choose(logic.truth(terms.symbol(0, 1, terms.UNKNOWN)), count, constant(-1))
 
 
 def parses_number(end: int | None = None) -> Model:
