@@ -94,7 +94,9 @@ class Machine:
         self.input_streams: set[MemoryObject] = set()
         self.result_place: Term | None = None  # of the function under analysis
         self.windows: dict[Term, tuple[int, int]] = {}  # pointers that stay within an array
-        self.globals_changed = False
+        self.globals_changed = False  # on any path, also one that does not return
+        # Stands for all that this function does not name: a state shows whether that has changed.
+        self.world = self.objects.create(objects.OWNED, "", None, Unknown(terms.UNKNOWN, {}))
         self.read_objects: set[MemoryObject] = set()
         self.possible_exits: list[Path] = []  # calls of unknown functions that may not return
         self.call_path: Path | None = None  # where the root function made the running call
@@ -545,7 +547,7 @@ class Machine:
     def havoc_world(self, pointers: Iterable[Term], origin: int = terms.UNKNOWN) -> None:
         """What a call into unknown code may change: its arguments' reach, and what escaped."""
         self.globals_changed = True
-        roots = [*pointers, *(owner.base for owner in self.state.escaped)]
+        roots = [*pointers, self.world.base, *(owner.base for owner in self.state.escaped)]
         roots += [
             owner.base
             for owner in self.statics.values()

@@ -196,7 +196,9 @@ class Policy:
         witness = condition
         if source.site.inner or not (is_certain or source.failure):
             # What was dropped or widened may be how the program tells this case from the others.
-            witness = logic.both(condition, certainly(path.guard_seen_from(source.path)))
+            related = [it for it in path.literals() if it.symbols & condition.symbols]
+            guard = logic.all_of([path.guard_seen_from(source.path), *related])
+            witness = logic.both(condition, certainly(guard))
         failure = failure_behind(source, machine.failures) if is_result else ""
         is_answer = is_result and source.is_from_callee and not failure
         is_expected = is_answer and source.maker in machine.program.usually_tested
@@ -229,10 +231,11 @@ class Policy:
         """
         machine, path = self.machine, self.machine.state.path
         return any(
-            literal.origin & OPAQUE and literal not in machine.loop_tests
+            literal.origin & (OPAQUE if source.turn < turn else IMPRECISE)
             for turn, start in machine.running_turns.items()
-            if start is not None and source.turn < turn
+            if start is not None
             for literal in path.literals(path.fork_from(start))
+            if literal not in machine.loop_tests
         )
 
     def _is_lone_decision(self, condition: Term, source: Origin, model: Model) -> bool:

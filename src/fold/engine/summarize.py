@@ -89,6 +89,7 @@ class Summarizer:
             self._lost_symbols = 0
             result.returns = self.export(self._returns(final))
             doubted = terms.symbols_in(self._lost_symbols)
+            result.changes_world = final.contents(machine.world) is not machine.world.initial
             self._export_effects(final)
             for symbol in doubted:
                 if symbol.origin == terms.FAILURE and symbol in self._indexes:
@@ -101,7 +102,6 @@ class Summarizer:
                 if node.op == summary.FRESH and node.value == terms.UNTRUSTED:
                     node.value, node.story = terms.IMPRECISE, ()
         self._export_obligations(log)
-        result.changes_world = machine.globals_changed
         exits = dict.fromkeys(logic.all_of(path.literals()) for path in machine.possible_exits)
         telling = [
             guard
@@ -164,9 +164,8 @@ class Summarizer:
             and term.op == terms.SUM
             and not term.origin & terms.TELLING
         ):
-            return self._fresh(
-                term, terms.IMPRECISE if term.origin & terms.IMPRECISE else terms.UNKNOWN
-            )
+            is_lost = term.origin & (terms.IMPRECISE | terms.INPUT)
+            return self._fresh(term, terms.IMPRECISE if is_lost else terms.UNKNOWN)
         arguments = tuple([self._export(argument) for argument in term.arguments])
         return Node(term.op, arguments, term.value, term.coefficients)
 
@@ -232,6 +231,8 @@ class Summarizer:
         for owner in sorted(written, key=lambda owner: _distance(owner.base)):
             if _is_lost(owner):
                 result.changes_arguments = True
+            elif owner.kind == objects.GLOBAL and result.changes_world and not written[owner].cells:
+                continue  # the caller forgets every global anyway
             elif not self._is_covered(owner, written) or owner.pointer_offsets:
                 self._export_write(owner, final, written[owner], self._is_covered(owner, written))
         for owner in self.machine.objects.foreign.values():
@@ -261,7 +262,8 @@ class Summarizer:
     ) -> None:
         result, contents = self.summary, final.contents(owner)
         if len(result.writes) >= _MOST_WRITES and not owner.is_new:
-            result.changes_arguments = result.loses_arguments = self.machine.globals_changed = True
+            result.changes_arguments = result.loses_arguments = result.changes_world = True
+            self._lost_pointer |= bool(owner.pointer_offsets)
             return
         is_forgotten = written.replaced or is_covered
         deepest = _DEEPEST_DULL[owner.base.origin == terms.PARAMETER]

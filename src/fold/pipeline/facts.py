@@ -10,6 +10,7 @@ from fold.ir.program import Block, Body, Function, Program
 from fold.model.profile import Profile
 
 _LONGEST_WRAPPER: Final = 30  # instructions
+_MOST_SLIPS: Final = 2  # if more callers use a result untested, they know when it cannot be null
 _UNKNOWN: Final = ""
 
 
@@ -129,7 +130,7 @@ class _Collector:
         program.usually_tested = {
             symbol
             for symbol, count in self.tested.items()
-            if count >= 3 * max(self.untested[symbol], 1)
+            if count >= 3 * max(self.untested[symbol], 1) and self.untested[symbol] <= _MOST_SLIPS
         }
         self._mark_no_return()
 

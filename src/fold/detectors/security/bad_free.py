@@ -48,6 +48,7 @@ class BadFree(Detector):
     def _choice_of(self, condition: Term) -> Origin:
         """Static storage is made nowhere, so its story starts where the pointer is chosen."""
         source = self.machine.origin("")
+        source.path = self.machine.call_path or source.path
         for decision in self.machine.decisions:
             if decision.condition.symbols & condition.symbols:
                 source.path = decision.path

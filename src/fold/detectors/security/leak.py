@@ -43,13 +43,13 @@ class _Reach:
         for owner, escaped in machine.state.escaped.items():
             self._enter(owner, escaped)
 
-    def _follow(self, pointer: Term, reached: Term) -> None:
-        if pointer.origin & terms.ADDRESS:
+    def _follow(self, pointer: Term, reached: Term, is_hidden: bool = False) -> None:
+        if is_hidden or pointer.origin & terms.ADDRESS:
             for condition, owner, _, _ in self._machine.objects.all_targets(pointer):
                 if owner is not None:
                     self._enter(owner, logic.both(reached, condition))
                     for hidden in owner.stands_for:
-                        self._follow(hidden, reached)
+                        self._follow(hidden, reached, is_hidden=True)
 
     def _enter(self, owner: MemoryObject, reached: Term) -> None:
         self._visits += 1

@@ -82,6 +82,7 @@ ROWS: Final[dict[str, tuple[Model, ...]]] = {
     "strncmp strncasecmp": (text.compares(2),),
     "wcsncmp wcsncasecmp": (wide, text.compares(2)),
     "strchr strrchr index rindex": (text.searches(),),
+    "strchrnul": (text.searches_to_the_end,),
     "wcschr wcsrchr": (wide, text.searches()),
     "strstr strcasestr strpbrk": (text.searches(needle_is_string=True),),
     "wcsstr wcspbrk": (wide, text.searches(needle_is_string=True)),

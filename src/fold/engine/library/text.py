@@ -226,6 +226,14 @@ def searches(limit: int | None = None, needle_is_string: bool = False) -> Model:
     return effect
 
 
+def searches_to_the_end(call: Invocation) -> None:
+    """`strchrnul`: the character, or else the terminator."""
+    length = call.string(0)
+    distance = _verdict(call, 0, min(length.high, 1 << 30))
+    call.machine.assume(logic.at_most(distance, length))
+    call.result = add(call[0], distance)
+
+
 def _is_certainly_found(call: Invocation, needle_is_string: bool) -> bool:
     haystack, needle = call.literal(0), call[1]
     if haystack is not None:
