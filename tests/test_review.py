@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 
 import pytest
 from markdown_it import MarkdownIt
@@ -31,30 +30,17 @@ HOSTILE = "`` <img src=x> [a](//b.c) @team #12 www.b.c | **d** `\n# e"
 
 
 @pytest.fixture
-def repo(project, monkeypatch):
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
-
-    def git(*arguments):
-        command = ["git", "-c", "user.name=A", "-c", "user.email=a@example.com", *arguments]
-        done = subprocess.run(command, cwd=project.root, check=True, capture_output=True, text=True)
-        return done.stdout.strip()
-
-    def commit(files):
-        for name, content in files.items():
-            project.write(name, content)
-        git("add", "--all")
-        git("commit", "--allow-empty", "--message", "Change")
-
+def repo(project):
     def review(**options):
         return fold.review_change(project.root, processes=1, **options)
 
     def after(before, files):
-        commit(before)
-        commit(files)
+        project.commit(before)
+        project.commit(files)
         return review(head="HEAD")
 
-    git("init", "--initial-branch", "main")
-    project.git, project.commit, project.review, project.after = git, commit, review, after
+    project.git("init", "--initial-branch", "main")
+    project.review, project.after = review, after
     return project
 
 

@@ -9,6 +9,7 @@ import re
 from pathlib import Path
 
 import pytest
+from marked import expected_in
 
 import fold
 from fold.evaluate.corpora import Request, benchmark_python
@@ -68,8 +69,7 @@ def test_fixture_is_exact(fixture, project, monkeypatch):
     expected = []
     for name, text in zip(parts[::2], parts[1::2], strict=True):
         project.write(name, text)
-        for number, line in enumerate(text.splitlines(), 1):
-            expected += [(name, number, it) for it in re.findall(r"expect: (\S+)", line)]
+        expected += [(name, *it) for it in expected_in(text)]
     assert places(project, monkeypatch) == sorted(expected)
 
 

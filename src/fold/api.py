@@ -13,10 +13,10 @@ from fold.model.finding import Coverage, Evidence, Finding, Gap, Location, Repor
 from fold.model.keywords import PathName, ReviewKeywords, ScanKeywords
 from fold.model.options import UserModel
 from fold.model.profile import Profile
+from fold.model.progress import Progress, no_progress
 from fold.model.review import Review
 from fold.pipeline import documents
 from fold.pipeline.config import find_config, load_options
-from fold.pipeline.run import Progress
 from fold.pipeline.scan import Scan
 from fold.pipeline.sources import Sources
 from fold.report.formats import FORMATS
@@ -124,7 +124,7 @@ def review_change(
     """
     from fold.review.review import review
 
-    return review(Path(repository), base, head, _as_flags(options), progress or (lambda *_: None))
+    return review(Path(repository), base, head, _as_flags(options), progress or no_progress)
 
 
 def render_review(review: Review, format: str = "text", colour: bool = False) -> str:

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from fold.model.errors import FoldError
-from fold.pipeline.database import SOURCE_SUFFIXES
-from fold.pipeline.tree import HEADER_SUFFIXES
+from fold.model.paths import HEADER_SUFFIXES, SOURCE_SUFFIXES
+from fold.model.progress import no_progress
 from fold.pipeline.writing import replace_file
 from fold.report.wording import printable
 
@@ -48,7 +48,7 @@ def write_result(text: str, path: Path | None) -> None:
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
     if not sys.stderr.isatty():
-        yield lambda _phase, _done, _total: None
+        yield no_progress
         return
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn

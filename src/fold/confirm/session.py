@@ -30,7 +30,8 @@ from fold.confirm.sandbox import isolation_problem
 from fold.confirm.trial import Trial
 from fold.model.errors import FoldError
 from fold.model.finding import Finding, Report
-from fold.pipeline.run import Progress, Run
+from fold.model.progress import Progress
+from fold.pipeline.run import Run
 from fold.pipeline.sources import Sources
 from fold.pipeline.workers import Lost, core_count
 from fold.pipeline.writing import write_json

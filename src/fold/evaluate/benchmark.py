@@ -11,7 +11,7 @@ from fold.evaluate.corpora import Request, Result
 from fold.evaluate.scores import Verdict, render_scores, tally
 from fold.evaluate.tools import FOLD, installed_peers
 from fold.model.errors import FoldError
-from fold.pipeline.run import Progress
+from fold.model.progress import Progress
 
 Judge = Callable[[Any, str], list[Verdict]]
 _Answer = TypeVar("_Answer")

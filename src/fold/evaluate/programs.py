@@ -13,8 +13,8 @@ from fold.evaluate.corpora import Request
 from fold.evaluate.tools import scan_whole
 from fold.model.errors import FoldError
 from fold.model.finding import Finding
+from fold.model.paths import SOURCE_SUFFIXES
 from fold.model.text import decode_text
-from fold.pipeline.database import SOURCE_SUFFIXES
 
 FIXED: Final = "-DFIXED"
 _PACKAGED: Final = Path(__file__).with_name("cases")

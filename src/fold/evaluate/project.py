@@ -1,7 +1,6 @@
 """Runs a manifest: the scans, what is measured on them, and the gates."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import Final, NamedTuple, final
 
@@ -23,6 +22,7 @@ from fold.evaluate.summary import (
 )
 from fold.model.errors import FoldError
 from fold.model.finding import Report
+from fold.model.progress import Progress
 from fold.pipeline.baseline_file import (
     Baseline,
     configuration_fingerprint,
@@ -56,7 +56,7 @@ def evaluate(
     source: Path | None,
     out_dir: Path,
     policy: Policy,
-    progress: Callable[[str, int, int], None],
+    progress: Progress,
 ) -> Summary:
     """`source` is the file that the manifest came from."""
     summary = Summary(project=manifest.project, lane=manifest.lane, gates=[])
@@ -89,7 +89,7 @@ class _Evaluation:
         files = source, wanted.gold, wanted.dispositions, wanted.baseline, *manifest.inputs()
         self._inputs = [os.path.abspath(file) for file in files if file]
 
-    def run(self, out_dir: Path, progress: Callable[[str, int, int], None]) -> None:
+    def run(self, out_dir: Path, progress: Progress) -> None:
         summary, manifest = self._summary, self._manifest
         workers = manifest.analysis.processes or max(core_count(), 2)
         modes = {"serial": 1} | ({"parallel": workers} if workers > 1 else {})

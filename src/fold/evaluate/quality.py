@@ -2,7 +2,6 @@
 
 import re
 import tomllib
-from collections.abc import Callable
 from pathlib import Path
 from typing import Final, final
 
@@ -18,6 +17,7 @@ from fold.evaluate.stability import count_lines
 from fold.evaluate.summary import Status
 from fold.model.errors import FoldError
 from fold.model.options import Count
+from fold.model.progress import Progress
 from fold.model.text import decode_text
 from fold.pipeline.baseline import Match
 from fold.pipeline.baseline_file import Baseline, read_baseline
@@ -116,7 +116,7 @@ class QualityRun:
             found |= files
         return sorted(found)
 
-    def run(self, progress: Callable[[str, int, int], None]) -> Quality:
+    def run(self, progress: Progress) -> Quality:
         steps = [self._scan()] if self._steps.scan else []
         for number, (path, manifest) in enumerate(self._manifests.items(), 1):
             steps.append(self._evaluate(f"{number}-{path.stem}", path, manifest, progress))
@@ -171,9 +171,7 @@ class QualityRun:
         step.new, step.resolved = list(map(brief, match.new)), list(map(recalled, match.resolved))
         return self._finished(step, log, [run.folder / SARIF])
 
-    def _evaluate(
-        self, name: str, path: Path, manifest: Manifest, progress: Callable[[str, int, int], None]
-    ) -> Step:
+    def _evaluate(self, name: str, path: Path, manifest: Manifest, progress: Progress) -> Step:
         folder = self._out / "manifests" / name
         try:
             summary = evaluate(manifest, path, folder, Policy(), progress)

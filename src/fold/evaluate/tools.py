@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import Any, Final, NamedTuple
 
 from fold.model.errors import FoldError
-from fold.model.finding import Report
+from fold.model.finding import OUT_OF_TIME, Report
 from fold.model.options import ScanOptions
-from fold.pipeline.run import OUT_OF_TIME
 from fold.pipeline.scan import Scan
 
 FOLD: Final = "fold"

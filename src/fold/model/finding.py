@@ -6,6 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 REPORT_SCHEMA_VERSION = 1
+OUT_OF_TIME = "the time budget ran out"
 
 Severity = Literal["note", "warning", "error"]
 Confidence = Literal["syntactic", "heuristic", "proved", "concrete-witness"]
@@ -157,7 +158,7 @@ class Report(Struct):
         if coverage.failed:
             return f"{coverage.failed[0].path}: {coverage.failed[0].reason}"
         if coverage.out_of_time:
-            return "the time budget ran out"
+            return OUT_OF_TIME
         # A helper script that was analysed says nothing about the program beside it.
         lanes = [it for name, it in self.lanes.items() if name != "web"] or [coverage]
         gaps = [gap for lane in lanes for gap in lane.degraded]

@@ -3,10 +3,15 @@
 import re
 from typing import Final
 
-from fold.model.text import UTF16_MARKS
+from fold.model.text import UTF16_MARKS, words
 
 LARGEST_FILE: Final = 1 << 20
 
+C_SUFFIXES: Final = words(".c")
+CXX_SUFFIXES: Final = words(".cc .cpp .cxx .c++ .cp .C .CPP")
+CXX_HEADER_SUFFIXES: Final = words(".hh .hpp .hxx .h++ .ipp")
+SOURCE_SUFFIXES: Final = C_SUFFIXES | CXX_SUFFIXES
+HEADER_SUFFIXES: Final = CXX_HEADER_SUFFIXES | {".h", ".inl"}
 _TEST: Final = re.compile(
     r"(?:^|/)(?:tests?|testes|testing|unit_?tests?|specs?|__tests__|__mocks__|e2e|cypress|testdata"
     r"|fixtures|benches)/"

@@ -12,11 +12,11 @@ from fold.detectors.registry import detector_named
 from fold.engine.analysis import Outcome
 from fold.ir.outline import Spot, Syntax
 from fold.ir.program import Program, Unit
-from fold.model.finding import Evidence, Finding, Gap, Location, Step
+from fold.model.finding import OUT_OF_TIME, Evidence, Finding, Gap, Location, Step
 from fold.model.ids import fact_id, stable_id
 from fold.model.options import ScanOptions
 from fold.model.profile import Profile
-from fold.pipeline.run import OUT_OF_TIME, Run
+from fold.pipeline.run import Run
 from fold.pipeline.sources import shown_path
 from fold.pipeline.workers import Lost
 

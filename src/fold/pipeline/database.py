@@ -9,6 +9,7 @@ from typing import Any, Final, NamedTuple
 
 from fold.model.errors import FoldError
 from fold.model.finding import CompileUnit
+from fold.model.paths import C_SUFFIXES, SOURCE_SUFFIXES
 from fold.model.text import decode_text
 from fold.pipeline.documents import open_document
 from fold.pipeline.drivers import driver_flags
@@ -22,10 +23,6 @@ from fold.pipeline.flags import (
 from fold.pipeline.relocation import Move, find_moves, is_windows_path, joined, moved
 
 DATABASE_NAME: Final = "compile_commands.json"
-C_SUFFIXES: Final = frozenset({".c"})
-CXX_SUFFIXES: Final = frozenset({".cc", ".cpp", ".cxx", ".c++", ".cp", ".C", ".CPP"})
-SOURCE_SUFFIXES: Final = C_SUFFIXES | CXX_SUFFIXES
-
 _BUILD_FOLDERS: Final = (
     "",
     "build",

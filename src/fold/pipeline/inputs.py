@@ -12,11 +12,12 @@ from fold.frontends.clang.parsing import is_cxx
 from fold.model.errors import FoldError
 from fold.model.finding import CompileUnit, Gap
 from fold.model.options import ScanOptions
-from fold.pipeline.database import DATABASE_NAME, SOURCE_SUFFIXES, find_database, read_database
+from fold.model.paths import HEADER_SUFFIXES, SOURCE_SUFFIXES
+from fold.pipeline.database import DATABASE_NAME, find_database, read_database
 from fold.pipeline.flags import with_paths
 from fold.pipeline.selection import is_selected, nothing_selected
 from fold.pipeline.sources import shown_path
-from fold.pipeline.tree import HEADER_SUFFIXES, Tree, is_vendored, looks_like_cxx
+from fold.pipeline.tree import Tree, is_vendored, looks_like_cxx
 
 
 class Inputs(NamedTuple):

@@ -13,10 +13,11 @@ from msgspec.structs import asdict, replace
 from fold.engine.analysis import Outcome
 from fold.engine.summary import Summary
 from fold.ir.program import Program, Unit
-from fold.model.finding import Coverage, Finding, Gap, Report
+from fold.model.finding import OUT_OF_TIME, Coverage, Finding, Gap, Report
 from fold.model.ids import digest
 from fold.model.options import AnalysisOptions, ScanOptions
 from fold.model.profile import Profile
+from fold.model.progress import Progress
 from fold.pipeline.cache import default_folder, open_cache
 from fold.pipeline.facts import add_facts
 from fold.pipeline.link import link
@@ -26,9 +27,6 @@ from fold.pipeline.store import Spool, StoredFunctions, StoredSummaries, pack, s
 from fold.pipeline.units import Extractor, PackingExtractor, Recipe, UnitCache
 from fold.pipeline.workers import Handler, Lost, Pool, Workers, core_count
 
-Progress = Callable[[str, int, int], None]  # phase, done, total
-
-OUT_OF_TIME: Final = "the time budget ran out"
 _KEPT_FOR_ANALYSIS: Final = 0.25  # of the time budget
 
 # Options that cannot change what is found in given units.

@@ -11,13 +11,14 @@ from fold.detectors.registry import all_detectors, detector_named, select
 from fold.detectors.security.web.hardcoded_secret import HardcodedSecret
 from fold.frontends.binary.magic import is_compiled_file
 from fold.model.errors import FoldError, NothingSelectedError
-from fold.model.finding import CONFIDENCES, Coverage, Finding, Gap, Report
+from fold.model.finding import CONFIDENCES, OUT_OF_TIME, Coverage, Finding, Gap, Report
 from fold.model.options import ScanOptions
 from fold.model.profile import MAXRSS_PER_MIB, Profile
+from fold.model.progress import Progress, no_progress
 from fold.pipeline.baseline import apply_baseline
 from fold.pipeline.baseline_file import read_baseline, settings_of
 from fold.pipeline.lanes import lane_named, route
-from fold.pipeline.run import OUT_OF_TIME, Progress, Run
+from fold.pipeline.run import Run
 from fold.pipeline.selection import changed_files, is_excluded
 from fold.pipeline.sources import Sources, file_digest, shown_path
 from fold.pipeline.suppressions import Suppressions
@@ -32,7 +33,7 @@ class Scan:
         self.options = options
         self.is_profiled = profile is not None
         self.profile = profile or Profile()
-        self.progress: Progress = progress or (lambda _phase, _done, _total: None)
+        self.progress: Progress = progress or no_progress
         self._sources = Sources()
         self._suppressions = Suppressions(self._sources)
         self._changed: set[str] | None = None

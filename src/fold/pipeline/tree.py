@@ -11,11 +11,10 @@ from pathlib import Path
 from typing import Final, final
 
 from fold.model.finding import Gap
+from fold.model.paths import HEADER_SUFFIXES, SOURCE_SUFFIXES
 from fold.model.text import words
-from fold.pipeline.database import SOURCE_SUFFIXES
 from fold.pipeline.sources import read_bytes, shown_path
 
-HEADER_SUFFIXES: Final = frozenset({".h", ".hh", ".hpp", ".hxx", ".h++", ".ipp", ".inl"})
 VENDORED: Final = words(
     "third_party third-party thirdparty 3rdparty 3rd_party vendor vendored external extern deps "
     "_deps subprojects node_modules vcpkg_installed site-packages"

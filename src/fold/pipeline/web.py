@@ -16,11 +16,11 @@ from fold.frontends.web.knowledge import Knowledge
 from fold.frontends.web.parsing import read_module
 from fold.frontends.web.scopes import File
 from fold.ir.web import Facts, Module
-from fold.model.finding import Coverage, Gap
+from fold.model.finding import OUT_OF_TIME, Coverage, Gap
 from fold.model.ids import digest
 from fold.model.paths import skipped_by_content, skipped_by_name
 from fold.pipeline.cache import Cache
-from fold.pipeline.run import OUT_OF_TIME, Run
+from fold.pipeline.run import Run
 from fold.pipeline.workers import Lost
 
 PROVENANCE: Final = "source", "tree-sitter"

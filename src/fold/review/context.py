@@ -8,10 +8,11 @@ from typing import final
 from fold.detectors.base import Remark
 from fold.model.finding import Coverage, Finding, Gap, Report
 from fold.model.options import ScanOptions
+from fold.model.progress import Progress
 from fold.pipeline.baseline import signature
 from fold.pipeline.cache import open_cache
 from fold.pipeline.compare import findings_from
-from fold.pipeline.run import Progress, Run
+from fold.pipeline.run import Run
 from fold.pipeline.sources import Sources
 from fold.pipeline.suppressions import comments_in
 from fold.pipeline.web import PROVENANCE

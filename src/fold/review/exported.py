@@ -13,12 +13,11 @@ from msgspec.structs import replace
 
 from fold.model.finding import Gap
 from fold.model.options import ScanOptions
-from fold.model.paths import LARGEST_FILE, is_test
-from fold.pipeline.database import DATABASE_NAME, SOURCE_SUFFIXES, find_database, read_database
+from fold.model.paths import HEADER_SUFFIXES, LARGEST_FILE, SOURCE_SUFFIXES, is_test
+from fold.pipeline.database import DATABASE_NAME, find_database, read_database
 from fold.pipeline.flags import with_paths
 from fold.pipeline.selection import is_selected
 from fold.pipeline.texts import is_own
-from fold.pipeline.tree import HEADER_SUFFIXES
 from fold.review.context import Context
 from fold.review.git import SUBMODULE
 from fold.review.kinds import language_of

@@ -11,11 +11,10 @@ from msgspec.structs import replace
 
 from fold.frontends.clang.interface import interface_of
 from fold.model.finding import Gap
-from fold.model.paths import is_test
+from fold.model.paths import HEADER_SUFFIXES, is_test
 from fold.pipeline.inputs import collect_inputs
 from fold.pipeline.selection import is_selected
 from fold.pipeline.texts import is_own
-from fold.pipeline.tree import HEADER_SUFFIXES
 from fold.pipeline.workers import Lost
 from fold.review.context import Context
 from fold.review.lexical import tokens_of

@@ -5,9 +5,7 @@ import re
 from typing import Final
 
 from fold.frontends.web.parsing import SUFFIXES
-from fold.model.paths import is_test
-from fold.pipeline.database import SOURCE_SUFFIXES
-from fold.pipeline.tree import HEADER_SUFFIXES
+from fold.model.paths import HEADER_SUFFIXES, SOURCE_SUFFIXES, is_test
 
 CODE: Final = frozenset({"source", "test", "schema"})
 WEB: Final = frozenset({"python", "javascript"})

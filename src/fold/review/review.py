@@ -17,9 +17,9 @@ from fold.ir.web import Facts, Route
 from fold.model.finding import CONFIDENCES, Coverage, Finding, Gap
 from fold.model.ids import digest
 from fold.model.paths import LARGEST_FILE, is_test
+from fold.model.progress import Progress
 from fold.model.review import Review, ReviewedFile, level_of
 from fold.model.secrets import find_secrets
-from fold.pipeline.run import Progress
 from fold.pipeline.selection import is_selected
 from fold.pipeline.texts import is_own, secrets_in
 from fold.report.masking import without_secrets

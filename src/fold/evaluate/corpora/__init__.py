@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Final, NamedTuple, Protocol, cast
 
 from fold.model.errors import FoldError
-from fold.pipeline.run import Progress
+from fold.model.progress import Progress
 
 DEFAULT: Final = "review"
 

@@ -9,8 +9,8 @@ from typing import Final
 from fold.evaluate.corpora import Request, Result
 from fold.model.errors import FoldError
 from fold.model.options import ScanOptions
+from fold.model.progress import Progress
 from fold.model.text import decode_text
-from fold.pipeline.run import Progress
 from fold.pipeline.scan import Scan
 from fold.report.wording import counted, printable, subject_of
 

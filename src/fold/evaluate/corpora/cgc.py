@@ -11,7 +11,7 @@ from fold.evaluate.outcomes import NOT_RUN, Judged, tabulate
 from fold.evaluate.tools import scan_whole
 from fold.model.errors import FoldError
 from fold.model.options import UserModel
-from fold.pipeline.run import Progress
+from fold.model.progress import Progress
 
 _SUFFIX: Final = "_patched"
 _SECONDS: Final = 600

@@ -12,7 +12,7 @@ from fold.evaluate.outcomes import FAILED, Judged, tabulate
 from fold.evaluate.programs import FIXED, Program, folder_of, load_programs, mismatch
 from fold.evaluate.tools import installed_peers
 from fold.model.errors import FoldError
-from fold.pipeline.run import Progress
+from fold.model.progress import Progress
 
 _DETECTORS: Final = ("div-by-zero", "null-deref")
 _AGREEMENT: Final = {

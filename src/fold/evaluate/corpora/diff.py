@@ -18,7 +18,7 @@ from fold.evaluate.dispositions import Brief, brief
 from fold.evaluate.manifest import Manifest, read_manifest
 from fold.evaluate.project import SCAN_SECONDS, difference
 from fold.model.errors import FoldError
-from fold.pipeline.run import Progress
+from fold.model.progress import Progress
 from fold.report.wording import as_text
 
 _SCHEMA_VERSION: Final = 1

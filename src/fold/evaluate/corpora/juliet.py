@@ -10,7 +10,7 @@ from fold.evaluate.corpora import Request, Result
 from fold.evaluate.scores import Verdict
 from fold.evaluate.tools import FOLD, Alarm, run_fold, tool_named
 from fold.model.errors import FoldError
-from fold.pipeline.run import Progress
+from fold.model.progress import Progress
 
 SAMPLE_SIZE: Final = 25
 _STRICT: Final = frozenset({"wraparound", "float-div-by-zero"})

@@ -14,8 +14,8 @@ from fold.evaluate.outcomes import NOT_RUN, Judged, tabulate
 from fold.evaluate.tools import scan_some
 from fold.model.errors import FoldError
 from fold.model.finding import Finding, Report
+from fold.model.progress import Progress
 from fold.model.text import decode_text
-from fold.pipeline.run import Progress
 
 _FIXES: Final = "-DMAGMA_ENABLE_FIXES"
 _REPORTED, _REACHED, _TRIGGERED = "reported", "reached", "triggered"

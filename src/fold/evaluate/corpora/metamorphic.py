@@ -19,7 +19,7 @@ from fold.evaluate.programs import (
 )
 from fold.evaluate.rewrites import REWRITES
 from fold.evaluate.tools import scan_whole
-from fold.pipeline.run import Progress
+from fold.model.progress import Progress
 
 _WORKERS: Final = 3
 

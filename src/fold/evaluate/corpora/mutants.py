@@ -18,7 +18,7 @@ from fold.evaluate.corpora.pairs import class_of
 from fold.evaluate.scores import Verdict
 from fold.evaluate.tools import tool_named
 from fold.model.errors import FoldError
-from fold.pipeline.run import Progress
+from fold.model.progress import Progress
 
 SAMPLE_SIZE: Final = 10
 _COLUMNS: Final = ("repo", "revision", "files", "leave_out", "flags")

@@ -10,7 +10,7 @@ from fold.evaluate.corpora import Request, Result
 from fold.evaluate.outcomes import FAILED, Judged, tabulate
 from fold.evaluate.programs import Program, folder_of, load_programs
 from fold.model.errors import FoldError
-from fold.pipeline.run import Progress
+from fold.model.progress import Progress
 
 _COLUMNS: Final = ("case", "repo", "advisory", "fix", "function", "sha256", "known_miss")
 _DETECTED, _CLEAN = "detected", "fix clean"

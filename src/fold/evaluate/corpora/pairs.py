@@ -8,7 +8,7 @@ from fold.evaluate.checkouts import find_checkout, flags_in, read_table, unpacke
 from fold.evaluate.corpora import Request, Result
 from fold.evaluate.scores import Verdict
 from fold.evaluate.tools import Alarm, tool_named
-from fold.pipeline.run import Progress
+from fold.model.progress import Progress
 
 _COLUMNS: Final = ("repo", "fix", "parent", "files", "flags", "rule", "file", "function", "line")
 _SAME_CLASS: Final = {"unchecked-alloc": "null-deref", "double-free": "uaf"}

@@ -14,9 +14,9 @@ from msgspec import Struct, field
 
 from fold.evaluate.corpora import Request, Result
 from fold.model.errors import FoldError
+from fold.model.progress import Progress, no_progress
 from fold.model.review import Level, Review
 from fold.model.text import decode_text
-from fold.pipeline.run import Progress
 from fold.report.wording import counted
 from fold.review.review import review
 
@@ -190,7 +190,7 @@ def _outcomes(file: CaseFile, processes: int) -> Iterator[Outcome]:
                 _commit(folder, files)
                 flags = {"processes": processes, "cache_dir": f"{scratch}/cache"}
                 yield _judge(
-                    case, change, files, review(folder, "HEAD~1", "HEAD", flags, lambda *_: None)
+                    case, change, files, review(folder, "HEAD~1", "HEAD", flags, no_progress)
                 )
                 _git(folder, "reset", "--hard", "HEAD~1")
 

@@ -16,7 +16,7 @@ from fold.evaluate.corpora import Request, Result
 from fold.evaluate.outcomes import FAILED, PASSED, Judged, checked, tabulate
 from fold.evaluate.programs import FIXED, Program, folder_of, load_programs, mismatch
 from fold.model.errors import FoldError
-from fold.pipeline.run import Progress
+from fold.model.progress import Progress
 
 _REPLAYS: Final = 2
 _SECONDS: Final = 120

@@ -18,8 +18,8 @@ from fold.evaluate.tools import FOLD, flags_for, peer_commands
 from fold.model.errors import FoldError
 from fold.model.finding import CompileUnit, Report
 from fold.model.profile import MAXRSS_PER_MIB
+from fold.model.progress import Progress
 from fold.model.version import is_compiled
-from fold.pipeline.run import Progress
 
 
 class Cost(Struct):

@@ -6,7 +6,7 @@ from fold.evaluate.benchmark import in_parallel
 from fold.evaluate.corpora import Request, Result
 from fold.evaluate.outcomes import FAILED, PASSED, Judged, checked, tabulate
 from fold.evaluate.programs import FIXED, Program, folder_of, load_programs, mismatch
-from fold.pipeline.run import Progress
+from fold.model.progress import Progress
 
 
 def _judge(program: Program) -> list[Judged]:

@@ -17,8 +17,8 @@ from fold.evaluate.outcomes import NOT_RUN, Judged, tabulate
 from fold.evaluate.tools import scan_whole
 from fold.model.errors import FoldError
 from fold.model.options import UserModel
+from fold.model.progress import Progress
 from fold.model.text import decode_text
-from fold.pipeline.run import Progress
 
 SAMPLE_SIZE: Final = 25
 _SECONDS: Final = 120

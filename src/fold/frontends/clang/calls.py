@@ -257,7 +257,7 @@ def construct(
             return
     signature = lowering.types.of(constructor)
     if target.type.category == types.ARRAY and count is None:
-        count = lowering.code.integer(max(target.type.size, 0) // element.size)
+        count = lowering.code.integer(target.type.element_count)
     if count is None:
         _emit(lowering, node, constructor, signature, [lowering.address(target)], arguments)
         return

@@ -193,6 +193,11 @@ class Lowering:
             written = self.is_written(inner) and not (operator and _is_portable(inner))
             self.code.branch(self.truth(inner), if_true, if_false, written)
 
+    def branch_on_pointer(self, pointer: int, if_set: int, if_null: int) -> None:
+        """A test that the compiler adds."""
+        null = self.code.zero(self.pointer)
+        self.code.branch(self.code.compare("ne", self.pointer, pointer, null), if_set, if_null)
+
     def is_written(self, node: Node) -> bool:
         return self.symbols.with_syntax and not node.in_macro
 
@@ -425,7 +430,7 @@ class Lowering:
         if not self.records.needs_destruction(element):
             return
         if place.type.category == types.ARRAY:
-            count = self.code.integer(max(place.type.size, 0) // element.size)
+            count = self.code.integer(place.type.element_count)
         address = self.address(place)
         callee = self.code.constant(
             ir.FunctionAddress(self.symbols.destructor(self.records.of(element)))

@@ -64,8 +64,7 @@ def _convert_pointer(lowering: Lowering, pointer: int, source: CType, target: CT
     result = code.register(code.name_of(pointer))
     code.copy(result, pointer)
     shift, after = code.new_block(), code.new_block()
-    null = code.zero(lowering.pointer)
-    code.branch(code.compare("ne", lowering.pointer, pointer, null), shift, after)
+    lowering.branch_on_pointer(pointer, shift, after)
     code.current = shift
     code.copy(result, lowering.address(moved))
     code.fall_into(after)
@@ -234,9 +233,9 @@ def _dynamic_cast_place(lowering: Lowering, node: Node) -> Place | None:
     code = lowering.code
     pointer = _dynamic_cast(lowering, lowering.value(node.children[-1]), ctype)
     failed, after = code.new_block(), code.new_block()
-    null = code.zero(lowering.pointer)
-    code.branch(code.compare("ne", lowering.pointer, pointer, null), after, failed)
+    lowering.branch_on_pointer(pointer, after, failed)
     code.current = failed
+    null = code.zero(lowering.pointer)
     thrown = (null, lowering.pointer), (lowering.string(b"std::bad_cast"), lowering.pointer)
     lowering.call_named(intrinsics.THROW, "", *thrown, may_throw=True)
     code.current = after

@@ -9,7 +9,7 @@ from typing import Final
 from fold.frontends.clang import kinds
 from fold.frontends.clang.functions import lower_function, make_special_member
 from fold.frontends.clang.includes import inputs_of
-from fold.frontends.clang.library import api, text_of
+from fold.frontends.clang.library import api
 from fold.frontends.clang.limits import excess_of, excess_of_file
 from fold.frontends.clang.nodes import Node, file_position
 from fold.frontends.clang.parsing import (
@@ -32,14 +32,7 @@ from fold.model.finding import CompileUnit
 from fold.model.profile import Profile
 
 _DEPENDENT_TYPE: Final = 26
-_CONTAINERS: Final = kinds.RECORDS | {
-    kinds.NAMESPACE,
-    kinds.LINKAGE_SPEC,
-    kinds.UNEXPOSED_DECL,
-    kinds.FRIEND,
-    kinds.CLASS_TEMPLATE,
-    kinds.PARTIAL_SPECIALIZATION,
-}
+_CONTAINERS: Final = kinds.CONTAINERS | {kinds.CLASS_TEMPLATE, kinds.PARTIAL_SPECIALIZATION}
 _DEFINITIONS: Final = kinds.FUNCTIONS | {kinds.VARIABLE, kinds.FUNCTION_TEMPLATE}
 _MISSING_HEADER: Final = re.compile(r"'(.+)' file not found")
 _MOST_PROBLEMS: Final = 5
@@ -90,11 +83,8 @@ def _lower(
     profile: Profile,
 ) -> Unit:
     started = time.process_time()
-    target = api.getTranslationUnitTargetInfo(parsed)
-    type_table = TypeTable(api.TargetInfo_getPointerWidth(target))
-    on_windows = "windows" in text_of(api.TargetInfo_getTriple(target))
-    api.TargetInfo_dispose(target)
-    unit = Unit(source.path, source.target, type_table.pointer, 2 if on_windows else 4)
+    type_table = TypeTable(parsed)
+    unit = Unit(source.path, source.target, type_table.pointer, type_table.wide_char_size)
 
     def absolute(path: str) -> str:
         return os.path.normpath(os.path.join(source.directory, path))
@@ -148,10 +138,9 @@ def _lower(
 
 
 def _let_signed_arithmetic_wrap(function: Function) -> None:
-    for block in function.body.blocks:
-        for step in block.instructions:
-            if type(step) is ir.Binary and step.type[0] == "i" and step.operator != "div":
-                step.wraps = True
+    for step in function.body.instructions():
+        if type(step) is ir.Binary and step.type[0] == "i" and step.operator != "div":
+            step.wraps = True
 
 
 def _record_errors(symbols: Symbols, errors: list[Diagnostic]) -> None:

@@ -69,9 +69,7 @@ def make_special_member(symbols: Symbols, symbol: str, action: str, record: Reco
         _begin_destructor(lowering, record)
     else:
         _construct_parts(lowering, record, {}, source)
-    simple = record.node.spelling
-    name = f"{record.template_name}::{'~' if action == 'destroy' else ''}{simple}"
-    return finish(lowering, name, is_internal(record.node))
+    return finish(lowering, record.special_name(action), is_internal(record.node))
 
 
 def _receive_arguments(lowering: Lowering, node: Node, owner: Record | None) -> None:

@@ -20,7 +20,7 @@ def default_initialize(lowering: Lowering, target: Place, count: int | None = No
     if element.category != types.RECORD or not lowering.records.of(element).needs_construction:
         return
     if target.type.category == types.ARRAY:
-        count = lowering.code.integer(max(target.type.size, 0) // element.size)
+        count = lowering.code.integer(target.type.element_count)
     if count is not None:
         with lowering.each_element(lowering.address(target), count, element) as place:
             default_initialize(lowering, place)

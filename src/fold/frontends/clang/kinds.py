@@ -103,6 +103,7 @@ FRIEND: Final = 603
 RECORDS: Final = frozenset({STRUCT, UNION, CLASS})
 METHODS: Final = frozenset({METHOD, CONSTRUCTOR, DESTRUCTOR, CONVERSION})
 FUNCTIONS: Final = METHODS | {FUNCTION}
+CONTAINERS: Final = RECORDS | {NAMESPACE, LINKAGE_SPEC, UNEXPOSED_DECL, FRIEND}  # of declarations
 CASTS: Final = (C_CAST, STATIC_CAST, REINTERPRET_CAST, CONST_CAST, FUNCTIONAL_CAST)
 
 # Indexed by `CXBinaryOperatorKind` and `CXUnaryOperatorKind`; `x` marks the operand's side.

@@ -42,7 +42,7 @@ def excess_of(function: Node) -> str:
     for _ in range(_DEEPEST):
         below: list[Node] = []
         for node in level:
-            below += node.children[:1] + node.children[3:] if node.is_elvis else node.children
+            below += node.distinct_children
             if count + len(below) > _MOST_NODES:
                 return f"has more than {_MOST_NODES:,} syntax nodes"
         if not below:

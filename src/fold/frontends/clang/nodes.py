@@ -268,14 +268,16 @@ class Node:
         while stack:
             node = stack.pop()
             yield node
-            children = node.children
+            children = node.distinct_children
             if node.kind == kinds.LAMBDA:
                 children = children[-1:] if into_lambdas else []
             elif node.kind in kinds.RECORDS:
                 children = []
-            elif node.is_elvis:
-                children = [children[0], children[3]]
             stack.extend(reversed(children))
+
+    @property
+    def distinct_children(self) -> "list[Node]":
+        return [self.children[0], self.children[3]] if self.is_elvis else self.children
 
     @property
     def is_elvis(self) -> bool:

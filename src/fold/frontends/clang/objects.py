@@ -35,8 +35,7 @@ def _new(lowering: Lowering, node: Node) -> int:
     after = code.new_block()
     if may_fail:
         succeeded = code.new_block()
-        null = code.zero(lowering.pointer)
-        code.branch(code.compare("ne", lowering.pointer, pointer, null), succeeded, after)
+        lowering.branch_on_pointer(pointer, succeeded, after)
         code.current = succeeded
     if initializer is not None:
         _initialize_new(lowering, initializer, Place(pointer, 0, element), count, size)
@@ -107,8 +106,7 @@ def _delete(lowering: Lowering, node: Node) -> int:
     after = code.new_block()
     if element.size > 0 and lowering.records.needs_destruction(element):
         alive = code.new_block()
-        null = code.zero(lowering.pointer)
-        code.branch(code.compare("ne", lowering.pointer, pointer, null), alive, after)
+        lowering.branch_on_pointer(pointer, alive, after)
         code.current = alive
         argument = pointer, lowering.pointer
         place = Place(pointer, 0, element.innermost)

@@ -10,15 +10,14 @@ from typing import Final
 from fold.frontends.clang.library import api, resource_folder, text_of
 from fold.frontends.clang.nodes import Node, file_position
 from fold.model.finding import CompileUnit
+from fold.model.paths import CXX_HEADER_SUFFIXES, CXX_SUFFIXES
 
 _WARNINGS: Final = ("unused-function", "unneeded-internal-declaration")  # the second: recursion
 UNUSED_WARNINGS: Final = [f"-W{name}" for name in _WARNINGS]
 
 _KEEP_GOING: Final = 0x200
 _ERROR: Final = 3
-_CXX_SUFFIXES: Final = frozenset(
-    {".cc", ".cpp", ".cxx", ".c++", ".cp", ".C", ".CPP", ".hpp", ".hh", ".hxx", ".h++", ".ipp"}
-)
+_CXX_SUFFIXES: Final = CXX_SUFFIXES | CXX_HEADER_SUFFIXES
 _REJECTED_FLAG: Final = re.compile(
     r"(?:unknown argument|unsupported option|unknown target|invalid value|unsupported argument"
     r"|invalid argument|unknown FP unit|option)[^']*'([^']+)'"

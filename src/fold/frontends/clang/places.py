@@ -167,9 +167,8 @@ def pointer_with_extent(lowering: Lowering, node: Node) -> tuple[int, int]:
     """A pointer's value and, if it is written as a member, its entry in `Call.extents`."""
     if node.kind == kinds.UNARY and node.operator == "&" and node.children[0].kind == kinds.MEMBER:
         place = lowering.place(node.children[0])
-        return lowering.address(
-            place
-        ), -place.type.size if place.offset and place.type.size > 0 else 0
+        size = max(place.type.size, 0) if place.offset else 0
+        return lowering.address(place), -size
     array = _decayed_array(lowering, node)
     if array is None or array.stripped().kind != kinds.MEMBER:
         return lowering.value(node), 0

@@ -112,6 +112,11 @@ class Record:
         for base in self.bases:
             yield from base.record.subobjects(offset + base.offset)
 
+    def special_name(self, action: str) -> str:
+        """Of the member that the compiler writes to `construct`, `copy` or `destroy` one."""
+        simple = self.template_name.rpartition("::")[2]
+        return f"{self.template_name}::{'~' if action == 'destroy' else ''}{simple}"
+
     def offset_of(self, base: "Record") -> int | None:
         return next((offset for record, offset in self.subobjects() if record is base), None)
 

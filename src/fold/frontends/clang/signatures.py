@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import Final, Literal, NamedTuple, final
 
 from fold.frontends.clang import kinds, types
-from fold.frontends.clang.library import api, text_of
+from fold.frontends.clang.library import api
 from fold.frontends.clang.nodes import Node
 from fold.frontends.clang.parsing import is_cxx
 from fold.frontends.clang.records import Record, RecordTable, is_copy_or_move
-from fold.frontends.clang.symbols import has_this, is_template_member
+from fold.frontends.clang.symbols import has_this, is_template_member, linker_name
 from fold.frontends.clang.types import CType, TypeTable
 from fold.model.finding import CompileUnit
 
@@ -19,12 +19,6 @@ Kind = Literal[
 ]
 Role = Literal["function", "method", "constructor", "destructor"]
 
-_CONTAINERS: Final = kinds.RECORDS | {
-    kinds.NAMESPACE,
-    kinds.LINKAGE_SPEC,
-    kinds.UNEXPOSED_DECL,
-    kinds.FRIEND,
-}
 _KINDS: Final[dict[str, Kind]] = {
     types.VOID: "void",
     types.REFERENCE: "reference",
@@ -109,10 +103,7 @@ class Shape:
 
     @cached_property
     def enumerators(self) -> list[int]:
-        declaration = self._type.declaration if self._type.is_enum else None
-        children = declaration.children if declaration else []
-        named = [child for child in children if child.kind == kinds.ENUMERATOR]
-        return [api.getEnumConstantDeclValue(child.cursor) for child in named]
+        return self._type.enumerators
 
     @cached_property
     def library_name(self) -> str:
@@ -180,24 +171,18 @@ class Declarations:
 
     def __init__(self, source: CompileUnit, tree: Node) -> None:
         self.is_cxx = is_cxx(source)
-        target = api.getTranslationUnitTargetInfo(tree.cursor.unit)
-        self._types = TypeTable(api.TargetInfo_getPointerWidth(target))
-        api.TargetInfo_dispose(target)
+        self._types = TypeTable(tree.cursor.unit)
         self.records = RecordTable(self._types, self.is_cxx)
         self._shapes: dict[CType, Shape] = {}
-        self._functions = {self._linker_name(node): node for node in self._declared(tree)}
+        self._functions = {linker_name(node, self.is_cxx): node for node in self._declared(tree)}
 
     def _declared(self, parent: Node) -> Iterator[Node]:
         for node in parent.children:
             if node.kind in kinds.FUNCTIONS and not node.in_system_header:
                 if not (self.is_cxx and is_template_member(node)):
                     yield node
-            elif node.kind in _CONTAINERS and self.is_cxx and not node.in_system_header:
+            elif node.kind in kinds.CONTAINERS and self.is_cxx and not node.in_system_header:
                 yield from self._declared(node)
-
-    def _linker_name(self, node: Node) -> str:
-        mangled = text_of(api.Cursor_getMangling(node.cursor)) if self.is_cxx else ""
-        return mangled if mangled.startswith("_Z") else node.spelling
 
     @cached_property
     def classes(self) -> list[Record]:
@@ -214,7 +199,7 @@ class Declarations:
             for node in pending.pop().walk():
                 callee = node.referenced if node.kind == kinds.CALL else None
                 if callee and callee.kind in kinds.FUNCTIONS and not callee.in_system_header:
-                    name = self._linker_name(callee)
+                    name = linker_name(callee, self.is_cxx)
                     if name not in found and name not in self._functions:
                         found[name] = callee
                         pending.append(callee)

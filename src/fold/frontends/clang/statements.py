@@ -12,7 +12,6 @@ from fold.frontends.clang.context import (
     rule,
 )
 from fold.frontends.clang.initializers import copy_initialize
-from fold.frontends.clang.library import api
 from fold.frontends.clang.nodes import Node
 from fold.frontends.clang.objects import exception_name
 from fold.frontends.clang.scopes import Target
@@ -242,15 +241,7 @@ def note_hidden_statement(lowering: Lowering, node: Node, subject: Node) -> None
 
 
 def _names_every_value(lowering: Lowering, subject: Node, switch: ir.Switch) -> bool:
-    ctype = lowering.types.of(subject.stripped())
-    declaration = ctype.declaration if ctype.is_enum else None
-    if declaration is None:
-        return False
-    values = [
-        api.getEnumConstantDeclValue(child.cursor)
-        for child in (declaration.definition or declaration).children
-        if child.kind == kinds.ENUMERATOR
-    ]
+    values = lowering.types.of(subject.stripped()).enumerators
     return bool(values) and all(
         any(low <= value <= high for low, high, _ in switch.cases) for value in values
     )

@@ -50,7 +50,7 @@ def _read_data(body: Body, variable: Global) -> bool:
     """True if the body does nothing but put constants into the variable."""
 
     def offset_in_variable(operand: int) -> int | None:
-        target = body.constants[~operand] if operand < 0 else None
+        target = body.constant_of(operand)
         inside = type(target) is ir.GlobalAddress and target.symbol == variable.symbol
         return target.offset if inside and type(target) is ir.GlobalAddress else None
 

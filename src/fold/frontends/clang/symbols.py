@@ -62,16 +62,10 @@ class Symbols:
         path = self.path_of(file_position(node.location)[0])
         return bool(path) and not self._is_foreign(path)
 
-    def _linker_name(self, declaration: Node) -> str:
-        if not self.is_cxx:
-            return declaration.spelling
-        mangled = text_of(api.Cursor_getMangling(declaration.cursor))
-        return mangled if mangled.startswith(("_Z", "__Z", "?")) else declaration.spelling
-
     def function(self, declaration: Node) -> str:
         symbol = self._known.get(declaration.identity)
         if symbol is None:
-            symbol = self._known[declaration.identity] = self._linker_name(declaration)
+            symbol = self._known[declaration.identity] = linker_name(declaration, self.is_cxx)
             if symbol not in self.unit.declarations:
                 self.unit.declarations[symbol] = Declaration("")  # ends recursion through types
                 self.unit.declarations[symbol] = self._describe(declaration)
@@ -101,10 +95,8 @@ class Symbols:
             if not record.is_library:
                 self.special_members_to_make.append((symbol, action, record))
             else:
-                simple = record.template_name.rpartition("::")[2]
-                name = f"{record.template_name}::{'~' if action == 'destroy' else ''}{simple}"
                 self.unit.declarations[symbol] = Declaration(
-                    name,
+                    record.special_name(action),
                     "wr",
                     no_throw=True,
                     system=True,
@@ -186,7 +178,7 @@ class Symbols:
         definition = declaration.definition or declaration
         internal = is_internal(declaration)
         parent = declaration.parent
-        symbol = self._linker_name(declaration)
+        symbol = linker_name(declaration, self.is_cxx)
         if internal and parent is not None and parent.kind in kinds.FUNCTIONS:
             symbol = f"{parent.spelling}::{declaration.spelling}"
             while symbol in self._made:
@@ -242,6 +234,11 @@ class Symbols:
         classes = {record.name: start for record, start in complete.subobjects()}
         self.unit.tables.append(VirtualTable(symbol, offset, methods, classes))
         return symbol
+
+
+def linker_name(declaration: Node, is_cxx: bool) -> str:
+    mangled = text_of(api.Cursor_getMangling(declaration.cursor)) if is_cxx else ""
+    return mangled if mangled.startswith(("_Z", "__Z", "?")) else declaration.spelling
 
 
 def has_this(function: Node) -> bool:

@@ -158,7 +158,7 @@ class _Reader:
                 self.lambdas.append(node)
             elif kind not in _LEAVES and kind not in kinds.RECORDS:
                 children = node.children
-                pending += [children[0], children[3]] if node.is_elvis else children
+                pending += node.distinct_children
                 if kind in _DECISIONS:
                     count += not node.in_macro
                 elif kind == kinds.DO:

@@ -102,6 +102,18 @@ class CType:
         return self.handle.kind in _PLACEHOLDERS
 
     @property
+    def element_count(self) -> int:
+        """Of an array, through all its dimensions."""
+        return max(self.size, 0) // self.innermost.size
+
+    @property
+    def enumerators(self) -> list[int]:
+        declaration = self.declaration if self.is_enum else None
+        children = (declaration.definition or declaration).children if declaration else []
+        named = [child for child in children if child.kind == kinds.ENUMERATOR]
+        return [api.getEnumConstantDeclValue(child.cursor) for child in named]
+
+    @property
     def is_enum(self) -> bool:
         return bool(self.handle.kind == _ENUM)
 
@@ -176,7 +188,11 @@ class CType:
 class TypeTable:
     """One `CType` per canonical type of a unit."""
 
-    def __init__(self, pointer_bits: int) -> None:
+    def __init__(self, parsed: int) -> None:
+        target = api.getTranslationUnitTargetInfo(parsed)
+        pointer_bits: int = api.TargetInfo_getPointerWidth(target)
+        self.wide_char_size = 2 if "windows" in text_of(api.TargetInfo_getTriple(target)) else 4
+        api.TargetInfo_dispose(target)
         self.pointer = f"p{pointer_bits}"
         self.pointer_size = pointer_bits // 8
         self.size_type = f"u{pointer_bits}"

@@ -8,11 +8,11 @@ from fold.engine.reporting import Observation
 from fold.frontends.binary.magic import is_compiled_file
 from fold.model.errors import FoldError
 from fold.model.exposure import DEFAULT_DEPTH
-from fold.model.finding import Finding, Gap
+from fold.model.finding import OUT_OF_TIME, Finding, Gap
 from fold.pipeline.binaries.findings import LiftedFindings, Notes, Places
 from fold.pipeline.binaries.hybrid import link_findings
 from fold.pipeline.binaries.tasks import Extracted, Extractor, assess_file, require_libraries
-from fold.pipeline.run import OUT_OF_TIME, Run
+from fold.pipeline.run import Run
 from fold.pipeline.sources import shown_path
 from fold.pipeline.workers import Lost
 

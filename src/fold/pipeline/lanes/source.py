@@ -12,14 +12,14 @@ from fold.detectors.registry import all_detectors
 from fold.frontends.clang.parsing import is_cxx
 from fold.ir.program import Unit
 from fold.model.finding import Finding
+from fold.model.paths import HEADER_SUFFIXES, SOURCE_SUFFIXES
 from fold.pipeline.clang_units import SourceExtractor
 from fold.pipeline.compare import compare
-from fold.pipeline.database import SOURCE_SUFFIXES
 from fold.pipeline.findings import FindingMaker, by_place, without_explained
 from fold.pipeline.inputs import Inputs, collect_inputs
 from fold.pipeline.run import Run
 from fold.pipeline.sources import shown_path
-from fold.pipeline.tree import HEADER_SUFFIXES, Tree
+from fold.pipeline.tree import Tree
 
 _HEADER_HINTS: Final = (
     (

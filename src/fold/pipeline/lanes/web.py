@@ -5,8 +5,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Final, final
 
-from msgspec.structs import astuple
-
 from fold.frontends.web.parsing import SUFFIXES
 from fold.ir.outline import Spot
 from fold.ir.program import Unit
@@ -15,6 +13,7 @@ from fold.model.finding import Finding, Location
 from fold.model.paths import is_test
 from fold.pipeline.cache import open_cache
 from fold.pipeline.compare import compare, findings_from
+from fold.pipeline.findings import by_place
 from fold.pipeline.git import blob_name
 from fold.pipeline.run import Run
 from fold.pipeline.selection import is_selected
@@ -108,4 +107,4 @@ def scan(run: Run, paths: list[str]) -> list[Finding]:
     findings += compare(run, _ON_OUTLINES, [Unit("", outlines=outlines)], PROVENANCE)
     if cache is not None:
         cache.tidy()
-    return sorted(findings, key=lambda finding: astuple(finding.location)[:3])
+    return by_place(findings)
