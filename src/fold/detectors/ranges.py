@@ -2,8 +2,11 @@
 
 from fold.detectors.base import Detector
 from fold.engine import arithmetic, logic, terms
+from fold.engine.events import Event
 from fold.engine.policy import Verdict
+from fold.engine.reporting import Reporter
 from fold.engine.rewriting import evaluate
+from fold.engine.sites import Origin
 from fold.engine.terms import Term
 from fold.ir.types import Scalar
 
@@ -44,6 +47,32 @@ class RangeWatcher(Detector):
         """With an example of the value."""
         verdict = self.above(value, kind.high) or self.below(value, kind.low)
         return verdict and (verdict, evaluate(value, verdict.model))
+
+
+class LimitTests:
+    """The function's own comparisons with a limit."""
+
+    def __init__(self, reporter: Reporter) -> None:
+        self._reporter = reporter
+        self._tests: dict[Term, Origin] = {}
+
+    def note(self, test: Event) -> bool:
+        """False if it is another kind of test."""
+        relation = logic.relation_of(test.terms[2])
+        if relation.op == terms.AT_MOST:
+            self._tests[relation] = self._reporter.machine.origin("this test admits one too many")
+        return relation.op == terms.AT_MOST
+
+    def off_by_one(self, excess: Term, unit: int) -> Verdict | None:
+        """One of them, as in `i <= length`, admits exactly one element too many."""
+        machine = self._reporter.machine
+        if not self._tests or machine.bounds(excess)[1] != unit:
+            return None
+        admitted = logic.at_most(excess, terms.constant(unit))
+        test = self._tests.get(logic.relation_of(admitted))
+        if test is None or admitted not in machine.state.path.literals():
+            return None
+        return self._reporter.policy.contradiction(is_positive(excess), test)
 
 
 def type_name(kind: Scalar) -> str:

@@ -7,7 +7,7 @@ from fold.engine.state import State
 from fold.engine.terms import Term
 from fold.ir import instructions as ir
 from fold.ir.cfg import Graph, Loop
-from fold.ir.program import Body, operand_name
+from fold.ir.program import Body
 
 
 class TurnWatcher(Protocol):
@@ -41,9 +41,7 @@ class Activation:
             waiting.append(state)
 
     def name(self, operand: int) -> str:
-        body = self.body
-        return operand_name(operand, body.names, body.constants, body.slots)
+        return self.body.name_of(operand)
 
     def symbol(self, operand: int) -> str:
-        value = self.body.constants[~operand]
-        return value.symbol if isinstance(value, ir.GlobalAddress | ir.FunctionAddress) else ""
+        return self.body.global_named(operand) or self.body.function_named(operand)

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from fold.engine import events, terms
 from fold.engine.calls import Calls
-from fold.engine.contents import Unknown, fresh
+from fold.engine.contents import LONGEST_STRING, Unknown, fresh
 from fold.engine.events import Event
 from fold.engine.executor import Executor, OutOfSteps
 from fold.engine.library import inputs
@@ -34,7 +34,6 @@ INTERNAL_ERROR: Final = "internal error"
 _MOST_GRAPHS: Final = 1000
 _STEPS_PER_INSTRUCTION: Final = 12
 _LEAST_STEPS: Final = 40_000
-_LONGEST_INPUT: Final = 1 << 30
 _FUZZ_ENTRY: Final = UserModel("LLVMFuzzerTestOneInput", "entry", argument=1, length=2)
 
 
@@ -211,7 +210,7 @@ def _enter(machine: Machine, model: UserModel, parameters: list[Term]) -> None:
         _untrust(machine, value, inputs.DECLARED)
     if chosen and model.length is not None and model.length <= len(parameters):
         length = parameters[model.length - 1]
-        length.low, length.high = 0, min(length.high, _LONGEST_INPUT)
+        length.low, length.high = 0, min(length.high, LONGEST_STRING)
         _untrust(machine, length, inputs.DECLARED)
         machine.objects.behind(chosen[0]).extent = length
 

@@ -10,7 +10,7 @@ from fold.ir.arithmetic import float_bytes, float_from_bytes
 from fold.ir.types import Scalar, scalar
 
 BYTE: Final = scalar("u8")
-LONGEST_STRING: Final = 1 << 30
+LONGEST_STRING: Final = 1 << 30  # in bytes, also of any other input
 # Among the pointers that an object holds, this stands for all that unknown code made.
 ANYWHERE: Final = terms.ZERO
 _WIDEST_CELL: Final = 16

@@ -315,12 +315,7 @@ class Executor:
         registers = machine.state.registers
         kind = scalar(load.type)
         pointer = plus(registers[load.address], load.offset)
-        if load.address >= 0:
-            machine.access(
-                pointer, constant(kind.size), self.active.name(load.address), events.READ
-            )
-        else:
-            self._check_static(pointer, kind, load.address, events.READ)
+        self._access(pointer, kind, load.address, events.READ)
         value = fresh(kind, terms.UNKNOWN) if load.volatile else machine.load(pointer, kind)
         name = self.active.body.names[load.dest]
         if value.leaves & UNDEFINED_LEAF:
@@ -338,13 +333,15 @@ class Executor:
             self.active.members[load.dest] = self.active.symbol(load.address)
         registers[load.dest] = value
 
-    def _check_static(self, pointer: Term, kind: Scalar, operand: int, how: str) -> None:
+    def _access(self, pointer: Term, kind: Scalar, operand: int, how: str) -> None:
         """An access by name needs no event unless it is out of bounds."""
-        _, owner, offset, _ = self.machine.objects.all_targets(pointer)[0]
-        if owner is None or (
-            owner.extent and not 0 <= offset.value <= owner.extent.low - kind.size
-        ):
-            self.machine.access(pointer, constant(kind.size), self.active.name(operand), how)
+        if operand < 0:
+            _, owner, offset, _ = self.machine.objects.all_targets(pointer)[0]
+            if owner is not None and (
+                owner.extent is None or 0 <= offset.value <= owner.extent.low - kind.size
+            ):
+                return
+        self.machine.access(pointer, constant(kind.size), self.active.name(operand), how)
 
     def _initialized(self, value: Term, name: str, kind: Scalar) -> Term:
         """Tell the detectors, and go on as if the value had been set."""
@@ -356,11 +353,7 @@ class Executor:
         registers = machine.state.registers
         kind = scalar(store.type)
         pointer = plus(registers[store.address], store.offset)
-        if store.address >= 0:
-            name = self.active.name(store.address)
-            machine.access(pointer, constant(kind.size), name, events.WRITE)
-        else:
-            self._check_static(pointer, kind, store.address, events.WRITE)
+        self._access(pointer, kind, store.address, events.WRITE)
         value = registers[store.value]
         if value is ZERO and kind.size > 1:
             name = store.field.rpartition(".")[2]
@@ -508,7 +501,7 @@ def _tests_alignment(operator: str, pointer: Term, mask: Term) -> bool:
 
 
 def _as_if_aligned(pointer: Term) -> Term:
-    starts = [start for start in terms.symbols_in(pointer.symbols) if start.origin == ADDRESS]
+    starts = terms.symbols_from(pointer, ADDRESS)
 
     def visit(term: Term) -> Term | None:
         return term if term.is_condition else ZERO if term in starts else None

@@ -13,6 +13,7 @@ from fold.engine.terms import TABLE, Term, constant
 from fold.ir.arithmetic import float_result, round_to
 from fold.ir.types import Scalar
 
+INFINITY: Final = 0x7FF << 52
 _MIRRORED: Final = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 
 
@@ -28,7 +29,7 @@ def key_of(value: float) -> int:
 
 
 def value_of(key: int) -> float:
-    magnitude: float = struct.unpack("<d", struct.pack("<Q", min(abs(key), 0x7FF << 52)))[0]
+    magnitude: float = struct.unpack("<d", struct.pack("<Q", min(abs(key), INFINITY)))[0]
     return -magnitude if key < 0 else magnitude
 
 

@@ -220,9 +220,10 @@ class Instance:
     def _new_object(self, node: Node, extent: list[Term]) -> Term:
         machine = self.machine
         size = extent[0] if extent else None
-        created = machine.allocate(objects.HEAP, "", size, node.story[-1].message, node.value == 1)
+        is_zeroed = node.value == summary.ZEROED
+        created = machine.allocate(objects.HEAP, "", size, node.story[-1].message, is_zeroed)
         created.origin = self._origin(node.story)
-        if node.value == 2:
+        if node.value == summary.OPAQUE:
             created.initial = Unknown(terms.UNKNOWN, created.holds)
         created.family = node.text
         created.base.low, created.base.high = node.numbers

@@ -32,6 +32,11 @@ def negate(condition: Term) -> Term:
     return opposite
 
 
+def relation_of(condition: Term) -> Term:
+    """The same for a condition and its opposite."""
+    return condition.arguments[0] if condition.op == NOT else condition
+
+
 def all_of(conditions: Iterable[Term]) -> Term:
     members: dict[Term, None] = {}
     for condition in conditions:

@@ -77,11 +77,9 @@ class _Turn:
         machine.loop_tests.add(stays)
         self.is_controlled_by_input |= bool(stays.origin & terms.UNTRUSTED)
         if self.counter is not None:
-            sources = [
-                s.info for s in terms.symbols_in(stays.symbols) if s.origin == terms.UNTRUSTED
-            ]
+            sources = terms.symbols_from(stays, terms.UNTRUSTED)
             if sources and not stays.origin & terms.OPAQUE:
-                machine.input_driven.setdefault(self.counter, sources[0])
+                machine.input_driven.setdefault(self.counter, sources[0].info)
             self.counts_turns |= bool(stays.symbols & self.counter.symbols)
             self._bound_counter(machine, stays, self.counter)
             self._bound_by_terminator(machine, stays, self.counter)
@@ -95,7 +93,7 @@ class _Turn:
 
     def _bound_counter(self, machine: Machine, stays: Term, counter: Term) -> None:
         """The turn before this one passed the test too, and that says which turn is the last."""
-        relation = stays.arguments[0] if stays.op == terms.NOT else stays
+        relation = logic.relation_of(stays)
         if relation.op not in (terms.AT_MOST, terms.EQUALS) or stays.op == terms.EQUALS:
             return
         excess = plus(relation.arguments[0], -relation.value)

@@ -7,6 +7,7 @@ from fold.engine import arithmetic, events, floats, logic, objects, terms
 from fold.engine.arithmetic import add, plus
 from fold.engine.contents import (
     ANYWHERE,
+    LONGEST_STRING,
     Cell,
     Cells,
     Contents,
@@ -21,6 +22,7 @@ from fold.engine.contents import (
     Unknown,
     fresh,
     highest_address,
+    read_at,
     with_cell,
 )
 from fold.engine.events import Event
@@ -247,6 +249,9 @@ class Machine:
     def targets(self, pointer: Term) -> list[Target]:
         return self.objects.targets(pointer, self.state.path)
 
+    def owners(self, pointer: Term) -> list[MemoryObject]:
+        return [target.object for target in self.targets(pointer) if target.object is not None]
+
     def access(self, pointer: Term, size: Term, name: str, how: str, callee: str = "") -> None:
         """Tell the detectors, and go on as if the pointer was not null."""
         self.announce(events.ACCESS, (pointer, size), name, how, callee)
@@ -398,7 +403,7 @@ class Machine:
     ) -> Contents:
         for offset in owner.pointer_offsets:
             if low <= offset < high:
-                self.escape(below.read(Read(constant(offset), self.pointer, offset, offset)))
+                self.escape(below.read(read_at(offset, self.pointer)))
         return Span(below, constant(low), constant(high), Unknown(origin, owner.holds))
 
     def overwrite(
@@ -446,7 +451,7 @@ class Machine:
         shift = span.shift
         for offset in list(giver.pointer_offsets):
             if span.low + shift.low <= offset < span.high + shift.high:
-                value = span.source.read(Read(constant(offset), self.pointer, offset, offset))
+                value = span.source.read(read_at(offset, self.pointer))
                 self.hold(owner, value, offset - shift.low if shift.low == shift.high else None)
 
     def string_length(self, pointer: Term, width: int = 1) -> Term:
@@ -460,7 +465,7 @@ class Machine:
                 end = end_of_string(contents, start, width)
                 found = arithmetic.subtract(self.state.path.simplify(end), start)
                 length = found if length is None else logic.choose(condition, found, length)
-        return terms.symbol(0, 1 << 30, terms.UNKNOWN) if length is None else length
+        return terms.symbol(0, LONGEST_STRING, terms.UNKNOWN) if length is None else length
 
     def untrusted_input(
         self, pointer: Term, size: Term | None = None, width: int = 1
@@ -491,7 +496,7 @@ class Machine:
         owner.kept_by_callee |= self.frame.depth > 0 or bool(source.site.inner)
         contents = state.contents(owner)
         for offset in owner.pointer_offsets:
-            where = Read(constant(offset), self.pointer, offset, offset)
+            where = read_at(offset, self.pointer)
             is_variable = owner.kind == objects.STACK and owner.extent is constant(where.kind.size)
             self.drops.append(Drop(_reader(contents, where), state.path, self.site, is_variable))
 

@@ -104,9 +104,7 @@ class Policy:
             else:
                 elsewhere.setdefault(condition, []).append(where)
         context = slice_for(known, about)
-        mask = 0
-        for term in (*about, *context):
-            mask |= term.symbols
+        mask = terms.mask_of(about + context)
         for condition, places in elsewhere.items():
             if condition.symbols & mask or condition is terms.FALSE:
                 for where in places:
@@ -371,7 +369,7 @@ class Policy:
         if model is None:
             return None
         actual = under_model(value, model)
-        inputs = [s.info for s in terms.symbols_in(actual.symbols) if s.origin == UNTRUSTED]
+        inputs = [it.info for it in terms.symbols_from(actual, UNTRUSTED)]
         inputs += drivers
         causes = tuple(dict.fromkeys(source for source in inputs if type(source) is Origin))
         if not inputs and not (
@@ -384,15 +382,13 @@ class Policy:
             return None  # this case is bad for any input, and an opaque value chooses it
         ground: Ground = "untrusted-input" if inputs else "program-made"
         if not inputs and value.origin & FAILURE:
-            failed = [
-                s for s in terms.symbols_in(value.symbols) if s.origin == FAILURE and model.get(s)
-            ]
+            failed = [it for it in terms.symbols_from(value, FAILURE) if model.get(it)]
             ground, causes = ("fallible-call", (failed[0].info,)) if failed else (ground, ())
         return self._verdict(ground, everything, model, *causes)._replace(value=actual)
 
     def _may_stop_sooner(self, value: Term) -> bool:
         """Every turn after the peeled ones overruns a short array, but an opaque count ends it."""
-        counters = [it for it in terms.symbols_in(value.symbols) if it.origin == COUNTER]
+        counters = terms.symbols_from(value, COUNTER)
         lasts = [self.machine.last_turns.get(counter) for counter in counters]
         return any(last is not None and last.origin & OPAQUE for last in lasts)
 
@@ -414,9 +410,7 @@ class Policy:
     def _runs_to_the_end(self, last_turn: Term, condition: Term, model: Model) -> bool:
         """A sentinel may stop a loop early, or a test keep its last turn from the fault."""
         path = self.machine.state.path
-        counters = sum(
-            s.symbols for s in terms.symbols_in(last_turn.symbols) if s.origin == COUNTER
-        )
+        counters = terms.mask_of(terms.symbols_from(last_turn, COUNTER))
         tests = [literal for literal in path.literals() if literal.symbols & counters]
         if not tests:
             return True
@@ -425,10 +419,10 @@ class Policy:
 
     def _is_guarded(self, value: Term, path: Path, direction: int) -> bool:
         """Whether the input in `value` was compared with something opaque, as with a limit."""
-        inputs = [s for s in terms.symbols_in(value.symbols) if s.origin == UNTRUSTED]
+        inputs = terms.symbols_from(value, UNTRUSTED)
         if any(self.is_inspected(symbol.info) for symbol in inputs):
             return True
-        mask = sum(symbol.symbols for symbol in inputs)
+        mask = terms.mask_of(inputs)
         widened = sum(
             counter.symbols
             for counter in terms.symbols_in(~value.symbols & logic.all_of(path.literals()).symbols)

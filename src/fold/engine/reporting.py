@@ -5,7 +5,7 @@ from typing import Any, Final, final
 
 from msgspec import Struct
 
-from fold.engine import logic, terms
+from fold.engine import floats, logic, terms
 from fold.engine.machine import Machine
 from fold.engine.notes import Note
 from fold.engine.paths import Path
@@ -155,7 +155,7 @@ class Reporter:
             if (
                 symbol.name not in ("", "?")
                 and len(values) < _MOST_VALUES
-                and symbol.high != 0x7FF << 52
+                and symbol.high != floats.INFINITY
             ):
                 value = evaluate(symbol, verdict.model)
                 if not symbol.origin & (terms.GARBAGE | terms.ADDRESS):

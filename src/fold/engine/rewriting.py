@@ -1,13 +1,14 @@
 """Walks over terms: rebuilding with other arguments, substitution and evaluation."""
 
 from collections.abc import Callable, Sequence
+from typing import Final
 
 from fold.engine import arithmetic, logic, terms
 from fold.engine.terms import Term
 
 Model = dict[Term, int]
 
-_MOST_UNFOLDED = 200
+_MOST_UNFOLDED: Final = 200
 
 
 def build(op: int, arguments: Sequence[Term], value: int, coefficients: Sequence[int]) -> Term:
@@ -52,25 +53,20 @@ def _rewritten(node: Term, replace: Callable[[Term], Term | None], done: dict[Te
 
 
 def substitute(term: Term, replacements: dict[Term, Term]) -> Term:
-    mask = 0
-    for replaced in replacements:
-        mask |= replaced.symbols
+    mask = terms.mask_of(replacements)
     return rewrite(term, lambda node: replacements.get(node) if node.symbols & mask else node)
 
 
 def slice_for(conditions: list[Term], wanted: list[Term]) -> list[Term]:
     """The conditions that share symbols with `wanted`, directly or through each other."""
-    mask = 0
-    for term in wanted:
-        mask |= term.symbols
+    mask = terms.mask_of(wanted)
     chosen: list[Term] = []
     while True:
         related = [condition for condition in conditions if condition.symbols & mask]
         if not related:
             return chosen
         conditions = [condition for condition in conditions if not condition.symbols & mask]
-        for condition in related:
-            mask |= condition.symbols
+        mask |= terms.mask_of(related)
         chosen += related
 
 

@@ -82,8 +82,7 @@ class Solver:
     def solve_text(self, script: str, names: list[str]) -> dict[str, int] | None:
         """Signed values of the bit-vectors `names` that satisfy an SMT-LIB script, if found."""
         logic = ExactScript.logic
-        limited = f"(set-option :rlimit {self._work_limit})(check-sat)(set-option :rlimit 0)"
-        verdict = self._run(logic, f"(push){script}{limited}").strip()
+        verdict = self._push_and_check(logic, script)
         is_solved = verdict == "sat"
         text = self._run(logic, f"(get-value ({' '.join(names)}))") if is_solved and names else ""
         self._run(logic, "(pop)")
@@ -126,10 +125,12 @@ class Solver:
         output: bytes = z3.Z3_eval_smtlib2_string(self._contexts[logic], commands.encode())
         return output.decode()
 
-    def _check(self, script: Script, conditions: list[Term]) -> Answer:
-        formula = script.as_one_formula(conditions)
+    def _push_and_check(self, logic: str, script: str) -> str:
         limited = f"(set-option :rlimit {self._work_limit})(check-sat)(set-option :rlimit 0)"
-        verdict = self._run(script.logic, f"(push){formula}{limited}").strip()
+        return self._run(logic, f"(push){script}{limited}").strip()
+
+    def _check(self, script: Script, conditions: list[Term]) -> Answer:
+        verdict = self._push_and_check(script.logic, script.as_one_formula(conditions))
         if verdict not in ("sat", "unsat", "unknown"):
             raise RuntimeError(f"Z3 rejected a query: {verdict[:200]}")
         model = self._read_model(script) if verdict == "sat" else None

@@ -31,12 +31,11 @@ _GUARD_NODES: Final = 30
 _ALL_NODES: Final = 400
 _MOST_WRITES: Final = 12
 _MOST_SPANS: Final = 3
+_MOST_NEW_OBJECTS: Final = 6
 _MOST_EXITS: Final = 3
 _MOST_CELLS: Final = 20
-_DEEPEST_DULL: Final = (
-    3,
-    8,
-)  # a value with nothing to report: further off, or right behind an argument
+# Of a value with nothing to report: further off, or right behind an argument.
+_DEEPEST_DULL: Final = 3, 8
 _MOST_OBLIGATIONS: Final = 24
 _LONGEST_CHAIN: Final = 5
 _PLAIN_OPAQUE: Final = terms.UNKNOWN | terms.IMPRECISE | terms.COUNTER
@@ -207,11 +206,16 @@ class Summarizer:
             )
         if type(owner.initial) is Text:
             return Node(summary.LITERAL, text=owner.initial.data.decode("latin-1"))
-        if owner.kind != objects.HEAP or owner.origin is None or len(self._new_objects) >= 6:
+        if (
+            owner.kind != objects.HEAP
+            or owner.origin is None
+            or len(self._new_objects) >= _MOST_NEW_OBJECTS
+        ):
             return self._fresh(term, terms.UNKNOWN)
         self._new_objects.append(owner)
         extent = () if owner.extent is None else (self._export(owner.extent),)
-        filling = {Uninitialized: 0, Filled: 1}.get(type(owner.initial), 2)
+        fillings: dict[type, int] = {Uninitialized: summary.UNSET, Filled: summary.ZEROED}
+        filling = fillings.get(type(owner.initial), summary.OPAQUE)
         story = tuple(owner.origin.story())
         return Node(summary.NEW, extent, filling, (term.low, term.high), owner.family, story)
 

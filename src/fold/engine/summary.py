@@ -15,6 +15,11 @@ LITERAL: Final = 104  # the address of string `text`
 NEW: Final = 105  # a block of arguments[0] bytes (if known) from allocator family `text`
 FRESH: Final = 106  # a symbol of origin `value`
 
+# What a `NEW` block holds at first, in its `value`.
+UNSET: Final = 0
+ZEROED: Final = 1
+OPAQUE: Final = 2
+
 Chain = tuple[tuple[str, int], ...]  # the calls that lead to a fault, then its own place
 Reported = tuple[str, Chain]  # with its detector
 
@@ -70,7 +75,7 @@ class Summary(Struct, array_like=True):
     releases: list[Release] = field(default_factory=list)
     escapes: list[int] = field(default_factory=list)
     obligations: list[Obligation] = field(default_factory=list)
-    changes_world: bool = False  # it calls unknown code
+    changes_world: bool = False  # it calls unknown code on a path that returns
     changes_arguments: bool = False  # it writes where the summary could not follow
     loses_arguments: bool = False  # it may keep any pointer that it is given
     may_throw: bool = False

@@ -6,6 +6,7 @@ solver can encode each term exactly in as few bits as its interval needs. A cond
 that is 0 or 1.
 """
 
+from collections.abc import Iterable
 from typing import Any, Final, final
 
 CONSTANT: Final = 0
@@ -248,6 +249,18 @@ def symbols_in(mask: int) -> list[Term]:
         found.append(TABLE.symbols[lowest.bit_length() - 1])
         mask ^= lowest
     return found
+
+
+def symbols_from(term: Term, origin: int) -> list[Term]:
+    return [it for it in symbols_in(term.symbols) if it.origin == origin]
+
+
+def mask_of(parts: Iterable[Term]) -> int:
+    """Of all the symbols in them."""
+    mask = 0
+    for part in parts:
+        mask |= part.symbols
+    return mask
 
 
 def by_number(term: Term) -> int:

@@ -43,6 +43,15 @@ class Node(Struct, array_like=True, gc=False):
     column: int
     last_line: int = 0  # of a function
 
+    @property
+    def parameters(self) -> "list[Node]":
+        return self.parts[0].parts
+
+    @property
+    def decorators(self) -> "list[Node]":
+        """Of a function or a class."""
+        return self.parts[2].parts
+
 
 def walk(root: Node) -> Iterator[Node]:
     """In source order."""

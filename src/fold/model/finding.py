@@ -119,6 +119,10 @@ class Coverage(Struct):
     units_from_cache: int = 0
     stale_suppressions: list[Gap] = field(default_factory=list)
 
+    def gaps(self) -> list[Gap]:
+        """The worst come last."""
+        return [*self.cut_short, *self.degraded, *self.left_out, *self.failed]
+
     def absorb(self, other: "Coverage") -> None:
         for name in self.__struct_fields__:
             own, more = getattr(self, name), getattr(other, name)

@@ -1,5 +1,6 @@
 """What a file's path and first bytes say about it. Paths are relative, with forward slashes."""
 
+import os
 import re
 from typing import Final
 
@@ -32,6 +33,15 @@ _LONGEST_USUAL_LINE: Final = 500
 
 def is_test(path: str) -> bool:
     return bool(_TEST.search(path))
+
+
+def is_source(path: str) -> bool:
+    """Of C or C++."""
+    return os.path.splitext(path)[1] in SOURCE_SUFFIXES
+
+
+def is_header(path: str) -> bool:
+    return os.path.splitext(path)[1] in HEADER_SUFFIXES
 
 
 def is_binary(data: bytes) -> bool:

@@ -21,6 +21,11 @@ def decode_text(data: bytes, errors: str = "replace") -> str:
         return data.removeprefix(codecs.BOM_UTF8).decode("latin-1")
 
 
+def decode_lines(data: bytes) -> str:
+    """With every kind of line end as `\\n`."""
+    return decode_text(data).replace("\r\n", "\n").replace("\r", "\n")
+
+
 def words_of(name: str) -> str:
     """`requireAuth` and `require_auth` are both `require auth`."""
     return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+\d*", name)).lower()

@@ -12,7 +12,7 @@ from fold.frontends.clang.parsing import is_cxx
 from fold.model.errors import FoldError
 from fold.model.finding import CompileUnit, Gap
 from fold.model.options import ScanOptions
-from fold.model.paths import HEADER_SUFFIXES, SOURCE_SUFFIXES
+from fold.model.paths import HEADER_SUFFIXES, SOURCE_SUFFIXES, is_header, is_source
 from fold.pipeline.database import DATABASE_NAME, find_database, read_database
 from fold.pipeline.flags import with_paths
 from fold.pipeline.selection import is_selected, nothing_selected
@@ -111,8 +111,7 @@ class _Finder:
             self._left_out += [
                 Gap(shown_path(source), f"not in {DATABASE_NAME}")
                 for source in tree.sources
-                if os.path.splitext(source)[1] in SOURCE_SUFFIXES
-                and _resolved(source) not in compiled
+                if is_source(source) and _resolved(source) not in compiled
             ]
             return _without_vendored(known, str(path), self._left_out)
         if self._database is not None:
@@ -124,7 +123,7 @@ class _Finder:
 
     def _inferred(self, source: str) -> CompileUnit:
         flags = self._project.include_flags(source, self._given_folders)
-        if os.path.splitext(source)[1] in HEADER_SUFFIXES and not self._has_language:
+        if is_header(source) and not self._has_language:
             flags = ["-x", "c++" if looks_like_cxx(Path(source)) else "c", *flags]
         unit = CompileUnit(source, os.path.dirname(source), tuple(flags))
         return replace(unit, arguments=("-std=gnu++20", *flags)) if is_cxx(unit) else unit

@@ -13,7 +13,7 @@ from fold.detectors.security.web.hardcoded_secret import HardcodedSecret
 from fold.model.errors import FoldError
 from fold.model.finding import Finding, Gap
 from fold.model.paths import LARGEST_FILE, is_binary, skipped_by_name
-from fold.model.text import decode_text
+from fold.model.text import decode_lines
 from fold.pipeline.compare import findings_from
 from fold.pipeline.database import DATABASE_NAME
 from fold.pipeline.git import git_names
@@ -56,7 +56,7 @@ def _walked(root: Path, left_out: list[Gap] | None) -> Iterator[str]:
 def secrets_in(name: str, data: bytes) -> list[Remark]:
     if is_binary(data) or skipped_by_name(name):
         return []
-    text = decode_text(data).replace("\r\n", "\n").replace("\r", "\n")
+    text = decode_lines(data)
     return list(HardcodedSecret.remarks(name, text))
 
 

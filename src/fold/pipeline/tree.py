@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Final, final
 
 from fold.model.finding import Gap
-from fold.model.paths import HEADER_SUFFIXES, SOURCE_SUFFIXES
+from fold.model.paths import is_header, is_source
 from fold.model.text import words
 from fold.pipeline.sources import read_bytes, shown_path
 
@@ -130,7 +130,7 @@ class Tree:
             for name in sorted(names):
                 path = os.path.join(folder, name)
                 by_name[name].append(path)
-                if os.path.splitext(name)[1] in SOURCE_SUFFIXES | HEADER_SUFFIXES:
+                if is_source(name) or is_header(name):
                     (left_out if folder in skipped else own).append(path)
         return own, left_out, by_name
 
@@ -138,12 +138,12 @@ class Tree:
     def sources(self) -> list[str]:
         """The units of the project or, if it has only headers, those."""
         own = self._listing[0]
-        units = [path for path in own if os.path.splitext(path)[1] in SOURCE_SUFFIXES]
+        units = [path for path in own if is_source(path)]
         return units or own
 
     @property
     def left_out(self) -> list[Gap]:
-        others = [path for path in self._listing[1] if os.path.splitext(path)[1] in SOURCE_SUFFIXES]
+        others = [path for path in self._listing[1] if is_source(path)]
         return [Gap(shown_path(path), "vendored or build output") for path in others] + self._gaps
 
     def include_flags(self, source: str, given: list[str]) -> list[str]:

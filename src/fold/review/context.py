@@ -13,8 +13,10 @@ from fold.pipeline.baseline import signature
 from fold.pipeline.cache import open_cache
 from fold.pipeline.compare import findings_from
 from fold.pipeline.run import Run
+from fold.pipeline.selection import is_selected
 from fold.pipeline.sources import Sources
 from fold.pipeline.suppressions import comments_in
+from fold.pipeline.texts import is_own
 from fold.pipeline.web import PROVENANCE
 from fold.review.change import changes
 from fold.review.score import Signals
@@ -44,6 +46,9 @@ class Context:
         self.resolved: list[Finding] = []
         self._progress = progress
 
+    def is_wanted(self, path: str) -> bool:
+        return is_own(path) and is_selected(path, self.options)
+
     def run(self, options: ScanOptions | None = None) -> Run:
         report = Report(detectors=self.detectors)
         return Run(options or self.options, report, Sources(), self._progress, None, False)
@@ -64,7 +69,7 @@ class Context:
             )
 
         def text(snapshot: Snapshot, finding: Finding) -> object:
-            return "".join(_line(snapshot, finding.location.path, finding.location.line).split())
+            return "".join(snapshot.line(finding.location.path, finding.location.line).split())
 
         def path_before(finding: Finding) -> str:
             change = self.by_path.get(finding.location.path)
@@ -112,10 +117,6 @@ class Context:
                 place = finding.location
                 message = f"a comment suppresses `{finding.detector}`: {finding.message}"
                 self.signals.add("suppression", place.path, place.line, message)
-
-
-def _line(snapshot: Snapshot, path: str, line: int) -> str:
-    return "".join(snapshot.lines(path)[max(line - 1, 0) : line])
 
 
 def _is_suppressed(snapshot: Snapshot, finding: Finding) -> bool:

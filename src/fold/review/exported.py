@@ -13,7 +13,12 @@ from msgspec.structs import replace
 
 from fold.model.finding import Gap
 from fold.model.options import ScanOptions
-from fold.model.paths import HEADER_SUFFIXES, LARGEST_FILE, SOURCE_SUFFIXES, is_test
+from fold.model.paths import (
+    LARGEST_FILE,
+    is_header,
+    is_source,
+    is_test,
+)
 from fold.pipeline.database import DATABASE_NAME, find_database, read_database
 from fold.pipeline.flags import with_paths
 from fold.pipeline.selection import is_selected
@@ -32,7 +37,7 @@ def export_c(context: Context, snapshot: Snapshot, folder: Path, changed: set[st
     """Returns the options for a scan from inside the folder."""
     paths = [path for path in snapshot.files if language_of(path) == "c"]
     snapshot.prefetch(paths)
-    huge = [it for it in paths if _is_source(it) and len(snapshot.read(it)) > LARGEST_FILE]
+    huge = [it for it in paths if is_source(it) and len(snapshot.read(it)) > LARGEST_FILE]
     gaps = [Gap(it, "larger than 1 MiB") for it in huge if is_own(it) and it not in changed]
     paths = [it for it in paths if it not in huge]
     includes = {it for path in paths for it in _INCLUDE.findall(snapshot.read(path))}
@@ -48,7 +53,7 @@ def export_c(context: Context, snapshot: Snapshot, folder: Path, changed: set[st
     given = Path(context.options.compile_db or context.root)
     database = find_database(given) if given.is_dir() else given
     if database is not None and _write_database(database, context.root, folder):
-        options.paths += sorted(it for it in changed.intersection(paths) if _is_source(it))
+        options.paths += sorted(it for it in changed.intersection(paths) if is_source(it))
     else:
         repeats = _repeats(snapshot, paths, changed)
         options.exclude = [*options.exclude, *map(glob.escape, repeats)]
@@ -60,18 +65,14 @@ def export_c(context: Context, snapshot: Snapshot, folder: Path, changed: set[st
 
 def _repeats(snapshot: Snapshot, paths: list[str], changed: set[str]) -> list[str]:
     """Untouched units that only compile other units again, as an amalgamation or a test may."""
-    sources = {os.fsencode(posixpath.basename(it)) for it in paths if _is_source(it)}
+    sources = {os.fsencode(posixpath.basename(it)) for it in paths if is_source(it)}
 
     def included(path: str) -> int:
         return len(sources.intersection(name for _, name in _INCLUDE.findall(snapshot.read(path))))
 
-    found = [it for it in paths if _is_source(it) and it not in changed]
+    found = [it for it in paths if is_source(it) and it not in changed]
     found = [it for it in found if included(it) >= (1 if is_test(it) else _AMALGAMATION)]
-    return found if len(found) < sum(map(_is_source, paths)) else []
-
-
-def _is_source(path: str) -> bool:
-    return posixpath.splitext(path)[1] in SOURCE_SUFFIXES
+    return found if len(found) < sum(map(is_source, paths)) else []
 
 
 def _borrow_headers(context: Context, folder: Path, included: set[str]) -> list[Gap]:
@@ -79,7 +80,7 @@ def _borrow_headers(context: Context, folder: Path, included: set[str]) -> list[
     found = []
     for here, subfolders, names in os.walk(context.root):
         subfolders[:] = [it for it in subfolders if it[0] != "." and it != "node_modules"]
-        for name in (it for it in names if os.path.splitext(it)[1] in HEADER_SUFFIXES):
+        for name in (it for it in names if is_header(it)):
             source = Path(here, name)
             path = source.relative_to(context.root).as_posix()
             is_tracked = path in context.base.entries or path in context.head.entries

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from fold.frontends.clang.interface import interface_of
 from fold.model.finding import Gap
-from fold.model.paths import HEADER_SUFFIXES, is_test
+from fold.model.paths import is_header, is_test
 from fold.pipeline.inputs import collect_inputs
 from fold.pipeline.selection import is_selected
 from fold.pipeline.texts import is_own
@@ -40,9 +40,7 @@ def public_headers(snapshot: Snapshot) -> list[str]:
     headers = [
         path
         for path in sorted(snapshot.files)
-        if posixpath.splitext(path)[1] in HEADER_SUFFIXES
-        and is_own(path)
-        and not (is_test(path) or _PRIVATE_NAME.search(path))
+        if is_header(path) and is_own(path) and not (is_test(path) or _PRIVATE_NAME.search(path))
     ]
     placed = list(filter(_PUBLIC_FOLDER.search, headers))
     snapshot.prefetch([] if placed else headers)
@@ -51,9 +49,7 @@ def public_headers(snapshot: Snapshot) -> list[str]:
 
 def affected_headers(context: Context, snapshot: Snapshot, changed: set[str]) -> list[str]:
     """The public ones that changed, or that include a header that did."""
-    names = [
-        posixpath.basename(it) for it in changed if posixpath.splitext(it)[1] in HEADER_SUFFIXES
-    ]
+    names = [posixpath.basename(it) for it in changed if is_header(it)]
     if not names:
         return []
     public = [it for it in public_headers(snapshot) if is_selected(it, context.options)]

@@ -11,6 +11,7 @@ from fold.frontends.web.testing import NO_ASSERTION
 from fold.ir.outline import Outline, Spot, token
 from fold.ir.web import Definition, Facts, TestCase
 from fold.model.ids import stable_id
+from fold.model.text import words as word_set
 
 _TOKEN: Final = (
     r"(?P<skipped>//(?:\\\n|[^\n])*|/\*.*?\*/|\\\n)|{own}"
@@ -25,9 +26,9 @@ _RUST_TOKEN: Final = re.compile(
     _TOKEN.replace(r"\\\n|[^\n]", r"[^\n]").format(own=r"b?r(?P<tag>#*)\".*?\"(?P=tag)", most=1),
     re.DOTALL,
 )
-_KEYWORDS: Final = frozenset(
-    "if else for while do switch case default break continue return goto sizeof try catch "  # noqa: SIM905
-    "throw new delete match loop let mut unsafe as in".split()
+_KEYWORDS: Final = word_set(
+    "if else for while do switch case default break continue return goto sizeof try catch",
+    "throw new delete match loop let mut unsafe as in",
 )
 _DECISIONS: Final = frozenset({"if", "for", "while", "case", "catch", "&&", "||"})
 _NOT_NAMES: Final = frozenset(

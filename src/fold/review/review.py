@@ -2,9 +2,7 @@
 
 import contextlib
 import functools
-import os
 import re
-import tempfile
 from collections import Counter
 from pathlib import Path
 from typing import Any, Final, final
@@ -12,18 +10,15 @@ from typing import Any, Final, final
 from msgspec.structs import astuple, replace
 
 from fold.detectors.registry import select
-from fold.detectors.security.web.hardcoded_secret import HardcodedSecret
 from fold.ir.web import Facts, Route
-from fold.model.finding import CONFIDENCES, Coverage, Finding, Gap
+from fold.model.finding import CONFIDENCES, Finding, Gap
 from fold.model.ids import digest
 from fold.model.paths import LARGEST_FILE, is_test
 from fold.model.progress import Progress
 from fold.model.review import Review, ReviewedFile, level_of
-from fold.model.secrets import find_secrets
-from fold.pipeline.selection import is_selected
-from fold.pipeline.texts import is_own, secrets_in
+from fold.pipeline.texts import is_own
 from fold.report.masking import without_secrets
-from fold.review import decay, grants, schemas, web
+from fold.review import decay, grants, schemas, secrets, web
 from fold.review.change import FileChange
 from fold.review.context import Context
 from fold.review.edits import EditedFile
@@ -44,7 +39,6 @@ _MODES: Final = {
     (EXECUTABLE, PLAIN): "it is no longer executable",
 }
 _FOUND_BY_PATH: Final = re.compile(r"(?:^|/)middleware\.[jt]s$")  # by Next.js
-_SHORTEST_SECRET: Final = 8  # to be masked in other text; a shorter one may be any word
 _SETTING: Final = re.compile(r"\s*(?:export\s+|-\s+)?[\"']?([\w.@/-]+)[\"']?\s*[:=]")
 
 
@@ -74,7 +68,7 @@ class _Reviewer:
         context = self._context
         code = [change for change in context.changes if self._classify(change)]
         self._generated()
-        self._secrets()
+        secrets.review_secrets(context)
         if scripts := [change for change in code if change.language in WEB]:
             self._scripts(scripts)
         for language in ("c", "rust"):
@@ -82,10 +76,7 @@ class _Reviewer:
                 self._compiled(language, compiled)
         if context.cache is not None:
             context.cache.tidy()
-        return self._without_secrets(self._result())
-
-    def _is_wanted(self, path: str) -> bool:
-        return is_own(path) and is_selected(path, self._context.options)
+        return secrets.masked(context, self._result())
 
     def _classify(self, change: FileChange) -> bool:
         """Returns whether it is code that needs analysis."""
@@ -94,7 +85,7 @@ class _Reviewer:
         self._files[path] = entry = ReviewedFile(
             path, status, kind, old_path, len(change.added), len(change.removed)
         )
-        is_foreign = not self._is_wanted(path)
+        is_foreign = not self._context.is_wanted(path)
         note = change.skipped or ("vendored or excluded" if is_foreign and change.language else "")
         if note:
             entry.analysis, entry.note = "skipped", note
@@ -177,29 +168,6 @@ class _Reviewer:
                 rb"(?i)\b(?:alter|drop|create)\s+table\b", change.data
             ):
                 schemas.review_migration(signals, change)
-
-    def _secrets(self) -> None:
-        """By value, so that one which only moves is not new, and one which is replaced is."""
-        context = self._context
-        old: list[tuple[str, Finding]] = []
-        new: list[tuple[str, Finding]] = []
-        for change in context.changes:
-            sides = (
-                (old, change.old_path, change.old_data, context.base),
-                (new, change.path, change.data, context.head),
-            )
-            is_read = self._is_wanted(change.path) and change.skipped in ("", "generated")
-            for found, path, data, side in sides if is_read else ():
-                remarks = secrets_in(path, data) if len(data) <= LARGEST_FILE else []
-                lines = side.lines(path) if remarks else []
-                for finding in context.findings(HardcodedSecret.name, remarks):
-                    place = finding.location
-                    start = "\n".join(lines[place.line - 1 : place.line + 1])[place.column - 1 :]
-                    value = re.match(r"-----.{60}|[^\s\"'`]*", start, re.DOTALL)
-                    found.append((value[0] if value else "", finding))
-        before, after = {value for value, _ in old}, {value for value, _ in new}
-        context.introduce(finding for value, finding in new if value not in before)
-        context.resolved += [finding for value, finding in old if value not in after]
 
     def _scripts(self, changes: list[FileChange]) -> None:
         context = self._context
@@ -292,7 +260,7 @@ class _Reviewer:
             )
         coverage = context.coverage
         seen: Counter[str] = Counter()
-        for gap in _gaps_of(coverage):
+        for gap in coverage.gaps():
             if entry := self._files.get(gap.path):
                 entry.analysis = "skipped" if gap in coverage.failed else "capped"
                 entry.note = f"{gap.function}: {gap.reason}" if gap.function else gap.reason
@@ -325,45 +293,6 @@ class _Reviewer:
         for place in (step for finding in findings for step in finding.trace):
             found.setdefault(place.path, {})[place.line] = read(place.path, place.line)[:2000]
         return found
-
-    def _without_secrets(self, review: Review) -> Review:
-        """Wherever they may have got to: a compiler's message, a result, the name of a test."""
-        texts = [
-            "\n".join(lines) for it in self._context.changes for lines in (it.old_lines, it.lines)
-        ]
-        values = {text[it.start : it.end] for text in texts for it in find_secrets(text, False)}
-        scratch = re.escape(os.path.realpath(tempfile.gettempdir()))
-        exports = re.compile(rf"{scratch}/fold-review-\w+/(?:base|head)/")
-        longest_first = sorted(values, key=lambda value: (-len(value), value))
-
-        def cleaned(text: str) -> str:
-            for value in (it for it in longest_first if len(it) >= _SHORTEST_SECRET and it in text):
-                text = text.replace(value, "*" * len(value))
-            return exports.sub("", text)
-
-        for exhibit in (it for reason in review.reasons for it in reason.evidence):
-            exhibit.message = cleaned(exhibit.message)
-            exhibit.values = {key: cleaned(it) for key, it in exhibit.values.items()}
-        for finding in (*review.findings, *review.resolved):
-            finding.message = cleaned(finding.message)
-            finding.location.function = cleaned(finding.location.function)
-            finding.evidence.values = {
-                key: cleaned(it) for key, it in finding.evidence.values.items()
-            }
-            for step in finding.trace:
-                step.message, step.function = cleaned(step.message), cleaned(step.function)
-        for gap in _gaps_of(review.coverage):
-            gap.reason = cleaned(gap.reason)
-        for file in review.files:
-            file.note = cleaned(file.note)
-        for lines in review.excerpts.values():
-            lines.update({number: cleaned(line) for number, line in lines.items()})
-        return review
-
-
-def _gaps_of(coverage: Coverage) -> list[Gap]:
-    """The worst come last."""
-    return [*coverage.cut_short, *coverage.degraded, *coverage.left_out, *coverage.failed]
 
 
 def _paths_of(changes: list[FileChange]) -> set[str]:

@@ -10,7 +10,7 @@ from typing import Final, final
 
 from fold.model.errors import FoldError
 from fold.model.paths import LARGEST_FILE
-from fold.model.text import decode_text
+from fold.model.text import decode_lines
 from fold.pipeline.git import blob_name
 from fold.review.git import EXECUTABLE, PLAIN, SUBMODULE, SYMLINK, Entry, Repository
 
@@ -55,8 +55,11 @@ class Snapshot:
 
     def lines(self, path: str) -> list[str]:
         data = self.read(path)
-        text = decode_text(data).replace("\r\n", "\n").replace("\r", "\n")
+        text = decode_lines(data)
         return text.removesuffix("\n").split("\n") if data else []
+
+    def line(self, path: str, number: int) -> str:
+        return "".join(self.lines(path)[max(number - 1, 0) : number])
 
     def export(self, paths: list[str], folder: Path) -> None:
         """Plain files only, and none outside the folder, whatever the tree says."""

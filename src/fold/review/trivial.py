@@ -19,7 +19,7 @@ _DESCRIPTIVE: Final = re.compile(
 )
 _MANIFESTS: Final = frozenset({"package.json", "composer.json", "pyproject.toml", "Cargo.toml"})
 _PACKAGE_TABLES: Final = frozenset({"project", "package", "tool", "poetry", "workspace"})
-_DESCRIBING_LINE: Final = re.compile(r"\s*(?:(\w+)\s*=\s*(.*))")
+_DESCRIBING_LINE: Final = re.compile(r"\s*(\w+)\s*=\s*(.*)")
 _COMMENTS: Final = {
     r"\.(?:[jt]s|go|java|kts?|scala|cs|swift|dart|php|proto|prisma|jsonc?|gradle|zig|mm?|cu)$": (
         r"//[^\n]*|/\*.*?\*/"

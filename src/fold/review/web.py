@@ -65,13 +65,11 @@ def review_web(context: Context, changed: set[str]) -> tuple[dict[str, Facts], d
     context.coverage.absorb(new.count(shown, flows))
     context.failed_in_base(Gap(*it) for it in old.failures.items() if it[0] not in new.failures)
     # A route that the change leaves alone is not its fault, even if its siblings gain a guard.
-    found[1] = [
-        it for it in found[1] if it.detector != "missing-auth" or it.location.path in changed
-    ]
-    found[0] = [
-        it for it in found[0] if it.detector != "missing-auth" or it.location.path in changed
-    ]
-    context.compare(*found)
+    old_findings, new_findings = (
+        [it for it in side if it.detector != "missing-auth" or it.location.path in changed]
+        for side in found
+    )
+    context.compare(old_findings, new_findings)
     return before, after
 
 

@@ -1,5 +1,5 @@
 from fold.detectors.base import quoted
-from fold.detectors.ranges import RangeWatcher, cause_of, is_positive
+from fold.detectors.ranges import LimitTests, RangeWatcher, cause_of, is_positive
 from fold.engine import arithmetic, events, logic, terms
 from fold.engine.contents import BYTE, Loaded
 from fold.engine.events import Event
@@ -8,7 +8,7 @@ from fold.engine.paths import Path
 from fold.engine.policy import Verdict
 from fold.engine.reporting import Reporter
 from fold.engine.rewriting import evaluate
-from fold.engine.sites import Origin, Site
+from fold.engine.sites import Site
 from fold.engine.strings import NEVER
 from fold.engine.terms import Term
 from fold.ir.instructions import line_and_column
@@ -33,15 +33,12 @@ class OutOfBounds(RangeWatcher):
 
     def __init__(self, reporter: Reporter) -> None:
         super().__init__(reporter)
-        self._tests: dict[Term, Origin] = {}
+        self._limits = LimitTests(reporter)
         self._last_read: tuple[Event, Path, Site] | None = None
         self._has_bad_index = False  # the access that follows from it is the same fault
 
     def on_test(self, event: Event) -> None:
-        outcome = event.terms[2]
-        relation = outcome.arguments[0] if outcome.op == terms.NOT else outcome
-        if relation.op == terms.AT_MOST:
-            self._tests[relation] = self.machine.origin("this test admits one too many")
+        if self._limits.note(event):
             self._check_late_test(event)
 
     def _check_late_test(self, test: Event) -> None:
@@ -88,16 +85,8 @@ class OutOfBounds(RangeWatcher):
             self._report(message, verdict, event, precondition=needed)
 
     def _off_by_one(self, excess: Term, unit: int) -> Verdict | None:
-        """The function's own test, as in `i <= length`, admits exactly one element too many."""
-        if excess.high <= unit or not self._tests or self.machine.bounds(excess)[1] != unit:
-            return None
-        admitted = logic.at_most(excess, terms.constant(unit))
-        test = self._tests.get(admitted.arguments[0] if admitted.op == terms.NOT else admitted)
-        if test is None or admitted not in self.machine.state.path.literals():
-            return None
-        if not self.reporter.is_open(self.name):
-            return None
-        return self.policy.contradiction(is_positive(excess), test)
+        is_open = excess.high > unit and self.reporter.is_open(self.name)
+        return self._limits.off_by_one(excess, unit) if is_open else None
 
     def on_member_access(self, event: Event) -> None:
         size, room = event.terms

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import final
 
 from fold.engine import arithmetic, events, logic, terms
-from fold.engine.contents import BYTE, Text, Unknown, fresh
+from fold.engine.contents import BYTE, LONGEST_STRING, Text, Unknown, fresh
 from fold.engine.executor import Executor
 from fold.engine.objects import MemoryObject
 from fold.engine.sites import Inspection, Origin
@@ -130,7 +130,7 @@ class Invocation:
     ) -> None:
         """Fill a buffer with a terminated string, of `length` bytes if that is known."""
         machine, width = self.machine, self.width
-        longest = min(machine.bounds(room)[1] // width - 1, 1 << 30)
+        longest = min(machine.bounds(room)[1] // width - 1, LONGEST_STRING)
 
         def text(owner: MemoryObject, start: Term) -> Unknown:
             data = Unknown(terms.UNTRUSTED if source else terms.UNKNOWN, owner.holds, source=source)
@@ -179,5 +179,5 @@ def _terminated(length: Term, done: dict[Term, Term]) -> Term:
             arms = [_terminated(arm, done) for arm in length.arguments[1:]]
             done[length] = logic.choose(length.arguments[0], *arms)
         else:
-            done[length] = terms.symbol(0, 1 << 30, terms.IMPRECISE)
+            done[length] = terms.symbol(0, LONGEST_STRING, terms.IMPRECISE)
     return done[length]

@@ -8,7 +8,7 @@ from typing import Final
 
 from fold.engine import arithmetic, events, logic, objects, terms
 from fold.engine.arithmetic import add, plus, scale
-from fold.engine.contents import Contents, Filled, Unknown
+from fold.engine.contents import LONGEST_STRING, Contents, Filled, Unknown
 from fold.engine.library import inputs
 from fold.engine.library.call import Model
 from fold.engine.library.cxx import Method, MethodModel, rows
@@ -164,9 +164,8 @@ def _raw_data(it: Method) -> Term:
 
 
 def _reserve(it: Method) -> None:
-    for target in it.machine.targets(_data(it)):
-        if target.object is not None:
-            target.object.is_reserved = True
+    for owner in it.machine.owners(_data(it)):
+        owner.is_reserved = True
 
 
 def _iterator(it: Method, is_end: bool) -> Term:
@@ -259,7 +258,7 @@ def _concatenate(it: Method) -> bool:
 
 def _unknown_text(it: Method, string: Term, source: Origin | None, shortest: int = 0) -> None:
     origin = terms.UNTRUSTED if source else terms.UNKNOWN
-    storage, size = _new_storage(it), terms.symbol(shortest, 1 << 30, origin, source)
+    storage, size = _new_storage(it), terms.symbol(shortest, LONGEST_STRING, origin, source)
     storage.initial = text = Unknown(origin, storage.holds, source=source)
     text.text_end = size
     _set(it, storage.base, size, string)

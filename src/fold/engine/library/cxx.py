@@ -36,7 +36,7 @@ class Method:
         return bool(self.shapes) and self.shapes[0].name in names
 
     def reads_input(self, stream: Term) -> bool:
-        owners = [target.object for target in self.machine.targets(stream) if target.object]
+        owners = self.machine.owners(stream)
         return any(owner.name == "cin" or owner in self.machine.input_streams for owner in owners)
 
     def word(self, base: Term, index: int, kind: Scalar | None = None) -> Term:

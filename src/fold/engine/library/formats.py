@@ -4,7 +4,7 @@ import re
 from typing import Final
 
 from fold.engine import arithmetic, events, logic, terms
-from fold.engine.contents import fresh
+from fold.engine.contents import LONGEST_STRING, fresh
 from fold.engine.library.call import Invocation, Model
 from fold.engine.sites import Origin
 from fold.engine.terms import ZERO, Term, constant
@@ -72,7 +72,7 @@ def prints_into(index: int, room: int | None = None) -> Model:
     def effect(call: Invocation) -> None:
         length, source = check_format(call, index)
         if length is None:
-            length = call.bytes_of(terms.symbol(0, 1 << 30, terms.UNKNOWN))
+            length = call.bytes_of(terms.symbol(0, LONGEST_STRING, terms.UNKNOWN))
         call.result = call.characters_of(length)
         size = arithmetic.plus(length, call.width)
         if room is not None:
@@ -125,7 +125,7 @@ def _scan_string(
     call: Invocation, position: int, count: bytes, source: Origin | None, longest: Term | None
 ) -> None:
     machine = call.machine
-    most = int(count) if count else 1 << 30
+    most = int(count) if count else LONGEST_STRING
     length = terms.symbol(1, most, terms.UNTRUSTED if source else terms.UNKNOWN, source)
     if longest is not None:
         length = logic.minimum(length, longest)

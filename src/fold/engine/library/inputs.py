@@ -1,11 +1,9 @@
 """Effects of functions that bring input in, turn it into numbers, or must not be given it."""
 
-import math
 import re
-from collections.abc import Callable
 from typing import Final
 
-from fold.engine import arithmetic, events, floats, logic, terms
+from fold.engine import arithmetic, events, logic, terms
 from fold.engine.contents import LONGEST_STRING, fresh
 from fold.engine.library import memory
 from fold.engine.library.call import Invocation, Model
@@ -19,7 +17,6 @@ STREAM: Final = "a file or standard input"
 NETWORK: Final = "the network"
 DECLARED: Final = "a declared source"
 CHANCE: Final = "a random generator"
-_CONTROL_CLASS: Final = 2  # `_IScntrl`, the only class of the zero character
 _DECIMAL: Final = re.compile(rb"\s*[-+]?[1-9]\d*|0$")
 
 
@@ -35,13 +32,6 @@ def gives_number(kind: str, low: int | None = None, high: int | None = None) -> 
         call.result = call.unknown_result(terms.UNTRUSTED, call.source(kind))
         if low is not None and high is not None:
             call.result.low, call.result.high = low, high
-
-    return effect
-
-
-def gives_between(low: int, high: int) -> Model:
-    def effect(call: Invocation) -> None:
-        call.result = terms.symbol(low, high, terms.UNKNOWN)
 
     return effect
 
@@ -103,7 +93,7 @@ def reads_line(room: int | None) -> Model:
     def effect(call: Invocation) -> None:
         source = call.source(STREAM)
         if room is None:
-            size = terms.symbol(1, 1 << 30, terms.UNTRUSTED, source)
+            size = terms.symbol(1, LONGEST_STRING, terms.UNTRUSTED, source)
         else:
             size = call.machine.settled(call.bytes_of(call[room]))
         call.touch(0, size, events.WRITE)
@@ -145,7 +135,9 @@ def parses_number(end: int | None = None) -> Model:
         for condition, source in sources:
             call.result = logic.choose(condition, fresh(kind, terms.UNTRUSTED, source), call.result)
         if end is not None and call[end].high:
-            rest = arithmetic.add(call[0], terms.symbol(0, 1 << 30, terms.UNKNOWN), call.width)
+            rest = arithmetic.add(
+                call[0], terms.symbol(0, LONGEST_STRING, terms.UNKNOWN), call.width
+            )
             machine.store(call[end], machine.pointer, rest)
 
     return effect
@@ -164,67 +156,3 @@ def runs_program(call: Invocation) -> None:
     for index in range(2, len(call.arguments) - 1):
         if call.literal(index) in (b"-c", b"/c"):
             sink("command", index + 1)(call)
-
-
-def absolute_value(call: Invocation) -> None:
-    value, kind = call[0], scalar(call.call.type or "i32")
-    if kind.is_float:
-        call.result = floats.absolute(value, kind)
-    else:
-        call.result = logic.choose(
-            logic.less(value, terms.ZERO), arithmetic.scale(value, -1), value
-        )
-
-
-def computes(function: Callable[..., float]) -> Model:
-    """A function of real numbers, which is worked out where its arguments are constant."""
-
-    def effect(call: Invocation) -> None:
-        if all(argument.low == argument.high for argument in call.arguments):
-            try:
-                value = float(function(*(floats.value_of(a.low) for a in call.arguments)))
-            except (ValueError, OverflowError):
-                value = math.nan
-            call.result = floats.number(value, scalar(call.call.type))
-
-    return effect
-
-
-def is_pure(call: Invocation) -> None:
-    """The same arguments give the same result, which stands in for them in guards."""
-    key = call.name, *call.arguments
-    call.result = TABLE.terms.get(key)
-    if call.result is None:
-        call.result = TABLE.terms[key] = call.unknown_result()
-        for argument in call.arguments:
-            if argument.origin & terms.UNTRUSTED:
-                call.result.symbols |= argument.symbols
-
-
-def classifies(call: Invocation) -> None:
-    """A terminator is no letter, digit or space."""
-    if call[0].low == call[0].high == 0:
-        call.result = terms.ZERO
-    else:
-        is_pure(call)
-
-
-def gives_class_table(call: Invocation) -> None:
-    """glibc's `isalpha` and its kin are macros that index a table."""
-    machine = call.machine
-    is_pure(call)
-    assert call.result is not None
-    table = machine.load(call.result, machine.pointer)
-    entry = machine.load(table, scalar("u16"))
-    if entry.op == terms.SYMBOL:
-        entry.low = entry.high = _CONTROL_CLASS
-
-
-def swaps_bytes(call: Invocation) -> None:
-    """Any value goes to any value, so untrusted input stays untrusted."""
-    value = call[0]
-    inputs = [s for s in terms.symbols_in(value.symbols) if s.origin == terms.UNTRUSTED]
-    key = call.name, value
-    if value.origin == terms.UNTRUSTED and key not in TABLE.terms:
-        TABLE.terms[key] = call.unknown_result(terms.UNTRUSTED, inputs[0].info)
-    is_pure(call)

@@ -4,7 +4,7 @@ import math
 from typing import Final
 
 from fold.engine import logic, terms
-from fold.engine.library import inputs, memory, text
+from fold.engine.library import inputs, memory, numbers, text
 from fold.engine.library.call import Invocation, Model
 from fold.engine.library.formats import prints, prints_into, scans
 from fold.engine.library.inputs import (
@@ -12,7 +12,6 @@ from fold.engine.library.inputs import (
     ENVIRONMENT,
     NETWORK,
     STREAM,
-    gives_between,
     gives_number,
     gives_string,
     receives,
@@ -20,6 +19,7 @@ from fold.engine.library.inputs import (
     uses_stream,
 )
 from fold.engine.library.memory import DESCRIPTOR, MALLOC, allocates, keeps, releases
+from fold.engine.library.numbers import gives_between
 from fold.engine.library.text import reads, reads_strings, wide, writes
 from fold.engine.state import PathEnded
 
@@ -172,18 +172,18 @@ ROWS: Final[dict[str, tuple[Model, ...]]] = {
     "wcstol wcstoll wcstoul wcstoull wcstod": (wide, inputs.parses_number(end=1)),
     "rand random lrand48 rand_r": (gives_number(CHANCE, 0, _INT_MAX),),
     "arc4random mrand48": (gives_number(CHANCE),),
-    "abs labs llabs imaxabs fabs fabsf fabsl": (inputs.absolute_value,),
-    "sqrt sqrtf sqrtl": (inputs.computes(math.sqrt),),
-    "floor floorf": (inputs.computes(math.floor),),
-    "ceil ceilf": (inputs.computes(math.ceil),),
-    "pow powf": (inputs.computes(math.pow),),
+    "abs labs llabs imaxabs fabs fabsf fabsl": (numbers.absolute_value,),
+    "sqrt sqrtf sqrtl": (numbers.computes(math.sqrt),),
+    "floor floorf": (numbers.computes(math.floor),),
+    "ceil ceilf": (numbers.computes(math.ceil),),
+    "pow powf": (numbers.computes(math.pow),),
     "ntohl ntohs htonl htons bswap16 bswap32 bswap64 __bswap_16 __bswap_32 __bswap_64": (
-        inputs.swaps_bytes,
+        numbers.swaps_bytes,
     ),
     "tolower toupper isalnum isalpha isdigit isxdigit isspace isupper islower isprint ispunct "
-    "isgraph": (inputs.classifies,),
-    "__ctype_b_loc": (inputs.gives_class_table,),
-    "iscntrl __errno_location __ctype_tolower_loc __ctype_toupper_loc": (inputs.is_pure,),
+    "isgraph": (numbers.classifies,),
+    "__ctype_b_loc": (numbers.gives_class_table,),
+    "iscntrl __errno_location __ctype_tolower_loc __ctype_toupper_loc": (numbers.is_pure,),
     "clz ctz popcount ffs": (gives_between(0, 32),),
     "clzl clzll ctzl ctzll popcountl popcountll": (gives_between(0, 64),),
     # Databases

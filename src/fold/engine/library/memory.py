@@ -3,7 +3,7 @@
 from typing import Final
 
 from fold.engine import arithmetic, events, logic, objects, terms
-from fold.engine.contents import Unknown
+from fold.engine.contents import LONGEST_STRING, Unknown
 from fold.engine.library.call import Invocation, Model
 from fold.engine.machine import Survivor
 from fold.engine.objects import MemoryObject
@@ -129,7 +129,7 @@ def allocates_into(index: int, size: int | None = None) -> Model:
         block = new_block(call, MALLOC, None if size is None else _size(call, (size,)))
         unset = terms.symbol(0, machine.objects.highest_address, terms.UNKNOWN)
         machine.store(call[index], machine.pointer, logic.choose(block.created, block.base, unset))
-        success = ZERO if size is not None else terms.symbol(0, 1 << 30, terms.UNKNOWN)
+        success = ZERO if size is not None else terms.symbol(0, LONGEST_STRING, terms.UNKNOWN)
         call.result = logic.choose(block.created, success, constant(-1 if size is None else 12))
 
     return effect

@@ -2,7 +2,7 @@
 
 from fold.engine import arithmetic, events, logic, terms
 from fold.engine.arithmetic import add, plus
-from fold.engine.contents import BYTE, Filled
+from fold.engine.contents import BYTE, LONGEST_STRING, Filled
 from fold.engine.library.call import Invocation, Model
 from fold.engine.terms import TABLE, ZERO, Term, constant
 from fold.ir.types import scalar, unsigned_of_size
@@ -15,13 +15,6 @@ def wide(call: Invocation) -> None:
 def reads_unless_null(call: Invocation) -> None:
     about = call[0], constant(1)
     call.machine.announce(events.ACCESS, about, call.spelling(0), events.PASS, call.name)
-
-
-def returns(index: int) -> Model:
-    def effect(call: Invocation) -> None:
-        call.result = call[index]
-
-    return effect
 
 
 def _count(call: Invocation, index: int) -> Term:
@@ -75,9 +68,7 @@ def writes(index: int, *count: int) -> Model:
             call.touch(index, size, events.WRITE)
             machine.scramble(call[index], size, terms.UNKNOWN)
         elif call[index].high:
-            machine.havoc(
-                [target.object for target in machine.targets(call[index]) if target.object]
-            )
+            machine.havoc(machine.owners(call[index]))
 
     return effect
 
@@ -151,10 +142,9 @@ def _remembered(call: Invocation, count: int) -> tuple[object, Term | None]:
     """Asking the same question of the same memory gives the same answer."""
     machine = call.machine
     memory = [
-        machine.state.contents(target.object)
+        machine.state.contents(owner)
         for argument in call.arguments[:count]
-        for target in (machine.targets(argument) if argument.is_pointer else ())
-        if target.object is not None
+        for owner in (machine.owners(argument) if argument.is_pointer else ())
     ]
     key = call.name, *call.arguments, *memory
     return key, TABLE.terms.get(key)
@@ -190,7 +180,7 @@ def _verdict(call: Invocation, low: int, high: int) -> Term:
 def spans(call: Invocation) -> None:
     length = call.characters_of(call.string(0))
     call.string(1)
-    call.result = _verdict(call, 0, min(length.high, 1 << 30))
+    call.result = _verdict(call, 0, min(length.high, LONGEST_STRING))
     call.machine.assume(logic.at_most(call.result, length))
 
 
@@ -212,7 +202,7 @@ def searches(limit: int | None = None, needle_is_string: bool = False) -> Model:
         if not needle_is_string and limit is None and call[1].low == call[1].high == 0:
             call.result = add(call[0], length)
             return
-        distance = call.bytes_of(_verdict(call, 0, max(min(length.high, 1 << 30), 0)))
+        distance = call.bytes_of(_verdict(call, 0, max(min(length.high, LONGEST_STRING), 0)))
         found = add(call[0], distance)
         if _is_certainly_found(call, needle_is_string):
             call.result = found
@@ -229,7 +219,7 @@ def searches(limit: int | None = None, needle_is_string: bool = False) -> Model:
 def searches_to_the_end(call: Invocation) -> None:
     """`strchrnul`: the character, or else the terminator."""
     length = call.string(0)
-    distance = _verdict(call, 0, min(length.high, 1 << 30))
+    distance = _verdict(call, 0, min(length.high, LONGEST_STRING))
     call.machine.assume(logic.at_most(distance, length))
     call.result = add(call[0], distance)
 

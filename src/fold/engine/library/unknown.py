@@ -22,9 +22,7 @@ def call_unknown(call: Invocation) -> None:
         reached for index in range(len(call.arguments)) for reached in _hand_over(call, index)
     ]
     calls_back = any(
-        target.object is not None and target.object.kind == objects.FUNCTION
-        for pointer in pointers
-        for target in machine.targets(pointer)
+        owner.kind == objects.FUNCTION for pointer in pointers for owner in machine.owners(pointer)
     )
     # How iterators relate to each other and to `empty()` is known to the library, and lost here.
     shapes = [*declaration.parameter_shapes, declaration.result_shape, declaration.owner]
@@ -49,8 +47,8 @@ def call_unknown(call: Invocation) -> None:
 
 def _inspection(call: Invocation, pointers: list[Term]) -> Inspection | None:
     """A validator may be given the input itself, or a string object that points to it."""
-    owners = [target.object for pointer in pointers for target in call.machine.targets(pointer)]
-    held = [h for owner in owners if owner and owner.is_new for h in owner.holds if h.high]
+    owners = [owner for pointer in pointers for owner in call.machine.owners(pointer)]
+    held = [h for owner in owners if owner.is_new for h in owner.holds if h.high]
     return call.inspection(pointers + held[:_MOST_INSPECTED], is_validator=True)
 
 
@@ -60,7 +58,7 @@ def _hand_over(call: Invocation, index: int) -> list[Term]:
     if not argument.is_pointer:
         return []
     access = declaration.access[index : index + 1] or "wr"[declaration.format_argument >= 0]
-    owners = [target.object for target in machine.targets(argument) if target.object]
+    owners = machine.owners(argument)
     for owner in owners:
         _announce_if_released(call, index, owner)
     if not declaration.system or access == "w" or (access == "r" and "::" in declaration.name):

@@ -233,7 +233,7 @@ def _extract(it: Method) -> Term | bool:
 
 
 def _open_file(it: Method) -> bool:
-    it.machine.input_streams.update(t.object for t in it.machine.targets(it.this) if t.object)
+    it.machine.input_streams.update(it.machine.owners(it.this))
     return False  # the rest is as for any constructor
 
 

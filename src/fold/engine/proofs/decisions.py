@@ -180,7 +180,7 @@ def _within(value: Term, bounds: tuple[int, int]) -> Term:
 
 def _is_plain(condition: Term) -> bool:
     """A comparison of sums of symbols, of which intervals have said all that there is to say."""
-    relation = condition.arguments[0] if condition.op == terms.NOT else condition
+    relation = logic.relation_of(condition)
     subject = relation.arguments[0]
     parts = subject.arguments if subject.op == terms.SUM else (subject,)
     return relation.op != terms.ALL and all(part.op == terms.SYMBOL for part in parts)

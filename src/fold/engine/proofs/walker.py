@@ -297,9 +297,7 @@ class Walker:
             self.store(plus(target, offset), width, value, is_aligned=False)
 
     def escape(self, values: list[Term]) -> None:
-        mask = 0
-        for value in values:
-            mask |= value.symbols
+        mask = terms.mask_of(values)
         self.reader.escaped.update([slot for slot in self.slots if slot.symbols & mask])
 
     def scramble(self, given: list[Term], era: object) -> None:

@@ -305,7 +305,7 @@ class Calls(Expressions):
             return CLEAN
         if not is_telling and receiver is None and not any(it.text.isidentifier() for it in given):
             closure.usual_result = CLEAN
-            unknown = Arguments([CLEAN] * len(closure.node.parts[0].parts), {})
+            unknown = Arguments([CLEAN] * len(closure.node.parameters), {})
             closure.usual_result = self._result(self.enter(closure, None, unknown))
             self.is_alive = True
             return closure.usual_result
@@ -343,7 +343,7 @@ class Calls(Expressions):
         outer, self.frame, cleared = self.frame, frame, self.cleared
         self.stack.append(closure.node)
         try:
-            self._bind_parameters(closure.node.parts[0].parts, positional, dict(arguments.named))
+            self._bind_parameters(closure.node.parameters, positional, dict(arguments.named))
             frame.rebound.clear()
             if self.run(closure.node.parts[1]):
                 self.leave(NULL, closure.node)
@@ -406,7 +406,7 @@ class Calls(Expressions):
 
 def _names(closure: Closure, receiver: Value | None) -> list[str]:
     """Of the receiver, and then of the parameters."""
-    names = [parameter.parts[0].text for parameter in closure.node.parts[0].parts]
+    names = [parameter.parts[0].text for parameter in closure.node.parameters]
     if closure.frame.file.language != "python":
         return ["this", *names]
     return names if receiver is not None and names else ["", *names]

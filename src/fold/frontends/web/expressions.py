@@ -7,6 +7,7 @@ from typing import Any, Final
 from msgspec.structs import replace
 
 from fold.frontends.web import guards, library
+from fold.frontends.web.knowledge import DJANGO
 from fold.frontends.web.modules import Modules
 from fold.frontends.web.scopes import Class, Closure, File, Frame, Method, Namespace
 from fold.frontends.web.statements import Statements
@@ -159,7 +160,7 @@ class Expressions(Statements):
             return joined_all(own)
         if key == "default" and not holder.taints:
             return holder
-        if key == REQUEST and holder.classes and self.frame.file.libraries & self.modules.DJANGO:
+        if key == REQUEST and holder.classes and self.frame.file.libraries & DJANGO:
             return Value(path=REQUEST)
         taints = () if key in _NO_TEXT else part_of(holder.taints, key)
         if key in ("name", "stem", "suffix") and holder.path.startswith("pathlib."):
@@ -194,7 +195,7 @@ class Expressions(Statements):
         closure = member.code[0] if member and member.code else None
         if member is None or not isinstance(closure, Closure):
             return member
-        decorators = [it.text for it in closure.node.parts[2].parts]
+        decorators = [it.text for it in closure.node.decorators]
         is_python = closure.frame.file.language == "python"
         if is_python and ("staticmethod" in decorators or (only and only not in decorators)):
             return member

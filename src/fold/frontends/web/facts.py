@@ -47,7 +47,7 @@ def _holdings(block: Node) -> Iterator[tuple[str, list[str]]]:
             yield from _holdings(node)
         elif value.kind == "class":
             members = [it.parts[1] for it in value.parts[1].parts if it.kind == "declare"]
-            hooks = [it.text for it in members if it.kind == "function" and it.parts[2].parts]
+            hooks = [it.text for it in members if it.kind == "function" and it.decorators]
             data = [name for it in members if it.kind != "function" for name in mentions_of(it)]
             yield value.text, [*mentions_of(value.parts[0]), *hooks, *data]
         elif value is not node and value.kind in ("table", "list", "call", "name"):
@@ -86,7 +86,7 @@ def _definition(path: str, function: Node, name: str) -> Definition:
             outline.complexity += _decisions(node)
     parameters = [
         (it.parts[0].text or "…") + "?" * (len(it.parts) > 1 or it.parts[0].kind == "spread")
-        for it in function.parts[0].parts
+        for it in function.parameters
     ]
     return Definition(outline, stable_id(*spelling), mentions_of(function), parameters)
 

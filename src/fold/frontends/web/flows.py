@@ -6,7 +6,7 @@ from typing import Final, NamedTuple, final
 from fold.frontends.web import routes
 from fold.frontends.web.calls import NO_ARGUMENTS, RESPONSE, Calls
 from fold.frontends.web.expressions import REQUEST, OutOfSteps
-from fold.frontends.web.knowledge import Knowledge, Sink, is_named
+from fold.frontends.web.knowledge import DJANGO, FRAMEWORKS, Knowledge, Sink, is_named
 from fold.frontends.web.library import Arguments
 from fold.frontends.web.modules import Modules, Project
 from fold.frontends.web.scopes import Closure, File, Frame, Method
@@ -114,10 +114,10 @@ class _Finder(Calls):
 
     def _follow(self, closure: Closure, route: str | None) -> None:
         node = closure.node
-        parameters = node.parts[0].parts
+        parameters = node.parameters
         receiver = self.usual_instance(closure.owner) if closure.owner else None
         if receiver and self.is_python:
-            is_static = any(it.text == "staticmethod" for it in node.parts[2].parts)
+            is_static = any(it.text == "staticmethod" for it in node.decorators)
             receiver, parameters = (None, parameters) if is_static else (receiver, parameters[1:])
         self.frame = Frame(closure.frame.file, closure.name, closure.frame)
         if self.is_python:
@@ -142,11 +142,9 @@ class _Finder(Calls):
     ) -> tuple[list[Value], bool]:
         """Also whether a string that it returns is sent as a page."""
         libraries = self.frame.file.libraries
-        decorators = list(filter(routes.is_route_decorator, function.parts[2].parts))
+        decorators = list(filter(routes.is_route_decorator, function.decorators))
         patterns = [route] if route is not None else list(map(routes.pattern_of, decorators))
-        is_django = bool(libraries & Modules.DJANGO) or (
-            route is not None and "flask" not in libraries
-        )
+        is_django = bool(libraries & DJANGO) or (route is not None and "flask" not in libraries)
         is_fastapi = any(self._is_fastapi(it) for it in decorators)
         variables = {name: kind for it in patterns for kind, name in _ROUTE_VARIABLE.findall(it)}
         if patterns and not any(mark in it for it in patterns for mark in "<{\0"):
@@ -154,7 +152,7 @@ class _Finder(Calls):
         given = []
         for parameter in parameters:
             name, annotation = parameter.parts[0].text, parameter.text
-            if (_REQUEST_TYPE.fullmatch(annotation) and libraries & routes.FRAMEWORKS) or (
+            if (_REQUEST_TYPE.fullmatch(annotation) and libraries & FRAMEWORKS) or (
                 name == REQUEST and is_django
             ):
                 given.append(Value(path=REQUEST))

@@ -63,9 +63,7 @@ class JavaScriptLowering(Lowering):
             else self.make("text", child, unescaped(self.text(child)))
             for child in syntax.named_children
         ]
-        if all(part.kind == "text" for part in parts):
-            return self.make("text", syntax, "".join(part.text for part in parts))
-        return self.make("concat", syntax, "", parts)
+        return self.template(syntax, parts)
 
     def on_type_assertion(self, syntax: Syntax) -> Node:
         return self.lower(children(syntax)[-1])
@@ -241,7 +239,7 @@ class JavaScriptLowering(Lowering):
                 decorators.append(self.lower(member))
             elif member.type == "method_definition":
                 members.append(self.on_function_declaration(member))
-                members[-1].parts[1].parts[2].parts += decorators
+                members[-1].parts[1].decorators.extend(decorators)
                 decorators = []
             elif member.type.endswith("field_definition"):
                 name = self.field_text(member, "name") or self.field_text(member, "property")

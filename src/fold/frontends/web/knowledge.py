@@ -17,6 +17,8 @@ from fold.model.options import UserModel
 from fold.model.text import decode_text
 
 PACK_VERSION: Final = 1
+DJANGO: Final = frozenset({"django", "rest_framework"})
+FRAMEWORKS: Final = DJANGO | {"flask", "fastapi", "starlette"}
 
 Kind = Literal[
     "sql-injection", "command-injection", "path-traversal", "ssrf", "unsafe-html", "jwt-unsafe"

@@ -29,24 +29,20 @@ from fold.frontends.web.values import (
     with_field,
     with_unknown_member,
 )
+from fold.model.text import words
 
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_VALIDATING: Final = _words("isalnum isalpha isdigit isdecimal isnumeric isidentifier")
-_GIVES_NO_TEXT: Final = _words(
+_VALIDATING: Final = words("isalnum isalpha isdigit isdecimal isnumeric isidentifier")
+_GIVES_NO_TEXT: Final = words(
     "find rfind index rindex count findIndex lastIndexOf charCodeAt codePointAt localeCompare "
     "isspace islower isupper isascii exists is_file is_dir hex hexdigest getTime toFixed"
 )
-_SAME_TEXT: Final = _words(
+_SAME_TEXT: Final = words(
     "strip lstrip rstrip lower upper casefold encode decode copy trim trimStart trimEnd "
     "toLowerCase toUpperCase toString valueOf normalize"
 )
-_KEEPS_DATA: Final = _words("to_dict dict model_dump slice concat sort reverse flat items entries")
-_GETTERS: Final = _words("get getlist getAll get_all pop setdefault")
-_NUMBERS: Final = _words("int float uuid.UUID ipaddress.ip_address")
+_KEEPS_DATA: Final = words("to_dict dict model_dump slice concat sort reverse flat items entries")
+_GETTERS: Final = words("get getlist getAll get_all pop setdefault")
+_NUMBERS: Final = words("int float uuid.UUID ipaddress.ip_address")
 _IS_VALID: Final = re.compile(r"Number\.is\w+|uuid\.validate|validator\.is(?!URL|Length|Empty)\w+")
 _STRICT_SCHEMA: Final = re.compile(
     r"\.(?:number|int|bigint|boolean|enum|nativeEnum|literal|uuid|cuid2?|date|datetime|regex)\(\)"

@@ -73,6 +73,11 @@ class Lowering:
     def field_text(self, syntax: Syntax, name: str) -> str:
         return self.text(syntax.child_by_field_name(name))
 
+    def template(self, at: Syntax, parts: list[Node]) -> Node:
+        if all(part.kind == "text" for part in parts):
+            return self.make("text", at, "".join(part.text for part in parts))
+        return self.make("concat", at, "", parts)
+
     def imported(self, at: Syntax, name: str) -> Node:
         self.imports[name] = None
         return self.make("module", at, name)

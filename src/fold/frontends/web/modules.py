@@ -21,13 +21,10 @@ class Project(Protocol):
 
 @final
 class Modules:
-    DJANGO = frozenset({"django", "rest_framework"})
-
     def __init__(self, project: Project, knowledge: Knowledge) -> None:
         self.knowledge = knowledge
-        self.reads: dict[
-            str, str
-        ] = {}  # path -> its version, or `+` if only its being there counts
+        # Path -> its version, or `+` if only its being there counts.
+        self.reads: dict[str, str] = {}
         self.fixed_sources: frozenset[str] = frozenset()  # that the current route makes constant
         self._project = project
         self._resolver = Resolver(self._exists, self._read)

@@ -6,7 +6,7 @@ import posixpath
 from typing import TYPE_CHECKING, Final
 
 from fold.ir.web import Module
-from fold.model.text import decode_text
+from fold.model.text import decode_lines
 
 if TYPE_CHECKING:
     import tree_sitter
@@ -45,7 +45,7 @@ def _parser(grammar: str) -> "tree_sitter.Parser":
 
 def _parse(path: str, data: bytes) -> tuple[str, bytes, "tree_sitter.Node"]:
     grammar = _GRAMMARS[posixpath.splitext(path)[1]]
-    source = decode_text(data).replace("\r\n", "\n").replace("\r", "\n").encode(errors="replace")
+    source = decode_lines(data).encode(errors="replace")
     return grammar, source, _parser(grammar).parse(source).root_node
 
 

@@ -1,13 +1,13 @@
 """Python's syntax as the common tree."""
 
-from typing import ClassVar, final
+from typing import ClassVar, Final, final
 
 from tree_sitter import Node as Syntax
 
 from fold.frontends.web.lowering import Lowering, children, unescaped
 from fold.ir.web import Node
 
-_OPERATORS = {"and": "&&", "or": "||", "is": "==", "is not": "!="}
+_OPERATORS: Final = {"and": "&&", "or": "||", "is": "==", "is not": "!="}
 
 
 @final
@@ -50,9 +50,7 @@ class PythonLowering(Lowering):
                 parts.append(self.make("text", syntax, text if is_raw else unescaped(text)))
             elif child.type == "interpolation":
                 parts.append(self.field(child, "expression"))
-        if all(part.kind == "text" for part in parts):
-            return self.make("text", syntax, "".join(part.text for part in parts))
-        return self.make("concat", syntax, "", parts)
+        return self.template(syntax, parts)
 
     def on_attribute(self, syntax: Syntax) -> Node:
         return self.fields("member", syntax, "object", text=self.field_text(syntax, "attribute"))
@@ -225,7 +223,7 @@ class PythonLowering(Lowering):
         node = self.field(syntax, "definition")
         if node.kind == "declare":
             decorators = [it for it in children(syntax) if it.type == "decorator"]
-            node.parts[1].parts[2].parts = self.all(decorators)
+            node.parts[1].decorators.extend(self.all(decorators))
         return node
 
     def on_function_definition(self, syntax: Syntax) -> Node:

@@ -6,7 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Final, final
 
+from fold.frontends.web.knowledge import DJANGO
 from fold.frontends.web.testing import mentions_of
+from fold.frontends.web.values import HOLE
 from fold.ir.outline import Spot
 from fold.ir.web import Module, Node, Route, dotted, walk
 from fold.model.text import words_of
@@ -14,7 +16,6 @@ from fold.model.text import words_of
 VERBS: Final = frozenset({"get", "post", "put", "patch", "delete", "head", "options"})
 METHODS: Final = frozenset(verb.upper() for verb in VERBS)
 DJANGO_ROUTES: Final = frozenset({"django.urls.path", "django.urls.re_path"})
-FRAMEWORKS: Final = frozenset({"flask", "django", "rest_framework", "fastapi", "starlette"})
 
 _GUARD: Final = re.compile(
     r"(?:^| )(?:auth|auth[nz]|authed|authenticat\w+|authori[sz]\w+|passport|protect|protected|jwt"
@@ -59,7 +60,7 @@ def is_route_decorator(node: Node) -> bool:
 def pattern_of(call: Node) -> str:
     first = call.parts[1] if len(call.parts) > 1 else call
     first = first.parts[0] if first.kind == "keyword" else first
-    return first.text if first.kind == "text" else "\0"
+    return first.text if first.kind == "text" else HOLE
 
 
 def routes_of(path: str, module: Module) -> list[Route]:
@@ -136,7 +137,7 @@ class _Reader:
             if callee is node or callee.kind != "member" or len(node.parts) < 2:
                 continue
             holder, given, pattern = callee.parts[0], node.parts[1:], pattern_of(node)
-            while holder.kind == "call" and holder.parts[0].kind == "member" and pattern == "\0":
+            while holder.kind == "call" and holder.parts[0].kind == "member" and pattern == HOLE:
                 if holder.parts[0].text == "route":
                     given, pattern = [holder, *given], pattern_of(holder)
                 holder = holder.parts[0].parts[0]
@@ -184,25 +185,25 @@ class _Reader:
                 self._shared[router].append(("", self._guards(value.parts[1:])))
         functions = [it for it in self._nodes if it.kind == "function"]
         for function in functions:
-            for hook in function.parts[2].parts:
+            for hook in function.decorators:
                 if hook.kind == "member" and hook.text == "before_request":
-                    guards = self._guards(function.parts[2].parts, function)
+                    guards = self._guards(function.decorators, function)
                     guards += filter(is_guard, [function.text])
                     self._shared[dotted(hook.parts[0])].append(("", guards))
         for function in functions:
             yield from self._decorated(function)
-        is_django = any(it.startswith(("django", "rest_framework")) for it in self._module.imports)
+        is_django = any(it.startswith(tuple(DJANGO)) for it in self._module.imports)
         if is_django and "views" in posixpath.splitext(self._path)[0].split("/")[-2:]:
             yield from self._django_views()
 
     def _decorated(self, function: Node) -> Iterator[Route]:
-        decorators = function.parts[2].parts
+        decorators = function.decorators
         for position, decorator in enumerate(decorators):
             if not is_route_decorator(decorator):
                 continue
             # A decorator above the route wraps a function that is already registered.
             wrappers = [*decorator.parts[2:], *decorators[position + 1 :]]
-            for parameter in function.parts[0].parts:
+            for parameter in function.parameters:
                 wrappers += [*parameter.parts[1:], Node("name", parameter.text, [], 0, 0)]
             wrappers = [it for it in wrappers if not is_route_decorator(it)]
             callee = decorator.parts[0]
@@ -210,14 +211,14 @@ class _Reader:
             for method in sorted(listed) or [
                 callee.text.upper() if callee.text in VERBS else "GET"
             ]:
-                key = method, pattern_of(decorator).replace("\0", "?"), dotted(callee.parts[0])
+                key = method, pattern_of(decorator).replace(HOLE, "?"), dotted(callee.parts[0])
                 yield self._route(decorator, function.text, key, wrappers, function)
 
     def _django_views(self) -> Iterator[Route]:
         for statement in self._module.body.parts:
             view = statement.parts[1] if statement.kind == "declare" else statement
             if view.kind == "function" and not view.text.startswith("_"):
-                parameters, wrappers = view.parts[0].parts, view.parts[2].parts
+                parameters, wrappers = view.parameters, view.decorators
                 is_called = any(
                     it.kind == "call" and it.parts[0].text == view.text for it in self._nodes
                 )
@@ -234,7 +235,7 @@ class _Reader:
 
 def _outside_functions(node: Node) -> Iterator[Node]:
     yield node
-    for part in node.parts if node.kind != "function" else node.parts[2].parts:
+    for part in node.parts if node.kind != "function" else node.decorators:
         yield from _outside_functions(part)
 
 

@@ -67,7 +67,7 @@ class _Reader:
         for node in self._nodes:
             if self._is_python and node.kind == "function" and node.text.startswith("test"):
                 if not any(
-                    "fixture" in dotted(it) or "skip" in dotted(it) for it in node.parts[2].parts
+                    "fixture" in dotted(it) or "skip" in dotted(it) for it in node.decorators
                 ):
                     yield self._case(node, node.text, node)
             elif not self._is_python and _SCRIPT_TEST.fullmatch(_callee(node)):

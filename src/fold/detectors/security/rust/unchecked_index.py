@@ -1,13 +1,11 @@
 from fold.detectors.base import quoted
-from fold.detectors.ranges import cause_of, is_positive
+from fold.detectors.ranges import LimitTests, cause_of
 from fold.detectors.unsafe_bounds import BoundWatcher, excess_of
-from fold.engine import events, logic, terms
+from fold.engine import events, logic
 from fold.engine.events import Event
 from fold.engine.policy import Verdict
 from fold.engine.reporting import Reporter
 from fold.engine.rewriting import evaluate
-from fold.engine.sites import Origin
-from fold.engine.terms import Term
 
 
 class UncheckedIndex(BoundWatcher):
@@ -30,12 +28,10 @@ class UncheckedIndex(BoundWatcher):
 
     def __init__(self, reporter: Reporter) -> None:
         super().__init__(reporter)
-        self._tests: dict[Term, Origin] = {}
+        self._limits = LimitTests(reporter)
 
     def on_test(self, event: Event) -> None:
-        relation = _relation(event.terms[2])
-        if relation.op == terms.AT_MOST:
-            self._tests[relation] = self.machine.origin("this test admits one too many")
+        self._limits.note(event)
 
     def on_bound(self, event: Event) -> None:
         if event.detail == events.INVALID or not self.reporter.is_open(self.name):
@@ -45,7 +41,7 @@ class UncheckedIndex(BoundWatcher):
         if event.detail == events.UNBOUNDED:
             verdict = verdict if verdict and verdict.ground == "untrusted-input" else None
         else:
-            verdict = verdict or self._off_by_one(excess_of(event))
+            verdict = verdict or self._limits.off_by_one(excess_of(event), 1)
         if verdict is None and event.detail != events.PANICS:
             breach = self.breach(event)
             verdict = breach.verdict if breach else None
@@ -58,19 +54,6 @@ class UncheckedIndex(BoundWatcher):
             self.reporter.report(
                 self.name, message, verdict, event.name, cause_of(verdict), precondition=needed
             )
-
-    def _off_by_one(self, excess: Term) -> Verdict | None:
-        if not self._tests or self.machine.bounds(excess)[1] != 1:
-            return None
-        admitted = logic.at_most(excess, terms.ONE)
-        test = self._tests.get(_relation(admitted))
-        if test is None or admitted not in self.machine.state.path.literals():
-            return None
-        return self.policy.contradiction(is_positive(excess), test)
-
-
-def _relation(condition: Term) -> Term:
-    return condition.arguments[0] if condition.op == terms.NOT else condition
 
 
 def _message(event: Event, verdict: Verdict) -> str:

@@ -84,8 +84,7 @@ class UnsafeApi(BoundWatcher):
 
     def on_access(self, event: Event) -> None:
         if event.detail == events.READ and not event.callee:
-            owners = [target.object for target in self.machine.targets(event.terms[0])]
-            self._check_exposed([owner for owner in owners if owner], "one of them is read")
+            self._check_exposed(self.machine.owners(event.terms[0]), "one of them is read")
 
     def _check_exposed(self, buffers: list[MemoryObject], then: str) -> None:
         for buffer in buffers:

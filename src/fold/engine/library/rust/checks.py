@@ -101,7 +101,7 @@ def _close_window(call: Invocation) -> None:
 def _reinterpret(call: Invocation) -> None:
     """(pointer, whether both types are numbers): the elements are now read as another type."""
     machine = call.machine
-    owners = [target.object for target in machine.targets(call[0]) if target.object is not None]
+    owners = machine.owners(call[0])
     if not machine.untrusted_input(call[0], ONE):
         machine.havoc([owner for owner in owners if owner.is_new])
     if not call[1].low:

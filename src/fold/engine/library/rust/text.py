@@ -7,7 +7,7 @@ reached from it. That fits any nesting of `Result`, `Vec`, iterator and `String`
 from typing import Final
 
 from fold.engine import events, logic, terms
-from fold.engine.contents import Unknown, fresh
+from fold.engine.contents import LONGEST_STRING, Unknown, fresh
 from fold.engine.library import inputs
 from fold.engine.library.call import Invocation, Model
 from fold.engine.library.rust.values import (
@@ -88,10 +88,12 @@ def holding(machine: Machine, taint: Taint, shortest: int = -1) -> Term:
     for source, condition in taint.items():
         holder = _holder(machine, source)
         if shortest > 0:
-            length = terms.symbol(shortest, 1 << 30, terms.UNTRUSTED, source)
+            length = terms.symbol(shortest, LONGEST_STRING, terms.UNTRUSTED, source)
             write(machine, holder, rust.LENGTH, USIZE, length)
         elif shortest < 0:
-            write(machine, holder, rust.LENGTH, USIZE, terms.symbol(0, 1 << 30, terms.UNKNOWN))
+            write(
+                machine, holder, rust.LENGTH, USIZE, terms.symbol(0, LONGEST_STRING, terms.UNKNOWN)
+            )
         value = logic.choose(condition, holder, value)
     return value
 

@@ -4,7 +4,7 @@ from typing import Final
 
 from fold.engine import logic, objects, terms
 from fold.engine.arithmetic import plus
-from fold.engine.contents import Cell, Cells, Loaded, Unknown, fresh
+from fold.engine.contents import LONGEST_STRING, Cell, Cells, Loaded, Unknown, fresh
 from fold.engine.library.call import Invocation, Model
 from fold.engine.machine import Machine
 from fold.engine.objects import MemoryObject
@@ -16,7 +16,6 @@ POINTER: Final = scalar(rust.POINTER)
 USIZE: Final = scalar(rust.USIZE)
 TAG: Final = scalar(rust.TAG_TYPE)
 LONGEST: Final = 1 << 47  # no slice is longer than the address space
-_LONGEST_INPUT: Final = 1 << 30
 
 
 def new_object(machine: Machine, cells: dict[int, Cell], message: str = "") -> MemoryObject:
@@ -52,10 +51,10 @@ def count_in(machine: Machine, record: Term, offset: int, name: str = "") -> Ter
     """A length or a capacity."""
     count = read(machine, record, offset, USIZE)
     if count.op == terms.SYMBOL and count.high > LONGEST:
-        count.high = _LONGEST_INPUT if count.origin == terms.UNTRUSTED else LONGEST
+        count.high = LONGEST_STRING if count.origin == terms.UNTRUSTED else LONGEST
         count.name = count.name or name
     elif count.high > LONGEST:
-        machine.assume(logic.at_most(count, constant(_LONGEST_INPUT)))
+        machine.assume(logic.at_most(count, constant(LONGEST_STRING)))
     return count
 
 
