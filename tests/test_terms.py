@@ -176,14 +176,28 @@ def test_solver_agrees_with_z3_on_the_unfolded_formula(tree):
     condition, formula = world.term(tree), world.formula(tree)
     solver = Solver(5000)
     answers = [solver.solve([condition]), solver._check(ExactScript(), [condition])]
-    approximate = solver._check(LinearScript(), [condition])
+    approximations = [solver._check(LinearScript(it), [condition]) for it in (False, True)]
     solver.close()
     is_possible = world.is_possible(formula)
-    assert not (approximate.impossible and is_possible)
+    assert not (is_possible and any(it.impossible for it in approximations))
     for answer in answers:
         assert answer.impossible != is_possible
         if is_possible:
             assert world.at(formula, [evaluate(symbol, answer.model) for symbol in world.symbols])
+
+
+@seeded
+@given(st.integers(-300, 300), st.integers(0, 6), st.integers(1, 4))
+def test_a_run_of_bits_is_read_without_bit_vectors(value, start, length):
+    terms.start_afresh()
+    symbol, mask = terms.symbol(-300, 300, terms.PARAMETER), ((1 << length) - 1) << start
+    masked = arithmetic.operate(terms.BIT_AND, symbol, terms.constant(mask))
+    solver = Solver(5000)
+    differs = logic.negate(logic.equal(masked, terms.constant(value & mask)))
+    answer = solver.solve([logic.equal(symbol, terms.constant(value)), differs])
+    solver.close()
+    assert answer.impossible
+    assert not solver.counts["bit_level"]
 
 
 @seeded

@@ -87,6 +87,10 @@ class Script:
         raise NotImplementedError
 
 
+def _is_run_of_bits(mask: Term) -> bool:
+    return 0 < mask.low == mask.high and not (mask.low + (mask.low & -mask.low)) & mask.low
+
+
 def _integer(value: int) -> str:
     return str(value) if value >= 0 else f"(- {-value})"
 
@@ -96,6 +100,11 @@ class LinearScript(Script):
     """What is not linear may be anything in its interval, so only "unsat" is final."""
 
     logic: ClassVar[str] = "QF_LIA"
+
+    def __init__(self, spells_masks: bool = False) -> None:
+        super().__init__()
+        self.has_masks = False
+        self._spells_masks = spells_masks  # as remainders, which cost the solver more
 
     def integer(self, term: Term) -> str:
         if term.low == term.high:
@@ -143,6 +152,11 @@ class LinearScript(Script):
             operator = "div" if term.op == terms.DIVIDE else "mod"
             plain, mirrored = f"({operator} {value} {by})", f"(- ({operator} (- {value}) {by}))"
             return plain if arguments[0].low >= 0 else f"(ite (< {value} 0) {mirrored} {plain})"
+        if term.op == terms.BIT_AND and _is_run_of_bits(arguments[1]):
+            self.has_masks = True
+            if self._spells_masks:
+                value, mask = self.integer(arguments[0]), arguments[1].low
+                return f"(- (mod {value} {1 << mask.bit_length()}) (mod {value} {mask & -mask}))"
         return None
 
 

@@ -104,17 +104,27 @@ class Solver:
         """Linear arithmetic settles most questions, far faster than bits do."""
         self.counts["queries"] += 1
         script = LinearScript()
-        answer = self._check(script, conditions)
-        model = answer.model
-        if model is not None and not all(evaluate(condition, model) for condition in conditions):
-            model = _nudged(model, script, conditions)
-            self.counts["bit_level"] += model is None
-            answer = self._check(ExactScript(), conditions) if model is None else Answer(model)
+        answer = self._approximate(script, conditions)
+        if answer is None and script.has_masks:
+            answer = self._approximate(LinearScript(spells_masks=True), conditions)
+            answer = None if answer == Answer() else answer
+        if answer is None:
+            self.counts["bit_level"] += 1
+            answer = self._check(ExactScript(), conditions)
         if answer.model is not None:
             self._models = [answer.model, *self._models[: _REMEMBERED_MODELS - 1]]
         outcome = "unsat" if answer.impossible else "unknown" if answer.model is None else "sat"
         self.counts[outcome] += 1
         return answer
+
+    def _approximate(self, script: LinearScript, conditions: list[Term]) -> Answer | None:
+        """None if its solution does not hold up."""
+        answer = self._check(script, conditions)
+        model = answer.model
+        if model is None or all(evaluate(condition, model) for condition in conditions):
+            return answer
+        model = _nudged(model, script, conditions)
+        return None if model is None else Answer(model)
 
     def _run(self, logic: str, commands: str) -> str:
         z3 = _library()
