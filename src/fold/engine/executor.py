@@ -271,7 +271,7 @@ class Executor:
             value = floats.to_integer(value, machine.bounds(value), after)
         elif after.is_float:
             value = floats.from_integer(machine.settled(value), after)
-        elif value.is_pointer and value.high:
+        elif value.is_pointer and value.high and not _is_distance(value):
             if after.bits < before.bits and before.is_pointer:
                 machine.escape(value)
                 value = arithmetic.wrap(value, after)
@@ -279,7 +279,8 @@ class Executor:
             wrapped = machine.wrap(value, after)
             if wrapped is not value and step.implicit and after.bits < before.bits:
                 machine.announce(events.NARROW, (value,), self.active.name(step.source), step.type)
-            value = constant(value.low) if value.is_pointer and not after.is_pointer else wrapped
+            is_null = value.is_pointer and value.low == value.high == 0
+            value = ZERO if is_null and not after.is_pointer else wrapped
         registers[step.dest] = value
 
     def _offset(self, step: ir.Offset) -> None:
@@ -493,6 +494,12 @@ def _without_garbage(term: Term, done: dict[Term, Term | None]) -> Term | None:
 
 def _ignore(_: ir.Call) -> None:
     pass
+
+
+def _is_distance(term: Term) -> bool:
+    """Between two pointers. It may be negative, and so wraps like any number."""
+    parts = zip(term.arguments, term.coefficients, strict=False)
+    return term.op == terms.SUM and not sum(factor for atom, factor in parts if atom.is_pointer)
 
 
 def _tests_alignment(operator: str, pointer: Term, mask: Term) -> bool:

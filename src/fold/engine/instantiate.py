@@ -116,7 +116,10 @@ class Instance:
             obligation.kind, about, obligation.name, obligation.detail, obligation.callee
         )
         machine.state.path, machine.call_path, machine.inner = before, outer, ()
-        if obligation.kind == events.ACCESS and about[0].leaves & terms.NULL_LEAF and about[1].low:
+        may_be_null = about[0].leaves & terms.NULL_LEAF or (
+            is_plain and about[0].op == terms.SYMBOL
+        )
+        if obligation.kind == events.ACCESS and may_be_null and about[1].low:
             is_object = logic.truth(machine.without_offset(about[0]))
             machine.assume(logic.either(logic.negate(self.term(obligation.guard)), is_object))
 

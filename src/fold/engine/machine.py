@@ -305,18 +305,18 @@ class Machine:
                     is_end = logic.equal(offset, end_of_string(contents, ZERO, 1))
                     terminated = logic.either(logic.negate(is_end), logic.is_zero(found))
                     self.assumptions.append((self.state.path, terminated))
-                if found.leaves & terms.UNDEFINED_LEAF and offset.op == CONSTANT and owner.extent:
-                    self._presume_room(condition, owner.extent, offset.value + kind.size)
+                if found.leaves & terms.UNDEFINED_LEAF and owner.extent:
+                    self._presume_room(condition, owner.extent, plus(offset, kind.size))
                 value = found if value is None else logic.choose(condition, found, value)
         if value is None:
             return fresh(kind, terms.UNKNOWN)
         value = self.state.path.simplify(value)
         return fresh(kind, terms.IMPRECISE) if self.turn and self._was_unlinked(value) else value
 
-    def _presume_room(self, reached: Term, extent: Term, size: int) -> None:
-        """What lies past the end of a block, if its opaque count is 0, is not uninitialized."""
-        if extent.is_veiled:
-            fits = logic.either(logic.negate(reached), logic.at_most(constant(size), extent))
+    def _presume_room(self, reached: Term, extent: Term, end: Term) -> None:
+        """What lies past the end of a block is out of bounds, and not uninitialized."""
+        if extent.is_veiled or end.op != CONSTANT:
+            fits = logic.either(logic.negate(reached), logic.at_most(end, extent))
             self.assumptions.append((self.state.path, fits))
 
     def _relate_to_input(self, value: Term, contents: Contents, offset: Term, kind: Scalar) -> None:

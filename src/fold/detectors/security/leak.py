@@ -107,7 +107,9 @@ class Leak(Detector):
         machine = self.machine
         held = _Reach(machine, results).held
         lost: list[MemoryObject] = []
-        for block in machine.objects.allocations:
+        blocks = machine.objects.allocations
+        inner = set(machine.reachable(it for block in blocks for it in block.holds))
+        for block in sorted(blocks, key=inner.__contains__):
             if block.origin is None or self.reporter.is_settled(self.name, _allocation_site(block)):
                 continue
             if self._is_inside(block, lost):
