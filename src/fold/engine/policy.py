@@ -191,18 +191,20 @@ class Policy:
         path = machine.state.path
         is_certain = path.decide(condition) is True
         condition = condition if is_certain else certainly(condition)
-        witness = condition
-        if source.site.inner or not (is_certain or source.failure):
-            # What was dropped or widened may be how the program tells this case from the others.
-            related = [it for it in path.literals() if it.symbols & condition.symbols]
-            guard = logic.all_of([path.guard_seen_from(source.path), *related])
-            witness = logic.both(condition, certainly(guard))
         failure = failure_behind(source, machine.failures) if is_result else ""
         is_answer = is_result and source.is_from_callee and not failure
         is_expected = is_answer and source.maker in machine.program.usually_tested
         origins = _FREE if is_answer else self.free_origins
         if is_answer and not is_expected and not condition.origin & origins and not is_certain:
             return None
+        if path.decide(condition) is False:
+            return None
+        witness = condition
+        if source.site.inner or not (is_certain or source.failure):
+            # What was dropped or widened may be how the program tells this case from the others.
+            related = [it for it in path.literals() if it.symbols & condition.symbols]
+            guard = logic.all_of([path.guard_seen_from(source.path), *related])
+            witness = logic.both(condition, certainly(guard))
         model = self.feasible(witness)
         if model is None or (is_result and not failure and self._is_for_later_turns(source)):
             return None

@@ -111,23 +111,27 @@ def under_model(term: Term, model: Model) -> Term:
     return rewrite(term, taken)
 
 
-def certainly(condition: Term, holds: bool = True, done: dict[object, Term] | None = None) -> Term:
-    """A condition without imprecise values that makes `condition` `holds`, whatever they are."""
+def certainly(condition: Term) -> Term:
+    """A condition without imprecise values that makes `condition` hold, whatever they are."""
+    return _certainly(condition, True, len(terms.TABLE.certain) + _MOST_UNFOLDED)
+
+
+def _certainly(condition: Term, holds: bool, limit: int) -> Term:
     if not condition.origin & terms.IMPRECISE:
         return condition if holds else logic.negate(condition)
-    done = {} if done is None else done
-    if (condition, holds) not in done:
-        done[condition, holds] = terms.FALSE
-        if len(done) < _MOST_UNFOLDED:
-            done[condition, holds] = _certainly(condition, holds, done)
-    return done[condition, holds]
+    done, key = terms.TABLE.certain, (condition, holds)
+    if key not in done:
+        done[key] = terms.FALSE
+        if len(done) < limit:
+            done[key] = _unfolded(condition, holds, limit)
+    return done[key]
 
 
-def _certainly(condition: Term, holds: bool, done: dict[object, Term]) -> Term:
+def _unfolded(condition: Term, holds: bool, limit: int) -> Term:
     if condition.op == terms.NOT:
-        return certainly(condition.arguments[0], not holds, done)
+        return _certainly(condition.arguments[0], not holds, limit)
     if condition.op == terms.ALL:
-        parts = [certainly(part, holds, done) for part in condition.arguments]
+        parts = [_certainly(part, holds, limit) for part in condition.arguments]
         return logic.all_of(parts) if holds else logic.any_of(parts)
     subject = condition.arguments[0]
     if subject.op != terms.CHOICE:
@@ -135,8 +139,8 @@ def _certainly(condition: Term, holds: bool, done: dict[object, Term]) -> Term:
     selector, *arms = subject.arguments
     return logic.any_of(
         logic.both(
-            certainly(selector, side, done),
-            certainly(build(condition.op, [arm], condition.value, ()), holds, done),
+            _certainly(selector, side, limit),
+            _certainly(build(condition.op, [arm], condition.value, ()), holds, limit),
         )
         for side, arm in zip((True, False), arms, strict=True)
     )

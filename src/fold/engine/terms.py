@@ -142,6 +142,7 @@ class Table:
         self.terms: dict[object, Term] = {}
         self.constants: dict[int, Term] = {}
         self.symbols: list[Term] = []
+        self.certain: dict[tuple[Term, bool], Term] = {}  # what `certainly` has worked out
 
 
 TABLE: Final = Table()
@@ -174,6 +175,7 @@ def start_afresh() -> None:
     TABLE.terms = {}
     TABLE.constants = {0: ZERO, 1: ONE}
     TABLE.symbols = []
+    TABLE.certain = {}
 
 
 def symbol(low: int, high: int, origin: int, info: object = None, name: str = "") -> Term:
