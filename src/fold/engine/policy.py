@@ -206,7 +206,7 @@ class Policy:
             guard = logic.all_of([path.guard_seen_from(source.path), *related])
             witness = logic.both(condition, certainly(guard))
         model = self.feasible(witness)
-        if model is None or (is_result and not failure and self._is_for_later_turns(source)):
+        if model is None or (is_result and not failure and self._is_for_later_turns()):
             return None
         if failure and (
             not self._was_noticed(condition) or self._callee_agrees(condition, model, source)
@@ -224,18 +224,17 @@ class Policy:
         ground = "fallible-call" if is_expected else "program-made"
         return self._verdict(ground, condition, model, source)._replace(is_proved=False)
 
-    def _is_for_later_turns(self, source: Origin) -> bool:
-        """In `if (!is_first) previous->next = …`, an opaque test may know the first turn.
+    def _is_for_later_turns(self) -> bool:
+        """In `if (!is_first) previous->next = …`, a value that was lost may know the first turn.
 
-        A value that stays as it is meets the same use again in the symbolic turn.
+        A null that stays as it is meets the same use again in the symbolic turn.
         """
         machine, path = self.machine, self.machine.state.path
         return any(
-            literal.origin & (OPAQUE if source.turn < turn else IMPRECISE)
-            for turn, start in machine.running_turns.items()
+            literal.origin & IMPRECISE and literal not in machine.loop_tests
+            for start in machine.running_turns.values()
             if start is not None
             for literal in path.literals(path.fork_from(start))
-            if literal not in machine.loop_tests
         )
 
     def _is_lone_decision(self, condition: Term, source: Origin, model: Model) -> bool:
