@@ -445,6 +445,12 @@ def test_gaps_in_untouched_files_are_shown(repo):
     assert shown_in_reports(review, "huge.c")
 
 
+def test_untouched_files_outside_the_build_are_not_listed(repo):
+    entry = {"directory": str(repo.root), "file": "a.c", "arguments": ["cc", "-c", "a.c"]}
+    before = {"a.c": HALF, "demo.c": HALF, "compile_commands.json": json.dumps([entry])}
+    assert repo.after(before, {"a.c": HALF.replace("2", "3")}).coverage.left_out == []
+
+
 def test_headers_beyond_the_limit_are_counted_and_included_ones_come_first(repo, monkeypatch):
     monkeypatch.setattr(exported, "_MOST_BORROWED", 2)
     source = '#include "out/z/built.h"\n' + HALF
@@ -506,12 +512,20 @@ ADMIN, GUEST = {"name": "ann", "role": "admin"}, {"name": "bob", "role": "guest"
         ),
         ("config/roles.json", {"guest": ["read"]}, {"guest": ["*"]}, "high"),
         ("roles.json", {"guest": {"label": "Guest"}}, {"guest": {"label": "Visitor"}}, "low"),
+        ("messages/de.json", {}, {"menu": {"roles": "Rollen"}}, "low"),
+        ("plans.json", {"roles": ["Guest"]}, {"roles": ["Administrator"]}, "high"),
+        ("files.json", {"permissions": "0600"}, {"permissions": "0644"}, "low"),
         ("chat.json", [{"role": "user"}], [{"role": "assistant"}], "low"),
         ("tests/users.json", [GUEST], [GUEST | {"role": "admin"}], "low"),
     ],
 )
 def test_data_that_grants_rights_is_authorization(repo, path, old, new, level):
     assert repo.after({path: json.dumps(old)}, {path: json.dumps(new)}).level == level
+
+
+def test_data_that_does_not_parse_loses_no_rights(repo):
+    text = json.dumps([ADMIN])
+    assert kinds(repo.after({"users.json": text}, {"users.json": f"// All.\n[{text}]"})) == ["data"]
 
 
 @pytest.mark.parametrize(

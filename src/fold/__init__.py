@@ -11,14 +11,15 @@ if TYPE_CHECKING:
 
 def _from_api(name: str) -> object:
     """The analysis is imported on first use, which keeps `fold --version` quick."""
-    from importlib import import_module
+    if name == "__all__" or not name.startswith("_"):  # tools probe for such as `__wrapped__`
+        from importlib import import_module
 
-    api = import_module("fold.api")
-    if name == "__all__":
-        return [*api.__all__, "__version__"]
-    if name not in api.__all__:
-        raise AttributeError(f"module 'fold' has no attribute {name!r}")
-    return getattr(api, name)
+        api = import_module("fold.api")
+        if name == "__all__":
+            return [*api.__all__, "__version__"]
+        if name in api.__all__:
+            return getattr(api, name)
+    raise AttributeError(f"module 'fold' has no attribute {name!r}")
 
 
 if not TYPE_CHECKING:  # or a type checker would accept every name

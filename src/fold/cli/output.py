@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from fold.model.errors import FoldError
-from fold.model.paths import HEADER_SUFFIXES, SOURCE_SUFFIXES
+from fold.model.paths import C_FAMILY_SUFFIXES
 from fold.model.progress import no_progress
 from fold.pipeline.writing import replace_file
 from fold.report.wording import printable
@@ -26,7 +26,7 @@ def check_writable(path: Path | None) -> None:
     """Before the work, so that a mistyped folder does not lose it."""
     if path is not None and (path.is_dir() or not path.absolute().parent.is_dir()):
         raise FoldError(f"cannot write {path}; name a file in a folder that exists")
-    if path is not None and path.suffix in SOURCE_SUFFIXES | HEADER_SUFFIXES and path.exists():
+    if path is not None and path.suffix in C_FAMILY_SUFFIXES and path.exists():
         raise FoldError(f"{path} is a source file, and would be overwritten; name another file")
 
 

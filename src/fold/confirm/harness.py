@@ -6,7 +6,7 @@ from typing import Final, final
 from fold.confirm import predicates
 from fold.confirm.model import HarnessPlan, Slot, Target, Unsupported
 from fold.confirm.predicates import Predicate
-from fold.confirm.project import Project, linker_name
+from fold.confirm.project import Project, plain_symbol
 from fold.confirm.seeds import RANDOM_NUMBERS
 from fold.confirm.values import Trust, Values, declared
 from fold.frontends.clang.signatures import Declarations, Shape, Signature
@@ -74,7 +74,7 @@ class Harness:
         self._values = Values(declarations.is_cxx, predicate, trust, used, self._function_pointer)
 
     def write(self, target: Target, sink: str, uses_result: bool) -> str:
-        signature = self._declarations.find(linker_name(self._entry.symbol), or_instance=True)
+        signature = self._declarations.find(plain_symbol(self._entry.symbol), or_instance=True)
         if signature is None or "(lambda)" in self._entry.name:
             raise Unsupported(f"a harness cannot call `{self._entry.name}`")
         if not _INCLUDABLE.fullmatch(self.plan.unit.path):
@@ -328,11 +328,11 @@ class Harness:
             strings = [c.data for c in function.body.constants if type(c) is ir.StringAddress]
             self.literals += [data.rstrip(b"\0") for data in strings]
         for variable in self._variables():
-            home = project.variable_homes.get(linker_name(variable.symbol))
+            home = project.variable_homes.get(plain_symbol(variable.symbol))
             if home is not None:
                 paths.add(home)
             elif not variable.defined:
-                self.plan.undefined_variables.append(linker_name(variable.symbol))
+                self.plan.undefined_variables.append(plain_symbol(variable.symbol))
         self.plan.other_units = [project.units[path] for path in sorted(paths - {own})]
 
 

@@ -22,7 +22,7 @@ from fold.pipeline.run import Run
 _OF_THE_SCAN: Final[tuple[str, ...]] = ("models", "vendored", "per_query_ms")
 
 
-def linker_name(symbol: str) -> str:
+def plain_symbol(symbol: str) -> str:
     return symbol.partition("@")[0]
 
 

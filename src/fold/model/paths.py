@@ -13,6 +13,7 @@ CXX_SUFFIXES: Final = words(".cc .cpp .cxx .c++ .cp .C .CPP")
 CXX_HEADER_SUFFIXES: Final = words(".hh .hpp .hxx .h++ .ipp")
 SOURCE_SUFFIXES: Final = C_SUFFIXES | CXX_SUFFIXES
 HEADER_SUFFIXES: Final = CXX_HEADER_SUFFIXES | {".h", ".inl"}
+C_FAMILY_SUFFIXES: Final = SOURCE_SUFFIXES | HEADER_SUFFIXES
 _TEST: Final = re.compile(
     r"(?:^|/)(?:tests?|testes|testing|unit_?tests?|specs?|__tests__|__mocks__|e2e|cypress|testdata"
     r"|fixtures|benches)/"

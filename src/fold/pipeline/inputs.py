@@ -4,7 +4,7 @@ import functools
 import itertools
 import os
 from pathlib import Path
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from msgspec.structs import replace
 
@@ -12,12 +12,19 @@ from fold.frontends.clang.parsing import is_cxx
 from fold.model.errors import FoldError
 from fold.model.finding import CompileUnit, Gap
 from fold.model.options import ScanOptions
-from fold.model.paths import HEADER_SUFFIXES, SOURCE_SUFFIXES, is_header, is_source
+from fold.model.paths import (
+    C_FAMILY_SUFFIXES,
+    is_header,
+    is_source,
+)
 from fold.pipeline.database import DATABASE_NAME, find_database, read_database
 from fold.pipeline.flags import with_paths
 from fold.pipeline.selection import is_selected, nothing_selected
 from fold.pipeline.sources import shown_path
-from fold.pipeline.tree import Tree, is_vendored, looks_like_cxx
+from fold.pipeline.tree import VENDORED_OR_BUILT, Tree, is_vendored, looks_like_cxx
+
+_VENDORED: Final = "vendored"
+_NOT_COMPILED: Final = f"not in {DATABASE_NAME}"
 
 
 class Inputs(NamedTuple):
@@ -51,13 +58,18 @@ def collect_inputs(options: ScanOptions) -> Inputs:
             left_out.append(Gap(shown_path(path), "it does not exist; the build may generate it"))
             del unique[path]
     if not unique and left_out:
-        remedy = "name its folder" if left_out[0].reason == "vendored" else "check --compile-db"
+        remedy = "name its folder" if left_out[0].reason == _VENDORED else "check --compile-db"
         raise FoldError(
             f"every file is left out: {left_out[0].path}: {left_out[0].reason}; {remedy}"
         )
     chosen = _selected([_for_its_language(unique[path]) for path in sorted(unique)], options)
     left_out = [gap for gap in left_out if is_selected(gap.path, options)]
     return Inputs(chosen, root, left_out, list(map(str, databases)))
+
+
+def is_unbuilt(gap: Gap) -> bool:
+    """The file was left out since it is no part of the project's own build."""
+    return gap.reason in (_VENDORED, VENDORED_OR_BUILT, _NOT_COMPILED)
 
 
 def _given_database(options: ScanOptions, paths: list[Path]) -> Path | None:
@@ -74,7 +86,7 @@ def _without_vendored(
     units: list[CompileUnit], root: str, left_out: list[Gap]
 ) -> list[CompileUnit]:
     vendored = {unit.path for unit in units if is_vendored(unit.path, root)}
-    left_out += [Gap(shown_path(path), "vendored") for path in sorted(vendored)]
+    left_out += [Gap(shown_path(path), _VENDORED) for path in sorted(vendored)]
     return [unit for unit in units if unit.path not in vendored]
 
 
@@ -100,7 +112,7 @@ class _Finder:
 
     def units_of(self, path: Path) -> list[CompileUnit]:
         if not path.is_dir():
-            if path.suffix not in SOURCE_SUFFIXES | HEADER_SUFFIXES and not self._has_language:
+            if path.suffix not in C_FAMILY_SUFFIXES and not self._has_language:
                 raise FoldError(f"{path.name} is not a C or C++ file; if it is, add `-- -x c`")
             known = [u for u in self._entries(path.parent) if _resolved(u.path) == path.resolve()]
             return known or [self._inferred(str(path))]
@@ -109,7 +121,7 @@ class _Finder:
         if known:
             compiled = {_resolved(unit.path) for unit in known}
             self._left_out += [
-                Gap(shown_path(source), f"not in {DATABASE_NAME}")
+                Gap(shown_path(source), _NOT_COMPILED)
                 for source in tree.sources
                 if is_source(source) and _resolved(source) not in compiled
             ]

@@ -19,6 +19,7 @@ VENDORED: Final = words(
     "third_party third-party thirdparty 3rdparty 3rd_party vendor vendored external extern deps "
     "_deps subprojects node_modules vcpkg_installed site-packages"
 )
+VENDORED_OR_BUILT: Final = "vendored or build output"  # why a file is left out
 _BUILD_OUTPUT: Final = re.compile(
     r"build|builddir|_build|out|dist|CMakeFiles|cmake-build-.*|build-.*"
 )
@@ -144,7 +145,7 @@ class Tree:
     @property
     def left_out(self) -> list[Gap]:
         others = [path for path in self._listing[1] if is_source(path)]
-        return [Gap(shown_path(path), "vendored or build output") for path in others] + self._gaps
+        return [Gap(shown_path(path), VENDORED_OR_BUILT) for path in others] + self._gaps
 
     def include_flags(self, source: str, given: list[str]) -> list[str]:
         """Folders that make the `#include` lines of a unit, and of its headers, resolve."""

@@ -20,15 +20,21 @@ _RANK: Final = re.compile(r"(?:^| )(?:role|groups?|access(?: level)?|user type)$
 _HIGH_RANK: Final = re.compile(r"(?:^| )(?:\w*admin\w*|superuser|root|owner|staff|moderator)s?$")
 _CAPTION: Final = re.compile(r"(?:^| )(?:label|title|description|comment|display name|icon|color)$")
 
+# Text for people, and the mode of a file.
+_NO_RIGHT: Final = re.compile(
+    r' |^"(?!Admin|Owner)[A-Z][^\W\dA-Z_]+"$|[^\x00-\x7f]|^"?0?[0-7]{3}"?$'
+)
+
 _Leaf = tuple[tuple[str, ...], str]  # the way to a value, and the value as JSON
 
 
 def review_grants(signals: Signals, change: FileChange) -> None:
     name = posixpath.splitext(posixpath.basename(change.path))[0]
-    old, new = (
-        set(filter(_is_grant, _leaves(name, document_of(change.path, lines))))
-        for lines in (change.old_lines, change.lines)
-    )
+    sides = change.old_lines, change.lines
+    documents = [document_of(change.path, lines) if lines else {} for lines in sides]
+    if None in documents:
+        return  # what one side grants is not known
+    old, new = (set(filter(_is_grant, _leaves(name, document))) for document in documents)
     for verb, leaves in (("gains", new - old), ("loses", old - new)):
         for way, value in sorted(leaves):
             lines = (number for number, line in change.added.items() if value in line)
@@ -56,7 +62,7 @@ def _label(record: object) -> list[str]:
 
 def _is_grant(leaf: _Leaf) -> bool:
     keys, value = [words_of(key) for key in leaf[0] if not key.startswith("[")], leaf[1]
-    if not keys or _CAPTION.search(keys[-1]) or " " in value:
+    if not keys or _CAPTION.search(keys[-1]) or _NO_RIGHT.search(value):
         return False
     return (
         any(map(_RIGHTS.search, keys))

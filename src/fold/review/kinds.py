@@ -5,7 +5,7 @@ import re
 from typing import Final
 
 from fold.frontends.web.parsing import SUFFIXES
-from fold.model.paths import HEADER_SUFFIXES, SOURCE_SUFFIXES, is_test
+from fold.model.paths import C_FAMILY_SUFFIXES, is_test
 
 CODE: Final = frozenset({"source", "test", "schema"})
 WEB: Final = frozenset({"python", "javascript"})
@@ -62,7 +62,7 @@ def language_of(path: str) -> str:
     suffix = posixpath.splitext(path)[1]
     if suffix in SUFFIXES:
         return "python" if suffix.startswith(".py") else "javascript"
-    return "rust" if suffix == ".rs" else "c" if suffix in SOURCE_SUFFIXES | HEADER_SUFFIXES else ""
+    return "rust" if suffix == ".rs" else "c" if suffix in C_FAMILY_SUFFIXES else ""
 
 
 def kind_of(path: str) -> str:

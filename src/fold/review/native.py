@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from fold.model.errors import FoldError
 from fold.model.finding import Coverage, Finding, Gap
+from fold.pipeline.inputs import is_unbuilt
 from fold.pipeline.lanes import lane_named
 from fold.pipeline.run import Run
 from fold.review import interfaces
@@ -56,9 +57,7 @@ def _compare_findings(context: Context, found: list[list[Finding]], runs: list[R
     context.failed_in_base(it for it in runs[0].coverage.failed if (it.path, None) not in unseen)
     coverage = runs[1].coverage
     coverage.left_out = [
-        gap
-        for gap in coverage.left_out
-        if gap.path in context.by_path or not gap.reason.startswith("vendored")
+        gap for gap in coverage.left_out if gap.path in context.by_path or not is_unbuilt(gap)
     ]
     context.coverage.absorb(coverage)
 

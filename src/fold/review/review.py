@@ -18,6 +18,7 @@ from fold.model.progress import Progress
 from fold.model.review import Review, ReviewedFile, level_of
 from fold.pipeline.texts import is_own
 from fold.report.masking import without_secrets
+from fold.report.wording import reason_of
 from fold.review import decay, grants, schemas, secrets, web
 from fold.review.change import FileChange
 from fold.review.context import Context
@@ -263,7 +264,7 @@ class _Reviewer:
         for gap in coverage.gaps():
             if entry := self._files.get(gap.path):
                 entry.analysis = "skipped" if gap in coverage.failed else "capped"
-                entry.note = f"{gap.function}: {gap.reason}" if gap.function else gap.reason
+                entry.note = reason_of(gap)
                 entry.note += f" (and {seen[gap.path]:,} more)" if seen[gap.path] else ""
                 seen[gap.path] += 1
         listed = {gap.path for gap in coverage.left_out}

@@ -126,16 +126,22 @@ class Calls(Expressions):
             and isinstance(value.constant, str)
             and "html" not in value.text
         ):
-            place = target.parts[0]
-            place = place.parts[0] if place.kind == "member" and place.text == "headers" else place
-            if is_place(place) and (response := self.value(place)).pages:
-                self.retyped |= response.pages
-                self.update(place, replace(response, pages=frozenset()))
+            self._retype(target.parts[0], holder)
         if target.kind == "member" and value.taints:
             name = f"{holder.path or '?'}.{target.text}="
             meaning = self.modules.knowledge.meaning(self.frame.file.language, name)
             call = replace(target, parts=[target])
             self._check(meaning, name, call, holder, Arguments([value], {}))
+
+    def _retype(self, place: Node, response: Value) -> None:
+        """Or its headers. It is no page any more, under whichever name."""
+        if response.pages:
+            self.retyped |= response.pages
+            place = place.parts[0] if place.kind == "member" and place.text == "headers" else place
+            self.update(place, replace(self.value(place), pages=frozenset()))
+            variables = self.frame.variables
+            for name in [name for name, it in variables.items() if it.pages == response.pages]:
+                variables[name] = replace(variables[name], pages=frozenset())
 
     def _check(
         self, meaning: Meaning, name: str, node: Node, holder: Value, arguments: Arguments

@@ -158,6 +158,8 @@ class Expressions(Statements):
         own = self.own_members(holder, key, node)
         if own:
             return joined_all(own)
+        if key == "headers" and holder.pages:
+            return Value(path=f"{holder.path}.{key}", pages=holder.pages)
         if key == "default" and not holder.taints:
             return holder
         if key == REQUEST and holder.classes and self.frame.file.libraries & DJANGO:

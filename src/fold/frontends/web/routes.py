@@ -31,7 +31,7 @@ _WAIVER: Final = r"allow (?:any|anonymous)|(?:login|auth) not required|(?:skip|n
 _OPEN: Final = re.compile(rf"(?:^| )(?:public|anonymous|{_WAIVER})(?: |$)")
 # The caller proves itself with what it sends: a password, or the signature of a hook or a link.
 _PROOF: Final = re.compile(
-    r"(?:check|verify|compare|valid\w*) password|bcrypt (?:compare|checkpw)|login user$|unsign"
+    r"(?:check|verify|compare|valid) password|bcrypt (?:compare|checkpw)|login user$|unsign"
     r"|(?:check|verify|valid\w*) (?:\w+ )?signature|compare digest|timing safe equal"
     r"|webhooks? (?:construct event|verify)"
 )

@@ -12,7 +12,7 @@ from fold.detectors.registry import all_detectors
 from fold.frontends.clang.parsing import is_cxx
 from fold.ir.program import Unit
 from fold.model.finding import Finding
-from fold.model.paths import HEADER_SUFFIXES, SOURCE_SUFFIXES
+from fold.model.paths import C_FAMILY_SUFFIXES
 from fold.pipeline.clang_units import SourceExtractor
 from fold.pipeline.compare import compare
 from fold.pipeline.findings import FindingMaker, by_place, without_explained
@@ -37,7 +37,7 @@ _HEADER_HINTS: Final = (
 def claims(path: Path) -> bool:
     if path.is_dir():
         return bool(Tree(path).sources)
-    return path.suffix in SOURCE_SUFFIXES | HEADER_SUFFIXES
+    return path.suffix in C_FAMILY_SUFFIXES
 
 
 def scan(run: Run, paths: list[str]) -> list[Finding]:

@@ -63,15 +63,19 @@ class MissingAuth(Rule):
                     yield Remark(route.spot, message, route.title, "heuristic", steps=steps)
 
 
+def _is_admin(route: Route) -> bool:
+    return "admin" in route.pattern.lower()
+
+
 def _is_door(route: Route) -> bool:
     names = route.pattern, route.handler
-    return "admin" not in route.pattern and any(_DOOR.search(words_of(it)) for it in names)
+    return not _is_admin(route) and any(_DOOR.search(words_of(it)) for it in names)
 
 
 def _is_open(route: Route) -> bool:
     if route.pattern in ("", "/"):
         return route.method in _READS
-    if "admin" in route.pattern.lower():
+    if _is_admin(route):
         return False
     spellings = route.pattern, words_of(route.pattern) if route.pattern.isidentifier() else "-"
     return route.is_fixed_page or any(map(_OPEN_BY_NATURE.search, spellings))
@@ -87,7 +91,7 @@ def _guarded_siblings(route: Route, members: list[Route]) -> list[Route]:
     closed = [it for it in others if it.guards or not it.is_public]
     near = [it for it in closed if _start(it) == _start(route)]
     siblings = near or closed
-    if route.method in _READS and "admin" not in route.pattern:
+    if route.method in _READS and not _is_admin(route):
         siblings = [it for it in near or others if it.method in _READS or it.method == "ANY"]
     elif route.method not in _READS:
         siblings = [it for it in siblings if it.guards or it.method not in _READS]
