@@ -387,6 +387,7 @@ def test_names_and_code_stay_text_in_a_comment(repo):
         ("clean.sh", "echo a reboot\n", "echo a\nreboot\n", "medium"),
         ("clean.sh", "rm -rf /tmp/x\n", "# Tidy.\n\n  rm  -rf /tmp/x\n", "low"),
         ("bin/install", "#!/bin/sh\ncp a b\n", "#!/bin/sh\nrm b\n", "medium"),
+        ("manual/2html", "#!/bin/sh\ncp a b\n", "#!/bin/sh\ncp a c\n", "low"),
         ("templates/history.html", "{{ x }}\n", "{{ x|safe }}\n", "medium"),
         ("INSTALL", "Run make.\n", "Run make twice.\n", "low"),
         ("config.h.in", "#define CHECKS 1\n", "#define CHECKS 0\n", "medium"),

@@ -261,6 +261,6 @@ class Program(Struct):
     # Per member or global, the one function that is stored there.
     pointer_targets: MutableMapping[str, str] = field(default_factory=dict)
     overriders: MutableMapping[str, list[str]] = field(default_factory=dict)  # of virtual methods
-    usually_tested: MutableSet[str] = field(default_factory=set)  # for null, by most callers
+    usually_tested: MutableSet[str] = field(default_factory=set)  # for null, by nearly all callers
     called: MutableSet[str] = field(default_factory=set)  # functions with a direct caller
     needs: MutableMapping[str, list[str]] = field(default_factory=dict)  # summaries, without cycles

@@ -10,7 +10,7 @@ from typing import Final, final
 from fold.model.paths import is_binary, skipped_by_content, skipped_by_name
 from fold.model.review import Status
 from fold.review.git import SUBMODULE, SYMLINK
-from fold.review.kinds import CODE, kind_of, language_of
+from fold.review.kinds import CODE, is_named_as_docs, kind_of, language_of
 from fold.review.snapshot import Snapshot
 
 _LEAST_LIKENESS: Final = 0.5
@@ -61,7 +61,7 @@ class FileChange:
         ):
             self.kind = "config"
         is_script = b"#!" in (self.data[:2], self.old_data[:2])
-        if self.kind == "docs" and is_script and "." not in posixpath.basename(self.path):
+        if is_script and is_named_as_docs(self.path):
             self.kind = "source"  # `bin/install` is no `INSTALL`
         self.old_lines = [] if self.skipped else base.lines(old_path or "")
         self.lines = [] if self.skipped else head.lines(path or "")

@@ -82,3 +82,9 @@ def kind_of(path: str) -> str:
         return "config"
     has_suffix = "." in posixpath.basename(path)
     return "source" if language or not has_suffix or _OTHER_CODE.search(lowered) else "data"
+
+
+def is_named_as_docs(path: str) -> bool:
+    """By a bare name alone, which a script may have too."""
+    is_bare = "." not in posixpath.basename(path)
+    return is_bare and kind_of(path) == "docs" and not _DOCS_FOLDER.search(path.lower())
