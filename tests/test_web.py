@@ -14,6 +14,7 @@ from marked import expected_in
 import fold
 from fold.evaluate.corpora import Request, benchmark_python
 from fold.frontends.web.parsing import read_module
+from fold.model.progress import no_progress
 from fold.model.secrets import find_secrets, masked
 
 FIXTURES = sorted((Path(__file__).parent / "fixtures" / "web").glob("*.txt"))
@@ -170,7 +171,7 @@ def test_the_benchmark_counts_no_case_as_clean_that_was_not_analysed(project, mo
     project.write("expectedresults-0.1.csv", "kept,cmdi,false\nlost,cmdi,false\n")
     for name in ("kept", "lost"):
         project.write(f"testcode/{name}.py", "A = 1\n")
-    result = benchmark_python.run(Request(project.root, processes=1), lambda *_: None)
+    result = benchmark_python.run(Request(project.root, processes=1), no_progress)
     assert result.document["groups"]["all"]["safe"] == 1
     assert [Path(it.path).name for it in result.document["gaps"]] == ["lost.py"]
     assert "lost.py" in result.text

@@ -498,8 +498,10 @@ def _ignore(_: ir.Call) -> None:
 
 def _is_distance(term: Term) -> bool:
     """Between two pointers. It may be negative, and so wraps like any number."""
-    parts = zip(term.arguments, term.coefficients, strict=False)
-    return term.op == terms.SUM and not sum(factor for atom, factor in parts if atom.is_pointer)
+    if term.op != terms.SUM:
+        return False
+    parts = zip(term.arguments, term.coefficients, strict=True)
+    return not sum(factor for atom, factor in parts if atom.is_pointer)
 
 
 def _tests_alignment(operator: str, pointer: Term, mask: Term) -> bool:

@@ -133,13 +133,13 @@ class _Turn:
         at_zero = machine.state.path.assume(logic.is_zero(value))
         if at_zero is None or at_zero.decide(stays) is not False:
             return
-        contents = machine.state.contents(owner)
         if value.op == terms.SYMBOL and value.origin & _UNSEEN:
             end = plus(owner.extent, -1)
         else:
-            end = end_of_string(contents, start, 1)
-        self.late_bounds.append((logic.at_most(offset, end), None))
-        self.terminators.append(logic.at_most(offset, end))
+            end = end_of_string(machine.state.contents(owner), start, 1)
+        bound = logic.at_most(offset, end)
+        self.late_bounds.append((bound, None))
+        self.terminators.append(bound)
 
     def _ends_the_turn(self) -> bool:
         """As in `do ... while`, and in every loop that an optimizer has rotated."""

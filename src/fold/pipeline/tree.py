@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Final, final
 
 from fold.model.finding import Gap
-from fold.model.paths import is_header, is_source
+from fold.model.paths import C_FAMILY_SUFFIXES, is_source
 from fold.model.text import words
 from fold.pipeline.sources import read_bytes, shown_path
 
@@ -131,7 +131,7 @@ class Tree:
             for name in sorted(names):
                 path = os.path.join(folder, name)
                 by_name[name].append(path)
-                if is_source(name) or is_header(name):
+                if os.path.splitext(name)[1] in C_FAMILY_SUFFIXES:
                     (left_out if folder in skipped else own).append(path)
         return own, left_out, by_name
 

@@ -177,11 +177,16 @@ def _verdict(call: Invocation, low: int, high: int) -> Term:
     return verdict
 
 
+def _position_within(call: Invocation, length: Term) -> Term:
+    position = _verdict(call, 0, min(length.high, LONGEST_STRING))
+    call.machine.assume(logic.at_most(position, length))
+    return position
+
+
 def spans(call: Invocation) -> None:
     length = call.characters_of(call.string(0))
     call.string(1)
-    call.result = _verdict(call, 0, min(length.high, LONGEST_STRING))
-    call.machine.assume(logic.at_most(call.result, length))
+    call.result = _position_within(call, length)
 
 
 def searches(limit: int | None = None, needle_is_string: bool = False) -> Model:
@@ -218,9 +223,7 @@ def searches(limit: int | None = None, needle_is_string: bool = False) -> Model:
 
 def searches_to_the_end(call: Invocation) -> None:
     """`strchrnul`: the character, or else the terminator."""
-    length = call.string(0)
-    distance = _verdict(call, 0, min(length.high, LONGEST_STRING))
-    call.machine.assume(logic.at_most(distance, length))
+    distance = _position_within(call, call.string(0))
     call.result = add(call[0], distance)
 
 

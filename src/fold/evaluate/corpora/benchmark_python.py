@@ -41,8 +41,7 @@ def run(request: Request, progress: Progress) -> Result:
     )
     report = Scan(options, None, progress).run()
     hits = {(it.detector, Path(step.path).stem) for it in report.findings for step in it.trace}
-    coverage = report.coverage
-    gaps = coverage.gaps()
+    gaps = report.coverage.gaps()
     unseen = {Path(gap.path).stem for gap in gaps}
     counts: dict[str, Counter[str]] = {
         it: Counter() for it in (*_DETECTORS.values(), *_HALVES, "all")
