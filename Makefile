@@ -4,7 +4,9 @@ BIN := $(VENV)/bin
 LONGEST_FILE := 1000
 COMPILED_TESTS := fixtures terms equivalence cache cluster rust_gold binary confirm
 
-.PHONY: demo demo-confirm test test-compiled lint
+export PATH := $(PATH):$(CURDIR)/build/tools/bin
+
+.PHONY: demo demo-confirm tools test test-compiled test-lowest lint
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -26,7 +28,10 @@ demo-confirm: $(VENV)/.installed
 	$(BIN)/fold fuzz run build/demo --seconds 60
 	sh build/demo/*/reproducer/reproduce.sh 2>&1 | grep -A 3 'ERROR: AddressSanitizer'
 
-test: $(VENV)/.developing
+tools:
+	bash .ci/install-tools
+
+test: tools $(VENV)/.developing
 	$(BIN)/pytest --numprocesses auto
 
 # The wheel as users get it, on the tests that reach its compiled packages.
@@ -36,6 +41,15 @@ test-compiled: $(VENV)/.developing
 	export PYTHONPATH=$(CURDIR)/build/compiled \
 		&& $(BIN)/python -c 'from fold.model.version import is_compiled; assert is_compiled()' \
 		&& $(BIN)/pytest --numprocesses auto $(COMPILED_TESTS:%=tests/test_%.py)
+
+# Every lane, on the lowest version of each dependency that pyproject.toml allows.
+test-lowest:
+	$(PYTHON) -m venv --clear build/lowest
+	sed -n '/^dependencies/,/^cluster/p' pyproject.toml | grep -v ^cluster \
+		| grep -oE '[a-z0-9-]+>=[0-9.]+' | sed 's/>=/==/' > build/lowest/versions.txt
+	FOLD_COMPILE=0 build/lowest/bin/pip install --quiet --constraint build/lowest/versions.txt \
+		--editable '.[binary]' pytest
+	build/lowest/bin/pytest tests/test_smoke.py
 
 lint: $(VENV)/.developing
 	$(BIN)/ruff check .

@@ -133,7 +133,7 @@ def test_baseline_reads_the_same_as_windows_saves_it(project, encoding):
         ('"disposition"', '"dispositon"', ":5: .*did you mean `disposition`"),
         ("src/a", "src\\a", ":4 is not valid JSON: .*write `/`"),
         ("src/a", "src\\t", ":4: .*single backslash"),
-        (": 1,", ": 2,", ":1: .*upgrade Fold"),
+        (": 1,", ": 3,", ":1: .*upgrade Fold"),
         ('"id": "1",', '"id": "1", "id": "2",', "`id` twice"),
         ('"path"', '<<<<<<< HEAD\n"path"', ":4 is not valid JSON"),
     ],

@@ -158,11 +158,13 @@ def test_the_model_is_the_first_seed_and_flipping_gives_others(project, scanned)
 @pytest.mark.parametrize("adapter", ["afl", "klee", "symcc"])
 def test_an_absent_tool_says_how_to_install_it(project, scanned, adapter, monkeypatch):
     monkeypatch.setenv("PATH", str(project.root))
-    result = project.run("confirm", "f.json", "--out-dir", "out", "--adapter", adapter)
+    command = "confirm", "f.json", "--out-dir", "out", "--adapter", adapter
+    assert "bubblewrap is not installed" in project.error(*command)
+    result = project.run(*command, "--no-sandbox")
     first = output(project, "confirmation.results.json")["results"][0]
     assert (result.returncode, first["state"]) == (0, "unsupported")
     assert "is not installed; " in first["reason"]
-    assert "warning: bubblewrap is not installed" in result.stderr
+    assert "with your files in its reach" in result.stderr
 
 
 def test_changed_sources_are_noticed(project, scanned):

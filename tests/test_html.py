@@ -146,4 +146,4 @@ def test_gaps_and_findings_without_source(show, tmp_path):
 def test_an_empty_report_says_so(show):
     page = show(Report())
     page.keyboard.press("j")
-    assert texts(page, "h2") == ["No findings in 0 functions of 0 units."]
+    assert texts(page, "h2") == ["No findings, and no code to analyse."]

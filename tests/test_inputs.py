@@ -68,6 +68,8 @@ def test_tree_gives_include_folders_and_leaves_out_foreign_code(project):
         "third_party/lib/deep/base.h", "#define BASE 4\nstatic " + BUG.replace("divide", "theirs")
     )
     project.write("third_party/lib/b.c", BUG)
+    project.write("third_party/lib/COPYING", "Theirs.\n")
+    project.write("build/CMakeCache.txt", "")
     project.write("build/generated.c", BUG)
     assert project.places() == FOUND
     assert len(project.scan()["coverage"]["left_out"]) == 2

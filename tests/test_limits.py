@@ -1,5 +1,7 @@
 """Input far beyond real code costs only itself, within caps on time and memory."""
 
+import shutil
+
 import pytest
 from conftest import BUG
 
@@ -45,3 +47,41 @@ def test_loops_of_links_and_of_response_files_end(project):
     project.write("flags", "@flags " * 20 + "-DA " * 100)
     project.write("compile_commands.json", '[{"file": "a.c", "command": "cc @flags"}]')
     assert "without end" in project.error("scan")
+
+
+START = "int g(int);\nint f(int k, const char *c) { int r = 0, *p = 0; char ch;\n"
+STATE = (
+    "s{0}: ch = *c++; r += {0};\nif (ch == 'a') goto s{1};\nif (ch == 'b') goto s{2};\n"
+    "if (ch == 'c') goto s{3};\n{4}return r;\n"
+)
+
+
+def lexer(count):
+    fault = {count - 2: "if (ch == 'z') return *p;\n"}
+    return "".join(
+        STATE.format(n, (n + 1) % count, (7 * n + 3) % count, n // 2, fault.get(n, ""))
+        for n in range(count)
+    )
+
+
+SHAPES = {
+    "switch": "switch (k) {"
+    + "".join(f"case {n}: r = g(k + {n}); break;\n" for n in range(6000))
+    + "case -1: r = *p; }",
+    "chain": "".join(f"if (k == {3 * n}) r = g({n}); else\n" for n in range(3000)) + "r = *p;",
+    "lexer": lexer(300),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_generated_function_is_analysed_whole_in_little_memory(project, shape):
+    project.write("a.c", f"{START}{SHAPES[shape]} return r; }}\n")
+    report = project.scan("--unit-memory-mib", "500", "--no-cache")
+    assert [it["detector"] for it in report["findings"]] == ["null-deref"]
+    assert report["coverage"]["cut_short"] == []
+
+
+def test_a_system_program_is_scanned_to_its_end(project):
+    coverage = project.scan(shutil.which("sed"), "--detectors", "null-deref", *CAPS)["coverage"]
+    assert coverage["functions"] > 100
+    assert [gap for gap in coverage["cut_short"] if "did not finish" in gap["reason"]] == []

@@ -93,9 +93,9 @@ def test_changed_since_sees_into_a_submodule_that_has_moved(project):
 
 
 def test_many_folders_hide_no_source_silently(project, monkeypatch):
-    monkeypatch.setattr("fold.pipeline.tree.MOST_FOLDERS", 3)
+    monkeypatch.setattr("fold.pipeline.walk.MOST_FOLDERS", 4)
     for number in range(6):
-        project.write(f"node_modules/{number}/README", "")
+        project.write(f"node_modules/{number}/package.json", "")
     project.write("src/deep/a.c", BUG)
     assert len(fold.scan(project.root, processes=1).findings) == 1
     project.write("tools/one/two/b.c", BUG)
@@ -129,7 +129,7 @@ def test_the_other_walks_say_where_they_stop(project, monkeypatch, name, text, d
         report = fold.scan(project.root, processes=1, detectors=[detector])
         return sum("in parts" in gap.reason for gap in report.coverage.left_out)
 
-    monkeypatch.setattr("fold.pipeline.tree.MOST_FOLDERS", 3)
+    monkeypatch.setattr("fold.pipeline.walk.MOST_FOLDERS", 4)
     project.write(name, text)
     project.write(f"one/two/three/{name}", text)
     assert stops() == 0

@@ -339,7 +339,9 @@ def test_reasons_never_add_up_to_the_next_level(level, ceiling):
     for kind in (it for it, (weight, _) in KINDS.items() if weight <= ceiling):
         signals.add(kind, "a", 1, "b")
     reasons = signals.reasons()
-    assert (reasons[0].level, sum(it.points for it in reasons)) == (level, ceiling)
+    most = sum(max(KINDS[it.kind][0] // 10, min(KINDS[it.kind][0], 1)) for it in reasons[1:])
+    assert reasons[0].level == level
+    assert sum(it.points for it in reasons) == min(ceiling, reasons[0].points + most)
 
 
 def test_formats_agree_hide_secrets_and_do_not_depend_on_the_cache(repo):
@@ -484,8 +486,8 @@ def test_a_change_of_mode_alone_is_seen_unless_git_ignores_modes(repo):
     ],
 )
 def test_built_code_is_low_only_beside_what_may_build_it(repo, beside, first):
-    before = {"src/a.js": "run(1);\n", "dist/a.js": "run(1);\n"}
-    found = kinds(repo.after(before, {"dist/a.js": "run(2);\n", **beside}))
+    before = {"src/a.js": "run(1);\n", "dist/a.js": "// @generated\nrun(1);\n"}
+    found = kinds(repo.after(before, {"dist/a.js": "// @generated\nrun(2);\n", **beside}))
     assert (found[0], "generated" in found) == (first, first != "not-analysed")
 
 

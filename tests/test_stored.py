@@ -22,7 +22,8 @@ READERS = {
     "manifest.json": read_manifest,
     "summary.json": read_summary,
 }
-pytestmark = pytest.mark.parametrize("stored", VERSIONS, ids=lambda path: path.name)
+FIRST = VERSIONS[0]  # a later folder holds only the formats that have that version
+FILES = [folder / name for folder in VERSIONS for name in READERS if (folder / name).exists()]
 
 
 def leaves(value, at=()):
@@ -39,11 +40,12 @@ def lost(path, read):
     return leaves(json.loads(path.read_text())) - leaves(again)
 
 
-@pytest.mark.parametrize("name", READERS)
-def test_no_value_is_lost(stored, name):
-    assert lost(stored / name, READERS[name](stored / name)) == set()
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_no_value_is_lost(path):
+    assert lost(path, READERS[path.name](path)) == set()
 
 
+@pytest.mark.parametrize("stored", [FIRST], ids=lambda path: path.name)
 def test_tasks_and_witnesses_are_kept(stored):
     for name, read in (
         ("tasks", read_tasks(stored)),
@@ -53,7 +55,9 @@ def test_tasks_and_witnesses_are_kept(stored):
         assert lost(stored / f"confirmation.{name}.json", document) == set()
 
 
+@pytest.mark.parametrize("stored", VERSIONS, ids=lambda path: path.name)
 def test_the_configuration_baseline_and_manifest_still_gate(stored, project):
+    shutil.copytree(FIRST, project.root, dirs_exist_ok=True)
     shutil.copytree(stored, project.root, dirs_exist_ok=True)
     assert project.run("scan").returncode == 1
     assert project.run("scan", "--baseline", "baseline.json").returncode == 0

@@ -101,7 +101,8 @@ def test_what_is_not_analysed_is_listed(project):
     project.write("deep.js", "x = " + "[\n" * 3000 + "]" * 3000)
     project.write("app.min.js", "eval(location.hash)")
     project.write("packed.js", "eval(location.hash);" * 500)
-    project.write("dump.csv", "a,b\n" * 300_000)
+    project.write("dump.csv", "a,b\n" * 9_000_000)
+    project.write("node_modules/a/package.json", "{}")
     project.write("node_modules/a/index.js", "eval(location.hash)")
     report = fold.scan(project.root, processes=1)
     assert report.findings == []

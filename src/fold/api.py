@@ -21,7 +21,7 @@ from fold.pipeline.scan import Scan
 from fold.pipeline.sources import Sources
 from fold.report.formats import FORMATS
 from fold.report.json import render_json
-from fold.report.masking import with_masked_messages, without_secrets
+from fold.report.masking import secret_values, with_masked_messages, without_secrets
 from fold.report.text import render_text
 
 __all__ = [
@@ -80,9 +80,12 @@ def read_report(path: PathName) -> Report:
 
 def render(report: Report, format: str = "text", colour: bool = False) -> str:
     """In one of `FORMATS`, with secrets masked. Only the chosen writer is imported."""
-    report = with_masked_messages(report)
     sources = Sources(report.directory if os.path.isdir(report.directory) else "", report.digests)
-    read_line = without_secrets(sources.line, report.findings + report.baselined)
+    findings = report.findings + report.baselined
+    paths = {*report.digests, *(path for finding in findings for path in finding.paths)}
+    values = secret_values(map(sources.text, sorted(paths)))
+    report = with_masked_messages(report, values)
+    read_line = without_secrets(sources.line, findings, values)
     names = [*report.detectors, *(finding.detector for finding in report.findings)]
     if format == "text":
         return render_text(report, read_line, colour)

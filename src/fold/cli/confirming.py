@@ -15,6 +15,9 @@ Ids = Annotated[
     list[str] | None,
     Option("--id", help="Only this finding; a prefix will do. Repeatable.", show_default="all"),
 ]
+NoSandbox = Annotated[
+    bool, Option("--no-sandbox", help="Run your code without bubblewrap, with your own rights.")
+]
 
 
 def finish(

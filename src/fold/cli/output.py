@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from fold.model.errors import FoldError
-from fold.model.paths import C_FAMILY_SUFFIXES
 from fold.model.progress import no_progress
 from fold.pipeline.writing import replace_file
 from fold.report.wording import printable
@@ -19,15 +18,11 @@ def wants_colour(output: Path | None) -> bool:
 
 
 def say(message: str) -> None:
-    print(f"fold: {printable(message)}", file=sys.stderr)
-
-
-def check_writable(path: Path | None) -> None:
-    """Before the work, so that a mistyped folder does not lose it."""
-    if path is not None and (path.is_dir() or not path.absolute().parent.is_dir()):
-        raise FoldError(f"cannot write {path}; name a file in a folder that exists")
-    if path is not None and path.suffix in C_FAMILY_SUFFIXES and path.exists():
-        raise FoldError(f"{path} is a source file, and would be overwritten; name another file")
+    """A reader that has gone must not change the exit code."""
+    try:
+        print(f"fold: {printable(message)}", file=sys.stderr, flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 def write_result(text: str, path: Path | None) -> None:

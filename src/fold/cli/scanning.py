@@ -7,7 +7,8 @@ from typing import Any, Final
 import msgspec
 
 from fold.api import FORMATS, render
-from fold.cli.output import check_writable, progress_bar, say, wants_colour, write_result
+from fold.cli.output import progress_bar, say, wants_colour, write_result
+from fold.cli.overwriting import check_outputs
 from fold.model.errors import GATE_FAILED, INCOMPLETE
 from fold.model.finding import SEVERITIES, Report, Severity
 from fold.model.options import ScanOptions
@@ -67,9 +68,9 @@ def scan_options(
 def run_scan(flags: dict[str, Any], compiler_flags: list[str]) -> int:
     config, output, profile = (flags.pop(name, None) for name in _FILES)
     format = flags.pop("format", "text")
-    check_writable(output)
-    check_writable(profile)
     options = scan_options(config, flags, compiler_flags)
+    inputs = config, options.baseline, options.compile_db, *options.paths, *options.binary
+    check_outputs((output, profile), inputs)
     figures = Profile(phases={"startup": time.process_time()}) if profile else None
     with progress_bar() as progress:
         report = Scan(options, figures, progress).run()
@@ -91,12 +92,17 @@ def warn_of_gaps(report: Report) -> None:
         say(f"hint: {hint}")
 
 
+def say_why_incomplete(reason: str) -> None:
+    say(f"the gate cannot pass, since code was not analysed: {reason}")
+    say("mend that, exclude the file, or accept today's gaps with `fold baseline update`")
+
+
 def _exit_status(report: Report, gate: Severity | None) -> int:
     if gate is None:
         return 0
     if any(SEVERITIES.index(found.severity) >= SEVERITIES.index(gate) for found in report.findings):
         return GATE_FAILED
     if report.why_incomplete:
-        say(f"the gate cannot pass: {report.why_incomplete}")
+        say_why_incomplete(report.why_incomplete)
         return INCOMPLETE
     return 0

@@ -21,7 +21,7 @@ from fold.confirm.model import (
     State,
     Unsupported,
 )
-from fold.confirm.sandbox import Sandbox
+from fold.confirm.sandbox import Sandbox, script_start
 
 DRIVERS: Final = Path(__file__).with_name("drivers")
 # Without a sanitizer in it, a program shows only the faults that stop it.
@@ -80,14 +80,14 @@ class BinaryTrial:
         task: FindingConfirmationTask,
         adapter: Adapter,
         folder: Path,
-        scratch: Path,
+        sandbox: Sandbox,
         seconds: float,
     ) -> None:
         self.binary = task.artifact("binary")
         if not os.access(self.binary, os.X_OK):
             raise Unsupported(f"{self.binary} is not executable")
         self._task = task
-        self._scratch = scratch
+        self._sandbox, self._scratch = sandbox, sandbox.scratch
         self._seconds = seconds
         self._ledger = Ledger(task, adapter, folder, {"seconds": seconds, "replays": 0})
         self._witness: dict[str, Any] = {}
@@ -102,9 +102,7 @@ class BinaryTrial:
         question.write_text(json.dumps(self._goal | more | {"seconds": self._seconds}))
         answers.touch()
         command = [interpreter(module), "-I", DRIVERS / f"with_{module}.py", question, answers]
-        done = Sandbox(self._scratch).run(
-            list(map(str, command)), self._seconds + _START_UP_SECONDS
-        )
+        done = self._sandbox.run(list(map(str, command)), self._seconds + _START_UP_SECONDS)
         for line in answers.read_text().split("\n")[:-1]:
             self._attempt(json.loads(line))
         if done.status and not done.timed_out:
@@ -116,7 +114,7 @@ class BinaryTrial:
         path.write_text(json.dumps(run))
         self._ledger.count("replays")
         command = [sys.executable, "-I", str(DRIVERS / "tracer.py"), str(path), "--quiet"]
-        done = Sandbox(self._scratch).run(command, _REPLAY_SECONDS)
+        done = self._sandbox.run(command, _REPLAY_SECONDS)
         if done.timed_out:
             return
         try:
@@ -134,11 +132,9 @@ class BinaryTrial:
 
     def witness(self) -> FindingConfirmationResult:
         task = self._task
-        script = (
-            f"#!/bin/sh\n# Runs {shlex.quote(os.path.basename(self.binary))!r} on the input that "
-            'fails, without a sandbox.\nhere=$(dirname "$0")\n'
-            'exec python3 "$here/tracer.py" "$here/input.json"\n'
-        )
+        name = shlex.quote(os.path.basename(self.binary))
+        lines = script_start(f"Runs {name!r} on the input that fails.")
+        script = "\n".join([*lines, 'python3 "$here/tracer.py" "$here/input.json"\n'])
         files = {
             "tracer.py": (DRIVERS / "tracer.py").read_text("utf-8"),
             "input.json": json.dumps(self._witness, indent=2) + "\n",

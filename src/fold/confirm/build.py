@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Final, NamedTuple, final
 
 from fold.confirm.model import FindingConfirmationTask, Unsupported
-from fold.confirm.sandbox import Sandbox
+from fold.confirm.sandbox import Sandbox, script_start
 from fold.frontends.clang.parsing import is_cxx
 from fold.model.finding import CompileUnit
 from fold.model.ids import stable_id
@@ -181,11 +181,12 @@ def link_command(
 class Builder:
     """Shared by all tasks of a run, so that each other unit is compiled once."""
 
-    def __init__(self, scratch: Path, libraries: list[str]) -> None:
+    def __init__(self, scratch: Path, libraries: list[str], is_isolated: bool) -> None:
         self.libraries = libraries
+        self.is_isolated = is_isolated
         self.is_interrupted = False
         self._scratch = scratch
-        self._sandbox = Sandbox(scratch)
+        self._sandbox = Sandbox(scratch, is_isolated)
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def make(self, flavour: Flavour, command: list[str], directory: str = "") -> str:
@@ -256,13 +257,9 @@ def reproducer_script(
     sources += [unit.path for unit in plan.other_units]
     objects = [f"@work@/{index}.o" for index in range(len(sources) + 1)]
     lines = [
-        "#!/bin/sh",
-        f"# Finding {task.finding_id}: builds the harness, and runs it on the input that fails.",
-        "# It needs a compiler and the project's sources, but not Fold. It runs without a sandbox.",
-        "set -e",
-        'here=$(cd "$(dirname "$0")" && pwd)',
-        "work=$(mktemp -d)",
-        "trap 'rm -rf \"$work\"' EXIT",
+        *script_start(
+            f"Finding {task.finding_id}: builds the harness, and runs the failing input."
+        ),
         shell(runtime_command(flavour, "@here@/fold_runtime.c", objects[0])),
     ]
     for unit, source, output in zip(

@@ -1,5 +1,6 @@
 """Makes the task of a source finding, with its harness and first seed."""
 
+import hashlib
 import re
 from contextlib import ExitStack
 from pathlib import Path
@@ -18,8 +19,8 @@ from fold.frontends.clang.parsing import syntax_tree
 from fold.frontends.clang.signatures import Declarations
 from fold.ir.program import Function
 from fold.model.finding import CompileUnit, Finding, Report
-from fold.pipeline.sources import Sources
-from fold.pipeline.writing import make_folder, replace_file
+from fold.pipeline.sources import Sources, file_digest, read_bytes
+from fold.pipeline.writing import make_folder, replace_files
 
 MOST_ENTRIES: Final = 4  # that are tried when the harness has to start further out
 
@@ -46,6 +47,10 @@ def bare_task(report: Report, finding: Finding) -> FindingConfirmationTask:
         "angr" if binary else "libfuzzer",
         artifacts=[Artifact("binary", absolute(report, binary.path))] if binary else [],
     )
+
+
+def fresh_beside(edited: Path) -> Path:
+    return edited.with_name(f"{edited.name}.new")
 
 
 def _statement_around(path: str, line: int) -> tuple[int, int]:
@@ -146,7 +151,14 @@ class Preparer:
         return min(found, key=lambda entry: entry[0])[1], NO_PREDICATE, False
 
     def _write(self, task: FindingConfirmationTask, kind: str, name: str, data: bytes) -> None:
-        replace_file(make_folder(self._folder / task.finding_id) / name, data)
+        """A file that is not as Fold last wrote it has been edited, and stays."""
+        path = make_folder(self._folder / task.finding_id) / name
+        record, written = path.with_name(f".{name}.sha256"), hashlib.sha256(data).hexdigest()
+        if file_digest(str(path)) in ("", written, read_bytes(str(record)).decode("latin-1")):
+            replace_files({path: data, record: written})
+            fresh_beside(path).unlink(missing_ok=True)
+        else:
+            replace_files({fresh_beside(path): data})
         task.artifacts.append(Artifact(kind, f"{task.finding_id}/{name}"))
 
 

@@ -44,7 +44,7 @@ class Project:
         self.report = report
         self.models = tuple(run.options.models)
         self.per_query_ms = run.options.per_query_ms
-        self.units = {unit.path: unit for unit in report.units}
+        self.units = {unit.path: unit for unit in reversed(report.units)}
         self.summaries: Mapping[str, Summary] = {}
         api.load()
         root = os.path.commonpath([os.path.dirname(path) for path in self.units])

@@ -1,4 +1,4 @@
-"""Runs programs in a scratch folder, under limits, and inside bubblewrap where there is one."""
+"""Runs programs in a scratch folder, under limits, and inside bubblewrap."""
 
 import functools
 import os
@@ -11,6 +11,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Final, NamedTuple, final
+
+from fold.model.errors import FoldError
 
 MEMORY_MIB: Final = 2048
 LARGEST_FILE_MIB: Final = 256
@@ -37,7 +39,7 @@ class Finished(NamedTuple):
 
 @functools.cache
 def isolation_problem() -> str:
-    """Why code will run without isolation, if it will."""
+    """Why code cannot be isolated here, if it cannot."""
     if shutil.which("bwrap") is None:
         return "bubblewrap is not installed"
     trial = subprocess.run(["bwrap", *_ISOLATION, "/bin/sh", "-c", ":"], capture_output=True)
@@ -45,12 +47,40 @@ def isolation_problem() -> str:
     return f"bubblewrap does not work here ({message})" if trial.returncode else ""
 
 
+def require_isolation(otherwise: str = "") -> None:
+    if problem := isolation_problem():
+        remedy = "install it, and allow user namespaces"
+        raise FoldError(f"{problem}, so the code could reach your files; {remedy}{otherwise}")
+
+
+def script_start(purpose: str) -> list[str]:
+    """The first lines of a reproducer, which starts itself again inside bubblewrap."""
+    refusal = "bubblewrap is not installed; install it, or give --no-sandbox"
+    return [
+        "#!/bin/sh",
+        f"# {purpose}",
+        "# It needs bubblewrap, unless it is given --no-sandbox. It does not need Fold.",
+        "set -e",
+        'here=$(cd "$(dirname "$0")" && pwd)',
+        "work=$(mktemp -d)",
+        "trap 'rm -rf \"$work\"' EXIT",
+        'if [ "$1" != --no-sandbox ]; then',
+        f'    command -v bwrap >/dev/null || {{ echo "{refusal}" >&2; exit 2; }}',
+        f"    bwrap {' '.join(_ISOLATION)} \\",
+        '        --bind "$work" "$work" --setenv TMPDIR "$work" \\',
+        '        /bin/sh "$here/$(basename "$0")" --no-sandbox',
+        "    exit",
+        "fi",
+    ]
+
+
 @final
 class Sandbox:
     """Only `scratch` can be written."""
 
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, scratch: Path, is_isolated: bool = True) -> None:
         self.scratch = scratch
+        self._is_isolated = is_isolated
 
     def run(
         self,
@@ -72,7 +102,7 @@ class Sandbox:
             "sh",
             *map(str, command),
         ]
-        if not isolation_problem():
+        if self._is_isolated:
             line = ["bwrap", *_ISOLATION, "--bind", scratch, scratch, "--chdir", start, *line]
         variables = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
         variables |= {"HOME": scratch, "TMPDIR": scratch, "LC_ALL": "C", **(environment or {})}

@@ -23,10 +23,10 @@ from fold.confirm.model import (
     State,
     Unsupported,
 )
-from fold.confirm.prepare import MOST_ENTRIES, Preparer, bare_task
+from fold.confirm.prepare import MOST_ENTRIES, Preparer, bare_task, fresh_beside
 from fold.confirm.probe import Depth
 from fold.confirm.project import Project, options_of
-from fold.confirm.sandbox import isolation_problem
+from fold.confirm.sandbox import Sandbox, require_isolation
 from fold.confirm.trial import Trial
 from fold.model.errors import FoldError
 from fold.model.finding import Finding, Report
@@ -35,6 +35,7 @@ from fold.pipeline.run import Run
 from fold.pipeline.sources import Sources
 from fold.pipeline.workers import Lost, core_count
 from fold.pipeline.writing import write_json
+from fold.report.masking import without_secret_flags
 
 BINARY_ADAPTERS: Final = ("angr", "triton")
 
@@ -52,6 +53,7 @@ class Settings(NamedTuple):
     processes: int | None = None
     seconds: float = 10  # for each finding
     libraries: tuple[str, ...] = ()
+    is_isolated: bool = True
 
 
 @final
@@ -178,7 +180,13 @@ def check_deeply(
 def prepare(
     report: Report, findings: list[Finding], folder: Path, settings: Settings
 ) -> list[FindingConfirmationTask]:
+    report.units = list(map(without_secret_flags, report.units))
     tasks = [task for task, _ in _analyse(report, findings, folder, None, settings)]
+    for artifact in (it for task in tasks for it in task.artifacts):
+        if (fresh := fresh_beside(folder / artifact.path)).exists():
+            settings.say(
+                f"kept your {folder / artifact.path}; Fold's own is {fresh.name} beside it"
+            )
     # What earlier runs showed may be of other sources, unless the report itself says so.
     (folder / documents.RESULTS).unlink(missing_ok=True)
     for finding in findings:
@@ -200,15 +208,14 @@ def run_tasks(
     ids = {task.finding_id for task in tasks}
     stale = _stale(report, [f for f in report.findings if f.id in ids], settings)
     if any(not task.obstacle for task in tasks):
-        problem = isolation_problem()
-        where = "" if problem else ", inside bubblewrap"
-        settings.say(f"this builds and runs the project's code, in a scratch folder{where}")
-        if problem:
-            settings.say(f"warning: {problem}, so that code can reach your files and the network")
+        if settings.is_isolated:
+            require_isolation(", or give --no-sandbox")
+        where = "inside bubblewrap" if settings.is_isolated else "with your files in its reach"
+        settings.say(f"this builds and runs the project's code, in a scratch folder, {where}")
     results, earlier = [], documents.earlier_witnesses(folder)
     with tempfile.TemporaryDirectory(prefix="fold-") as scratch:
         shared = Path(scratch).resolve()
-        builder = Builder(shared, list(settings.libraries))
+        builder = Builder(shared, list(settings.libraries), settings.is_isolated)
 
         def attempt(task: FindingConfirmationTask) -> FindingConfirmationResult:
             chosen = adapter or task.suggested_adapter
@@ -254,7 +261,7 @@ def _run(
     tool.check()
     shutil.rmtree(folder / task.finding_id / OTHER_CRASHES, ignore_errors=True)
     trial = (
-        BinaryTrial(task, adapter, folder, scratch, seconds)
+        BinaryTrial(task, adapter, folder, Sandbox(scratch, builder.is_isolated), seconds)
         if is_binary
         else Trial(task, adapter, folder, scratch, builder, seconds)
     )

@@ -63,7 +63,7 @@ class Trial:
         self.folder = folder
         self.scratch = scratch
         self.builder = builder
-        self.sandbox = Sandbox(scratch)
+        self.sandbox = Sandbox(scratch, builder.is_isolated)
         bounds: Bounds = {"entry": task.target.entry, "seconds": seconds, "replays": 0}
         self.ledger = Ledger(task, adapter, folder, bounds | {"compiler": Path(compiler.c).name})
         self.known: set[str] = set()

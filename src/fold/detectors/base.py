@@ -64,6 +64,7 @@ class Remark(NamedTuple):
     related: tuple[Spot, ...] = ()
     steps: tuple[tuple[Spot, str], ...] = ()  # what leads to it
     values: tuple[tuple[str, str], ...] = ()
+    is_sure: bool = False  # as severe as a proved one: a whole flow, or a secret of a known form
 
 
 class Survey(NamedTuple):

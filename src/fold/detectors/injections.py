@@ -32,7 +32,9 @@ class Injection(Rule):
         where = f"in `{flow.callee}`" if flow.callee else "that this route returns"
         message = f"`{flow.source}` becomes part of {cls.outcome} {where}"
         subject = f"{flow.callee} {flow.steps[0][0].function}"
-        return Remark(flow.spot, message, subject, "heuristic", steps=flow.steps)
+        return Remark(
+            flow.spot, message, subject, "heuristic", steps=flow.steps, is_sure=not flow.is_minor
+        )
 
 
 def _use(flow: Flow) -> object:

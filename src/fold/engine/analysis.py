@@ -10,7 +10,7 @@ from fold.engine import events, terms
 from fold.engine.calls import Calls
 from fold.engine.contents import LONGEST_STRING, Unknown, fresh
 from fold.engine.events import Event
-from fold.engine.executor import Executor, OutOfSteps
+from fold.engine.executor import Executor
 from fold.engine.library import inputs
 from fold.engine.library.table import Library
 from fold.engine.machine import TYPE_NUMBER, Machine
@@ -136,7 +136,7 @@ class Analyser:
             outcome.summary.may_throw = calls.may_throw or machine.globals_changed
             if policy.ran_out:
                 outcome.cut_short = "it needs too many solver queries"
-        except OutOfSteps:
+        except terms.OutOfSteps:
             outcome.cut_short = "it needs too many steps"
         except Exception as error:  # shown to the user; the other functions are still analysed
             outcome.cut_short = f"{INTERNAL_ERROR}: {type(error).__name__}: {error}"

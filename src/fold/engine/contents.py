@@ -87,6 +87,7 @@ class Contents:
     def read(self, request: Read) -> Term:
         value = self._reads.get(request)
         if value is None:
+            terms.TABLE.charge(1)
             value = self._reads[request] = self._read(request)
         return value
 

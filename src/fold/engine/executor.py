@@ -11,10 +11,11 @@ from fold.engine.machine import FAR, Decision, Drop, Machine
 from fold.engine.objects import MemoryObject
 from fold.engine.rewriting import rewrite
 from fold.engine.sites import Frame
-from fold.engine.state import PathEnded, State, merge
+from fold.engine.state import PathEnded, State
 from fold.engine.terms import ADDRESS, CONSTANT, ONE, SYMBOL, UNDEFINED_LEAF, ZERO, Term, constant
 from fold.ir import instructions as ir
 from fold.ir.cfg import Graph, Loop
+from fold.ir.flatten import flattened
 from fold.ir.printer import condition_text
 from fold.ir.program import Function
 from fold.ir.types import Scalar, scalar
@@ -22,10 +23,8 @@ from fold.ir.types import Scalar, scalar
 _WIDEST_INTERVAL: Final = 1 << 130
 _ALIGNMENT: Final = 16  # of every object, as far as tests of alignment go
 _DEEPEST_TERM: Final = 60
-
-
-class OutOfSteps(Exception):
-    """The function has used up its budget of work."""
+_EFFORT_PER_STEP: Final = 40
+_DEEPEST_NEST: Final = 4  # of loops; each level multiplies the runs of the innermost
 
 
 @final
@@ -34,6 +33,7 @@ class Executor:
         self.machine = machine
         self.steps = 0
         self.step_limit = step_limit
+        terms.TABLE.most_effort = _EFFORT_PER_STEP * step_limit
         self.active: Activation
         self.perform_call: Callable[[ir.Call], None] = _ignore
         self.checkpoints: list[Callable[[], Callable[[], None]]] = []  # each gives its undo
@@ -76,11 +76,11 @@ class Executor:
 
     def run(self, frame: Frame, arguments: list[Term], types: list[str]) -> Activation:
         """Execute a function from the machine's state. The states that leave it are returned."""
-        machine, function = self.machine, frame.function
-        body = function.body
+        machine, graph = self.machine, self._graph(frame.function)
+        body = graph.body
         outer = machine.frame, machine.at, getattr(self, "active", None)
         machine.frame, machine.at = frame, 0
-        self.active = active = Activation(body, self._graph(function))
+        self.active = active = Activation(body, graph)
         count = len(body.parameters)
         active.variadic = list(zip(arguments, types, strict=False))[count:]
         pool = [self._constant(value, active) for value in body.constants]
@@ -104,7 +104,7 @@ class Executor:
     def _graph(self, function: Function) -> Graph:
         graph = self._graphs.get(function.symbol)
         if graph is None:
-            graph = self._graphs[function.symbol] = Graph(function.body)
+            graph = self._graphs[function.symbol] = Graph(flattened(function.body, _DEEPEST_NEST))
         return graph
 
     def _constant(self, value: ir.Constant, active: Activation) -> Term:
@@ -129,17 +129,16 @@ class Executor:
 
     def _run_block(self, index: int) -> None:
         active, machine, handlers = self.active, self.machine, self._handlers
-        states = active.pending.pop(index, None)
-        if states is None:
+        arrivals = len(active.pending.get(index, ()))
+        state = active.take(index)
+        if state is None:
             return
-        machine.state = (
-            states[0] if len(states) == 1 else merge(states, active.graph.live_in(index))
-        )
+        machine.state = state
         block = active.body.blocks[index]
         active.block = index
-        self.steps += len(block.instructions) + len(states)
+        self.steps += len(block.instructions) + arrivals
         if self.work > self.step_limit:
-            raise OutOfSteps
+            raise terms.OutOfSteps
         try:
             for instruction in block.instructions:
                 machine.at = instruction.at
@@ -431,7 +430,7 @@ class Executor:
         taken, other = before.branch(condition), before.branch(logic.negate(condition))
         if taken is not None and other is not None:
             machine.decisions.append(Decision(condition, before, machine.site, self._text(branch)))
-            active.send(branch.if_true, state.fork(taken))
+            active.send_copy(branch.if_true, state, taken)
             state.path = other
             active.send(branch.if_false, state)
         elif taken is not None or other is not None:
@@ -462,7 +461,7 @@ class Executor:
             if taken is not None:
                 text = f"{name} == {bounds[0][0]}" if name and len(bounds) == 1 else ""
                 machine.decisions.append(Decision(condition, before, machine.site, text))
-                active.send(target, state.fork(taken))
+                active.send_copy(target, state, taken)
                 state.path = other
         active.send(switch.default, state)
 

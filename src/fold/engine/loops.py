@@ -13,7 +13,7 @@ from fold.engine.machine import Machine
 from fold.engine.objects import STACK, MemoryObject
 from fold.engine.paths import Path
 from fold.engine.rewriting import substitute
-from fold.engine.state import PathEnded, State, merge
+from fold.engine.state import PathEnded, State
 from fold.engine.strings import end_of_string
 from fold.engine.terms import ZERO, Term, constant
 from fold.ir import instructions as ir
@@ -184,8 +184,7 @@ def run_loop(executor: "Executor", loop: Loop) -> None:
 
 
 def _header_state(executor: "Executor", loop: Loop) -> State | None:
-    states = executor.active.pending.pop(loop.header, None)
-    return merge(states, executor.active.graph.live_in(loop.header)) if states else None
+    return executor.active.take(loop.header, is_kept=True)
 
 
 def _forget_unlinked(executor: "Executor", loop: Loop, state: State) -> None:

@@ -503,15 +503,19 @@ class Machine:
     def escape(self, pointer: Term) -> None:
         """Code out of sight may now keep, change or release what `pointer` points into."""
         escaped = self.state.escaped
-        for condition, owner, _, _ in self.objects.all_targets(pointer):
-            if owner is None or owner.is_constant:
-                continue
-            self._share(owner)
-            for hidden in owner.stands_for:
-                self.escape(hidden)
-            owner.kept_by_callee |= self.frame.depth > 0
-            if owner.kind == objects.HEAP or owner.kind == objects.STACK:
-                escaped[owner] = logic.either(escaped.get(owner, FALSE), condition)
+        pending, seen = [pointer], {pointer}
+        for held in pending:
+            for condition, owner, _, _ in self.objects.all_targets(held):
+                if owner is None or owner.is_constant:
+                    continue
+                self._share(owner)
+                if owner.stands_for:
+                    pending += [hidden for hidden in owner.stands_for if hidden not in seen]
+                    seen.update(owner.stands_for)
+                owner.kept_by_callee |= self.frame.depth > 0
+                if owner.kind == objects.HEAP or owner.kind == objects.STACK:
+                    escaped[owner] = logic.either(escaped.get(owner, FALSE), condition)
+        terms.TABLE.charge(len(pending) - 1)
 
     def reachable(self, pointers: Iterable[Term]) -> list[MemoryObject]:
         """The objects that may be reached from `pointers`, on any path."""
@@ -535,6 +539,7 @@ class Machine:
                 if owner is not None and owner not in found:
                     found[owner] = None
                     pending += owner.holds
+        terms.TABLE.charge(len(seen))
         return list(found)
 
     def havoc(self, owners: Iterable[MemoryObject], origin: int = terms.UNKNOWN) -> None:

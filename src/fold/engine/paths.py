@@ -12,6 +12,9 @@ _DEPTH: Final = 5  # how far into a term the facts are applied
 _HOLDS: Final = (1, 1)
 _FAILS: Final = (0, 0)
 _EITHER: Final = (0, 1)
+_LARGEST_COPY: Final = 64  # facts; more are shared with the parent
+
+Facts = dict[Term, Interval]
 
 
 @final
@@ -22,16 +25,48 @@ class Path:
     out of the guard, so that the guards of two branches remain complementary and cancel at a join.
     """
 
-    __slots__ = ("_ranges", "changed", "facts", "length", "literal", "parent", "touched")
+    __slots__ = (
+        "_facts",
+        "_known",
+        "_older",
+        "_ranges",
+        "changed",
+        "length",
+        "literal",
+        "parent",
+        "touched",
+    )
 
     def __init__(self, parent: "Path | None", literal: Term | None) -> None:
         self.parent = parent
         self.literal = literal
         self.length: int = parent.length + 1 if parent else 0
-        self.facts: dict[Term, Interval] = parent.facts.copy() if parent else {}
+        if parent is not None and len(parent._facts) > _LARGEST_COPY:
+            parent._freeze()
+        self._facts: Facts = parent._facts.copy() if parent else {}
+        self._older: list[Facts] = parent._older if parent else []  # shared; the newest first
+        self._known: int = parent._known if parent else 0  # the symbols that any fact is about
         self.changed: list[Term] = []
         self.touched = 0  # the symbols that this node's own facts are about
         self._ranges: dict[Term, Interval] = {}
+
+    def _freeze(self) -> None:
+        """Layers double in size, so a chain of n nodes holds n log n facts, not n squared."""
+        layer, older = self._facts, self._older
+        while older and len(older[0]) <= 2 * len(layer):
+            layer, older = older[0] | layer, older[1:]
+        self._facts, self._older = {}, [layer, *older]
+
+    def _fact(self, term: Term) -> Interval | None:
+        found = self._facts.get(term)
+        if found is None:
+            for layer in self._older:
+                if term in layer:
+                    return layer[term]
+        return found
+
+    def _recorded(self, term: Term) -> Interval:
+        return self._fact(term) or (term.low, term.high)
 
     def branch(self, condition: Term) -> "Path | None":
         """The path on which `condition` holds too, or None if the facts rule that out."""
@@ -54,13 +89,15 @@ class Path:
 
     def bounds(self, term: Term, depth: int = _DEPTH) -> Interval:
         if not term.arguments:
-            return self.facts.get(term) or (term.low, term.high)
+            return self._recorded(term)
         found = self._ranges.get(term)
         if found is not None:
             return found
+        if not term.symbols & self._known:
+            return term.low, term.high
         if not term.symbols & self.touched:
-            return self._owner(term).bounds(term, depth) if self.parent else (term.low, term.high)
-        low, high = self.facts.get(term) or (term.low, term.high)
+            return self._owner(term).bounds(term, depth)
+        low, high = self._recorded(term)
         if low != high and depth:
             derived = self._derive(term, depth - 1)
             if derived[0] <= high and derived[1] >= low:
@@ -113,14 +150,15 @@ class Path:
             high += factor * (last if factor > 0 else first)
         if len(term.arguments) > 1:
             core, factor = logic.core_of(term)
-            related = self.facts.get(core)
+            related = self._fact(core)
             if related is not None:
                 low = max(low, min(factor * related[0], factor * related[1]))
                 high = min(high, max(factor * related[0], factor * related[1]))
         return low + term.value, high + term.value
 
     def _record(self, term: Term, interval: Interval) -> None:
-        self.facts[term] = interval
+        self._facts[term] = interval
+        self._known |= term.symbols
         self.changed.append(term)
         self.touched |= term.symbols
         self._ranges.clear()
@@ -267,14 +305,13 @@ def _join_guards(first: Path, second: Path) -> tuple[Path, Term]:
 
 def join(first: Path, second: Path) -> tuple[Path, Term]:
     joined, selector = _join_guards(first, second)
-    theirs, facts = second.facts, joined.facts
     for node in first.lineage(joined.parent):
         for term in node.changed:
-            other = theirs.get(term)
+            other = second._fact(term)
             if other is not None:
-                mine = first.facts[term]
+                mine = first._recorded(term)
                 hull = min(mine[0], other[0]), max(mine[1], other[1])
-                if hull != facts.get(term, (term.low, term.high)):
+                if hull != joined._recorded(term):
                     joined._record(term, hull)
     if joined.literal is not None:
         joined._learn(joined.literal, True, _DEPTH)
@@ -289,5 +326,5 @@ def absorb(path: Path, impossible: Path) -> Path:
     joined, _ = _join_guards(path, impossible)
     for node in path.lineage(joined.parent):
         for term in node.changed:
-            joined._record(term, path.facts[term])
+            joined._record(term, path._recorded(term))
     return joined

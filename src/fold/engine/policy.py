@@ -194,7 +194,8 @@ class Policy:
         failure = failure_behind(source, machine.failures) if is_result else ""
         is_answer = is_result and source.is_from_callee and not failure
         is_expected = is_answer and source.maker in machine.program.usually_tested
-        origins = _FREE if is_answer else self.free_origins
+        is_asked_for = is_answer and not self._keeps_it_itself(condition, source)
+        origins = _FREE if is_asked_for else self.free_origins
         if is_answer and not is_expected and not condition.origin & origins and not is_certain:
             return None
         if path.decide(condition) is False:
@@ -223,6 +224,16 @@ class Policy:
             return None
         ground = "fallible-call" if is_expected else "program-made"
         return self._verdict(ground, condition, model, source)._replace(is_proved=False)
+
+    def _keeps_it_itself(self, condition: Term, source: Origin) -> bool:
+        """Whether only this function's later tests of its parameters leave the value in place."""
+        own = {
+            logic.relation_of(decision.condition)
+            for decision in self.machine.decisions[source.moment :]
+            if not decision.site.frame.depth
+        }
+        parameters = terms.mask_of(terms.symbols_from(condition, PARAMETER))
+        return all(atom in own for atom, _ in _atoms(condition, parameters))
 
     def _is_for_later_turns(self) -> bool:
         """In `if (!is_first) previous->next = …`, a value that was lost may know the first turn.

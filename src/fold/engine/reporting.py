@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Final, final
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from fold.engine import floats, logic, terms
 from fold.engine.machine import Machine
@@ -33,6 +33,9 @@ class Observation(Struct, array_like=True):
     chain: Chain
     root: str  # the function whose analysis found it
     precondition: str | None = None
+    exits: list[tuple[Note, str]] = field(
+        default_factory=list
+    )  # of a leak, each with its last test
 
     @property
     def cause(self) -> Note:
@@ -130,16 +133,31 @@ class Reporter:
         for watcher in self.watchers:
             watcher(self.observations[-1], verdict)
 
+    def add_exit(self, found: Observation, site: Site) -> None:
+        """The function returns here too with the fault that `found` reports."""
+        path = self.machine.state.path
+        last = next((it.literal for it in path.lineage() if it.literal is not None), None)
+        decisions = reversed(self.machine.decisions if last else [])
+        taken = next(
+            (it for it in decisions if last in (it.condition, it.condition.negation)), None
+        )
+        note = site.story("", "fault")[0]
+        if all(note != known for known, _ in found.exits):
+            found.exits.append((note, f"{taken.text} {last is taken.condition}" if taken else ""))
+
     def was_taken(self, path: Path, model: Model) -> bool:
-        return bool(evaluate(logic.all_of(path.literals()), model))
+        return all(evaluate(it.literal, model) for it in path.lineage() if it.literal is not None)
 
     def _branches(self, verdict: Verdict) -> list[tuple[int, list[Note]]]:
         """The decisions that bear on the fault, or that lead from its cause to it."""
         here = self.machine.state.path
         start = here.fork_from(verdict.causes[0].path) if verdict.causes else here
         leading = set(here.literals(start))
-        notes = []
-        for moment, (condition, path, site, text) in enumerate(self.machine.decisions):
+        notes: list[tuple[int, list[Note]]] = []
+        for moment in reversed(range(len(self.machine.decisions))):
+            if len(notes) == _MOST_BRANCHES:
+                break
+            condition, path, site, text = self.machine.decisions[moment]
             holds = bool(evaluate(condition, verdict.model))
             literal = condition if holds else logic.negate(condition)
             relevant = literal in leading or condition.symbols & verdict.condition.symbols
@@ -147,7 +165,7 @@ class Reporter:
                 subject = f"`{text}`" if text else "this condition"
                 message = f"assuming {subject} is {str(holds).lower()}"
                 notes.append((moment, site.story(message, BRANCH)))
-        return notes[-_MOST_BRANCHES:]
+        return notes[::-1]
 
     def _values(self, verdict: Verdict) -> dict[str, str]:
         values: dict[str, str] = {}

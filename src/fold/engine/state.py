@@ -1,6 +1,5 @@
 """The state at one point of the program, for all the paths that reach it."""
 
-import itertools
 from typing import final
 
 from fold.engine import logic, paths
@@ -33,9 +32,13 @@ class State:
         # What code out of sight can reach, with the condition that it may have taken it over.
         self.escaped = escaped
 
-    def fork(self, path: Path) -> "State":
+    def fork(self, path: Path, registers: list[Term] | None = None) -> "State":
         return State(
-            path, self.registers[:], self.memory.copy(), self.released.copy(), self.escaped.copy()
+            path,
+            registers or self.registers[:],
+            self.memory.copy(),
+            self.released.copy(),
+            self.escaped.copy(),
         )
 
     def contents(self, owner: MemoryObject) -> Contents:
@@ -46,13 +49,18 @@ def merge(states: list[State], live: list[int]) -> State:
     """Join the nearest relatives first, so that complementary guards meet and cancel."""
     if len(states) == 2:
         return _merge_pair(states[0], states[1], live)
-    states = states[:]
-    kinship = [a.path.fork_from(b.path).length for a, b in itertools.pairwise(states)]
-    while kinship:
-        index = kinship.index(max(kinship))
-        states[index : index + 2] = [_merge_pair(states[index], states[index + 1], live)]
-        del kinship[index]
-    return states[0]
+    merged, kinships = states[:1], list[int]()
+    for index in range(1, len(states) + 1):
+        is_last = index == len(states)
+        kinship = -1 if is_last else merged[-1].path.fork_from(states[index].path).length
+        while kinships and kinships[-1] >= kinship:
+            kinships.pop()
+            second = merged.pop()
+            _merge_pair(merged[-1], second, live)
+        if not is_last:
+            merged.append(states[index])
+            kinships.append(kinship)
+    return merged[0]
 
 
 def _merge_pair(first: State, second: State, live: list[int]) -> State:

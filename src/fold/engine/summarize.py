@@ -37,7 +37,6 @@ _MOST_CELLS: Final = 20
 # Of a value with nothing to report: further off, or right behind an argument.
 _DEEPEST_DULL: Final = 3, 8
 _MOST_OBLIGATIONS: Final = 24
-_LONGEST_CHAIN: Final = 5
 _PLAIN_OPAQUE: Final = terms.UNKNOWN | terms.IMPRECISE | terms.COUNTER
 
 
@@ -62,7 +61,7 @@ class ObligationLog:
         if not origin & terms.INPUT or origin & _PLAIN_OPAQUE:
             return
         key = event.kind, event.terms
-        if key not in self.pending and len(self.machine.inner) < _LONGEST_CHAIN:
+        if key not in self.pending:
             self.pending[key] = Pending(event, self.machine.state.path, self.machine.site)
 
 
@@ -101,7 +100,8 @@ class Summarizer:
                 if node.op == summary.FRESH and node.value == terms.UNTRUSTED:
                     node.value, node.story = terms.IMPRECISE, ()
         self._export_obligations(log)
-        exits = dict.fromkeys(logic.all_of(path.literals()) for path in machine.possible_exits)
+        near = [path for path in machine.possible_exits if path.length <= 4 * _GUARD_NODES]
+        exits = dict.fromkeys(logic.all_of(path.literals()) for path in near)
         telling = [
             guard
             for guard in exits

@@ -52,6 +52,7 @@ VARIABLE_LEAF: Final = 16
 TELLING: Final = ADDRESS | UNTRUSTED | FAILURE | GARBAGE  # what findings are made of
 LOWEST_ADDRESS: Final = 4096
 _DEEPEST_OPAQUE: Final = 7
+_UNLIMITED: Final = 1 << 60
 
 
 @final
@@ -92,6 +93,8 @@ class Term:
         self.high = high
         self.number = TABLE.count  # creation order, which is the same in every run
         TABLE.count += 1
+        if TABLE.count > TABLE.most_effort:
+            raise OutOfSteps  # one instruction can make any number of terms
         origin = symbols = depth = 0
         is_veiled = False
         for argument in arguments:
@@ -133,6 +136,10 @@ class Term:
 _NAMES: Final = "if le eq not all wrap mul div rem and or xor shl shr".split()  # noqa: SIM905
 
 
+class OutOfSteps(Exception):
+    """The function has used up its budget of work."""
+
+
 @final
 class Table:
     """All the terms of the function under analysis."""
@@ -143,6 +150,13 @@ class Table:
         self.constants: dict[int, Term] = {}
         self.symbols: list[Term] = []
         self.certain: dict[tuple[Term, bool], Term] = {}  # what `certainly` has worked out
+        self.effort = 0  # of the walks that make no term
+        self.most_effort = _UNLIMITED
+
+    def charge(self, effort: int) -> None:
+        self.effort += effort
+        if self.effort + self.count > self.most_effort:
+            raise OutOfSteps
 
 
 TABLE: Final = Table()
@@ -176,6 +190,7 @@ def start_afresh() -> None:
     TABLE.constants = {0: ZERO, 1: ONE}
     TABLE.symbols = []
     TABLE.certain = {}
+    TABLE.effort, TABLE.most_effort = 0, _UNLIMITED
 
 
 def symbol(low: int, high: int, origin: int, info: object = None, name: str = "") -> Term:

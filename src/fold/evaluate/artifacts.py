@@ -21,6 +21,7 @@ from fold.detectors.registry import manuals
 from fold.model.errors import USAGE_ERROR, FoldError
 from fold.model.finding import Finding, Report
 from fold.model.profile import PROFILE_SCHEMA_VERSION, Profile
+from fold.model.secrets import without_secret_value
 from fold.model.version import VERSION
 from fold.pipeline.documents import read_generated, read_report
 from fold.pipeline.sources import file_digest
@@ -174,7 +175,7 @@ def _run(
         if source is None:  # another Fold may have detectors that this one lacks
             replace_file(folder / SARIF, render_sarif(report, manuals(report.detectors)))
     record = RunArtifact(
-        command=command,
+        command=list(map(without_secret_value, command)),
         directory=str(directory),
         inputs={path: file_digest(path) for path in inputs if os.path.isfile(path)},
         outputs={file.name: file_digest(str(file)) for file in sorted(folder.iterdir())},

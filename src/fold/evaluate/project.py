@@ -23,6 +23,7 @@ from fold.evaluate.summary import (
 from fold.model.errors import FoldError
 from fold.model.finding import Report
 from fold.model.progress import Progress
+from fold.pipeline.baseline import Match
 from fold.pipeline.baseline_file import (
     Baseline,
     configuration_fingerprint,
@@ -171,8 +172,22 @@ class _Evaluation:
         budget = self._wanted.z3_timeout_budget
         detail = f"{found.z3_timeouts} of a budget of {budget}"
         self._gate("z3-timeouts", found.z3_timeouts <= budget, detail)
+        for report in (run.report for run in runs if run.report):
+            self._accept_gaps(report)
         reasons = (run.report.why_incomplete for run in runs if run.report)
         self._summary.reason = next(filter(None, reasons), "")
+
+    def _accept_gaps(self, report: Report) -> None:
+        """Those of the dispositions, and those of the run that this one is compared with."""
+        if self._dispositions is not None:
+            Match(self._dispositions, report, Path(str(self._wanted.dispositions))).accept_gaps()
+        old, new = self._baseline and self._baseline.reliability, self._summary.reliability
+        assert new is not None
+        for kind, gap in report.coverage.gaps_by_kind():
+            names = {f"{kind} {gap.path} {it}".strip() for it in (gap.function or "", *gap.skipped)}
+            new.gaps = sorted(names.union(new.gaps))
+            if old and names.issubset(old.gaps):
+                gap.accepted_by = gap.accepted_by or "baseline"
 
     def _judge_size(self, run: Recorded) -> None:
         size = (run.folder / SARIF).stat().st_size

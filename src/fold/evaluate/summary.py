@@ -45,6 +45,7 @@ class Reliability(Struct):
     z3_timeouts: int  # in the worst run
     without_location: list[str]
     without_provenance: list[str]
+    gaps: list[str] = field(default_factory=list)  # each as its kind, path and function
 
 
 class ReportSize(Struct):

@@ -240,6 +240,7 @@ class Unit(Struct):
     problems: list[str] = field(default_factory=list)  # why the unit is degraded
     missing_headers: list[str] = field(default_factory=list)
     skipped_functions: list[str] = field(default_factory=list)
+    includes: list[str] = field(default_factory=list)
     inputs: Inputs | None = None  # without them, it is not cached
     outlines: list[Outline] = field(default_factory=list)
     syntax: Syntax = field(default_factory=Syntax)

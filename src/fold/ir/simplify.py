@@ -15,7 +15,7 @@ def simplify(body: Body) -> Body:
     return body
 
 
-def _retarget(block: Block, new: dict[int, int]) -> None:
+def retarget(block: Block, new: dict[int, int]) -> None:
     for call in block.instructions:
         if type(call) is ir.Call and call.unwind != ir.NO_BLOCK:
             call.unwind = new[call.unwind]
@@ -56,7 +56,7 @@ def _tidy_blocks(body: Body) -> None:
     numbers = {index: number for number, index in enumerate(kept)}
     body.blocks = [blocks[index] for index in kept]
     for block in body.blocks:
-        _retarget(block, numbers)
+        retarget(block, numbers)
 
 
 def _note_dropped(body: Body, dropped: set[int]) -> None:

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 REPORT_SCHEMA_VERSION = 1
 OUT_OF_TIME = "the time budget ran out"
+EVIDENCE = "evidence"  # accepts a gap in code that is vendored or built
 
 Severity = Literal["note", "warning", "error"]
 Confidence = Literal["syntactic", "heuristic", "proved", "concrete-witness"]
@@ -14,6 +15,9 @@ Ground = Literal[
     "definite", "program-made", "contradiction", "untrusted-input", "fallible-call", "latent"
 ]
 
+GapKind = Literal["failed", "degraded", "cut_short", "left_out"]
+
+GAP_KINDS: tuple[GapKind, ...] = ("failed", "degraded", "cut_short", "left_out")
 SEVERITIES: tuple[Severity, ...] = ("note", "warning", "error")
 CONFIDENCES: tuple[Confidence, ...] = ("syntactic", "heuristic", "proved", "concrete-witness")
 
@@ -61,6 +65,9 @@ class Evidence(Struct):
     precondition: str | None = None
     binary: BinaryPlace | None = None
     agrees_with: list[str] = field(default_factory=list)  # IDs of the same fault in another lane
+    # Fingerprints of the source, by which a baseline tells this fault from one like it.
+    causes: list[str] = field(default_factory=list)
+    context: list[str] = field(default_factory=list)
 
 
 class Finding(Struct):
@@ -95,6 +102,8 @@ class Gap(Struct):
     path: str
     reason: str
     function: str | None = None
+    accepted_by: str = ""  # why it does not stop a gate
+    skipped: list[str] = field(default_factory=list)  # the functions that a degraded unit lacks
 
 
 class Coverage(Struct):
@@ -122,6 +131,21 @@ class Coverage(Struct):
     def gaps(self) -> list[Gap]:
         """The worst come last."""
         return [*self.cut_short, *self.degraded, *self.left_out, *self.failed]
+
+    def gaps_by_kind(self) -> list[tuple[GapKind, Gap]]:
+        return [(kind, gap) for kind in GAP_KINDS for gap in getattr(self, kind)]
+
+    @property
+    def why_incomplete(self) -> str:
+        """Why a gate cannot pass, even without findings. Empty if it can."""
+        if self.out_of_time:
+            return OUT_OF_TIME
+        gaps = [gap for _, gap in self.gaps_by_kind() if not gap.accepted_by]
+        if not gaps:
+            return ""
+        subject = ", ".join(filter(None, (gaps[0].path, gaps[0].function)))
+        more = f" (and {len(gaps) - 1:,} more)" if gaps[1:] else ""
+        return f"{subject}: {gaps[0].reason}{more}"
 
     def absorb(self, other: "Coverage") -> None:
         for name in self.__struct_fields__:
@@ -158,14 +182,4 @@ class Report(Struct):
     @property
     def why_incomplete(self) -> str:
         """Why a gate cannot pass on this report, even without findings. Empty if it can."""
-        coverage = self.coverage
-        if coverage.failed:
-            return f"{coverage.failed[0].path}: {coverage.failed[0].reason}"
-        if coverage.out_of_time:
-            return OUT_OF_TIME
-        # A helper script that was analysed says nothing about the program beside it.
-        lanes = [it for name, it in self.lanes.items() if name != "web"] or [coverage]
-        gaps = [gap for lane in lanes for gap in lane.degraded]
-        if gaps and not any(lane.functions for lane in lanes):
-            return f"no function was analysed: {gaps[0].path}: {gaps[0].reason}"
-        return ""
+        return self.coverage.why_incomplete

@@ -7,13 +7,22 @@ from typing import Final
 from fold.model.text import UTF16_MARKS, words
 
 LARGEST_FILE: Final = 1 << 20
+TOO_LARGE: Final = "larger than 1 MiB"
 
 C_SUFFIXES: Final = words(".c")
-CXX_SUFFIXES: Final = words(".cc .cpp .cxx .c++ .cp .C .CPP")
-CXX_HEADER_SUFFIXES: Final = words(".hh .hpp .hxx .h++ .ipp")
+CXX_SUFFIXES: Final = words(".cc .cpp .cxx .c++ .cp .cppm .ccm .cxxm .c++m .ixx")
+CXX_HEADER_SUFFIXES: Final = words(".hh .hpp .hxx .h++ .ipp .tcc .tpp")
 SOURCE_SUFFIXES: Final = C_SUFFIXES | CXX_SUFFIXES
 HEADER_SUFFIXES: Final = CXX_HEADER_SUFFIXES | {".h", ".inl"}
 C_FAMILY_SUFFIXES: Final = SOURCE_SUFFIXES | HEADER_SUFFIXES
+# Languages that a user may well take for one of Fold's.
+DIALECTS: Final = {
+    **dict.fromkeys((".cu", ".cuh"), "CUDA"),
+    **dict.fromkeys((".m", ".mm"), "Objective-C"),
+    ".hip": "HIP",
+    ".ino": "an Arduino sketch",
+    ".pyx": "Cython",
+}
 _TEST: Final = re.compile(
     r"(?:^|/)(?:tests?|testes|testing|unit_?tests?|specs?|__tests__|__mocks__|e2e|cypress|testdata"
     r"|fixtures|benches)/"
@@ -24,12 +33,17 @@ _MINIFIED: Final = re.compile(
 )
 _GENERATED: Final = re.compile(
     r"_pb2(?:_grpc)?\.pyi?$|[._]pb\.(?:cc|h|c|js|ts)$|[._](?:generated|gen)\.\w+$|\.snap$"
-    r"|(?:^|/)(?:__generated__|generated|dist|\.next)/"
 )
 _GENERATED_MARK: Final = re.compile(
     rb"(?im)^\W*(?:@generated|(?:code )?(?:auto-?)?generated .*do not (?:edit|modify))"
 )
 _LONGEST_USUAL_LINE: Final = 500
+
+
+def suffix_of(path: str | os.PathLike[str]) -> str:
+    """In lower case. Only `.C` means another language than its lower-case form."""
+    suffix = os.path.splitext(path)[1]
+    return ".cc" if suffix == ".C" else suffix.lower()
 
 
 def is_test(path: str) -> bool:
@@ -38,11 +52,11 @@ def is_test(path: str) -> bool:
 
 def is_source(path: str) -> bool:
     """Of C or C++."""
-    return os.path.splitext(path)[1] in SOURCE_SUFFIXES
+    return suffix_of(path) in SOURCE_SUFFIXES
 
 
 def is_header(path: str) -> bool:
-    return os.path.splitext(path)[1] in HEADER_SUFFIXES
+    return suffix_of(path) in HEADER_SUFFIXES
 
 
 def is_binary(data: bytes) -> bool:
@@ -55,11 +69,11 @@ def skipped_by_name(path: str) -> str:
 
 
 def skipped_by_content(data: bytes, is_code: bool) -> str:
-    if len(data) > LARGEST_FILE:
-        return "larger than 1 MiB"
     if is_code and len(data) > 4 * _LONGEST_USUAL_LINE and _is_minified(data):
         return "minified"
-    return "generated" if is_code and _GENERATED_MARK.search(data[:600]) else ""
+    if is_code and _GENERATED_MARK.search(data[:600]):
+        return "generated"
+    return TOO_LARGE if len(data) > LARGEST_FILE else ""
 
 
 def _is_minified(data: bytes) -> bool:

@@ -49,6 +49,10 @@ _PLACEHOLDER: Final = re.compile(
 )
 _WORDS: Final = re.compile(r"(?:[A-Za-z][a-z]+\d?|[A-Z]+\d?|[_.:/ -])++[!?]?")
 _LOCAL_HOST: Final = re.compile(r"[^.]*|127\..*|.*(?:example\.\w+|\.test|\.invalid|\.local)")
+_SECRET_MACRO: Final = re.compile(
+    rf"(?i)(?:-D)?\w*(?:{_SECRET_WORD.pattern}|pass)(?:_?key|_value)?"
+)
+_MACRO_VALUE: Final = re.compile(r'(\\?")(.+)\1|((?!.*_t$)[^\s()"]{6,})')
 _STRING: Final = re.compile(r"([\"'`])(?:\\.|(?!\1).)+\1")
 
 
@@ -120,6 +124,18 @@ def _candidates(text: str, is_code: bool) -> Iterator[Secret]:
         if _looks_made_up(given[group]) or (group == "quoted" and _signs(name, given[group])):
             kind = "a password" if word[0].startswith(("pass", "pwd")) else "a secret"
             yield Secret(*given.span(group), kind, False)
+
+
+def without_secret_value(flag: str) -> str:
+    """`-DTOKEN="abc"` becomes `-DTOKEN="xxx"`, which compiles to code of the same shape."""
+    name, equals, value = flag.partition("=")
+    parts = _MACRO_VALUE.fullmatch(value)
+    if parts and _SECRET_MACRO.fullmatch(name):
+        quote, text = parts[1] or "", parts[2] or parts[3]
+        return name + equals + quote + ("1" if text.isdigit() else "x") * len(text) + quote
+    for secret in find_secrets(value):
+        value = value[: secret.start] + "x" * (secret.end - secret.start) + value[secret.end :]
+    return name + equals + value
 
 
 def masked(text: str, has_secret: bool = False) -> str:

@@ -2,25 +2,35 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Final, final
 
 from msgspec.structs import replace
 
-from fold.model.finding import Finding, Report
+from fold.model.finding import OUT_OF_TIME, Finding, Gap, GapKind, Report
 from fold.model.ids import stable_id
-from fold.pipeline.baseline_file import Baseline, Entry, configuration_fingerprint, fingerprint
+from fold.pipeline.baseline_file import (
+    AcceptedGap,
+    Baseline,
+    Entry,
+    configuration_fingerprint,
+    fingerprint,
+)
+from fold.pipeline.flags import macros_of
 from fold.pipeline.git import revision_of
+from fold.pipeline.sources import read_bytes
 
 _LAYOUT: Final = re.compile(r"[\s\d]+")
+_CONDITIONAL: Final = re.compile(rb"^[ \t]*#[ \t]*if", re.MULTILINE)
 
 
 def signature(finding: Finding) -> str:
     """Like an ID, but with no file name in it."""
     operations = [fact for fact in finding.evidence.facts if fact.startswith("operation:")]
-    functions = sorted(place.function for place in finding.places)
+    functions = sorted(it.function for it in ([finding.location] if operations else finding.places))
     subject = "" if finding.related else _LAYOUT.sub("", finding.message)
     return stable_id(finding.detector, operations or subject, *functions)
 
@@ -40,13 +50,22 @@ class Match:
         self.new = [*report.findings, *report.baselined]
         self._left = list(baseline.findings)
         self._is_gone: dict[tuple[str, str], bool] = {}
+        self._macros: dict[str, set[str]] = defaultdict(set)
+        for unit in report.units:
+            self._macros[self.path_of(unit.path)].update(macros_of(unit.arguments))
         self._pair_all()
+        self._accepted = set(baseline.gaps)
+        self.gaps = {
+            entry
+            for kind, gap in report.coverage.gaps_by_kind()
+            if gap.accepted_by in ("", "baseline") and OUT_OF_TIME not in gap.reason
+            for entry in self._entries_of(kind, gap)
+        }
         self._absent = [
             unit for unit in set(baseline.units) - set(self.units) if (self.root / unit).exists()
         ]
         coverage = report.coverage
-        gaps = (*coverage.failed, *coverage.degraded, *coverage.cut_short)
-        self._gaps = {(self.path_of(gap.path), gap.function) for gap in gaps}
+        self._blind = {(self.path_of(gap.path), gap.function) for gap in coverage.gaps()}
         self.resolved: list[Entry] = []
         self.unseen: list[Entry] = []
         for entry in self._left:
@@ -55,14 +74,39 @@ class Match:
     def path_of(self, shown: str) -> str:
         return Path(os.path.relpath(Path(self.report.directory, shown), self.root)).as_posix()
 
+    def _entries_of(self, kind: GapKind, gap: Gap) -> set[AcceptedGap]:
+        """A function that a degraded unit has newly lost is a new gap."""
+        names = (gap.function or "", *gap.skipped)
+        return {AcceptedGap(self.path_of(gap.path), kind, name) for name in names}
+
+    def accept_gaps(self) -> None:
+        for kind, gap in self.report.coverage.gaps_by_kind():
+            if not gap.accepted_by and self._entries_of(kind, gap) <= self._accepted:
+                gap.accepted_by = "baseline"
+
+    def _macros_of(self, paths: list[str]) -> str:
+        """Those of the units among `paths`; for a fault in headers alone, those of all units."""
+        units = [it for it in paths if it in self._macros] or self._macros
+        return stable_id(*sorted({macro for unit in units for macro in self._macros[unit]}))[:8]
+
     def _pair_all(self) -> None:
         def place(finding: Finding) -> str:
             return self.path_of(finding.location.path)
 
         def has_moved(finding: Finding, entry: Entry) -> bool:
             # The name of any file of a group is part of the group's ID.
-            return bool(finding.related) or place(finding) == entry.path or self._has_left(entry)
+            is_group = bool(finding.related) and finding.evidence.ground is None
+            return is_group or place(finding) == entry.path or self._has_left(entry)
 
+        # IDs number alike faults in their order, which changes when one of them is fixed.
+        for wanted in range(
+            len(max((it.context.split() for it in self._left), key=len, default=[])), 0, -1
+        ):
+            self._pair(
+                lambda f: (signature(f), place(f)),
+                lambda e: (e.signature, e.path),
+                partial(_shares_lines, wanted),
+            )
         self._pair(lambda f: (f.id, place(f)), lambda e: (e.id, e.path))
         self._pair(lambda f: (signature(f), place(f)), lambda e: (e.signature, e.path))
         self._pair(lambda f: f.id, lambda e: e.id, has_moved)
@@ -85,7 +129,10 @@ class Match:
         findings, self.new = self.new, []
         for finding in findings:
             entries = waiting[key_of_finding(finding)]
-            index = next((i for i, entry in enumerate(entries) if fits(finding, entry)), None)
+            fitting = (
+                i for i, it in enumerate(entries) if _has_causes(it, finding) and fits(finding, it)
+            )
+            index = next(fitting, None)
             if index is None:
                 self.new.append(finding)
             else:
@@ -109,16 +156,31 @@ class Match:
         coverage = self.report.coverage
         if entry.detector not in self.report.detectors or coverage.out_of_time:
             return False
-        if self.report.settings != self.baseline.settings or (".", None) in self._gaps:
+        if self.report.settings != self.baseline.settings or (".", None) in self._blind:
             return False
-        if {(entry.path, None), (entry.path, entry.function)} & self._gaps:
-            return False
-        if entry.path in self.units:
+        if not (self.root / entry.path).exists():
             return True
-        is_whole = not self._absent and not coverage.failed
+        paths = [entry.path, *entry.files]
+        if any(
+            path in paths
+            and (path != entry.path or function in (None, entry.function) or entry.files)
+            for path, function in self._blind
+        ):
+            return False
+        if not self._has_same_macros(entry, paths):
+            return False
+        # Any unit may hold the caller, or the callee, that the fault needs.
+        is_whole = not self._absent and self.gaps <= self._accepted
         if not self.baseline.units:
-            is_whole &= fingerprint(self.units) == self.baseline.unit_set_fingerprint
-        return is_whole or not (self.root / entry.path).exists()
+            return is_whole and fingerprint(self.units) == self.baseline.unit_set_fingerprint
+        return is_whole
+
+    def _has_same_macros(self, entry: Entry, paths: list[str]) -> bool:
+        """Version 1 does not say, so a reviewed entry stays if macros may switch it off."""
+        if entry.macros:
+            return entry.macros == self._macros_of(paths)
+        is_conditional = _CONDITIONAL.search(read_bytes(str(self.root / entry.path)))
+        return not (entry.rationale and is_conditional)
 
     def differences(self) -> list[str]:
         """How the scan that the baseline was made for differs from this one."""
@@ -148,11 +210,21 @@ class Match:
                 path=self.path_of(finding.location.path),
                 function=finding.location.function,
                 signature=signature(finding),
+                causes=" ".join(finding.evidence.causes),
+                context=" ".join(finding.evidence.context),
+                files=sorted(map(self.path_of, finding.paths - {finding.location.path})),
+                macros=self._macros_of(list(map(self.path_of, finding.paths))),
             )
             for finding, entry in pairs
         ]
         revision = revision_of(self.root) or self.baseline.revision
         return replace(self.baseline, findings=entries + kept, revision=revision)
+
+    def gaps_left(self) -> set[AcceptedGap]:
+        """The accepted gaps that are still there, or that this scan could not have shown."""
+        is_alike = not self.other_configuration() and not self.report.coverage.out_of_time
+        is_whole = is_alike and not self._absent
+        return self._accepted & self.gaps if is_whole else self._accepted
 
     def pinned(self, baseline: Baseline, is_fresh: bool) -> Baseline:
         """A narrower scan does not narrow the pins, or a second `prune` would lose entries."""
@@ -165,6 +237,16 @@ class Match:
         return baseline
 
 
+def _has_causes(entry: Entry, finding: Finding) -> bool:
+    """Whether each way in which the fault comes about is known. Version 1 names none."""
+    return not entry.causes or Counter(finding.evidence.causes) <= Counter(entry.causes.split())
+
+
+def _shares_lines(least: int, finding: Finding, entry: Entry) -> bool:
+    pairs = zip(finding.evidence.context, entry.context.split(), strict=False)
+    return sum(own == known for own, known in pairs) >= least
+
+
 def _root_of(baseline: Baseline, directory: Path, location: Path) -> Path:
     """Paths start where the first scan ran, which may not be where this one did."""
     paths = sorted({entry.path for entry in baseline.findings}.union(baseline.units))[:50]
@@ -174,9 +256,10 @@ def _root_of(baseline: Baseline, directory: Path, location: Path) -> Path:
 
 
 def apply_baseline(report: Report, baseline: Baseline, location: Path) -> None:
-    """Known findings leave `findings`, and so neither show nor gate."""
+    """Known findings leave `findings`, and so neither show nor gate. Known gaps only show."""
     match = Match(baseline, report, location)
     report.findings, report.baselined = match.new, [finding for finding, _ in match.known]
+    match.accept_gaps()
     hints = report.coverage.hints
     if match.other_configuration():
         hints.append(f"{location} was made for {match.other_configuration()}")

@@ -7,15 +7,17 @@ from typing import Any, Final, Literal
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from fold.detectors.registry import all_detectors
-from fold.model.finding import Report
+from fold.model.finding import GapKind, Report
 from fold.model.options import ScanOptions
-from fold.pipeline.documents import open_document
+from fold.pipeline.documents import Document, open_document
 from fold.pipeline.writing import replace_file
 
-BASELINE_SCHEMA_VERSION: Final = 1
+BASELINE_SCHEMA_VERSION: Final = 2
 
+_REMEDY: Final = "write it with `fold baseline create`"
 Disposition = Literal["unreviewed", "accepted-risk", "actionable", "false-positive"]
 
 # The options, besides detectors and units, that decide which findings a report holds.
@@ -35,10 +37,21 @@ class Entry(Struct, forbid_unknown_fields=True):
     disposition: Disposition = "unreviewed"
     rationale: str = ""
     signature: str = ""  # what is left of the ID when the file is renamed
+    # The rest is empty in version 1. Each but `files` is fingerprints with spaces between.
+    causes: str = ""
+    context: str = ""
+    macros: str = ""  # that its units were compiled with
+    files: list[str] = field(default_factory=list)  # the others that its trace touches
+
+
+class AcceptedGap(Struct, frozen=True, order=True, forbid_unknown_fields=True):
+    path: str
+    kind: GapKind
+    function: str = ""
 
 
 class Baseline(Struct, kw_only=True, forbid_unknown_fields=True):
-    schema_version: Literal[1]
+    schema_version: Literal[1, 2]
     labels: str = ""  # who or what gave the dispositions
     project: str = ""
     revision: str | None = ""
@@ -46,18 +59,25 @@ class Baseline(Struct, kw_only=True, forbid_unknown_fields=True):
     configuration_fingerprint: str = ""
     settings: dict[str, Any] = field(default_factory=dict)
     findings: list[Entry]
+    gaps: list[AcceptedGap] = field(default_factory=list)
     units: list[str] = field(default_factory=list)
 
 
 def read_baseline(path: Path, needs_rationales: bool = False) -> Baseline:
-    remedy = "write it with `fold baseline create`"
-    document = open_document(path, remedy)
-    baseline = document.decode(Baseline, "findings", BASELINE_SCHEMA_VERSION, remedy)
+    return baseline_in(open_document(path, _REMEDY), needs_rationales)
+
+
+def baseline_in(document: Document, needs_rationales: bool = False) -> Baseline:
+    baseline = document.decode(Baseline, "findings", BASELINE_SCHEMA_VERSION, _REMEDY)
     for index, entry in enumerate(baseline.findings):
         entry.path = document.portable(f"findings[{index}].path", entry.path)
         if needs_rationales and entry.disposition != "unreviewed" and not entry.rationale.strip():
             problem = f"`{entry.disposition}` needs a rationale; say why"
             raise document.error(f"findings[{index}].rationale", problem)
+    baseline.gaps = [
+        replace(gap, path=document.portable(f"gaps[{index}].path", gap.path))
+        for index, gap in enumerate(baseline.gaps)
+    ]
     baseline.units = [
         document.portable(f"units[{index}]", unit) for index, unit in enumerate(baseline.units)
     ]
@@ -67,6 +87,7 @@ def read_baseline(path: Path, needs_rationales: bool = False) -> Baseline:
 def write_baseline(path: Path, baseline: Baseline) -> None:
     """In an order that moved lines do not change, so that its diffs stay small."""
     baseline.findings.sort(key=lambda entry: (entry.path, entry.function, entry.detector, entry.id))
+    baseline.schema_version, baseline.gaps = BASELINE_SCHEMA_VERSION, sorted(set(baseline.gaps))
     content = {key: value for key, value in msgspec.to_builtins(baseline).items() if value != ""}
     replace_file(path, json.dumps(content, indent=2, ensure_ascii=False) + "\n")
 

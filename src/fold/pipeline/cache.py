@@ -21,6 +21,7 @@ from fold.model.options import ScanOptions
 Value = TypeVar("Value")
 
 _BLOCK: Final = 4096
+_PRIVATE: Final = 0o700  # entries hold the strings of the scanned code
 _LEDGER: Final = "sizes"  # a line per scan, of how much it added
 _ENTRY: Final = re.compile(r"[0-9a-f]{30}(\.\d+)?")
 FOLDER_TAG: Final = "Signature: 8a477f597d28d172789f06886806bc55\n"  # backup tools pass over it
@@ -48,12 +49,17 @@ def default_folder() -> str:
     return os.environ.get("FOLD_CACHE_DIR") or os.path.join(base, "fold")
 
 
+def _open_privately(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
 def open_cache(options: ScanOptions) -> "Cache | None":
     if options.no_cache and options.cache_dir:
         raise FoldError("--cache-dir and --no-cache contradict each other; give one of them")
-    if options.no_cache:
+    folder = options.cache_dir or default_folder()
+    if options.no_cache or (not options.cache_dir and folder.startswith("~")):  # with no home
         return None
-    return Cache(os.path.abspath(options.cache_dir or default_folder()), options.cache_mib << 20)
+    return Cache(os.path.abspath(folder), options.cache_mib << 20)
 
 
 @final
@@ -64,6 +70,8 @@ class Cache:
         self.problem = ""  # why something could not be written
         self._most_bytes = most_bytes
         self._version = own_version()
+        with contextlib.suppress(OSError):
+            os.chmod(self.folder, _PRIVATE)
 
     def _path(self, key: bytes) -> str:
         name = digest(self._version, key).hex()
@@ -95,8 +103,9 @@ class Cache:
         path = self._path(key)
         unfinished = f"{path}.{os.getpid()}"
         try:
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            with open(unfinished, "wb") as file:
+            os.makedirs(self.folder, _PRIVATE, exist_ok=True)
+            os.makedirs(os.path.dirname(path), _PRIVATE, exist_ok=True)
+            with open(unfinished, "wb", opener=_open_privately) as file:
                 file.write(digest(key, data) + data)
             os.replace(unfinished, path)
             self.added += len(data) + _BLOCK
@@ -110,7 +119,7 @@ class Cache:
         if not self.added:
             return
         ledger = os.path.join(self.folder, _LEDGER)
-        with contextlib.suppress(OSError), open(ledger, "a+b") as file:
+        with contextlib.suppress(OSError), open(ledger, "a+b", opener=_open_privately) as file:
             file.seek(0)
             sizes = file.read().split()
             file.write(b"%d\n" % self.added)

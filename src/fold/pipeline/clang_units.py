@@ -17,8 +17,8 @@ from fold.ir.program import Unit
 from fold.model.finding import CompileUnit
 from fold.model.options import ScanOptions
 from fold.model.profile import Profile
+from fold.pipeline.ownership import Checkout
 from fold.pipeline.selection import matches_glob
-from fold.pipeline.tree import is_vendored
 from fold.pipeline.units import Recipe
 from fold.pipeline.workers import Lost
 
@@ -32,6 +32,7 @@ class SourceExtractor:
     ) -> None:
         self._vendored = options.vendored
         self._root = root
+        self._owners = Checkout(root)
         self._with_syntax = with_syntax
         self._is_cached = not options.no_cache
         self._headers = HeaderStore(scratch) if scratch else None
@@ -43,7 +44,7 @@ class SourceExtractor:
         profile = Profile()
 
         def is_foreign(path: str) -> bool:
-            is_other = is_vendored(path, self._root) or matches_glob(path, self._vendored)
+            is_other = self._is_vendored(path) or matches_glob(path, self._vendored)
             return is_other and path != source.path
 
         # `__FILE__` must not change when the checkout moves.
@@ -59,7 +60,10 @@ class SourceExtractor:
 
     @property
     def recipe(self) -> Recipe:
-        return Recipe(self._checkout, self._describe)
+        return Recipe(self._checkout, self._describe, self._is_vendored)
+
+    def _is_vendored(self, path: str) -> bool:
+        return bool(self._owners.why_foreign(path))
 
     def _describe(self, source: CompileUnit) -> list[str]:
         own = source.path, source.directory, source.target, self._root, str(self._with_syntax)

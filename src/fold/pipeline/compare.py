@@ -107,7 +107,8 @@ def findings_from(
             stable_id(*identity, seen[identity]),
             name,
             rule.cwe,
-            options.severities.get(name) or rule.severity(remark.confidence),
+            options.severities.get(name)
+            or rule.severity("proved" if remark.is_sure else remark.confidence),
             remark.confidence,
             *provenance,
             remark.message,

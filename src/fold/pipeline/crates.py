@@ -15,10 +15,11 @@ from fold.frontends.rust.extract import CrateTask
 from fold.model.errors import FoldError
 from fold.model.finding import Gap
 from fold.pipeline.cache import FOLDER_TAG
+from fold.pipeline.ownership import Checkout
 from fold.pipeline.run import Run
 from fold.pipeline.selection import is_selected, nothing_selected
 from fold.pipeline.sources import shown_path
-from fold.pipeline.tree import is_vendored, rust_files
+from fold.pipeline.walk import rust_files
 
 _NOTICE: Final = (
     "fold: Cargo is about to run the build scripts and macros of {} and of its dependencies"
@@ -73,6 +74,7 @@ class CrateFinder:
             files = list(rust_files(path, self._run.coverage.left_out))
             if not files:
                 raise FoldError(f"no Rust files in {given}; give a Cargo project or a `.rs` file")
+            files = list(dict.fromkeys(map(os.path.realpath, files)))
             files = [file for file in files if is_selected(file, self._run.options)]
             self.wanted.update(files)
             for task in self._tasks_of(path, files):
@@ -103,9 +105,9 @@ class CrateFinder:
 
     def _project(self, project: Path, files: list[str], is_one_file: bool) -> Iterator[CrateTask]:
         build = self._build(project)
-        left = dict.fromkeys(files)
+        left, checkout = dict.fromkeys(files), Checkout(str(project))
         for crate in build.crates:
-            if not set(crate.files).isdisjoint(files) and not is_vendored(crate.root, str(project)):
+            if not set(crate.files).isdisjoint(files) and not checkout.why_foreign(crate.root):
                 yield CrateTask(crate.root, crate.files, crate.name, crate.mir, crate.folder)
                 left = {file: None for file in left if file not in crate.files}
         if is_one_file and left and not build.problem and self._needs_code:

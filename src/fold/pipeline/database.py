@@ -9,12 +9,13 @@ from typing import Any, Final, NamedTuple
 
 from fold.model.errors import FoldError
 from fold.model.finding import CompileUnit
-from fold.model.paths import C_SUFFIXES, SOURCE_SUFFIXES
+from fold.model.paths import C_SUFFIXES, SOURCE_SUFFIXES, suffix_of
 from fold.model.text import decode_text
 from fold.pipeline.documents import open_document
 from fold.pipeline.drivers import driver_flags
 from fold.pipeline.flags import (
     from_cl,
+    macros_of,
     meaningful,
     split_command,
     with_paths,
@@ -63,13 +64,13 @@ def find_database(folder: Path) -> Path | None:
 
 
 def read_database(path: Path, allowed_drivers: list[str]) -> list[CompileUnit]:
-    """The first entry of each C or C++ file."""
+    """The C and C++ entries. A file has one for each set of macros that it is compiled with."""
     document, home = open_document(path, "check --compile-db"), path.absolute().parent
     listed = document.content(_REMEDY)
     if not isinstance(listed, list) or not listed:
         raise FoldError(f"{path} holds no list of compile commands; {_REMEDY}")
     entries: list[_Entry] = []
-    units: dict[str, CompileUnit] = {}
+    units: dict[object, CompileUnit] = {}
     number = 0
     try:
         for number, entry in enumerate(listed):  # noqa: B007
@@ -77,7 +78,7 @@ def read_database(path: Path, allowed_drivers: list[str]) -> list[CompileUnit]:
         moves = find_moves(home, [it.directory for it in entries], [it.path for it in entries])
         for number, entry in enumerate(entries):  # noqa: B007
             for unit in _units_of(entry, moves, allowed_drivers):
-                units.setdefault(unit.path, unit)
+                units.setdefault((unit.path, macros_of(unit.arguments)), unit)
     except (KeyError, TypeError, ValueError, AttributeError, OSError) as error:
         problem = f"lacks {error}" if isinstance(error, KeyError) else f"is malformed ({error})"
         raise document.error(f"[{number}]", f"this entry {problem}; {_REMEDY}") from error
@@ -129,8 +130,8 @@ def _units_of(entry: _Entry, moves: list[Move], allowed_drivers: list[str]) -> l
         flags = with_paths(flags, place)
     language = next((b for a, b in itertools.pairwise(flags) if a == "-x"), "")
     language = language or next((flag[2:] for flag in flags if flag.startswith("-x")), "")
-    suffix = os.path.splitext(path)[1]
-    if language not in ("c", "c++") and (language or suffix not in SOURCE_SUFFIXES):
+    suffix = suffix_of(path)
+    if language not in ("c", "c++", "c++-module") and (language or suffix not in SOURCE_SUFFIXES):
         return []
     if "++" in compiler and suffix in C_SUFFIXES and not language:
         language, flags = "c++", ["-x", "c++", *flags]

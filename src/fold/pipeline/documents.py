@@ -130,9 +130,14 @@ def _offset_of(text: str, field: str) -> int:
 
 def open_document(path: Path, remedy: str) -> Document:
     try:
-        return Document(path, decode_text(path.read_bytes(), "strict"))
+        return document_of(path, path.read_bytes())
     except OSError as error:
         raise FoldError(f"cannot read {path}: {error.strerror}; {remedy}") from error
+
+
+def document_of(path: Path, data: bytes) -> Document:
+    try:
+        return Document(path, decode_text(data, "strict"))
     except UnicodeError as error:
         raise FoldError(f"{path} is damaged UTF-16; save it as UTF-8") from error
 

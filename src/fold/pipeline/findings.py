@@ -90,7 +90,7 @@ class FindingMaker:
             "proved" if found.is_proved and found.ground != "latent" else "heuristic"
         )
         trace = [self._step(note) for note in (*found.trace, found.fault)]
-        fault = trace[-1]
+        fault, exits = trace[-1], [self._step(note) for note, _ in found.exits]
         functions = {found.root, *(note.function for note in (*found.trace, found.fault))}
         shared_units = set.intersection(*(set(self._program.units[symbol]) for symbol in functions))
         facts = [fact_id(step.kind, step.function, step.message) for step in trace[:-1]]
@@ -106,11 +106,13 @@ class FindingMaker:
             message=found.message,
             location=Location(fault.path, fault.line, fault.column, fault.function),
             trace=trace,
+            related=[Location(it.path, it.line, it.column, it.function) for it in exits[1:]],
             evidence=Evidence(
                 found.ground,
                 found.values,
                 not shared_units,
                 list(dict.fromkeys(facts)),
                 found.precondition,
+                causes=[test for _, test in found.exits],
             ),
         )

@@ -6,7 +6,7 @@ So nothing that writes a file, loads a plugin or belongs to another compiler eve
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Final
 
@@ -142,3 +142,9 @@ def without_foreign_precompiled(flags: list[str], directory: str) -> list[str]:
             found[-1:] = "-Xclang", flag, "-Xclang"
         found.append(value)
     return found
+
+
+def macros_of(flags: Sequence[str]) -> tuple[str, ...]:
+    """The flags that set macros, in one spelling and order."""
+    spelt = ("".join(pair) for pair in _pairs(list(flags)))
+    return tuple(sorted({it for it in spelt if it.startswith(("-D", "-U"))} - {"-DNDEBUG"}))

@@ -14,17 +14,22 @@ from fold.model.finding import CompileUnit, Gap
 from fold.model.options import ScanOptions
 from fold.model.paths import (
     C_FAMILY_SUFFIXES,
+    CXX_SUFFIXES,
     is_header,
     is_source,
+    suffix_of,
 )
+from fold.model.secrets import without_secret_value
 from fold.pipeline.database import DATABASE_NAME, find_database, read_database
-from fold.pipeline.flags import with_paths
+from fold.pipeline.flags import macros_of, with_paths
+from fold.pipeline.ownership import Checkout
 from fold.pipeline.selection import is_selected, nothing_selected
 from fold.pipeline.sources import shown_path
-from fold.pipeline.tree import VENDORED_OR_BUILT, Tree, is_vendored, looks_like_cxx
+from fold.pipeline.tree import Tree, left_out_as_foreign, looks_like_cxx
+from fold.pipeline.walk import project_root
 
-_VENDORED: Final = "vendored"
 _NOT_COMPILED: Final = f"not in {DATABASE_NAME}"
+_NOT_INCLUDED: Final = f"it defines functions, and no unit in {DATABASE_NAME} includes it"
 
 
 class Inputs(NamedTuple):
@@ -50,26 +55,29 @@ def collect_inputs(options: ScanOptions) -> Inputs:
         units = [unit for path in paths for unit in finder.units_of(path)]
         databases = list(finder.loaded)
     flags = tuple(with_paths(options.compiler_flags, os.path.abspath))
-    unique = {
-        unit.path: replace(unit, arguments=unit.arguments + flags) for unit in reversed(units)
-    }
-    for path in sorted(unique):
-        if not os.path.lexists(path) and Path(path).is_relative_to(unique[path].directory):
-            left_out.append(Gap(shown_path(path), "it does not exist; the build may generate it"))
-            del unique[path]
+    unique: dict[tuple[str, tuple[str, ...]], CompileUnit] = {}
+    for unit in sorted(units, key=lambda unit: unit.path):
+        # A secret that never enters the scan is in no message, cache, report or reproducer.
+        arguments = tuple(map(without_secret_value, unit.arguments + flags))
+        if os.path.lexists(unit.path) or not Path(unit.path).is_relative_to(unit.directory):
+            unique.setdefault((unit.path, macros_of(arguments)), replace(unit, arguments=arguments))
+        else:
+            left_out.append(
+                Gap(shown_path(unit.path), "it does not exist; the build may generate it")
+            )
     if not unique and left_out:
-        remedy = "name its folder" if left_out[0].reason == _VENDORED else "check --compile-db"
+        remedy = "name its folder" if left_out[0].accepted_by else "check --compile-db"
         raise FoldError(
             f"every file is left out: {left_out[0].path}: {left_out[0].reason}; {remedy}"
         )
-    chosen = _selected([_for_its_language(unique[path]) for path in sorted(unique)], options)
+    chosen = _selected(list(map(_for_its_language, unique.values())), options)
     left_out = [gap for gap in left_out if is_selected(gap.path, options)]
     return Inputs(chosen, root, left_out, list(map(str, databases)))
 
 
 def is_unbuilt(gap: Gap) -> bool:
     """The file was left out since it is no part of the project's own build."""
-    return gap.reason in (_VENDORED, VENDORED_OR_BUILT, _NOT_COMPILED)
+    return bool(gap.accepted_by) or gap.reason in (_NOT_COMPILED, _NOT_INCLUDED)
 
 
 def _given_database(options: ScanOptions, paths: list[Path]) -> Path | None:
@@ -85,8 +93,9 @@ def _given_database(options: ScanOptions, paths: list[Path]) -> Path | None:
 def _without_vendored(
     units: list[CompileUnit], root: str, left_out: list[Gap]
 ) -> list[CompileUnit]:
-    vendored = {unit.path for unit in units if is_vendored(unit.path, root)}
-    left_out += [Gap(shown_path(path), _VENDORED) for path in sorted(vendored)]
+    checkout = Checkout(root)
+    vendored = {unit.path: why for unit in units if (why := checkout.why_foreign(unit.path))}
+    left_out += [left_out_as_foreign(*it) for it in sorted(vendored.items())]
     return [unit for unit in units if unit.path not in vendored]
 
 
@@ -101,7 +110,7 @@ class _Finder:
         self.loaded: dict[Path, list[CompileUnit]] = {}
         self._given_folders = _include_folders(with_paths(options.compiler_flags, os.path.abspath))
         self._has_language = any(flag.startswith("-x") for flag in options.compiler_flags)
-        self._project = Tree(_project_root(root))
+        self._project = Tree(project_root(root))
 
     def _entries(self, folder: Path) -> list[CompileUnit]:
         upwards = [it for it in folder.parents if it.is_relative_to(self._project.root)]
@@ -112,7 +121,7 @@ class _Finder:
 
     def units_of(self, path: Path) -> list[CompileUnit]:
         if not path.is_dir():
-            if path.suffix not in C_FAMILY_SUFFIXES and not self._has_language:
+            if suffix_of(path) not in C_FAMILY_SUFFIXES and not self._has_language:
                 raise FoldError(f"{path.name} is not a C or C++ file; if it is, add `-- -x c`")
             known = [u for u in self._entries(path.parent) if _resolved(u.path) == path.resolve()]
             return known or [self._inferred(str(path))]
@@ -125,34 +134,30 @@ class _Finder:
                 for source in tree.sources
                 if is_source(source) and _resolved(source) not in compiled
             ]
+            headers = tree.unincluded([it.path for it in known], self._project, self._given_folders)
+            self._left_out += [Gap(shown_path(header), _NOT_INCLUDED) for header in headers]
+            self._left_out += [gap for gap in tree.left_out if not gap.accepted_by]
             return _without_vendored(known, str(path), self._left_out)
         if self._database is not None:
             raise FoldError(f"{self._database} has no entry under {path}; check --compile-db")
         if not tree.sources:
             raise FoldError(f"no C or C++ files in {shown_path(str(path))}; give the source folder")
         self._left_out += tree.left_out
-        return [self._inferred(source) for source in tree.sources]
+        headers = tree.unincluded(tree.sources, self._project, self._given_folders)
+        has_cxx = any(suffix_of(source) in CXX_SUFFIXES for source in tree.sources)
+        units = list(map(self._inferred, tree.sources))
+        return units + [self._inferred(header, has_cxx) for header in headers]
 
-    def _inferred(self, source: str) -> CompileUnit:
+    def _inferred(self, source: str, beside_cxx: bool = False) -> CompileUnit:
         flags = self._project.include_flags(source, self._given_folders)
         if is_header(source) and not self._has_language:
-            flags = ["-x", "c++" if looks_like_cxx(Path(source)) else "c", *flags]
+            flags = ["-x", "c++" if beside_cxx or looks_like_cxx(Path(source)) else "c", *flags]
         unit = CompileUnit(source, os.path.dirname(source), tuple(flags))
         return replace(unit, arguments=("-std=gnu++20", *flags)) if is_cxx(unit) else unit
 
 
 def _resolved(path: str) -> Path:
     return Path(os.path.realpath(path))  # which, unlike `resolve`, bears a loop of links
-
-
-def _project_root(folder: Path) -> Path:
-    """Headers often live beside the folder that is scanned: in the checkout, or below here."""
-    for candidate in (folder, *folder.parents):
-        if (candidate / ".git").exists():
-            return candidate
-        if candidate == Path.cwd() and candidate not in (Path.home(), Path(candidate.anchor)):
-            return candidate
-    return folder.parent if folder.name in ("src", "source", "lib") else folder
 
 
 def _include_folders(flags: list[str]) -> list[str]:

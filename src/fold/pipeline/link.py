@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import msgspec
 
@@ -25,12 +25,13 @@ def link(units: list[Unit]) -> Program:
     root = os.path.commonpath([os.path.dirname(unit.path) for unit in units]) if units else ""
     names: list[dict[str, str]] = [{} for _ in units]
     exported: dict[str, list[_Candidate]] = defaultdict(list)
-    for unit, own in zip(units, names, strict=True):
-        _name_globals(unit, _place(unit, root), own, exported, program)
+    places = _places(units, root)
+    for unit, own, place in zip(units, names, places, strict=True):
+        _name_globals(unit, place, own, exported, program)
     merged: dict[tuple[str, bytes], _Candidate] = {}
     kept: list[tuple[Function, int]] = []
     for index, (unit, own) in enumerate(zip(units, names, strict=True)):
-        identities, place = _identities(unit, own), _place(unit, root)
+        identities, place = _identities(unit, own), places[index]
         for function in unit.functions:
             key = function.symbol, identities[function.symbol]
             candidate = merged.get(key)
@@ -54,8 +55,15 @@ def link(units: list[Unit]) -> Program:
     return program
 
 
-def _place(unit: Unit, root: str) -> str:
-    return os.path.relpath(unit.path, root).encode(errors="backslashreplace").decode()
+def _places(units: list[Unit], root: str) -> list[str]:
+    """A name for each unit, also where one file is compiled with several sets of macros."""
+    seen: Counter[str] = Counter()
+    places = []
+    for unit in units:
+        place = os.path.relpath(unit.path, root).encode(errors="backslashreplace").decode()
+        places.append(f"{place}#{seen[place]}" if seen[place] else place)
+        seen[place] += 1
+    return places
 
 
 def _name_globals(

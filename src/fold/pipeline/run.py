@@ -112,7 +112,8 @@ class Run:
             else:
                 units.append(unit)
                 if unit.problems:
-                    coverage.degraded.append(Gap(path, "; ".join(unit.problems[:5])))
+                    reason, skipped = "; ".join(unit.problems[:5]), set(unit.skipped_functions)
+                    coverage.degraded.append(Gap(path, reason, skipped=sorted(skipped)))
         coverage.analyzed += len(units)
         coverage.functions_skipped += len(
             {name for unit in units for name in unit.skipped_functions}

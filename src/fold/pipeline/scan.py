@@ -17,6 +17,9 @@ from fold.model.profile import MAXRSS_PER_MIB, Profile
 from fold.model.progress import Progress, no_progress
 from fold.pipeline.baseline import apply_baseline
 from fold.pipeline.baseline_file import read_baseline, settings_of
+from fold.pipeline.changes import Reach
+from fold.pipeline.coverage import accept_gaps, unread_code
+from fold.pipeline.fingerprints import add_fingerprints
 from fold.pipeline.lanes import lane_named, route
 from fold.pipeline.run import Run
 from fold.pipeline.selection import changed_files, is_excluded
@@ -36,7 +39,7 @@ class Scan:
         self.progress: Progress = progress or no_progress
         self._sources = Sources()
         self._suppressions = Suppressions(self._sources)
-        self._changed: set[str] | None = None
+        self._reach: Reach | None = None
         self._started = time.monotonic()
         self._cpu_before = sum(os.times()[:4]) - self.profile.phases.get("startup", 0)
         budget = options.budget_seconds
@@ -52,8 +55,9 @@ class Scan:
         report.settings = settings_of(options)
         baseline = read_baseline(Path(options.baseline)) if options.baseline else None
         if options.changed_since is not None:
-            self._changed = changed_files(options.changed_since, Path(*options.paths[:1]))
+            self._reach = Reach(changed_files(options.changed_since, Path(*options.paths[:1])))
         has_analysed = not lanes
+        read: set[str] = set()
         unselected: NothingSelectedError | None = None
         for name, paths in lanes.items():
             run = Run(options, report, self._sources, self.progress, self._until, self.is_profiled)
@@ -62,6 +66,9 @@ class Scan:
             except NothingSelectedError as error:
                 unselected = error
                 continue
+            if self._reach is not None:
+                self._reach.extend(run.units)
+            read.update(path for unit in run.units for path in unit.includes)
             after_lane(name, run)
             run.finish()
             report.findings += self._wanted(found, run.coverage)
@@ -81,7 +88,11 @@ class Scan:
             raise unselected
         if not has_analysed:
             raise FoldError(f"nothing could be analysed: {_why_nothing(report.coverage)}")
+        if report.detectors != [HardcodedSecret.name]:
+            read = set(map(os.path.realpath, (*read, *report.scanned)))
+            report.coverage.left_out += unread_code(options, read)
         report.coverage.left_out = _once_each(report.coverage.left_out)
+        accept_gaps(report.coverage, options, self._reach.files if self._reach else None)
         self._list_stale(report)
         _record_sources(report)
         if baseline is not None:
@@ -98,12 +109,12 @@ class Scan:
             if self._suppressions.silence(finding):
                 coverage.suppressed += 1
             elif CONFIDENCES.index(finding.confidence) >= least and self._touches_change(finding):
+                add_fingerprints(finding, self._sources)
                 kept.append(finding)
         return kept
 
     def _touches_change(self, finding: Finding) -> bool:
-        paths = map(os.path.realpath, finding.paths)
-        return self._changed is None or not self._changed.isdisjoint(paths)
+        return self._reach is None or self._reach.touches(finding)
 
     def _list_stale(self, report: Report) -> None:
         """Not where a gap in the scan may be why the finding is gone."""

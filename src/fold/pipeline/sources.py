@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import final
 
+from fold.model.paths import is_binary
 from fold.model.text import UTF16_MARKS, decode_text
 
 
@@ -45,6 +46,11 @@ class Sources:
                 data = data.decode("utf-16", "replace").encode()
             self._files[path] = data.splitlines()
         return self._files[path]
+
+    def text(self, path: str) -> str:
+        """Empty for a compiled file."""
+        data = b"\n".join(self._lines(path))
+        return "" if is_binary(data) else decode_text(data)
 
     def line_count(self, path: str) -> int:
         return len(self._lines(path))

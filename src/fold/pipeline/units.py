@@ -25,6 +25,7 @@ class Recipe(NamedTuple):
 
     checkout: str  # paths below it are kept relative, so that it may move
     describe: Callable[[Any], list[str]]  # all that a task says, but for the files that it reads
+    is_foreign: Callable[[str], bool] = lambda _path: False
 
 
 class Packed(NamedTuple):
@@ -107,7 +108,9 @@ class UnitCache:
             for name in by_start[start]
             if start == name or self._exists(os.path.join(folder, name))
         ]
-        return digest(b"".join([self._content(self._local(path)) for path in files]), present)
+        contents = b"".join([self._content(self._local(path)) for path in files])
+        foreign = [it for it in files if it[0] == "\0" and self._recipe.is_foreign(self._local(it))]
+        return digest(contents, present, foreign)
 
     def load(self, task: Any) -> Packed | None:
         key = self._key(task)

@@ -12,13 +12,14 @@ from fold.detectors.registry import detector_named
 from fold.detectors.security.web.missing_auth import MissingAuth
 from fold.frontends.web.facts import facts_of
 from fold.frontends.web.flows import FileFlows, find_flows
+from fold.frontends.web.imports import Resolver
 from fold.frontends.web.knowledge import Knowledge
 from fold.frontends.web.parsing import read_module
 from fold.frontends.web.scopes import File
 from fold.ir.web import Facts, Module
-from fold.model.finding import OUT_OF_TIME, Coverage, Gap
+from fold.model.finding import EVIDENCE, OUT_OF_TIME, Coverage, Gap
 from fold.model.ids import digest
-from fold.model.paths import skipped_by_content, skipped_by_name
+from fold.model.paths import TOO_LARGE, is_test, skipped_by_content, skipped_by_name
 from fold.pipeline.cache import Cache
 from fold.pipeline.run import Run
 from fold.pipeline.workers import Lost
@@ -103,6 +104,21 @@ class WebProject:
             self._save("module", path, encoded)
         return {path: facts for path, facts in found.items() if facts is not None}
 
+    def served(
+        self, facts: Mapping[str, Facts], name_of: Callable[[str], str] = str
+    ) -> dict[str, Facts]:
+        """The product's code: all but the tests, and those of the tests that it imports."""
+        readable = {path: it for path, it in facts.items() if not it.skipped}
+        found = dict.fromkeys(path for path in readable if not is_test(name_of(path)))
+        resolver = Resolver(lambda path: bool(self.version(path)), self.read)
+        pending = list(found) if len(found) < len(readable) else []
+        for path in pending:
+            for imported in resolver.files(path, readable[path].imports):
+                if imported in readable and imported not in found:
+                    found[imported] = None
+                    pending.append(imported)
+        return {path: it for path, it in readable.items() if path in found}
+
     def module(self, path: str) -> Module | None:
         if path not in self._modules:
             encoded = self._encoded.get(path) or self._load("module", path, bytes)
@@ -154,7 +170,8 @@ class WebProject:
         for path, known in facts.items():
             if known.skipped:
                 coverage.units -= 1
-                coverage.left_out.append(Gap(shown(path), known.skipped))
+                accepted_by = "" if known.skipped == TOO_LARGE else EVIDENCE
+                coverage.left_out.append(Gap(shown(path), known.skipped, None, accepted_by))
             elif path not in self.failures:
                 coverage.analyzed += 1
                 coverage.functions += len(known.definitions)

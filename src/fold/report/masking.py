@@ -2,13 +2,13 @@
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Final
 
 from msgspec.structs import replace
 
-from fold.model.finding import Finding, Gap, Report
-from fold.model.secrets import MASK, masked
+from fold.model.finding import CompileUnit, Finding, Gap, Report
+from fold.model.secrets import MASK, find_secrets, masked, without_secret_value
 
 LineReader = Callable[[str, int], str]
 
@@ -16,6 +16,7 @@ _KEY_START: Final = r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----"
 _KEY_DATA: Final = r"[A-Za-z\d+/=]"
 # A line of a key in a file of its own or in a string literal: data, a header, or nothing.
 _KEY_LINE: Final = rf"[\s\"'`+]*+(?:[\w-]+: .*|{_KEY_DATA}*+(?:\\[rn])*+[\s\"'`+,;)\\]*+)"
+_SHORTEST_SECRET: Final = 6
 _LONGEST_KEY: Final = 300  # lines
 
 
@@ -24,7 +25,23 @@ def is_about_a_secret(finding: Finding) -> bool:
     return finding.detector == "hardcoded-secret" or rule.endswith("secret")
 
 
-def without_secrets(read_line: LineReader, findings: list[Finding]) -> LineReader:
+def secret_values(texts: Iterable[str]) -> list[str]:
+    """The longest first. A short one may be any word, and is masked only where it is recognized."""
+    found = {text[it.start : it.end] for text in texts for it in find_secrets(text, is_code=False)}
+    return sorted(
+        (it for it in found if len(it) >= _SHORTEST_SECRET), key=lambda it: (-len(it), it)
+    )
+
+
+def without_values(text: str, values: Sequence[str]) -> str:
+    for value in values:
+        text = text.replace(value, "*" * len(value))
+    return text
+
+
+def without_secrets(
+    read_line: LineReader, findings: list[Finding], values: Sequence[str] = ()
+) -> LineReader:
     """Every writer that shows source lines reads them through this."""
     places = {
         (finding.location.path, finding.location.line): finding.location.column
@@ -50,14 +67,18 @@ def without_secrets(read_line: LineReader, findings: list[Finding]) -> LineReade
         if may_be_key and is_in_key(path, line):
             data, dashes, rest = text.partition("-----END")
             return re.sub(_KEY_DATA, "*", data) + dashes + rest
-        return masked(text, has_secret=column is not None)
+        return without_values(masked(text, has_secret=column is not None), values)
 
     return read
 
 
-def with_masked_messages(report: Report) -> Report:
+def without_secret_flags(unit: CompileUnit) -> CompileUnit:
+    return replace(unit, arguments=tuple(map(without_secret_value, unit.arguments)))
+
+
+def with_masked_messages(report: Report, values: Sequence[str] = ()) -> Report:
     """Messages quote conditions and arguments, and with them any literal that those hold."""
-    hide = functools.cache(masked)
+    hide = functools.cache(lambda text: without_values(masked(text), values))
 
     def finding(found: Finding) -> Finding:
         evidence = replace(
@@ -80,5 +101,6 @@ def with_masked_messages(report: Report) -> Report:
         findings=list(map(finding, report.findings)),
         baselined=list(map(finding, report.baselined)),
         coverage=coverage,
+        units=list(map(without_secret_flags, report.units)),
         lanes=dict(zip(report.lanes, lanes, strict=True)),
     )

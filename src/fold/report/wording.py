@@ -48,6 +48,10 @@ def totals(report: Report) -> str:
     coverage = report.coverage
     counts = Counter(finding.severity for finding in report.findings)
     parts = [counted(counts[level], level) for level in reversed(SEVERITIES) if counts[level]]
+    if not parts and not coverage.functions and coverage.analyzed <= len(coverage.degraded):
+        return (
+            "Nothing was analysed." if coverage.gaps() else "No findings, and no code to analyse."
+        )
     found = f"{counted(counts.total(), 'finding')} ({', '.join(parts)})" if parts else "No findings"
     scope = f"{counted(coverage.functions, 'function')} of {counted(coverage.analyzed, 'unit')}"
     return f"{found} in {scope}."
@@ -92,6 +96,10 @@ def remarks(report: Report) -> list[str]:
         (
             coverage.suppressed,
             f"Suppressed by comments: {counted(coverage.suppressed, 'finding')}.",
+        ),
+        (
+            known := sum(gap.accepted_by == "baseline" for gap in coverage.gaps()),
+            f"Accepted by the baseline: {counted(known, 'gap')}.",
         ),
         (report.baselined, f"Known to the baseline: {counted(len(report.baselined), 'finding')}."),
     )

@@ -3,18 +3,16 @@
 import difflib
 import functools
 import posixpath
-import re
 from collections import Counter, defaultdict
 from typing import Final, final
 
 from fold.model.paths import is_binary, skipped_by_content, skipped_by_name
 from fold.model.review import Status
 from fold.review.git import SUBMODULE, SYMLINK
-from fold.review.kinds import CODE, is_named_as_docs, kind_of, language_of
+from fold.review.kinds import CODE, is_list, is_named_as_docs, kind_of, language_of
 from fold.review.snapshot import Snapshot
 
 _LEAST_LIKENESS: Final = 0.5
-_PIN: Final = re.compile(rb"(?:\s*#.*\n)*\s*(?:-r \S+|[\w.\[\]-]+[=>~]=\d)")  # pip's requirements
 _MOST_PAIRS: Final = 40_000
 _LONGEST_EXACT_DIFF: Final = 4000  # lines; difflib is quadratic
 
@@ -54,17 +52,15 @@ class FileChange:
             self.skipped = skipped_by_name(self.path) or skipped_by_content(
                 self.data or self.old_data, self.kind in CODE and self.kind != "schema"
             )
-        if (
-            self.path.endswith(".txt")
-            and self.kind == "docs"
-            and _PIN.match(self.data or self.old_data)
-        ):
-            self.kind = "config"
         is_script = b"#!" in (self.data[:2], self.old_data[:2])
         if is_script and is_named_as_docs(self.path):
             self.kind = "source"  # `bin/install` is no `INSTALL`
         self.old_lines = [] if self.skipped else base.lines(old_path or "")
         self.lines = [] if self.skipped else head.lines(path or "")
+        if self.kind == "docs" and any(
+            is_list(self.path, it) for it in (self.old_lines, self.lines)
+        ):
+            self.kind = "config"
 
     @property
     def was_skipped(self) -> bool:

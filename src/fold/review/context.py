@@ -1,5 +1,6 @@
 """What the parts of a review share."""
 
+import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -16,7 +17,6 @@ from fold.pipeline.run import Run
 from fold.pipeline.selection import is_selected
 from fold.pipeline.sources import Sources
 from fold.pipeline.suppressions import comments_in
-from fold.pipeline.texts import is_own
 from fold.pipeline.web import PROVENANCE
 from fold.review.change import changes
 from fold.review.score import Signals
@@ -42,12 +42,18 @@ class Context:
         self.by_path = {change.path: change for change in self.changes}
         self.signals = Signals()
         self.coverage = Coverage()
+        self.gaps_of_base: set[tuple[str, str | None]] = set()
         self.introduced: list[Finding] = []
         self.resolved: list[Finding] = []
         self._progress = progress
 
+    def is_own(self, path: str) -> bool:
+        """A licence or a marker that the change adds does not hide the code beside it."""
+        was_there = bool(self.base.version(f"{posixpath.dirname(path)}/"))
+        return (self.base if was_there else self.head).is_own(path)
+
     def is_wanted(self, path: str) -> bool:
-        return is_own(path) and is_selected(path, self.options)
+        return self.is_own(path) and is_selected(path, self.options)
 
     def run(self, options: ScanOptions | None = None) -> Run:
         report = Report(detectors=self.detectors)
@@ -103,7 +109,12 @@ class Context:
 
     def failed_in_base(self, gaps: Iterable[Gap]) -> None:
         self.coverage.degraded += [
-            Gap(it.path, f"it failed in the base, so its findings may not be new: {it.reason}")
+            Gap(
+                it.path,
+                f"it failed in the base, so its findings may not be new: {it.reason}",
+                None,
+                "base",
+            )
             for it in gaps
         ]
 

@@ -15,6 +15,7 @@ from fold.model.finding import Gap
 from fold.model.options import ScanOptions
 from fold.model.paths import (
     LARGEST_FILE,
+    TOO_LARGE,
     is_header,
     is_source,
     is_test,
@@ -22,7 +23,6 @@ from fold.model.paths import (
 from fold.pipeline.database import DATABASE_NAME, find_database, read_database
 from fold.pipeline.flags import with_paths
 from fold.pipeline.selection import is_selected
-from fold.pipeline.texts import is_own
 from fold.review.context import Context
 from fold.review.git import SUBMODULE
 from fold.review.kinds import language_of
@@ -38,7 +38,7 @@ def export_c(context: Context, snapshot: Snapshot, folder: Path, changed: set[st
     paths = [path for path in snapshot.files if language_of(path) == "c"]
     snapshot.prefetch(paths)
     huge = [it for it in paths if is_source(it) and len(snapshot.read(it)) > LARGEST_FILE]
-    gaps = [Gap(it, "larger than 1 MiB") for it in huge if is_own(it) and it not in changed]
+    gaps = [Gap(it, TOO_LARGE) for it in huge if context.is_own(it) and it not in changed]
     paths = [it for it in paths if it not in huge]
     includes = {it for path in paths for it in _INCLUDE.findall(snapshot.read(path))}
     names = {os.fsdecode(name) for _, name in includes}
@@ -49,6 +49,7 @@ def export_c(context: Context, snapshot: Snapshot, folder: Path, changed: set[st
     if has_submodules or quoted.difference(map(posixpath.basename, included)):
         gaps += _borrow_headers(context, folder, names)
     options = replace(context.options, paths=["."], binary=[], compile_db=None)
+    options.vendored = [*options.vendored, *map(glob.escape, _foreign(context, snapshot, folder))]
     options.compiler_flags = _moved(context.options.compiler_flags, ".", context.root, folder)
     given = Path(context.options.compile_db or context.root)
     database = find_database(given) if given.is_dir() else given
@@ -57,10 +58,26 @@ def export_c(context: Context, snapshot: Snapshot, folder: Path, changed: set[st
     else:
         repeats = _repeats(snapshot, paths, changed)
         options.exclude = [*options.exclude, *map(glob.escape, repeats)]
-        gaps += [Gap(it, "it compiles other units again") for it in repeats if is_own(it)]
-    if snapshot is context.head:
+        gaps += [Gap(it, "it compiles other units again") for it in repeats if context.is_own(it)]
+    if snapshot is context.base:
+        context.gaps_of_base.update((it.path, None) for it in gaps)
+    else:
         context.coverage.left_out += [it for it in gaps if is_selected(it.path, context.options)]
     return options
+
+
+def _foreign(context: Context, snapshot: Snapshot, folder: Path) -> list[str]:
+    """The outermost folders that are vendored, built or not in git. An export has no evidence."""
+    found = []
+    for here, subfolders, _ in os.walk(folder):
+        paths = {it: Path(here, it).relative_to(folder).as_posix() for it in subfolders}
+        subfolders[:] = [
+            name
+            for name, path in paths.items()
+            if snapshot.version(f"{path}/") and context.is_own(f"{path}/")
+        ]
+        found += [path for name, path in paths.items() if name not in subfolders]
+    return sorted(found)
 
 
 def _repeats(snapshot: Snapshot, paths: list[str], changed: set[str]) -> list[str]:

@@ -15,7 +15,7 @@ PLAIN: Final = "100644"
 EXECUTABLE: Final = "100755"
 
 _MAIN_LINES: Final = ("origin/HEAD", "origin/main", "origin/master", "main", "master", "trunk")
-_DEEPEN: Final = "run `git fetch --unshallow`, or check out with `fetch-depth: 0`"
+DEEPEN: Final = "run `git fetch --unshallow`, or check out with `fetch-depth: 0`"
 
 
 class Entry(NamedTuple):
@@ -37,7 +37,7 @@ class Repository:
                 problem = f"{folder.absolute()} is not in a git repository; run this inside one"
             raise FoldError(f"{problem}, or use `fold scan`")
         bare, shallow, self.hash_name, *up = done.stdout.decode().split()
-        self.is_bare, self._is_shallow = bare == "true", shallow == "true"
+        self.is_bare, self.is_shallow = bare == "true", shallow == "true"
         self.root = Path(folder, *up).resolve()
 
     def _run(self, *arguments: str, given: bytes = b"") -> subprocess.CompletedProcess[bytes]:
@@ -65,8 +65,8 @@ class Repository:
         commit = self._commit(revision)
         if commit is not None:
             return commit
-        if self._is_shallow:
-            raise FoldError(f"{flag} `{revision}` is not in this shallow clone; {_DEEPEN}")
+        if self.is_shallow:
+            raise FoldError(f"{flag} `{revision}` is not in this shallow clone; {DEEPEN}")
         remedy = "check the name, or run `git fetch`"
         if self._commit(f"origin/{revision}"):
             remedy = f"did you mean `origin/{revision}`?"
@@ -84,13 +84,17 @@ class Repository:
         if tip is None:
             return None, None
         main = next(((it, name) for name in _MAIN_LINES if (it := self._commit(name))), None)
+        is_detached = bool(self._run("symbolic-ref", "-q", "HEAD").returncode)
+        if main is None and chosen is None and (self.is_shallow or is_detached):
+            remedy = f"{DEEPEN}, and give --base" if self.is_shallow else "give --base"
+            raise FoldError(f"this clone has no main line to compare with; {remedy}")
         start = self._merge_base(*main, tip) if main else tip
         return (self._parent(tip) if start == chosen else start), chosen
 
     def _merge_base(self, start: str, name: str, tip: str) -> str:
         found = self._run("merge-base", start, tip).stdout.decode().strip()
-        if not found and self._is_shallow:
-            raise FoldError(f"this shallow clone lacks the merge base with `{name}`; {_DEEPEN}")
+        if not found and self.is_shallow:
+            raise FoldError(f"this shallow clone lacks the merge base with `{name}`; {DEEPEN}")
         if not found:
             raise FoldError(f"`{name}` shares no history with the change; give another --base")
         return found
@@ -99,7 +103,7 @@ class Repository:
         parent = self._commit(f"{commit}^")
         header = b"" if parent else self._output("cat-file", "commit", commit).partition(b"\n\n")[0]
         if b"\nparent " in header:
-            raise FoldError(f"this shallow clone lacks the parent of {commit[:10]}; {_DEEPEN}")
+            raise FoldError(f"this shallow clone lacks the parent of {commit[:10]}; {DEEPEN}")
         return parent
 
     def tree(self, commit: str) -> dict[str, Entry]:

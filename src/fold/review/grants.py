@@ -1,4 +1,4 @@
-"""Roles and permissions that a JSON or TOML file grants."""
+"""Roles and permissions that a file of data or settings grants."""
 
 import json
 import posixpath
@@ -18,6 +18,10 @@ _RIGHTS: Final = re.compile(
 _RANK: Final = re.compile(r"(?:^| )(?:role|groups?|access(?: level)?|user type)$")
 # A lone `role` may as well be a job, a part in a chat, or that of an element on a page.
 _HIGH_RANK: Final = re.compile(r"(?:^| )(?:\w*admin\w*|superuser|root|owner|staff|moderator)s?$")
+_ROSTER: Final = re.compile(
+    r"(?:^| )(?:admins|administrators|superusers|sudoers|moderators"
+    r"|authorized \w+|allowed (?:users|ips))$"
+)
 _CAPTION: Final = re.compile(r"(?:^| )(?:label|title|description|comment|display name|icon|color)$")
 
 # Text for people, and the mode of a file.
@@ -32,6 +36,8 @@ def review_grants(signals: Signals, change: FileChange) -> None:
     name = posixpath.splitext(posixpath.basename(change.path))[0]
     sides = change.old_lines, change.lines
     documents = [document_of(change.path, lines) if lines else {} for lines in sides]
+    if change.status != "deleted" and _ROSTER.search(words_of(name)):
+        signals.add("authentication", change.path, change.first_line, "it lists who has access")
     if None in documents:
         return  # what one side grants is not known
     old, new = (set(filter(_is_grant, _leaves(name, document))) for document in documents)

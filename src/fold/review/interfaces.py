@@ -14,7 +14,6 @@ from fold.model.finding import Gap
 from fold.model.paths import is_header, is_test
 from fold.pipeline.inputs import collect_inputs
 from fold.pipeline.selection import is_selected
-from fold.pipeline.texts import is_own
 from fold.pipeline.workers import Lost
 from fold.review.context import Context
 from fold.review.lexical import tokens_of
@@ -40,7 +39,9 @@ def public_headers(snapshot: Snapshot) -> list[str]:
     headers = [
         path
         for path in sorted(snapshot.files)
-        if is_header(path) and is_own(path) and not (is_test(path) or _PRIVATE_NAME.search(path))
+        if is_header(path)
+        and snapshot.is_own(path)
+        and not (is_test(path) or _PRIVATE_NAME.search(path))
     ]
     placed = list(filter(_PUBLIC_FOLDER.search, headers))
     snapshot.prefetch([] if placed else headers)

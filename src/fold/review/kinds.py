@@ -25,16 +25,16 @@ _KINDS: Final = {
     r"|pot?|mo)$"
     r"|(?:^|/)(?:readme|changelog|changes|history|news|licen[sc]e|copying|copyright|notice|authors"
     r"|contributors|thanks|todo|faq|install|doxyfile)(?:[-_][\w-]*)?(?:\.txt|\.html)?$"
-    r"|(?:^|/)docs?/(?:[^/]+/)?conf\.py$|(?:^|/)(?:locales?|lang|i18n|intl"
-    r"|translations?)/.*\.(?:json|ya?ml)$"
-    r"|(?:^|/)mkdocs\.ya?ml$",
+    r"|(?:^|/)(?:locales?|lang|i18n|intl"
+    r"|translations?)/.*\.(?:json|ya?ml)$",
     "metadata": r"(?:^|/)(?:\.(?:git(?:ignore|keep|attributes|-blame-ignore-revs)|editorconfig"
     r"|mailmap"
     r"|prettier\w*(?:\.\w+)?|clang-format|(?:docker|npm|eslint)ignore)|citation\.cff|funding\.yml"
-    r"|version(?:\.txt)?|py\.typed)$|(?:^|/)\.(?:vscode|idea)/|/issue_template/",
+    r"|version(?:\.txt)?|py\.typed)$|(?:^|/)\.(?:vscode/(?!tasks|launch)|idea/)|/issue_template/",
     "config": r"(?:^|/)(?:cmakelists\.txt|meson_options\.txt|(?:requirements"
     r"|constraints)[^/]*\.(?:txt|in)"
-    r"|requirements/[^/]*\.txt|robots\.txt|setup\.py)$",
+    r"|requirements/[^/]*\.txt|robots\.txt|setup\.py|\.vscode/(?:tasks|launch)\.json)$"
+    r"|(?:^|/)docs?/(?:[^/]+/)?conf\.py$",
 }
 _PATTERNS: Final = {kind: re.compile(pattern) for kind, pattern in _KINDS.items()}
 _TEMPLATE: Final = re.compile(r"(?:^|/)(?:templates|views)/.*\.html$")  # even `history.html`
@@ -82,6 +82,14 @@ def kind_of(path: str) -> str:
         return "config"
     has_suffix = "." in posixpath.basename(path)
     return "source" if language or not has_suffix or _OTHER_CODE.search(lowered) else "data"
+
+
+def is_list(path: str, lines: list[str]) -> bool:
+    """A text file whose lines are entries for a program to read, and not sentences."""
+    is_named = _PATTERNS["docs"].search(path.lower()) or _DOCS_FOLDER.search(path.lower())
+    entries = [line.split() for line in lines if line.strip() and not line.startswith("#")]
+    is_short = all(len(it) <= 3 and not it[-1].endswith((".", "!", "?")) for it in entries)
+    return path.lower().endswith(".txt") and not is_named and bool(entries) and is_short
 
 
 def is_named_as_docs(path: str) -> bool:

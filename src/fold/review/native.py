@@ -55,6 +55,7 @@ def _compare_findings(context: Context, found: list[list[Finding]], runs: list[R
     ]
     context.compare([] if (".", None) in unseen else old, found[1])
     context.failed_in_base(it for it in runs[0].coverage.failed if (it.path, None) not in unseen)
+    context.gaps_of_base.update((it.path, it.function) for it in runs[0].coverage.gaps())
     coverage = runs[1].coverage
     coverage.left_out = [
         gap for gap in coverage.left_out if gap.path in context.by_path or not is_unbuilt(gap)

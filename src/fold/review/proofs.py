@@ -93,7 +93,9 @@ class Prover:
                 return Unknown("it is too large to try")
             programs.append(replace(program, functions={it: program.functions[it] for it in kept}))
         old, new = map(Side, programs, symbols)
-        return compare(old, new, max(self._context.options.per_query_ms // _PROOF_SHARE, 1))
+        return compare(
+            old, new, max(self._context.options.per_query_ms // _PROOF_SHARE, 1), replaces=True
+        )
 
     def _symbols(self, side: int, definition: Definition) -> list[str]:
         outline = definition.outline
@@ -115,7 +117,9 @@ class Prover:
                 pairs.append((file, edit, list(zip(old, new, strict=True)) if is_paired else []))
         for file, edit, _ in pairs[_MOST_COMPARISONS:]:
             reason = f"only {_MOST_COMPARISONS} functions are compared with their old selves"
-            self._context.coverage.cut_short.append(Gap(file.change.path, reason, edit.name))
+            self._context.coverage.cut_short.append(
+                Gap(file.change.path, reason, edit.name, "score")
+            )
         del pairs[_MOST_COMPARISONS:]
         tasks = [task for _, _, versions in pairs for task in versions]
         options = replace(self._context.options, unit_timeout_seconds=_WATCHDOG_SECONDS)

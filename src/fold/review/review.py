@@ -11,19 +11,19 @@ from msgspec.structs import astuple, replace
 
 from fold.detectors.registry import select
 from fold.ir.web import Facts, Route
+from fold.model.errors import FoldError
 from fold.model.finding import CONFIDENCES, Finding, Gap
 from fold.model.ids import digest
 from fold.model.paths import LARGEST_FILE, is_test
 from fold.model.progress import Progress
 from fold.model.review import Review, ReviewedFile, level_of
-from fold.pipeline.texts import is_own
 from fold.report.masking import without_secrets
 from fold.report.wording import reason_of
-from fold.review import decay, grants, schemas, secrets, web
+from fold.review import decay, gaps, grants, locks, schemas, secrets, web
 from fold.review.change import FileChange
 from fold.review.context import Context
 from fold.review.edits import EditedFile
-from fold.review.git import EXECUTABLE, PLAIN, Repository
+from fold.review.git import DEEPEN, EXECUTABLE, PLAIN, Repository
 from fold.review.kinds import WEB, language_of
 from fold.review.lexical import Lexical
 from fold.review.settings import options_for
@@ -51,6 +51,8 @@ def review(
     sides = snapshots(repository, start, end)
     options = options_for(repository.root, sides[0], flags)
     detectors = select(["security"], [])
+    if repository.is_shallow and base is None and sides[0].entries == sides[1].entries:
+        raise FoldError(f"this shallow clone shows no change; {DEEPEN}, and give --base")
     with contextlib.chdir(repository.root):
         found = _Reviewer(Context(repository.root, sides, options, detectors, progress)).review()
     return replace(found, base=start, head=end)
@@ -95,7 +97,9 @@ class _Reviewer:
         if change.is_same and not old_path:
             return False
         if kind in _HARMLESS:
-            self._may_rebuild |= kind == "lock"
+            if kind == "lock":
+                self._may_rebuild = True
+                locks.review_lock(self._context.signals, change)
             self._add(kind, path, 0, f"it is {status}")
         elif change.is_same:
             # Tools find their settings by path, so a move turns them on or off.
@@ -177,6 +181,8 @@ class _Reviewer:
             EditedFile(it, before.get(it.old_path, Facts()), after.get(it.path, Facts()))
             for it in changes
         ]
+        for change in changes:
+            self._files[change.path].kind = change.kind
         sources = [file for file in files if file.change.kind == "source"]
         routes = web.review_routes(context, (it.old for it in sources), (it.new for it in sources))
         web.review_exports(context, sources, before)
@@ -212,7 +218,11 @@ class _Reviewer:
 
     def _lexical_facts(self, language: str) -> dict[str, Facts]:
         head, cache = self._context.head, self._context.cache
-        paths = [it for it in sorted(head.files) if language_of(it) == language and is_own(it)]
+        paths = [
+            it
+            for it in sorted(head.files)
+            if language_of(it) == language and self._context.is_own(it)
+        ]
         keys = {path: digest("tokens", path, head.files[path]) for path in paths}
         found = {path: it for path in paths if cache and (it := cache.load(keys[path], Facts))}
         missing = [path for path in paths if path not in found]
@@ -273,6 +283,7 @@ class _Reviewer:
             for it in self._files.values()
             if it.analysis in ("skipped", "unsupported") and it.path not in listed
         ]
+        gaps.accept_gaps(context)
         # What the cache held is no part of the verdict, which is the same from run to run.
         coverage.from_cache = coverage.units_from_cache = 0
         coverage.functions_cut_short = len(coverage.cut_short)

@@ -22,9 +22,12 @@ KINDS: Final = {
     "complexity": (44, "A complex function grows more so"),
     "duplicate": (44, "New code repeats other code"),
     "weak-test": (42, "A test cannot fail for a fault of the code"),
+    "equivalent-bounded": (
+        41,
+        "A function is proved equivalent to its old self, but only within a bound",
+    ),
     "missing-test": (40, "No test reaches changed code"),
     "tests-removed": (40, "Tests are removed"),
-    "equivalent-bounded": (30, "A function is proved equivalent to its old self, within a bound"),
     "data": (25, "Data files change"),
     "equivalent": (15, "A function is proved equivalent to its old self"),
     "tests": (12, "Tests change"),

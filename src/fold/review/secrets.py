@@ -3,17 +3,14 @@
 import os
 import re
 import tempfile
-from typing import Final
 
 from fold.detectors.security.web.hardcoded_secret import HardcodedSecret
 from fold.model.finding import Finding
 from fold.model.paths import LARGEST_FILE
 from fold.model.review import Review
-from fold.model.secrets import find_secrets
 from fold.pipeline.texts import secrets_in
+from fold.report.masking import secret_values, without_values
 from fold.review.context import Context
-
-_SHORTEST_SECRET: Final = 8  # to be masked in other text; a shorter one may be any word
 
 
 def review_secrets(context: Context) -> None:
@@ -42,15 +39,13 @@ def review_secrets(context: Context) -> None:
 def masked(context: Context, review: Review) -> Review:
     """Wherever they may have got to: a compiler's message, a result, the name of a test."""
     texts = ["\n".join(lines) for it in context.changes for lines in (it.old_lines, it.lines)]
-    values = {text[it.start : it.end] for text in texts for it in find_secrets(text, False)}
+    shown = {path for finding in review.findings for path in finding.paths}
+    values = secret_values([*texts, *("\n".join(context.head.lines(it)) for it in shown)])
     scratch = re.escape(os.path.realpath(tempfile.gettempdir()))
     exports = re.compile(rf"{scratch}/fold-review-\w+/(?:base|head)/")
-    longest_first = sorted(values, key=lambda value: (-len(value), value))
 
     def cleaned(text: str) -> str:
-        for value in (it for it in longest_first if len(it) >= _SHORTEST_SECRET and it in text):
-            text = text.replace(value, "*" * len(value))
-        return exports.sub("", text)
+        return exports.sub("", without_values(text, values))
 
     for exhibit in (it for reason in review.reasons for it in reason.evidence):
         exhibit.message = cleaned(exhibit.message)

@@ -4,6 +4,7 @@ import functools
 import os
 import posixpath
 import stat
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Final, final
@@ -12,6 +13,7 @@ from fold.model.errors import FoldError
 from fold.model.paths import LARGEST_FILE
 from fold.model.text import decode_lines
 from fold.pipeline.git import blob_name
+from fold.pipeline.ownership import Owners
 from fold.review.git import EXECUTABLE, PLAIN, SUBMODULE, SYMLINK, Entry, Repository
 
 _LARGEST_READ: Final = 16 * LARGEST_FILE
@@ -36,6 +38,17 @@ class Snapshot:
             while (path := posixpath.dirname(path)) and f"{path}/" not in found:
                 found.add(f"{path}/")
         return found
+
+    @functools.cached_property
+    def owners(self) -> Owners:
+        names: dict[str, set[str]] = defaultdict(set)
+        for path in self.files:
+            folder, name = posixpath.split(path)
+            names[folder].add(name)
+        return Owners(names.__getitem__, self.read)
+
+    def is_own(self, path: str) -> bool:
+        return self.owners.is_own(path)
 
     def version(self, path: str) -> str:
         return "+" * (path in self._folders) if path.endswith("/") else self.files.get(path, "")

@@ -31,6 +31,12 @@ _COMMENTS: Final = {
     r"\.(?:ini|cfg)$": r"(?<![^\n])[ \t]*[;#][^\n]*",
     "": r"(?<!\S)#(?!!)[^\n]*",
 }
+# Comments that a compiler, an interpreter or a database obeys.
+_DIRECTIVE: Final = re.compile(
+    r"//(?:go:|line |export |\s*\+build|>\s*using|\s*swift-tools-version|/\s*<reference)|/\*[!+]"
+    r"|#\s*(?:(?:syntax|escape)\s*=|frozen_string_literal|cython:|distutils:|(?:-\*-\s*)?(?:en)?coding"
+    r"|cloud-config|[Rr]equires\s+-|SBATCH)|--\s*(?:\+(?:goose|migrate)|migrate:)|<!--(?:#|\[if)"
+)
 _INDENTED: Final = re.compile(r"\.(?:pyx|pug|hs|fs)$")
 _SHELL: Final = re.compile(r"\.(?:sh|bash|zsh|ps1|bat)$|(?:^|/)[^./]+$")
 _STRING: Final = r"\"(?:\\.|[^\"\\\n])*\"|'(?:\\.|[^'\\\n])*'"
@@ -40,7 +46,14 @@ def without_comments(path: str, lines: list[str]) -> str:
     """Lines stay where they are."""
     comment = next(it for name, it in _COMMENTS.items() if re.search(name, path.lower()))
     pattern = re.compile(f"({_STRING})|{comment}", re.DOTALL)
-    return pattern.sub(lambda it: it[1] or "\n" * it[0].count("\n"), "\n".join(lines))
+    text = "\n".join(lines)
+    if path.endswith(".go") and 'import "C"' in text:
+        return text  # the comment above that line is compiled as C
+
+    def kept(found: re.Match[str]) -> str:
+        return found[0] if found[1] or _DIRECTIVE.match(found[0]) else "\n" * found[0].count("\n")
+
+    return pattern.sub(kept, text)
 
 
 def is_only_layout(change: FileChange) -> bool:

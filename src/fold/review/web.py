@@ -12,7 +12,6 @@ from fold.ir.web import Facts, Route
 from fold.model.errors import FoldError
 from fold.model.finding import Finding, Gap
 from fold.model.paths import is_test
-from fold.pipeline.texts import is_own
 from fold.pipeline.web import PACK_FOLDER, WebProject, web_remarks
 from fold.review.context import Context
 from fold.review.edits import Edit, EditedFile
@@ -50,17 +49,24 @@ def review_web(context: Context, changed: set[str]) -> tuple[dict[str, Facts], d
         WebProject(it, knowledge, context.run(), context.cache)
         for it in (context.base, context.head)
     )
-    after = new.facts(_own_files(context.head))
-    paths = _own_files(context.base)
+    after = new.facts(_own_files(context, context.head))
+    paths = _own_files(context, context.base)
     before = {it: after[it] for it in paths if it in after and old.version(it) == new.version(it)}
     before |= old.facts([path for path in paths if path not in before])
     affected = _with_importers(changed, before | after)
     found: list[list[Finding]] = []
     for project, facts in ((old, before), (new, after)):
-        served = {path: it for path, it in facts.items() if not (it.skipped or is_test(path))}
+        served = project.served(facts)
+        for path in changed.intersection(served, context.by_path):
+            if context.by_path[path].kind == "test":
+                context.by_path[path].kind = "source"  # the product imports it
         flows = project.flows(sorted(affected.intersection(served)))
         remarks = web_remarks(context.detectors, served.values(), flows.values())
         found.append([it for name in remarks for it in context.findings(name, remarks[name])])
+        if project is old:
+            context.gaps_of_base.update(
+                (it.path, it.function) for it in old.count(facts, flows).gaps()
+            )
     shown = {path: it for path, it in after.items() if path in affected and not it.skipped}
     context.coverage.absorb(new.count(shown, flows))
     context.failed_in_base(Gap(*it) for it in old.failures.items() if it[0] not in new.failures)
@@ -73,8 +79,10 @@ def review_web(context: Context, changed: set[str]) -> tuple[dict[str, Facts], d
     return before, after
 
 
-def _own_files(snapshot: Snapshot) -> list[str]:
-    return sorted(path for path in snapshot.files if language_of(path) in WEB and is_own(path))
+def _own_files(context: Context, snapshot: Snapshot) -> list[str]:
+    return sorted(
+        path for path in snapshot.files if language_of(path) in WEB and context.is_own(path)
+    )
 
 
 def _with_importers(changed: set[str], facts: dict[str, Facts]) -> set[str]:

@@ -3,12 +3,16 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
 from typer import Argument, Option
 
 from fold.cli.flags import Findings
-from fold.cli.output import check_writable
+from fold.cli.output import write_result
+from fold.cli.overwriting import check_place
 from fold.model.errors import FoldError
+
+
+def _tell(line: str) -> None:
+    write_result(f"{line}\n", None)
 
 
 def baseline(
@@ -31,7 +35,7 @@ def baseline(
     from fold.pipeline.documents import read_report
     from fold.report.wording import counted
 
-    check_writable(output)
+    check_place(output)
     report = read_report(findings)
     is_fresh = action == "create"
     is_blank = is_fresh and not (output.is_file() and output.stat().st_size)
@@ -46,15 +50,24 @@ def baseline(
         )
     kept = {"create": [], "update": left, "prune": match.unseen}[action]
     new = match.pinned(match.rewritten(action != "prune", kept), is_fresh)
+    gaps = {"create": match.gaps, "update": {*old.gaps, *match.gaps}, "prune": match.gaps_left()}
+    new.gaps = list(gaps[action])
     write_baseline(output, new)
     added, removed = 0 if action == "prune" else len(match.new), len(left) - len(kept)
-    typer.echo(
+    _tell(
         f"{output} holds {counted(len(new.findings), 'finding')}: {added} added, {removed} removed."
     )
+    if new.gaps:
+        more = len(set(new.gaps) - set(old.gaps))
+        _tell(f"It accepts {counted(len(new.gaps), 'gap')} in what is analysed: {more} added.")
     if action == "update" and match.resolved:
-        typer.echo(f"{len(match.resolved)} no longer occur; `fold baseline prune` removes them.")
+        _tell(f"{len(match.resolved)} no longer occur; `fold baseline prune` removes them.")
     if match.unseen and not is_fresh:
         why = " and ".join(match.differences())
-        why = f"the baseline was made for {why}" if why else "their code was not analysed in full"
-        typer.echo(f"{len(match.unseen)} were kept that this scan could not have shown: {why}.")
+        why = (
+            f"the baseline was made for {why}"
+            if why
+            else "their code was not analysed in full, or with the same macros"
+        )
+        _tell(f"{len(match.unseen)} were kept that this scan could not have shown: {why}.")
     return 0

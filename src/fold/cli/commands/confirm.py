@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Context, Option
 
-from fold.cli.confirming import Ids, finish
+from fold.cli.confirming import Ids, NoSandbox, finish
 from fold.cli.flags import Findings, Format, OutDir, Processes
 from fold.cli.output import progress_bar, say
 from fold.confirm import documents
@@ -29,6 +29,7 @@ def confirm(
     seconds: Annotated[float, Option(min=0.1, help="The time for each finding.")] = 60,
     processes: Processes = None,
     format: Format = "text",
+    no_sandbox: NoSandbox = False,
 ) -> int:
     """Prove or refute findings by a deeper check, or confirm them by running the code."""
     from fold.confirm import session
@@ -39,7 +40,9 @@ def confirm(
     chosen = documents.choose(report, id or [])
     folder = make_folder(out_dir)
     with progress_bar() as progress:
-        settings = session.Settings(say, progress, processes, seconds, tuple(context.obj))
+        settings = session.Settings(
+            say, progress, processes, seconds, tuple(context.obj), not no_sandbox
+        )
         if adapter == "bounded":
             depth = Depth(unroll, inline)
             tasks, results = session.check_deeply(report, chosen, folder, depth, settings)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Context, Option, Typer
 
-from fold.cli.confirming import Ids, finish
+from fold.cli.confirming import Ids, NoSandbox, finish
 from fold.cli.flags import Findings, Format, OutDir, Processes
 from fold.cli.output import progress_bar, say, write_result
 from fold.confirm import documents
@@ -48,6 +48,7 @@ def run(
     ] = None,
     processes: Processes = None,
     format: Format = "text",
+    no_sandbox: NoSandbox = False,
 ) -> int:
     """Build and run your code until it fails as predicted. Flags after `--` go to the linker."""
     from fold.confirm import session
@@ -56,7 +57,9 @@ def run(
     report = read_report(folder / documents.PREDICTED)
     folder = folder.resolve()
     with progress_bar() as progress:
-        settings = session.Settings(say, progress, processes, seconds, tuple(context.obj))
+        settings = session.Settings(
+            say, progress, processes, seconds, tuple(context.obj), not no_sandbox
+        )
         results = session.run_tasks(report, tasks, folder, adapter, settings)
     finish(folder, report, results, format)
     return 0

@@ -6,7 +6,7 @@ import typer
 from typer import Option
 
 from fold.cli.flags import Output, TextOrJson
-from fold.cli.output import check_writable, write_result
+from fold.cli.output import write_result
 from fold.model.exposure import DEFAULT_DEPTH
 
 
@@ -22,11 +22,12 @@ def gadgets(
     output: Output = None,
 ) -> int:
     """Count and classify a binary's gadgets, to judge how much a hardening gap matters."""
+    from fold.cli.overwriting import check_outputs
     from fold.pipeline.binaries.tasks import exposure_of
     from fold.report.exposure import render_exposure
     from fold.report.json import render_json
 
-    check_writable(output)
+    check_outputs([output], [binary])
     found = exposure_of(binary, plan, depth)
     write_result(render_json(found) if format == "json" else render_exposure(found), output)
     return 0

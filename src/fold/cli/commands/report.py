@@ -10,8 +10,9 @@ def report(
 ) -> int:
     """Write a saved report in another format, without scanning again."""
     from fold import api
-    from fold.cli.output import check_writable, wants_colour, write_result
+    from fold.cli.output import wants_colour, write_result
+    from fold.cli.overwriting import check_outputs
 
-    check_writable(output)
+    check_outputs([output], [findings])
     write_result(api.render(api.read_report(findings), format, wants_colour(output)), output)
     return 0

@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from fold.cli.flags import NoCache, Output, Processes
-from fold.cli.output import check_writable, progress_bar, wants_colour, write_result
+from fold.cli.output import progress_bar, wants_colour, write_result
 from fold.model.errors import GATE_FAILED, INCOMPLETE
 from fold.model.review import LEVELS, Level
 
@@ -46,8 +46,10 @@ def review(
 ) -> int:
     """Say how risky a change is, and why. Flags after `--` go to the C or C++ compiler."""
     from fold import api
+    from fold.cli.overwriting import check_outputs
+    from fold.cli.scanning import say_why_incomplete
 
-    check_writable(output)
+    check_outputs([output], [config, compile_db])
     flags = {
         "allow_build": allow_build,
         "config": config,
@@ -65,4 +67,7 @@ def review(
         return 0
     if LEVELS.index(found.level) >= LEVELS.index(fail_on):
         return GATE_FAILED
-    return INCOMPLETE if found.coverage.failed else 0
+    if found.coverage.why_incomplete:
+        say_why_incomplete(found.coverage.why_incomplete)
+        return INCOMPLETE
+    return 0

@@ -7,6 +7,7 @@ from fold.engine.objects import MemoryObject
 from fold.engine.origins import marked_cases
 from fold.engine.paths import Path
 from fold.engine.policy import Verdict
+from fold.engine.reporting import Observation, Reporter
 from fold.engine.rewriting import Model, evaluate
 from fold.engine.sites import Origin, Site
 from fold.engine.terms import FALSE, TRUE, ZERO, Term
@@ -80,6 +81,10 @@ class Leak(Detector):
     name = "leak"
     cwe = 401
 
+    def __init__(self, reporter: Reporter) -> None:
+        super().__init__(reporter)
+        self._found: dict[object, Observation] = {}  # by allocation site
+
     def on_return(self, event: Event) -> None:
         machine = self.machine
         if not (machine.objects.allocations or machine.survivors):
@@ -110,7 +115,7 @@ class Leak(Detector):
         blocks = machine.objects.allocations
         inner = set(machine.reachable(it for block in blocks for it in block.holds))
         for block in sorted(blocks, key=inner.__contains__):
-            if block.origin is None or self.reporter.is_settled(self.name, _allocation_site(block)):
+            if block.origin is None:
                 continue
             if self._is_inside(block, lost):
                 lost.append(block)  # it is lost along with its holder, which has the finding
@@ -199,6 +204,9 @@ class Leak(Detector):
                 message = "the descriptor is lost here without being closed"
             message += ", when an exception leaves the function" if throw else ""
             self.reporter.report(self.name, message, verdict, block.family, cause, site)
+            self._found[cause] = self.reporter.observations[-1]
+        if cause in self._found:
+            self.reporter.add_exit(self._found[cause], throw or self.machine.site)
         return True
 
     def _is_convincing(self, block: MemoryObject, made: Term, lost: Term, model: Model) -> bool:

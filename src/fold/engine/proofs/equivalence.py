@@ -5,11 +5,12 @@ results, the memory that they leave and the calls that they make are then compar
 A difference counts only once running both has shown it.
 """
 
+import functools
 import hashlib
 from typing import Final, NamedTuple, final
 
 from fold.engine import logic, terms
-from fold.engine.arithmetic import subtract
+from fold.engine.arithmetic import add, subtract
 from fold.engine.proofs.history import Joined, Moment, Reader, Symbols
 from fold.engine.proofs.walker import Point, TooHard, Walker, merge, number
 from fold.engine.rewriting import Model, evaluate
@@ -44,7 +45,7 @@ class Side(NamedTuple):
 
 
 class Equal(NamedTuple):
-    """If objects are aligned, and taking signed overflow to wrap."""
+    """If objects are aligned. Without `replaces`, also if overflow wraps and reads are valid."""
 
     turns: int | None  # only for inputs on which no loop runs more often; None: for all
 
@@ -60,6 +61,14 @@ class Unknown(NamedTuple):
 
 
 Verdict = Equal | Different | Unknown
+
+
+class _Access(NamedTuple):
+    guard: Term
+    address: Term
+    size: int
+    is_write: bool
+    calls: Term  # how many unseen calls came before it, any of which may have freed the object
 
 
 class _Effect(NamedTuple):
@@ -126,6 +135,9 @@ class _Run(Walker):
     def __init__(self, side: Side, symbols: Symbols, is_shared: bool) -> None:
         super().__init__(side.program, symbols, "exact", _MOST_STEPS + terms.TABLE.count // 4)
         self.failures: list[Term] = []
+        self.overflows: list[Term] = []
+        self.accesses: dict[_Access, None] = {}  # those that may be outside their object
+        self._sizes: dict[Term, int] = {}  # of the globals
         self.cut: list[Term] = []  # where a loop runs past the bound
         self.effects: dict[tuple[str, int], _Effect] = {}  # by callee and how often it was called
         self.writes: dict[tuple[Term, int], None] = {}
@@ -145,9 +157,12 @@ class _Run(Walker):
         address = super().static(self._identities.of(symbol))
         if variable is not None and variable.constant and variable.defined:
             self._tables[address] = variable
+        if variable is not None:
+            self._sizes[address] = variable.size
         return address
 
     def read(self, address: Term, kind: Scalar) -> Term:
+        self._note_access(address, kind.size, is_write=False)
         value = super().read(address, kind)
         base = self.symbols.base_of(address)
         table = self._tables.get(base) if base else None
@@ -159,8 +174,25 @@ class _Run(Walker):
         return value
 
     def store(self, address: Term, size: int, value: Term, is_aligned: bool = True) -> None:
+        self._note_access(address, size, is_write=True)
         self.writes[self.point.path.simplify(address), size] = None
         super().store(address, size, value, is_aligned)
+
+    def _note_access(self, address: Term, size: int, is_write: bool) -> None:
+        address, guard = self.point.path.simplify(address), self.point.guard
+        base = self.symbols.base_of(address)
+        extent = (self.symbols.slots.get(base) or self._sizes.get(base)) if base else None
+        if base is not None and extent and not (is_write and base in self._tables):
+            offset = subtract(address, base)
+            inside = logic.at_most(ZERO, offset), logic.at_most(offset, constant(extent - size))
+            guard = logic.both(guard, logic.negate(logic.all_of(inside)))
+        if guard is not FALSE:
+            calls = functools.reduce(add, self.point.marks.values(), ZERO)
+            self.accesses[_Access(guard, address, size, is_write, calls)] = None
+
+    def may_overflow(self, exact: Term, kind: Scalar) -> None:
+        fits = logic.at_most(constant(kind.low), exact), logic.at_most(exact, constant(kind.high))
+        self.overflows.append(logic.both(self.point.guard, logic.negate(logic.all_of(fits))))
 
     def step(self, step: ir.Instruction) -> None:
         if type(step) is ir.Store and step.volatile:
@@ -232,8 +264,11 @@ def signature_of(body: Body) -> tuple[str, ...]:
     return (body.result, *(parameter.type for parameter in body.parameters), "." * body.variadic)
 
 
-def compare(first: Side, second: Side, per_query_ms: int = 250) -> Verdict:
-    """The two may be in one program, or be the old and the new version in two."""
+def compare(first: Side, second: Side, per_query_ms: int = 250, replaces: bool = False) -> Verdict:
+    """The two may be in one program, or be the old and the new version in two.
+
+    If the second `replaces` the first, it must also be defined wherever the first is.
+    """
     if signature_of(first.body) != signature_of(second.body):
         return Unknown("their signatures differ")
     difference = sampled_difference(first, second)
@@ -242,7 +277,7 @@ def compare(first: Side, second: Side, per_query_ms: int = 250) -> Verdict:
     terms.start_afresh()
     solver = Solver(per_query_ms * _EFFORT)
     try:
-        return _prove(first, second, solver)
+        return _prove(first, second, solver, replaces)
     except TooHard as obstacle:
         return Unknown(str(obstacle))
     finally:
@@ -265,7 +300,7 @@ def _difference_on(first: Side, second: Side, sample: Sample) -> Different | Non
     return Different(sample.described(first.body), one.described(other), other.described(one))
 
 
-def _prove(first: Side, second: Side, solver: Solver) -> Verdict:
+def _prove(first: Side, second: Side, solver: Solver, replaces: bool) -> Verdict:
     symbols = Symbols()
     is_shared = first.program is second.program
     one, other = _Run(first, symbols, is_shared), _Run(second, symbols, is_shared)
@@ -281,6 +316,9 @@ def _prove(first: Side, second: Side, solver: Solver) -> Verdict:
         return difference or Unknown("they may differ, but no run has shown it")
     if not answer.impossible:
         return Unknown("the solver gave up")
+    for hazard, condition in _new_hazards(one, other) if replaces else ():
+        if not solver.solve([within, condition, *facts]).impossible:
+            return Unknown(f"it may {hazard} where the old one did not")
     if within is TRUE or solver.solve([logic.negate(within), *facts]).impossible:
         return Equal(None)
     works = logic.both(one.returns, logic.negate(logic.any_of(one.failures)))
@@ -297,6 +335,39 @@ def _prove(first: Side, second: Side, solver: Solver) -> Verdict:
             if runs[0] != runs[1]:
                 return _difference_on(first, second, sample) or Unknown("")
     return Equal(MOST_TURNS)
+
+
+def _new_hazards(old: _Run, new: _Run) -> list[tuple[str, Term]]:
+    """Per kind of undefined behaviour, the condition that only the new run may have it."""
+
+    def covers(known: _Access, access: _Access) -> Term:
+        offset = subtract(access.address, known.address)
+        inside = (
+            logic.at_most(ZERO, offset),
+            logic.at_most(offset, constant(known.size - access.size)),
+        )
+        return logic.all_of([known.guard, logic.equal(known.calls, access.calls), *inside])
+
+    def is_new(access: _Access) -> Term:
+        alike = [
+            it
+            for it in old.accesses
+            if it.is_write >= access.is_write
+            and (it.address.symbols & access.address.symbols or it.address is access.address)
+        ]
+        return logic.all_of([access.guard, *(logic.negate(covers(it, access)) for it in alike)])
+
+    defined = logic.negate(logic.any_of([*old.overflows, *old.failures]))
+    accesses = logic.any_of([is_new(it) for it in new.accesses if it not in old.accesses])
+    return [
+        (
+            "overflow",
+            logic.both(
+                defined, logic.any_of(it for it in new.overflows if it not in old.overflows)
+            ),
+        ),
+        ("read or write memory", logic.both(defined, accesses)),
+    ]
 
 
 def _runnable(body: Body, arguments: list[Term]) -> list[Term]:

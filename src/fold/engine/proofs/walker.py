@@ -331,14 +331,22 @@ class Walker:
                 left, right = right, left
             return self.symbols.applied((operator, left, right), kind)
         if operator in ("add", "sub"):
-            return as_type(add(left, right, 1 if operator == "add" else -1), kind)
+            return self._result(step, add(left, right, 1 if operator == "add" else -1), kind)
         if operator in ("div", "rem"):
             self.fail(logic.is_zero(right))
         elif operator in ("shl", "shr"):
             count = arithmetic.wrap_to(right, 0, (kind.bits - 1).bit_length())
             self.fail(logic.negate(logic.equal(count, right)))
             right = count
-        return as_type(arithmetic.operate(OPERATORS[operator], left, right), kind)
+        return self._result(step, arithmetic.operate(OPERATORS[operator], left, right), kind)
+
+    def _result(self, step: ir.Binary, exact: Term, kind: Scalar) -> Term:
+        if kind.signed and not step.wraps and step.operator in ("add", "sub", "mul", "div"):
+            self.may_overflow(exact, kind)
+        return as_type(exact, kind)
+
+    def may_overflow(self, exact: Term, kind: Scalar) -> None:
+        """The operation is undefined if `exact` does not fit. The walk goes on as if it wrapped."""
 
     def _convert(self, step: ir.Convert) -> Term:
         value, kind = self.value(step.source, step.source_type), number(step.type)

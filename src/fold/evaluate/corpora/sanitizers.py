@@ -10,7 +10,7 @@ from typing import Final
 
 from fold.confirm.build import INSTALL_CLANG, Compiler, find_compiler
 from fold.confirm.crashes import EXPECTED, read_crashes
-from fold.confirm.sandbox import MEMORY_MIB, Sandbox
+from fold.confirm.sandbox import MEMORY_MIB, Sandbox, require_isolation
 from fold.evaluate.benchmark import in_parallel
 from fold.evaluate.corpora import Request, Result
 from fold.evaluate.outcomes import FAILED, PASSED, Judged, checked, tabulate
@@ -27,6 +27,7 @@ _ENVIRONMENT: Final = {"ASAN_OPTIONS": f"detect_leaks=0:hard_rss_limit_mb={MEMOR
 
 def _misbehaviour(program: Program, flags: list[str], compiler: Compiler) -> str:
     """How the runs differ from the program's label, or from each other."""
+    require_isolation()
     with tempfile.TemporaryDirectory() as scratch:
         sandbox, executable = Sandbox(Path(scratch)), Path(scratch, "program")
         driver = compiler.c if all(path.suffix == ".c" for path in program.texts) else compiler.cxx

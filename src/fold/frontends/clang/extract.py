@@ -8,9 +8,10 @@ from typing import Final
 
 from fold.frontends.clang import kinds
 from fold.frontends.clang.functions import lower_function, make_special_member
-from fold.frontends.clang.includes import inputs_of
+from fold.frontends.clang.includes import inputs_of, project_includes
 from fold.frontends.clang.library import api
 from fold.frontends.clang.limits import excess_of, excess_of_file
+from fold.frontends.clang.modules import is_export
 from fold.frontends.clang.nodes import Node, file_position
 from fold.frontends.clang.parsing import (
     Diagnostic,
@@ -21,7 +22,12 @@ from fold.frontends.clang.parsing import (
 )
 from fold.frontends.clang.precompiled import HeaderStore
 from fold.frontends.clang.static_data import is_long_table, lower_global
-from fold.frontends.clang.symbols import Symbols, is_instance, is_internal, is_template_member
+from fold.frontends.clang.symbols import (
+    Symbols,
+    is_instance,
+    is_internal,
+    is_template_member,
+)
 from fold.frontends.clang.syntax import Reading, mark_written, read_function
 from fold.frontends.clang.texts import Texts
 from fold.frontends.clang.types import TypeTable
@@ -65,6 +71,7 @@ def extract(
         try:
             unit = _lower(parsed, errors, source, is_foreign, with_syntax, profile)
             with profile.phase("cache"):
+                unit.includes = project_includes(parsed, source)
                 if with_inputs:
                     precompiled = quick.files if quick else {}
                     unit.inputs = inputs_of(parsed, source, precompiled, unit.missing_headers)
@@ -159,7 +166,9 @@ def _project_declarations(symbols: Symbols, parent: Node) -> Iterator[Node]:
     for node in parent.children:
         wanted = node.kind in _DEFINITIONS
         if (wanted or node.kind in _CONTAINERS) and symbols.is_project_code(node):
-            if not wanted:
+            if symbols.is_cxx and is_export(node):
+                symbols.unit.problems.append("what a macro or a header exports cannot be read")
+            elif not wanted:
                 yield from _project_declarations(symbols, node) if symbols.is_cxx else ()
             elif not (symbols.is_cxx and is_instance(node)):  # the index lists those too
                 yield node

@@ -15,7 +15,8 @@ _FOLDER_FLAGS: Final = (*PROJECT_FOLDER_FLAGS, "-isystem", "-idirafter", "-cxx-i
 _USUAL_FOLDERS: Final = ("/usr/local/include", "/usr/include")
 _SOUGHT: Final = re.compile(rb"""(?:include|import)(?:_next)?[\s(]*[<"]([^<>"\n]+)[>"]""")
 _EMBEDDING: Final = re.compile(rb"#[ \t]*embed\b|__has_embed")
-_EMBEDS: Final = "\0embed"  # among the names of a file that reads data, which Clang does not list
+_PROBES_BY_MACRO: Final = re.compile(rb"(?<!define )__has_include(?:_next)?\s*\(\s*\w")
+_UNKNOWN: Final = "\0"  # among the names of a file that looks for others which Clang does not list
 FOLDER_VARIABLES: Final = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 
 _VISITOR: Final = InclusionVisitor(lambda file, _stack, _depth, found: found.append(file))
@@ -45,6 +46,12 @@ def included_files(parsed: int) -> list[int]:
     return list(dict.fromkeys(found))
 
 
+def project_includes(parsed: int, source: CompileUnit) -> list[str]:
+    """The paths of all that it reads, but for the system's headers."""
+    paths = (absolute(source, text_of(api.getFileName(it))) for it in included_files(parsed))
+    return [os.path.normpath(path) for path in paths if not path.startswith(_USUAL_FOLDERS)]
+
+
 def files_of(parsed: int, source: CompileUnit, known: Files) -> Files:
     files = dict(known)
     for file in included_files(parsed):
@@ -55,7 +62,9 @@ def files_of(parsed: int, source: CompileUnit, known: Files) -> Files:
             if name not in _sought:
                 _sought[name] = list(map(os.fsdecode, _SOUGHT.findall(contents)))
                 if b"embed" in contents and _EMBEDDING.search(contents):
-                    _sought[name].append(_EMBEDS)
+                    _sought[name].append(_UNKNOWN)
+                if not path.startswith(_USUAL_FOLDERS) and _PROBES_BY_MACRO.search(contents):
+                    _sought[name].append(_UNKNOWN)
             files[path] = name, _sought[name]
     return files
 
@@ -66,7 +75,7 @@ def inputs_of(
     """The look-ups include those that failed, and those of `__has_include`. None if not known."""
     files = files_of(parsed, source, precompiled)
     names = {name for _, sought in files.values() for name in sought}.union(missing)
-    if _EMBEDS in names:
+    if _UNKNOWN in names:
         return None
     # A header that a macro or a flag names may have been asked for by any end of its path.
     spelt = {os.path.basename(name) for name in (*names, source.path)}

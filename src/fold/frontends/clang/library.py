@@ -45,6 +45,10 @@ class Token(ctypes.Structure):
     _fields_ = (("numbers", c_uint * 4), ("data", c_void_p))
 
 
+class UnsavedFile(ctypes.Structure):
+    _fields_ = (("name", c_char_p), ("contents", c_char_p), ("length", ctypes.c_ulong))
+
+
 ChildVisitor = ctypes.CFUNCTYPE(c_int, Cursor, Cursor, ctypes.py_object)
 MemberVisitor = ctypes.CFUNCTYPE(c_int, Cursor, ctypes.py_object)
 
@@ -58,7 +62,7 @@ _SIGNATURES: list[tuple[tuple[Any, ...], str]] = [
     (
         (Cursor, Cursor),
         "getCursorReferenced getCursorDefinition getCanonicalCursor getCursorSemanticParent "
-        "Cursor_getVarDeclInitializer getSpecializedCursorTemplate",
+        "Cursor_getVarDeclInitializer getSpecializedCursorTemplate getCursorLexicalParent",
     ),
     (
         (c_int, Cursor),

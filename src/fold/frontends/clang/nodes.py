@@ -132,6 +132,11 @@ class Node:
         return node_of(api.getCursorSemanticParent(self.cursor))
 
     @property
+    def lexical_parent(self) -> "Node | None":
+        """Where it is written. A friend's `parent` is the namespace around its class."""
+        return node_of(api.getCursorLexicalParent(self.cursor))
+
+    @property
     def initializer(self) -> "Node | None":
         return node_of(api.Cursor_getVarDeclInitializer(self.cursor))
 

@@ -5,12 +5,14 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Final
 
-from fold.frontends.clang.library import api, resource_folder, text_of
+from fold.frontends.clang.library import UnsavedFile, api, resource_folder, text_of
+from fold.frontends.clang.modules import without_exports
 from fold.frontends.clang.nodes import Node, file_position
 from fold.model.finding import CompileUnit
-from fold.model.paths import CXX_HEADER_SUFFIXES, CXX_SUFFIXES
+from fold.model.paths import CXX_HEADER_SUFFIXES, CXX_SUFFIXES, suffix_of
 
 _WARNINGS: Final = ("unused-function", "unneeded-internal-declaration")  # the second: recursion
 UNUSED_WARNINGS: Final = [f"-W{name}" for name in _WARNINGS]
@@ -35,7 +37,7 @@ def is_cxx(unit: CompileUnit) -> bool:
     for flag, following in zip(unit.arguments, (*unit.arguments[1:], ""), strict=False):
         if flag.startswith("-x"):
             language = flag[2:] or following
-    return "++" in language if language else os.path.splitext(unit.path)[1] in _CXX_SUFFIXES
+    return "++" in language if language else suffix_of(unit.path) in _CXX_SUFFIXES
 
 
 @contextmanager
@@ -88,6 +90,7 @@ def parse(index: int, source: CompileUnit, flags: list[str], options: int = 0) -
     arguments = [
         *(("-resource-dir", str(resources)) if resources else ()),
         f"-working-directory={source.directory}",
+        *(["-xc++"] if is_cxx(source) else []),  # Clang knows fewer suffixes than Fold does
         *(flag for flag in flags if flag != "-w"),
         # Asserts are assumptions, so they must be there; fortified headers hide plain calls.
         *("-UNDEBUG", "-U_FORTIFY_SOURCE", "-O0", "-Wno-everything", "-ferror-limit=0"),
@@ -95,14 +98,16 @@ def parse(index: int, source: CompileUnit, flags: list[str], options: int = 0) -
         *(f"-Wno-error={name}" for name in _WARNINGS),
     ]
     encoded = (ctypes.c_char_p * len(arguments))(*map(os.fsencode, arguments))
+    text = without_exports(Path(source.path).read_bytes()) if is_cxx(source) else None
+    unsaved = UnsavedFile(os.fsencode(source.path), text, len(text)) if text else None
     parsed = ctypes.c_void_p()
     status = api.parseTranslationUnit2(
         index,
         os.fsencode(source.path),
         encoded,
         len(arguments),
-        None,
-        0,
+        unsaved and ctypes.byref(unsaved),
+        int(unsaved is not None),
         _KEEP_GOING | options,
         ctypes.byref(parsed),
     )

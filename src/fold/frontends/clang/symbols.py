@@ -255,7 +255,9 @@ def is_internal(declaration: Node) -> bool:
 
 
 def is_template_member(declaration: Node) -> bool:
-    parent = declaration.parent
+    """A friend that is defined in a class template counts: its types are not known either."""
+    is_function = declaration.kind == kinds.FUNCTION
+    parent = declaration.lexical_parent if is_function else declaration.parent
     while parent is not None and parent.kind != kinds.TRANSLATION_UNIT:
         if parent.kind in _TEMPLATES:
             return True

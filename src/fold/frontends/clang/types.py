@@ -164,6 +164,8 @@ class CType:
 
     @cached_property
     def unqualified(self) -> "CType":
+        if not self.handle.kind:
+            return self  # libclang crashes if it is asked about no type
         return self.table.of_handle(api.getUnqualifiedType(self.handle))
 
     @cached_property

@@ -7,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import time
-import tomllib
 from pathlib import Path
 from typing import Final, NamedTuple
 
@@ -112,20 +111,11 @@ def compile_file(source: Path, scratch: Path, until: float | None) -> Build:
     return Build([], problems[0])
 
 
-def _workspace_root(project: Path) -> Path:
-    for folder in (project, *project.parents):
-        try:
-            manifest = tomllib.loads((folder / MANIFEST).read_text(encoding="utf-8-sig"))
-        except (OSError, ValueError):
-            continue  # if it matters, Cargo says what is wrong with it
-        workspace = manifest.get("workspace")
-        if isinstance(workspace, dict):
-            is_excluded = any(
-                project.is_relative_to(folder / e) for e in workspace.get("exclude", ())
-            )
-            if not is_excluded:
-                return folder
-    return project
+def _workspace_root(project: Path, manifest: Path, until: float | None) -> Path | None:
+    """None if Cargo cannot say. The build then gives the reason."""
+    command = ["cargo", "locate-project", "--workspace", "--message-format=plain"]
+    output, problem = _run([*command, "--manifest-path", str(manifest)], project, {}, until)
+    return None if problem else Path(output.rstrip("\n")).parent
 
 
 def _mirror(root: Path, scratch: Path) -> Path:
@@ -156,9 +146,11 @@ def _wrapper(script: Path, flags: str) -> str:
 
 def compile_project(project: Path, flags: list[str], scratch: Path, until: float | None) -> Build:
     """The root of a workspace stands for all of its members."""
-    root = _workspace_root(project)
+    root = _workspace_root(project, project / MANIFEST, until) or project
     image = _mirror(root, scratch)
-    manifest = image / project.relative_to(root) / MANIFEST
+    manifest = Path(os.path.normpath(image / os.path.relpath(project, root) / MANIFEST))
+    if _workspace_root(project, manifest, until) not in (image, None):
+        flags = [*flags, "--locked"]  # an absolute path leads back to the user's own lock file
     command = ["cargo", "check", "--quiet", "--keep-going", "--message-format=json", *flags]
     command += ["--manifest-path", str(manifest), *(["--workspace"] if project == root else [])]
     target = str(scratch / "target")

@@ -4,7 +4,7 @@ import json
 import posixpath
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Final, final
 
 from fold.model.text import decode_text
@@ -61,6 +61,16 @@ class Resolver:
 
     def python_file(self, stem: str) -> str | None:
         return next(filter(self._exists, (posixpath.join(stem, "__init__.py"), f"{stem}.py")), None)
+
+    def files(self, importer: str, names: Iterable[str]) -> Iterator[str]:
+        """Those of the project that these imports run: in Python, the packages above too."""
+        for name in names:
+            if not importer.endswith(".py"):
+                yield from filter(None, [self.script(importer, name)])
+                continue
+            ends = [dot.start() for dot in re.finditer(r"(?<=\w)\.|$", name)]
+            stems = filter(None, (self.python_stem(importer, name[:end]) for end in ends))
+            yield from filter(None, map(self.python_file, stems))
 
     def script(self, importer: str, name: str) -> str | None:
         if name.startswith("."):

@@ -17,8 +17,8 @@ from fold.pipeline.compare import compare, findings_of
 from fold.pipeline.findings import FindingMaker, by_place
 from fold.pipeline.run import Run
 from fold.pipeline.sources import shown_path
-from fold.pipeline.tree import rust_files
 from fold.pipeline.units import Recipe
+from fold.pipeline.walk import rust_files
 from fold.pipeline.workers import Lost
 
 if TYPE_CHECKING:

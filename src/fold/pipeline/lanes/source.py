@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections import Counter
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Final
@@ -12,7 +13,7 @@ from fold.detectors.registry import all_detectors
 from fold.frontends.clang.parsing import is_cxx
 from fold.ir.program import Unit
 from fold.model.finding import Finding
-from fold.model.paths import C_FAMILY_SUFFIXES
+from fold.model.paths import C_FAMILY_SUFFIXES, suffix_of
 from fold.pipeline.clang_units import SourceExtractor
 from fold.pipeline.compare import compare
 from fold.pipeline.findings import FindingMaker, by_place, without_explained
@@ -37,14 +38,13 @@ _HEADER_HINTS: Final = (
 def claims(path: Path) -> bool:
     if path.is_dir():
         return bool(Tree(path).sources)
-    return path.suffix in C_FAMILY_SUFFIXES
+    return suffix_of(path) in C_FAMILY_SUFFIXES
 
 
 def scan(run: Run, paths: list[str]) -> list[Finding]:
     with run.profile.phase("inputs"):
         inputs = collect_inputs(replace(run.options, paths=paths))
     run.report.units += inputs.units
-    run.coverage.left_out += inputs.left_out
     rules = {name: rule for name, rule in all_detectors().items() if not rule.lane()}
     detectors = run.selected(rules)
     with_syntax = any(rules[name].scope() in ("quality", "redundancy") for name in detectors)
@@ -53,9 +53,26 @@ def scan(run: Run, paths: list[str]) -> list[Finding]:
     with _scratch(shares_headers and any(map(is_cxx, inputs.units))) as scratch:
         extractor = SourceExtractor(inputs.root, run.options, with_syntax, scratch)
         units = run.extract(extractor, inputs.units, extractor.recipe)
+    units = run.units = _without_repeats(units)
+    included = {os.path.realpath(path) for unit in units for path in unit.includes}
+    run.coverage.left_out += [
+        gap
+        for gap in inputs.left_out
+        if gap.accepted_by or os.path.realpath(gap.path) not in included
+    ]
     missing = {header for unit in units for header in unit.missing_headers}
     run.coverage.hints += [_hint_for(missing, inputs)] if missing else []
     return run.remembered(units, lambda: _analyse(run, inputs, units, detectors))
+
+
+def _without_repeats(units: list[Unit]) -> list[Unit]:
+    """A file that is compiled twice, as for a static and a shared library, often means the same."""
+    distinct: dict[object, Unit] = {}
+    twice = {path for path, count in Counter(unit.path for unit in units).items() if count > 1}
+    for unit in units:
+        code = [(it.symbol, it.stored and it.stored.digest) for it in unit.functions]
+        distinct.setdefault((unit.path, unit.path in twice and repr((code, unit.globals))), unit)
+    return list(distinct.values())
 
 
 def _hint_for(missing: set[str], inputs: Inputs) -> str:

@@ -10,7 +10,6 @@ from fold.ir.outline import Spot
 from fold.ir.program import Unit
 from fold.model.errors import FoldError
 from fold.model.finding import Finding, Location
-from fold.model.paths import is_test
 from fold.pipeline.cache import open_cache
 from fold.pipeline.compare import compare, findings_from
 from fold.pipeline.findings import by_place
@@ -18,7 +17,7 @@ from fold.pipeline.git import blob_name
 from fold.pipeline.run import Run
 from fold.pipeline.selection import is_selected
 from fold.pipeline.sources import shown_path
-from fold.pipeline.texts import own_files
+from fold.pipeline.walk import own_files
 
 _ON_OUTLINES: Final = ("clone", "complexity")
 _ROOT_MARKERS: Final = ("package.json", "pyproject.toml", "setup.py", "manage.py", ".fold")
@@ -91,7 +90,7 @@ def scan(run: Run, paths: list[str]) -> list[Finding]:
 
     facts = project.facts(sorted(names)[: options.max_tus])
     run.report.scanned += map(shown, facts)
-    served = {path: it for path, it in facts.items() if not (it.skipped or is_test(names[path]))}
+    served = project.served(facts, names.__getitem__)
     flows = project.flows(list(served)) if run.selected(ON_FLOWS) else {}
     run.coverage.absorb(project.count(facts, flows, shown))
     run.has_analysed |= bool(run.coverage.analyzed)

@@ -39,4 +39,6 @@ class HardcodedSecret(Rule):
             if not is_for_show or (is_certain and kind != "a private key"):
                 line, column = text.count("\n", 0, start) + 1, start - text.rfind("\n", 0, start)
                 message = f"{kind} is written in the file"
-                yield Remark(Spot(path, line, column, ""), message, kind, "heuristic")
+                yield Remark(
+                    Spot(path, line, column, ""), message, kind, "heuristic", is_sure=is_certain
+                )
