@@ -2,7 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 LONGEST_FILE := 1000
-COMPILED_TESTS := fixtures terms equivalence cache cluster rust_gold binary confirm
+COMPILED_TESTS := engine pipeline/test_cache.py pipeline/test_cluster.py frontends/test_rust_gold.py \
+	frontends/test_binary.py confirm/test_confirm.py
 
 export PATH := $(PATH):$(CURDIR)/build/tools/bin
 
@@ -40,7 +41,7 @@ test-compiled: $(VENV)/.developing
 	FOLD_COMPILE=1 $(BIN)/pip install --quiet --no-deps --target build/compiled .
 	export PYTHONPATH=$(CURDIR)/build/compiled \
 		&& $(BIN)/python -c 'from fold.model.version import is_compiled; assert is_compiled()' \
-		&& $(BIN)/pytest --numprocesses auto $(COMPILED_TESTS:%=tests/test_%.py)
+		&& $(BIN)/pytest --numprocesses auto $(COMPILED_TESTS:%=tests/%)
 
 # Every lane, on the lowest version of each dependency that pyproject.toml allows.
 test-lowest:
@@ -49,7 +50,7 @@ test-lowest:
 		| grep -oE '[a-z0-9-]+>=[0-9.]+' | sed 's/>=/==/' > build/lowest/versions.txt
 	FOLD_COMPILE=0 build/lowest/bin/pip install --quiet --constraint build/lowest/versions.txt \
 		--editable '.[binary]' pytest
-	build/lowest/bin/pytest tests/test_smoke.py
+	build/lowest/bin/pytest tests/cli/test_smoke.py
 
 lint: $(VENV)/.developing
 	$(BIN)/ruff check .

@@ -19,10 +19,10 @@ from pathlib import Path
 from marked import SECURITY_FIXTURES
 
 import fold
+from fold.benchmark.checkouts import flags_in, unpacked
+from fold.benchmark.corpora import pairs
 from fold.confirm import session
 from fold.confirm.probe import Depth
-from fold.evaluate.checkouts import flags_in, unpacked
-from fold.evaluate.corpora import pairs
 
 DEFINITION = re.compile(r"\w[^(=;]*?\b(\w+_(bad|ok))\(")
 

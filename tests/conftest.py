@@ -7,7 +7,14 @@ from pathlib import Path
 import pytest
 
 BUG = "int divide(int n) {\n    int zero = 0;\n    return n / zero;\n}\n"
-DEMO = Path(__file__).parent.parent / "examples" / "inventory"
+ROUTE = """from flask import Flask, request
+app = Flask(__name__)
+@app.route("/x")
+def run():
+    return str(eval(request.args["code"]))
+"""
+TESTS = Path(__file__).parent
+DEMO = TESTS.parent / "examples" / "inventory"
 PROGRAMS = Path(sys.executable).parent
 WITH_FOLD = {"PATH": f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}"}
 

@@ -10,19 +10,19 @@ from msgspec.structs import replace
 from fold.detectors.registry import all_detectors, detector_named, manual_of, manuals
 from fold.model.errors import FoldError
 from fold.model.finding import Coverage, Evidence, Finding, Gap, Location, Report, Step
+from fold.model.json import render_json
 from fold.model.keywords import PathName, ReviewKeywords, ScanKeywords
 from fold.model.options import UserModel
 from fold.model.profile import Profile
 from fold.model.progress import Progress, no_progress
 from fold.model.review import Review
-from fold.pipeline import documents
-from fold.pipeline.config import find_config, load_options
+from fold.pipeline.inputs.config import find_config, load_options
 from fold.pipeline.scan import Scan
-from fold.pipeline.sources import Sources
 from fold.report.formats import FORMATS
-from fold.report.json import render_json
 from fold.report.masking import secret_values, with_masked_messages, without_secrets
 from fold.report.text import render_text
+from fold.system import documents
+from fold.system.sources import Sources
 
 __all__ = [
     "FORMATS",

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from fold.model.errors import FoldError
 from fold.model.progress import no_progress
-from fold.pipeline.writing import replace_file
 from fold.report.wording import printable
+from fold.system.writing import replace_file
 
 
 def wants_colour(output: Path | None) -> bool:

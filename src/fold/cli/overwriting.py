@@ -10,8 +10,8 @@ from fold.frontends.binary.magic import is_compiled_file
 from fold.model.errors import FoldError
 from fold.model.paths import C_FAMILY_SUFFIXES, DIALECTS, suffix_of
 from fold.model.text import words
-from fold.pipeline.git import git_names
-from fold.pipeline.sources import read_bytes
+from fold.system.git import git_names
+from fold.system.sources import read_bytes
 
 _CODE: Final = {
     *C_FAMILY_SUFFIXES,

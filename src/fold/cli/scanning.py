@@ -11,11 +11,11 @@ from fold.cli.output import progress_bar, say, wants_colour, write_result
 from fold.cli.overwriting import check_outputs
 from fold.model.errors import GATE_FAILED, INCOMPLETE
 from fold.model.finding import SEVERITIES, Report, Severity
+from fold.model.json import render_json
 from fold.model.options import ScanOptions
 from fold.model.profile import Profile
-from fold.pipeline.config import find_config, load_options
+from fold.pipeline.inputs.config import find_config, load_options
 from fold.pipeline.scan import Scan
-from fold.report.json import render_json
 
 _FILES: Final = ("config", "output", "profile")
 _WITHOUT_FLAG: Final = ("paths", "compiler_flags", "models", "severities")

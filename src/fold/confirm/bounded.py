@@ -10,7 +10,7 @@ from fold.model.finding import Finding
 
 CALLER_LEVELS: Final = 3
 _MOST_CALLERS: Final = 8
-_MODEST: Final = Depth(turns=3, calls=4)
+_MODEST: Final = Depth(iterations=3, calls=4)
 _DECIDED: Final = ("proved", "refuted")
 _SECOND_LOOK: Final = 0.1  # of the time, for larger bounds once smaller ones have decided
 _ASSUMPTIONS: Final = [
@@ -24,12 +24,12 @@ def check(
 ) -> FindingConfirmationResult:
     """The bounds grow while there is time, and the deepest decision stands."""
     roots = project.roots_of(finding)
-    modest = Depth(min(depth.turns, _MODEST.turns), min(depth.calls, _MODEST.calls))
+    modest = Depth(min(depth.iterations, _MODEST.iterations), min(depth.calls, _MODEST.calls))
 
     def result(rung: Depth, state: State, reason: str) -> FindingConfirmationResult:
         bounds: Bounds = {
             "entry": roots[0].name,
-            "unrolled_turns": rung.turns,
+            "unrolled_turns": rung.iterations,
             "inlined_depth": rung.calls,
         }
         found = FindingConfirmationResult(finding.id, "bounded", state, reason, bounds)

@@ -14,9 +14,9 @@ from fold.confirm.model import (
 from fold.detectors.registry import all_detectors
 from fold.model.errors import FoldError
 from fold.model.finding import Finding, Report
-from fold.pipeline.documents import read_generated
-from fold.pipeline.sources import file_digest
-from fold.pipeline.writing import write_json
+from fold.system.documents import read_generated
+from fold.system.sources import file_digest
+from fold.system.writing import write_json
 
 FINDINGS: Final = "findings.json"
 PREDICTED: Final = "findings.predicted.json"

@@ -293,7 +293,7 @@ class Harness:
         """If all that the project ever stores there is an allocator, so is this."""
         name = f"fold_callback_{len(self._definitions)}"
         forwarded = self._forwarded(
-            self._project.program.pointer_targets.get(member, ""), signature
+            self._project.program.facts.pointer_targets.get(member, ""), signature
         )
         text = self._stand_in(name, signature, forwarded) if forwarded or self._has_model else ""
         if not text:

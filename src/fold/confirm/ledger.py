@@ -13,7 +13,7 @@ from fold.confirm.model import (
     OtherCrash,
     State,
 )
-from fold.pipeline.writing import make_folder, replace_files
+from fold.system.writing import make_folder, replace_files
 
 REPRODUCER: Final = "reproducer"
 OTHER_CRASHES: Final = "other-crashes"

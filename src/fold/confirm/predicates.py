@@ -10,15 +10,15 @@ from typing import Final, NamedTuple
 
 from fold.confirm.model import Channel, ControlledValue, Form
 from fold.confirm.probe import Arrival, Probe
-from fold.engine import logic, terms
-from fold.engine.contents import Loaded
-from fold.engine.library import inputs
-from fold.engine.machine import Machine
-from fold.engine.rewriting import Model, evaluate
-from fold.engine.sites import Origin
-from fold.engine.smtlib import ExactScript
-from fold.engine.strings import Measured
-from fold.engine.terms import Term, constant
+from fold.engine.memory import taint
+from fold.engine.memory.contents import Loaded
+from fold.engine.memory.store import Memory
+from fold.engine.memory.strings import Measured
+from fold.engine.symbolic import logic, terms
+from fold.engine.symbolic.rewriting import Assignment, evaluate
+from fold.engine.symbolic.smtlib import ExactScript
+from fold.engine.symbolic.terms import Term, constant
+from fold.engine.trace import Provenance
 from fold.ir.types import scalar
 
 STREAM: Final = "stream"
@@ -30,17 +30,17 @@ CALLS: Final = "calls"
 FAULT_MARK: Final = "; the fault"
 
 _SLOTS: Final = {
-    inputs.STREAM: STREAM,
-    inputs.NETWORK: STREAM,
-    inputs.ENVIRONMENT: ENVIRONMENT,
-    inputs.ARGUMENTS: ARGUMENTS,
-    inputs.CHANCE: RANDOM,
+    taint.STREAM: STREAM,
+    taint.NETWORK: STREAM,
+    taint.ENVIRONMENT: ENVIRONMENT,
+    taint.ARGUMENTS: ARGUMENTS,
+    taint.CHANCE: RANDOM,
 }
 _CHANNELS: Final[dict[str, Channel]] = {
-    inputs.NETWORK: "socket",
-    inputs.ENVIRONMENT: "env",
-    inputs.ARGUMENTS: "argv",
-    inputs.STREAM: "stdin",
+    taint.NETWORK: "socket",
+    taint.ENVIRONMENT: "env",
+    taint.ARGUMENTS: "argv",
+    taint.STREAM: "stdin",
 }
 _BINARY_READERS: Final = re.compile(r"`(?:fread\w*|p?read(?:64)?|recv\w*)`")
 _SMALL: Final = (64, 4096, 1 << 20)
@@ -67,14 +67,14 @@ def predicate_of(probe: Probe, arrival: Arrival) -> Predicate:
         [f"(set-logic {script.logic})", *script.lines, FAULT_MARK, f"(assert {fault})"]
     )
     model = _modest_model(probe, arrival, script.symbols)
-    machine = probe.machine
-    values = _arguments(machine, script.symbols, model) + _world(model, set(script.symbols))
+    memory = probe.memory
+    values = _arguments(memory, script.symbols, model) + _world(model, set(script.symbols))
     only_entry = probe.finding.detector in ("null-deref", "unchecked-alloc")
     nulls = [
         key
         for symbol in script.symbols
         if symbol.is_pointer and not evaluate(symbol, model)
-        if (key := _key(machine, symbol)) and _is_tested(machine, symbol, only_entry)
+        if (key := _key(memory, symbol)) and _is_tested(memory, symbol, only_entry)
     ]
     kinds = {step.message.rpartition(" from ")[2] for step in probe.finding.trace}
     channel: Channel = next(
@@ -83,17 +83,17 @@ def predicate_of(probe: Probe, arrival: Arrival) -> Predicate:
     return Predicate(f"{text}\n(check-sat)\n", values[:_MOST_VALUES], nulls, channel)
 
 
-def _modest_model(probe: Probe, arrival: Arrival, symbols: list[Term]) -> Model:
+def _modest_model(probe: Probe, arrival: Arrival, symbols: list[Term]) -> Assignment:
     """Nothing fails, is null or is huge unless it has to."""
     assert arrival.model is not None
     model, wanted = arrival.model, arrival.conditions
-    free = terms.INPUT | terms.UNTRUSTED | terms.FAILURE
-    for symbol in [s for s in symbols if s.origin & free][:_MOST_PREFERENCES]:
+    free = terms.FROM_CALLER | terms.UNTRUSTED | terms.FAILURE
+    for symbol in [s for s in symbols if s.sources & free][:_MOST_PREFERENCES]:
         wishes = [
             logic.both(logic.at_most(terms.ZERO, symbol), logic.at_most(symbol, constant(most)))
             for most in _SMALL
         ]
-        if symbol.origin == terms.FAILURE or symbol.is_pointer:
+        if symbol.sources == terms.FAILURE or symbol.is_pointer:
             wishes = [logic.truth(symbol) if symbol.is_pointer else logic.is_zero(symbol)]
         for wish in wishes:
             found = model if evaluate(wish, model) else probe.solver.solve([*wanted, wish]).model
@@ -103,30 +103,30 @@ def _modest_model(probe: Probe, arrival: Arrival, symbols: list[Term]) -> Model:
     return model
 
 
-def _is_tested(machine: Machine, pointer: Term, only_entry: bool) -> bool:
-    return pointer in machine.tested or any(
+def _is_tested(memory: Memory, pointer: Term, only_entry: bool) -> bool:
+    return pointer in memory.journal.tested or any(
         decision.condition.symbols & pointer.symbols
-        for decision in machine.decisions
+        for decision in memory.journal.decisions
         if not (only_entry and decision.site.frame.depth)
     )
 
 
-def _key(machine: Machine, symbol: Term) -> str:
-    if symbol in machine.parameters:
-        return str(machine.parameters.index(symbol))
+def _key(memory: Memory, symbol: Term) -> str:
+    if symbol in memory.parameters:
+        return str(memory.parameters.index(symbol))
     info = symbol.info
     if type(info) is not Loaded or info.offset.op != terms.CONSTANT:
         return ""
-    base = _key(machine, info.base)
+    base = _key(memory, info.base)
     return base and f"{base}@{info.offset.value}"
 
 
-def _arguments(machine: Machine, symbols: list[Term], model: Model) -> list[ControlledValue]:
+def _arguments(memory: Memory, symbols: list[Term], model: Assignment) -> list[ControlledValue]:
     values = []
     for symbol in symbols:
         info = symbol.info
         is_length = type(info) is Measured
-        key = _key(machine, info.base if is_length else symbol)
+        key = _key(memory, info.base if is_length else symbol)
         if key:
             name = f"strlen({info.base.name})" if is_length else symbol.name
             value = ControlledValue(name, f"t{symbol.number}", evaluate(symbol, model), key)
@@ -137,16 +137,16 @@ def _arguments(machine: Machine, symbols: list[Term], model: Model) -> list[Cont
     return values
 
 
-def _world(model: Model, constrained: set[Term]) -> list[ControlledValue]:
+def _world(model: Assignment, constrained: set[Term]) -> list[ControlledValue]:
     """In the order in which the program meets them. `position` counts the calls."""
     values = []
-    positions: dict[Origin, int] = {}
+    positions: dict[Provenance, int] = {}
     calls: Counter[str] = Counter()
     for symbol in terms.TABLE.symbols:
         source = symbol.info
-        if type(source) is not Origin or symbol.origin not in (terms.UNTRUSTED, terms.FAILURE):
+        if type(source) is not Provenance or symbol.sources not in (terms.UNTRUSTED, terms.FAILURE):
             continue
-        is_failure = symbol.origin == terms.FAILURE
+        is_failure = symbol.sources == terms.FAILURE
         slot = _SLOTS.get(source.detail)
         if is_failure:
             slot = ALLOCATIONS if source.failure == "allocation" else CALLS
@@ -170,8 +170,8 @@ def _size(symbol: Term) -> int:
     return ((symbol.high - symbol.low).bit_length() + 7) // 8
 
 
-def _form(symbol: Term, source: Origin) -> Form:
-    if source.detail == inputs.CHANCE:
+def _form(symbol: Term, source: Provenance) -> Form:
+    if source.detail == taint.CHANCE:
         return "number"
     if (symbol.low, symbol.high) == (-1, 255):
         return "character"

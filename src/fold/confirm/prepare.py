@@ -19,12 +19,12 @@ from fold.frontends.clang.parsing import syntax_tree
 from fold.frontends.clang.signatures import Declarations
 from fold.ir.program import Function
 from fold.model.finding import CompileUnit, Finding, Report
-from fold.pipeline.sources import Sources, file_digest, read_bytes
-from fold.pipeline.writing import make_folder, replace_files
+from fold.system.sources import Sources, file_digest, read_bytes
+from fold.system.writing import make_folder, replace_files
 
 MOST_ENTRIES: Final = 4  # that are tried when the harness has to start further out
 
-_THROUGH_CALLERS: Final = Depth(turns=0, calls=6)
+_THROUGH_CALLERS: Final = Depth(iterations=0, calls=6)
 _STATEMENT_END: Final = re.compile(r"[;{}:]\s*(?://.*|/\*.*)?$|\*/\s*$|^\s*(?:#|//|$)|\belse\s*$")
 _OWN_LINE: Final = re.compile(r"\s*(?:\}\s*)?(?:else\s+)?(?:if|for|while)\b.*\)\s*(?://.*)?$")
 _LONGEST_STATEMENT: Final = 6  # lines to either side

@@ -2,25 +2,25 @@
 
 import math
 import time
-from collections.abc import Callable
 from typing import Final, NamedTuple, final
 
 from fold.confirm.documents import absolute
-from fold.confirm.hazards import HAZARDS, NEED_EVERY_STEP
 from fold.confirm.project import Project
 from fold.detectors.base import Detector
-from fold.detectors.registry import detector_named
-from fold.engine import events, terms
-from fold.engine.analysis import Analyser, Listener
+from fold.detectors.registry import all_detectors, detector_named
+from fold.engine import events
+from fold.engine.analyze import Analyser
+from fold.engine.checker import CheckContext
 from fold.engine.events import Event
-from fold.engine.machine import Machine
-from fold.engine.notes import Note
-from fold.engine.policy import Verdict
-from fold.engine.reporting import Observation, Reporter
-from fold.engine.rewriting import Model, evaluate
-from fold.engine.sites import ORIGIN
-from fold.engine.solver import Solver
-from fold.engine.terms import Term
+from fold.engine.memory.store import Memory
+from fold.engine.records import Observation, TraceStep
+from fold.engine.symbolic import terms
+from fold.engine.symbolic.rewriting import Assignment, evaluate
+from fold.engine.symbolic.solver import Solver
+from fold.engine.symbolic.terms import Term
+from fold.engine.trace import ORIGIN
+from fold.engine.triage.candidates import Verdict
+from fold.engine.triage.decisions import Triage
 from fold.ir import instructions as ir
 from fold.model.finding import Finding
 from fold.model.options import AnalysisOptions
@@ -31,7 +31,7 @@ _QUERY_FACTOR: Final = 8  # a confirmation may ask harder questions than a scan
 
 
 class Depth(NamedTuple):
-    turns: int = 0
+    iterations: int = 0
     calls: int = 0
     until: float = math.inf  # on the monotonic clock
 
@@ -50,7 +50,7 @@ class Arrival(NamedTuple):
     branches: list[Term]
     assumed: list[Term]  # that earlier operations did not fail
     event: Event | None
-    model: Model | None = None
+    model: Assignment | None = None
     observation: Observation | None = None  # if the detector reports it
 
     @property
@@ -62,13 +62,11 @@ class Arrival(NamedTuple):
 class Probe:
     """Its terms are valid until the next one is made."""
 
-    name = "confirm"
-
     def __init__(self, project: Project, finding: Finding, entry: str, depth: Depth) -> None:
         self.project = project
         self.finding = finding
         self.entry = project.program.functions[entry]
-        self.machine: Machine
+        self.memory: Memory
         self.solver = Solver(project.per_query_ms * _QUERY_FACTOR)
         self._place = absolute(project.report, finding.location.path), finding.location.line
         self._possible: list[Arrival] = []
@@ -79,14 +77,14 @@ class Probe:
             include_latent=finding.evidence.ground == "latent",
             per_query_ms=project.per_query_ms,
             models=project.models,
-            unrolled_turns=depth.turns,
+            unrolled_iterations=depth.iterations,
             inlined_depth=depth.calls,
             extra_steps=_EXTRA_STEPS if depth.calls else 0,
         )
         rule = detector_named(finding.detector)
-        listeners: list[Callable[[Reporter], Listener]] = [self._attach]
-        listeners += [rule] if issubclass(rule, Detector) else []
-        analyser = Analyser(project.program, options, listeners)
+        self._detector = _fault_detector(finding.detector)
+        detectors = [rule] if issubclass(rule, Detector) else []
+        analyser = Analyser(project.program, options, detectors, observer=self._attach)
         outcome = analyser.analyse(entry, project.summaries, Profile())
         self.cut_short = "" if outcome.summary.is_complete else outcome.cut_short
         self.reported = self._best_report(outcome.observations)
@@ -97,35 +95,37 @@ class Probe:
     def __exit__(self, *_error: object) -> None:
         self.solver.close()
 
-    def _attach(self, reporter: Reporter) -> "Probe":
-        self.machine = reporter.machine
-        reporter.watchers.append(self._on_report)
-        for kind in HAZARDS[self.finding.detector]:
-            self.machine.listeners[kind].append(self._on_event)
-        self.machine.listeners[events.ACCESS].append(self._mind_the_clock)
-        return self
+    def _attach(self, memory: Memory, triage: Triage) -> None:
+        self.memory = memory
+        triage.watchers.append(self._on_report)
+        self._faults = self._detector(CheckContext(memory, triage, self._detector.name))
+        for kind in _faulty_events(self._detector):
+            memory.events.listen(kind, self._on_event)
+        memory.events.listen(events.ACCESS, self._mind_the_clock)
 
     def _mind_the_clock(self, _event: Event | None = None) -> None:
         if time.monotonic() > self._until:
             raise OutOfTime
 
-    def place_of(self, note: Note) -> tuple[str, int]:
+    def place_of(self, note: TraceStep) -> tuple[str, int]:
         function = self.project.program.functions[note.function]
         return function.path, function.place_of(note.at)[0]
 
     def _arrival(self, fault: Term) -> Arrival:
-        path = self.machine.state.path
+        path = self.memory.state.path
         ancestors = set(path.lineage())
-        assumed = [condition for where, condition in self.machine.assumptions if where in ancestors]
+        assumed = [
+            condition for where, condition in self.memory.journal.assumptions if where in ancestors
+        ]
         return Arrival(fault, path.literals(), assumed, self._event)
 
     def _on_event(self, event: Event) -> None:
         self._event = event
-        detector, site = self.finding.detector, self.machine.site
-        here = site.inner[-1] if site.inner else site.note("", "")
+        detector, site = self.finding.detector, self.memory.position.site
+        here = site.inner[-1] if site.inner else site.step("", "")
         if detector == "leak" or self.place_of(here) == self._place:
-            fault = HAZARDS[detector][event.kind](self.machine, event)
-            if self.machine.state.path.decide(fault) is not False:
+            fault = getattr(self._faults, f"fault_{event.kind}")(event)
+            if self.memory.state.path.decide(fault) is not False:
                 self._possible.append(self._arrival(fault))
 
     def _on_report(self, observation: Observation, verdict: Verdict) -> None:
@@ -143,7 +143,7 @@ class Probe:
             )
 
     def _best_report(self, standing: list[Observation]) -> Arrival | None:
-        """One place can have several causes. A loop's turn that was run again does not stand."""
+        """One place can have several causes. An iteration that was run again does not stand."""
         report = self.project.report
         origins = [step for step in self.finding.trace if step.kind == ORIGIN][:1]
         causes = [(absolute(report, step.path), step.line) for step in origins]
@@ -172,7 +172,7 @@ class Probe:
         """Why the fault could be there although no way to it was seen."""
         project, place = self.project, self.finding.location
         homes = project.functions_at(place.path, place.line, place.function)
-        unfollowed = self.machine.unfollowed
+        unfollowed = self.memory.journal.unfollowed
         symbols = {home.symbol for home in homes}
         if self.cut_short:
             return f"the analysis was cut short: {self.cut_short}"
@@ -186,12 +186,25 @@ class Probe:
             for step in home.body.instructions():
                 if type(step) is ir.Opaque and home.place_of(step.at)[0] == place.line:
                     return f"the line holds something that is not modelled: {step.reason}"
-        if self.finding.detector in NEED_EVERY_STEP:
+        if self._detector.needs_every_step:
             if unfollowed:
                 return "a call was not followed, and may bear on it"
-            if any(symbol.origin == terms.COUNTER for symbol in terms.TABLE.symbols):
-                return "a loop runs for more turns than were unrolled"
+            if any(symbol.sources == terms.COUNTER for symbol in terms.TABLE.symbols):
+                return "a loop runs for more iterations than were unrolled"
         return ""
+
+
+def _fault_detector(name: str) -> type[Detector]:
+    detector = detector_named(detector_named(name).confirmed_as or name)
+    return detector if issubclass(detector, Detector) else Detector
+
+
+def _faulty_events(detector: type[Detector]) -> list[str]:
+    return [kind for kind in events.KINDS if hasattr(detector, f"fault_{kind}")]
+
+
+def has_fault_condition(name: str) -> bool:
+    return name in all_detectors() and bool(_faulty_events(_fault_detector(name)))
 
 
 def is_at_return(arrival: Arrival | None) -> bool:
@@ -202,7 +215,7 @@ def rests_on_caller(arrival: Arrival) -> bool:
     """Whether the fault needs a value that only a caller could supply."""
     observation = arrival.observation
     if observation is None:  # then nothing says that callers may pick the way there as they like
-        outside = terms.INPUT | terms.PRESUMED
-        return any(part.origin & outside for part in (arrival.fault, *arrival.branches))
+        outside = terms.FROM_CALLER | terms.PRESUMED
+        return any(part.sources & outside for part in (arrival.fault, *arrival.branches))
     is_own = observation.ground not in ("contradiction", "latent")
-    return not is_own and bool(arrival.fault.origin & terms.INPUT)
+    return not is_own and bool(arrival.fault.sources & terms.FROM_CALLER)

@@ -9,15 +9,15 @@ from msgspec.structs import replace
 
 from fold.confirm.documents import absolute
 from fold.confirm.model import Unsupported
-from fold.engine.summary import Summary
+from fold.engine.summaries.summary import Summary
 from fold.frontends.clang.library import api
 from fold.ir import instructions as ir
 from fold.ir.program import Function, symbols_among
 from fold.model.finding import Finding, Report
 from fold.model.options import ScanOptions
-from fold.pipeline.clang_units import SourceExtractor
-from fold.pipeline.config import find_config, load_options
-from fold.pipeline.run import Run
+from fold.pipeline.inputs.config import find_config, load_options
+from fold.pipeline.lanes.source.units import SourceExtractor
+from fold.pipeline.session import Run
 
 _OF_THE_SCAN: Final[tuple[str, ...]] = ("models", "vendored", "per_query_ms")
 
@@ -135,7 +135,7 @@ class Project:
         while pending:
             symbol = pending.pop()
             values: list[ir.Constant] = []
-            more = list(program.overriders.get(symbol, ()))
+            more = list(program.facts.overriders.get(symbol, ()))
             if symbol in program.functions:
                 values = program.functions[symbol].body.constants
             elif symbol in program.globals:

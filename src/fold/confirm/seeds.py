@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from fold.confirm.model import ControlledValue, FindingConfirmationTask, Slot
 from fold.confirm.predicates import ARGUMENTS, FAULT_MARK
-from fold.engine import floats
-from fold.engine.solver import Solver
+from fold.engine.symbolic import floats
+from fold.engine.symbolic.solver import Solver
 
 PATTERN_SIZE: Final = 64  # as in fold_runtime.h
 LENGTH_SIZE: Final = 4
@@ -57,7 +57,10 @@ def _number(slot: Slot, own: list[ControlledValue], otherwise: int) -> int:
         return sum({1 << min(value.position, 31) for value in own if value.value})
     if slot.kind == "random":
         by_turn = {value.position: value.value % (1 << 32) for value in own}
-        return sum(by_turn.get(turn, otherwise) << 32 * turn for turn in range(RANDOM_NUMBERS))
+        return sum(
+            by_turn.get(iteration, otherwise) << 32 * iteration
+            for iteration in range(RANDOM_NUMBERS)
+        )
     known = next((value.value for value in own if value.form in _SCALARS), None)
     if slot.kind == "null":
         return int(known == 0)
@@ -118,8 +121,8 @@ def first_seeds(task: FindingConfirmationTask) -> list[bytes]:
     seeds += [encode(slots, values, text) for text in texts]
     for slot in (slot for slot in slots if slot.kind == "mask"):
         others = [value for value in values if value.slot != slot.key]
-        for turn in range(8):
-            failure = ControlledValue("", "", 1, slot.key, "failure", turn)
+        for iteration in range(8):
+            failure = ControlledValue("", "", 1, slot.key, "failure", iteration)
             seeds.append(encode(slots, [*others, failure], number=1))
     return list(dict.fromkeys(seeds))
 

@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from fold.confirm import bounded, documents
 from fold.confirm.binaries import BinaryTrial, obstacle_to_running
 from fold.confirm.build import Builder
-from fold.confirm.hazards import HAZARDS
 from fold.confirm.ledger import OTHER_CRASHES, REPRODUCER, Confirmed
 from fold.confirm.model import (
     Adapter,
@@ -24,18 +23,18 @@ from fold.confirm.model import (
     Unsupported,
 )
 from fold.confirm.prepare import MOST_ENTRIES, Preparer, bare_task, fresh_beside
-from fold.confirm.probe import Depth
+from fold.confirm.probe import Depth, has_fault_condition
 from fold.confirm.project import Project, options_of
 from fold.confirm.sandbox import Sandbox, require_isolation
 from fold.confirm.trial import Trial
 from fold.model.errors import FoldError
 from fold.model.finding import Finding, Report
 from fold.model.progress import Progress
-from fold.pipeline.run import Run
-from fold.pipeline.sources import Sources
-from fold.pipeline.workers import Lost, core_count
-from fold.pipeline.writing import write_json
+from fold.pipeline.session import Run
+from fold.pipeline.tasks.workers import Lost, core_count
 from fold.report.masking import without_secret_flags
+from fold.system.sources import Sources
+from fold.system.writing import write_json
 
 BINARY_ADAPTERS: Final = ("angr", "triton")
 
@@ -98,7 +97,7 @@ def _stale(report: Report, findings: list[Finding], settings: Settings) -> dict[
 def _obstacle(report: Report, finding: Finding) -> str:
     if not _SAFE_ID.fullmatch(finding.id):
         return _FOREIGN_ID
-    if finding.detector not in HAZARDS:
+    if not has_fault_condition(finding.detector):
         return f"`{finding.detector}` is no fault that a run could show"
     if finding.evidence.binary is not None:
         path = documents.absolute(report, finding.evidence.binary.path)

@@ -13,8 +13,8 @@ from fold.confirm.documents import absolute
 from fold.confirm.model import Artifact, FindingConfirmationResult, FindingConfirmationTask
 from fold.model.finding import Finding, Report, Step
 from fold.model.version import VERSION
-from fold.pipeline.sources import Sources, file_digest
-from fold.pipeline.writing import make_folder, replace_file
+from fold.system.sources import Sources, file_digest
+from fold.system.writing import make_folder, replace_file
 
 _PROPERTIES: Final = {
     **dict.fromkeys(("null-deref", "unchecked-alloc", "oob", "uaf"), "G valid-deref"),

@@ -4,16 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import ClassVar, Final, NamedTuple
 
-from fold.engine.analysis import Outcome
+from fold.engine.analyze import Outcome
+from fold.engine.checker import Candidate, CheckContext
 from fold.engine.events import Event
-from fold.engine.proofs.study import Clue, Study
-from fold.engine.reporting import Reporter
+from fold.engine.proofs.queries import LocalResult, Queries
 from fold.ir.outline import Outline, Spot, Syntax
 from fold.ir.program import Function, Program
 from fold.model.finding import Confidence, Severity
 from fold.model.options import ScanOptions
 
 _MOST_LISTED: Final = 3
+
+Candidates = Iterator[Candidate]
 
 
 class Rule:
@@ -26,6 +28,7 @@ class Rule:
     cwe: ClassVar[int]
     # Detectors whose finding on its line is the same fault.
     explains: ClassVar[tuple[str, ...]] = ()
+    confirmed_as: ClassVar[str] = ""  # the detector whose fault condition stands for its own
     fixed_severity: ClassVar[Severity | None] = None  # in place of that of its scope
 
     @classmethod
@@ -46,12 +49,18 @@ class Rule:
 
 
 class Detector(Rule):
-    """A rule that listens to the engine: methods named `on_KIND` hear its events."""
+    """A rule that listens to the engine.
 
-    def __init__(self, reporter: Reporter) -> None:
-        self.reporter = reporter
-        self.machine = reporter.machine
-        self.policy = reporter.policy
+    A method `on_KIND` hears the events of that kind, and yields candidates for triage. A method
+    `fault_KIND` gives a condition that holds wherever the event could be this fault, worth
+    reporting or not. `fold confirm` refutes a finding by showing that it cannot hold.
+    """
+
+    # Widening or a skipped callee hides its fault as "none", and not as "any value".
+    needs_every_step: ClassVar[bool] = False
+
+    def __init__(self, context: CheckContext) -> None:
+        self.context = context
 
 
 class Remark(NamedTuple):
@@ -86,36 +95,36 @@ class Comparison(Rule):
 
 
 class Inspection(Comparison):
-    """A rule that studies each function alone. Unless it says otherwise, a clue is a finding."""
+    """A rule that queries each function alone. By default, a local result is a finding."""
 
     confidence: ClassVar[Confidence] = "proved"
     # Code that is lowered several times, as for different macros, must show it each time.
     needs_agreement: ClassVar[bool] = False
 
-    def clues(self, study: Study) -> list[Clue]:
+    def results(self, queries: Queries) -> list[LocalResult]:
         raise NotImplementedError
 
-    def gathered(self, survey: Survey) -> Iterator[tuple[Function, list[Clue]]]:
+    def gathered(self, survey: Survey) -> Iterator[tuple[Function, list[LocalResult]]]:
         """The functions are heads, without their code."""
         for symbol in sorted(survey.outcomes):
-            clues = survey.outcomes[symbol].clues.get(self.name)
-            if clues:
-                yield survey.program.heads[symbol], clues
+            results = survey.outcomes[symbol].results.get(self.name)
+            if results:
+                yield survey.program.heads[symbol], results
 
     def remarks(self, survey: Survey) -> Iterable[Remark]:
         return self.agreed(survey, self.gathered(survey))
 
     def agreed(
-        self, survey: Survey, found: Iterable[tuple[Function, list[Clue]]]
+        self, survey: Survey, found: Iterable[tuple[Function, list[LocalResult]]]
     ) -> Iterator[Remark]:
         versions = Counter((it.path, it.line, it.name) for it in survey.program.heads.values())
         votes: dict[Spot, dict[str, Remark]] = defaultdict(dict)
         needed: dict[Spot, int] = {}
-        for function, clues in found:
-            for clue in clues:
-                spot = spot_in(function, clue.at)
-                steps = tuple((spot_in(function, at), text) for at, text in clue.steps)
-                remark = Remark(spot, clue.message, clue.subject, self.confidence, steps=steps)
+        for function, results in found:
+            for result in results:
+                spot = spot_in(function, result.at)
+                steps = tuple((spot_in(function, at), text) for at, text in result.steps)
+                remark = Remark(spot, result.message, result.subject, self.confidence, steps=steps)
                 votes[spot].setdefault(function.symbol, remark)
                 needed[spot] = versions[function.path, function.line, function.name]
         for spot, remarks in votes.items():

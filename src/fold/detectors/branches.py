@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from fold.detectors.base import quoted
 from fold.engine.proofs.decisions import Decided, Decisions
-from fold.engine.proofs.study import Clue, Study
+from fold.engine.proofs.queries import LocalResult, Queries
 from fold.ir import instructions as ir
 from fold.ir.cfg import post_order
 from fold.ir.printer import condition_text
@@ -21,17 +21,17 @@ class OneWay(NamedTuple):
     def outcome(self) -> str:
         return f"{quoted(self.text, 'this condition')} is always {str(self.test.holds).lower()}"
 
-    def clue(self, at: int, message: str, *steps: tuple[int, str]) -> Clue:
+    def result(self, at: int, message: str, *steps: tuple[int, str]) -> LocalResult:
         causes = tuple((cause, "this test settles it") for cause in self.test.causes[-3:])
-        return Clue(at, message, self.outcome, (*causes, *steps))
+        return LocalResult(at, message, self.outcome, (*causes, *steps))
 
 
 def has_tests(body: Body) -> bool:
     return body.is_written and any(getattr(it.terminator, "written", False) for it in body.blocks)
 
 
-def one_way_tests(study: Study) -> list[OneWay]:
-    return judged(study.decisions()) if has_tests(study.body) else []
+def one_way_tests(queries: Queries) -> list[OneWay]:
+    return judged(queries.decisions()) if has_tests(queries.body) else []
 
 
 def judged(decisions: Decisions) -> list[OneWay]:

@@ -1,14 +1,21 @@
 """What the detectors of numbers that leave their range share."""
 
-from fold.detectors.base import Detector
-from fold.engine import arithmetic, logic, terms
+from collections.abc import Callable, Iterable, Iterator
+
+from fold.detectors.base import Candidates, Detector
+from fold.engine.checker import (
+    BadNumber,
+    Candidate,
+    CheckContext,
+    Claim,
+    Contradiction,
+    Provenance,
+    Verdict,
+)
 from fold.engine.events import Event
-from fold.engine.policy import Verdict
-from fold.engine.reporting import Reporter
-from fold.engine.rewriting import evaluate
-from fold.engine.sites import Origin
-from fold.engine.terms import Term
-from fold.ir.types import Scalar
+from fold.engine.symbolic import arithmetic, logic, terms
+from fold.engine.symbolic.terms import Term, constant
+from fold.ir.types import Scalar, scalar
 
 OPERATIONS = {
     "add": "addition",
@@ -23,57 +30,71 @@ def is_positive(term: Term) -> Term:
     return logic.less(terms.ZERO, term)
 
 
-def cause_of(verdict: Verdict) -> object:
+def is_outside(value: Term, lowest: int, highest: Term) -> Term:
+    return logic.either(logic.less(value, constant(lowest)), logic.less(highest, value))
+
+
+def above(value: Term, highest: Term, given: Term = terms.TRUE) -> Iterator[Claim]:
+    excess = arithmetic.subtract(value, highest)
+    if excess.high > 0:
+        yield BadNumber(excess, is_positive, 1, given)
+
+
+def below(value: Term, lowest: int, given: Term = terms.TRUE) -> Iterator[Claim]:
+    return above(arithmetic.scale(value, -1), constant(-lowest), given)
+
+
+def outside(value: Term, lowest: int, highest: Term) -> Iterator[Claim]:
+    yield from above(value, highest)
+    yield from below(value, lowest)
+
+
+def proposed(
+    claims: Iterable[Claim], message: str | Callable[[Verdict], str], event: Event
+) -> Candidates:
     """One input that is not checked gives one finding."""
-    return verdict.causes[0] if verdict.causes else None
+    for claim in claims:
+        yield Candidate(claim, message, event.name, is_per_origin=True)
 
 
-class RangeWatcher(Detector):
-    def above(self, value: Term, highest: Term | int, given: Term = terms.TRUE) -> Verdict | None:
-        limit = terms.constant(highest) if isinstance(highest, int) else highest
-        excess = arithmetic.subtract(value, limit)
-        return self._fresh(excess, given)
+class TypeWatcher(Detector):
+    """For events whose detail ends in the type that their value must fit."""
 
-    def below(self, value: Term, lowest: int) -> Verdict | None:
-        return self._fresh(arithmetic.plus(arithmetic.scale(value, -1), lowest))
+    def misfits(self, event: Event, start: str) -> Candidates:
+        value, kind = event.terms[0], type_of(event)
 
-    def _fresh(self, excess: Term, given: Term = terms.TRUE) -> Verdict | None:
-        if excess.high <= 0 or not self.reporter.is_open(self.name):
-            return None
-        verdict = self.policy.bad_number(excess, is_positive, 1, given)
-        return verdict if verdict and self.reporter.is_open(self.name, cause_of(verdict)) else None
+        def message(verdict: Verdict) -> str:
+            name = f"{'a signed' if kind.signed else 'an unsigned'} {kind.bits}-bit integer"
+            return f"{start}: {verdict.example(value)} does not fit {name}"
 
-    def outside(self, value: Term, kind: Scalar) -> tuple[Verdict, int] | None:
-        """With an example of the value."""
-        verdict = self.above(value, kind.high) or self.below(value, kind.low)
-        return verdict and (verdict, evaluate(value, verdict.model))
+        return proposed(outside(value, kind.low, constant(kind.high)), message, event)
+
+    def fault_arithmetic(self, event: Event) -> Term:
+        return is_outside(event.terms[0], type_of(event).low, constant(type_of(event).high))
+
+
+def type_of(event: Event) -> Scalar:
+    return scalar(event.detail.split()[-1])
 
 
 class LimitTests:
     """The function's own comparisons with a limit."""
 
-    def __init__(self, reporter: Reporter) -> None:
-        self._reporter = reporter
-        self._tests: dict[Term, Origin] = {}
+    def __init__(self, context: CheckContext) -> None:
+        self._context = context
+        self._tests: dict[Term, Provenance] = {}
 
     def note(self, test: Event) -> bool:
         """False if it is another kind of test."""
         relation = logic.relation_of(test.terms[2])
         if relation.op == terms.AT_MOST:
-            self._tests[relation] = self._reporter.machine.origin("this test admits one too many")
+            self._tests[relation] = self._context.here("this test admits one too many")
         return relation.op == terms.AT_MOST
 
-    def off_by_one(self, excess: Term, unit: int) -> Verdict | None:
+    def off_by_one(self, excess: Term, unit: int) -> Iterator[Claim]:
         """One of them, as in `i <= length`, admits exactly one element too many."""
-        machine = self._reporter.machine
-        if not self._tests or machine.bounds(excess)[1] != unit:
-            return None
-        admitted = logic.at_most(excess, terms.constant(unit))
-        test = self._tests.get(logic.relation_of(admitted))
-        if test is None or admitted not in machine.state.path.literals():
-            return None
-        return self._reporter.policy.contradiction(is_positive(excess), test)
-
-
-def type_name(kind: Scalar) -> str:
-    return f"{'a signed' if kind.signed else 'an unsigned'} {kind.bits}-bit integer"
+        if self._tests and self._context.bounds(excess)[1] == unit:
+            admitted = logic.at_most(excess, constant(unit))
+            test = self._tests.get(logic.relation_of(admitted))
+            if test is not None and admitted in self._context.path.literals():
+                yield Contradiction(is_positive(excess), test)

@@ -5,7 +5,7 @@ from typing import Final
 
 from fold.detectors.base import Survey
 from fold.engine.proofs.equivalence import Equal, Side, compare
-from fold.engine.proofs.study import Study
+from fold.engine.proofs.queries import Queries
 from fold.ir import instructions as ir
 from fold.ir.outline import Outline
 from fold.ir.program import Body, Function, Program
@@ -17,14 +17,14 @@ _LARGEST: Final = 300  # instructions
 _FEWEST_RUNS: Final = 2
 
 
-def fingerprint(study: Study) -> int | None:
+def fingerprint(queries: Queries) -> int | None:
     """What it does on the common samples. None if it cannot be run."""
-    body, program = study.body, study.program
+    body, program = queries.body, queries.program
     if len(body.instructions()) > _LARGEST or body.variadic:
         return None
-    if any(s not in program.functions and it.name not in LIBRARY for _, s, it in study.calls()):
+    if any(s not in program.functions and it.name not in LIBRARY for _, s, it in queries.calls()):
         return None
-    runs = [behaviour(program, study.function.symbol, it) for it in common_samples(body)]
+    runs = [behaviour(program, queries.function.symbol, it) for it in common_samples(body)]
     if sum(run is not None for run in runs) < _FEWEST_RUNS:
         return None
     shared = sorted(

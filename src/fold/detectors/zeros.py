@@ -1,63 +1,80 @@
 """What the detectors of null pointers and zero divisors share."""
 
+import functools
 from collections.abc import Iterator
 
-from fold.detectors.base import Detector
-from fold.engine import events, logic, terms
+from fold.detectors.base import Candidates, Detector
+from fold.engine import events
+from fold.engine.checker import Candidate, CheckContext, Contradiction, ProgramMade, suppressions
 from fold.engine.events import Event
-from fold.engine.origins import failure_behind
-from fold.engine.policy import Verdict
-from fold.engine.reporting import Reporter
-from fold.engine.sites import Origin
-from fold.engine.terms import Term
+from fold.engine.symbolic import logic, terms
+from fold.engine.symbolic.terms import Term
 
 
 class NullWatcher(Detector):
-    def nulls(self, event: Event) -> Iterator[tuple[Term, Origin, str]]:
-        """The nulls that an access may use: condition, origin, and what failed to make each."""
-        pointer, size = event.terms
-        machine = self.machine
-        if not pointer.leaves & terms.NULL_LEAF or event.detail == events.PASS:
-            return
+    def nulls(self, event: Event) -> Iterator[tuple[Candidate, str]]:
+        """The nulls that an access may use, still without a message, and what failed for each."""
+        context, (pointer, size) = self.context, event.terms
         is_used = logic.less(terms.ZERO, size)
-        may_be_empty = size.origin & terms.OPAQUE and machine.state.path.decide(is_used) is None
-        for condition, owner, _, leaf in machine.targets(pointer):
-            if owner is None and leaf.op == terms.MARK:
-                failure = failure_behind(leaf.info, machine.failures)
-                if may_be_empty and failure:
-                    yield condition, leaf.info, failure
-                elif not may_be_empty or condition.origin & terms.FAILURE:
-                    yield logic.both(condition, is_used), leaf.info, failure
+        may_be_empty = size.sources & terms.OPAQUE and context.path.decide(is_used) is None
+        for condition, obj, _, leaf in context.targets(pointer):
+            if obj is None and leaf.op == terms.MARK:
+                failure = context.failure_behind(leaf.info)
+                is_doubtful = may_be_empty and not (failure or condition.sources & terms.FAILURE)
+                used = condition if may_be_empty and failure else logic.both(condition, is_used)
+                claim = ProgramMade(used, leaf.info, is_result=True)
+                doubt = suppressions.SIZE_MAY_BE_ZERO if is_doubtful else None
+                yield Candidate(claim, "", event.name, leaf.info, doubt=doubt), failure
+
+    def fault_access(self, event: Event) -> Term:
+        """Null with an offset passes a test for null, and may be one of several choices."""
+
+        @functools.cache
+        def is_null(pointer: Term) -> Term:
+            base = self.context.without_offset(pointer)
+            if base.op != terms.ITE:
+                return logic.is_zero(base)
+            condition, first, second = base.arguments
+            return logic.choose(condition, is_null(first), is_null(second))
+
+        return is_null(event.terms[0])
+
+    def fault_empty(self, event: Event) -> Term:
+        return logic.is_zero(event.terms[0])
+
+
+def may_use_null(event: Event) -> bool:
+    return bool(event.terms[0].leaves & terms.NULL_LEAF) and event.detail != events.PASS
 
 
 class ZeroTests:
     """The values that the function itself compares with zero."""
 
-    def __init__(self, reporter: Reporter) -> None:
-        self._reporter = reporter
-        self._tests: dict[Term, list[tuple[Origin, str]]] = {}  # in a loop, with the name
+    def __init__(self, context: CheckContext) -> None:
+        self._context = context
+        self._tests: dict[Term, list[tuple[Contradiction, str]]] = {}  # in a loop, with the name
 
     def note(self, event: Event, word: str) -> None:
-        left, right, outcome = event.terms
+        context, (left, right, outcome) = self._context, event.terms
         value = right if left.low == left.high else left
-        if value.low == value.high or not value.origin & terms.OPAQUE:
+        if value.low == value.high or not value.sources & terms.OPAQUE:
             return
         is_zero = logic.is_zero(value)
-        if outcome is is_zero or outcome is is_zero.negation:
-            machine = self._reporter.machine
-            if machine.state.path.decide(is_zero) is None:
-                subject = f"`{event.name}`" if event.name else "it"
-                test = machine.origin(f"{subject} is tested for {word} here")
-                self._tests.setdefault(value, []).append((test, event.name if machine.turn else ""))
+        if outcome in (is_zero, is_zero.negation) and context.path.decide(is_zero) is None:
+            subject = f"`{event.name}`" if event.name else "it"
+            claim = Contradiction(is_zero, context.here(f"{subject} is tested for {word} here"))
+            self._tests.setdefault(value, []).append(
+                (claim, event.name if context.iteration else "")
+            )
 
-    def admitted(self, value: Term, name: str) -> Verdict | None:
-        """A verdict if one of the tests lets a zero through to this point."""
-        tests, running = self._tests.get(value, [])[-2:], self._reporter.machine.running_turns
-        has_moved = len({test.turn for test, _ in tests}) == 1  # no other turn tested this value
-        for test, cursor in tests:
-            if cursor and (cursor != name or (has_moved and test.turn not in running)):
-                continue  # `for (p = head; p; …)` tests for the end, and says nothing of `head`
-            verdict = self._reporter.policy.contradiction(logic.is_zero(value), test)
-            if verdict is not None:
-                return verdict
-        return None
+    def admitted(self, value: Term, name: str) -> Candidates:
+        """For the tests that may let a zero through to this point, still without a message."""
+        tests = self._tests.get(value, [])[-2:]
+        has_moved = len({claim.test.iteration for claim, _ in tests}) == 1
+        for claim, cursor in tests:
+            # `for (p = head; p; …)` tests for the end, and says nothing of `head`.
+            is_over = has_moved and not self._context.is_running(claim.test.iteration)
+            doubt = (
+                suppressions.LOOP_CURSOR_TEST if cursor and (cursor != name or is_over) else None
+            )
+            yield Candidate(claim, "", name, doubt=doubt)

@@ -1,8 +1,9 @@
 """What the engine tells detectors. An event is plain terms, so a summary can carry it."""
 
-from typing import Final, NamedTuple
+from collections.abc import Callable
+from typing import Final, NamedTuple, final
 
-from fold.engine.terms import Term
+from fold.engine.symbolic.terms import Term
 
 # Each kind is followed by its terms, and by what `detail` holds.
 ACCESS: Final = "access"  # pointer, size; how: READ, WRITE, BIND, CALL or PASS
@@ -50,7 +51,7 @@ KINDS: Final = (
     OWNERSHIP,
 )
 # Those that are judged again in each caller, if their terms depend on the function's inputs.
-OBLIGATIONS: Final = frozenset(
+PRECONDITIONS: Final = frozenset(
     {ACCESS, INDEX, MEMBER_ACCESS, VALUE, DIVIDE, SHIFT, RELEASE, SINK, EMPTY, BOUND, CONTRACT}
 )
 
@@ -94,3 +95,24 @@ class Event(NamedTuple):
     name: str = ""  # how the source spells the first term
     detail: str = ""
     callee: str = ""  # the library function that does it
+
+
+@final
+class Events:
+    def __init__(self) -> None:
+        self._listeners: dict[str, list[Callable[[Event], None]]] = {kind: [] for kind in KINDS}
+
+    def listen(self, kind: str, listener: Callable[[Event], None]) -> None:
+        self._listeners[kind].append(listener)
+
+    def emit(
+        self, kind: str, about: tuple[Term, ...], name: str = "", detail: str = "", callee: str = ""
+    ) -> None:
+        listeners = self._listeners[kind]
+        if listeners:
+            event = Event(kind, about, name, detail, callee)
+            for listener in listeners:
+                listener(event)
+
+    def close(self) -> None:
+        self._listeners.clear()

@@ -20,14 +20,14 @@ from msgspec import Struct
 from fold.detectors.registry import manuals
 from fold.model.errors import USAGE_ERROR, FoldError
 from fold.model.finding import Finding, Report
+from fold.model.json import render_json
 from fold.model.profile import PROFILE_SCHEMA_VERSION, Profile
 from fold.model.secrets import without_secret_value
 from fold.model.version import VERSION
-from fold.pipeline.documents import read_generated, read_report
-from fold.pipeline.sources import file_digest
-from fold.pipeline.writing import make_folder, replace_file
-from fold.report.json import render_json
 from fold.report.sarif import render_sarif
+from fold.system.documents import read_generated, read_report
+from fold.system.sources import file_digest
+from fold.system.writing import make_folder, replace_file
 
 ARTIFACT_SCHEMA_VERSION: Final = 1
 RECORD: Final = "artifact.json"

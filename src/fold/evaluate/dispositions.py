@@ -8,9 +8,9 @@ from msgspec import Struct, field
 
 from fold.evaluate.stability import count_lines
 from fold.model.finding import Finding, Report
-from fold.pipeline.baseline import Match
-from fold.pipeline.baseline_file import Baseline, Disposition, Entry
-from fold.pipeline.git import changed_below
+from fold.pipeline.results.baseline import Match
+from fold.pipeline.results.baseline_file import Baseline, Disposition, Entry
+from fold.system.git import changed_below
 
 
 class Brief(Struct, omit_defaults=True):

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from fold.evaluate.manifest import Limit
 from fold.model.finding import Finding
-from fold.pipeline.documents import open_document
+from fold.system.documents import open_document
 
 GOLD_SCHEMA_VERSION: Final = 1
 

@@ -10,8 +10,8 @@ from msgspec import Meta, Struct, field
 from fold.detectors.registry import select
 from fold.model.errors import FoldError
 from fold.model.options import Count
-from fold.pipeline.documents import Document, open_document
-from fold.pipeline.flags import meaningful
+from fold.pipeline.inputs.flags import meaningful
+from fold.system.documents import Document, open_document
 
 MANIFEST_SCHEMA_VERSION: Final = 1
 

@@ -23,17 +23,17 @@ from fold.evaluate.summary import (
 from fold.model.errors import FoldError
 from fold.model.finding import Report
 from fold.model.progress import Progress
-from fold.pipeline.baseline import Match
-from fold.pipeline.baseline_file import (
+from fold.pipeline.results.baseline import Match
+from fold.pipeline.results.baseline_file import (
     Baseline,
     configuration_fingerprint,
     fingerprint,
     read_baseline,
 )
-from fold.pipeline.git import revision_of
-from fold.pipeline.workers import core_count
-from fold.pipeline.writing import make_folder, replace_file, write_json
+from fold.pipeline.tasks.workers import core_count
 from fold.report.wording import counted
+from fold.system.git import revision_of
+from fold.system.writing import make_folder, replace_file, write_json
 
 SUMMARY: Final = "summary.json"
 MARKDOWN: Final = "summary.md"

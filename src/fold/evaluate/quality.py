@@ -16,16 +16,16 @@ from fold.evaluate.project import MARKDOWN, SCAN_SECONDS, SUMMARY, Policy, evalu
 from fold.evaluate.stability import count_lines
 from fold.evaluate.summary import Status
 from fold.model.errors import FoldError
+from fold.model.json import render_json
 from fold.model.options import Count
 from fold.model.progress import Progress
 from fold.model.text import decode_text
-from fold.pipeline.baseline import Match
-from fold.pipeline.baseline_file import Baseline, read_baseline
-from fold.pipeline.config import load_options
-from fold.pipeline.documents import explain_invalid
-from fold.pipeline.writing import make_folder, replace_file, write_json
-from fold.report.json import render_json
+from fold.pipeline.inputs.config import load_options
+from fold.pipeline.results.baseline import Match
+from fold.pipeline.results.baseline_file import Baseline, read_baseline
 from fold.report.wording import as_text, counted
+from fold.system.documents import explain_invalid
+from fold.system.writing import make_folder, replace_file, write_json
 
 QUALITY_SCHEMA_VERSION: Final = 1
 

@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from fold.model.finding import Finding
-from fold.pipeline.baseline_file import fingerprint
-from fold.pipeline.sources import read_bytes
+from fold.pipeline.results.baseline_file import fingerprint
+from fold.system.sources import read_bytes
 
 _LANES: Final = {
     "source": ("clang", "tree-sitter"),

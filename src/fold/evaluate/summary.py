@@ -11,7 +11,7 @@ from fold.evaluate.gold import GoldScore
 from fold.evaluate.performance import Comparison, Measured
 from fold.evaluate.stability import Stability
 from fold.model.errors import GATE_FAILED, INCOMPLETE
-from fold.pipeline.documents import read_generated
+from fold.system.documents import read_generated
 
 SUMMARY_SCHEMA_VERSION: Final = 1
 

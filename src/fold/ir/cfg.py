@@ -62,7 +62,7 @@ def bits(mask: int) -> list[int]:
 
 @final
 class Loop:
-    """A cycle of the graph. `schedule` is one turn: the header, then the rest in order."""
+    """A cycle of the graph. `schedule` is one iteration: the header, then the rest in order."""
 
     def __init__(self, header: int, blocks: set[int], schedule: "list[int | Loop]") -> None:
         self.header = header
@@ -70,7 +70,7 @@ class Loop:
         self.schedule = schedule
         self.assigned: set[int] = set()
         self.size = 0
-        self.tests: set[int] = set()  # blocks that can leave the loop and run on every turn
+        self.tests: set[int] = set()  # blocks that can leave the loop and run on every iteration
         self.has_inner_loop = any(type(item) is Loop for item in schedule)
 
 

@@ -1,10 +1,11 @@
 """Functions, globals and units: what a frontend extracts from one input."""
 
-from collections.abc import Iterable, Mapping, MutableMapping, MutableSet
+from collections.abc import Iterable, Mapping, MutableMapping
 from typing import Final
 
 from msgspec import Struct, field
 
+from fold.ir.facts import ProgramFacts
 from fold.ir.instructions import (
     NO_BLOCK,
     Branch,
@@ -258,10 +259,5 @@ class Program(Struct):
     declarations: MutableMapping[str, Declaration] = field(default_factory=dict)
     tables: MutableMapping[str, VirtualTable] = field(default_factory=dict)
     units: dict[str, list[str]] = field(default_factory=dict)  # per function, where it is compiled
-    written_globals: MutableSet[str] = field(default_factory=set)
-    # Per member or global, the one function that is stored there.
-    pointer_targets: MutableMapping[str, str] = field(default_factory=dict)
-    overriders: MutableMapping[str, list[str]] = field(default_factory=dict)  # of virtual methods
-    usually_tested: MutableSet[str] = field(default_factory=set)  # for null, by nearly all callers
-    called: MutableSet[str] = field(default_factory=set)  # functions with a direct caller
+    facts: ProgramFacts = field(default_factory=ProgramFacts)
     needs: MutableMapping[str, list[str]] = field(default_factory=dict)  # summaries, without cycles

@@ -68,6 +68,8 @@ class Evidence(Struct):
     # Fingerprints of the source, by which a baseline tells this fault from one like it.
     causes: list[str] = field(default_factory=list)
     context: list[str] = field(default_factory=list)
+    suppressed_by: str | None = None  # the rule of triage, if this is a suspect
+    rests_on: list[str] = field(default_factory=list)  # rules without any one of which it is found
 
 
 class Finding(Struct):
@@ -127,6 +129,8 @@ class Coverage(Struct):
     hints: list[str] = field(default_factory=list)
     units_from_cache: int = 0
     stale_suppressions: list[Gap] = field(default_factory=list)
+    suspects: dict[str, int] = field(default_factory=dict)  # per rule of triage
+    limits: dict[str, int] = field(default_factory=dict)  # how often each cap was hit
 
     def gaps(self) -> list[Gap]:
         """The worst come last."""

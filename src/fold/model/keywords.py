@@ -36,6 +36,7 @@ class ReviewKeywords(TypedDict, total=False):
     clone_type: Literal[2, 3]
     clone_min_score: float
     include_latent: bool
+    include_suspects: bool
     min_confidence: Confidence
     per_query_ms: int
     processes: int | None

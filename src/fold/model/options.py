@@ -32,8 +32,9 @@ class AnalysisOptions(Struct, frozen=True):
     include_latent: bool = False
     per_query_ms: int = 250
     models: tuple[UserModel, ...] = ()
+    include_suspects: bool = False
     # A scan leaves these at zero. `fold confirm` pays for a deeper look at a few functions.
-    unrolled_turns: int = 0
+    unrolled_iterations: int = 0
     inlined_depth: int = 0
     extra_steps: int = 0
 
@@ -67,6 +68,7 @@ class ScanOptions(Struct, kw_only=True):
     clone_type: Literal[2, 3] = 3
     clone_min_score: Score = 0.85
     include_latent: bool = False
+    include_suspects: bool = False
     min_confidence: Confidence = "syntactic"
     budget_seconds: Seconds | None = None
     per_query_ms: Count = 250

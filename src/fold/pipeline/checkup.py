@@ -17,13 +17,13 @@ from fold.model.errors import FoldError
 from fold.model.finding import Report
 from fold.model.options import ScanOptions
 from fold.model.version import VERSION, is_compiled
-from fold.pipeline.binaries.tasks import LIBRARIES
-from fold.pipeline.cache import default_folder
-from fold.pipeline.config import find_config, load_options
-from fold.pipeline.inputs import collect_inputs
+from fold.pipeline.inputs.collect import collect_inputs
+from fold.pipeline.inputs.config import find_config, load_options
 from fold.pipeline.lanes import route
+from fold.pipeline.lanes.binary.tasks import LIBRARIES
 from fold.pipeline.scan import Scan
-from fold.pipeline.sources import shown_path
+from fold.pipeline.storage.cache import default_folder
+from fold.system.sources import shown_path
 
 _SAMPLED_UNITS: Final = 3
 # The solver has to find the zero in each.

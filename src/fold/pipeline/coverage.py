@@ -12,10 +12,10 @@ from fold.frontends.web.parsing import SUFFIXES
 from fold.model.finding import EVIDENCE, Coverage, Gap
 from fold.model.options import ScanOptions
 from fold.model.paths import DIALECTS, SOURCE_SUFFIXES, suffix_of
-from fold.pipeline.ownership import Checkout
-from fold.pipeline.selection import is_selected
-from fold.pipeline.sources import read_bytes, shown_path
-from fold.pipeline.walk import LINKED_OUT, walk
+from fold.pipeline.inputs.ownership import Checkout
+from fold.pipeline.inputs.selection import is_selected
+from fold.pipeline.inputs.walk import LINKED_OUT, walk
+from fold.system.sources import read_bytes, shown_path
 
 _MATLAB: Final = re.compile(rb"^\s*(?:%|function\b|classdef\b)", re.MULTILINE)  # also `.m`
 

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 import msgspec
 
 from fold.ir import instructions as ir
+from fold.ir.facts import ProgramFacts
 from fold.ir.program import Declaration, Function, Global, Program, TypeShape, Unit
 
 
@@ -28,6 +29,10 @@ def link(units: list[Unit]) -> Program:
     places = _places(units, root)
     for unit, own, place in zip(units, names, places, strict=True):
         _name_globals(unit, place, own, exported, program)
+    # A function that was skipped may write any variable of its unit.
+    pairs = zip(units, names, strict=True)
+    written = {it for unit, own in pairs if unit.skipped_functions for it in own.values()}
+    program.facts = ProgramFacts(written_globals=written)
     merged: dict[tuple[str, bytes], _Candidate] = {}
     kept: list[tuple[Function, int]] = []
     for index, (unit, own) in enumerate(zip(units, names, strict=True)):
@@ -87,8 +92,6 @@ def _name_globals(
             if not variable.internal:
                 exported[variable.symbol].append(_Candidate(symbol, [unit]))
         own[variable.symbol] = symbol
-        if unit.skipped_functions:
-            program.written_globals.add(symbol)  # perhaps by one of those
 
 
 def _same_variable(first: Global, second: Global) -> bool:

@@ -15,17 +15,17 @@ from fold.model.finding import CONFIDENCES, OUT_OF_TIME, Coverage, Finding, Gap,
 from fold.model.options import ScanOptions
 from fold.model.profile import MAXRSS_PER_MIB, Profile
 from fold.model.progress import Progress, no_progress
-from fold.pipeline.baseline import apply_baseline
-from fold.pipeline.baseline_file import read_baseline, settings_of
-from fold.pipeline.changes import Reach
 from fold.pipeline.coverage import accept_gaps, unread_code
-from fold.pipeline.fingerprints import add_fingerprints
+from fold.pipeline.inputs.selection import changed_files, is_excluded
 from fold.pipeline.lanes import lane_named, route
-from fold.pipeline.run import Run
-from fold.pipeline.selection import changed_files, is_excluded
-from fold.pipeline.sources import Sources, file_digest, shown_path
-from fold.pipeline.suppressions import Suppressions
-from fold.pipeline.texts import search_secrets
+from fold.pipeline.results.baseline import apply_baseline
+from fold.pipeline.results.baseline_file import read_baseline, settings_of
+from fold.pipeline.results.changes import Reach
+from fold.pipeline.results.fingerprints import add_fingerprints
+from fold.pipeline.results.suppressions import Suppressions
+from fold.pipeline.secrets import search_secrets
+from fold.pipeline.session import Run
+from fold.system.sources import Sources, file_digest, shown_path
 
 
 @final

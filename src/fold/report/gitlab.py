@@ -5,7 +5,7 @@ from typing import Any, Final
 
 from fold.model.finding import Finding, Gap, Report
 from fold.model.ids import stable_id
-from fold.report.json import render_json
+from fold.model.json import render_json
 from fold.report.wording import (
     GapGroup,
     gap_groups,

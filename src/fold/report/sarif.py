@@ -8,9 +8,9 @@ from urllib.parse import quote
 import msgspec
 
 from fold.model.finding import Finding, Location, Report, Step
+from fold.model.json import render_json
 from fold.model.manual import Manual
 from fold.model.version import VERSION
-from fold.report.json import render_json
 from fold.report.wording import (
     ALL_IN_JSON,
     counted,

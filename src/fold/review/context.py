@@ -10,17 +10,17 @@ from fold.detectors.base import Remark
 from fold.model.finding import Coverage, Finding, Gap, Report
 from fold.model.options import ScanOptions
 from fold.model.progress import Progress
-from fold.pipeline.baseline import signature
-from fold.pipeline.cache import open_cache
-from fold.pipeline.compare import findings_from
-from fold.pipeline.run import Run
-from fold.pipeline.selection import is_selected
-from fold.pipeline.sources import Sources
-from fold.pipeline.suppressions import comments_in
-from fold.pipeline.web import PROVENANCE
+from fold.pipeline.inputs.selection import is_selected
+from fold.pipeline.lanes.web.project import PROVENANCE
+from fold.pipeline.results.baseline import signature
+from fold.pipeline.results.compare import findings_from
+from fold.pipeline.results.suppressions import comments_in
+from fold.pipeline.session import Run
+from fold.pipeline.storage.cache import open_cache
 from fold.review.change import changes
 from fold.review.score import Signals
 from fold.review.snapshot import Snapshot
+from fold.system.sources import Sources
 
 
 @final

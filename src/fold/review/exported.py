@@ -20,9 +20,9 @@ from fold.model.paths import (
     is_source,
     is_test,
 )
-from fold.pipeline.database import DATABASE_NAME, find_database, read_database
-from fold.pipeline.flags import with_paths
-from fold.pipeline.selection import is_selected
+from fold.pipeline.inputs.database import DATABASE_NAME, find_database, read_database
+from fold.pipeline.inputs.flags import with_paths
+from fold.pipeline.inputs.selection import is_selected
 from fold.review.context import Context
 from fold.review.git import SUBMODULE
 from fold.review.kinds import language_of

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from fold.model.finding import EVIDENCE, Report
 from fold.model.paths import DIALECTS, TOO_LARGE, suffix_of
-from fold.pipeline.baseline import Match
-from fold.pipeline.baseline_file import Baseline, baseline_in
-from fold.pipeline.documents import document_of
-from fold.pipeline.selection import is_selected
+from fold.pipeline.inputs.selection import is_selected
+from fold.pipeline.results.baseline import Match
+from fold.pipeline.results.baseline_file import Baseline, baseline_in
 from fold.review.change import FileChange
 from fold.review.context import Context
+from fold.system.documents import document_of
 
 
 def accept_gaps(context: Context) -> None:

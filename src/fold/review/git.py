@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Final, NamedTuple, final
 
 from fold.model.errors import FoldError
-from fold.pipeline.git import revision_of, run_git
+from fold.system.git import revision_of, run_git
 
 SUBMODULE: Final = "160000"
 SYMLINK: Final = "120000"

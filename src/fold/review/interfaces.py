@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from fold.frontends.clang.interface import interface_of
 from fold.model.finding import Gap
 from fold.model.paths import is_header, is_test
-from fold.pipeline.inputs import collect_inputs
-from fold.pipeline.selection import is_selected
-from fold.pipeline.workers import Lost
+from fold.pipeline.inputs.collect import collect_inputs
+from fold.pipeline.inputs.selection import is_selected
+from fold.pipeline.tasks.workers import Lost
 from fold.review.context import Context
 from fold.review.lexical import tokens_of
 from fold.review.snapshot import Snapshot

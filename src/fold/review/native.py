@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from fold.model.errors import FoldError
 from fold.model.finding import Coverage, Finding, Gap
-from fold.pipeline.inputs import is_unbuilt
+from fold.pipeline.inputs.collect import is_unbuilt
 from fold.pipeline.lanes import lane_named
-from fold.pipeline.run import Run
+from fold.pipeline.session import Run
 from fold.review import interfaces
 from fold.review.context import Context
 from fold.review.edits import EditedFile

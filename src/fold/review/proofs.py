@@ -19,7 +19,7 @@ from fold.ir import instructions as ir
 from fold.ir.program import Program
 from fold.ir.web import Definition
 from fold.model.finding import Gap
-from fold.pipeline.workers import Lost
+from fold.pipeline.tasks.workers import Lost
 from fold.review.context import Context
 from fold.review.decay import add_callers
 from fold.review.edits import Edit, EditedFile

@@ -8,7 +8,7 @@ from fold.detectors.security.web.hardcoded_secret import HardcodedSecret
 from fold.model.finding import Finding
 from fold.model.paths import LARGEST_FILE
 from fold.model.review import Review
-from fold.pipeline.texts import secrets_in
+from fold.pipeline.secrets import secrets_in
 from fold.report.masking import secret_values, without_values
 from fold.review.context import Context
 

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from fold.model.errors import FoldError
 from fold.model.options import ScanOptions
-from fold.pipeline.config import CONFIG_NAME, load_options
-from fold.pipeline.flags import with_paths
+from fold.pipeline.inputs.config import CONFIG_NAME, load_options
+from fold.pipeline.inputs.flags import with_paths
 from fold.review.snapshot import Snapshot
 
 

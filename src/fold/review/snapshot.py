@@ -12,9 +12,9 @@ from typing import Final, final
 from fold.model.errors import FoldError
 from fold.model.paths import LARGEST_FILE
 from fold.model.text import decode_lines
-from fold.pipeline.git import blob_name
-from fold.pipeline.ownership import Owners
+from fold.pipeline.inputs.ownership import Owners
 from fold.review.git import EXECUTABLE, PLAIN, SUBMODULE, SYMLINK, Entry, Repository
+from fold.system.git import blob_name
 
 _LARGEST_READ: Final = 16 * LARGEST_FILE
 _TOO_LARGE: Final = b"\n" * (LARGEST_FILE + 1)  # stands for a file that is not read

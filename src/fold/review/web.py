@@ -12,7 +12,7 @@ from fold.ir.web import Facts, Route
 from fold.model.errors import FoldError
 from fold.model.finding import Finding, Gap
 from fold.model.paths import is_test
-from fold.pipeline.web import PACK_FOLDER, WebProject, web_remarks
+from fold.pipeline.lanes.web.project import PACK_FOLDER, WebProject, web_remarks
 from fold.review.context import Context
 from fold.review.edits import Edit, EditedFile
 from fold.review.kinds import WEB, language_of

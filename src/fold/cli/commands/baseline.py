@@ -30,10 +30,10 @@ def baseline(
     ] = False,
 ) -> int:
     """Record known findings, so that only new ones show and gate. Rationales are kept."""
-    from fold.pipeline.baseline import Match
-    from fold.pipeline.baseline_file import Baseline, read_baseline, write_baseline
-    from fold.pipeline.documents import read_report
+    from fold.pipeline.results.baseline import Match
+    from fold.pipeline.results.baseline_file import Baseline, read_baseline, write_baseline
     from fold.report.wording import counted
+    from fold.system.documents import read_report
 
     check_place(output)
     report = read_report(findings)

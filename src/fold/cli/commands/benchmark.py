@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
+from fold.benchmark.corpora import DEFAULT, Request, corpus_named, corpus_names
 from fold.cli.flags import Processes, TextOrJson
 from fold.cli.output import progress_bar, write_result
-from fold.evaluate.corpora import DEFAULT, Request, corpus_named, corpus_names
 from fold.model.errors import GATE_FAILED
 
 
@@ -47,7 +47,7 @@ def benchmark(
     format: TextOrJson = "text",
 ) -> int:
     """Measure what Fold finds, and its false alarms. A guard that fails exits with 1."""
-    from fold.report.json import render_json
+    from fold.model.json import render_json
 
     request = Request(path, salt, per_class, manifest, compare, processes, tuple(context.obj), base)
     request = request._replace(scope=tuple(scope or ()), peers=tuple(peer or ()))

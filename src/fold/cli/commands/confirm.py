@@ -9,8 +9,8 @@ from fold.cli.flags import Findings, Format, OutDir, Processes
 from fold.cli.output import progress_bar, say
 from fold.confirm import documents
 from fold.confirm.model import Adapter
-from fold.pipeline.documents import read_report
-from fold.pipeline.writing import make_folder
+from fold.system.documents import read_report
+from fold.system.writing import make_folder
 
 
 def confirm(

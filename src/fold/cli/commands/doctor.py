@@ -15,8 +15,8 @@ def doctor(
     format: TextOrJson = "text",
 ) -> int:
     """Check the installation, the optional tools and a project, and say what to do next."""
+    from fold.model.json import render_json
     from fold.pipeline.checkup import check_up
-    from fold.report.json import render_json
     from fold.report.wording import as_text
 
     result = check_up(path, context.obj)

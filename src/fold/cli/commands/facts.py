@@ -34,11 +34,11 @@ def facts(
     flags = dict(locals())
     from fold.cli.output import progress_bar, write_result
     from fold.cli.scanning import scan_options, warn_of_gaps
-    from fold.pipeline.relations import add_program
+    from fold.pipeline.results.relations import add_program
     from fold.pipeline.scan import Scan
-    from fold.pipeline.writing import make_folder, replace_files
     from fold.report.facts import Relations
     from fold.report.wording import counted, printable
+    from fold.system.writing import make_folder, replace_files
 
     del flags["context"], flags["out_dir"], flags["config"]
     options, relations = scan_options(config, flags, context.obj), Relations()

@@ -9,9 +9,9 @@ from fold.cli.confirming import Ids, NoSandbox, finish
 from fold.cli.flags import Findings, Format, OutDir, Processes
 from fold.cli.output import progress_bar, say, write_result
 from fold.confirm import documents
-from fold.pipeline.documents import read_report
-from fold.pipeline.writing import make_folder
 from fold.report.wording import counted, printable
+from fold.system.documents import read_report
+from fold.system.writing import make_folder
 
 fuzz = Typer(help="Confirm findings by running them, with harnesses that Fold writes.")
 

@@ -23,9 +23,9 @@ def gadgets(
 ) -> int:
     """Count and classify a binary's gadgets, to judge how much a hardening gap matters."""
     from fold.cli.overwriting import check_outputs
-    from fold.pipeline.binaries.tasks import exposure_of
+    from fold.model.json import render_json
+    from fold.pipeline.lanes.binary.tasks import exposure_of
     from fold.report.exposure import render_exposure
-    from fold.report.json import render_json
 
     check_outputs([output], [binary])
     found = exposure_of(binary, plan, depth)

@@ -23,9 +23,9 @@ def quality(
     """Run the project's checks, and sum up only what is new, resolved or failing."""
     from fold.evaluate.quality import QualityRun, render_quality
     from fold.evaluate.summary import EXIT_CODES
-    from fold.pipeline.config import find_config
-    from fold.pipeline.writing import replace_file
-    from fold.report.json import render_json
+    from fold.model.json import render_json
+    from fold.pipeline.inputs.config import find_config
+    from fold.system.writing import replace_file
 
     # A checkout could ship this folder with links in it, to have other files overwritten.
     is_usual = out_dir == _USUAL_FOLDER

@@ -98,6 +98,10 @@ def scan(
         bool,
         Option("--include-latent", help="Also report what only an unseen caller could trigger."),
     ] = False,
+    include_suspects: Annotated[
+        bool,
+        Option("--include-suspects", help="Also show, as notes, what a rule of triage suppressed."),
+    ] = False,
     min_confidence: Annotated[
         Confidence | None, Option(help="Hide findings below this.", show_default="syntactic")
     ] = None,

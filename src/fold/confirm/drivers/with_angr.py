@@ -34,7 +34,7 @@ def _faults(project: Any, state: Any, question: dict[str, Any]) -> Iterator[list
         addresses = arguments[:2]
     if hazard == "div-by-zero" and "div" in instruction.mnemonic:
         divisor = instruction.operands[-1]
-        loaded = state.memory.load(addresses[0], divisor.size) if addresses else None
+        loaded = state.layers.load(addresses[0], divisor.size) if addresses else None
         yield [(register(divisor.reg) if loaded is None else loaded) == 0]
     elif hazard == "null-deref":
         yield from ([address < 4096] for address in addresses)
@@ -46,8 +46,8 @@ def _faults(project: Any, state: Any, question: dict[str, Any]) -> Iterator[list
         text = arguments[question["argument"]]
         for marker in _MARKERS:
             for at in range(_INPUT_SIZE):
-                before = [state.memory.load(text + index, 1) != 0 for index in range(at)]
-                found = [*before, state.memory.load(text + at, len(marker)) == marker]
+                before = [state.layers.load(text + index, 1) != 0 for index in range(at)]
+                found = [*before, state.layers.load(text + at, len(marker)) == marker]
                 if state.satisfiable(extra_constraints=found):
                     yield found
                     break
@@ -73,7 +73,7 @@ def main() -> None:
         state = procedure.state
         state.globals["names"] = (*state.globals.get("names", ()), state.mem[name].string.concrete)
         block = state.heap.allocate(_ARGUMENT_SIZE + 1)
-        state.memory.store(block, claripy.Concat(variable, claripy.BVV(0, 8)))
+        state.layers.store(block, claripy.Concat(variable, claripy.BVV(0, 8)))
         return block
 
     if project.loader.find_symbol("getenv"):

@@ -1,7 +1,7 @@
 from typing import Final
 
 from fold.detectors.base import Inspection
-from fold.engine.proofs.study import Clue, Study
+from fold.engine.proofs.queries import LocalResult, Queries
 
 # What became of them in their standard, and what to use.
 _ROWS: Final = {
@@ -56,17 +56,17 @@ class DeprecatedApi(Inspection):
     cwe = 477
     confidence = "syntactic"
 
-    def clues(self, study: Study) -> list[Clue]:
-        own = study.program.declarations.get(study.function.symbol)
+    def results(self, queries: Queries) -> list[LocalResult]:
+        own = queries.program.declarations.get(queries.function.symbol)
         if own is not None and own.deprecation is not None:
             return []
-        clues = []
-        for call, symbol, declaration in study.calls():
+        results = []
+        for call, symbol, declaration in queries.calls():
             name, fate = declaration.name, None
-            if declaration.system or (name == "gets" and symbol not in study.program.functions):
+            if declaration.system or (name == "gets" and symbol not in queries.program.functions):
                 fate = _STANDARD.get(name)
             if fate is None and declaration.deprecation is not None:
                 fate = f"is deprecated: {declaration.deprecation}".removesuffix(": ")
             if fate is not None:
-                clues.append(Clue(call.at, f"`{name}` {fate}", name))
-        return clues
+                results.append(LocalResult(call.at, f"`{name}` {fate}", name))
+        return results

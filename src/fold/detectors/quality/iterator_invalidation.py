@@ -1,6 +1,6 @@
 from fold.detectors.base import Inspection, quoted
 from fold.engine.proofs.objects import INVALID, may_invalidate
-from fold.engine.proofs.study import Clue, Study
+from fold.engine.proofs.queries import LocalResult, Queries
 
 
 class IteratorInvalidation(Inspection):
@@ -23,13 +23,14 @@ class IteratorInvalidation(Inspection):
     cwe = 825
     confidence = "heuristic"
     explains = ("uaf", "oob")
+    confirmed_as = "uaf"
     fixed_severity = "warning"
 
-    def clues(self, study: Study) -> list[Clue]:
-        if not may_invalidate(study.program, study.body):
+    def results(self, queries: Queries) -> list[LocalResult]:
+        if not may_invalidate(queries.program, queries.body):
             return []
-        clues = []
-        for at, name, cause, born in study.objects().misuses:
+        results = []
+        for at, name, cause, born in queries.objects().misuses:
             if cause.kind == INVALID:
                 message = (
                     f"{quoted(name, 'an iterator or reference')} is used after "
@@ -39,5 +40,5 @@ class IteratorInvalidation(Inspection):
                     (born, "it is taken here"),
                     (cause.at, f"`{cause.operation}` invalidates it"),
                 )
-                clues.append(Clue(at, message, name, steps))
-        return clues
+                results.append(LocalResult(at, message, name, steps))
+        return results

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from fold.detectors.base import Inspection, Remark, Survey, spot_in
-from fold.engine.proofs.study import Clue, Study
+from fold.engine.proofs.queries import LocalResult, Queries
 from fold.ir import instructions as ir
 from fold.ir import intrinsics
 from fold.ir.program import Body, Function, Program
@@ -12,7 +12,7 @@ _RELEASERS: Final = frozenset(
     {"free", "fclose", "pclose", "closedir", "dlclose", intrinsics.DELETE, intrinsics.DELETE_ARRAY}
 )
 _DEEPEST_WRAPPER: Final = 2
-# What a function does with the pointer that is a clue's subject.
+# What a function does with the pointer that is a local result's subject.
 _LEFT_SET: Final = "left set"
 _TESTED: Final = "tested"
 _ASSIGNED: Final = "assigned"
@@ -34,32 +34,32 @@ class StaticPointerAsymmetry(Inspection):
     name = "static-ptr-asymmetry"
     cwe = 825
 
-    def clues(self, study: Study) -> list[Clue]:
-        body = study.body
+    def results(self, queries: Queries) -> list[LocalResult]:
+        body = queries.body
         held = _loaded_globals(body)
-        clues = [Clue(0, _ASSIGNED, it) for it in sorted(_assigned(body))]
+        results = [LocalResult(0, _ASSIGNED, it) for it in sorted(_assigned(body))]
         released = set()
         for number, block in enumerate(body.blocks if held else ()):
             for index, step in enumerate(block.instructions):
-                for operand in _released(study.program, body, step, 0):
-                    if operand in held and study.function.name != "main":
+                for operand in _released(queries.program, body, step, 0):
+                    if operand in held and queries.function.name != "main":
                         released.add(held[operand])
-                        if _is_left_set(study.program, body, held[operand], number, index):
-                            clues.append(Clue(step.at, _LEFT_SET, held[operand]))
-        assigned = {clue.subject for clue in clues if clue.message == _ASSIGNED}
+                        if _is_left_set(queries.program, body, held[operand], number, index):
+                            results.append(LocalResult(step.at, _LEFT_SET, held[operand]))
+        assigned = {result.subject for result in results if result.message == _ASSIGNED}
         for step in body.instructions() if held else ():
             if type(step) is ir.Compare and min(step.left, step.right) < 0:
                 pointer = held.get(max(step.left, step.right))
                 if pointer and (pointer not in released or _allocates(body, pointer, assigned)):
-                    clues.append(Clue(step.at, _TESTED, pointer))
-        return clues
+                    results.append(LocalResult(step.at, _TESTED, pointer))
+        return results
 
     def remarks(self, survey: Survey) -> Iterator[Remark]:
         program = survey.program
-        found: dict[tuple[str, str], list[tuple[Function, Clue]]] = defaultdict(list)
-        for function, clues in self.gathered(survey):
-            for clue in clues:
-                found[clue.message, clue.subject].append((function, clue))
+        found: dict[tuple[str, str], list[tuple[Function, LocalResult]]] = defaultdict(list)
+        for function, results in self.gathered(survey):
+            for result in results:
+                found[result.message, result.subject].append((function, result))
         callers: dict[str, set[str]] = defaultdict(set)
         for caller, callees in program.needs.items():
             for callee in callees:
@@ -68,14 +68,14 @@ class StaticPointerAsymmetry(Inspection):
             tests = found.get((_TESTED, pointer))
             assigners = {function.symbol for function, _ in found.get((_ASSIGNED, pointer), ())}
             name = program.globals[pointer.rpartition("+")[0]].name
-            for function, clue in places if what == _LEFT_SET and tests else ():
+            for function, result in places if what == _LEFT_SET and tests else ():
                 others = callers[function.symbol]
                 if function.internal and others and others <= assigners:
                     continue
                 assert tests
                 steps = ((spot_in(tests[0][0], tests[0][1].at), "this tests whether it is set"),)
                 message = f"`{name}` is released and left set, but other code tests it for null"
-                yield Remark(spot_in(function, clue.at), message, name, "heuristic", steps=steps)
+                yield Remark(spot_in(function, result.at), message, name, "heuristic", steps=steps)
 
 
 def _variable(body: Body, step: ir.Load | ir.Store) -> str:

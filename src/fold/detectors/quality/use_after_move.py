@@ -1,12 +1,12 @@
 from fold.detectors.base import Inspection, quoted
 from fold.engine.proofs.objects import MOVED
-from fold.engine.proofs.study import Clue, Study
+from fold.engine.proofs.queries import LocalResult, Queries
 
 
 class UseAfterMove(Inspection):
     """An object is used on a feasible path after `std::move` gave its contents away.
 
-    Covers variables, parameters and members, also from one turn of a loop to the next. A smart
+    Covers variables, parameters and members, also from one iteration of a loop to the next. A smart
     pointer may still be tested and compared, but not dereferenced.
 
         queue.push_back(std::move(name));
@@ -22,16 +22,16 @@ class UseAfterMove(Inspection):
     explains = ("null-deref", "oob")
     fixed_severity = "warning"
 
-    def clues(self, study: Study) -> list[Clue]:
-        if not any(call.moves for call, _, _ in study.calls()):
+    def results(self, queries: Queries) -> list[LocalResult]:
+        if not any(call.moves for call, _, _ in queries.calls()):
             return []
         return [
-            Clue(
+            LocalResult(
                 found.at,
                 f"{quoted(found.name, 'this object')} is used after it was moved from",
                 found.name,
                 ((found.cause.at, "it is moved from here"),),
             )
-            for found in study.objects().misuses
+            for found in queries.objects().misuses
             if found.cause.kind == MOVED
         ]

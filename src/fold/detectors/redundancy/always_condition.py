@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from fold.detectors.base import Inspection, Remark, Survey
 from fold.detectors.branches import one_way_tests
-from fold.engine.proofs.study import Clue, Study
+from fold.engine.proofs.queries import LocalResult, Queries
 
 
 class AlwaysCondition(Inspection):
@@ -22,11 +22,11 @@ class AlwaysCondition(Inspection):
     cwe = 571
     needs_agreement = True
 
-    def clues(self, study: Study) -> list[Clue]:
-        is_covered = "dead" in study.selected or "unreachable" in study.selected
+    def results(self, queries: Queries) -> list[LocalResult]:
+        is_covered = "dead" in queries.selected or "unreachable" in queries.selected
         return [
-            found.clue(found.test.at, found.outcome)
-            for found in one_way_tests(study)
+            found.result(found.test.at, found.outcome)
+            for found in one_way_tests(queries)
             if not found.is_case and not (found.statement and is_covered)
         ]
 

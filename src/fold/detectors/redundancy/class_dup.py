@@ -10,7 +10,7 @@ from fold.detectors.twins import (
     outlines_by_function,
     proved_equal,
 )
-from fold.engine.proofs.study import Clue, Study
+from fold.engine.proofs.queries import LocalResult, Queries
 from fold.ir.outline import Spot
 from fold.ir.program import Function
 
@@ -39,23 +39,23 @@ class DuplicateClass(Inspection):
     name = "class-dup"
     cwe = 1041
 
-    def clues(self, study: Study) -> list[Clue]:
-        body = study.body
+    def results(self, queries: Queries) -> list[LocalResult]:
+        body = queries.body
         is_method = any(parameter.role == "this" for parameter in body.parameters)
         if not (body.is_written and is_method) or is_trivial(body):
             return []
-        digest = fingerprint(study)
-        return [Clue(0, "", numbers=(_NOT_RUN if digest is None else digest,))]
+        digest = fingerprint(queries)
+        return [LocalResult(0, "", numbers=(_NOT_RUN if digest is None else digest,))]
 
     def remarks(self, survey: Survey) -> Iterator[Remark]:
         outlines = outlines_by_function(survey)
         classes: dict[tuple[str, str], list[_Method]] = defaultdict(list)
-        for function, clues in self.gathered(survey):
+        for function, results in self.gathered(survey):
             outline = outlines.get(function.symbol)
             if outline is not None and outline.owner:
                 # Unnamed namespaces let one name mean a class per file.
                 owner = outline.owner, function.path if function.internal else ""
-                kind = outline.signature, clues[0].numbers[0]
+                kind = outline.signature, results[0].numbers[0]
                 classes[owner].append(_Method(kind, function, spot_of(outline)))
         buckets: dict[object, list[list[_Method]]] = defaultdict(list)
         for methods in classes.values():

@@ -1,6 +1,6 @@
 from fold.detectors.base import Inspection
 from fold.detectors.branches import one_way_tests
-from fold.engine.proofs.study import Clue, Study
+from fold.engine.proofs.queries import LocalResult, Queries
 
 
 class Dead(Inspection):
@@ -21,12 +21,16 @@ class Dead(Inspection):
     cwe = 561
     needs_agreement = True
 
-    def clues(self, study: Study) -> list[Clue]:
-        clues = []
-        for found in one_way_tests(study):
+    def results(self, queries: Queries) -> list[LocalResult]:
+        results = []
+        for found in one_way_tests(queries):
             if found.statement and found.is_case:
-                clues.append(found.clue(found.statement, "the subject never has this `case` value"))
+                results.append(
+                    found.result(found.statement, "the subject never has this `case` value")
+                )
             elif found.statement:
                 message = f"{found.outcome}, so a branch is never taken"
-                clues.append(found.clue(found.test.at, message, (found.statement, "never runs")))
-        return clues
+                results.append(
+                    found.result(found.test.at, message, (found.statement, "never runs"))
+                )
+        return results

@@ -10,7 +10,7 @@ from fold.detectors.twins import (
     outlines_by_function,
     proved_equal,
 )
-from fold.engine.proofs.study import Clue, Study
+from fold.engine.proofs.queries import LocalResult, Queries
 from fold.ir import instructions as ir
 from fold.ir.outline import Outline, Spot
 from fold.ir.program import Function
@@ -24,7 +24,7 @@ class Equivalent(Inspection):
 
     Functions of one type are run on sample inputs, and those that agree go to the solver, which
     compares their results and what they write, for any arguments and any aliasing. If they have
-    loops, the proof is for inputs on which none runs more than 8 turns, and the message says so.
+    loops, the proof is for inputs on which none runs over 8 iterations, and the message says so.
     Signed overflow is taken to wrap.
 
         int larger(int a, int b) { return a > b ? a : b; }
@@ -38,31 +38,37 @@ class Equivalent(Inspection):
     name = "equiv"
     cwe = 1041
 
-    def clues(self, study: Study) -> list[Clue]:
+    def results(self, queries: Queries) -> list[LocalResult]:
         digest = (
-            fingerprint(study) if study.body.is_written and not is_trivial(study.body) else None
+            fingerprint(queries)
+            if queries.body.is_written and not is_trivial(queries.body)
+            else None
         )
-        return [] if digest is None else [Clue(0, "", numbers=(digest,))]
+        return [] if digest is None else [LocalResult(0, "", numbers=(digest,))]
 
     def remarks(self, survey: Survey) -> Iterator[Remark]:
         outlines = outlines_by_function(survey)
         buckets: dict[object, list[_Member]] = defaultdict(list)
-        for function, clues in self.gathered(survey):
+        for function, results in self.gathered(survey):
             outline = outlines.get(function.symbol)
             if outline is not None:
-                key = outline.owner, outline.signature, clues[0].numbers
+                key = outline.owner, outline.signature, results[0].numbers
                 buckets[key].append((function, outline))
         groups = clones(survey) if "clone" in survey.selected else []
         family = {spot_of(it): n for n, group in enumerate(groups) for it in group.members}
         for members in [bucket for bucket in buckets.values() if len(bucket) > 1]:
             whole = [(survey.program.functions[head.symbol], it) for head, it in members]
-            for group, turns in _equal_groups(survey, _distinct(whole, family)):
+            for group, iterations in _equal_groups(survey, _distinct(whole, family)):
                 first, *others = sorted(spot_of(outline) for _, outline in group)
-                bound = f"where loops run at most {turns} turns" if turns else "for every input"
+                bound = (
+                    f"where loops run at most {iterations} turns"
+                    if iterations
+                    else "for every input"
+                )
                 verb = "does" if len(others) == 1 else "do"
                 twins = listed([other.function for other in others])
                 message = f"{twins} {verb} the same as `{short(first.function)}`, {bound}"
-                values = (("bound", f"{turns} turns" if turns else "none"),)
+                values = (("bound", f"{iterations} turns" if iterations else "none"),)
                 yield Remark(first, message, "", "proved", tuple(others), values=values)
 
 

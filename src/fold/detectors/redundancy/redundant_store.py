@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from fold.detectors.base import Inspection, quoted
 from fold.engine.proofs.decisions import assigns_member
-from fold.engine.proofs.study import Clue, Study
+from fold.engine.proofs.queries import LocalResult, Queries
 from fold.ir import instructions as ir
 from fold.ir.program import ANY_MEMORY, Body
 
@@ -30,30 +30,32 @@ class RedundantStore(Inspection):
     confidence = "heuristic"
     needs_agreement = True
 
-    def clues(self, study: Study) -> list[Clue]:
-        body = study.body
-        if not body.is_written or any(it.name.endswith(_RETURNS_TWICE) for *_, it in study.calls()):
+    def results(self, queries: Queries) -> list[LocalResult]:
+        body = queries.body
+        if not body.is_written or any(
+            it.name.endswith(_RETURNS_TWICE) for *_, it in queries.calls()
+        ):
             return []
-        clues = [*_overwritten_variables(body), *_overwritten_members(body)]
-        overwriting = {at for clue in clues for at, _ in clue.steps}
-        for at, name in _repeated(study):
-            if at not in overwriting and all(clue.at != at for clue in clues):
-                clues.append(
-                    Clue(at, f"{quoted(name, 'this member')} already has this value", name)
+        results = [*_overwritten_variables(body), *_overwritten_members(body)]
+        overwriting = {at for result in results for at, _ in result.steps}
+        for at, name in _repeated(queries):
+            if at not in overwriting and all(result.at != at for result in results):
+                results.append(
+                    LocalResult(at, f"{quoted(name, 'this member')} already has this value", name)
                 )
-        return clues
+        return results
 
 
-def _unread(at: int, name: str, overwriting: int) -> Clue:
+def _unread(at: int, name: str, overwriting: int) -> LocalResult:
     message = f"this value of {quoted(name, 'the member')} is overwritten before anything reads it"
-    return Clue(at, message, name, ((overwriting, "it is overwritten here"),))
+    return LocalResult(at, message, name, ((overwriting, "it is overwritten here"),))
 
 
 def _is_defensive(body: Body, step: ir.Copy | ir.Store, value: int) -> bool:
     return value < 0 and (step.written == ir.INITIALIZER or type(body.constants[~value]) is ir.Null)
 
 
-def _overwritten_variables(body: Body) -> Iterator[Clue]:
+def _overwritten_variables(body: Body) -> Iterator[LocalResult]:
     for number, block in enumerate(body.blocks):
         for index, step in enumerate(block.instructions):
             if (
@@ -94,7 +96,7 @@ def _overwritten_at(body: Body, store: ir.Copy, start: _Place) -> int:
     return overwriting
 
 
-def _overwritten_members(body: Body) -> Iterator[Clue]:
+def _overwritten_members(body: Body) -> Iterator[LocalResult]:
     """Within one block, with no read or call between that could see the first value."""
     for block in body.blocks if ANY_MEMORY not in body.unsure else ():
         unread: dict[tuple[int, int, str], ir.Store] = {}
@@ -110,9 +112,9 @@ def _overwritten_members(body: Body) -> Iterator[Clue]:
                 unread = {key: it for key, it in unread.items() if key[0] != ir.destination(step)}
 
 
-def _repeated(study: Study) -> Iterator[tuple[int, str]]:
+def _repeated(queries: Queries) -> Iterator[tuple[int, str]]:
     """Restating an initializer, as in `int i = 0; for (i = 0; …`, is a habit and no mistake."""
-    body = study.body
+    body = queries.body
     stores = {
         step.at: step
         for step in body.instructions()
@@ -123,7 +125,7 @@ def _repeated(study: Study) -> Iterator[tuple[int, str]]:
         for step in body.instructions()
         if type(step) is ir.Copy and step.written == ir.INITIALIZER and step.source < 0
     }
-    for at in study.decisions().idle_stores if stores else ():
+    for at in queries.decisions().idle_stores if stores else ():
         step = stores[at]
         if isinstance(step, ir.Store):
             if not _is_defensive(body, step, step.value):

@@ -4,11 +4,11 @@ from typing import Final
 
 from fold.detectors.base import Inspection, Remark, Survey, short, spot_of
 from fold.detectors.branches import has_tests, judged, one_way_tests
-from fold.engine import terms
 from fold.engine.proofs.decisions import Bounds, Decisions
-from fold.engine.proofs.study import Clue, Study
+from fold.engine.proofs.queries import LocalResult, Queries
 from fold.engine.proofs.walker import TooHard
-from fold.engine.solver import Solver
+from fold.engine.symbolic import terms
+from fold.engine.symbolic.solver import Solver
 from fold.ir import instructions as ir
 from fold.ir.cfg import post_order
 from fold.ir.outline import Spot
@@ -42,23 +42,23 @@ class Unreachable(Inspection):
     cwe = 561
     needs_agreement = True
 
-    def clues(self, study: Study) -> list[Clue]:
-        clues = _uses(study)
-        for found in one_way_tests(study) if "dead" not in study.selected else ():
+    def results(self, queries: Queries) -> list[LocalResult]:
+        results = _uses(queries)
+        for found in one_way_tests(queries) if "dead" not in queries.selected else ():
             if found.statement:
                 cause = found.test.at, found.outcome
-                clues.append(found.clue(found.statement, "no path reaches this code", cause))
-        return clues
+                results.append(found.result(found.statement, "no path reaches this code", cause))
+        return results
 
     def remarks(self, survey: Survey) -> Iterator[Remark]:
         program = survey.program
-        own: list[tuple[Function, list[Clue]]] = []
-        uses: dict[str, list[tuple[str, Clue]]] = defaultdict(list)
-        for function, clues in self.gathered(survey):
-            own.append((function, [it for it in clues if it.message not in _USES]))
-            for clue in clues:
-                if clue.message in _USES:
-                    uses[clue.subject].append((function.symbol, clue))
+        own: list[tuple[Function, list[LocalResult]]] = []
+        uses: dict[str, list[tuple[str, LocalResult]]] = defaultdict(list)
+        for function, results in self.gathered(survey):
+            own.append((function, [it for it in results if it.message not in _USES]))
+            for result in results:
+                if result.message in _USES:
+                    uses[result.subject].append((function.symbol, result))
         private = _private_functions(survey, uses)
         reached = _reached(list(program.functions), set(private), uses)
         for symbol, spot in private.items():
@@ -73,8 +73,8 @@ class Unreachable(Inspection):
         yield from self.agreed(survey, own)
 
 
-def _uses(study: Study) -> list[Clue]:
-    body, functions = study.body, study.program.functions
+def _uses(queries: Queries) -> list[LocalResult]:
+    body, functions = queries.body, queries.program.functions
     private = {
         ~index: value.symbol
         for index, value in enumerate(body.constants)
@@ -82,22 +82,26 @@ def _uses(study: Study) -> list[Clue]:
         and value.symbol in functions
         and functions[value.symbol].internal
     }
-    calls = [(call, symbol) for call, symbol, _ in study.calls() if call.callee in private]
+    calls = [(call, symbol) for call, symbol, _ in queries.calls() if call.callee in private]
     kept = set(private.values()) - {symbol for _, symbol in calls}
     if not body.is_written or ANY_MEMORY in body.unsure:
         kept = set(private.values())
     elif private:
         kept |= body.functions_kept().intersection(private.values())
-    clues = [Clue(0, _KEPT, symbol) for symbol in sorted(kept)]
+    results = [LocalResult(0, _KEPT, symbol) for symbol in sorted(kept)]
     called = {symbol for _, symbol in calls} - kept
-    made = [it for it in study.decisions().calls if it[0] in called] if called else []
+    made = [it for it in queries.decisions().calls if it[0] in called] if called else []
     for symbol, bounds in made:
         ends = tuple(max(min(end, _LARGEST), -_LARGEST) for pair in bounds for end in pair)
-        clues.append(Clue(0, _CALLED, symbol, numbers=ends))
-    return clues + [Clue(0, _NOT_REACHED, it) for it in sorted(called - {it[0] for it in made})]
+        results.append(LocalResult(0, _CALLED, symbol, numbers=ends))
+    return results + [
+        LocalResult(0, _NOT_REACHED, it) for it in sorted(called - {it[0] for it in made})
+    ]
 
 
-def _private_functions(survey: Survey, uses: dict[str, list[tuple[str, Clue]]]) -> dict[str, Spot]:
+def _private_functions(
+    survey: Survey, uses: dict[str, list[tuple[str, LocalResult]]]
+) -> dict[str, Spot]:
     """Those whose every use is a call that was studied."""
     program = survey.program
     sealed = {(spot.path, spot.line, spot.column) for spot in survey.syntax.sealed}
@@ -119,20 +123,20 @@ def _private_functions(survey: Survey, uses: dict[str, list[tuple[str, Clue]]]) 
 
 
 def _reached(
-    symbols: list[str], private: set[str], uses: dict[str, list[tuple[str, Clue]]]
+    symbols: list[str], private: set[str], uses: dict[str, list[tuple[str, LocalResult]]]
 ) -> set[str]:
     numbers = {symbol: number for number, symbol in enumerate(symbols)}
     callees: dict[int, list[int]] = defaultdict(list)
     for callee, found in uses.items():
-        for caller, clue in found:
-            if clue.message == _CALLED:
+        for caller, result in found:
+            if result.message == _CALLED:
                 callees[numbers[caller]].append(numbers[callee])
     # A function that nothing names is `unused-function`'s, and may be there for a debugger.
     roots = [numbers[symbol] for symbol in symbols if symbol not in private or not uses.get(symbol)]
     return {symbols[number] for number in post_order(roots, lambda caller: callees[caller])}
 
 
-def _ruled_out(survey: Survey, symbol: str, calls: list[Clue]) -> list[Clue]:
+def _ruled_out(survey: Survey, symbol: str, calls: list[LocalResult]) -> list[LocalResult]:
     body = survey.program.functions[symbol].body
     kinds = [scalar(parameter.type) for parameter in body.parameters]
     whole: Bounds = [(-1 << 130, 1 << 130)] * len(kinds)
@@ -157,7 +161,7 @@ def _ruled_out(survey: Survey, symbol: str, calls: list[Clue]) -> list[Clue]:
     finally:
         solver.close()
     return [
-        it.clue(
+        it.result(
             it.statement,
             "no caller passes arguments that reach this code",
             (it.test.at, f"for every call, {it.outcome}"),

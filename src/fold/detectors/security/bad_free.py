@@ -1,9 +1,15 @@
-from fold.detectors.base import Detector, quoted
-from fold.engine import logic, objects, terms
+from fold.detectors.base import Candidates, Detector, quoted
+from fold.engine.checker import (
+    Candidate,
+    MemoryObject,
+    ProgramMade,
+    Provenance,
+    objects,
+    suppressions,
+)
 from fold.engine.events import Event
-from fold.engine.objects import MemoryObject
-from fold.engine.sites import Origin
-from fold.engine.terms import Term
+from fold.engine.symbolic import logic, terms
+from fold.engine.symbolic.terms import TRUE, Term
 
 _NOT_HEAP = {
     objects.STACK: "is on the stack",
@@ -28,41 +34,52 @@ class BadFree(Detector):
     name = "bad-free"
     cwe = 590
 
-    def on_release(self, event: Event) -> None:
-        if not event.terms[0].origin & terms.ADDRESS:
+    def on_release(self, event: Event) -> Candidates:
+        if not event.terms[0].sources & terms.ADDRESS:
             return
-        for condition, owner, offset, _ in self.machine.targets(event.terms[0]):
-            problem = self._problem(event, owner, offset) if owner else ""
-            if owner and problem and self.reporter.is_open(self.name, owner):
-                source = owner.origin or self._choice_of(condition)
+        for condition, obj, offset, _ in self.context.targets(event.terms[0]):
+            problem = self._problem(event, obj, offset) if obj else ""
+            if obj and problem:
+                source = obj.provenance or self._choice_of(condition)
                 if offset.low != offset.high:
                     condition = logic.both(condition, logic.truth(offset))
-                verdict = self.policy.program_made(condition, source, is_result=True)
-                # A static sentinel is kept from `free` by an invariant, such as a capacity of 0.
-                if verdict is not None and (verdict.is_proved or owner.kind != objects.GLOBAL):
-                    subject = quoted(event.name, "the pointer")
-                    message = f"{subject} is released by `{event.callee}`, but {problem}"
-                    verdict = verdict._replace(causes=(source,) if source.message else ())
-                    self.reporter.report(self.name, message, verdict, event.name, owner)
+                subject = quoted(event.name, "the pointer")
+                yield Candidate(
+                    ProgramMade(condition, source, is_result=True),
+                    f"{subject} is released by `{event.callee}`, but {problem}",
+                    event.name,
+                    obj,
+                    doubt_if_unproved=suppressions.STATIC_SENTINEL
+                    if obj.kind == objects.GLOBAL
+                    else None,
+                )
 
-    def _choice_of(self, condition: Term) -> Origin:
-        """Static storage is made nowhere, so its story starts where the pointer is chosen."""
-        source = self.machine.origin("")
-        source.path = self.machine.call_path or source.path
-        for decision in self.machine.decisions:
+    def fault_release(self, event: Event) -> Term:
+        cases = []
+        for reached, obj, offset, _ in self.context.targets(event.terms[0]):
+            if obj is not None:
+                fits = obj.kind == objects.HEAP and obj.family == event.detail
+                cases.append(logic.both(reached, logic.truth(offset) if fits else TRUE))
+        return logic.any_of(cases)
+
+    def _choice_of(self, condition: Term) -> Provenance:
+        """Static storage is made nowhere, so its trace starts where the pointer is chosen."""
+        source = self.context.here("")
+        source.path = self.context.call_path or source.path
+        for decision in self.context.decisions:
             if decision.condition.symbols & condition.symbols:
                 source.path = decision.path
         return source
 
-    def _problem(self, event: Event, owner: MemoryObject, offset: Term) -> str:
-        if owner.kind in _NOT_HEAP:
-            return f"{quoted(owner.name, 'its target')} {_NOT_HEAP[owner.kind]}"
-        if owner.kind != objects.HEAP:
+    def _problem(self, event: Event, obj: MemoryObject, offset: Term) -> str:
+        if obj.kind in _NOT_HEAP:
+            return f"{quoted(obj.name, 'its target')} {_NOT_HEAP[obj.kind]}"
+        if obj.kind != objects.HEAP:
             return ""
-        if owner.family != event.detail:
-            return f"it comes from `{owner.family}`"
-        low, high = self.machine.bounds(offset)
-        if low > 0 or high < 0 or not (low == high or offset.origin & terms.OPAQUE):
+        if obj.family != event.detail:
+            return f"it comes from `{obj.family}`"
+        low, high = self.context.bounds(offset)
+        if low > 0 or high < 0 or not (low == high or offset.sources & terms.OPAQUE):
             # Deleting through a second base class is right if its destructor is virtual.
             return "" if event.detail == "new" else "it points into the middle of its block"
         return ""

@@ -1,11 +1,11 @@
-from fold.detectors.base import quoted
-from fold.detectors.ranges import RangeWatcher, cause_of
+from fold.detectors.base import Candidates, Detector, quoted
+from fold.detectors.ranges import is_outside, outside, proposed, type_of
+from fold.engine.checker import Verdict
 from fold.engine.events import Event
-from fold.engine.rewriting import evaluate
-from fold.ir.types import scalar
+from fold.engine.symbolic.terms import Term, constant
 
 
-class BadShift(RangeWatcher):
+class BadShift(Detector):
     """A shift count is negative, or not less than the width of the shifted type.
 
         for (int bit = 0; bit <= 32; bit++)
@@ -17,11 +17,15 @@ class BadShift(RangeWatcher):
     name = "bad-shift"
     cwe = 1335
 
-    def on_shift(self, event: Event) -> None:
-        count, bits = event.terms[0], scalar(event.detail).bits
-        verdict = self.above(count, bits - 1) or self.below(count, 0)
-        if verdict is not None:
-            example = evaluate(count, verdict.model)
+    def on_shift(self, event: Event) -> Candidates:
+        count, bits = event.terms[0], type_of(event).bits
+
+        def message(verdict: Verdict) -> str:
+            example = verdict.example(count)
             subject = quoted(event.name if event.name != str(example) else "", "the count")
-            message = f"a {bits}-bit value is shifted when {subject} is {example}"
-            self.reporter.report(self.name, message, verdict, event.name, cause_of(verdict))
+            return f"a {bits}-bit value is shifted when {subject} is {example}"
+
+        return proposed(outside(count, 0, constant(bits - 1)), message, event)
+
+    def fault_shift(self, event: Event) -> Term:
+        return is_outside(event.terms[0], 0, constant(type_of(event).bits - 1))

@@ -1,12 +1,10 @@
-from fold.detectors.base import Detector, quoted
-from fold.detectors.ranges import cause_of
+from fold.detectors.base import Candidates, Detector, quoted
+from fold.detectors.ranges import proposed
 from fold.detectors.zeros import ZeroTests
-from fold.engine import logic, terms
+from fold.engine.checker import BadNumber, Candidate, CheckContext, Latent, ProgramMade, Verdict
 from fold.engine.events import Event
-from fold.engine.origins import marked_cases
-from fold.engine.policy import Verdict
-from fold.engine.reporting import Reporter
-from fold.engine.terms import Term
+from fold.engine.symbolic import logic, terms
+from fold.engine.symbolic.terms import Term
 
 
 class DivisionByZero(Detector):
@@ -25,39 +23,36 @@ class DivisionByZero(Detector):
     name = "div-by-zero"
     cwe = 369
 
-    def __init__(self, reporter: Reporter) -> None:
-        super().__init__(reporter)
-        self._tests = ZeroTests(reporter)
+    def __init__(self, context: CheckContext) -> None:
+        super().__init__(context)
+        self._tests = ZeroTests(context)
 
     def on_test(self, event: Event) -> None:
         if not (event.terms[0].is_pointer or event.terms[1].is_pointer):
             self._tests.note(event, "zero")
 
-    def on_divide(self, event: Event) -> None:
+    def on_divide(self, event: Event) -> Candidates:
         if event.detail[0] != "f":
-            self.check(event, event.terms[0])
+            yield from self.check(event, event.terms[0])
 
-    def check(self, event: Event, divisor: Term) -> None:
+    def check(self, event: Event, divisor: Term) -> Candidates:
         is_zero = logic.is_zero(divisor)
-        if self.machine.state.path.decide(is_zero) is False or not self.reporter.is_open(self.name):
+        if self.context.path.decide(is_zero) is False:
             return
-        verdict = (
-            self._made_zero(divisor)
-            or self._tests.admitted(divisor, event.name)
-            or self.policy.bad_number(divisor, logic.is_zero)
-            or self.policy.latent(is_zero)
-        )
-        if verdict is not None and self.reporter.is_open(self.name, cause_of(verdict)):
-            state = "is" if verdict.ground == "definite" else "may be"
-            message = f"{quoted(event.name, 'the divisor')} {state} zero in this division"
-            needed = f"{event.name or 'divisor'} != 0" if verdict.ground == "latent" else None
-            self.reporter.report(
-                self.name, message, verdict, event.name, cause_of(verdict), precondition=needed
-            )
 
-    def _made_zero(self, divisor: Term) -> Verdict | None:
-        for condition, mark in marked_cases(divisor, self.machine.state.path, terms.ZERO_LEAF):
-            verdict = self.policy.program_made(condition, mark.info, is_result=True)
-            if verdict is not None:
-                return verdict
-        return None
+        def message(verdict: Verdict) -> str:
+            state = "is" if verdict.ground == "definite" else "may be"
+            return f"{quoted(event.name, 'the divisor')} {state} zero in this division"
+
+        zeros = self.context.marks_in(divisor, terms.ZERO_LEAF)
+        yield from proposed(
+            (ProgramMade(it, mark.info, True) for it, mark in zeros), message, event
+        )
+        for candidate in self._tests.admitted(divisor, event.name):
+            yield candidate._replace(message=message, is_per_origin=True)
+        yield from proposed([BadNumber(divisor, logic.is_zero)], message, event)
+        needed = f"{event.name or 'divisor'} != 0"
+        yield Candidate(Latent(is_zero), message, event.name, precondition=needed)
+
+    def fault_divide(self, event: Event) -> Term:
+        return logic.is_zero(event.terms[0])

@@ -1,7 +1,8 @@
-from fold.detectors.base import quoted
+from fold.detectors.base import Candidates, quoted
 from fold.detectors.lifetimes import LifetimeWatcher
-from fold.engine import objects
+from fold.engine.checker import objects
 from fold.engine.events import Event
+from fold.engine.symbolic.terms import Term
 
 
 class DoubleFree(LifetimeWatcher):
@@ -20,10 +21,13 @@ class DoubleFree(LifetimeWatcher):
     name = "double-free"
     cwe = 415
 
-    def on_release(self, event: Event) -> None:
-        for owner, verdict in self.ended(event.terms[0]):
-            if owner.kind in (objects.HEAP, objects.FOREIGN):
-                message = (
-                    f"{quoted(event.name, 'it')} is released a second time by `{event.callee}`"
+    def on_release(self, event: Event) -> Candidates:
+        for obj, _, candidate in self.ended(event.terms[0], event.name):
+            if obj.kind in (objects.HEAP, objects.FOREIGN):
+                subject = quoted(event.name, "it")
+                yield candidate._replace(
+                    message=f"{subject} is released a second time by `{event.callee}`"
                 )
-                self.reporter.report(self.name, message, verdict, event.name, owner)
+
+    def fault_release(self, event: Event) -> Term:
+        return self.may_have_ended(event.terms[0])

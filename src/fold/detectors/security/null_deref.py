@@ -1,24 +1,30 @@
 from typing import NamedTuple
 
-from fold.detectors.base import quoted, verb
-from fold.detectors.zeros import NullWatcher, ZeroTests
-from fold.engine import events, logic, terms
+from fold.detectors.base import Candidates, quoted, verb
+from fold.detectors.zeros import NullWatcher, ZeroTests, may_use_null
+from fold.engine import events
+from fold.engine.checker import (
+    Candidate,
+    CheckContext,
+    Latent,
+    Possible,
+    ProgramMade,
+    Site,
+    Verdict,
+)
 from fold.engine.events import Event
-from fold.engine.origins import marked_cases
-from fold.engine.paths import Path
-from fold.engine.policy import Verdict
-from fold.engine.reporting import Reporter
-from fold.engine.sites import Site
-from fold.engine.terms import Term
+from fold.engine.symbolic import logic, terms
+from fold.engine.symbolic.path_conditions import PathCondition
+from fold.engine.symbolic.terms import Term
 
 _HIGHEST_FLAG = 255  # of an optional
 
 
 class _Use(NamedTuple):
     event: Event
-    path: Path
+    path: PathCondition
     site: Site
-    turn: int
+    iteration: int
     assumptions: int  # how many there were, before the use itself ruled null out
 
 
@@ -42,97 +48,82 @@ class NullDereference(NullWatcher):
     name = "null-deref"
     cwe = 476
 
-    def __init__(self, reporter: Reporter) -> None:
-        super().__init__(reporter)
-        self._tests = ZeroTests(reporter)
+    def __init__(self, context: CheckContext) -> None:
+        super().__init__(context)
+        self._tests = ZeroTests(context)
         self._uses: dict[Term, _Use] = {}
 
-    def on_access(self, event: Event) -> None:
-        pointer = self.machine.without_offset(event.terms[0])
-        if pointer.low > 0 or event.detail == events.PASS or self.machine.bounds(pointer)[0] > 0:
+    def on_access(self, event: Event) -> Candidates:
+        context = self.context
+        pointer = context.without_offset(event.terms[0])
+        if pointer.low > 0 or event.detail == events.PASS or context.bounds(pointer)[0] > 0:
             return
         subject = quoted(event.name, "the pointer")
-        for condition, source, failure in self.nulls(event):
-            if failure != "allocation" and self.reporter.is_open(self.name, source):
-                verdict = self.policy.program_made(condition, source, is_result=True)
-                if verdict is not None:
-                    state = "is" if verdict.ground == "definite" else "may be"
-                    message = f"{subject} {state} null, and is {verb(event)} here"
-                    self.reporter.report(self.name, message, verdict, event.name, source)
-        if event.terms[1].low > 0 and self.reporter.is_open(self.name, pointer):
-            self._check_against_tests(event, pointer, subject)
 
-    def _check_against_tests(self, event: Event, pointer: Term, subject: str) -> None:
-        machine = self.machine
-        is_made = pointer.leaves & terms.NULL_LEAF
-        verdict = None if is_made else self._tests.admitted(pointer, event.name)
-        if verdict is not None:
-            message = f"{subject} is {verb(event)} here, although the test above admits null"
-            self.reporter.report(self.name, message, verdict, event.name, pointer)
-            return
-        if machine.call_path is None:
-            assumed = len(machine.assumptions)
-            self._uses[pointer] = _Use(
-                event, machine.state.path, machine.site, machine.turn, assumed
+        def message(verdict: Verdict) -> str:
+            state = "is" if verdict.ground == "definite" else "may be"
+            return f"{subject} {state} null, and is {verb(event)} here"
+
+        for candidate, failure in self.nulls(event) if may_use_null(event) else ():
+            if failure != "allocation":
+                yield candidate._replace(message=message)
+        if event.terms[1].low > 0 and context.is_open(pointer):
+            yield from self._against_tests(event, pointer, f"{subject} is {verb(event)} here")
+
+    def _against_tests(self, event: Event, pointer: Term, start: str) -> Candidates:
+        context = self.context
+        if not pointer.leaves & terms.NULL_LEAF:
+            for candidate in self._tests.admitted(pointer, event.name):
+                message = f"{start}, although the test above admits null"
+                yield candidate._replace(message=message, cause=pointer)
+        if context.call_path is None:
+            use = _Use(event, context.path, context.site, context.iteration, context.assumptions)
+            self._uses[pointer] = use
+            message, needed = (
+                f"{start} without a test for null",
+                f"{event.name or pointer.name} != NULL",
             )
-        verdict = self.policy.latent(logic.is_zero(pointer))
-        if verdict is not None:
-            message = f"{subject} is {verb(event)} here without a test for null"
-            needed = f"{event.name or pointer.name} != NULL"
-            self.reporter.report(self.name, message, verdict, event.name, precondition=needed)
+            yield Candidate(
+                Latent(logic.is_zero(pointer)), message, event.name, precondition=needed
+            )
 
-    def on_test(self, event: Event) -> None:
+    def on_test(self, event: Event) -> Candidates:
         left, right, _ = event.terms
         if left.high and right.high:
             return
         if left.is_pointer or right.is_pointer or left.high == _HIGHEST_FLAG:
             self._tests.note(event, "null")
         pointer = left if left.high else right
-        use, machine = self._uses.get(pointer), self.machine
-        # In another turn of a loop, the same variable is tested for the sake of other values.
-        if (
-            use is None
-            or use.turn != machine.turn
-            or use.event.name != event.name
-            or not event.name
-        ):
+        use, context = self._uses.get(pointer), self.context
+        # In another iteration of a loop, the same variable is tested for the sake of other values.
+        if use is None or use.iteration != context.iteration:
             return
-        path = machine.state.path
-        if path.fork_from(use.path) is not use.path or not path.decide(logic.truth(pointer)):
-            return
-        if not self._is_only_reason(use, pointer) or not self.reporter.is_open(
-            self.name, pointer, use.site
-        ):
-            return
-        is_null = logic.is_zero(pointer)
-        model = self.policy.feasible(is_null, use.path, use.assumptions)
-        if model is not None:
-            test = machine.origin(f"`{event.name}` is tested for null here, too late")
+        if event.name and use.event.name == event.name and self._is_only_reason(use, pointer):
+            test = context.here(f"`{event.name}` is tested for null here, too late")
+            is_null = logic.is_zero(pointer)
+            claim = Possible(
+                "contradiction", is_null, test, path=use.path, assumptions=use.assumptions
+            )
             message = f"`{event.name}` is {verb(use.event)} here, but tested for null only later"
-            verdict = Verdict("contradiction", model, is_null, False, (test,))
-            self.reporter.report(self.name, message, verdict, event.name, pointer, use.site)
+            yield Candidate(claim, message, event.name, pointer, site=use.site)
 
     def _is_only_reason(self, use: _Use, pointer: Term) -> bool:
-        """The use lies on every path to the test, and no earlier test made the pointer safe."""
-        after_use = list(self.machine.state.path.lineage(use.path))[-1:]
-        return any(node.literal is None and node.decide(logic.truth(pointer)) for node in after_use)
+        """Whether the use lies on every path to the test, and alone makes the pointer non-null."""
+        path, is_set = self.context.path, logic.truth(pointer)
+        if path.fork_from(use.path) is not use.path or not path.decide(is_set):
+            return False
+        after_use = list(path.lineage(use.path))[-1:]
+        return any(node.literal is None and node.decide(is_set) for node in after_use)
 
-    def on_empty(self, event: Event) -> None:
-        is_open = self.reporter.is_open(self.name)
-        verdict = self._tests.admitted(event.terms[0], event.name) if is_open else None
-        if verdict is not None:
-            subject = quoted(event.name, "the optional")
+    def on_empty(self, event: Event) -> Candidates:
+        subject = quoted(event.name, "the optional")
+        for candidate in self._tests.admitted(event.terms[0], event.name):
             message = (
                 f"{subject} is unwrapped here, although the test above admits that it is empty"
             )
-            self.reporter.report(self.name, message, verdict, event.name)
-        for condition, mark in marked_cases(
-            event.terms[0], self.machine.state.path, terms.ZERO_LEAF
-        ):
-            if self.reporter.is_open(self.name, mark):
-                verdict = self.policy.program_made(condition, mark.info, is_result=True)
-                if verdict is not None:
-                    message = (
-                        f"{quoted(event.name, 'the optional')} may be empty, and is unwrapped here"
-                    )
-                    self.reporter.report(self.name, message, verdict, event.name, mark)
+            yield candidate._replace(message=message)
+        for condition, mark in self.context.marks_in(event.terms[0], terms.ZERO_LEAF):
+            claim = ProgramMade(condition, mark.info, is_result=True)
+            yield Candidate(
+                claim, f"{subject} may be empty, and is unwrapped here", event.name, mark
+            )

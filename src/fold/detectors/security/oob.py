@@ -1,23 +1,41 @@
-from fold.detectors.base import quoted
-from fold.detectors.ranges import LimitTests, RangeWatcher, cause_of, is_positive
-from fold.engine import arithmetic, events, logic, terms
-from fold.engine.contents import BYTE, Loaded
+import itertools
+from collections.abc import Iterator
+
+from fold.detectors.base import Candidates, Detector, quoted
+from fold.detectors.ranges import (
+    LimitTests,
+    above,
+    below,
+    is_outside,
+    is_positive,
+    outside,
+    proposed,
+)
+from fold.engine import events
+from fold.engine.checker import (
+    NEVER,
+    Candidate,
+    CheckContext,
+    Claim,
+    Latent,
+    Loaded,
+    MemoryObject,
+    Possible,
+    Site,
+    Verdict,
+    suppressions,
+)
 from fold.engine.events import Event
-from fold.engine.objects import MemoryObject
-from fold.engine.paths import Path
-from fold.engine.policy import Verdict
-from fold.engine.reporting import Reporter
-from fold.engine.rewriting import evaluate
-from fold.engine.sites import Site
-from fold.engine.strings import NEVER
-from fold.engine.terms import Term
+from fold.engine.symbolic import arithmetic, logic, terms
+from fold.engine.symbolic.path_conditions import PathCondition
+from fold.engine.symbolic.terms import FALSE, TRUE, ZERO, Term, constant
 from fold.ir.instructions import line_and_column
 
 
-class OutOfBounds(RangeWatcher):
+class OutOfBounds(Detector):
     """Memory is read or written outside the object or array that the pointer belongs to.
 
-    Covers subscripts, pointer arithmetic, loops up to their last turn, the `mem*` and `str*`
+    Covers subscripts, pointer arithmetic, loops up to their last iteration, the `mem*` and `str*`
     functions and their wide forms, formatted output, `read` and its kin, arrays inside structs,
     strings without a terminator, and the containers and views of the C++ library.
 
@@ -31,148 +49,154 @@ class OutOfBounds(RangeWatcher):
     name = "oob"
     cwe = 119
 
-    def __init__(self, reporter: Reporter) -> None:
-        super().__init__(reporter)
-        self._limits = LimitTests(reporter)
-        self._last_read: tuple[Event, Path, Site] | None = None
+    def __init__(self, context: CheckContext) -> None:
+        super().__init__(context)
+        self._limits = LimitTests(context)
+        self._last_read: tuple[Event, PathCondition, Site] | None = None
         self._has_bad_index = False  # the access that follows from it is the same fault
 
-    def on_test(self, event: Event) -> None:
-        if self._limits.note(event):
-            self._check_late_test(event)
+    def on_test(self, event: Event) -> Candidates | None:
+        return self._late_test(event) if self._limits.note(event) else None
 
-    def _check_late_test(self, test: Event) -> None:
+    def _late_test(self, test: Event) -> Candidates:
         """`text[i] != '"' && i < length` reads first and asks afterwards."""
-        machine = self.machine
+        context = self.context
         if self._last_read is None or test.detail not in ("lt", "le"):
             return
         read, path, site = self._last_read
-        same_line = line_and_column(site.at)[0] == line_and_column(machine.at)[0]
-        if not same_line or path.fork_from(machine.state.path) is not path:
+        same_line = line_and_column(site.at)[0] == line_and_column(context.site.at)[0]
+        if not same_line or path.fork_from(context.path) is not path:
             return
-        _, owner, offset, leaf = machine.objects.all_targets(read.terms[0])[0]
+        _, obj, offset, leaf = context.all_targets(read.terms[0])[0]
         position, length, within = test.terms
         position = arithmetic.scale(arithmetic.unwrapped(position, 32), read.terms[1].low)
         if offset.low == offset.high or arithmetic.unwrapped(offset, 32) is not position:
             return
-        if not _belong_together(leaf, length) or not self.reporter.is_open(self.name, owner, site):
-            return
-        model = self.policy.feasible(logic.negate(within), path)
-        if model is not None:
-            source = machine.origin("the position is compared with the length here, too late")
-            verdict = Verdict("contradiction", model, logic.negate(within), False, (source,))
+        if _belong_together(leaf, length):
+            source = context.here("the position is compared with the length here, too late")
+            claim = Possible("contradiction", logic.negate(within), source, path=path)
             message = f"{quoted(read.name, 'the buffer')} is read here before its bound is tested"
-            self.reporter.report(self.name, message, verdict, read.name, owner, site)
+            yield Candidate(claim, message, read.name, obj, site=site)
 
-    def on_index(self, event: Event) -> None:
+    def on_index(self, event: Event) -> Candidates:
         index, highest = event.terms
-        verdict = self.above(index, highest) or self.below(index, 0)
-        verdict = verdict or self._off_by_one(arithmetic.subtract(index, highest), 1)
-        needed = None
-        if verdict is None and event.detail and self.reporter.is_open(self.name):
-            outside = logic.either(logic.less(highest, index), logic.less(index, terms.ZERO))
-            verdict, needed = (
-                self.policy.latent(outside),
-                f"0 <= {index.name or 'index'} < {event.detail}",
-            )
-        if verdict is not None:
-            self._has_bad_index = True
-            count = event.detail or evaluate(highest, verdict.model) + 1
-            message = (
-                f"index {evaluate(index, verdict.model)} is outside "
+
+        def message(verdict: Verdict) -> str:
+            count = event.detail or verdict.example(highest) + 1
+            return (
+                f"index {verdict.example(index)} is outside "
                 f"{quoted(event.name, 'the array')}, which has {count} elements"
             )
-            self._report(message, verdict, event, precondition=needed)
 
-    def _off_by_one(self, excess: Term, unit: int) -> Verdict | None:
-        is_open = excess.high > unit and self.reporter.is_open(self.name)
-        return self._limits.off_by_one(excess, unit) if is_open else None
+        claims = itertools.chain(
+            outside(index, 0, highest),
+            self._off_by_one(arithmetic.subtract(index, highest), 1),
+            [Latent(is_outside(index, 0, highest))] if event.detail else [],
+        )
+        needed = f"0 <= {index.name or 'index'} < {event.detail}"
+        for candidate in proposed(claims, message, event):
+            yield candidate._replace(precondition=needed, on_accept=self._note_bad_index)
 
-    def on_member_access(self, event: Event) -> None:
+    def _note_bad_index(self) -> None:
+        self._has_bad_index = True
+
+    def _off_by_one(self, excess: Term, unit: int) -> Iterator[Claim]:
+        if excess.high > unit:
+            yield from self._limits.off_by_one(excess, unit)
+
+    def on_member_access(self, event: Event) -> Candidates:
         size, room = event.terms
-        verdict = self.above(size, room)
-        if verdict is not None:
-            message = (
-                f"`{event.callee}` {event.detail}s {evaluate(size, verdict.model)} bytes, "
+
+        def message(verdict: Verdict) -> str:
+            return (
+                f"`{event.callee}` {event.detail}s {verdict.example(size)} bytes, "
                 f"but {quoted(event.name, 'the member')} holds {room.value}"
             )
-            self._report(message, verdict, event)
 
-    def on_access(self, event: Event) -> None:
-        pointer, size = event.terms
+        return proposed(above(size, room), message, event)
+
+    def on_access(self, event: Event) -> Candidates:
+        context, (pointer, size) = self.context, event.terms
         if event.detail not in (events.READ, events.WRITE) or not size.high:
             return
         is_computed = pointer.op == terms.SUM and len(pointer.arguments) > 1
-        if is_computed and event.detail == events.READ and self.machine.call_path is None:
-            self._last_read = event, self.machine.state.path, self.machine.site
-        for condition, owner, offset, _ in self.machine.targets(pointer):
-            if owner is not None and self.reporter.is_open(self.name, owner):
-                extent = owner.extent or self._measured(owner)
-                if extent is not None:
-                    self._check_extent(event, condition, owner, offset, extent)
-                elif offset.origin & terms.UNTRUSTED and self.machine.untrusted_input(owner.base):
-                    self._check_start(event, offset)
+        if is_computed and event.detail == events.READ and context.call_path is None:
+            self._last_read = event, context.path, context.site
+        for condition, obj, offset, _ in context.targets(pointer):
+            if obj is None:
+                continue
+            extent = obj.extent or self._measured(obj)
+            if extent is not None:
+                if offset.low < 0 or offset.high + size.high > extent.low:
+                    yield from self._past_extent(event, condition, obj, offset, extent)
+            elif offset.sources & terms.UNTRUSTED and context.input_in(obj.base):
+                yield from self._before_start(event, offset)
+            elif (offset.arguments or offset.op == terms.SYMBOL) and context.call_path is None:
+                claim = Possible("latent", FALSE)
+                yield Candidate(claim, "", event.name, obj, doubt=suppressions.UNKNOWN_EXTENT)
 
-    def _measured(self, owner: MemoryObject) -> Term | None:
+    def _measured(self, obj: MemoryObject) -> Term | None:
         """A callee known by its summary may grow the vector before it uses the elements."""
-        if owner.measure is None or self.machine.inner or self._has_bad_index:
+        if obj.measure is None or self.context.site.inner or self._has_bad_index:
             return None
-        return owner.measure()
+        return obj.measure()
 
-    def _check_extent(
-        self, event: Event, reached: Term, owner: MemoryObject, offset: Term, extent: Term
-    ) -> None:
+    def _past_extent(
+        self, event: Event, reached: Term, obj: MemoryObject, offset: Term, extent: Term
+    ) -> Candidates:
         size = event.terms[1]
-        if offset.low >= 0 and offset.high + size.high <= extent.low:
-            return
-        applies = reached if size.is_veiled else logic.both(reached, is_positive(size))
+        applies = reached if size.depends_on_unknown else logic.both(reached, is_positive(size))
         excess = arithmetic.subtract(arithmetic.add(offset, size), extent)
-        verdict = self.above(excess, 0, applies)
-        verdict = verdict or self.above(arithmetic.scale(offset, -1), 0, applies)
-        if verdict is None and applies is terms.TRUE and size.low == size.high:
-            verdict = self._off_by_one(excess, size.low)
-        if verdict is None:
-            return
-        start, count, room = (evaluate(term, verdict.model) for term in (offset, size, extent))
-        actor = f"`{event.callee}` {event.detail}s" if event.callee else f"this {event.detail}s"
-        place = f" at offset {start}" if start else ""
-        target = quoted(owner.name or event.name, "the block")
-        message = f"{actor} {_bytes(count)}{place}, but {target} holds {_bytes(room)}"
-        if start < 0:
-            message = f"{actor} {_bytes(-start)} before the start of {target}"
-        if owner.origin is not None and owner.origin.message:
-            verdict = verdict._replace(causes=(*verdict.causes, owner.origin))
-        self._report(message, verdict, event, owner)
 
-    def _check_start(self, event: Event, offset: Term) -> None:
+        def message(verdict: Verdict) -> str:
+            start, count, room = map(verdict.example, (offset, size, extent))
+            actor = f"`{event.callee}` {event.detail}s" if event.callee else f"this {event.detail}s"
+            target = quoted(obj.name or event.name, "the block")
+            if start < 0:
+                return f"{actor} {_bytes(-start)} before the start of {target}"
+            place = f" at offset {start}" if start else ""
+            return f"{actor} {_bytes(count)}{place}, but {target} holds {_bytes(room)}"
+
+        claims = itertools.chain(
+            above(excess, ZERO, applies),
+            below(offset, 0, applies),
+            self._off_by_one(excess, size.low) if applies is TRUE and size.low == size.high else (),
+        )
+        made = (obj.provenance,) if obj.provenance else ()
+        for claim in claims:
+            yield Candidate(claim, message, event.name, obj, is_per_origin=True, after=made)
+
+    def _before_start(self, event: Event, offset: Term) -> Candidates:
         """`text[strlen(text) - 1]`: an empty line of input has no last character."""
-        if offset.low != -event.terms[1].low or offset.op != terms.SUM:
-            return
-        verdict = self.below(offset, 0)
-        if verdict is not None:
-            target = quoted(event.name, "the buffer")
-            self._report(f"this {event.detail}s before the start of {target}", verdict, event)
+        if offset.low == -event.terms[1].low and offset.op == terms.SUM:
+            message = f"this {event.detail}s before the start of {quoted(event.name, 'the buffer')}"
+            yield from proposed(below(offset, 0), message, event)
 
-    def on_string(self, event: Event) -> None:
-        verdict = self.above(event.terms[1], NEVER // 2)
-        first = self.machine.load(event.terms[0], BYTE) if verdict else None
-        if verdict is not None and first is not None and not first.leaves & terms.UNDEFINED_LEAF:
+    def on_string(self, event: Event) -> Candidates:
+        pointer, length = event.terms
+        if not self.context.byte_at(pointer).leaves & terms.UNDEFINED_LEAF:  # that is `uninit`
             subject = quoted(event.name, "the string")
             message = f"{subject} has no terminator, so `{event.callee}` reads past its end"
-            self._report(message, verdict, event)
+            yield from proposed(above(length, constant(NEVER // 2)), message, event)
 
-    def _report(
-        self,
-        message: str,
-        verdict: Verdict,
-        event: Event,
-        owner: MemoryObject | None = None,
-        precondition: str | None = None,
-    ) -> None:
-        cause = cause_of(verdict) if verdict.ground == "untrusted-input" else owner
-        self.reporter.report(
-            self.name, message, verdict, event.name, cause, precondition=precondition
-        )
+    def fault_index(self, event: Event) -> Term:
+        return is_outside(event.terms[0], 0, event.terms[1])
+
+    fault_member_access = fault_index
+
+    def fault_string(self, event: Event) -> Term:
+        return logic.less(constant(NEVER // 2), event.terms[1])
+
+    def fault_access(self, event: Event) -> Term:
+        pointer, size = event.terms
+        cases = []
+        for reached, obj, offset, _ in self.context.targets(pointer):
+            if obj is not None and obj.extent is not None:
+                beyond = is_outside(offset, 0, arithmetic.subtract(obj.extent, size))
+                cases.append(logic.all_of((reached, is_positive(size), beyond)))
+            elif obj is not None:
+                cases.append(reached)
+        return logic.any_of(cases)
 
 
 def _belong_together(buffer: Term, length: Term) -> bool:

@@ -1,12 +1,14 @@
-from fold.detectors.base import quoted
-from fold.detectors.ranges import OPERATIONS, RangeWatcher, cause_of, type_name
-from fold.engine import terms
+import functools
+
+from fold.detectors.base import Candidates, quoted
+from fold.detectors.ranges import OPERATIONS, TypeWatcher, above, proposed, type_of
+from fold.engine.checker import Verdict, suppressions
 from fold.engine.events import Event
-from fold.engine.rewriting import evaluate
-from fold.ir.types import scalar
+from fold.engine.symbolic import logic, terms
+from fold.engine.symbolic.terms import Term, constant
 
 
-class Overflow(RangeWatcher):
+class Overflow(TypeWatcher):
     """Signed arithmetic overflows, or the size of an allocation or copy wraps around.
 
     Reported when the overflow is certain, when the program's own constants cause it, and when
@@ -24,36 +26,39 @@ class Overflow(RangeWatcher):
     name = "overflow"
     cwe = 190
 
-    def on_arithmetic(self, event: Event) -> None:
-        if scalar(event.detail.split()[1]).signed:
-            self.on_checked(event)
+    def on_arithmetic(self, event: Event) -> Candidates | None:
+        return self.on_checked(event) if type_of(event).signed else None
 
-    def on_checked(self, event: Event) -> None:
-        operator, type_ = event.detail.split()
-        kind = scalar(type_)
-        found = self.outside(event.terms[0], kind)
-        if found is not None:
-            verdict, example = found
-            subject = quoted(event.name, f"this {OPERATIONS[operator]}")
-            message = f"{subject} overflows: {example} does not fit {type_name(kind)}"
-            self.reporter.report(self.name, message, verdict, event.name, cause_of(verdict))
+    def on_checked(self, event: Event) -> Candidates:
+        subject = quoted(event.name, f"this {OPERATIONS[event.detail.split()[0]]}")
+        return self.misfits(event, f"{subject} overflows")
 
-    def on_size(self, event: Event) -> None:
-        size = event.terms[0]
-        for part in size.arguments if size.op == terms.SUM else (size,):
-            if part.op != terms.WRAP or part.value or part.coefficients[0] < 32:
-                continue
+    def on_size(self, event: Event) -> Candidates:
+        for part in _wrapped_parts(event.terms[0]):
             exact = part.arguments[0]
-            if (
-                exact.op in (terms.SYMBOL, terms.CHOICE)
-                and self.machine.bounds(part)[1] < part.high
-            ):
-                continue  # it was narrowed first, and then tested
-            verdict = self.above(exact, part.high) if exact.origin & terms.UNTRUSTED else None
-            if verdict is not None:
-                wanted, given = evaluate(exact, verdict.model), evaluate(part, verdict.model)
-                message = (
-                    f"{quoted(event.name, 'the size')} wraps around from {wanted} to {given} "
-                    f"before it reaches `{event.callee}`"
-                )
-                self.reporter.report(self.name, message, verdict, event.name, cause_of(verdict))
+            if part.value or part.coefficients[0] < 32 or not exact.sources & terms.UNTRUSTED:
+                continue
+            is_narrowed = exact.op in (terms.SYMBOL, terms.ITE)
+            is_tested = is_narrowed and self.context.bounds(part)[1] < part.high
+            doubt = suppressions.NARROWED_THEN_TESTED if is_tested else None
+            message = functools.partial(_wraps, event, part)
+            for candidate in proposed(above(exact, constant(part.high)), message, event):
+                yield candidate._replace(doubt=doubt)
+
+    def fault_size(self, event: Event) -> Term:
+        parts = _wrapped_parts(event.terms[0])
+        return logic.any_of([logic.negate(logic.equal(part, part.arguments[0])) for part in parts])
+
+
+def _wrapped_parts(size: Term) -> list[Term]:
+    return [
+        it for it in (size.arguments if size.op == terms.SUM else (size,)) if it.op == terms.WRAP
+    ]
+
+
+def _wraps(event: Event, part: Term, verdict: Verdict) -> str:
+    wanted, given = verdict.example(part.arguments[0]), verdict.example(part)
+    return (
+        f"{quoted(event.name, 'the size')} wraps around from {wanted} to {given} "
+        f"before it reaches `{event.callee}`"
+    )

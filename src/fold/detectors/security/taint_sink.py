@@ -1,10 +1,9 @@
-from fold.detectors.base import Detector, quoted
-from fold.engine import events, terms
+from fold.detectors.base import Candidates, Detector, quoted
+from fold.engine import events
+from fold.engine.checker import Candidate, Untrusted, objects, suppressions, taint
 from fold.engine.events import Event
-from fold.engine.library import inputs
-from fold.engine.policy import Verdict
-from fold.engine.sites import Origin
-from fold.engine.terms import Term
+from fold.engine.symbolic import logic
+from fold.engine.symbolic.terms import Term
 
 _SINKS = {
     "command": "runs as a command",
@@ -31,40 +30,21 @@ class TaintSink(Detector):
 
     name = "taint-sink"
     cwe = 74
+    needs_every_step = True
 
-    def on_sink(self, event: Event) -> None:
-        for condition, source in self.machine.untrusted_input(event.terms[0]):
-            if event.detail == "path" and source.detail not in (inputs.NETWORK, inputs.DECLARED):
-                continue
-            if not self.reporter.is_open(self.name) or self._is_inspected(source):
-                continue
-            model = self.policy.feasible(condition)
-            if model is not None:
-                is_proved = not condition.origin & terms.IMPRECISE
-                verdict = Verdict("untrusted-input", model, condition, is_proved, (source,))
-                message = (
-                    f"{quoted(event.name, 'the string')} holds input from {source.detail}, "
-                    f"which `{event.callee}` {_SINKS[event.detail]}"
-                )
-                self.reporter.report(self.name, message, verdict, event.name)
+    def on_sink(self, event: Event) -> Candidates:
+        for condition, source in self.context.input_in(event.terms[0]):
+            is_own = event.detail == "path" and source.detail not in (taint.NETWORK, taint.DECLARED)
+            message = (
+                f"{quoted(event.name, 'the string')} holds input from {source.detail}, "
+                f"which `{event.callee}` {_SINKS[event.detail]}"
+            )
+            doubt = suppressions.OWN_USER_PATH if is_own else None
+            yield Candidate(Untrusted(condition, source), message, event.name, doubt=doubt)
 
-    def _is_inspected(self, source: Origin) -> bool:
-        guards = self.machine.state.path.literals()
-        return self.policy.is_inspected(source, searches=True) or any(
-            _tests_a_character(guard, source) for guard in guards
-        )
-
-
-def _tests_a_character(condition: Term, source: Origin) -> bool:
-    """Looking for the end of the string or of the line is no validation."""
-    if not any(
-        s.info is source and s.high - s.low == 255 for s in terms.symbols_in(condition.symbols)
-    ):
-        return False
-    if condition.op in (terms.NOT, terms.ALL):
-        return any(_tests_a_character(part, source) for part in condition.arguments)
-    subject = condition.arguments[0]
-    character = subject.arguments[0] if subject.op == terms.WRAP else subject
-    if character.info is source:
-        return condition.value not in (0, ord("\n"))
-    return subject.is_veiled and subject.op != terms.SUM  # a table or a function classifies it
+    def fault_sink(self, event: Event) -> Term:
+        targets = self.context.targets(event.terms[0])
+        foreign = [
+            it.condition for it in targets if it.object and it.object.kind == objects.FOREIGN
+        ]
+        return logic.any_of(foreign + [it for it, _ in self.context.input_in(event.terms[0])])

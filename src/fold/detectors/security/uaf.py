@@ -1,11 +1,17 @@
-from fold.detectors.base import quoted, verb
+from fold.detectors.base import Candidates, quoted, verb
 from fold.detectors.lifetimes import LifetimeWatcher
-from fold.engine import events, objects, terms
-from fold.engine.contents import read_at
+from fold.engine import events
+from fold.engine.checker import (
+    CONTAINER,
+    Candidate,
+    MemoryObject,
+    ProgramMade,
+    objects,
+    suppressions,
+)
 from fold.engine.events import Event
-from fold.engine.library.containers import CONTAINER
-from fold.engine.objects import MemoryObject
-from fold.engine.terms import Term
+from fold.engine.symbolic import logic, terms
+from fold.engine.symbolic.terms import FALSE, TRUE, Term
 
 _CLOSERS = frozenset({"fclose", "pclose", "closedir"})
 
@@ -26,62 +32,75 @@ class UseAfterFree(LifetimeWatcher):
     name = "uaf"
     cwe = 416
 
-    def on_access(self, event: Event) -> None:
+    def on_access(self, event: Event) -> Candidates:
         if not event.terms[1].high and event.detail != events.PASS:
             return
-        if not (self.machine.state.released or event.terms[0].origin & terms.ADDRESS):
+        if not (self.context.released or event.terms[0].sources & terms.ADDRESS):
             return
         if event.callee in _CLOSERS:
             return  # that is a `double-free`
-        for owner, verdict in self.ended(event.terms[0]):
-            if not self._was_reported_at_return(owner):
+        for obj, _, candidate in self.ended(event.terms[0], event.name):
+            if not self._was_reported_at_return(obj):
                 subject = quoted(event.name, "the pointer")
-                message = f"{subject} is {verb(event)} here, after {_fate(owner)}"
-                self.reporter.report(self.name, message, verdict, event.name, owner)
+                yield candidate._replace(
+                    message=f"{subject} is {verb(event)} here, after {_fate(obj)}"
+                )
 
-    def _was_reported_at_return(self, owner: MemoryObject) -> bool:
-        frame = owner.origin.site.frame if owner.origin else None
+    def _was_reported_at_return(self, obj: MemoryObject) -> bool:
+        frame = obj.provenance.site.frame if obj.provenance else None
         return (
             frame is not None
             and not frame.is_running
-            and owner.kind != objects.HEAP
-            and self.reporter.has_finding_in(self.name, frame.function.symbol)
+            and obj.kind != objects.HEAP
+            and self.context.has_finding_in(frame.function.symbol)
         )
 
-    def on_return(self, event: Event) -> None:
-        machine = self.machine
-        if event.terms and machine.frame.function.body.result[:1] == "p":
-            self._check_returned(event.terms[0], "the returned pointer")
-        elif machine.result_place is not None:
-            result = machine.objects.behind(machine.result_place)
-            for offset in result.pointer_offsets:
-                pointer = machine.state.contents(result).read(read_at(offset, machine.pointer))
-                self._check_returned(pointer, "a pointer in the returned object", in_object=True)
+    def on_return(self, event: Event) -> Candidates:
+        context = self.context
+        if event.terms and context.function.body.result[:1] == "p":
+            yield from self._returned(event.terms[0], "the returned pointer")
+        elif (result := context.result_object) is not None:
+            for pointer in context.pointers_in(result):
+                yield from self._returned(
+                    pointer, "a pointer in the returned object", in_object=True
+                )
 
-    def _check_returned(self, pointer: Term, subject: str, in_object: bool = False) -> None:
-        machine = self.machine
-        if not (pointer.origin & terms.ADDRESS or machine.state.released):
+    def _returned(self, pointer: Term, subject: str, in_object: bool = False) -> Candidates:
+        context = self.context
+        if not (pointer.sources & terms.ADDRESS or context.released):
             return
-        for owner, verdict in self.ended(pointer):
-            # Callers in sight are judged by what they do with it, and a stale member may be unused.
-            is_freed = owner.kind != objects.STACK and verdict.causes[-1].detail != CONTAINER
-            if not (is_freed and (in_object or machine.frame.function.internal)):
-                message = f"{subject} dangles, since {_fate(owner)}"
-                self.reporter.report(self.name, message, verdict, owner.name, owner)
-        for condition, block, _, _ in machine.targets(pointer):
-            is_alloca = (
-                block and block.kind == objects.STACK and block not in machine.state.released
+        for obj, end, candidate in self.ended(pointer, ""):
+            is_freed = obj.kind != objects.STACK and end.detail != CONTAINER
+            is_doubtful = is_freed and (in_object or context.function.internal)
+            yield candidate._replace(
+                message=f"{subject} dangles, since {_fate(obj)}",
+                subject=obj.name,
+                doubt=suppressions.CALLERS_IN_SIGHT if is_doubtful else None,
             )
-            if block and is_alloca and block.origin and self.reporter.is_open(self.name, block):
-                alloca = self.policy.program_made(condition, block.origin)
-                if alloca is not None:
-                    message = f"{subject} dangles, since it points into this function's stack"
-                    self.reporter.report(self.name, message, alloca, block.name, block)
+        for condition, block, _, _ in context.targets(pointer):
+            is_alloca = block and block.kind == objects.STACK and block not in context.released
+            if block and is_alloca and block.provenance:
+                message = f"{subject} dangles, since it points into this function's stack"
+                yield Candidate(
+                    ProgramMade(condition, block.provenance), message, block.name, block
+                )
+
+    def fault_access(self, event: Event) -> Term:
+        return self.may_have_ended(event.terms[0])
+
+    def fault_return(self, event: Event) -> Term:
+        if self.context.result_object is not None:
+            return TRUE
+        if not event.terms or not event.terms[0].is_pointer:
+            return FALSE
+        targets = self.context.targets(event.terms[0])
+        local = [it.condition for it in targets if it.object and it.object.kind == objects.STACK]
+        return logic.any_of([self.may_have_ended(event.terms[0]), *local])
 
 
-def _fate(owner: MemoryObject) -> str:
-    if owner.kind == objects.STACK:
-        return f"{quoted(owner.name, 'a temporary')} went out of scope"
-    if owner.kind == objects.OWNED:
-        return f"{quoted(owner.name, 'a temporary')} gave up its elements"
+def _fate(obj: MemoryObject) -> str:
+    if obj.kind == objects.STACK:
+        return f"{quoted(obj.name, 'a temporary')} went out of scope"
+    if obj.kind == objects.OWNED:
+        return f"{quoted(obj.name, 'a temporary')} gave up its elements"
     return "it was released"

@@ -1,5 +1,5 @@
-from fold.detectors.base import quoted, verb
-from fold.detectors.zeros import NullWatcher
+from fold.detectors.base import Candidates, quoted, verb
+from fold.detectors.zeros import NullWatcher, may_use_null
 from fold.engine.events import Event
 
 
@@ -20,13 +20,9 @@ class UncheckedAllocation(NullWatcher):
     name = "unchecked-alloc"
     cwe = 690
 
-    def on_access(self, event: Event) -> None:
-        for condition, source, failure in self.nulls(event):
-            if failure == "allocation" and self.reporter.is_open(self.name, source):
-                verdict = self.policy.program_made(condition, source, is_result=True)
-                if verdict is not None:
-                    subject = quoted(event.name, "the pointer")
-                    message = (
-                        f"{subject} is null if the allocation fails, and is {verb(event)} here"
-                    )
-                    self.reporter.report(self.name, message, verdict, event.name, source)
+    def on_access(self, event: Event) -> Candidates:
+        for candidate, failure in self.nulls(event) if may_use_null(event) else ():
+            if failure == "allocation":
+                subject = quoted(event.name, "the pointer")
+                message = f"{subject} is null if the allocation fails, and is {verb(event)} here"
+                yield candidate._replace(message=message)

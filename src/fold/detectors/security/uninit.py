@@ -1,7 +1,8 @@
-from fold.detectors.base import Detector, quoted
-from fold.engine import terms
+from fold.detectors.base import Candidates, Detector, quoted
+from fold.engine.checker import Candidate, ProgramMade, Verdict
 from fold.engine.events import Event
-from fold.engine.origins import marked_cases
+from fold.engine.symbolic import logic, terms
+from fold.engine.symbolic.terms import Term
 
 
 class Uninitialized(Detector):
@@ -20,18 +21,18 @@ class Uninitialized(Detector):
 
     name = "uninit"
     cwe = 457
+    needs_every_step = True
 
-    def on_value(self, event: Event) -> None:
-        path = self.machine.state.path
-        for condition, garbage in marked_cases(event.terms[0], path, terms.UNDEFINED_LEAF):
-            source = garbage.info
-            cause = tuple(source.story())  # the same in every turn of a loop
-            if self.reporter.is_open(self.name, cause):
-                verdict = self.policy.program_made(condition, source)
-                if verdict is not None:
-                    state = "is" if verdict.ground == "definite" else "may be"
-                    reader = f"`{event.callee}` reads it" if event.callee else "it is read here"
-                    message = (
-                        f"{quoted(event.name, 'the value')} {state} uninitialized when {reader}"
-                    )
-                    self.reporter.report(self.name, message, verdict, event.name, cause)
+    def on_value(self, event: Event) -> Candidates:
+        def message(verdict: Verdict) -> str:
+            state = "is" if verdict.ground == "definite" else "may be"
+            reader = f"`{event.callee}` reads it" if event.callee else "it is read here"
+            return f"{quoted(event.name, 'the value')} {state} uninitialized when {reader}"
+
+        for condition, unset in self.context.marks_in(event.terms[0], terms.UNDEFINED_LEAF):
+            cause = tuple(unset.info.trace())  # the same in every iteration of a loop
+            yield Candidate(ProgramMade(condition, unset.info), message, event.name, cause)
+
+    def fault_value(self, event: Event) -> Term:
+        cases = self.context.marks_in(event.terms[0], terms.UNDEFINED_LEAF)
+        return logic.any_of([condition for condition, _ in cases])

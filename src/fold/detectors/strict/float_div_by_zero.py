@@ -1,6 +1,7 @@
+from fold.detectors.base import Candidates
 from fold.detectors.security.div_by_zero import DivisionByZero
-from fold.engine import floats
 from fold.engine.events import Event
+from fold.engine.symbolic import floats
 
 
 class FloatDivisionByZero(DivisionByZero):
@@ -18,8 +19,8 @@ class FloatDivisionByZero(DivisionByZero):
     name = "float-div-by-zero"
     cwe = 369
 
-    def on_divide(self, event: Event) -> None:
+    def on_divide(self, event: Event) -> Candidates:
         divisor = event.terms[0]
         if event.detail[0] == "f":
             is_converted = type(divisor.info) is floats.Converted
-            self.check(event, divisor.info.integer if is_converted else divisor)
+            yield from self.check(event, divisor.info.integer if is_converted else divisor)

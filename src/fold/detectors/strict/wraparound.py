@@ -1,10 +1,10 @@
-from fold.detectors.base import quoted
-from fold.detectors.ranges import OPERATIONS, RangeWatcher, cause_of, type_name
+from fold.detectors.base import Candidates, quoted
+from fold.detectors.ranges import OPERATIONS, TypeWatcher, type_of
 from fold.engine.events import Event
-from fold.ir.types import Scalar, scalar
+from fold.engine.symbolic.terms import Term
 
 
-class Wraparound(RangeWatcher):
+class Wraparound(TypeWatcher):
     """Unsigned arithmetic wraps around, or an implicit conversion to a narrower type loses bits.
 
     Both are legal, and hashes and checksums rely on them, which is why this is in the `strict`
@@ -19,18 +19,12 @@ class Wraparound(RangeWatcher):
     name = "wraparound"
     cwe = 190
 
-    def on_arithmetic(self, event: Event) -> None:
-        operator, type_ = event.detail.split()
-        if not scalar(type_).signed:
-            self._check(event, scalar(type_), f"this {OPERATIONS[operator]}", "wraps around")
+    def on_arithmetic(self, event: Event) -> Candidates | None:
+        subject = quoted(event.name, f"this {OPERATIONS[event.detail.split()[0]]}")
+        return None if type_of(event).signed else self.misfits(event, f"{subject} wraps around")
 
-    def on_narrow(self, event: Event) -> None:
-        self._check(event, scalar(event.detail), "the value", "is cut down")
+    def on_narrow(self, event: Event) -> Candidates:
+        return self.misfits(event, f"{quoted(event.name, 'the value')} is cut down")
 
-    def _check(self, event: Event, kind: Scalar, otherwise: str, what: str) -> None:
-        found = self.outside(event.terms[0], kind)
-        if found is not None:
-            verdict, example = found
-            subject = quoted(event.name, otherwise)
-            message = f"{subject} {what}: {example} does not fit {type_name(kind)}"
-            self.reporter.report(self.name, message, verdict, event.name, cause_of(verdict))
+    def fault_narrow(self, event: Event) -> Term:
+        return self.fault_arithmetic(event)

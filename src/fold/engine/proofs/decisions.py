@@ -3,20 +3,20 @@
 import re
 from typing import Final, NamedTuple, final
 
-from fold.engine import logic, terms
-from fold.engine.arithmetic import plus
+from fold.engine import limits
 from fold.engine.proofs.history import Symbols
 from fold.engine.proofs.walker import Walker, cases_of, number
-from fold.engine.rewriting import slice_for
-from fold.engine.solver import Solver
-from fold.engine.terms import TRUE, Term, constant
+from fold.engine.symbolic import logic, terms
+from fold.engine.symbolic.arithmetic import plus
+from fold.engine.symbolic.rewriting import slice_for
+from fold.engine.symbolic.solver import Solver
+from fold.engine.symbolic.terms import TRUE, Term, constant
 from fold.ir import instructions as ir
 from fold.ir.program import ANY_MEMORY, Body, Declaration, Program
 from fold.ir.types import scalar
 
 _MOST_STEPS: Final = 60_000
 _MOST_QUERIES: Final = 40
-_DEEPEST_QUERY: Final = 14
 _WORD: Final = re.compile(r"\w+")
 _ANY_SETTING: Final = scalar("i66")
 
@@ -61,14 +61,14 @@ class Decisions(Walker):
         self.point.path = self.point.path.branch(logic.any_of(allowed or [TRUE])) or self.point.path
         self.run(body, arguments)
 
-    def constant(self, value: ir.Constant) -> Term:
+    def constant(self, body: Body, value: ir.Constant) -> Term:
         if type(value) is ir.Integer and value.is_setting:
             symbol = self.symbols.named(value, _ANY_SETTING)
             self._settings |= symbol.symbols
             return symbol
-        made = super().constant(value)
+        made = super().constant(body, value)
         if type(value) is ir.SlotAddress:
-            self.reader.escaped.add(made)  # a later turn of a loop may have let it
+            self.reader.escaped.add(made)  # a later iteration of a loop may have let it
         return made
 
     def value(self, operand: int, kind: str = "") -> Term:
@@ -127,7 +127,7 @@ class Decisions(Walker):
         for holds, untaken in ((False, branch.if_true), (True, branch.if_false)):
             if self._is_ruled_out(logic.negate(condition) if holds else condition):
                 self._note(condition, holds, untaken)
-                self.visit.send(branch.if_true if holds else branch.if_false, self.point)
+                self.active.send(branch.if_true if holds else branch.if_false, self.point)
                 return
         self._tests.append((condition, self.at))
         super().branch(branch, condition)
@@ -141,12 +141,12 @@ class Decisions(Walker):
         for target, condition in cases.items():
             self._tests.append((condition, self.at))
             self.divert(condition if switch.written else self.coin(), target)
-        self.visit.send(switch.default, self.point)
+        self.active.send(switch.default, self.point)
 
     def _note(self, condition: Term, holds: bool, untaken: int) -> None:
         known = logic.all_of(self.point.path.literals()).symbols & condition.symbols
         causes = [at for test, at in self._tests if test.symbols & known and self._is_known(test)]
-        self.decided.append(Decided(self.at, holds, self.visit.block, untaken, causes))
+        self.decided.append(Decided(self.at, holds, self.active.block, untaken, causes))
 
     def _is_known(self, test: Term) -> bool:
         return self.point.path.decide(test) is not None
@@ -155,9 +155,13 @@ class Decisions(Walker):
         path = self.point.path
         if path.branch(condition) is None:
             return True
-        if condition is TRUE or condition.depth > _DEEPEST_QUERY or not self._queries_left:
+        if (
+            condition is TRUE
+            or limits.DECISION_DEPTH.is_passed_by(condition.depth)
+            or not self._queries_left
+        ):
             return False
-        related = [it for it in path.literals() if it.depth <= _DEEPEST_QUERY]
+        related = [it for it in path.literals() if limits.DECISION_DEPTH.allows(it.depth)]
         context = slice_for(related, [condition])
         if not context and _is_plain(condition):
             return False
@@ -183,4 +187,4 @@ def _is_plain(condition: Term) -> bool:
     relation = logic.relation_of(condition)
     subject = relation.arguments[0]
     parts = subject.arguments if subject.op == terms.SUM else (subject,)
-    return relation.op != terms.ALL and all(part.op == terms.SYMBOL for part in parts)
+    return relation.op != terms.AND and all(part.op == terms.SYMBOL for part in parts)

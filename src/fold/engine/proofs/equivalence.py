@@ -9,14 +9,15 @@ import functools
 import hashlib
 from typing import Final, NamedTuple, final
 
-from fold.engine import logic, terms
-from fold.engine.arithmetic import add, subtract
+from fold.engine import limits
 from fold.engine.proofs.history import Joined, Moment, Reader, Symbols
-from fold.engine.proofs.walker import Point, TooHard, Walker, merge, number
-from fold.engine.rewriting import Model, evaluate
-from fold.engine.solver import Solver
-from fold.engine.state import PathEnded
-from fold.engine.terms import FALSE, TRUE, ZERO, Term, constant
+from fold.engine.proofs.walker import Point, TooHard, Walker, number
+from fold.engine.symbolic import logic, terms
+from fold.engine.symbolic.arithmetic import add, subtract
+from fold.engine.symbolic.merging import PathEnded, merge
+from fold.engine.symbolic.rewriting import Assignment, evaluate
+from fold.engine.symbolic.solver import Solver
+from fold.engine.symbolic.terms import FALSE, TRUE, ZERO, Term, constant
 from fold.ir import instructions as ir
 from fold.ir import intrinsics
 from fold.ir.cfg import Loop
@@ -25,14 +26,10 @@ from fold.ir.program import Body, Declaration, Global, Program, symbols_among
 from fold.ir.samples import Sample, behaviour, samples_for
 from fold.ir.types import BOOL, Scalar, scalar, unsigned_of_size
 
-MOST_TURNS: Final = 8
-_MOST_COUNTED_TURNS: Final = 300  # of a loop whose every test is decided
+MOST_ITERATIONS: Final = 8
+_MOST_COUNTED_ITERATIONS: Final = 300  # of a loop whose every test is decided
 _MOST_STEPS: Final = 30_000
 _EFFORT: Final = 8  # one proof may cost as much as this many of the questions about a fault
-_DEEPEST: Final = 6
-_LARGEST_INLINED: Final = 60  # blocks
-_MOST_RELATED_READS: Final = 24
-_LARGEST_TABLE: Final = 64
 
 
 class Side(NamedTuple):
@@ -144,12 +141,12 @@ class _Run(Walker):
         self._identities = _Identities(side.program, is_shared)
         self._tables: dict[Term, Global] = {}
         self.arguments = self.parameters(side.body)
-        visit = self.run(side.body, self.arguments)
-        for point in visit.throws:
+        active = self.run(side.body, self.arguments)
+        for point in active.throws:
             point.registers = [ZERO]
-        self.returns = logic.any_of([point.guard for point in visit.returns])
-        self.throws = logic.any_of([point.guard for point in visit.throws])
-        ends: list[Point] = visit.returns + visit.throws
+        self.returns = logic.any_of([point.guard for point in active.returns])
+        self.throws = logic.any_of([point.guard for point in active.throws])
+        ends: list[Point] = active.returns + active.throws
         self.end = merge(ends, [0]) if ends else Point(self.point.path, [ZERO], Moment(), {})
 
     def static(self, symbol: str) -> Term:
@@ -166,7 +163,7 @@ class _Run(Walker):
         value = super().read(address, kind)
         base = self.symbols.base_of(address)
         table = self._tables.get(base) if base else None
-        if base is not None and table is not None and len(table.cells) <= _LARGEST_TABLE:
+        if base is not None and table is not None and limits.PROOF_TABLE.allows(len(table.cells)):
             for offset, name, cell in table.cells:
                 if type(cell) is ir.Integer and name == kind.name:
                     is_there = logic.equal(subtract(address, base), constant(offset))
@@ -206,17 +203,17 @@ class _Run(Walker):
         self.failures.append(logic.both(self.point.guard, condition))
 
     def run_loop(self, loop: Loop) -> None:
-        pending = self.visit.pending
+        pending = self.active.pending
         doubtful, before = 0, None
-        for _ in range(_MOST_COUNTED_TURNS):
+        for _ in range(_MOST_COUNTED_ITERATIONS):
             self.run_schedule(loop.schedule)
             if loop.header not in pending:
                 return
-            point = merge(pending.pop(loop.header), self.visit.graph.live_in(loop.header))
+            point = merge(pending.pop(loop.header), self.active.graph.live_in(loop.header))
             doubtful += point.guard is not before
             before = point.guard
-            self.visit.send(loop.header, point)
-            if doubtful > MOST_TURNS:
+            self.active.send(loop.header, point)
+            if doubtful > MOST_ITERATIONS:
                 self.cut.append(pending.pop(loop.header)[0].guard)
                 return
         raise TooHard("it has a long loop")
@@ -244,7 +241,7 @@ class _Run(Walker):
         effect = _Effect(point.guard, arguments, point.memory, escaped, point.marks.copy())
         self.effects[key] = effect.merged(self.effects[key]) if key in self.effects else effect
         point.marks[key] = TRUE
-        self.scramble(arguments, key)
+        self.havoc_range(arguments, key)
         if not declaration.no_throw:
             throws = logic.truth(self.symbols.applied((key, "throws"), scalar(BOOL)))
             self.throw(call, self.split(throws))
@@ -252,11 +249,11 @@ class _Run(Walker):
 
     def _can_inline(self, body: Body, arguments: list[Term]) -> bool:
         return (
-            len(self.visits) <= _DEEPEST
-            and len(body.blocks) <= _LARGEST_INLINED
+            limits.PROOF_INLINING_DEPTH.allows(len(self.activations))
+            and limits.PROOF_INLINED_BLOCKS.allows(len(body.blocks))
             and len(arguments) == len(body.parameters)
             and not body.variadic
-            and not any(visit.body is body for visit in self.visits)
+            and not any(active.body is body for active in self.activations)
         )
 
 
@@ -323,7 +320,7 @@ def _prove(first: Side, second: Side, solver: Solver, replaces: bool) -> Verdict
         return Equal(None)
     works = logic.both(one.returns, logic.negate(logic.any_of(one.failures)))
     if solver.solve([within, works, *facts]).model is None:
-        return Unknown(f"their loops run more than {MOST_TURNS} turns")
+        return Unknown(f"their loops run more than {MOST_ITERATIONS} turns")
     # A shortcut that only one of them takes would hide behind the other's long loop.
     for shortcut, loops_on in (cuts, cuts[::-1]):
         parted = solver.solve([logic.negate(shortcut), loops_on, *facts]).model
@@ -334,7 +331,7 @@ def _prove(first: Side, second: Side, solver: Solver, replaces: bool) -> Verdict
                 return Unknown("only one of them ends within the bound")
             if runs[0] != runs[1]:
                 return _difference_on(first, second, sample) or Unknown("")
-    return Equal(MOST_TURNS)
+    return Equal(MOST_ITERATIONS)
 
 
 def _new_hazards(old: _Run, new: _Run) -> list[tuple[str, Term]]:
@@ -424,7 +421,7 @@ def _ways_to_differ(one: _Run, other: _Run, symbols: Symbols) -> Term:
 
 def _congruence(symbols: Symbols) -> list[Term]:
     """One place holds one value. Leaving these facts out could only hide an equality."""
-    reads = symbols.reads if len(symbols.reads) <= _MOST_RELATED_READS else []
+    reads = symbols.reads if limits.PROOF_READS.allows(len(symbols.reads)) else []
     facts = []
     for index, (era, address, kind, value) in enumerate(reads):
         for other_era, other_address, other_kind, other_value in reads[:index]:
@@ -437,7 +434,7 @@ def _congruence(symbols: Symbols) -> list[Term]:
     return facts
 
 
-def _sample(model: Model, run: _Run, symbols: Symbols) -> Sample:
+def _sample(model: Assignment, run: _Run, symbols: Symbols) -> Sample:
     """The model as arguments, with what it says of the memory that they point to."""
     cells = []
     for era, address, kind, value in symbols.reads:

@@ -1,13 +1,12 @@
 """Memory as the history of what was done to it, in which any two pointers may alias."""
 
-from typing import Final, final
+from typing import final
 
-from fold.engine import arithmetic, logic, terms
-from fold.engine.arithmetic import add, plus, subtract
-from fold.engine.terms import FALSE, Term, constant
+from fold.engine import limits
+from fold.engine.symbolic import arithmetic, logic, terms
+from fold.engine.symbolic.arithmetic import add, plus, subtract
+from fold.engine.symbolic.terms import FALSE, Term, constant
 from fold.ir.types import Scalar, unsigned_of_size
-
-_LONGEST_SEARCH: Final = 60  # steps back, where forgetting is allowed
 
 
 @final
@@ -80,7 +79,7 @@ class Written(Moment):
 
 
 @final
-class Scrambled(Moment):
+class Havocked(Moment):
     """Code out of sight ran. It could not reach the `private` slots."""
 
     def __init__(self, before: Moment, era: object, private: frozenset[Term]) -> None:
@@ -120,7 +119,7 @@ class Reader:
 
     def _search(self, moment: Moment, address: Term, kind: Scalar, depth: int) -> Term:
         symbols = self.symbols
-        if depth > _LONGEST_SEARCH and self.aliases == "forget":
+        if limits.PROOF_HISTORY.is_passed_by(depth) and self.aliases == "forget":
             return symbols.initial(moment, address, kind)
         if isinstance(moment, Written):
             return self._through(moment, address, kind, depth)
@@ -128,7 +127,7 @@ class Reader:
             first = as_type(self._read(moment.first, address, kind, depth), kind)
             second = as_type(self._read(moment.second, address, kind, depth), kind)
             return logic.choose(moment.selector, first, second)
-        if not isinstance(moment, Scrambled):
+        if not isinstance(moment, Havocked):
             is_garbage = symbols.base_of(address) in symbols.slots
             return symbols.initial(moment if is_garbage else None, address, kind)
         if symbols.base_of(address) in moment.private:
@@ -183,7 +182,7 @@ class Reader:
         base, other = (bases[0], second) if bases[1] is None else (bases[1], first)
         if base is None or base not in symbols.slots or base.symbols & other.symbols:
             return False
-        return base not in self.escaped or other.origin == terms.PARAMETER
+        return base not in self.escaped or other.sources == terms.PARAMETER
 
 
 def as_type(value: Term, kind: Scalar) -> Term:

@@ -2,14 +2,16 @@
 
 from typing import Final, NamedTuple, final
 
-from fold.engine import logic, terms
-from fold.engine.arithmetic import plus, subtract
-from fold.engine.proofs import containers
-from fold.engine.proofs.containers import Handle
+from fold.engine import limits
+from fold.engine.models.cxx import invalidation
+from fold.engine.models.cxx.invalidation import Handle
 from fold.engine.proofs.history import Symbols, Written
-from fold.engine.proofs.walker import Walker, merge, number
-from fold.engine.solver import Solver
-from fold.engine.terms import FALSE, TRUE, ZERO, Term, constant
+from fold.engine.proofs.walker import Walker, number
+from fold.engine.symbolic import logic, terms
+from fold.engine.symbolic.arithmetic import plus, subtract
+from fold.engine.symbolic.merging import merge
+from fold.engine.symbolic.solver import Solver
+from fold.engine.symbolic.terms import FALSE, TRUE, ZERO, Term, constant
 from fold.ir import instructions as ir
 from fold.ir.cfg import Loop
 from fold.ir.program import Body, Declaration, Program, TypeShape, symbols_among
@@ -21,9 +23,7 @@ INVALID: Final = "invalid"
 _MOST_STEPS: Final = 60_000
 _MOST_QUERIES: Final = 30
 _MOST_CASES: Final = 4
-_EXACT_TURNS: Final = 2
-_LARGEST_INLINED: Final = 40  # blocks
-_DEEPEST: Final = 2
+_EXACT_ITERATIONS: Final = 2
 _REFILLS: Final = words("operator= clear reset assign emplace swap init open set")
 _DEREFERENCES: Final = ("operator*", "operator->", "operator[]")
 # The standard says what these hold after a move, so only their target is gone.
@@ -38,7 +38,7 @@ class Event(NamedTuple):
     operation: str
     first: int = 0  # the places of the expression around a move
     last: int = 0
-    turn: int = 0
+    iteration: int = 0
 
 
 class Misuse(NamedTuple):
@@ -55,7 +55,7 @@ class _Extent(NamedTuple):
 
 @final
 class Objects(Walker):
-    """It looks for bugs, so a loop runs two real turns and a call changes only what it is given.
+    """It looks for bugs, so a loop runs twice and a call changes only what it is given.
 
     A mark is the number of the event that spoilt an object or a handle.
     """
@@ -82,15 +82,15 @@ class Objects(Walker):
         self.run(body, self.parameters(body))
 
     def run_loop(self, loop: Loop) -> None:
-        visit = self.visit
-        for _ in range(1 if loop.has_inner_loop and loop.size > 300 else _EXACT_TURNS):
+        active = self.active
+        for _ in range(1 if loop.has_inner_loop and loop.size > 300 else _EXACT_ITERATIONS):
             self._turn += 1
             self.run_schedule(loop.schedule)
-        if loop.header in visit.pending:
-            # Later turns repeat no misuse of the second, but may be the ones that leave.
+        if loop.header in active.pending:
+            # Later iterations repeat no misuse of the second, but may be the ones that leave.
             self._turn += 1
-            self.point = merge(visit.pending.pop(loop.header), visit.graph.live_in(loop.header))
-            visit.send(loop.header, self.point)
+            self.point = merge(active.pending.pop(loop.header), active.graph.live_in(loop.header))
+            active.send(loop.header, self.point)
             super().run_loop(loop)
 
     def widen(self, loop: Loop, live: list[int]) -> None:
@@ -99,9 +99,9 @@ class Objects(Walker):
 
     def lose_track(self, reason: str, touched: list[Term]) -> None:
         for address in touched:
-            self._forget(address, self.symbols.slots.get(address, self.pointer.size))
+            self._havoc(address, self.symbols.slots.get(address, self.pointer.size))
 
-    def _forget(self, address: Term, size: int) -> None:
+    def _havoc(self, address: Term, size: int) -> None:
         self.point.memory = Written(self.point.memory, address, size, None)
         self._refill(address, size)
 
@@ -113,10 +113,10 @@ class Objects(Walker):
                     del self.point.marks[key]
 
     def _name(self, operand: int) -> str:
-        return self.visit.body.name_of(operand)
+        return self.active.body.name_of(operand)
 
     def step(self, step: ir.Instruction) -> None:
-        if not self.visit.depth:
+        if not self.active.depth:
             self._place = step.at
         if type(step) is ir.Load:
             self._use_handle(self.value(step.address), step.address)
@@ -135,12 +135,12 @@ class Objects(Walker):
         super().step(step)
 
     def _check(self, mark: Term, given: Term, name: str, born: int) -> None:
-        if self.visit.depth or not mark.high:
+        if self.active.depth or not mark.high:
             return
         path = self.point.path
         for index in range(max(mark.low, 1), mark.high + 1):
             event = self._events[index - 1]
-            is_unordered = event.turn == self._turn and event.first <= self.at <= event.last
+            is_unordered = event.iteration == self._turn and event.first <= self.at <= event.last
             spoilt = logic.both(given, logic.equal(mark, constant(index)))
             if is_unordered or path.branch(spoilt) is None or not self._queries_left:
                 continue
@@ -176,7 +176,7 @@ class Objects(Walker):
         found = self._known_cases.get(value)
         if found is None:
             found = {value: TRUE} if value in self._handles else {}
-            if value.op == terms.CHOICE:
+            if value.op == terms.ITE:
                 test = value.arguments[0]
                 first, second = self._cases(value.arguments[1]), self._cases(value.arguments[2])
                 for symbol in sorted(first | second, key=terms.by_number)[-_MOST_CASES:]:
@@ -230,16 +230,20 @@ class Objects(Walker):
         result = self._change_arguments(call, symbol, declaration, arguments)
         self.may_throw(call)
         self._move_arguments(call, declaration, arguments, method)
-        if containers.family(owner) and declaration.receiver >= 0:
+        if invalidation.family(owner) and declaration.receiver >= 0:
             return self._container_call(call, declaration, arguments, iterators) or result
         return self._iterator_call(declaration, arguments, iterators) or result
 
     def _is_worth_inlining(self, body: Body) -> bool:
-        if self.visit.depth >= _DEEPEST or len(body.blocks) > _LARGEST_INLINED or body.variadic:
+        if (
+            limits.OBJECT_INLINING_DEPTH.is_reached_by(self.active.depth)
+            or limits.OBJECT_INLINED_BLOCKS.is_passed_by(len(body.blocks))
+            or body.variadic
+        ):
             return False
         declarations = self.program.declarations
         return any(
-            containers.family(declarations[value.symbol].name.rpartition("::")[0])
+            invalidation.family(declarations[value.symbol].name.rpartition("::")[0])
             for value in body.constants
             if type(value) is ir.FunctionAddress and value.symbol in declarations
         )
@@ -254,7 +258,7 @@ class Objects(Walker):
             leading[-1:] = [declaration.owner]
         found = []
         for index, shape in enumerate([*leading, *shapes][: len(arguments)]):
-            if shape is not None and containers.is_iterator(shape.name):
+            if shape is not None and invalidation.is_iterator(shape.name):
                 found.append(self.read(arguments[index], self.pointer))
                 self._use_handle(found[-1], call.arguments[index])
         return found
@@ -302,23 +306,23 @@ class Objects(Walker):
         sizes = declaration.referent_sizes
         for index, argument in enumerate(arguments):
             if argument in pointers and declaration.access[index : index + 1] != "r":
-                self._forget(argument, max(sizes[index] if index < len(sizes) else 1, 1))
+                self._havoc(argument, max(sizes[index] if index < len(sizes) else 1, 1))
         if not declaration.system:
             for slot in self.reader.escaped:  # as by a lambda that has captured it
-                self._forget(slot, self.symbols.slots[slot])
+                self._havoc(slot, self.symbols.slots[slot])
         return self.symbols.fresh(kind)
 
     def _move_arguments(
         self, call: ir.Call, declaration: Declaration, arguments: list[Term], method: str
     ) -> None:
         """A callee whose answer is tested, as `try_push`'s is, may have declined to take it."""
-        if self.visit.depth or method.startswith("try_") or call.dest in self._tested:
+        if self.active.depth or method.startswith("try_") or call.dest in self._tested:
             return
         sizes = declaration.referent_sizes
         for move in call.moves or ():
             index = move.argument
-            turn, lent_at = self._lent.get(arguments[index], (-1, 0))
-            if turn == self._turn and move.first <= lent_at <= move.last:
+            iteration, lent_at = self._lent.get(arguments[index], (-1, 0))
+            if iteration == self._turn and move.first <= lent_at <= move.last:
                 continue  # as by `tie(x) = f(move(x))`, which fills it afterwards
             if index < len(sizes) and sizes[index] > 0 and declaration.access[index] == "w":
                 name = self._name(call.arguments[index])
@@ -345,17 +349,17 @@ class Objects(Walker):
             for value in (iterators[:1] or given[:1])
             for symbol, condition in self._handles_in(value)
         ]
-        name = self._name(call.arguments[declaration.receiver]) if not self.visit.depth else ""
+        name = self._name(call.arguments[declaration.receiver]) if not self.active.depth else ""
         event = Event(INVALID, self._place, name, method)
-        family, has_room = containers.family(owner), container in self._reserved
+        family, has_room = invalidation.family(owner), container in self._reserved
         for symbol, handle in list(self._handles.items()):
             if handle.container is container:
-                spoilt = containers.invalidates(family, method, handle, victims, has_room)
+                spoilt = invalidation.invalidates(family, method, handle, victims, has_room)
                 if spoilt is not FALSE:
                     self._mark(symbol, event, spoilt)
         if method == "reserve":
             self._reserved.add(container)
-        made = containers.handle_from(declaration, container, given)
+        made = invalidation.handle_from(declaration, container, given)
         return made and self._give(declaration, arguments, self._new_handle(made))
 
     def _give(self, declaration: Declaration, arguments: list[Term], value: Term) -> Term:
@@ -379,7 +383,7 @@ class Objects(Walker):
             self.store(this, self.pointer.size, self._derived(old, True, moves_on=True))
             self._give(declaration, arguments, old)
             return this
-        elif result is not None and containers.is_iterator(result.name):
+        elif result is not None and invalidation.is_iterator(result.name):
             source = iterators[-1] if method in ("copy", "move", "transform") else old
             self._give(declaration, arguments, self._derived(source, True, moves_on=True))
         return None
@@ -395,11 +399,15 @@ def may_invalidate(program: Program, body: Body) -> bool:
             if declaration and declaration.referent_sizes:
                 owner, _, method = declaration.name.rpartition("::")
                 callee = program.functions.get(symbol) if not depth else None
-                if containers.family(owner):
+                if invalidation.family(owner):
                     methods.add(method)
-                elif callee is not None and len(callee.body.blocks) <= _LARGEST_INLINED:
+                elif callee is not None and limits.OBJECT_INLINED_BLOCKS.allows(
+                    len(callee.body.blocks)
+                ):
                     bodies.append((callee.body, depth + 1))
-    return not (methods.isdisjoint(containers.CHANGES) or methods.isdisjoint(containers.POSITIONS))
+    return not (
+        methods.isdisjoint(invalidation.CHANGES) or methods.isdisjoint(invalidation.POSITIONS)
+    )
 
 
 def _constructs(name: str) -> bool:

@@ -2,20 +2,22 @@
 
 from typing import Final, final
 
-from fold.engine import arithmetic, logic, paths, terms
-from fold.engine.arithmetic import OPERATORS, add, plus
-from fold.engine.paths import Path
+from fold.engine import limits
+from fold.engine.execution.driver import Activation, Driver
 from fold.engine.proofs.history import (
+    Havocked,
     Joined,
     Moment,
     Reader,
-    Scrambled,
     Symbols,
     Written,
     as_type,
 )
-from fold.engine.state import PathEnded
-from fold.engine.terms import TRUE, ZERO, Term, constant
+from fold.engine.symbolic import arithmetic, logic, path_conditions, terms
+from fold.engine.symbolic.arithmetic import OPERATORS, add, plus
+from fold.engine.symbolic.merging import Mergeable, PathEnded, merge
+from fold.engine.symbolic.path_conditions import PathCondition
+from fold.engine.symbolic.terms import TRUE, ZERO, Term, constant
 from fold.ir import instructions as ir
 from fold.ir import intrinsics
 from fold.ir.arithmetic import float_bytes
@@ -23,7 +25,6 @@ from fold.ir.cfg import Graph, Loop
 from fold.ir.program import Body, Declaration, Program
 from fold.ir.types import BOOL, Scalar, scalar, unsigned_of_size
 
-_LARGEST_COPY: Final = 256  # bytes that are followed one word at a time
 _MIRRORED: Final = {"gt": "lt", "ge": "le"}
 
 
@@ -32,60 +33,33 @@ class TooHard(Exception):
 
 
 @final
-class Point:
+class Point(Mergeable):
     """The state for all the paths that reach one place. `marks` are zero where nothing set them."""
 
     def __init__(
-        self, path: Path, registers: list[Term], memory: Moment, marks: dict[object, Term]
+        self, path: PathCondition, registers: list[Term], memory: Moment, marks: dict[object, Term]
     ) -> None:
-        self.path = path
-        self.registers = registers
+        super().__init__(path, registers)
         self.memory = memory
         self.marks = marks
 
-    def fork(self, path: Path) -> "Point":
+    def fork(self, path: PathCondition) -> "Point":
         return Point(path, self.registers[:], self.memory, self.marks.copy())
 
     @property
     def guard(self) -> Term:
         return logic.all_of(self.path.literals())
 
-
-@final
-class Visit:
-    """One execution of one body."""
-
-    def __init__(self, body: Body, graph: Graph, depth: int) -> None:
-        self.body = body
-        self.graph = graph
-        self.depth = depth
-        self.block = 0
-        self.pending: dict[int, list[Point]] = {}
-        self.returns: list[Point] = []  # each with its result as its only register
-        self.throws: list[Point] = []
-
-    def send(self, block: int, point: Point) -> None:
-        self.pending.setdefault(block, []).append(point)
-
-
-def merge(points: list[Point], live: list[int]) -> Point:
-    """The nearest relatives first, so that complementary guards meet and cancel."""
-    points = points[:]
-    kinship = [points[i].path.fork_from(points[i + 1].path).length for i in range(len(points) - 1)]
-    while kinship:
-        index = kinship.index(max(kinship))
-        del kinship[index]
-        first, second = points[index], points.pop(index + 1)
-        first.path, selector = paths.join(first.path, second.path)
+    def absorb(self, other: "Point", live: list[int]) -> None:
+        self.path, selector = path_conditions.join(self.path, other.path)
         for register in live:
-            values = first.registers[register], second.registers[register]
-            first.registers[register] = logic.choose(selector, values[0], values[1])
-        if first.memory is not second.memory:
-            first.memory = Joined(selector, first.memory, second.memory)
-        for key in first.marks | second.marks:
-            values = first.marks.get(key, ZERO), second.marks.get(key, ZERO)
-            first.marks[key] = logic.choose(selector, values[0], values[1])
-    return points[0]
+            values = self.registers[register], other.registers[register]
+            self.registers[register] = logic.choose(selector, values[0], values[1])
+        if self.memory is not other.memory:
+            self.memory = Joined(selector, self.memory, other.memory)
+        for key in self.marks | other.marks:
+            values = self.marks.get(key, ZERO), other.marks.get(key, ZERO)
+            self.marks[key] = logic.choose(selector, values[0], values[1])
 
 
 def number(name: str) -> Scalar:
@@ -93,24 +67,20 @@ def number(name: str) -> Scalar:
     return scalar("u" + name[1:] if name[0] == "f" else name)
 
 
-class Walker:
-    """As it stands it covers every run: calls may do anything, and a loop's turn is any turn."""
+class Walker(Driver[Point]):
+    """It covers every run: calls may do anything, and one iteration stands for all."""
 
     def __init__(self, program: Program, symbols: Symbols, aliases: str, most_steps: int) -> None:
+        super().__init__()
         self.program = program
         self.symbols = symbols
         self.reader = Reader(symbols, aliases)
         self.pointer = scalar(program.pointer_type)
-        self.point = Point(Path(None, None), [], Moment(), {})
-        self.visits: list[Visit] = []
+        self.point = Point(PathCondition(None, None), [], Moment(), {})
         self.slots: list[Term] = []
         self.at = 0
         self.steps_left = most_steps
         self._graphs: dict[int, Graph] = {}
-
-    @property
-    def visit(self) -> Visit:
-        return self.visits[-1]
 
     def parameters(self, body: Body) -> list[Term]:
         return [
@@ -118,23 +88,21 @@ class Walker:
             for index, parameter in enumerate(body.parameters)
         ]
 
-    def run(self, body: Body, arguments: list[Term]) -> Visit:
+    def run(self, body: Body, arguments: list[Term]) -> Activation[Point]:
         if id(body) not in self._graphs:
             self._graphs[id(body)] = Graph(body)
-        visit = Visit(body, self._graphs[id(body)], len(self.visits))
-        self.visits.append(visit)
-        pool = [self.constant(value) for value in body.constants]
+        active: Activation[Point] = Activation(self._graphs[id(body)], len(self.activations))
+        pool = [self.constant(body, value) for value in body.constants]
         self.point.registers = arguments + [ZERO] * (len(body.names) - len(arguments)) + pool[::-1]
-        visit.send(0, self.point)
-        self.run_schedule(visit.graph.schedule)
-        return self.visits.pop()
+        self.drive(active, self.point)
+        return active
 
-    def constant(self, value: ir.Constant) -> Term:
+    def constant(self, body: Body, value: ir.Constant) -> Term:
         symbols = self.symbols
         if type(value) is ir.Integer:
             return constant(value.value)
         if type(value) is ir.SlotAddress:
-            size = self.visit.body.slots[value.slot].size
+            size = body.slots[value.slot].size
             earlier = sum(symbols.slots[slot] == size for slot in self.slots)
             self.slots.append(symbols.address(("slot", size, earlier), self.pointer, max(size, 0)))
             return self.slots[-1]
@@ -151,7 +119,7 @@ class Walker:
 
     def value(self, operand: int, kind: str = "") -> Term:
         if operand < 0:
-            known = self.visit.body.constants[~operand]
+            known = self.active.body.constants[~operand]
             if type(known) is ir.Real:
                 exact = scalar(kind if kind[:1] == "f" else "f64")
                 if kind[:1] != "f":
@@ -162,30 +130,23 @@ class Walker:
     def assign(self, register: int, value: Term) -> None:
         self.point.registers[register] = value
 
-    def run_schedule(self, schedule: list[int | Loop]) -> None:
-        pending = self.visit.pending
-        for item in schedule:
-            if isinstance(item, int):
-                if item in pending:
-                    self._run_block(item)
-            elif any(block in pending for block in item.blocks):
-                self.run_loop(item)
-
     def run_loop(self, loop: Loop) -> None:
-        """One turn, from a state in which all that the loop changes is unknown."""
-        visit = self.visit
-        entries = sorted({loop.header, *(block for block in loop.blocks if block in visit.pending)})
+        """One iteration, from a state in which all that the loop changes is unknown."""
+        active = self.active
+        entries = sorted(
+            {loop.header, *(block for block in loop.blocks if block in active.pending)}
+        )
         live = sorted({register for block in entries for register in self.live(block)})
-        self.point = merge([it for block in entries for it in visit.pending.pop(block, [])], live)
+        self.point = merge([it for block in entries for it in active.pending.pop(block, [])], live)
         self.widen(loop, live)
         for block in entries[1:]:
-            visit.send(block, self.split(self.coin()) or self.point)
-        visit.send(entries[0], self.point)
+            active.send(block, self.split(self.coin()) or self.point)
+        active.send(entries[0], self.point)
         self.run_schedule(loop.schedule)
-        visit.pending.pop(loop.header, None)
+        active.pending.pop(loop.header, None)
 
     def widen(self, loop: Loop, live: list[int]) -> None:
-        body = self.visit.body
+        body = self.active.body
         for register in live:
             if register in loop.assigned:
                 kind = number(body.variables.get(register) or "i130")
@@ -195,7 +156,7 @@ class Walker:
             isinstance(it, ir.Store | ir.Call | ir.CopyBytes | ir.ZeroBytes | ir.Opaque | ir.Begin)
             for it in steps
         ):
-            self.point.memory = Scrambled(self.point.memory, object(), frozenset())
+            self.point.memory = Havocked(self.point.memory, object(), frozenset())
 
     def coin(self) -> Term:
         return logic.truth(self.symbols.fresh(scalar(BOOL)))
@@ -211,26 +172,17 @@ class Walker:
         point.path = other
         return point.fork(taken)
 
-    def _run_block(self, index: int) -> None:
-        visit = self.visit
-        self.point = merge(visit.pending.pop(index), self.live(index))
-        visit.block = index
-        block = visit.body.blocks[index]
+    def execute(self, index: int, state: Point, arrivals: int) -> None:
+        self.point, block = state, self.active.body.blocks[index]
         self.steps_left -= len(block.instructions) + 1
         if self.steps_left < terms.TABLE.count // 4:
             raise TooHard("it needs too many steps")
         self.enter(index)
-        try:
-            for instruction in block.instructions:
-                self.at = instruction.at
-                self.step(instruction)
-            self.at = block.terminator.at
-            self.leave(block.terminator)
-        except PathEnded:
-            return
-
-    def live(self, block: int) -> list[int]:
-        return self.visit.graph.live_in(block)
+        for instruction in block.instructions:
+            self.at = instruction.at
+            self.step(instruction)
+        self.at = block.terminator.at
+        self.leave(block.terminator)
 
     def enter(self, block: int) -> None:
         """Some path reaches this block."""
@@ -238,7 +190,7 @@ class Walker:
     def step(self, step: ir.Instruction) -> None:
         if type(step) is ir.Copy:
             self.assign(
-                step.dest, self.value(step.source, self.visit.body.variables.get(step.dest, ""))
+                step.dest, self.value(step.source, self.active.body.variables.get(step.dest, ""))
             )
         elif type(step) is ir.Load:
             self.assign(step.dest, self.load(step, plus(self.value(step.address), step.offset)))
@@ -265,7 +217,9 @@ class Walker:
             slot = self.value(step.slot)
             self.point.memory = Written(self.point.memory, slot, self.symbols.slots[slot], None)
         elif type(step) is ir.Undefine:
-            self.assign(step.dest, self.symbols.fresh(number(self.visit.body.variables[step.dest])))
+            self.assign(
+                step.dest, self.symbols.fresh(number(self.active.body.variables[step.dest]))
+            )
         elif type(step) is ir.Opaque:
             self.lose_track(step.reason, [self.value(operand) for operand in step.touches])
             self.assign(step.dest, self.symbols.fresh(number(step.type or BOOL)))
@@ -286,7 +240,7 @@ class Walker:
         self.point.memory = Written(self.point.memory, address, size, value, is_aligned)
 
     def fill(self, target: Term, source: Term | None, size: Term) -> None:
-        if size.low != size.high or size.low > _LARGEST_COPY:
+        if size.low != size.high or limits.PROOF_COPY.is_passed_by(size.low):
             self.lose_track("a large copy", [target, source or ZERO])
             return
         width = next(width for width in (8, 4, 2, 1) if size.low % width == 0)
@@ -300,14 +254,14 @@ class Walker:
         mask = terms.mask_of(values)
         self.reader.escaped.update([slot for slot in self.slots if slot.symbols & mask])
 
-    def scramble(self, given: list[Term], era: object) -> None:
+    def havoc_range(self, given: list[Term], era: object) -> None:
         self.escape(given)
         private = frozenset(self.slots).difference(self.reader.escaped)
-        self.point.memory = Scrambled(self.point.memory, era, private)
+        self.point.memory = Havocked(self.point.memory, era, private)
 
     def lose_track(self, reason: str, touched: list[Term]) -> None:
         """Something happens that is not modelled."""
-        self.scramble(touched, object())
+        self.havoc_range(touched, object())
 
     def fail(self, condition: Term) -> None:
         """The operation is undefined if `condition` holds."""
@@ -357,7 +311,7 @@ class Walker:
 
     def callee_of(self, call: ir.Call) -> str:
         """Empty unless the call names the one function that it runs."""
-        return "" if call.virtual else self.visit.body.function_named(call.callee)
+        return "" if call.virtual else self.active.body.function_named(call.callee)
 
     def _call(self, call: ir.Call) -> None:
         symbol = self.callee_of(call)
@@ -374,7 +328,7 @@ class Walker:
     def call(
         self, call: ir.Call, symbol: str, declaration: Declaration, arguments: list[Term]
     ) -> Term:
-        self.scramble(arguments, object())
+        self.havoc_range(arguments, object())
         self.may_throw(call)
         return self.symbols.fresh(number(call.type)) if call.type else ZERO
 
@@ -384,9 +338,9 @@ class Walker:
 
     def throw(self, call: ir.Call, point: Point | None) -> None:
         if point is not None and call.unwind == ir.NO_BLOCK:
-            self.visit.throws.append(point)
+            self.active.throws.append(point)
         elif point is not None:
-            self.visit.send(call.unwind, point)
+            self.active.send(call.unwind, point)
 
     def inline(self, call: ir.Call, body: Body, arguments: list[Term]) -> Term:
         registers = self.point.registers
@@ -402,33 +356,33 @@ class Walker:
         return result
 
     def leave(self, end: ir.Terminator) -> None:
-        visit = self.visit
+        active = self.active
         if type(end) is ir.Jump:
-            visit.send(end.target, self.point)
+            active.send(end.target, self.point)
         elif type(end) is ir.Branch:
             self.branch(end, logic.truth(self.value(end.condition)))
         elif type(end) is ir.Switch:
             self.switch(end, self.value(end.value))
         elif type(end) is ir.Return:
-            kind = visit.body.result
+            kind = active.body.result
             result = self.symbols.fresh(number(kind)) if kind and not end.values else ZERO
             self.point.registers = [self.value(end.values[0], kind) if end.values else result]
-            visit.returns.append(self.point)
+            active.returns.append(self.point)
         elif type(end) is ir.Unwind:
-            visit.throws.append(self.point)
+            active.throws.append(self.point)
         else:
             self.fail(TRUE)
 
     def branch(self, branch: ir.Branch, condition: Term) -> None:
         self.divert(condition, branch.if_true)
-        self.visit.send(branch.if_false, self.point)
+        self.active.send(branch.if_false, self.point)
 
     def divert(self, condition: Term, target: int) -> None:
         """Send away the part where `condition` holds. The path ends if that is all of it."""
         point = self.point
         taken, other = point.path.branch(condition), point.path.branch(logic.negate(condition))
         if taken is not None:
-            self.visit.send(target, point.fork(point.path if other is None else taken))
+            self.active.send(target, point.fork(point.path if other is None else taken))
         if other is None:
             raise PathEnded
         if taken is not None:
@@ -437,7 +391,7 @@ class Walker:
     def switch(self, switch: ir.Switch, value: Term) -> None:
         for target, condition in cases_of(switch, value).items():
             self.divert(condition, target)
-        self.visit.send(switch.default, self.point)
+        self.active.send(switch.default, self.point)
 
 
 def cases_of(switch: ir.Switch, value: Term) -> dict[int, Term]:

@@ -23,6 +23,7 @@ from fold.frontends.clang.library import api, contents_of
 from fold.frontends.clang.parsing import errors_of, parse
 from fold.model.finding import CompileUnit
 from fold.model.ids import digest
+from fold.system.writing import replacing
 
 _AS_HEADER: Final = 0x02 | 0x10 | 0x40  # incomplete, for serialization, without function bodies
 _MOST_BYTES: Final = 600 << 20  # of headers kept for later units
@@ -142,9 +143,8 @@ class HeaderStore:
                 files = files_of(parsed, source, {})
                 del files[header.path]
             api.disposeTranslationUnit(parsed)
-        with open(own, "wb") as file:
+        with replacing(f"{path}.files") as file:
             file.write(msgspec.msgpack.encode(files))
-        os.replace(own, f"{path}.files")
 
     def _make_room(self) -> None:
         with contextlib.suppress(OSError), os.scandir(self._folder) as entries:

@@ -12,8 +12,8 @@ from typing import Final, Protocol, cast
 from fold.model.errors import FoldError
 from fold.model.finding import Finding
 from fold.model.options import ScanOptions
-from fold.pipeline.run import Run
-from fold.pipeline.texts import is_only_text
+from fold.pipeline.secrets import is_only_text
+from fold.pipeline.session import Run
 
 _DEFAULT: Final = "source"
 _LANES_OF_MODE: Final = {"hybrid": ("source", "rust", "binary")}

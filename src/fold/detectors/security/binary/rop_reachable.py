@@ -1,9 +1,12 @@
-from fold.detectors.ranges import RangeWatcher
-from fold.engine import arithmetic, events, objects
+from fold.detectors.base import Candidates, Detector
+from fold.detectors.ranges import above
+from fold.engine import events
+from fold.engine.checker import Candidate, objects
 from fold.engine.events import Event
+from fold.engine.symbolic import arithmetic
 
 
-class RopReachable(RangeWatcher):
+class RopReachable(Detector):
     """A stack overwrite, a missing stack protector and reusable code meet in one binary.
 
     Reported beside an `oob` finding that writes past the end of a stack object, if the object's
@@ -17,19 +20,18 @@ class RopReachable(RangeWatcher):
     cwe = 121
     fixed_severity = "warning"
 
-    def on_access(self, event: Event) -> None:
+    def on_access(self, event: Event) -> Candidates:
         """The subject is the address of the frame's function; the lane checks the rest."""
         pointer, size = event.terms
         if event.detail != events.WRITE:
             return
-        for reached, owner, offset, _ in self.machine.targets(pointer):
-            if not (owner and owner.kind == objects.STACK and owner.extent and owner.origin):
+        for reached, obj, offset, _ in self.context.targets(pointer):
+            if not (obj and obj.kind == objects.STACK and obj.extent and obj.provenance):
                 continue
-            verdict = self.above(arithmetic.add(offset, size), owner.extent, reached)
-            if verdict is not None:
-                function = owner.origin.site.frame.function
+            for claim in above(arithmetic.add(offset, size), obj.extent, reached):
+                function = obj.provenance.site.frame.function
                 message = (
                     f"this overwrites the stack of `{function.name}`, which has no protector, and "
                     "the binary holds gadgets that set the arguments of a call"
                 )
-                self.reporter.report(self.name, message, verdict, str(function.line), owner)
+                yield Candidate(claim, message, str(function.line), obj, is_per_origin=True)

@@ -1,14 +1,19 @@
-from fold.detectors.base import quoted
-from fold.detectors.ranges import LimitTests, cause_of
-from fold.detectors.unsafe_bounds import BoundWatcher, excess_of
-from fold.engine import events, logic
+import functools
+from collections.abc import Iterator
+
+from fold.detectors.base import Candidates, Detector, quoted
+from fold.detectors.ranges import (
+    LimitTests,
+    above,
+    proposed,
+)
+from fold.engine import events
+from fold.engine.checker import CallerChosen, CheckContext, Claim, Latent, Verdict
 from fold.engine.events import Event
-from fold.engine.policy import Verdict
-from fold.engine.reporting import Reporter
-from fold.engine.rewriting import evaluate
+from fold.engine.symbolic import arithmetic, logic, terms
 
 
-class UncheckedIndex(BoundWatcher):
+class UncheckedIndex(Detector):
     """Rust: an index, a range or a pointer offset lies outside its slice.
 
     `get_unchecked`, `add`, `offset`, `from_raw_parts`, `ptr::copy` and reads through raw pointers
@@ -26,38 +31,36 @@ class UncheckedIndex(BoundWatcher):
     name = "unchecked-index"
     cwe = 129
 
-    def __init__(self, reporter: Reporter) -> None:
-        super().__init__(reporter)
-        self._limits = LimitTests(reporter)
+    def __init__(self, context: CheckContext) -> None:
+        super().__init__(context)
+        self._limits = LimitTests(context)
 
     def on_test(self, event: Event) -> None:
         self._limits.note(event)
 
-    def on_bound(self, event: Event) -> None:
-        if event.detail == events.INVALID or not self.reporter.is_open(self.name):
-            return
-        end, limit = event.terms
-        verdict = self.above(end, limit)
-        if event.detail == events.UNBOUNDED:
-            verdict = verdict if verdict and verdict.ground == "untrusted-input" else None
-        else:
-            verdict = verdict or self._limits.off_by_one(excess_of(event), 1)
-        if verdict is None and event.detail != events.PANICS:
-            breach = self.breach(event)
-            verdict = breach.verdict if breach else None
-        needed = None
-        if verdict is None and event.detail != events.UNBOUNDED:
-            verdict = self.policy.latent(logic.less(limit, end))
+    def on_bound(self, event: Event) -> Candidates:
+        if event.detail != events.INVALID:
             needed = f"{event.name or 'the position'} is in range"
-        if verdict is not None:
-            message = _message(event, verdict)
-            self.reporter.report(
-                self.name, message, verdict, event.name, cause_of(verdict), precondition=needed
-            )
+            for candidate in proposed(
+                self._claims(event), functools.partial(_message, event), event
+            ):
+                yield candidate._replace(precondition=needed)
+
+    def _claims(self, event: Event) -> Iterator[Claim]:
+        end, limit = event.terms
+        is_bounded = event.detail != events.UNBOUNDED
+        if is_bounded or end.sources & terms.UNTRUSTED:
+            yield from above(end, limit)
+        if is_bounded:
+            yield from self._limits.off_by_one(arithmetic.subtract(end, limit), 1)
+        if event.detail != events.PANICS:
+            yield CallerChosen(event)
+        if is_bounded:
+            yield Latent(logic.less(limit, end))
 
 
 def _message(event: Event, verdict: Verdict) -> str:
-    end, limit = (evaluate(term, verdict.model) for term in event.terms)
+    end, limit = map(verdict.example, event.terms)
     actor = f"`{event.callee}`" if event.callee.isidentifier() else event.callee
     cause = f" with {quoted(event.name, '')}" if event.name and not event.name.isdigit() else ""
     if event.detail == events.UNBOUNDED:

@@ -1,18 +1,23 @@
 from collections.abc import Iterator
 
-from fold.detectors.base import quoted
-from fold.detectors.unsafe_bounds import BoundWatcher
-from fold.engine import events, terms
+from fold.detectors.base import Candidates, Detector, quoted
+from fold.engine import events
+from fold.engine.checker import (
+    CallerChosen,
+    Candidate,
+    MemoryObject,
+    Possible,
+    role_of,
+    root_of,
+    source_of,
+    suppressions,
+)
 from fold.engine.events import Event
-from fold.engine.library.rust.foreign import was_shown
-from fold.engine.library.rust.ownership import exposure, source_of
-from fold.engine.library.rust.values import root_of
-from fold.engine.objects import MemoryObject
-from fold.engine.policy import Verdict
+from fold.engine.symbolic.terms import TRUE, Term
 from fold.ir.rust import ThreadPromise
 
 
-class UnsafeApi(BoundWatcher):
+class UnsafeApi(Detector):
     """Rust: an interface that is declared safe lets safe code cause undefined behaviour.
 
     Three forms are reported. An argument of a safe public function reaches an unsafe operation
@@ -29,76 +34,69 @@ class UnsafeApi(BoundWatcher):
     name = "unsafe-api"
     cwe = 758
 
-    def on_bound(self, event: Event) -> None:
-        if event.detail == events.PANICS or not self.reporter.is_open(self.name):
-            return
-        breach = self.breach(event)
-        if breach is None:
-            return
-        if not breach.is_tested or event.detail in (events.INVALID, events.UNBOUNDED):
-            argument = breach.arguments[0]
-            self._report_argument(event, argument.name or root_of(argument).name, breach.verdict)
+    def on_bound(self, event: Event) -> Candidates:
+        if event.detail != events.PANICS:
+            claim = CallerChosen(event, event.detail not in (events.INVALID, events.UNBOUNDED))
+            yield Candidate(claim, lambda verdict: self._message(event, verdict.subject), "")
 
-    def on_contract(self, event: Event) -> None:
-        if not self.is_public() or not self.reporter.is_open(self.name):
-            return
-        for condition, _, _, leaf in self.machine.targets(event.terms[0]):
-            parameter = root_of(leaf)
+    def on_contract(self, event: Event) -> Candidates:
+        context = self.context
+        for condition, _, _, leaf in (
+            () if context.function.internal else context.targets(event.terms[0])
+        ):
+            parameter, role = root_of(leaf), role_of(context.function, leaf)
             if event.detail == "raw":
-                is_unchecked = leaf is parameter and self.role_of(leaf) == "value"
-                is_unchecked = is_unchecked and leaf.is_pointer and not self._is_compared(leaf)
+                is_argument = leaf is parameter and role == "value" and leaf.is_pointer
+                doubt = suppressions.GUARDED_INPUT if self._is_compared(leaf) else None
             else:
-                is_unchecked = self.role_of(leaf) == "aggregate" and not self.machine.decisions
-                is_unchecked = is_unchecked and not was_shown(leaf) and not was_shown(parameter)
-            model = self.policy.feasible(condition) if is_unchecked else None
-            if model is not None and self.reporter.is_open(self.name, parameter):
-                verdict = Verdict("untrusted-input", model, condition, True)
-                self._report_argument(event, parameter.name, verdict, parameter)
+                is_argument = role == "aggregate"
+                is_shown = context.was_shown(leaf) or context.was_shown(parameter)
+                doubt = suppressions.VALIDATED_INPUT if is_shown or context.decisions else None
+            if is_argument:
+                claim = Possible("untrusted-input", condition, is_proved=True)
+                message = self._message(event, parameter.name)
+                yield Candidate(claim, message, parameter.name, parameter, doubt=doubt)
 
-    def _is_compared(self, pointer: terms.Term) -> bool:
+    def _is_compared(self, pointer: Term) -> bool:
         """With another pointer. That it is not null says nothing of where it points."""
         return any(
             decision.condition.symbols & pointer.symbols
             and decision.condition.symbols != pointer.symbols
-            for decision in self.machine.decisions
+            for decision in self.context.decisions
         )
 
-    def _report_argument(
-        self, event: Event, argument: str, verdict: Verdict, cause: object = None
-    ) -> None:
+    def _message(self, event: Event, argument: str) -> str:
         operation = f"`{event.callee}`" if event.callee.isidentifier() else event.callee
-        message = (
+        return (
             f"{quoted(argument, 'an argument')} of the safe public function "
-            f"`{self.root.name}` reaches {operation} unchecked"
+            f"`{self.context.function.name}` reaches {operation} unchecked"
         )
-        self.reporter.report(self.name, message, verdict, argument, cause)
 
-    def on_ownership(self, event: Event) -> None:
-        machine = self.machine
+    def on_ownership(self, event: Event) -> Candidates:
+        context = self.context
         if event.detail == events.LEND:
-            buffers = machine.reachable(term for term in event.terms if term.is_pointer)
-            self._check_exposed(buffers, f"`{event.callee}` is given them")
-        elif event.detail == events.LEAVE and not machine.frame.depth:
-            alive = [owner for owner in machine.state.memory if owner not in machine.state.released]
-            self._check_exposed(alive, "the function returns")
+            buffers = context.reachable(term for term in event.terms if term.is_pointer)
+            yield from self._exposed(buffers, f"`{event.callee}` is given them")
+        elif event.detail == events.LEAVE and not context.site.frame.depth:
+            alive = [obj for obj in context.touched if obj not in context.released]
+            yield from self._exposed(alive, "the function returns")
 
-    def on_access(self, event: Event) -> None:
+    def on_access(self, event: Event) -> Candidates:
         if event.detail == events.READ and not event.callee:
-            self._check_exposed(self.machine.owners(event.terms[0]), "one of them is read")
+            buffers = [it.object for it in self.context.targets(event.terms[0]) if it.object]
+            yield from self._exposed(buffers, "one of them is read")
 
-    def _check_exposed(self, buffers: list[MemoryObject], then: str) -> None:
-        for buffer in buffers:
-            mark = exposure(buffer, self.machine.state.contents(buffer))
-            if mark is None or not self.reporter.is_open(self.name, site=source_of(mark).site):
-                continue
-            source = source_of(mark)
-            model = self.policy.feasible(source.path.guard_seen_from(self.machine.state.path))
-            if model is not None and not self.reporter.is_settled("panic-safety", mark):
-                verdict = Verdict(
-                    "program-made", model, terms.TRUE, True, (self.machine.origin(then),)
+    def _exposed(self, buffers: list[MemoryObject], then: str) -> Candidates:
+        context = self.context
+        for mark in filter(None, map(context.exposure, buffers)):
+            if not context.is_settled("panic-safety", mark):
+                source = source_of(mark)
+                reached = source.path.relative_to(context.path)
+                claim = Possible(
+                    "program-made", reached, context.here(then), is_proved=True, shown=TRUE
                 )
                 message = f"`set_len` exposes uninitialized elements, and then {then}"
-                self.reporter.report(self.name, message, verdict, "set_len", mark, source.site)
+                yield Candidate(claim, message, "set_len", mark, site=source.site)
 
 
 def broken_promises(promises: list[ThreadPromise]) -> Iterator[tuple[ThreadPromise, str]]:

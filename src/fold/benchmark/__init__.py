@@ -1,0 +1,1 @@
+"""The corpora of `fold benchmark`, and the guards' cases."""

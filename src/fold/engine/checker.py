@@ -1,0 +1,196 @@
+"""All that a detector sees of the engine. It reads the state, and proposes candidates."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import final
+
+from fold.engine.memory import objects, taint
+from fold.engine.memory.contents import BYTE, Loaded, read_at
+from fold.engine.memory.journal import Decision, Drop, FailedRealloc
+from fold.engine.memory.marks import failure_behind, marked_cases
+from fold.engine.memory.objects import MemoryObject, Target
+from fold.engine.memory.resources import Reach
+from fold.engine.memory.store import Memory
+from fold.engine.memory.strings import NEVER
+from fold.engine.models.cxx.containers import CONTAINER
+from fold.engine.models.rust.foreign import was_shown
+from fold.engine.models.rust.ownership import NEEDS_DROP, exposure, source_of
+from fold.engine.models.rust.values import root_of
+from fold.engine.symbolic.path_conditions import PathCondition
+from fold.engine.symbolic.terms import ZERO, Term
+from fold.engine.trace import Provenance, Site
+from fold.engine.triage import suppressions
+from fold.engine.triage.arguments import CallerChosen, role_of
+from fold.engine.triage.candidates import Candidate, Claim, Verdict
+from fold.engine.triage.decisions import Triage
+from fold.engine.triage.grounds import Contradiction, Latent, Possible, ProgramMade
+from fold.engine.triage.inputs import Untrusted
+from fold.engine.triage.leaks import Lost
+from fold.engine.triage.numbers import BadNumber
+from fold.ir.program import Function
+
+__all__ = [
+    "CONTAINER",
+    "NEEDS_DROP",
+    "NEVER",
+    "BadNumber",
+    "CallerChosen",
+    "Candidate",
+    "CheckContext",
+    "Claim",
+    "Contradiction",
+    "FailedRealloc",
+    "Latent",
+    "Loaded",
+    "Lost",
+    "MemoryObject",
+    "Possible",
+    "ProgramMade",
+    "Provenance",
+    "Site",
+    "Untrusted",
+    "Verdict",
+    "objects",
+    "role_of",
+    "root_of",
+    "source_of",
+    "suppressions",
+    "taint",
+]
+
+
+@final
+class CheckContext:
+    def __init__(self, memory: Memory, triage: Triage, detector: str) -> None:
+        self._memory = memory
+        self._position = memory.position
+        self._journal = memory.journal
+        self._triage = triage
+        self._detector = detector
+        self.targets: Callable[[Term], list[Target]] = memory.targets  # on this path
+        self.all_targets: Callable[[Term], list[Target]] = memory.objects.all_targets
+        self.bounds: Callable[[Term], tuple[int, int]] = memory.bounds
+        self.without_offset: Callable[[Term], Term] = memory.without_offset
+
+    # Where execution is
+
+    @property
+    def function(self) -> Function:
+        """The one under analysis."""
+        return self._position.root
+
+    @property
+    def site(self) -> Site:
+        return self._position.site
+
+    @property
+    def path(self) -> PathCondition:
+        return self._memory.state.path
+
+    @property
+    def call_path(self) -> PathCondition | None:
+        """The path on which the function made the running call; None in its own code."""
+        return self._position.call_path
+
+    @property
+    def iteration(self) -> int:
+        """Tells the iterations of loops apart; 0 outside any."""
+        return self._position.iteration
+
+    def is_running(self, iteration: int) -> bool:
+        return iteration in self._position.running_iterations
+
+    def here(self, message: str) -> Provenance:
+        """A step for a trace."""
+        return self._memory.provenance(message)
+
+    # Values and memory
+
+    def marks_in(self, value: Term, leaf: int = 0) -> list[tuple[Term, Term]]:
+        """The program's own nulls, zeros or unset values that it may be, with their conditions."""
+        return marked_cases(value, self.path, leaf)
+
+    def failure_behind(self, source: Provenance) -> str:
+        return failure_behind(source, self._journal.failures)
+
+    def byte_at(self, pointer: Term) -> Term:
+        return self._memory.load(pointer, BYTE)
+
+    def input_in(self, pointer: Term) -> list[tuple[Term, Provenance]]:
+        """The untrusted inputs that may be among the characters of a string."""
+        return taint.untrusted_input(self._memory, pointer)
+
+    @property
+    def touched(self) -> Iterable[MemoryObject]:
+        """The objects that were read or written."""
+        return self._memory.state.layers.keys()
+
+    def pointers_in(self, obj: MemoryObject) -> list[Term]:
+        contents, kind = self._memory.state.contents(obj), self._memory.pointer
+        return [contents.read(read_at(offset, kind)) for offset in obj.pointer_offsets]
+
+    def reachable(self, pointers: Iterable[Term]) -> list[MemoryObject]:
+        return self._memory.reachable(pointers)
+
+    @property
+    def result_object(self) -> MemoryObject | None:
+        """Where a struct or a class is returned."""
+        roles = (parameter.role for parameter in self.function.body.parameters)
+        places = zip(roles, self._memory.parameters, strict=True)
+        return next(
+            (self._memory.objects.behind(it) for role, it in places if role == "result"), None
+        )
+
+    # Resources
+
+    @property
+    def released(self) -> Mapping[MemoryObject, Term]:
+        """Per object, zero while it is alive, and else a mark that says where it ended."""
+        return self._memory.state.released
+
+    def status(self, obj: MemoryObject) -> Term:
+        return self._memory.state.released.get(obj, ZERO)
+
+    def within_reach(self, results: tuple[Term, ...]) -> Mapping[MemoryObject, Term]:
+        """Per object, the condition that the caller can reach it once the function has left."""
+        return Reach(self._memory, results).held
+
+    @property
+    def allocations(self) -> Sequence[MemoryObject]:
+        return self._journal.allocations
+
+    @property
+    def failed_reallocs(self) -> Sequence[FailedRealloc]:
+        return self._journal.failed_reallocs
+
+    @property
+    def drops(self) -> Sequence[Drop]:
+        return self._journal.drops
+
+    def exposure(self, buffer: MemoryObject) -> Term | None:
+        """The mark of the `set_len` that made unwritten elements of a Rust vector visible."""
+        return exposure(buffer, self._memory.state.contents(buffer))
+
+    # What has happened
+
+    @property
+    def decisions(self) -> Sequence[Decision]:
+        return self._journal.decisions
+
+    @property
+    def assumptions(self) -> int:
+        """How many were made so far."""
+        return len(self._journal.assumptions)
+
+    def was_shown(self, value: Term) -> bool:
+        """Whether Rust code that is not followed was given it, and so may have checked it."""
+        return was_shown(self._journal, value)
+
+    def is_open(self, cause: object = None) -> bool:
+        """False if this place, or this cause, already has its finding."""
+        return self._triage.is_open(self._detector, cause)
+
+    def is_settled(self, detector: str, cause: object) -> bool:
+        return self._triage.is_settled(detector, cause)
+
+    def has_finding_in(self, callee: str) -> bool:
+        return self._triage.has_finding_in(self._detector, callee)

@@ -1,0 +1,1 @@
+"""Control flow: blocks, loops and calls."""

@@ -1,0 +1,1 @@
+"""What the whole program shows, worked out before any function is executed."""

@@ -1,0 +1,76 @@
+"""The functions that are stored in each member and global, and the overriders of each method."""
+
+from collections import defaultdict
+from typing import Final, final
+
+from fold.ir import instructions as ir
+from fold.ir.cfg import post_order
+from fold.ir.program import Function, Program
+from fold.model.text import words
+
+_ALLOCATORS: Final = words("malloc calloc realloc free strdup")
+_LONGEST_WRAPPER: Final = 30  # instructions
+_UNKNOWN: Final = ""
+
+
+@final
+class FunctionPointers:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.stored: dict[str, set[str]] = defaultdict(set)  # per member or global, its functions
+        self.called: set[str] = set()
+        self.members_called: dict[str, set[str]] = defaultdict(set)  # per caller
+        self.virtual_calls: dict[str, set[str]] = defaultdict(set)
+        for variable in program.globals.values():
+            for offset, _, value in variable.cells:
+                if type(value) is ir.FunctionAddress:
+                    self.stored[variable.fields.get(offset, variable.symbol)].add(value.symbol)
+
+    def scan(self, function: Function, instructions: list[ir.Instruction]) -> None:
+        body = function.body
+        sources: dict[int, list[int]] = defaultdict(list)
+        members: dict[int, str] = {}
+        for step in instructions:
+            if type(step) is ir.Copy:
+                sources[step.dest].append(step.source)
+            elif type(step) is ir.Load and step.type[0] == "p":
+                members[step.dest] = step.field or body.global_named(step.address)
+        for step in instructions:
+            if type(step) is ir.Store and step.type[0] == "p":
+                member = step.field or body.global_named(step.address)
+                for operand in post_order([step.value], lambda held: sources.get(held, ())):
+                    if operand not in sources and (operand >= 0 or body.function_named(operand)):
+                        self.stored[member].add(body.function_named(operand))
+            elif type(step) is ir.Call:
+                callee = body.function_named(step.callee)
+                self.called.add(callee)
+                self.members_called[function.symbol].add(members.get(step.callee, ""))
+                if step.virtual:
+                    self.virtual_calls[function.symbol].add(callee)
+
+    def targets(self) -> dict[str, str]:
+        """Per member or global, the one function that is stored there."""
+        found = {}
+        for member, functions in self.stored.items():
+            known = functions - {_UNKNOWN}
+            # A hook that users may replace still allocates and frees like its default.
+            if member and len(known) == 1 and (known == functions or self._manages_memory(*known)):
+                found[member] = known.pop()
+        return found
+
+    def _manages_memory(self, symbol: str) -> bool:
+        function = self.program.functions.get(symbol)
+        if function is None:
+            return symbol in _ALLOCATORS
+        body = function.body
+        named = {value.symbol for value in body.constants if type(value) is ir.FunctionAddress}
+        size = len(body.instructions())
+        return size <= _LONGEST_WRAPPER and bool(named & _ALLOCATORS)
+
+
+def overriders_in(program: Program) -> dict[str, list[str]]:
+    overriders: dict[str, set[str]] = defaultdict(set)
+    for table in program.tables.values():
+        for method, (target, _) in table.methods.items():
+            overriders[method].add(target)
+    return {method: sorted(targets) for method, targets in overriders.items()}

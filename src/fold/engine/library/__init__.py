@@ -1,1 +1,0 @@
-"""What library functions do, as rows of effects."""

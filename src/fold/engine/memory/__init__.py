@@ -1,0 +1,1 @@
+"""Objects and their contents, the state of a path, and the operations on both."""

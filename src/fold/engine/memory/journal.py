@@ -1,0 +1,92 @@
+"""What has happened so far, on any path. A loop that is run again rolls it back."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, final
+
+from fold.engine.memory.objects import MemoryObject
+from fold.engine.records import Observation, Suspect
+from fold.engine.symbolic.path_conditions import PathCondition
+from fold.engine.symbolic.terms import Term
+from fold.engine.trace import Provenance, Site
+
+
+class Drop(NamedTuple):
+    """A pointer was overwritten, went out of scope, or its holder was freed."""
+
+    pointer: Callable[[], Term]
+    path: PathCondition
+    site: Site
+    from_variable: bool = False
+    is_overwrite: bool = False  # of a pointer in memory
+
+
+class FailedRealloc(NamedTuple):
+    """A block that `realloc` failed to resize, and which is thereby known to be this code's own."""
+
+    block: MemoryObject
+    condition: Term
+    source: Provenance
+    earlier_drops: int
+
+
+class Decision(NamedTuple):
+    """The two ways out of a branch."""
+
+    condition: Term
+    path: PathCondition
+    site: Site
+    text: str
+
+
+@final
+class Journal:
+    def __init__(self) -> None:
+        self.assumptions: list[tuple[PathCondition, Term]] = []
+        self.decisions: list[Decision] = []
+        self.allocations: list[MemoryObject] = []
+        self.drops: list[Drop] = []
+        self.failed_reallocs: list[FailedRealloc] = []
+        self.possible_exits: list[PathCondition] = []  # calls of unknown code that may not return
+        self.thrown: list[list[bytes]] = []  # per `throw`, the names of its type and bases
+        self.observations: list[Observation] = []
+        self.suspects: list[Suspect] = []
+        self.notes: dict[object, Any] = {}  # of models and of triage; written only by `note`
+        self._replaced: list[tuple[object, Any]] = []
+        # These say what a term means, which holds whichever run made it, and so are kept.
+        self.failures: list[Term] = []  # conditions that an allocation or I/O failed
+        self.presumptions: list[Term] = []  # the values of globals that nothing in sight writes
+        self.tested: set[Term] = set()  # what the function itself compares with something
+        self.loop_tests: set[Term] = set()  # the conditions for staying in a loop
+        self.last_iterations: dict[Term, Term] = {}  # per loop counter, its final value
+        self.input_driven: dict[Term, Provenance] = {}  # counters of loops that input keeps running
+        self.unfollowed: set[str] = set()  # callees whose bodies were not executed
+
+    def note(self, key: object, value: Any = True) -> None:
+        self._replaced.append((key, self.notes.get(key)))
+        self.notes[key] = value
+
+    def _logs(self) -> list[list[Any]]:
+        return [
+            self.assumptions,
+            self.decisions,
+            self.allocations,
+            self.drops,
+            self.failed_reallocs,
+            self.possible_exits,
+            self.thrown,
+            self.observations,
+            self.suspects,
+            self._replaced,
+        ]
+
+    def mark(self) -> list[int]:
+        return [len(log) for log in self._logs()]
+
+    def rollback(self, mark: list[int]) -> None:
+        for key, old in reversed(self._replaced[mark[-1] :]):
+            if old is None:
+                del self.notes[key]
+            else:
+                self.notes[key] = old
+        for log, length in zip(self._logs(), mark, strict=True):
+            del log[length:]

@@ -1,0 +1,55 @@
+"""The state at one point of the program, for all the paths that reach it."""
+
+from typing import final
+
+from fold.engine.memory.contents import Contents, Joined
+from fold.engine.memory.objects import MemoryObject
+from fold.engine.symbolic import logic, path_conditions
+from fold.engine.symbolic.merging import Mergeable
+from fold.engine.symbolic.path_conditions import PathCondition
+from fold.engine.symbolic.terms import ZERO, Term
+
+
+@final
+class State(Mergeable):
+    def __init__(
+        self,
+        path: PathCondition,
+        registers: list[Term],
+        layers: dict[MemoryObject, Contents],
+        released: dict[MemoryObject, Term],
+        escaped: dict[MemoryObject, Term],
+    ) -> None:
+        super().__init__(path, registers)
+        self.layers = layers
+        self.released = released  # zero while alive, else a mark that says where it ended
+        # What code out of sight can reach, with the condition that it may have taken it over.
+        self.escaped = escaped
+
+    def fork(self, path: PathCondition, registers: list[Term] | None = None) -> "State":
+        return State(
+            path,
+            registers or self.registers[:],
+            self.layers.copy(),
+            self.released.copy(),
+            self.escaped.copy(),
+        )
+
+    def contents(self, obj: MemoryObject) -> Contents:
+        return self.layers.get(obj) or obj.initial
+
+    def absorb(self, other: "State", live: list[int]) -> None:
+        self.path, selector = path_conditions.join(self.path, other.path)
+        mine, theirs = self.registers, other.registers
+        for register in live:
+            if mine[register] is not theirs[register]:
+                mine[register] = logic.merged(selector, mine[register], theirs[register])
+        if self.layers != other.layers:
+            for obj in self.layers | other.layers:
+                left, right = self.contents(obj), other.contents(obj)
+                if left is not right:
+                    self.layers[obj] = Joined(selector, left, right)
+        for ours, others in ((self.released, other.released), (self.escaped, other.escaped)):
+            if ours != others:
+                for obj in ours | others:
+                    ours[obj] = logic.choose(selector, ours.get(obj, ZERO), others.get(obj, ZERO))

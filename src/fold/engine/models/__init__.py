@@ -1,0 +1,1 @@
+"""What the functions do whose bodies are not in sight."""

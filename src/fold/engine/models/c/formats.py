@@ -1,0 +1,147 @@
+"""Effects of the `printf` and `scanf` families."""
+
+import re
+from typing import Final
+
+from fold.engine import events
+from fold.engine.memory.contents import LONGEST_STRING, fresh
+from fold.engine.models.call import CallContext, CallModel
+from fold.engine.symbolic import arithmetic, logic, terms
+from fold.engine.symbolic.terms import ZERO, Term, constant
+from fold.engine.trace import Provenance
+from fold.ir.types import Scalar, scalar
+
+_PRINTED: Final = re.compile(rb"%[-+ #0']*(\*|\d*)(?:\.(\*|\d*))?(hh|h|ll|l|L|z|j|t|q|)(.)", re.S)
+_SCANNED: Final = re.compile(rb"%(\*?)(\d*)(m?)(hh|h|ll|l|L|z|j|t|q|)(\[\^?\]?[^\]]*\]|.)", re.S)
+_INTEGER_BITS: Final = {b"hh": 8, b"h": 16, b"": 32, b"ll": 64, b"q": 64, b"j": 64, b"L": 64}
+_FLOAT_TYPES: Final = {b"l": "f64", b"L": "f128"}
+
+
+def check_format(
+    call: CallContext, index: int, reads_strings: bool = True
+) -> tuple[Term | None, Provenance | None]:
+    """The length of the output in bytes, if it can be told, and any untrusted input in it."""
+    memory = call.memory
+    template = call.literal(index)
+    if template is None:
+        if reads_strings:
+            call.string(index)
+        memory.events.emit(events.SINK, (call[index],), call.spelling(index), "format", call.name)
+        sources = call.input_in(call[index])
+        return None, sources[0][1] if sources else None
+    if not reads_strings or call.name.startswith("v"):
+        return None, None
+    width, source = call.width, None
+    length = constant(len(_PRINTED.sub(b"", template)))
+    position = index + 1
+    for least, precision, size, letter in _PRINTED.findall(template):
+        position += (least == b"*") + (precision == b"*")
+        piece = terms.ONE
+        if letter == b"s" and position < len(call.arguments):
+            call.width = memory.program.wide_char_size if size == b"l" else 1
+            limit = call[position - 1] if precision == b"*" else None
+            limit = constant(int(precision)) if precision.isdigit() else limit
+            piece = call.characters_of(call.string(position, limit and call.bytes_of(limit)))
+            source = next((found for _, found in call.input_in(call[position])), source)
+            call.width = width
+        elif letter == b"n":
+            memory.store(call[position], scalar("i32"), fresh(scalar("i32"), terms.UNKNOWN))
+        elif letter in b"diu" and call[position].low == call[position].high:
+            piece = constant(len(str(call[position].low)))
+        elif letter not in b"c%":
+            piece = terms.symbol(1, 512, terms.UNKNOWN)
+        if least:
+            padded = (
+                constant(int(least)) if least.isdigit() else terms.symbol(0, 1 << 20, terms.UNKNOWN)
+            )
+            piece = logic.maximum(piece, padded)
+        length = arithmetic.add(length, piece)
+        position += letter not in b"%m"
+    return call.bytes_of(length), source
+
+
+def prints(index: int) -> CallModel:
+    def effect(call: CallContext) -> None:
+        check_format(call, index)
+
+    return effect
+
+
+def prints_into(index: int, room: int | None = None) -> CallModel:
+    """`sprintf` and `snprintf`."""
+
+    def effect(call: CallContext) -> None:
+        length, source = check_format(call, index)
+        if length is None:
+            length = call.bytes_of(terms.symbol(0, LONGEST_STRING, terms.UNKNOWN))
+        call.result = call.characters_of(length)
+        size = arithmetic.plus(length, call.width)
+        if room is not None:
+            size = call.memory.settled(call.bytes_of(call[room]))
+            length = logic.minimum(length, arithmetic.plus(size, -call.width))
+        if size is not ZERO:
+            call.touch(0, size, events.WRITE)
+            call.write_text(call[0], size, source, length)
+
+    return effect
+
+
+def scans(index: int, kind: str = "") -> CallModel:
+    """From input of some `kind`, or else from the string in argument 0."""
+
+    def effect(call: CallContext) -> None:
+        memory = call.memory
+        source = call.source(kind) if kind else None
+        longest = None
+        if not kind:
+            longest = call.string(0)
+            source = next((found for _, found in call.input_in(call[0])), None)
+        template = call.literal(index)
+        position = index + 1
+        for skipped, count, allocates, size, letter in _SCANNED.findall(template or b""):
+            if skipped or letter == b"%" or position >= len(call.arguments):
+                continue
+            if letter[:1] in b"s[" and not allocates:
+                _scan_string(call, position, count, source, longest)
+            elif letter == b"c" and count:
+                memory.havoc_range(call[position], constant(int(count)), terms.UNKNOWN)
+            else:
+                scanned = memory.pointer if allocates else _scanned_type(call, size, letter)
+                is_input = source is not None and letter not in b"np" and not allocates
+                origin = terms.UNTRUSTED if is_input else terms.UNKNOWN
+                call.touch(position, constant(scanned.size), events.WRITE)
+                memory.store(
+                    call[position], scanned, fresh(scanned, origin, source if is_input else None)
+                )
+            position += 1
+        memory.havoc(memory.reachable(call.arguments[position:]))
+        call.result = terms.symbol(
+            -1, max(len(call.arguments) - index - 1, 64 * (not template)), terms.UNKNOWN
+        )
+
+    return effect
+
+
+def _scan_string(
+    call: CallContext, position: int, count: bytes, source: Provenance | None, longest: Term | None
+) -> None:
+    memory = call.memory
+    most = int(count) if count else LONGEST_STRING
+    length = terms.symbol(1, most, terms.UNTRUSTED if source else terms.UNKNOWN, source)
+    if longest is not None:
+        length = logic.minimum(length, longest)
+    size = arithmetic.plus(call.bytes_of(length), call.width)
+    call.touch(position, size, events.WRITE)
+    memory.havoc_range(call[position], constant(call.width), terms.UNKNOWN)
+    call.write_text(call[position], size, source, call.bytes_of(length))
+
+
+def _scanned_type(call: CallContext, size: bytes, letter: bytes) -> Scalar:
+    if letter in b"aefgAEFG":
+        return scalar(_FLOAT_TYPES.get(size, "f32"))
+    if letter == b"c":
+        return scalar("i32" if size == b"l" else "i8")
+    if letter == b"p":
+        return call.memory.pointer
+    bits = _INTEGER_BITS.get(size, call.memory.pointer.bits)
+    return scalar(f"{'i' if letter in b'din' else 'u'}{bits}")

@@ -1,0 +1,266 @@
+"""Effects of the `mem*` and `str*` functions, narrow and wide."""
+
+from fold.engine import events
+from fold.engine.memory.contents import BYTE, LONGEST_STRING, Contents, Filled
+from fold.engine.models.call import CallContext, CallModel
+from fold.engine.symbolic import arithmetic, logic, terms
+from fold.engine.symbolic.arithmetic import add, plus
+from fold.engine.symbolic.terms import ZERO, Term, constant
+from fold.ir.types import scalar, unsigned_of_size
+
+_TOKENIZED = "tokenized"  # the input in the string that `strtok` is cutting
+
+
+def wide(call: CallContext) -> None:
+    call.width = call.memory.program.wide_char_size
+
+
+def reads_unless_null(call: CallContext) -> None:
+    about = call[0], constant(1)
+    call.emit(events.ACCESS, about, call.spelling(0), events.PASS, call.name)
+
+
+def _count(call: CallContext, index: int) -> Term:
+    call.emit(events.SIZE, (call[index],), call.spelling(index), "", call.name)
+    return call.memory.settled(call.bytes_of(call[index]))
+
+
+def copies(target: int, source: int, count: int) -> CallModel:
+    def effect(call: CallContext) -> None:
+        size = _count(call, count)
+        call.touch(source, size, events.READ)
+        call.touch(target, size, events.WRITE)
+        call.memory.copy(call[target], call[source], size)
+        call.result = add(call[target], size) if call.name.endswith("pcpy") else call[target]
+
+    return effect
+
+
+def _fill(call: CallContext, pointer: Term, size: Term, value: Term) -> None:
+    source = call.memory.provenance(f"`{call.name}` fills it with zeros")
+    data = Filled(arithmetic.wrap(value, unsigned_of_size(call.width)), call.width, source)
+    call.memory.overwrite(pointer, size, lambda _owner, _offset: data)
+
+
+def fills(count: int, value: int | None = None) -> CallModel:
+    def effect(call: CallContext) -> None:
+        size = _count(call, count)
+        call.touch(0, size, events.WRITE)
+        _fill(call, call[0], size, ZERO if value is None else call.memory.settled(call[value]))
+        call.result = call[0]
+
+    return effect
+
+
+def reads(index: int, *count: int) -> CallModel:
+    """As many bytes as the product of the arguments `count`, or just one."""
+
+    def effect(call: CallContext) -> None:
+        call.touch(index, product(call, count), events.READ)
+
+    return effect
+
+
+def writes(index: int, *count: int) -> CallModel:
+    """Unknown bytes: as many as the product of the arguments `count`, or the whole object."""
+
+    def effect(call: CallContext) -> None:
+        memory = call.memory
+        if count:
+            size = product(call, count)
+            call.touch(index, size, events.WRITE)
+            memory.havoc_range(call[index], size, terms.UNKNOWN)
+        elif call[index].high:
+            memory.havoc(memory.objects_of(call[index]))
+
+    return effect
+
+
+def product(call: CallContext, indexes: tuple[int, ...]) -> Term:
+    size = constant(call.width)
+    for index in indexes:
+        size = arithmetic.operate(terms.MULTIPLY, size, call[index])
+    return call.memory.settled(size)
+
+
+def reads_strings(*indexes: int) -> CallModel:
+    def effect(call: CallContext) -> None:
+        for index in indexes:
+            call.string(index)
+
+    return effect
+
+
+def measures(limit: int | None = None) -> CallModel:
+    def effect(call: CallContext) -> None:
+        length = call.string(0, None if limit is None else call.bytes_of(call[limit]))
+        call.result = call.characters_of(length)
+
+    return effect
+
+
+def _place_string(call: CallContext, offset: Term, length: Term) -> None:
+    """Copy `length` bytes of argument 1 to `offset` in argument 0, and terminate them."""
+    memory, start = call.memory, add(call[0], offset)
+    call.touch(0, plus(length, call.width), events.WRITE, offset)
+    memory.copy(start, call[1], length)
+    memory.store(add(start, length), unsigned_of_size(call.width), ZERO)
+
+
+def copies_string(call: CallContext) -> None:
+    length = call.string(1)
+    _place_string(call, ZERO, length)
+    call.result = add(call[0], length) if call.name.endswith("pcpy") else call[0]
+
+
+def copies_padded(call: CallContext) -> None:
+    """`strncpy`: no terminator if the source is too long."""
+    size = _count(call, 2)
+    length = call.string(1, size)
+    call.touch(0, size, events.WRITE)
+    _fill(call, call[0], size, ZERO)
+    call.memory.copy(call[0], call[1], length)
+    call.result = call[0]
+
+
+def copies_truncated(call: CallContext) -> None:
+    """`strlcpy` and `strlcat`."""
+    size = _count(call, 2)
+    call.string(1)
+    call.touch(0, size, events.WRITE)
+    sources = call.input_in(call[1])
+    call.write_text(call[0], size, sources[0][1] if sources else None)
+
+
+def appends(limit: int | None = None) -> CallModel:
+    def effect(call: CallContext) -> None:
+        length = call.string(1, None if limit is None else call.bytes_of(call[limit]))
+        _place_string(call, call.string(0), length)
+        call.result = call[0]
+
+    return effect
+
+
+def _texts(call: CallContext) -> list[Contents]:
+    """What the first two arguments point into. While that is the same, so is the answer."""
+    pointers = [argument for argument in call.arguments[:2] if argument.is_pointer]
+    return [
+        call.memory.state.contents(obj) for it in pointers for obj in call.memory.objects_of(it)
+    ]
+
+
+def compares(limit: int | None = None, raw: bool = False) -> CallModel:
+    def effect(call: CallContext) -> None:
+        size = None if limit is None else call.bytes_of(call[limit])
+        for index in (0, 1):
+            if raw and size is not None:
+                call.touch(index, size, events.READ)
+            else:
+                call.string(index, size)
+        literals = call.literal(0), call.literal(1)
+        call.result = call.recalled(*_texts(call))
+        if limit is None and literals[0] is not None and literals[0] == literals[1]:
+            call.result = ZERO
+        elif call.result is None:
+            call.result = call.remember(
+                _verdict(call, scalar("i32").low, scalar("i32").high), *_texts(call)
+            )
+
+    return effect
+
+
+def _verdict(call: CallContext, low: int, high: int) -> Term:
+    """A number that depends on the strings in a way that is not modelled."""
+    pointers = [argument for argument in call.arguments[:2] if argument.is_pointer]
+    verdict = terms.symbol(low, high, terms.UNKNOWN, call.inspection(pointers))
+    for pointer in pointers if verdict.info else ():
+        verdict.symbols |= call.memory.string_length(pointer, call.width).symbols
+    return verdict
+
+
+def _position_within(call: CallContext, length: Term) -> Term:
+    position = _verdict(call, 0, min(length.high, LONGEST_STRING))
+    call.memory.assume(logic.at_most(position, length))
+    return position
+
+
+def spans(call: CallContext) -> None:
+    length = call.characters_of(call.string(0))
+    call.string(1)
+    call.result = _position_within(call, length)
+
+
+def searches(limit: int | None = None, needle_is_string: bool = False) -> CallModel:
+    """A pointer into argument 0, or null."""
+
+    def effect(call: CallContext) -> None:
+        memory = call.memory
+        if limit is None:
+            length = call.string(0)
+        else:
+            length = call.bytes_of(call[limit])
+            call.touch(0, logic.minimum(length, terms.ONE), events.READ)
+        if needle_is_string:
+            call.string(1)
+        call.result = call.recalled(*_texts(call))
+        if call.result is not None:
+            return
+        if not needle_is_string and limit is None and call[1].low == call[1].high == 0:
+            call.result = add(call[0], length)
+            return
+        distance = call.bytes_of(_verdict(call, 0, max(min(length.high, LONGEST_STRING), 0)))
+        found = add(call[0], distance)
+        if _is_certainly_found(call, needle_is_string):
+            call.result = found
+            return
+        missing = memory.failure("call")
+        terms.symbols_in(missing.symbols)[0].info.inspects = call.inspection([call[0]])
+        memory.assume(logic.either(missing, logic.less(distance, length)))
+        null = memory.null(f"`{call.name}` finds nothing and returns null", "call")
+        call.result = call.remember(logic.choose(missing, null, found), *_texts(call))
+
+    return effect
+
+
+def searches_to_the_end(call: CallContext) -> None:
+    """`strchrnul`: the character, or else the terminator."""
+    distance = _position_within(call, call.string(0))
+    call.result = add(call[0], distance)
+
+
+def _is_certainly_found(call: CallContext, needle_is_string: bool) -> bool:
+    haystack, needle = call.literal(0), call[1]
+    if haystack is not None:
+        if needle_is_string:
+            return (call.literal(1) or b"\0") in haystack
+        return needle.low == needle.high and needle.low & 0xFF in haystack
+    if needle_is_string or needle.low != needle.high:
+        return False
+    memory = call.memory
+    for offset in range(max(min(memory.string_length(call[0]).low, 64), 1)):
+        for kind in (BYTE, scalar("i8")):  # a test of a `char` bounds only the signed view
+            character = memory.load(plus(call[0], offset), kind)
+            if memory.bounds(character) == (needle.low, needle.low):
+                return True
+    return False
+
+
+def tokenizes(call: CallContext) -> None:
+    """`strtok`: the token is as untrusted as the string that it was cut from."""
+    memory = call.memory
+    sources = call.input_in(call[0]) if call[0].high else []
+    if sources:
+        memory.journal.note(_TOKENIZED, sources[:1])
+    elif call[0].high:
+        memory.journal.note(_TOKENIZED, [])
+        writes(0)(call)
+    memory.escape(call[0])
+    if len(call.arguments) > 2:
+        writes(2)(call)
+    token = call.unknown_result(
+        info=next((it for _, it in memory.journal.notes.get(_TOKENIZED, ())), None)
+    )
+    token.low = terms.LOWEST_ADDRESS
+    memory.assume(logic.truth(memory.load(token, BYTE)))  # a token is never empty
+    null = memory.null(f"`{call.name}` finds no token and returns null", "call")
+    call.result = logic.choose(memory.failure("call"), null, token)

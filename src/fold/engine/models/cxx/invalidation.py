@@ -1,0 +1,116 @@
+"""Which operations of the standard containers invalidate which iterators and references."""
+
+from typing import Any, Final, NamedTuple
+
+from fold.engine.symbolic import logic
+from fold.engine.symbolic.terms import FALSE, TRUE, ZERO, Term
+from fold.ir.program import Declaration
+
+_ARRAY: Final = "array"
+_DEQUE: Final = "deque"
+_NODES: Final = "nodes"
+_HASHED: Final = "hashed"
+FAMILIES: Final = {
+    f"std::{name}": family
+    for family, names in {
+        _ARRAY: "vector basic_string",
+        _DEQUE: "deque",
+        _NODES: "list forward_list map multimap set multiset",
+        _HASHED: "unordered_map unordered_multimap unordered_set unordered_multiset",
+    }.items()
+    for name in names.split()
+}
+_APPENDS: Final = ("push_back", "emplace_back", "append", "operator+=", "resize")
+_PREPENDS: Final = ("push_front", "emplace_front")
+_INSERTS: Final = ("insert", "emplace", "emplace_hint", "try_emplace", "insert_or_assign")
+_REPLACES: Final = ("clear", "assign", "operator=")
+_REALLOCATES: Final = ("reserve", "rehash", "shrink_to_fit")
+_FIRST: Final = ("begin", "cbegin", "front", "data", "c_str")
+_ELEMENTS: Final = ("operator[]", "at", "front", "back", "data", "c_str", "emplace_back")
+
+CHANGES: Final = frozenset(
+    {*_APPENDS, *_PREPENDS, *_INSERTS, *_REPLACES, *_REALLOCATES}
+    | {"erase", "extract", "pop_back", "pop_front", "replace"}
+)
+POSITIONS: Final = frozenset(
+    {*_FIRST, *_ELEMENTS, *_INSERTS, "end", "cend", "rbegin", "find", "lower_bound", "upper_bound"}
+)
+
+
+class Handle(NamedTuple):
+    """An iterator, or a reference or pointer to an element."""
+
+    container: Term
+    is_iterator: bool
+    element: Any  # the same for handles that are known to mean one element
+    position: Term | None = None
+    is_end: bool = False
+    born: int = 0
+
+
+def family(class_name: str) -> str:
+    return FAMILIES.get(class_name, "")
+
+
+def is_iterator(class_name: str) -> bool:
+    """Of the containers. Adapters that insert hold no position."""
+    is_named_so = "iterator" in class_name.lower() or class_name.endswith("__wrap_iter")
+    return is_named_so and "insert" not in class_name and "stream" not in class_name
+
+
+def handle_from(declaration: Declaration, container: Term, arguments: list[Term]) -> Handle | None:
+    """What a method's result is, if it is a position."""
+    owner, _, method = declaration.name.rpartition("::")
+    result = declaration.result_shape
+    gives_iterator = result is not None and (
+        is_iterator(result.name) or (result.name == "std::pair" and method in _INSERTS)
+    )
+    if not gives_iterator and (method not in _ELEMENTS or declaration.returns_aggregate):
+        return None
+    index = ZERO if method in _FIRST else None
+    if method in ("operator[]", "at") and family(owner) in (_ARRAY, _DEQUE):
+        index = arguments[0]
+    is_end = method in ("end", "cend")
+    return Handle(
+        container, gives_iterator, "back" if method == "back" else object(), index, is_end
+    )
+
+
+def invalidates(
+    kind: str, method: str, handle: Handle, victims: list[tuple[Handle, Term]], has_room: bool
+) -> Term:
+    """`victims` are what the first argument may be. After `reserve`, growth may move nothing."""
+    is_sequence = kind in (_ARRAY, _DEQUE)
+    if method in _REPLACES:
+        return _truth(is_sequence or not handle.is_end)
+    if method in ("erase", "extract"):
+        erased = [logic.both(given, _is_erased(kind, handle, it)) for it, given in victims]
+        return TRUE if is_sequence and handle.is_end else logic.any_of(erased)
+    if method == "pop_back":
+        return _truth(handle.element == "back" or (is_sequence and handle.is_end))
+    if method == "pop_front":
+        return FALSE if handle.position is None else logic.is_zero(handle.position)
+    grows = method in _APPENDS or method in _PREPENDS or method in _INSERTS
+    if kind == _ARRAY and grows and has_room:
+        return _truth(handle.is_end)
+    if kind == _ARRAY:
+        return _truth(grows or method in _REALLOCATES or method == "replace")
+    if kind == _DEQUE:
+        return _truth(method in _INSERTS or (grows and handle.is_iterator))
+    rehashes = method in _REALLOCATES or (grows and not has_room)
+    return _truth(kind == _HASHED and rehashes and handle.is_iterator and not handle.is_end)
+
+
+def _is_erased(kind: str, handle: Handle, victim: Handle) -> Term:
+    if victim.container is not handle.container:
+        return FALSE
+    if handle.element is victim.element or (kind == _ARRAY and victim.position is ZERO):
+        return TRUE
+    if handle.position is None or victim.position is None:
+        return FALSE
+    compare = logic.at_most if kind == _ARRAY else logic.equal
+    return compare(victim.position, handle.position)
+
+
+def _truth(holds: bool) -> Term:
+    return TRUE if holds else FALSE

@@ -1,0 +1,90 @@
+"""A call of code that is not seen: it may do whatever its prototype allows."""
+
+from fold.engine import events, limits
+from fold.engine.memory import objects
+from fold.engine.models.c.formats import check_format
+from fold.engine.models.call import CallContext
+from fold.engine.symbolic import logic, terms
+from fold.engine.symbolic.terms import Term
+from fold.engine.trace import Inspection
+
+
+def call_unknown(call: CallContext) -> None:
+    memory, declaration = call.memory, call.declaration
+    for index in declaration.non_null:
+        if index < len(call.arguments) and not declaration.system:
+            call.touch(index, terms.ONE, events.BIND)
+    if declaration.format_argument >= 0:
+        check_format(call, declaration.format_argument, reads_strings=False)
+    pointers = [argument for argument in call.arguments if argument.is_pointer]
+    inspection = _inspection(call, pointers) if call.call.type else None
+    changed = [
+        reached for index in range(len(call.arguments)) for reached in _hand_over(call, index)
+    ]
+    calls_back = any(
+        obj.kind == objects.FUNCTION for pointer in pointers for obj in memory.objects_of(pointer)
+    )
+    # How iterators relate to each other and to `empty()` is known to the library, and lost here.
+    shapes = [*declaration.parameter_shapes, declaration.result_shape, declaration.owner]
+    is_lost = any(shape is not None and "iterator" in shape.name for shape in shapes)
+    origin = terms.IMPRECISE if is_lost else terms.UNKNOWN
+    if declaration.system and not calls_back:
+        memory.havoc(memory.reachable(changed), origin)
+    else:
+        memory.havoc_world(changed)
+        if call.call.is_discarded:
+            memory.journal.possible_exits.append(memory.state.path)
+    if not declaration.no_throw:
+        call.may_throw()
+    if call.call.type:
+        call.result = result = call.unknown_result(origin, inspection)
+        for argument in call.arguments:
+            if argument.sources & terms.UNTRUSTED:
+                result.symbols |= argument.symbols  # a test of the result may be a test of it
+        if result.is_pointer:
+            _describe_pointer(call, result, pointers)
+
+
+def _inspection(call: CallContext, pointers: list[Term]) -> Inspection | None:
+    """A validator may be given the input itself, or a string object that points to it."""
+    objs = [obj for pointer in pointers for obj in call.memory.objects_of(pointer)]
+    held = [h for obj in objs if obj.is_new for h in obj.holds if h.high]
+    return call.inspection(pointers + limits.INSPECTED_POINTERS.cut(held), is_validator=True)
+
+
+def _hand_over(call: CallContext, index: int) -> list[Term]:
+    """Let an argument escape as far as it may, and return what may be written through."""
+    memory, declaration, argument = call.memory, call.declaration, call[index]
+    if not argument.is_pointer:
+        return []
+    access = declaration.access[index : index + 1] or "wr"[declaration.format_argument >= 0]
+    objs = memory.objects_of(argument)
+    for obj in objs:
+        _emit_if_released(call, index, obj)
+    if not declaration.system or access == "w" or (access == "r" and "::" in declaration.name):
+        memory.escape(argument)
+    if access == "w":
+        if call.extent(index) >= 0 or any(obj.is_new for obj in objs):
+            return [argument]
+        memory.havoc_range(argument, terms.constant(-call.extent(index)), terms.UNKNOWN)
+    held = [pointer for obj in objs for pointer in obj.holds] if access != "-" else []
+    for pointer in held:
+        memory.escape(pointer)
+    return held
+
+
+def _emit_if_released(call: CallContext, index: int, obj: objects.MemoryObject) -> None:
+    if obj.kind == objects.HEAP and obj in call.memory.state.released:
+        about = call[index], terms.ZERO
+        call.emit(events.ACCESS, about, call.spelling(index), events.PASS, call.name)
+
+
+def _describe_pointer(call: CallContext, result: Term, pointers: list[Term]) -> None:
+    memory = call.memory
+    obj = memory.objects.behind(result)
+    obj.holds.update(dict.fromkeys(pointers))  # it may point into them
+    if call.declaration.result_is_reference:
+        memory.assume(logic.truth(result))
+    sizes = [call[index] for index in call.declaration.size_arguments]
+    if len(sizes) == 1:
+        obj.extent = sizes[0]

@@ -1,0 +1,1 @@
+"""What callers know of a function whose body they do not run."""

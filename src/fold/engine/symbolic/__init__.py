@@ -1,0 +1,1 @@
+"""Terms, the conditions made of them, and the solver. Nothing here knows of programs."""

@@ -1,0 +1,275 @@
+"""Builds conditions and choices, in forms canonical enough that complements are recognised."""
+
+from collections.abc import Callable, Iterable
+from math import gcd
+from typing import Final
+
+from fold.engine import limits
+from fold.engine.symbolic import terms
+from fold.engine.symbolic.arithmetic import gather, linear, plus, subtract
+from fold.engine.symbolic.terms import (
+    AND,
+    AT_MOST,
+    EQUALS,
+    FALSE,
+    ITE,
+    NOT,
+    TABLE,
+    TRUE,
+    VARIABLE_LEAF,
+    Term,
+    intern,
+)
+
+_WIDEST_FLATTENED: Final = 12
+
+
+def negate(condition: Term) -> Term:
+    opposite = condition.negation
+    if opposite is None:
+        opposite = condition.negation = Term(NOT, (condition,), (), 0, 0, 1)
+        opposite.negation = condition
+    return opposite
+
+
+def relation_of(condition: Term) -> Term:
+    """The same for a condition and its opposite."""
+    return condition.arguments[0] if condition.op == NOT else condition
+
+
+def all_of(conditions: Iterable[Term]) -> Term:
+    members: dict[Term, None] = {}
+    for condition in conditions:
+        if condition is FALSE:
+            return FALSE
+        if condition.op == AND and len(condition.arguments) <= _WIDEST_FLATTENED:
+            for part in condition.arguments:
+                members[part] = None
+        elif condition is not TRUE:
+            members[condition] = None
+    if len(members) <= 1:
+        return next(iter(members), TRUE)
+    for member in members:
+        if member.negation is not None and member.negation in members:
+            return FALSE
+    for member in members:
+        if member.op == NOT and member.arguments[0].op == AND:
+            denied = member.arguments[0].arguments
+            if any(part.negation in members for part in denied):
+                return all_of([other for other in members if other is not member])
+            undecided = [part for part in denied if part not in members]
+            if len(undecided) < len(denied):
+                others = [other for other in members if other is not member]
+                return all_of([*others, negate(all_of(undecided))])
+    return intern(AND, terms.in_order(list(members)), 0, 1)
+
+
+def both(left: Term, right: Term) -> Term:
+    if left is TRUE or left is right:
+        return right
+    return left if right is TRUE else all_of((left, right))
+
+
+def any_of(conditions: Iterable[Term]) -> Term:
+    return negate(all_of([negate(condition) for condition in conditions]))
+
+
+def either(left: Term, right: Term) -> Term:
+    return negate(both(negate(left), negate(right)))
+
+
+def _is_truth_value(term: Term) -> bool:
+    return term is TRUE or term is FALSE or AT_MOST <= term.op <= AND
+
+
+def choose(condition: Term, if_true: Term, if_false: Term) -> Term:
+    if if_true is if_false or condition is TRUE:
+        return if_true
+    if condition is FALSE:
+        return if_false
+    if condition.op == NOT:
+        condition, if_true, if_false = condition.arguments[0], if_false, if_true
+    if _is_truth_value(if_true) and _is_truth_value(if_false):
+        if if_true is TRUE:
+            return either(condition, if_false)
+        if if_false is TRUE:
+            return either(negate(condition), if_true)
+        return either(both(condition, if_true), both(negate(condition), if_false))
+    if if_true.op == ITE and if_true.arguments[0] is condition:
+        return choose(condition, if_true.arguments[1], if_false)
+    if if_false.op == ITE and if_false.arguments[0] is condition:
+        return choose(condition, if_true, if_false.arguments[2])
+    low, high = min(if_true.low, if_false.low), max(if_true.high, if_false.high)
+    leaves = if_true.leaves | if_false.leaves
+    is_pointer = if_true.is_pointer or if_false.is_pointer
+    if low == high == 0 and not is_pointer:
+        return if_true
+    term = intern(ITE, (condition, if_true, if_false), low, high)
+    term.leaves, term.is_pointer = leaves, is_pointer
+    return term
+
+
+def merged(condition: Term, if_true: Term, if_false: Term) -> Term:
+    """`choose` for a join, which keeps terms from growing where that gains nothing."""
+    term = choose(condition, if_true, if_false)
+    if term is if_true or term.is_pointer or not terms.is_worth_abstracting(term):
+        return term
+    # A deep condition alone is cheap to carry, and relates the values that it selects.
+    return (
+        terms.abstracted(term)
+        if limits.MERGED_VALUES.is_passed_by(_count_arms(term, limits.MERGED_VALUES.value))
+        else term
+    )
+
+
+def _count_arms(term: Term, limit: int) -> int:
+    if term.op != ITE or limit <= 0:
+        return 1 + (term.depth > 3)
+    first = _count_arms(term.arguments[1], limit - 1)
+    return first + _count_arms(term.arguments[2], limit - first)
+
+
+def truth(term: Term) -> Term:
+    return term if _is_truth_value(term) else negate(is_zero(term))
+
+
+def is_zero(term: Term) -> Term:
+    if term.low > 0 or term.high < 0:
+        return FALSE
+    if term.low == term.high:
+        return TRUE
+    return _relate(EQUALS, term)
+
+
+def at_most_zero(term: Term) -> Term:
+    if term.high <= 0:
+        return TRUE
+    return FALSE if term.low > 0 else _relate(AT_MOST, term)
+
+
+def equal(left: Term, right: Term) -> Term:
+    return is_zero(subtract(left, right))
+
+
+def at_most(left: Term, right: Term) -> Term:
+    return at_most_zero(subtract(left, right))
+
+
+def less(left: Term, right: Term) -> Term:
+    return at_most_zero(plus(subtract(left, right), 1))
+
+
+def minimum(left: Term, right: Term) -> Term:
+    return choose(at_most(left, right), left, right)
+
+
+def maximum(left: Term, right: Term) -> Term:
+    return choose(at_most(left, right), right, left)
+
+
+def compare(operator: str, left: Term, right: Term) -> Term:
+    if operator == "eq":
+        return equal(left, right)
+    if operator == "ne":
+        return negate(equal(left, right))
+    if operator == "lt":
+        return less(left, right)
+    if operator == "le":
+        return at_most(left, right)
+    return less(right, left) if operator == "gt" else at_most(right, left)
+
+
+def _relate(op: int, difference: Term) -> Term:
+    key = (op, difference)
+    found = TABLE.terms.get(key)
+    if found is None:
+        found = TABLE.terms[key] = _normal_relation(op, difference)
+    return found
+
+
+def _normal_relation(op: int, difference: Term) -> Term:
+    """`difference` against zero, as a canonical sum against a constant."""
+    parts: dict[Term, int] = {}
+    bound = -gather(parts, difference, 1)
+    for atom in [atom for atom in parts if atom.low == atom.high]:
+        bound -= parts.pop(atom) * atom.low
+    test = is_zero if op == EQUALS else at_most_zero
+    variable = [atom for atom in parts if atom.op != terms.SYMBOL or atom.sources != terms.ADDRESS]
+    if len(variable) == 1 and (
+        variable[0].is_condition
+        or (variable[0].op == ITE and not variable[0].leaves & VARIABLE_LEAF)
+    ):
+        return _split(variable[0], parts, bound, test)
+    if op == EQUALS and len(variable) == 2:
+        for atom in variable:
+            if (
+                atom.op == ITE
+                and atom.sources & terms.ADDRESS
+                and atom.is_pointer
+                and atom.depth < 8
+            ):
+                return _split(atom, parts, bound, test)
+    if op == EQUALS and len(parts) == 2 and _are_distinct_objects(parts):
+        return FALSE
+    core, divisor = core_of(linear(parts, 0))
+    if op == EQUALS:
+        return FALSE if bound % divisor else _equals(core, bound // divisor)
+    if divisor > 0:
+        return _at_most(core, bound // divisor)
+    return negate(_at_most(core, -(bound // -divisor) - 1))
+
+
+def _split(atom: Term, parts: dict[Term, int], bound: int, test: Callable[[Term], Term]) -> Term:
+    """Test each way that a choice can go."""
+    factor = parts.pop(atom)
+    condition, *arms = atom.arguments if atom.op == ITE else (atom, TRUE, FALSE)
+    outcomes = []
+    for arm in arms:
+        rest = dict(parts)
+        outcomes.append(test(linear(rest, gather(rest, arm, factor) - bound)))
+    return choose(condition, *outcomes)
+
+
+def core_of(term: Term) -> tuple[Term, int]:
+    """The canonical sum that facts are kept for, and its factor in `term`."""
+    if term.op != terms.SUM:
+        return term, 1
+    if term.info is None:
+        divisor = gcd(*term.coefficients) * (1 if term.coefficients[0] > 0 else -1)
+        parts = zip(term.arguments, term.coefficients, strict=True)
+        term.info = linear({atom: factor // divisor for atom, factor in parts}, 0), divisor
+    core: tuple[Term, int] = term.info
+    return core
+
+
+def _are_distinct_objects(parts: dict[Term, int]) -> bool:
+    first, second = parts
+    if parts[first] != -parts[second] or first.op != terms.SYMBOL or second.op != terms.SYMBOL:
+        return False
+    if first.sources != terms.ADDRESS:
+        first, second = second, first
+    if first.sources != terms.ADDRESS:
+        return False
+    if second.sources == terms.ADDRESS:
+        return True
+    # What this call creates is not what its caller passed in, nor what others hold unless told.
+    if second.sources == terms.UNKNOWN:
+        return first.info.kind == "heap" and not first.info.is_shared
+    return bool(second.sources & (terms.FROM_CALLER | terms.PRESUMED) and first.info.is_new)
+
+
+def _at_most(core: Term, bound: int) -> Term:
+    if core.high <= bound:
+        return TRUE
+    return FALSE if core.low > bound else intern(AT_MOST, (core,), 0, 1, bound)
+
+
+def _equals(core: Term, value: int) -> Term:
+    if not core.low <= value <= core.high:
+        return FALSE
+    # At the end of an interval, `x == 0` and `x <= 0` must be one term.
+    if value == core.low:
+        return _at_most(core, value)
+    if value == core.high:
+        return negate(_at_most(core, value - 1))
+    return intern(EQUALS, (core,), 0, 1, value)

@@ -1,0 +1,1 @@
+"""Decides which candidates are findings. Every refusal is a named rule."""

@@ -1,0 +1,214 @@
+"""The claims about values that the program makes or tests itself."""
+
+from collections.abc import Iterator
+from typing import Final, final
+
+from fold.engine.memory.marks import failure_behind
+from fold.engine.symbolic import logic, terms
+from fold.engine.symbolic.path_conditions import PathCondition
+from fold.engine.symbolic.rewriting import Assignment, under_approximate
+from fold.engine.symbolic.terms import IMPRECISE, Term
+from fold.engine.trace import Provenance
+from fold.engine.triage import suppressions as rules
+from fold.engine.triage.candidates import Claim, Verdict
+from fold.engine.triage.feasibility import FREE, Feasibility, picked
+from fold.model.finding import Ground
+
+_FARTHEST_DECISION: Final = 1  # in calls below the origin
+
+
+@final
+class ProgramMade(Claim):
+    """A value that the program made at `source` arrives here if `condition` holds.
+
+    `is_result` is for nulls and zeros, which a callee returns as answers, not by mistake.
+    """
+
+    def __init__(self, condition: Term, source: Provenance, is_result: bool = False) -> None:
+        self.condition = condition
+        self.source = source
+        self.is_result = is_result
+
+    def judge(self, here: Feasibility) -> Verdict | None:
+        source, path = self.source, here.path
+        known = path.decide(self.condition)
+        if known is False:
+            return None
+        condition = self.condition if known else _without_lost_values(here, self.condition)
+        failure = failure_behind(source, here.journal.failures) if self.is_result else ""
+        is_answer = self.is_result and source.is_from_callee and not failure
+        is_expected = is_answer and source.maker in here.memory.program.facts.usually_tested
+        is_asked_for = is_answer and not self._keeps_it_itself(here, condition)
+        free = FREE if is_asked_for else here.free_sources
+        if is_answer and not is_expected and not condition.sources & free and not known:
+            here.refuse(rules.CALLEE_ANSWER)
+        witness = condition
+        if source.site.inner or not (known or source.failure):
+            # What was dropped or widened may be how the program tells this case from the others.
+            related = [it for it in path.literals() if it.symbols & condition.symbols]
+            guard = logic.all_of([path.relative_to(source.path), *related])
+            witness = logic.both(condition, _without_lost_values(here, guard))
+        model = here.feasible(witness)
+        if model is None:
+            return None
+        if self.is_result and not failure and _is_for_later_iterations(here):
+            here.refuse(rules.FIRST_ITERATION)
+        # Code that tests for a failure may record it in ways that keep callees from the fault.
+        if not failure or any(
+            it.condition.symbols & condition.symbols for it in here.journal.decisions
+        ):
+            here.require_callee_to_agree(condition, model, source)
+        if failure or known or here.holds_for_all_unknowns(condition, model, free):
+            ground: Ground = "fallible-call" if failure else "definite" if known else "program-made"
+            return Verdict(ground, model, condition, here.is_exact(condition), (source,))
+        if is_answer and not is_expected:
+            here.refuse(rules.CALLEE_ANSWER)
+        self._require_lone_decision(here, condition, model)
+        if self.is_result and not is_answer and self._is_kept_by_chance(here, condition, model):
+            here.refuse(rules.KEPT_BY_CHANCE)
+        ground = "fallible-call" if is_expected else "program-made"
+        return Verdict(ground, model, condition, False, (source,))
+
+    def _keeps_it_itself(self, here: Feasibility, condition: Term) -> bool:
+        """Whether only this function's later tests of its parameters leave the value in place."""
+        own = {
+            logic.relation_of(decision.condition)
+            for decision in here.journal.decisions[self.source.moment :]
+            if not decision.site.frame.depth
+        }
+        parameters = terms.mask_of(terms.symbols_from(condition, terms.PARAMETER))
+        return all(atom in own for atom, _ in atoms(condition, parameters))
+
+    def _require_lone_decision(self, here: Feasibility, condition: Term, model: Assignment) -> None:
+        """The program itself provides for the case, and then nothing keeps it from the fault."""
+        source = self.source
+        if source.is_from_callee and source.is_sometimes:
+            here.refuse(rules.COUNTED_RELEASE)
+        far_away = source.site.frame.depth + _FARTHEST_DECISION
+        if any(
+            decision.site.frame.depth > far_away and decision.condition.symbols & condition.symbols
+            for decision in here.journal.decisions[source.moment :]
+        ):
+            here.refuse(rules.DISTANT_DECISION)
+        if not here.must_arrive(source.path, condition, model, here.free_sources):
+            here.refuse(rules.TWO_DECISIONS)
+
+    def _is_kept_by_chance(self, here: Feasibility, condition: Term, model: Assignment) -> bool:
+        """Whether one opaque decision makes the value, and a second keeps it in place."""
+        free, made = here.free_sources, self.source.path.relative_to(here.path)
+        return not (
+            here.holds_for_all_unknowns(made, model, free)
+            or here.follows(condition, here.path, made, *picked(model, condition, free))
+        )
+
+
+def _without_lost_values(here: Feasibility, condition: Term) -> Term:
+    if rules.LOST_CONDITION in here.switched_off:
+        return condition
+    certain = under_approximate(condition)
+    if certain is not condition and here.path.decide(certain) is False:
+        here.refuse(rules.LOST_CONDITION)
+    return certain
+
+
+def _is_for_later_iterations(here: Feasibility) -> bool:
+    """Whether a peeled iteration got here by a lost value, as in `if (!is_first) last->next = …`.
+
+    A null that stays as it is meets the same use again in the symbolic iteration.
+    """
+    return any(
+        literal.sources & IMPRECISE and literal not in here.journal.loop_tests
+        for start in here.memory.position.running_iterations.values()
+        if start is not None
+        for literal in here.path.literals(here.path.fork_from(start))
+    )
+
+
+@final
+class Contradiction(Claim):
+    """The function's own test admits `bad`, and then nothing opaque stands in the way."""
+
+    def __init__(self, bad: Term, test: Provenance) -> None:
+        self.bad = bad
+        self.test = test
+
+    def judge(self, here: Feasibility) -> Verdict | None:
+        bad, test, path = self.bad, self.test, here.path
+        condition = logic.both(bad, test.path.relative_to(path))
+        if condition.sources & IMPRECISE and not path.decide(bad) and bad.depth > 2:
+            here.refuse(rules.LOST_VALUE)
+        model = here.feasible(condition)
+        if model is None:
+            return None
+        here.require_callee_to_agree(condition, model)
+        if not (
+            path.decide(bad) or here.must_arrive(test.path, condition, model, here.free_sources)
+        ):
+            here.refuse(rules.TWO_DECISIONS)
+        return Verdict("contradiction", model, condition, here.is_exact(condition), (test,))
+
+
+@final
+class Latent(Claim):
+    """Only a caller could make `bad` true."""
+
+    def __init__(self, bad: Term) -> None:
+        self.bad = bad
+
+    def judge(self, here: Feasibility) -> Verdict | None:
+        bad = self.bad
+        if not here.include_latent or here.memory.position.call_path is not None:
+            return None
+        if not bad.sources or bad.sources & ~terms.FROM_CALLER:
+            return None
+        model = here.feasible(bad)
+        return None if model is None else Verdict("latent", model, bad, here.is_exact(bad))
+
+
+@final
+class Possible(Claim):
+    """The ground is in the code's own shape, so it is enough that `condition` can hold.
+
+    `assumptions` says how many of the journal's count, for a fault that lies further back.
+    """
+
+    def __init__(
+        self,
+        ground: Ground,
+        condition: Term,
+        *causes: Provenance,
+        is_proved: bool = False,
+        shown: Term | None = None,
+        path: PathCondition | None = None,
+        assumptions: int | None = None,
+    ) -> None:
+        self.ground: Ground = ground
+        self.condition = condition
+        self.causes = causes
+        self.is_proved = is_proved
+        self.shown = shown or condition  # the part that the trace explains
+        self.path = path
+        self.assumptions = assumptions
+
+    def judge(self, here: Feasibility) -> Verdict | None:
+        model = here.feasible(self.condition, self.path, self.assumptions)
+        if model is None:
+            return None
+        return Verdict(self.ground, model, self.shown, self.is_proved, self.causes)
+
+
+def atoms(condition: Term, mask: int) -> Iterator[tuple[Term, bool | None]]:
+    """The comparisons that mention `mask`, and whether each is known to hold."""
+    seen: set[Term] = set()
+    pending: list[tuple[Term, bool | None]] = [(condition, True)]
+    while pending:
+        term, holds = pending.pop()
+        if term in seen or not term.symbols & mask:
+            continue
+        seen.add(term)
+        if term.op == terms.NOT:
+            pending.append((term.arguments[0], None if holds is None else not holds))
+        elif term.op == terms.AND:
+            pending += [(part, holds or None) for part in term.arguments]
+        else:
+            yield term, holds

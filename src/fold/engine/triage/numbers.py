@@ -1,0 +1,235 @@
+"""The claim that a number leaves its range: for certain, by input, or at a loop's end."""
+
+from collections.abc import Callable, Iterator
+from typing import Final, final
+
+from fold.engine import limits
+from fold.engine.symbolic import arithmetic, logic, terms
+from fold.engine.symbolic.path_conditions import PathCondition
+from fold.engine.symbolic.rewriting import Assignment, rewrite, substitute, under_model
+from fold.engine.symbolic.terms import (
+    COUNTER,
+    FAILURE,
+    IMPRECISE,
+    ITE,
+    OPAQUE,
+    PRESUMED,
+    TRUE,
+    UNTRUSTED,
+    Term,
+)
+from fold.engine.trace import Provenance
+from fold.engine.triage import suppressions as rules
+from fold.engine.triage.candidates import Claim, Verdict
+from fold.engine.triage.feasibility import FREE, Feasibility
+from fold.engine.triage.grounds import atoms
+from fold.engine.triage.inputs import is_inspected
+from fold.engine.triage.suppressions import Suppressed
+from fold.model.finding import Ground
+
+_LONGEST_DRIVEN_RUN: Final = 1 << 24  # iterations
+
+
+@final
+class BadNumber(Claim):
+    """`direction` says whether large (1) or small (-1) values of `subject` are the bad ones."""
+
+    def __init__(
+        self, subject: Term, is_bad: Callable[[Term], Term], direction: int = 0, given: Term = TRUE
+    ) -> None:
+        self.subject = subject
+        self.is_bad = is_bad
+        self.direction = direction
+        self.given = given
+
+    def judge(self, here: Feasibility) -> Verdict | None:
+        known = here.path.decide(self.is_bad(self.subject))
+        if known is False or (
+            self.given.sources & IMPRECISE and here.refuses(rules.LOST_CONDITION)
+        ):
+            return None
+        if not known and _stays_unknown(self.subject) and here.refuses(rules.UNKNOWN_OPERAND):
+            return None
+        for condition, value, narrowed in self._cases(here):
+            try:
+                verdict = self._judge_case(here, condition, value, narrowed)
+            except Suppressed:
+                continue
+            if verdict is not None:
+                is_definite = known and self.given is TRUE and not verdict.causes
+                return verdict._replace(ground="definite") if is_definite else verdict
+        return None
+
+    def _cases(self, here: Feasibility) -> Iterator[tuple[Term, Term, PathCondition]]:
+        """Split on the choices in the subject until no opaque value hides among the others."""
+        start = here.path.assume(self.given)
+        pending = [(self.given, self.subject, start)] if start else []
+        most = limits.NUMBER_CASES.value
+        for _ in range(most if self.subject.sources & UNTRUSTED else most // 3):
+            if not pending:
+                return
+            condition, value, path = pending.pop()
+            value = _decided(value, path)
+            known = path.decide(self.is_bad(value))
+            if known is False:
+                continue
+            if not known and _stays_unknown(value) and here.refuses(rules.UNKNOWN_OPERAND):
+                continue
+            fork = _first_choice(value) if value.sources & OPAQUE and not known else None
+            if fork is None:
+                yield condition, value, path
+            elif not (fork.sources & IMPRECISE and here.refuses(rules.LOST_CONDITION)):
+                for side in (logic.negate(fork), fork):
+                    narrowed = path.assume(side)
+                    if narrowed is not None:
+                        pending.append((logic.both(condition, side), value, narrowed))
+        if pending:
+            limits.NUMBER_CASES.hit()
+
+    def _judge_case(
+        self, here: Feasibility, condition: Term, value: Term, path: PathCondition
+    ) -> Verdict | None:
+        value, last_iteration, drivers = self._at_last_iteration(here, value, path)
+        bad, free = self.is_bad(value), here.free_sources
+        known = path.decide(bad)
+        if known is False:
+            return None
+        if (condition.sources | value.sources) & IMPRECISE:
+            here.refuse(rules.LOST_VALUE)
+        if not known:
+            if value.sources & OPAQUE or value.depends_on_unknown:
+                here.refuse(rules.UNKNOWN_OPERAND)
+            self._require_unguarded(here, value, path)
+        everything = logic.all_of((condition, last_iteration, bad))
+        is_opaque = not (value.sources | condition.sources) & free
+        if is_opaque and not here.holds_for_all_unknowns(condition, {}, free):
+            here.refuse(rules.CHOSEN_BY_UNKNOWN)  # the common case, answered without a model
+        model = here.feasible(everything)
+        if model is None:
+            return None
+        inputs = [it.info for it in terms.symbols_from(under_model(value, model), UNTRUSTED)]
+        inputs += drivers
+        causes = tuple(dict.fromkeys(source for source in inputs if type(source) is Provenance))
+        if (known or not inputs) and not here.holds_for_all_unknowns(condition, model, free):
+            here.refuse(rules.CHOSEN_BY_UNKNOWN)
+        if not inputs:
+            here.require_callee_to_agree(everything, model)
+            if not _runs_to_the_end(here, last_iteration, everything, model):
+                here.refuse(rules.LOOP_MAY_STOP)
+        ground: Ground = "untrusted-input" if inputs else "program-made"
+        if not inputs and value.sources & FAILURE:
+            failed = [it for it in terms.symbols_from(value, FAILURE) if model.get(it)]
+            ground, causes = ("fallible-call", (failed[0].info,)) if failed else (ground, ())
+        return Verdict(ground, model, everything, here.is_exact(everything), causes)
+
+    def _at_last_iteration(
+        self, here: Feasibility, value: Term, path: PathCondition
+    ) -> tuple[Term, Term, list[Provenance]]:
+        """The value there, the condition for being there, and the input that keeps a loop going."""
+        journal, reached, ended = here.journal, TRUE, 0
+        if value.sources & COUNTER and path.decide(self.is_bad(value)):
+            # Every iteration after the peeled ones overruns a short array, but a count may end it.
+            lasts = [journal.last_iterations.get(it) for it in terms.symbols_from(value, COUNTER)]
+            if any(last is not None and last.sources & OPAQUE for last in lasts):
+                here.refuse(rules.LOOP_MAY_STOP)
+        while value.sources & COUNTER and not path.decide(self.is_bad(value)):
+            # A table's entry carries the symbols of its index, which no substitution removes.
+            counters = [s for s in terms.symbols_in(value.symbols & ~ended) if s.sources == COUNTER]
+            counter = max(counters, key=terms.by_number, default=None)
+            last = journal.last_iterations.get(counter) if counter else None
+            if counter is None or last is None:
+                if counter is not None and _input_keeps_running(here, counter, value):
+                    return value, reached, [journal.input_driven[counter]]
+                here.refuse(rules.UNKNOWN_LOOP_BOUND)
+                break
+            ended |= counter.symbols
+            reached = logic.both(reached, logic.equal(counter, last))
+            value = _decided(substitute(value, {counter: last}), path)
+        return value, reached, []
+
+    def _require_unguarded(self, here: Feasibility, value: Term, path: PathCondition) -> None:
+        """The input in `value` must not have been compared with something opaque, as a limit is."""
+        inputs = terms.symbols_from(value, UNTRUSTED)
+        if any(is_inspected(here.path, symbol.info) for symbol in inputs):
+            here.refuse(rules.VALIDATED_INPUT)
+        mask = terms.mask_of(inputs)
+        widened = sum(
+            counter.symbols
+            for counter in terms.symbols_in(~value.symbols & logic.all_of(path.literals()).symbols)
+            if counter.sources == COUNTER and counter not in here.journal.last_iterations
+        )
+
+        def is_opaque(term: Term) -> bool:
+            return bool(term.sources & OPAQUE & ~PRESUMED or term.symbols & widened)
+
+        for condition in here.context(here.path, [value]):
+            if condition.symbols & mask and is_opaque(condition):
+                for atom, holds in atoms(_decided(condition, path, conditions=False), mask):
+                    if is_opaque(atom) and _may_limit(atom, holds, value, self.direction):
+                        here.refuse(rules.GUARDED_INPUT)
+
+
+def _input_keeps_running(here: Feasibility, counter: Term, value: Term) -> bool:
+    """As in `while ((c = getchar()) != EOF)`, and for so few iterations that it is a real risk."""
+    slope = arithmetic.coefficient_of(value, counter)
+    rest = arithmetic.add(value, counter, -slope)
+    if counter not in here.journal.input_driven or rest.low < -_LONGEST_DRIVEN_RUN * abs(slope):
+        return False
+    literals = here.path.literals()
+    return not any(part.sources & OPAQUE for part in literals if part.number > counter.number)
+
+
+def _runs_to_the_end(
+    here: Feasibility, last_iteration: Term, condition: Term, model: Assignment
+) -> bool:
+    """False if a sentinel may stop the loop early, or a test keep its end from the fault."""
+    counters = terms.mask_of(terms.symbols_from(last_iteration, COUNTER))
+    tests = [literal for literal in here.path.literals() if literal.symbols & counters]
+    if not tests:
+        return True
+    start = next(node for node in here.path.lineage() if node.literal is tests[0])
+    return here.must_arrive(start, condition, model, FREE)
+
+
+def _may_limit(atom: Term, holds: bool | None, value: Term, direction: int) -> bool:
+    if atom.op != terms.AT_MOST or holds is None or not direction:
+        return True
+    for part in value.arguments if value.op == terms.SUM else (value,):
+        slope = arithmetic.coefficient_of(atom.arguments[0], part)
+        if slope and part.sources & UNTRUSTED:
+            limits_above = (slope > 0) == holds
+            return limits_above == (arithmetic.coefficient_of(value, part) * direction > 0)
+    return True
+
+
+def _decided(term: Term, path: PathCondition, conditions: bool = True) -> Term:
+    """With the choices taken that `path` decides."""
+
+    def taken(node: Term) -> Term | None:
+        if node.op == ITE:
+            arm = path.simplify(node)
+            return node if arm is node else _decided(arm, path)
+        return node if conditions and node.is_condition else None
+
+    return rewrite(term, taken)
+
+
+def _choices(term: Term) -> Iterator[Term]:
+    seen: set[Term] = set()
+    pending = [term]
+    while pending:
+        node = pending.pop()
+        if node.op == ITE:
+            yield node
+        elif node not in seen and not node.is_condition:
+            seen.add(node)
+            pending += node.arguments
+
+
+def _first_choice(term: Term) -> Term | None:
+    return next((node.arguments[0] for node in _choices(term) if node.sources & OPAQUE), None)
+
+
+def _stays_unknown(term: Term) -> bool:
+    """Whether an opaque value is in it that no loop's last iteration could cancel out."""
+    return term.depends_on_unknown and not term.sources & COUNTER

@@ -1,0 +1,1 @@
+"""From paths, flags and settings to the units of a scan."""

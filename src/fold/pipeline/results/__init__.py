@@ -1,0 +1,1 @@
+"""From observations to findings, and what hides or accepts them."""

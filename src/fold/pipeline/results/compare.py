@@ -1,0 +1,123 @@
+"""Runs the rules that look across functions, and turns their remarks into findings."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from typing import final
+
+from msgspec.structs import astuple
+
+from fold.detectors.base import Comparison, Remark, Survey
+from fold.detectors.registry import detector_named
+from fold.engine.analyze import Outcome
+from fold.ir.outline import Spot, Syntax
+from fold.ir.program import Program, Unit
+from fold.model.finding import OUT_OF_TIME, Evidence, Finding, Gap, Location, Step
+from fold.model.ids import fact_id, stable_id
+from fold.model.options import ScanOptions
+from fold.model.profile import Profile
+from fold.pipeline.session import Run
+from fold.pipeline.tasks.workers import Lost
+from fold.system.sources import shown_path
+
+
+@final
+class _Comparer:
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
+
+    def __call__(self, name: str) -> tuple[list[Remark], Profile]:
+        rule, profile = detector_named(name), Profile()
+        assert issubclass(rule, Comparison)
+        with profile.phase(name):
+            remarks = sorted(rule().remarks(self._survey))
+        return remarks, Profile(detectors=profile.phases)
+
+
+def compare(
+    run: Run,
+    detectors: Iterable[str],
+    units: list[Unit],
+    provenance: tuple[str, str],
+    program: Program | None = None,
+    outcomes: Mapping[str, Outcome] | None = None,
+) -> list[Finding]:
+    """`provenance` is the backend and the lane. Only `clone` and `complexity` need no program."""
+    selected = run.selected(detectors)
+    names = [name for name in selected if issubclass(detector_named(name), Comparison)]
+    if not names:
+        return []
+    units = sorted(units, key=lambda unit: unit.path)
+    outlines = {(it.path, it.line, it.column): it for unit in units for it in unit.outlines}
+    syntax = Syntax(
+        *(
+            sorted({found for unit in units for found in getattr(unit.syntax, name)})
+            for name in Syntax.__struct_fields__
+        )
+    )
+    ordered = [outlines[place] for place in sorted(outlines)]
+    survey = Survey(run.options, selected, ordered, syntax, program or Program(), outcomes or {})
+    with run.pool(_Comparer(survey)) as pool:
+        results = dict(pool.map(names, run.until))
+    findings: list[Finding] = []
+    for index, name in enumerate(names):
+        result = results.get(index, Lost(OUT_OF_TIME))
+        if isinstance(result, Lost):
+            run.coverage.out_of_time |= index not in results
+            run.coverage.failed.append(Gap(".", f"`{name}` did not finish: {result.reason}"))
+        else:
+            run.profile.absorb(result[1])
+            with run.profile.phase("report"):
+                findings += findings_of(run, name, result[0], provenance)
+    return findings
+
+
+def findings_of(
+    run: Run, name: str, remarks: list[Remark], provenance: tuple[str, str]
+) -> Iterable[Finding]:
+    def location(spot: Spot) -> Location:
+        column = run.sources.column(spot.path, spot.line, spot.column)
+        return Location(shown_path(spot.path), spot.line, column, spot.function)
+
+    return findings_from(name, remarks, provenance, run.options, location)
+
+
+def findings_from(
+    name: str,
+    remarks: Iterable[Remark],
+    provenance: tuple[str, str],
+    options: ScanOptions,
+    location: Callable[[Spot], Location] = lambda spot: Location(*astuple(spot)),
+) -> Iterable[Finding]:
+    def step(spot: Spot, message: str, kind: str) -> Step:
+        return location(spot).as_step(message, kind)
+
+    rule = detector_named(name)
+    seen: Counter[tuple[str, ...]] = Counter()
+    for remark in remarks:
+        # A group has no first member that would survive the moving of lines.
+        members = sorted(
+            f"{os.path.basename(spot.path)}:{spot.function}"
+            for spot in (remark.spot, *remark.related)
+        )
+        identity = name, remark.subject, *members
+        seen[identity] += 1
+        trace = [step(spot, message, "origin") for spot, message in remark.steps]
+        yield Finding(
+            stable_id(*identity, seen[identity]),
+            name,
+            rule.cwe,
+            options.severities.get(name)
+            or rule.severity("proved" if remark.is_sure else remark.confidence),
+            remark.confidence,
+            *provenance,
+            remark.message,
+            location(remark.spot),
+            [*trace, step(remark.spot, remark.message, "fault")],
+            [location(spot) for spot in remark.related],
+            Evidence(
+                values=dict(remark.values),
+                cross_tu=any(spot.path != remark.spot.path for spot in remark.related),
+                facts=[fact_id("function", member) for member in members],
+            ),
+        )

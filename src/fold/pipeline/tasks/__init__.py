@@ -1,0 +1,1 @@
+"""Extraction and analysis as tasks, and where they run."""

@@ -1,0 +1,1 @@
+"""Files, documents and git, for every package above the engine."""
