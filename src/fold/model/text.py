@@ -2,23 +2,43 @@
 
 import codecs
 import difflib
+import logging
 import math
 import re
 from collections import Counter
 from collections.abc import Iterable
-from typing import Final
+from typing import Final, NamedTuple
 
 UTF16_MARKS: Final = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 
+# It warns of replaced characters whenever the text is empty.
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
-def decode_text(data: bytes, errors: str = "replace") -> str:
-    """By its byte-order mark, else as UTF-8, else as Latin-1. `errors` is for damaged UTF-16."""
-    if data.startswith(UTF16_MARKS):
-        return data.decode("utf-16", errors)
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.removeprefix(codecs.BOM_UTF8).decode("latin-1")
+
+class Decoded(NamedTuple):
+    text: str  # without a byte-order mark
+    encoding: str
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether even an ASCII character took several bytes."""
+        return self.encoding.startswith(("utf-16", "utf-32"))
+
+
+def decode(data: bytes) -> Decoded:
+    """The text by its byte-order mark, else as UTF-8, else as Latin-1.
+
+    Latin-1 accepts any bytes, so the library never goes on to guess.
+    """
+    from bs4.dammit import UnicodeDammit  # slow to import
+
+    found = UnicodeDammit(data, user_encodings=["utf-8", "latin-1"])
+    assert found.unicode_markup is not None and found.original_encoding is not None
+    return Decoded(found.unicode_markup, found.original_encoding)
+
+
+def decode_text(data: bytes) -> str:
+    return decode(data).text
 
 
 def decode_lines(data: bytes) -> str:

@@ -11,7 +11,7 @@ import msgspec
 
 from fold.model.errors import FoldError
 from fold.model.finding import REPORT_SCHEMA_VERSION, Report
-from fold.model.text import decode_text, suggestion
+from fold.model.text import UTF16_MARKS, decode, suggestion
 
 _Kind = TypeVar("_Kind")
 _PROBLEM: Final = re.compile(r"(.*?)(?: - at `(?:key` in `)?\$(.*)`)?", re.DOTALL)
@@ -136,10 +136,10 @@ def open_document(path: Path, remedy: str) -> Document:
 
 
 def document_of(path: Path, data: bytes) -> Document:
-    try:
-        return Document(path, decode_text(data, "strict"))
-    except UnicodeError as error:
-        raise FoldError(f"{path} is damaged UTF-16; save it as UTF-8") from error
+    decoded = decode(data)
+    if data.startswith(UTF16_MARKS) and not decoded.is_wide:
+        raise FoldError(f"{path} is damaged UTF-16; save it as UTF-8")
+    return Document(path, decoded.text)
 
 
 def read_generated(path: Path, kind: type[_Kind], key: str, version: int, remedy: str) -> _Kind:

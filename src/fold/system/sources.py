@@ -1,6 +1,5 @@
 """Source lines, for columns, excerpts and suppression comments."""
 
-import codecs
 import hashlib
 import os
 import re
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import final
 
 from fold.model.paths import is_binary
-from fold.model.text import UTF16_MARKS, decode_text
+from fold.model.text import decode, decode_text
 
 
 def shown_path(path: str) -> str:
@@ -42,8 +41,8 @@ class Sources:
             data, digest = read_bytes(os.path.join(self._folder, path)), self._digests.get(path)
             if digest and digest != hashlib.sha256(data).hexdigest():
                 data = b""
-            elif data.startswith(UTF16_MARKS):
-                data = data.decode("utf-16", "replace").encode()
+            elif (decoded := decode(data)).is_wide:
+                data = decoded.text.encode()  # lines are kept as bytes, which Clang counts
             self._files[path] = data.splitlines()
         return self._files[path]
 
@@ -67,7 +66,7 @@ class Sources:
         raw = self._raw(path, line)
         if raw.isascii():
             return max(byte_column, 1)
-        return len(decode_text(raw[: max(byte_column - 1, 0)].removeprefix(codecs.BOM_UTF8))) + 1
+        return len(decode_text(raw[: max(byte_column - 1, 0)])) + 1
 
     def lines_with(self, path: str, pattern: re.Pattern[bytes]) -> list[tuple[int, bytes]]:
         data = read_bytes(path)

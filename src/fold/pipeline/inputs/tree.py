@@ -1,6 +1,5 @@
 """A source tree without a database: its units, and where their headers are."""
 
-import codecs
 import glob
 import os
 import re
@@ -11,16 +10,17 @@ from typing import Final, final
 
 from fold.model.finding import EVIDENCE, Gap
 from fold.model.paths import C_FAMILY_SUFFIXES, is_header, is_source, suffix_of
+from fold.model.text import Decoded, decode
 from fold.pipeline.inputs.walk import LINKED_OUT, walk
 from fold.system.sources import read_bytes, shown_path
 
 _BODY: Final = re.compile(
-    rb"//[^\n]*|/\*.*?\*/|^[ \t]*#(?:\\\r?\n|[^\n])*|(\)[\w\s:<>&*-]*\{)", re.S | re.M
+    r"//[^\n]*|/\*.*?\*/|^[ \t]*#(?:\\\r?\n|[^\n])*|(\)[\w\s:<>&*-]*\{)", re.S | re.M | re.A
 )
-_INCLUDE: Final = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*([<"])([^>"\n]+)[>"]', re.MULTILINE)
+_INCLUDE: Final = re.compile(r'^[ \t]*#[ \t]*include[ \t]*([<"])([^>"\n]+)[>"]', re.M)
 _CXX_HINT: Final = re.compile(
-    rb"^\s*(?:namespace\s+\w+\s*\{|template\s*<|class\s+\w+[^;\n]*$|#\s*include\s*<[a-z_]+>)",
-    re.MULTILINE,
+    r"^\s*(?:namespace\s+\w+\s*\{|template\s*<|class\s+\w+[^;\n]*$|#\s*include\s*<[a-z_]+>)",
+    re.M | re.A,
 )
 _SYSTEM_HEADER: Final = re.compile(
     r"[^.]+|(?:sys|arpa|netinet)/.+|(?:assert|ctype|dirent|errno|fcntl|float|getopt|inttypes|limits"
@@ -33,11 +33,11 @@ def left_out_as_foreign(path: str, evidence: str) -> Gap:
 
 
 def _defines_functions(header: str) -> bool:
-    return any(_BODY.findall(_read(header)))
+    return any(_BODY.findall(_read(header).text))
 
 
 def looks_like_cxx(header: Path) -> bool:
-    return suffix_of(header) != ".h" or bool(_CXX_HINT.search(_read(str(header))))
+    return suffix_of(header) != ".h" or bool(_CXX_HINT.search(_read(str(header)).text))
 
 
 def _flag_for(folder: str) -> str:
@@ -46,8 +46,8 @@ def _flag_for(folder: str) -> str:
     return "-idirafter" if any(map(_SYSTEM_HEADER.fullmatch, names)) else "-I"
 
 
-def _read(path: str) -> bytes:
-    return read_bytes(path).removeprefix(codecs.BOM_UTF8)
+def _read(path: str) -> Decoded:
+    return decode(read_bytes(path))
 
 
 @final
@@ -122,8 +122,12 @@ class Tree:
 
     def _includes_of(self, path: str) -> list[tuple[bool, str]]:
         if path not in self._includes:
-            found = _INCLUDE.findall(_read(path))
-            self._includes[path] = [(mark == b'"', os.fsdecode(name)) for mark, name in found]
+            source = _read(path)
+            # Clang looks a name up by its bytes, and refuses a wide file.
+            self._includes[path] = [
+                (mark == '"', os.fsdecode(name.encode(source.encoding)))
+                for mark, name in _INCLUDE.findall("" if source.is_wide else source.text)
+            ]
         return self._includes[path]
 
     def _folder_with(self, name: str, near: str, is_quoted: bool) -> str | None:
