@@ -16,8 +16,8 @@ from fold.pipeline.inputs.collect import collect_inputs
 from fold.pipeline.inputs.selection import is_selected
 from fold.pipeline.tasks.workers import Lost
 from fold.review.context import Context
-from fold.review.lexical import tokens_of
 from fold.review.snapshot import Snapshot
+from fold.review.tokens import tokens_of
 
 # By name: each description, with where it stands.
 Interface = dict[str, dict[str, tuple[str, int]]]

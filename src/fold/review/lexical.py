@@ -12,20 +12,8 @@ from fold.ir.outline import Outline, Spot, token
 from fold.ir.web import Definition, Facts, TestCase
 from fold.model.ids import stable_id
 from fold.model.text import words as word_set
+from fold.review.tokens import END_OF_DIRECTIVE, tokens_of
 
-_TOKEN: Final = (
-    r"(?P<skipped>//(?:\\\n|[^\n])*|/\*.*?\*/|\\\n)|{own}"
-    r"|\"(?:\\.|[^\"\\])*\"|'(?:\\[^'\n]*'?|[^'\\\n]{{1,{most}}})'|\.?\d(?:[eEpP][+-]|[\w.]|'\w)*|\w+"
-    r"|->|::|\+\+|--|&&|\|\||<<=?|[-+*/%&|^!=<>]=|=>|\#\#|\S"
-)
-_C_TOKEN: Final = re.compile(
-    _TOKEN.format(own=r"(?P<end>\n)|(?:u8|[uUL])?R\"(?P<tag>\w*)\(.*?\)(?P=tag)\"", most=4),
-    re.DOTALL,
-)
-_RUST_TOKEN: Final = re.compile(
-    _TOKEN.replace(r"\\\n|[^\n]", r"[^\n]").format(own=r"b?r(?P<tag>#*)\".*?\"(?P=tag)", most=1),
-    re.DOTALL,
-)
 _KEYWORDS: Final = word_set(
     "if else for while do switch case default break continue return goto sizeof try catch",
     "throw new delete match loop let mut unsafe as in",
@@ -39,31 +27,6 @@ _TEST_MACRO: Final = re.compile(r"(?:TYPED_|BOOST_AUTO_)?TEST(?:_F|_P|_CASE)?")
 _CHECK: Final = re.compile(
     r"(?i).*(?:assert|expect|check|require|verify|fail|panic|unwrap|throw).*|\?"
 )
-_END: Final = "\n"  # of a directive
-
-
-def tokens_of(text: str, is_rust: bool) -> tuple[list[str], list[int]]:
-    """And the offset of each."""
-    words: list[str] = []
-    starts: list[int] = []
-    in_directive = False
-    for found in (_RUST_TOKEN if is_rust else _C_TOKEN).finditer(text):
-        word = found[0]
-        if found["skipped"] or (word == _END and not in_directive):
-            continue
-        if (
-            in_directive
-            and word == "("
-            and words[-2:-1] == ["define"]
-            and text[found.start() - 1].isspace()
-        ):
-            word = " ("  # the macro has no parameters
-        elif is_rust and word in ")]}" and words[-1:] == [","]:
-            del words[-1], starts[-1]  # rustfmt adds and drops these
-        in_directive = not is_rust and word != _END and (in_directive or word == "#")
-        words.append(word)
-        starts.append(found.start())
-    return words, starts
 
 
 @final
@@ -89,7 +52,7 @@ class Lexical:
             word, head = words[index], words[start:index] if words[index] in "{};" else []
             for_tests = any(it for _, it in owners) or (self._is_rust and _is_for_tests(head))
             if word == "#" and not self._is_rust:
-                end = words.index(_END, index) if _END in words[index:] else len(words) - 1
+                end = words.index(END_OF_DIRECTIVE, index)
                 self.rest += words[start : end + 1]
                 start = index = end + 1
                 continue

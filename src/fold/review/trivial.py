@@ -9,7 +9,7 @@ from typing import Final
 from fold.frontends.web.parsing import essence
 from fold.review.change import FileChange
 from fold.review.kinds import WEB
-from fold.review.lexical import tokens_of
+from fold.review.tokens import tokens_of
 
 _DESCRIPTIVE: Final = re.compile(
     r"_*(?:version|(?:long_)?description|keywords|authors?|author_email|maintainers?|contributors"
