@@ -1,10 +1,11 @@
-"""Variables, functions, classes and modules while code is followed."""
+"""Variables, functions and modules while code is followed."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Final, NamedTuple, final
 
-from fold.frontends.web.values import Cleared, Value, joined, settled
+from fold.frontends.web.values import Class, Cleared, Code, Value, joined, settled
 from fold.ir.web import TOP_LEVEL, Module, Node, walk
 from fold.model.ids import digest
 
@@ -76,8 +77,8 @@ def bound_names(target: Node) -> Iterator[str]:
 
 
 @final
-class Closure:
-    def __init__(self, node: Node, frame: Frame, owner: "Class | None" = None) -> None:
+class Closure(Code):
+    def __init__(self, node: Node, frame: Frame, owner: Class | None = None) -> None:
         self.node = node
         self.frame = frame
         self.owner = owner
@@ -87,37 +88,19 @@ class Closure:
 
 
 @final
-class Class:
-    def __init__(self, node: Node, frame: Frame, bases: list[Value]) -> None:
-        self.node = node
-        self.frame = frame
-        self.bases = bases
-        self.members: dict[str, Value] = {}
-        self.usual_instance: Value | None = None
-
-    def find(self, name: str, depth: int = 0) -> Value | None:
-        if name in self.members:
-            return self.members[name]
-        for base in self.bases if depth < 8 else ():
-            for code in base.code:
-                if isinstance(code, Class) and (found := code.find(name, depth + 1)):
-                    return found
-        return None
-
-
-class Namespace(NamedTuple):
+@dataclass(frozen=True)
+class Namespace(Code):
     """A module of the project, or a folder of Python modules."""
 
     stem: str  # its path, without a suffix
     file: File | None
 
 
-class Method(NamedTuple):
+@final
+@dataclass(frozen=True)
+class Method(Code):
     closure: Closure
     receiver: Value
-
-
-Code = Closure | Class | Namespace | Method
 
 
 class State(NamedTuple):

@@ -3,16 +3,13 @@
 import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Final, NamedTuple
+from typing import Final, NamedTuple, final
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from fold.ir.outline import Spot
-from fold.ir.web import Flow
-
-if TYPE_CHECKING:
-    from fold.frontends.web.scopes import Class, Code
+from fold.ir.web import Flow, Node
 
 SQL: Final = "sql-injection"
 COMMAND: Final = "command-injection"
@@ -22,6 +19,10 @@ HTML: Final = "unsafe-html"
 JWT: Final = "jwt-unsafe"
 EVERY_KIND: Final = frozenset({SQL, COMMAND, PATH, SSRF, HTML, JWT})
 NORMALIZED: Final = "normalized"  # no `..` is left in it, so a test of its start means something
+
+# The `path` of these two, in every framework.
+REQUEST: Final = "request"
+RESPONSE: Final = "response"
 
 HOLE: Final = "\0"  # in a sketch, for text that is not known
 UNKNOWN: Final = object()
@@ -52,6 +53,10 @@ class Taint(NamedTuple):
 Taints = tuple[Taint, ...]
 
 
+class Code:
+    """A function, class or module of the project."""
+
+
 class Value(Struct, eq=False):
     constant: object = UNKNOWN
     maybe: tuple[object, ...] = ()  # some of the constants that it can be
@@ -64,7 +69,7 @@ class Value(Struct, eq=False):
     others: "Value | None" = None  # any of the members whose keys or positions are not known
     is_data: bool = False  # no string, so a framework sends it as JSON
     is_whole: bool = False  # its `fields` are all that it has
-    code: "tuple[Code, ...]" = ()
+    code: tuple[Code, ...] = ()
     classes: "tuple[Class, ...]" = ()  # that it is an instance of
     if_true: Cleared = frozenset()
     if_false: Cleared = frozenset()
@@ -93,6 +98,24 @@ class Value(Struct, eq=False):
     @property
     def truth(self) -> bool | None:
         return None if self.constant is UNKNOWN else bool(self.constant)
+
+
+@final
+class Class(Code):
+    def __init__(self, node: Node, bases: list[Value]) -> None:
+        self.node = node
+        self.bases = bases
+        self.members: dict[str, Value] = {}
+        self.usual_instance: Value | None = None
+
+    def find(self, name: str, depth: int = 0) -> Value | None:
+        if name in self.members:
+            return self.members[name]
+        for base in self.bases if depth < 8 else ():
+            for code in base.code:
+                if isinstance(code, Class) and (found := code.find(name, depth + 1)):
+                    return found
+        return None
 
 
 CLEAN: Final = Value()
