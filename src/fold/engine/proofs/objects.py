@@ -3,7 +3,7 @@
 from typing import Final, NamedTuple, final
 
 from fold.engine import limits
-from fold.engine.models.cxx import invalidation
+from fold.engine.models.cxx import catalog, invalidation
 from fold.engine.models.cxx.invalidation import Handle
 from fold.engine.proofs.history import Symbols, Written
 from fold.engine.proofs.walker import Walker, number
@@ -230,7 +230,7 @@ class Objects(Walker):
         result = self._change_arguments(call, symbol, declaration, arguments)
         self.may_throw(call)
         self._move_arguments(call, declaration, arguments, method)
-        if invalidation.family(owner) and declaration.receiver >= 0:
+        if catalog.family(owner) and declaration.receiver >= 0:
             return self._container_call(call, declaration, arguments, iterators) or result
         return self._iterator_call(declaration, arguments, iterators) or result
 
@@ -243,7 +243,7 @@ class Objects(Walker):
             return False
         declarations = self.program.declarations
         return any(
-            invalidation.family(declarations[value.symbol].name.rpartition("::")[0])
+            catalog.family(declarations[value.symbol].name.rpartition("::")[0])
             for value in body.constants
             if type(value) is ir.FunctionAddress and value.symbol in declarations
         )
@@ -351,7 +351,7 @@ class Objects(Walker):
         ]
         name = self._name(call.arguments[declaration.receiver]) if not self.active.depth else ""
         event = Event(INVALID, self._place, name, method)
-        family, has_room = invalidation.family(owner), container in self._reserved
+        family, has_room = catalog.family(owner), container in self._reserved
         for symbol, handle in list(self._handles.items()):
             if handle.container is container:
                 spoilt = invalidation.invalidates(family, method, handle, victims, has_room)
@@ -399,7 +399,7 @@ def may_invalidate(program: Program, body: Body) -> bool:
             if declaration and declaration.referent_sizes:
                 owner, _, method = declaration.name.rpartition("::")
                 callee = program.functions.get(symbol) if not depth else None
-                if invalidation.family(owner):
+                if catalog.family(owner):
                     methods.add(method)
                 elif callee is not None and limits.OBJECT_INLINED_BLOCKS.allows(
                     len(callee.body.blocks)

@@ -11,6 +11,7 @@ from fold.engine.memory import objects, resources, taint
 from fold.engine.memory.contents import LONGEST_STRING, Contents, Filled, Unknown
 from fold.engine.memory.objects import MemoryObject
 from fold.engine.models.call import CallModel
+from fold.engine.models.cxx.catalog import MAP, SEQUENCE, TEXT, modelled_as
 from fold.engine.models.cxx.methods import Method, MethodModel, rows
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.arithmetic import add, plus, scale
@@ -22,7 +23,6 @@ from fold.ir.types import unsigned_of_size
 CONTAINER: Final = "container"  # the family of the storage of elements
 _STRING: Final = "std::basic_string"
 _VIEW: Final = "std::basic_string_view"
-_SEQUENCES: Final = "std::vector std::deque std::list"
 _LIST: Final = "std::initializer_list"
 _ALLOCATOR: Final = "std::allocator"
 _LONGEST: Final = 1 << 40
@@ -391,9 +391,9 @@ _TEXT: Final[dict[str, MethodModel]] = {
 }
 
 MODELS: Final[dict[str, CallModel]] = {
-    **rows(_SEQUENCES, _when_modelled({**_READING, **_OWNING, "insert": _insert})),
+    **rows(modelled_as(SEQUENCE), _when_modelled({**_READING, **_OWNING, "insert": _insert})),
     **rows("std::vector", _when_modelled({"data": _raw_data})),
-    **rows(_STRING, _when_modelled({**_READING, **_OWNING, **_TEXT})),
+    **rows(modelled_as(TEXT), _when_modelled({**_READING, **_OWNING, **_TEXT})),
     **rows(f"{_VIEW} std::span {_LIST}", _when_modelled({**_READING, "$": _construct_view})),
     **rows(
         "std::array",
@@ -407,7 +407,7 @@ MODELS: Final[dict[str, CallModel]] = {
         },
     ),
     **rows(
-        "std::map std::unordered_map",
+        modelled_as(MAP),
         {"$": _construct_map, "~$": _destroy_map, "operator[]": _map_element},
     ),
     **rows(_ALLOCATOR, {"$, ~$": lambda _: None}),

@@ -2,24 +2,11 @@
 
 from typing import Any, Final, NamedTuple
 
+from fold.engine.models.cxx.catalog import ARRAY, DEQUE, HASHED, family
 from fold.engine.symbolic import logic
 from fold.engine.symbolic.terms import FALSE, TRUE, ZERO, Term
 from fold.ir.program import Declaration
 
-_ARRAY: Final = "array"
-_DEQUE: Final = "deque"
-_NODES: Final = "nodes"
-_HASHED: Final = "hashed"
-FAMILIES: Final = {
-    f"std::{name}": family
-    for family, names in {
-        _ARRAY: "vector basic_string",
-        _DEQUE: "deque",
-        _NODES: "list forward_list map multimap set multiset",
-        _HASHED: "unordered_map unordered_multimap unordered_set unordered_multiset",
-    }.items()
-    for name in names.split()
-}
 _APPENDS: Final = ("push_back", "emplace_back", "append", "operator+=", "resize")
 _PREPENDS: Final = ("push_front", "emplace_front")
 _INSERTS: Final = ("insert", "emplace", "emplace_hint", "try_emplace", "insert_or_assign")
@@ -48,10 +35,6 @@ class Handle(NamedTuple):
     born: int = 0
 
 
-def family(class_name: str) -> str:
-    return FAMILIES.get(class_name, "")
-
-
 def is_iterator(class_name: str) -> bool:
     """Of the containers. Adapters that insert hold no position."""
     is_named_so = "iterator" in class_name.lower() or class_name.endswith("__wrap_iter")
@@ -68,7 +51,7 @@ def handle_from(declaration: Declaration, container: Term, arguments: list[Term]
     if not gives_iterator and (method not in _ELEMENTS or declaration.returns_aggregate):
         return None
     index = ZERO if method in _FIRST else None
-    if method in ("operator[]", "at") and family(owner) in (_ARRAY, _DEQUE):
+    if method in ("operator[]", "at") and family(owner) in (ARRAY, DEQUE):
         index = arguments[0]
     is_end = method in ("end", "cend")
     return Handle(
@@ -80,7 +63,7 @@ def invalidates(
     kind: str, method: str, handle: Handle, victims: list[tuple[Handle, Term]], has_room: bool
 ) -> Term:
     """`victims` are what the first argument may be. After `reserve`, growth may move nothing."""
-    is_sequence = kind in (_ARRAY, _DEQUE)
+    is_sequence = kind in (ARRAY, DEQUE)
     if method in _REPLACES:
         return _truth(is_sequence or not handle.is_end)
     if method in ("erase", "extract"):
@@ -91,24 +74,24 @@ def invalidates(
     if method == "pop_front":
         return FALSE if handle.position is None else logic.is_zero(handle.position)
     grows = method in _APPENDS or method in _PREPENDS or method in _INSERTS
-    if kind == _ARRAY and grows and has_room:
+    if kind == ARRAY and grows and has_room:
         return _truth(handle.is_end)
-    if kind == _ARRAY:
+    if kind == ARRAY:
         return _truth(grows or method in _REALLOCATES or method == "replace")
-    if kind == _DEQUE:
+    if kind == DEQUE:
         return _truth(method in _INSERTS or (grows and handle.is_iterator))
     rehashes = method in _REALLOCATES or (grows and not has_room)
-    return _truth(kind == _HASHED and rehashes and handle.is_iterator and not handle.is_end)
+    return _truth(kind == HASHED and rehashes and handle.is_iterator and not handle.is_end)
 
 
 def _is_erased(kind: str, handle: Handle, victim: Handle) -> Term:
     if victim.container is not handle.container:
         return FALSE
-    if handle.element is victim.element or (kind == _ARRAY and victim.position is ZERO):
+    if handle.element is victim.element or (kind == ARRAY and victim.position is ZERO):
         return TRUE
     if handle.position is None or victim.position is None:
         return FALSE
-    compare = logic.at_most if kind == _ARRAY else logic.equal
+    compare = logic.at_most if kind == ARRAY else logic.equal
     return compare(victim.position, handle.position)
 
 
