@@ -35,10 +35,14 @@ class Decided(NamedTuple):
 
 @final
 class Decisions(Walker):
-    """Tests in macros and asserts teach nothing here, and settings may have any value."""
+    """Finds the tests that always go one way, and the stores that change nothing.
+
+    Tests in macros and asserts add no facts, and settings may have any value, since another build
+    may differ.
+    """
 
     def __init__(self, program: Program, body: Body, solver: Solver, calls: list[Bounds]) -> None:
-        """With `calls`, only for those arguments."""
+        """Walk `body`: for the arguments that `calls` allow, or for all if there are none."""
         super().__init__(program, Symbols(), "forget", _MOST_STEPS)
         self.body = body
         self.decided: list[Decided] = []
@@ -84,7 +88,10 @@ class Decisions(Walker):
         return super().load(load, address)
 
     def compare(self, step: ir.Compare) -> Term:
-        """A build may change what named constants are, but they stay different."""
+        """The condition of a comparison. A test for equality uses a setting's present value.
+
+        A build may change what named constants are, but they stay different.
+        """
         named = self.body.constant_of(step.right)
         if type(named) is ir.Integer and named.is_setting and step.operator in ("eq", "ne"):
             left = self.value(step.left)
@@ -133,7 +140,10 @@ class Decisions(Walker):
         super().branch(branch, condition)
 
     def switch(self, switch: ir.Switch, value: Term) -> None:
-        """Labels may be settings, so only what is known of the subject's own values counts."""
+        """Follow each case, and note those that the subject's own values rule out.
+
+        Labels may be settings, so nothing else rules one out.
+        """
         cases = cases_of(switch, value)
         for target, condition in cases.items() if switch.written else ():
             if self.point.path.decide(condition) is False and target != switch.default:
@@ -172,7 +182,7 @@ class Decisions(Walker):
 
 
 def assigns_member(store: ir.Store) -> bool:
-    """Through a pointer, and in the function's own text."""
+    """Whether the function's own text assigns a member through a pointer here."""
     is_plain = store.written == ir.ASSIGNMENT and not store.volatile
     return is_plain and bool(store.field) and store.address >= 0
 
@@ -183,7 +193,7 @@ def _within(value: Term, bounds: tuple[int, int]) -> Term:
 
 
 def _is_plain(condition: Term) -> bool:
-    """A comparison of sums of symbols, of which intervals have said all that there is to say."""
+    """Whether it compares sums of symbols. Intervals decide those without the solver."""
     relation = logic.relation_of(condition)
     subject = relation.arguments[0]
     parts = subject.arguments if subject.op == terms.SUM else (subject,)

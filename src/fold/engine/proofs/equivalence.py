@@ -42,7 +42,10 @@ class Side(NamedTuple):
 
 
 class Equal(NamedTuple):
-    """If objects are aligned. Without `replaces`, also if overflow wraps and reads are valid."""
+    """The verdict that two functions behave alike, given that objects are aligned.
+
+    Without `replaces`, it also assumes that overflow wraps and reads are valid.
+    """
 
     turns: int | None  # only for inputs on which no loop runs more often; None: for all
 
@@ -262,7 +265,7 @@ def signature_of(body: Body) -> tuple[str, ...]:
 
 
 def compare(first: Side, second: Side, per_query_ms: int = 250, replaces: bool = False) -> Verdict:
-    """The two may be in one program, or be the old and the new version in two.
+    """The verdict on whether two functions, of one program or of two, behave alike.
 
     If the second `replaces` the first, it must also be defined wherever the first is.
     """
@@ -282,7 +285,7 @@ def compare(first: Side, second: Side, per_query_ms: int = 250, replaces: bool =
 
 
 def sampled_difference(first: Side, second: Side) -> Different | None:
-    """By running both, without the solver."""
+    """A difference that running both on samples shows, or None. It needs no solver."""
     if signature_of(first.body) != signature_of(second.body):
         return None
     runs = (_difference_on(first, second, it) for it in samples_for([first.body, second.body]))
@@ -368,7 +371,10 @@ def _new_hazards(old: _Run, new: _Run) -> list[tuple[str, Term]]:
 
 
 def _runnable(body: Body, arguments: list[Term]) -> list[Term]:
-    """A sample's pointers each start a buffer, of their own or of an earlier argument."""
+    """Conditions that each pointer starts its own buffer or an earlier argument's.
+
+    A sample can express no other pointers.
+    """
     pointers = [it for i, it in enumerate(arguments) if body.parameters[i].type[0] == "p"]
     starts = [constant((index + 1) << 20) for index in range(len(pointers))]
     return [
@@ -420,7 +426,7 @@ def _ways_to_differ(one: _Run, other: _Run, symbols: Symbols) -> Term:
 
 
 def _congruence(symbols: Symbols) -> list[Term]:
-    """One place holds one value. Leaving these facts out could only hide an equality."""
+    """Facts that reads of one address give one value. Omitting them only hides an equality."""
     reads = symbols.reads if limits.PROOF_READS.allows(len(symbols.reads)) else []
     facts = []
     for index, (era, address, kind, value) in enumerate(reads):

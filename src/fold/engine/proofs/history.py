@@ -11,7 +11,7 @@ from fold.ir.types import Scalar, unsigned_of_size
 
 @final
 class Symbols:
-    """The same key gives the same symbol, so two functions can be told the same inputs."""
+    """Symbols by key, so that two functions can be given the same inputs."""
 
     def __init__(self) -> None:
         self.slots: dict[Term, int] = {}  # with their sizes
@@ -65,7 +65,7 @@ class Moment:
 
 @final
 class Written(Moment):
-    """Without a value, the bytes are unknown."""
+    """Memory after a store. Without a value, the stored bytes are unknown."""
 
     def __init__(
         self, before: Moment, address: Term, size: int, value: Term | None, is_aligned: bool = True
@@ -80,7 +80,7 @@ class Written(Moment):
 
 @final
 class Havocked(Moment):
-    """Code out of sight ran. It could not reach the `private` slots."""
+    """Memory after unknown code ran, which may have changed all but the `private` slots."""
 
     def __init__(self, before: Moment, era: object, private: frozenset[Term]) -> None:
         super().__init__()
@@ -100,7 +100,10 @@ class Joined(Moment):
 
 @final
 class Reader:
-    """`aliases` says what a write through another pointer does: `exact`, `forget` or `ignore`."""
+    """Reads values out of the history of memory.
+
+    `aliases` says what a write through another pointer does: `exact`, `forget` or `ignore`.
+    """
 
     def __init__(self, symbols: Symbols, aliases: str) -> None:
         self.symbols = symbols
@@ -186,6 +189,6 @@ class Reader:
 
 
 def as_type(value: Term, kind: Scalar) -> Term:
-    """Address arithmetic does not wrap, which keeps a pointer a base and an offset."""
+    """`value` wrapped to `kind`. An address is left alone, to stay a base and an offset."""
     is_address = kind.is_pointer and value.op == terms.SUM and value.high >= kind.high >> 1
     return value if is_address else arithmetic.wrap(value, kind)

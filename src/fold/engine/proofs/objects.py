@@ -55,9 +55,10 @@ class _Extent(NamedTuple):
 
 @final
 class Objects(Walker):
-    """It looks for bugs, so a loop runs twice and a call changes only what it is given.
+    """Finds uses of moved-from objects and of invalidated iterators and references.
 
-    A mark is the number of the event that spoilt an object or a handle.
+    It looks for bugs and proves nothing, so a loop runs twice and a call changes only what it is
+    given. A mark is the number of the event that spoilt an object or a handle.
     """
 
     def __init__(self, program: Program, body: Body, solver: Solver) -> None:
@@ -315,7 +316,10 @@ class Objects(Walker):
     def _move_arguments(
         self, call: ir.Call, declaration: Declaration, arguments: list[Term], method: str
     ) -> None:
-        """A callee whose answer is tested, as `try_push`'s is, may have declined to take it."""
+        """Mark the arguments that the call moves from.
+
+        None if its result is tested: like `try_push`, it may have declined to take them.
+        """
         if self.active.depth or method.startswith("try_") or call.dest in self._tested:
             return
         sizes = declaration.referent_sizes
@@ -331,7 +335,7 @@ class Objects(Walker):
                 self._retire(arguments[index])
 
     def _retire(self, container: Term) -> None:
-        """Its elements, and the handles on them, now belong to another container."""
+        """Detach the handles on a container whose elements now belong to another."""
         for symbol, handle in self._handles.items():
             if handle.container is container:
                 self._handles[symbol] = handle._replace(container=ZERO)

@@ -45,7 +45,7 @@ class Queries:
         return self._objects
 
     def calls(self) -> list[tuple[ir.Call, str, Declaration]]:
-        """Those that name their callee, with its symbol."""
+        """The direct calls, each with its callee's symbol and declaration."""
         known = self.program.declarations
         calls = self.body.direct_calls()
         return [(call, symbol, known.get(symbol) or Declaration(symbol)) for call, symbol in calls]

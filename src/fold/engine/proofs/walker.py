@@ -63,12 +63,12 @@ class Point(Mergeable):
 
 
 def number(name: str) -> Scalar:
-    """A float is its bits here, and what is done with them is not looked into."""
+    """The scalar type of that name. A float is an unsigned integer: only its bits are followed."""
     return scalar("u" + name[1:] if name[0] == "f" else name)
 
 
 class Walker(Driver[Point]):
-    """It covers every run: calls may do anything, and one iteration stands for all."""
+    """Over-approximates every run: calls may do anything, and one iteration stands for all."""
 
     def __init__(self, program: Program, symbols: Symbols, aliases: str, most_steps: int) -> None:
         super().__init__()
@@ -185,7 +185,7 @@ class Walker(Driver[Point]):
         self.leave(block.terminator)
 
     def enter(self, block: int) -> None:
-        """Some path reaches this block."""
+        """A hook, called for each block that some path reaches."""
 
     def step(self, step: ir.Instruction) -> None:
         if type(step) is ir.Copy:
@@ -260,11 +260,11 @@ class Walker(Driver[Point]):
         self.point.memory = Havocked(self.point.memory, era, private)
 
     def lose_track(self, reason: str, touched: list[Term]) -> None:
-        """Something happens that is not modelled."""
+        """Havoc what an operation that is not modelled has `touched`."""
         self.havoc_range(touched, object())
 
     def fail(self, condition: Term) -> None:
-        """The operation is undefined if `condition` holds."""
+        """A hook, called with the condition under which an operation is undefined."""
 
     def compare(self, step: ir.Compare) -> Term:
         left, right = self.value(step.left, step.type), self.value(step.right, step.type)
@@ -300,7 +300,7 @@ class Walker(Driver[Point]):
         return as_type(exact, kind)
 
     def may_overflow(self, exact: Term, kind: Scalar) -> None:
-        """The operation is undefined if `exact` does not fit. The walk goes on as if it wrapped."""
+        """A hook, called where it is undefined if `exact` does not fit. The walk then wraps it."""
 
     def _convert(self, step: ir.Convert) -> Term:
         value, kind = self.value(step.source, step.source_type), number(step.type)
@@ -310,7 +310,7 @@ class Walker(Driver[Point]):
         return arithmetic.wrap(value, kind)
 
     def callee_of(self, call: ir.Call) -> str:
-        """Empty unless the call names the one function that it runs."""
+        """The symbol of the callee, or nothing for a virtual or indirect call."""
         return "" if call.virtual else self.active.body.function_named(call.callee)
 
     def _call(self, call: ir.Call) -> None:

@@ -186,7 +186,7 @@ def wrap_to(term: Term, first: int, bits: int) -> Term:
 
 
 def as_offset(term: Term, bits: int) -> Term:
-    """Address arithmetic is modular, so `p + (size_t)-1` is `p - 1`."""
+    """`term` as a signed offset of `bits` bits, so that `p + (size_t)-1` is `p - 1`."""
     term = unwrapped(term, bits)
     value = term.value if term.op in (CONSTANT, SUM) else 0
     half = 1 << (bits - 1)

@@ -40,7 +40,7 @@ def number(value: float, kind: Scalar) -> Term:
 
 
 def _once(key: object, low: int, high: int, origin: int, info: object = None) -> Term:
-    """The same computation gives the same symbol."""
+    """The symbol for `key`, made on first use, so that equal computations are equal terms."""
     found = TABLE.terms.get(key)
     if found is None:
         found = TABLE.terms[key] = terms.symbol(low, high, origin, info)

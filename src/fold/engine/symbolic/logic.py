@@ -33,7 +33,7 @@ def negate(condition: Term) -> Term:
 
 
 def relation_of(condition: Term) -> Term:
-    """The same for a condition and its opposite."""
+    """`condition` without its negation, so the same for a condition and its opposite."""
     return condition.arguments[0] if condition.op == NOT else condition
 
 
@@ -220,7 +220,7 @@ def _normal_relation(op: int, difference: Term) -> Term:
 
 
 def _split(atom: Term, parts: dict[Term, int], bound: int, test: Callable[[Term], Term]) -> Term:
-    """Test each way that a choice can go."""
+    """`test` of the sum for each arm of the choice `atom`, joined by the choice's condition."""
     factor = parts.pop(atom)
     condition, *arms = atom.arguments if atom.op == ITE else (atom, TRUE, FALSE)
     outcomes = []

@@ -24,7 +24,7 @@ _State = TypeVar("_State", bound=Mergeable)
 
 
 def merge(states: list[_State], live: list[int]) -> _State:
-    """Join the nearest relatives first, so that complementary conditions meet and cancel."""
+    """The join of the states. Nearest relatives go first, so that opposite conditions cancel."""
     if len(states) == 2:
         states[0].absorb(states[1], live)
         return states[0]

@@ -51,7 +51,10 @@ class PathCondition:
         self._ranges: dict[Term, Interval] = {}
 
     def _freeze(self) -> None:
-        """Layers double in size, so a chain of n nodes holds n log n facts, not n squared."""
+        """Move the new facts into the shared layers.
+
+        Layers double in size, so a chain of n nodes holds n log n facts, not n squared.
+        """
         layer, older = self._facts, self._older
         while older and len(older[0]) <= 2 * len(layer):
             layer, older = older[0] | layer, older[1:]
@@ -269,7 +272,7 @@ class PathCondition:
             node = node.parent
 
     def literals(self, ancestor: "PathCondition | None" = None) -> list[Term]:
-        """Oldest first."""
+        """The literals below `ancestor`, oldest first."""
         return [node.literal for node in self.lineage(ancestor) if node.literal is not None][::-1]
 
     def fork_from(self, other: "PathCondition") -> "PathCondition":

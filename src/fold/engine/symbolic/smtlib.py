@@ -21,7 +21,7 @@ _DIVIDING: Final = (terms.DIVIDE, terms.REMAINDER, terms.SHIFT_RIGHT)
 
 
 def width_of(term: Term) -> int:
-    """Every term is a signed bit-vector."""
+    """The bits that the term needs as a signed bit-vector."""
     return max(term.high, ~term.low, 0).bit_length() + 1
 
 
@@ -47,7 +47,7 @@ class Script:
         self._bindings: list[str] | None = None
 
     def as_one_formula(self, conditions: list[Term]) -> str:
-        """Z3 reads nested `let`s a third faster than definitions."""
+        """The script as one assertion of nested `let`s: Z3 reads those faster than definitions."""
         bindings: list[str] = []
         self._bindings = bindings
         whole = " ".join([self.boolean(condition) for condition in conditions])
@@ -97,7 +97,10 @@ def _integer(value: int) -> str:
 
 @final
 class LinearScript(Script):
-    """What is not linear may be anything in its interval, so only "unsat" is final."""
+    """A script in linear integer arithmetic.
+
+    What is not linear may be anything in its interval, so only "unsat" is final.
+    """
 
     logic: ClassVar[str] = "QF_LIA"
 
@@ -162,7 +165,7 @@ class LinearScript(Script):
 
 @final
 class ExactScript(Script):
-    """Each term is a bit-vector exactly as wide as its interval needs."""
+    """A script in bit-vectors, each exactly as wide as its term's interval needs."""
 
     logic: ClassVar[str] = "QF_BV"
 

@@ -24,7 +24,7 @@ _MOST_NUDGED: Final = 4
 
 
 class Answer(NamedTuple):
-    """Neither `model` nor `impossible` means that the solver gave up."""
+    """A model, a proof that there is none, or neither if the solver gave up."""
 
     model: Assignment | None = None
     impossible: bool = False
@@ -49,7 +49,7 @@ def _library() -> Any:
 
 @final
 class Solver:
-    """One per function, since Z3's answers near its limit depend on what it saw before."""
+    """Decides conditions. One per function, since Z3's answers depend on its earlier queries."""
 
     def __init__(self, milliseconds_per_query: int) -> None:
         self.counts: Counter[str] = Counter()
@@ -101,7 +101,7 @@ class Solver:
         return None
 
     def _ask(self, conditions: list[Term]) -> Answer:
-        """Linear arithmetic settles most questions, far faster than bits do."""
+        """Z3's answer. Linear arithmetic is tried first, since it is far faster than bits."""
         self.counts["queries"] += 1
         script = LinearScript()
         answer = self._approximate(script, conditions)
@@ -118,7 +118,7 @@ class Solver:
         return answer
 
     def _approximate(self, script: LinearScript, conditions: list[Term]) -> Answer | None:
-        """None if its solution does not hold up."""
+        """The answer of the linear script, or None if its model does not hold exactly."""
         answer = self._check(script, conditions)
         model = answer.model
         if model is None or all(evaluate(condition, model) for condition in conditions):
@@ -161,7 +161,10 @@ class Solver:
 
 
 def _nudged(model: Assignment, script: Script, conditions: list[Term]) -> Assignment | None:
-    """A product or a mask often needs no more than one value moved to the end of its range."""
+    """A model that meets `conditions` by moving one value to an end of its range or to zero.
+
+    None if there is none. A product or a mask often needs no more.
+    """
     unmet = next(condition for condition in conditions if not evaluate(condition, model))
     suspects = [symbol for symbol in script.symbols if symbol.symbols & unmet.symbols]
     for suspect in suspects[:_MOST_NUDGED]:

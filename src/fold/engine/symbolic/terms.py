@@ -239,7 +239,7 @@ def intern(
 
 
 def is_worth_abstracting(term: Term) -> bool:
-    """Large, and nothing in it could ever be the ground of a finding."""
+    """Whether the term is deep, and nothing in it could be the ground of a finding."""
     return (
         term.depth > _DEEPEST_OPAQUE
         and term.depends_on_unknown
@@ -271,7 +271,7 @@ def symbols_from(term: Term, origin: int) -> list[Term]:
 
 
 def mask_of(parts: Iterable[Term]) -> int:
-    """Of all the symbols in them."""
+    """The mask of all the symbols in `parts`."""
     mask = 0
     for part in parts:
         mask |= part.symbols
@@ -283,7 +283,7 @@ def by_number(term: Term) -> int:
 
 
 def in_order(found: list[Term]) -> tuple[Term, ...]:
-    """Oldest first. Most lists are short and in order already."""
+    """The terms, oldest first. Most lists are in order already, and are not sorted."""
     for index in range(1, len(found)):
         if found[index - 1].number > found[index].number:
             found.sort(key=by_number)

@@ -150,7 +150,7 @@ def _end_element(it: Method, is_last: bool) -> Term:
 
 
 def _raw_data(it: Method) -> Term:
-    """Behind `data()` lie as many elements as the vector has when they are used."""
+    """The result of `data()`. Its extent is measured at each use, since the vector may grow."""
     memory, data = it.memory, _data(it)
 
     def measure() -> Term | None:
@@ -205,7 +205,7 @@ def _pop_back(it: Method) -> None:
 
 
 def _insert(it: Method) -> bool:
-    """One element, or a known number of copies, at the end."""
+    """Append one element, or a known number of copies. False for any other `insert`."""
     memory, size = it.memory, _size(it)
     end = add(_data(it), size, it.element.size)
     if len(it.shapes) < 2 or not it.shapes[0].name or it.word(it.arguments[0], 0) is not end:
@@ -243,7 +243,7 @@ def _append(it: Method) -> Term | bool:
 
 
 def _concatenate(it: Method) -> bool:
-    """`operator+` of strings. Only where untrusted input goes is kept."""
+    """Model `operator+` of strings as unknown text that keeps its operands' taint."""
     result = it.call.declaration.result_shape
     if result is None or result.name != _STRING:
         return False

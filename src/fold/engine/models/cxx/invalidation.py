@@ -36,7 +36,7 @@ class Handle(NamedTuple):
 
 
 def is_iterator(class_name: str) -> bool:
-    """Of the containers. Adapters that insert hold no position."""
+    """Whether the class is a container's iterator. Insert and stream adapters hold no position."""
     is_named_so = "iterator" in class_name.lower() or class_name.endswith("__wrap_iter")
     return is_named_so and "insert" not in class_name and "stream" not in class_name
 
@@ -62,7 +62,11 @@ def handle_from(declaration: Declaration, container: Term, arguments: list[Term]
 def invalidates(
     kind: str, method: str, handle: Handle, victims: list[tuple[Handle, Term]], has_room: bool
 ) -> Term:
-    """`victims` are what the first argument may be. After `reserve`, growth may move nothing."""
+    """The condition under which `method` invalidates `handle`.
+
+    `victims` are what the first argument may be. `has_room` is true after `reserve`, when growth
+    may move nothing.
+    """
     is_sequence = kind in (ARRAY, DEQUE)
     if method in _REPLACES:
         return _truth(is_sequence or not handle.is_end)

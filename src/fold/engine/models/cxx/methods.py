@@ -43,7 +43,7 @@ class Method:
         )
 
     def word(self, base: Term, index: int, kind: Scalar | None = None) -> Term:
-        """The models keep their state in the first words of the library's object."""
+        """The word at `index` of a library object, where the models keep their state."""
         memory = self.memory
         kind = kind or memory.pointer
         place = arithmetic.plus(base, index * memory.pointer.size)
@@ -60,7 +60,7 @@ class Method:
         self.memory.store(place, kind or self.memory.pointer, value)
 
     def scalar_argument(self, index: int) -> Term:
-        """Whether it is passed by value or by reference."""
+        """The value of an argument, loaded if it is passed by reference."""
         argument, shape = self.arguments[index], self.shapes[index]
         return self.memory.load(argument, scalar(shape.scalar)) if shape.by_reference else argument
 
@@ -78,7 +78,7 @@ class Method:
             self.give_away(self.arguments[index:])
 
     def give_away(self, arguments: list[Term]) -> None:
-        """A constructor that is not seen may keep, change or move from these."""
+        """Escape and havoc the arguments: an unseen constructor may keep, change or move them."""
         pointers = [argument for argument in arguments if argument.is_pointer]
         for pointer in pointers:
             self.memory.escape(pointer)
@@ -89,7 +89,10 @@ MethodModel = Callable[[Method], Term | bool | None]
 
 
 def rows(classes: str, methods: dict[str, MethodModel]) -> dict[str, CallModel]:
-    """`$` stands for the class's own name. A model returns False for an overload it lacks."""
+    """The model of each method of each class, by qualified name.
+
+    `$` stands for the class's own name. A model returns False for an overload it lacks.
+    """
 
     def adapt(model: MethodModel) -> CallModel:
         def effect(call: CallContext) -> None:

@@ -26,7 +26,7 @@ _ITERATORS: Final = (
 
 
 def destroys_quietly(call: CallContext) -> None:
-    """A library destructor changes nothing that the program can still see, but may own pointers."""
+    """Model a library destructor: the pointers in the object escape, since it may own them."""
     memory = call.memory
     for target in memory.targets(call[0]):
         for held in target.object.holds if target.object else ():
@@ -40,7 +40,7 @@ def _has_plain_deleter(it: Method) -> bool:
 
 
 def _is_plain(it: Method) -> bool:
-    """With a deleter that has state, the pointer is not the first word."""
+    """Whether the pointer is the first word, which a deleter with state may displace."""
     return it.owner.name != _UNIQUE or it.owner.size == it.memory.pointer.size
 
 
@@ -204,7 +204,7 @@ def _compare(it: Method) -> Term | bool:
 
 
 def _extreme(it: Method) -> Term | bool:
-    """`min` and `max` return a reference to one of their arguments."""
+    """The result of `min` or `max`: a reference to one of the arguments."""
     if len(it.shapes) != 2 or not it.shapes[0].scalar:
         return False
     first, second = it.scalar_argument(0), it.scalar_argument(1)
@@ -258,7 +258,7 @@ def _read_bytes(it: Method) -> Term | bool:
 
 
 def _insert(it: Method) -> Term | bool:
-    """`stream << value` only reads its operand."""
+    """Model `stream << value`, which only reads its operand."""
     if not it.shapes or not it.shapes[-1].scalar:
         return False
     if it.shapes[-1].target_size == 1 and len(it.shapes) == 2:
@@ -267,7 +267,7 @@ def _insert(it: Method) -> Term | bool:
 
 
 def _advance(it: Method, direction: int) -> Term | bool:
-    """The iterators of sequences are modelled as pointers."""
+    """Move a sequence's iterator as a pointer. False if the distance is not known."""
     element = it.element
     size = element.target_size if it.owner.name in _ITERATORS[:2] else element.size
     if size <= 0:

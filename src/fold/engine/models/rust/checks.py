@@ -96,7 +96,7 @@ def _expose(call: CallContext) -> None:
 
 
 def _close_window(call: CallContext) -> None:
-    """Which slice a pointer belongs to, or in which units it counts, is no longer known."""
+    """Forget a pointer's slice, once that or the unit that it counts in is no longer known."""
     for target in call.memory.targets(call[0]):
         call.memory.journal.note(("window", target.object), False)
 
@@ -112,7 +112,7 @@ def _reinterpret(call: CallContext) -> None:
 
 
 def _declared_length(call: CallContext, position: Term) -> Term | None:
-    """A field called `len` that the way here has compared the position with, and nothing else."""
+    """The field called `len` that the path condition says `position` is at most, or None."""
     for literal in call.memory.state.path.literals():
         others = terms.symbols_in(literal.symbols & ~position.symbols)
         is_length = len(others) == 1 and others[0].name.endswith((".len", ".length"))
@@ -122,7 +122,7 @@ def _declared_length(call: CallContext, position: Term) -> Term | None:
 
 
 def _check_declared_length(call: CallContext) -> None:
-    """An element that is read must have been written, which the one at `len` has not."""
+    """Check that a read lies below the field `len`, since the element at `len` is unwritten."""
     targets = call.memory.targets(call[0])
     position = arithmetic.exact_quotient(targets[0].offset, rust.CELL) if targets else None
     if len(targets) == 1 and position is not None and position.op == terms.SYMBOL:

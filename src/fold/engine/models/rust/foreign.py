@@ -59,7 +59,7 @@ def _hand_over(call: CallContext, may_check: bool = True) -> None:
 
 
 def _unknown(call: CallContext) -> None:
-    """A test of its result may be a test of any input that it was given."""
+    """Give an unknown result tied to the input in the arguments, since testing it may test that."""
     memory = call.memory
     taint = text.taint_of(memory, call.arguments)
     _hand_over(call)
@@ -78,7 +78,7 @@ def _unknown(call: CallContext) -> None:
 
 
 def _is_variable(memory: Memory, pointer: Term) -> bool:
-    """Of a number, as in `range.contains(&n)`."""
+    """Whether it points to an untrusted number, as in `range.contains(&n)`."""
     obj = pointer.info if pointer.sources == terms.ADDRESS and pointer.op == terms.SYMBOL else None
     contents = memory.state.layers.get(obj) if obj is not None else None
     cell = contents.cells.get(0) if type(contents) is Cells else None
@@ -86,7 +86,7 @@ def _is_variable(memory: Memory, pointer: Term) -> bool:
 
 
 def _derives(shortest: int, from_all: bool) -> CallModel:
-    """What it returns or appends to is made of its receiver, or of all of its arguments."""
+    """A model that passes the taint of its receiver, or of all arguments, to what it makes."""
 
     def effect(call: CallContext) -> None:
         memory, access = call.memory, call.declaration.access
@@ -105,7 +105,7 @@ def _derives(shortest: int, from_all: bool) -> CallModel:
 
 
 def _advances(call: CallContext) -> None:
-    """It takes something other than text out of a text, or out of an iterator over one."""
+    """Model an unknown call that consumes part of a text or iterator, which stays tainted."""
     memory = call.memory
     taint = text.taint_of(memory, call.arguments[:1])
     _unknown(call)
@@ -118,7 +118,10 @@ def _before_call(call: CallContext) -> None:
 
 
 def _after_call(call: CallContext) -> None:
-    """A callee that ran no block here was summarized, and a summary keeps few of its checks."""
+    """Count the arguments of a summarized callee as checked: its summary keeps few checks.
+
+    A callee was summarized if it ran no block here.
+    """
     if call[0].value == call.memory.position.steps:
         for argument in call.arguments[1:]:
             _show(call.memory, argument)

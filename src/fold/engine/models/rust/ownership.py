@@ -65,7 +65,7 @@ def _box(call: CallContext) -> None:
 
 
 def _new_vector(call: CallContext) -> None:
-    """(length, capacity, and optionally the elements to copy)."""
+    """(length, capacity, and optionally the elements to copy) -> a vector with a new buffer."""
     memory = call.memory
     buffer = new_object(memory, {}, f"`{call.name}` allocates it here")
     if len(call.arguments) > 2:
@@ -126,7 +126,10 @@ def _reserve(call: CallContext) -> None:
 
 
 def _set_length(call: CallContext) -> None:
-    """(vector, length, elements: 0 may be uninitialized, 1 are plain, 2 need to be dropped)."""
+    """(vector, length, kind of element): set the length, and mark unwritten elements it exposes.
+
+    The kind is 0 if elements may be uninitialized, 1 if plain, 2 if they need to be dropped.
+    """
     memory, vector, length = call.memory, call[0], call[1]
     data, before = read(memory, vector, rust.DATA), count_in(memory, vector, rust.LENGTH)
     about = length, count_in(memory, vector, rust.CAPACITY)
@@ -157,7 +160,7 @@ def _covers(length: Term, capacity: Term) -> bool:
 
 
 def _free(call: CallContext) -> None:
-    """(pointer, whether there is one)."""
+    """(pointer, whether there is one): release its block."""
     memory = call.memory
     condition = logic.truth(call[1])
     before = memory.state.path
@@ -176,14 +179,14 @@ def _free(call: CallContext) -> None:
 
 
 def _free_if_unshared(call: CallContext) -> None:
-    """A counted pointer that was made here, and that no other code had the chance to clone."""
+    """Release a counted pointer if it was made here and no other code could have cloned it."""
     obj = only_object(call.memory, call[0])
     if obj is not None and obj.is_new and not was_shown(call.memory.journal, obj.base):
         _free(call)
 
 
 def _drop_unknown(call: CallContext) -> None:
-    """A generic value may own something. In a caller's context it may as well be a reference."""
+    """Release what a generic parameter may own. Not when inlined: it may then be a reference."""
     memory, value = call.memory, call[0]
     if (
         memory.position.frame.depth
@@ -199,7 +202,7 @@ def _drop_unknown(call: CallContext) -> None:
 
 
 def _expire(call: CallContext) -> None:
-    """A variable goes out of scope, and its record or elements with it."""
+    """Release the record or elements of a variable that goes out of scope."""
     memory, name = call.memory, call.spelling(0)
     obj = only_object(memory, call[0])
     if obj is not None and obj.is_new and not obj.is_constant:
@@ -208,7 +211,7 @@ def _expire(call: CallContext) -> None:
 
 
 def _peek(call: CallContext) -> None:
-    """A read that the program does not make, so it is no fault."""
+    """Give the value at a pointer without a check, since the program makes no such read."""
     call.result = read(call.memory, call[0], 0)
 
 
@@ -222,7 +225,7 @@ def _returned(call: CallContext) -> None:
 
 
 def _copy_elements(call: CallContext) -> None:
-    """(source, target, count)."""
+    """(source, target, count): check both accesses, and copy."""
     memory, size = call.memory, arithmetic.scale(call[2], rust.CELL)
     memory.events.emit(events.ACCESS, (call[0], size), call.spelling(0), events.READ, call.name)
     memory.events.emit(events.ACCESS, (call[1], size), call.spelling(1), events.WRITE, call.name)

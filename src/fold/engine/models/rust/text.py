@@ -71,7 +71,7 @@ def taint_of(memory: Memory, pointers: list[Term]) -> Taint:
 
 
 def _has_input(journal: Journal) -> bool:
-    """Most functions see none, and need no search for it."""
+    """Whether the function has seen any input. Most see none, and so skip the search for taint."""
     if _ANY_INPUT not in journal.notes:
         symbols = TABLE.symbols[journal.notes.get(_SEARCHED, 0) :]
         journal.note(_SEARCHED, len(TABLE.symbols))
@@ -120,7 +120,10 @@ def _gives(kind: str) -> CallModel:
 
 
 def _reads(kind: str) -> CallModel:
-    """Into the last argument: `b` in its access is a slice, `t` a `String` or `Vec`."""
+    """A model that reads input into its last argument.
+
+    In the declared access, `b` is a slice and `t` a `String` or `Vec`.
+    """
 
     def effect(call: CallContext) -> None:
         memory, source = call.memory, call.source(kind)
@@ -150,7 +153,10 @@ def _owned_copy(call: CallContext) -> None:
 
 
 def _number_from(memory: Memory, taint: Taint, kind: str) -> Term:
-    """It has an origin of its own: a test of the text is no test of the number, nor is it text."""
+    """A number that is untrusted where `taint` holds.
+
+    It has its own provenance, since a test of the text is no test of the number.
+    """
     value = fresh(scalar(kind), terms.UNKNOWN)
     for source, condition in taint.items():
         own = Provenance(source.site, source.path, source.message, detail=source.detail)
@@ -171,7 +177,7 @@ def _parse(call: CallContext) -> None:
 
 
 def _from_bytes(call: CallContext) -> None:
-    """(array, its length). Bytes that were tested or masked may hold less than any number."""
+    """(array, its length) -> a number, untrusted only if no byte was tested or masked."""
     memory = call.memory
     parts = [read(memory, call[0], rust.CELL * i, scalar("u8")) for i in range(call[1].low)]
     is_free = all(
@@ -185,7 +191,7 @@ def _from_bytes(call: CallContext) -> None:
 
 
 def _confines(call: CallContext) -> None:
-    """(folder or format, input): the program means the input to stay below a folder."""
+    """(folder or format, input): note that the program means the input to stay below a folder."""
     memory = call.memory
     template = literal_of(memory, call[0]) or b""
     if call.name == "format" and b"/" not in template.partition(b"\xc0")[0]:
@@ -212,7 +218,7 @@ def _sink(kind: str) -> CallModel:
 
 
 def _new_command(call: CallContext) -> None:
-    """Its record holds 0, or 1 for a shell, or 2 for a shell that waits for its script."""
+    """(program) -> a command, tagged 1 for a shell and else 0. Tag 2 awaits the shell's script."""
     memory = call.memory
     _emit_sink(call, "command", call[0], call.spelling(0))
     program = (literal_of(memory, call[0]) or b"").replace(b"\\", b"/").rpartition(b"/")[2]
@@ -221,7 +227,7 @@ def _new_command(call: CallContext) -> None:
 
 
 def _command_argument(call: CallContext) -> None:
-    """(command, argument)."""
+    """(command, argument): emit a sink if the argument is a shell's script."""
     memory = call.memory
     command = read(memory, call[0], 0)
     stage = memory.settled(read(memory, command, rust.TAG, TAG))

@@ -32,7 +32,7 @@ def new_object(memory: Memory, cells: dict[int, Cell], message: str = "") -> Mem
 
 
 def new_view(memory: Memory, data: Term, length: Term) -> Term:
-    """A slice never changes, whatever is done to its elements."""
+    """A new slice. Its record is constant, since only its elements can change."""
     cells = {rust.DATA: (POINTER, data), rust.LENGTH: (USIZE, length)}
     view = memory.objects.create(objects.HEAP, "", None, Cells(Unknown(terms.UNKNOWN, {}), cells))
     view.is_constant = True
@@ -49,7 +49,7 @@ def write(memory: Memory, record: Term, offset: int, kind: Scalar, value: Term) 
 
 
 def count_in(memory: Memory, record: Term, offset: int, name: str = "") -> Term:
-    """A length or a capacity."""
+    """The length or capacity at `offset` of a record, bounded by the largest possible one."""
     count = read(memory, record, offset, USIZE)
     if count.op == terms.SYMBOL and count.high > LONGEST:
         count.high = LONGEST_STRING if count.sources == terms.UNTRUSTED else LONGEST
@@ -83,7 +83,7 @@ def _cells(call: CallContext) -> dict[int, Cell]:
 
 
 def _record(call: CallContext) -> None:
-    """(tag, fields...), or the elements of an array."""
+    """(tag, fields...), or the elements of an array -> a new record of them."""
     cells = _cells(call)
     if cells and cells[0][0] is TAG and cells[0][1].op == terms.MARK:
         cells[0] = TAG, ZERO
@@ -106,7 +106,10 @@ def _copy(call: CallContext) -> None:
 
 
 def _literal(call: CallContext) -> None:
-    """Its elements stay unknown, since they are not a cell apart in the literal."""
+    """Give a literal's storage, with its text noted beside it.
+
+    The elements stay unknown, since they are not a cell apart in the literal.
+    """
     memory = call.memory
     data = new_object(memory, {})
     data.is_constant = True
@@ -146,7 +149,7 @@ def _any_value(call: CallContext) -> None:
 
 
 def _holds(call: CallContext) -> Term:
-    """Arguments start with an `Option` or `Result`, and the tag that it has with a value."""
+    """(`Option` or `Result`, its tag with a value) -> the condition that it has a value."""
     is_zero = logic.is_zero(read(call.memory, call[0], rust.TAG, TAG))
     return logic.negate(is_zero) if call[1].low else is_zero
 
@@ -156,7 +159,7 @@ def _has_value(call: CallContext) -> None:
 
 
 def _unwrap(call: CallContext) -> None:
-    """The other way panics, so it leaves the guard as a branch would."""
+    """Give the value inside, and narrow the path as a branch would, since the other way panics."""
     memory = call.memory
     holds = _holds(call)
     if holds.sources & ~terms.UNTRUSTED and memory.state.path.decide(holds) is None:
