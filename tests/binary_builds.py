@@ -1,16 +1,13 @@
-"""Builds the fixtures of the binary lane and scores a scan of them.
-
-Run as a script, it prints the figures for every build.
-"""
+"""Builds the fixtures of the binary lane and scores a scan of them."""
 
 import re
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 import fold
+from fold.pipeline.lanes.binary.tasks import exposure_of
 
 SOURCES = Path(__file__).parent / "binaries"
 CLANG = "clang-19"
@@ -67,8 +64,15 @@ def score_build(folder, compiler, level, has_symbols, source=SOURCES / "faults.c
     return score(binary, source, symbols)
 
 
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        for build in BUILDS:
-            faults, missed, flagged = score_build(Path(scratch), *build, *map(Path, sys.argv[1:]))
-            print(*build, f"found {faults - len(missed)} of {faults}", missed, "flagged", flagged)
+def share_of_ropgadget(path):
+    """By address: the return gadgets that it lists, and those of them that Fold has too."""
+    command = [sys.executable, "-c", "import ropgadget; ropgadget.main()", "--binary", str(path)]
+    listing = subprocess.run(
+        [*command, "--nojop", "--nosys", "--all"], capture_output=True, text=True
+    ).stdout
+    theirs = {int(at, 16) for at in re.findall(r"(?m)^(0x\w+) : .*\bretf?(?: \w+)?$", listing)}
+    found = exposure_of(str(path), with_plan=False).gadgets
+    ours = {
+        address for gadget in found if gadget.ending == "return" for address in gadget.addresses
+    }
+    return len(theirs), len(theirs & ours)

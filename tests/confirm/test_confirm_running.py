@@ -1,4 +1,4 @@
-"""Builds and runs harnesses for real. `python tests/confirmation.py` measures all fixtures."""
+"""Builds and runs harnesses for real. `benchmarks/confirmation.py` measures all fixtures."""
 
 import copy
 import json

@@ -1,13 +1,10 @@
 """Gadgets, and plans that Unicorn follows on small programs made for the purpose."""
 
 import json
-import re
-import subprocess
-import sys
 
 import pytest
 import unicorn
-from binary_builds import SOURCES, compile_program, cross_compile, findings
+from binary_builds import SOURCES, compile_program, cross_compile, findings, share_of_ropgadget
 from unicorn import arm64_const, x86_const
 
 from fold.frontends.binary.loader import load
@@ -126,20 +123,6 @@ def test_the_command_classifies_by_effect(project):
     assert "not an ELF" in project.error("gadgets", "a.s")
 
 
-def share_of_ropgadget(path):
-    """By address: the return gadgets that it lists, and those of them that Fold has too."""
-    command = [sys.executable, "-c", "import ropgadget; ropgadget.main()", "--binary", str(path)]
-    listing = subprocess.run(
-        [*command, "--nojop", "--nosys", "--all"], capture_output=True, text=True
-    ).stdout
-    theirs = {int(at, 16) for at in re.findall(r"(?m)^(0x\w+) : .*\bretf?(?: \w+)?$", listing)}
-    found = exposure_of(str(path), with_plan=False).gadgets
-    ours = {
-        address for gadget in found if gadget.ending == "return" for address in gadget.addresses
-    }
-    return len(theirs), len(theirs & ours)
-
-
 def test_discovery_covers_ropgadget(tmp_path):
     theirs, shared = share_of_ropgadget(
         compile_program(tmp_path / "a", SOURCES / "faults.c", "-O2")
@@ -161,8 +144,3 @@ def test_rop_reachable_needs_all_three(project, size, protector, gadgets, expect
     files = project.write("a.c", source), project.write("g.s", f"{gadgets}\n")
     binary = compile_program(project.root / "a", *files, protector, "-Wl,-z,noexecstack")
     assert {finding.detector for finding in findings(binary)} - {"hardening"} == expected
-
-
-if __name__ == "__main__":
-    for given in sys.argv[1:]:
-        print(given, "%d of ROPGadget's return gadgets, %d shared" % share_of_ropgadget(given))  # noqa: UP031

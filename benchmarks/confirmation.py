@@ -1,8 +1,8 @@
 """Measures how many findings a run confirms, and that it confirms none in corrected code.
 
-    python tests/confirmation.py fixtures [SECONDS]
-    python tests/confirmation.py twins [SECONDS]
-    python tests/confirmation.py pairs PATH [SECONDS]
+    python benchmarks/confirmation.py fixtures [SECONDS]
+    python benchmarks/confirmation.py twins [SECONDS]
+    python benchmarks/confirmation.py pairs PATH [SECONDS]
 
 Corrected code has no findings, so each is planted there, on the most similar lines.
 """
@@ -16,13 +16,14 @@ from collections import Counter
 from contextlib import chdir
 from pathlib import Path
 
-from marked import SECURITY_FIXTURES
-
 import fold
 from fold.benchmark.checkouts import flags_in, unpacked
 from fold.benchmark.corpora import pairs
 from fold.confirm import session
 from fold.confirm.probe import Depth
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from marked import SECURITY_FIXTURES
 
 DEFINITION = re.compile(r"\w[^(=;]*?\b(\w+_(bad|ok))\(")
 
