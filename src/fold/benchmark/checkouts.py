@@ -12,7 +12,21 @@ from fold.model.errors import FoldError
 from fold.model.text import decode_text
 from fold.system.git import run_git
 
-_SOURCE_SUFFIXES = (".c", ".h", ".cc", ".cpp", ".hpp", ".inc")
+_SOURCE_SUFFIXES = (
+    ".c",
+    ".h",
+    ".cc",
+    ".cpp",
+    ".cxx",
+    ".hpp",
+    ".hh",
+    ".hxx",
+    ".inc",
+    ".inl",
+    ".ipp",
+    ".tcc",
+    ".def",
+)
 
 
 def read_table(path: Path, columns: tuple[str, ...]) -> list[dict[str, str]]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Final, NamedTuple
 
 from fold.model.errors import FoldError
-from fold.model.finding import OUT_OF_TIME, Report
+from fold.model.finding import OUT_OF_TIME, Finding, Report
 from fold.model.options import ScanOptions
 from fold.pipeline.scan import Scan
 
@@ -69,14 +69,16 @@ def scan_whole(paths: list[Path], flags: list[str], **options: Any) -> Report:
 
 
 def run_fold(files: list[Path], flags: list[str], scopes: tuple[str, ...] = ()) -> list[Alarm]:
-    return [
-        Alarm(
-            finding.detector,
-            [(os.path.abspath(step.path), step.line) for step in finding.trace],
-            frozenset(step.function for step in finding.trace),
-        )
-        for finding in scan_some(files, flags, scope=list(scopes)).findings
-    ]
+    """A unit that failed is an error: its findings would otherwise look fixed."""
+    report = scan_some(files, flags, scope=list(scopes))
+    for gap in report.coverage.failed:
+        raise FoldError(f"{gap.path} was not analysed: {gap.reason}")
+    return [alarm_of(finding) for finding in report.findings]
+
+
+def alarm_of(finding: Finding) -> Alarm:
+    places = [(os.path.abspath(step.path), step.line) for step in finding.trace]
+    return Alarm(finding.detector, places, frozenset(step.function for step in finding.trace))
 
 
 def flags_for(peer: str, flags: list[str]) -> list[str]:

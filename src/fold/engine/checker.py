@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import final
 
+from fold.engine.facts import names
+from fold.engine.facts.values import parameter_slot
 from fold.engine.memory import objects, taint
 from fold.engine.memory.contents import BYTE, Loaded, read_at
-from fold.engine.memory.journal import Decision, Drop, FailedRealloc
+from fold.engine.memory.journal import Decision, Drop, FailedRealloc, Holding
 from fold.engine.memory.marks import failure_behind, marked_cases
-from fold.engine.memory.objects import MemoryObject, Target
+from fold.engine.memory.objects import BelievedLimit, MemoryObject, Target
 from fold.engine.memory.resources import Reach
 from fold.engine.memory.store import Memory
 from fold.engine.memory.strings import NEVER
@@ -15,6 +17,7 @@ from fold.engine.models.cxx.containers import CONTAINER
 from fold.engine.models.rust.foreign import was_shown
 from fold.engine.models.rust.ownership import NEEDS_DROP, exposure, source_of
 from fold.engine.models.rust.values import root_of
+from fold.engine.symbolic import arithmetic
 from fold.engine.symbolic.path_conditions import PathCondition
 from fold.engine.symbolic.terms import ZERO, Term
 from fold.engine.trace import Provenance, Site
@@ -22,17 +25,21 @@ from fold.engine.triage import suppressions
 from fold.engine.triage.arguments import CallerChosen, role_of
 from fold.engine.triage.candidates import Candidate, Claim, Verdict
 from fold.engine.triage.decisions import Triage
-from fold.engine.triage.grounds import Contradiction, Latent, Possible, ProgramMade
+from fold.engine.triage.grounds import Contradiction, Latent, Omitted, Possible, ProgramMade
+from fold.engine.triage.guards import PastLimit, admitted_by, is_sign_test
 from fold.engine.triage.inputs import Untrusted
-from fold.engine.triage.leaks import Lost
+from fold.engine.triage.leaks import Abandoned, Lost
 from fold.engine.triage.numbers import BadNumber
+from fold.ir.facts import Place, ProgramFacts
 from fold.ir.program import Function
 
 __all__ = [
     "CONTAINER",
     "NEEDS_DROP",
     "NEVER",
+    "Abandoned",
     "BadNumber",
+    "BelievedLimit",
     "CallerChosen",
     "Candidate",
     "CheckContext",
@@ -43,13 +50,19 @@ __all__ = [
     "Loaded",
     "Lost",
     "MemoryObject",
+    "Omitted",
+    "PastLimit",
     "Possible",
     "ProgramMade",
     "Provenance",
     "Site",
     "Untrusted",
     "Verdict",
+    "admitted_by",
+    "is_sign_test",
+    "names",
     "objects",
+    "parameter_slot",
     "role_of",
     "root_of",
     "source_of",
@@ -103,7 +116,35 @@ class CheckContext:
         """A step for a trace."""
         return self._memory.provenance(message)
 
+    def belief(self, message: str, place: Place) -> Provenance:
+        """A step for a trace, at the place elsewhere that supports a belief."""
+        return self._memory.belief(message, place)
+
+    @property
+    def facts(self) -> ProgramFacts:
+        return self._memory.program.facts
+
     # Values and memory
+
+    @property
+    def parameters(self) -> Sequence[Term]:
+        return self._memory.parameters
+
+    @property
+    def ends(self) -> Mapping[Term, str]:
+        """The pointers that are named as the end of some buffer."""
+        return self._journal.ends
+
+    def members_of(self, holder: Term) -> Iterable[tuple[MemoryObject, Term]]:
+        """What the holder's members pointed to on entry, each with the member's value now."""
+        memory = self._memory
+        for obj in list(memory.objects.foreign.values()):
+            loaded = obj.base.info
+            if obj.member and type(loaded) is Loaded and loaded.base is holder:
+                yield obj, memory.load(arithmetic.add(holder, loaded.offset), memory.pointer)
+
+    def pointer_at(self, address: Term) -> Term:
+        return self._memory.load(address, self._memory.pointer)
 
     def marks_in(self, value: Term, leaf: int = 0) -> list[tuple[Term, Term]]:
         """The program's own nulls, zeros or unset values that it may be, with their conditions."""
@@ -153,6 +194,11 @@ class CheckContext:
     def within_reach(self, results: tuple[Term, ...]) -> Mapping[MemoryObject, Term]:
         """Per object, the condition that the caller can reach it once the function has left."""
         return Reach(self._memory, results).held
+
+    def holdings(self) -> list[tuple[Holding, Term]]:
+        """The resources that calls gave the function, and when it still answers for each."""
+        held = self._memory.state.held
+        return [(self._journal.holdings[it], held[it]) for it in held if held[it] is not ZERO]
 
     @property
     def allocations(self) -> Sequence[MemoryObject]:

@@ -21,6 +21,8 @@ SINK: Final = "sink"  # pointer to a string; the kind of sink
 TEST: Final = "test"  # left side, right side and outcome of a comparison that the function makes
 RETURN: Final = "return"  # the result, if any: the function under analysis returns
 UNWIND: Final = "unwind"  # which `throw` it was, as marks: an exception leaves that function
+JUMP: Final = "jump"  # that function is left by a `longjmp`
+REPLACE: Final = "replace"  # old value, new value and address of an owning member; its name
 EMPTY: Final = "empty"  # whether a library wrapper holds a value; the wrapper's kind
 
 CHECKED: Final = "checked"  # exact result of arithmetic that panics on overflow; operator and type
@@ -44,6 +46,8 @@ KINDS: Final = (
     TEST,
     RETURN,
     UNWIND,
+    JUMP,
+    REPLACE,
     EMPTY,
     CHECKED,
     BOUND,
@@ -53,6 +57,7 @@ KINDS: Final = (
 # Those that are judged again in each caller, if their terms depend on the function's inputs.
 PRECONDITIONS: Final = frozenset(
     {ACCESS, INDEX, MEMBER_ACCESS, VALUE, DIVIDE, SHIFT, RELEASE, SINK, EMPTY, BOUND, CONTRACT}
+    | {ARITHMETIC, CHECKED, NARROW, SIZE, STRING}
 )
 
 READ: Final = "read"

@@ -133,7 +133,10 @@ PRECONDITIONS: Final = Limit("preconditions", 24)
 # Triage
 # Of a number that input bears on; a third as many for others.
 NUMBER_CASES: Final = Limit("number-cases", 24)
-QUERIES: Final = Limit("queries", 250)  # of one function
+GUARD_CASES: Final = Limit("guard-cases", 10)  # of a position that is compared with a limit
+GUARDS: Final = Limit("guards", 24)  # earlier tests of it
+ARRIVALS: Final = Limit("arrivals", 40)  # at shared labels, that are judged apart
+QUERIES: Final = Limit("queries", 400)  # of one function
 UNKNOWN_ANSWERS: Final = Limit("unknown-answers", 4)
 REACH_VISITS: Final = Limit("reach-visits", 400)  # in the search for what a caller can reach
 

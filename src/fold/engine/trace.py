@@ -82,12 +82,14 @@ class Provenance:
         "detail",
         "failure",
         "inspects",
+        "is_belief",
         "is_sometimes",
         "iteration",
         "message",
         "moment",
         "path",
         "site",
+        "tests",
     )
 
     def __init__(
@@ -101,6 +103,8 @@ class Provenance:
         self.is_sometimes = False  # a release that a callee makes only for some opaque numbers
         self.moment = 0  # how many decisions were made before it
         self.iteration = 0  # of the loop that made it
+        self.is_belief = False  # it is taken for input by the code's habits and names
+        self.tests = 0  # the kinds that code elsewhere applies to that input
         self.inspects: object = None  # set if the failure is a verdict on untrusted input
 
     @property

@@ -1,10 +1,22 @@
 """Control-flow analyses: order, dominators, loops and liveness."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from itertools import pairwise
 from typing import final
 
-from fold.ir.instructions import Call, destination, operands
+from fold.ir.instructions import Binary, Call, Copy, Integer, Offset, destination, operands
 from fold.ir.program import Body
+
+
+def closure(start: Iterable[str], edges: Mapping[str, Iterable[str]]) -> set[str]:
+    """The names that can be reached from `start`, and those themselves."""
+    found = set(start)
+    pending = list(found)
+    for name in pending:
+        new = [it for it in edges.get(name, ()) if it not in found]
+        found.update(new)
+        pending += new
+    return found
 
 
 def post_order(roots: Iterable[int], successors: Callable[[int], Iterable[int]]) -> list[int]:
@@ -71,6 +83,7 @@ class Loop:
         self.assigned: set[int] = set()
         self.size = 0
         self.tests: set[int] = set()  # blocks that can leave the loop and run on every iteration
+        self.is_strided = False  # every iteration ends by stepping a variable by more than one
         self.has_inner_loop = any(type(item) is Loop for item in schedule)
 
 
@@ -124,6 +137,7 @@ class Graph:
             loop.size += len(instructions) + 1
             loop.assigned.update(destination(instruction) for instruction in instructions)
         latches = [block for block in self.predecessors[header] if block in loop.blocks]
+        loop.is_strided = any(map(self._ends_with_stride, latches))
         for item in loop.schedule:
             if (
                 isinstance(item, int)
@@ -133,6 +147,16 @@ class Graph:
                 loop.tests.add(item)
         self.loops.append(loop)
         return loop
+
+    def _ends_with_stride(self, latch: int) -> bool:
+        steps = self.body.blocks[latch].instructions
+        for step, following in pairwise(steps):
+            if type(following) is Copy and isinstance(step, Binary | Offset):
+                variable, by = operands(step)
+                stride = self.body.constant_of(by)
+                if variable == following.dest and type(stride) is Integer and stride.value > 1:
+                    return True
+        return False
 
     def _find_dominators(self) -> list[int]:
         dominators = [-1] * len(self.body.blocks)

@@ -1,8 +1,39 @@
 """What the whole of a program shows. An analysis only looks things up in it, by name."""
 
 from collections.abc import Mapping, Set
+from typing import Final
 
 from msgspec import Struct, field
+
+ZERO_TESTED: Final = 1
+RANGE_TESTED: Final = 2
+
+Place = tuple[str, int]  # a function, and a position in it
+
+
+class Limit(Struct, frozen=True, array_like=True):
+    """A member that says where the buffer behind its neighbour ends."""
+
+    name: str
+    distance: int  # from the pointer, in the struct that holds both
+    type: str
+    scale: int  # bytes for each unit; 0 if it is a pointer to the end
+    place: Place  # that shows them to belong together
+
+
+class InputNumber(Struct, frozen=True, array_like=True):
+    """A member or a result that is made of input."""
+
+    bits: int
+    tests: int  # the kinds that some code applies to it
+    place: Place  # where it is stored or returned
+
+
+class Ownership(Struct, frozen=True, array_like=True):
+    """What the calls of one function do with the resources that it holds, by their results."""
+
+    acquired: dict[int, int]  # the argument that receives one, or -1 for the result
+    lent: dict[int, list[int]]  # the arguments that the callee neither keeps nor releases
 
 
 class ProgramFacts(Struct, frozen=True, kw_only=True):
@@ -12,3 +43,14 @@ class ProgramFacts(Struct, frozen=True, kw_only=True):
     # Per member or global, the one function that is stored there.
     pointer_targets: Mapping[str, str] = field(default_factory=dict)
     overriders: Mapping[str, list[str]] = field(default_factory=dict)  # of virtual methods
+    # Beliefs: what the code's habits and names suggest. Slots are named by `facts.values`.
+    limits: Mapping[str, list[Limit]] = field(default_factory=dict)  # per pointer member
+    input_buffers: Set[str] = frozenset()  # members, parameters and results that point to input
+    terminated: Set[str] = frozenset()  # those that point to a C string
+    filled: Set[str] = frozenset()  # parameters through which a function reads input in
+    input_numbers: Mapping[str, InputNumber] = field(default_factory=dict)
+    ownership: Mapping[str, Ownership] = field(default_factory=dict)  # per function
+    fallible: Mapping[str, str] = field(default_factory=dict)  # what fails if it gives null
+    jumps: Set[str] = frozenset()  # functions that leave by `longjmp`
+    owned: Mapping[str, Place] = field(default_factory=dict)  # members that a destructor releases
+    optional: Mapping[str, Place] = field(default_factory=dict)  # parameters that may be null

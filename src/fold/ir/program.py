@@ -65,6 +65,8 @@ class Parameter(Struct, array_like=True):
     name: str
     type: str
     role: str = "value"  # value, reference, this, result (the hidden one) or aggregate
+    element: int = 0  # of a pointer: the size of what it points to, and 1 for `void`
+    is_read_only: bool = False  # it points to `const`
 
 
 class Body(Struct, array_like=True):

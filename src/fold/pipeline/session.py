@@ -178,7 +178,7 @@ class Run:
         whole.absorb(own)
         return findings
 
-    def link(self, units: list[Unit]) -> Program:
+    def link(self, units: list[Unit], with_beliefs: bool = False) -> Program:
         with self.profile.phase("call_graph.changed_units"):
             for unit in units:
                 if any(function.stored is None for function in unit.functions):
@@ -186,7 +186,7 @@ class Run:
             program = self.program = link(units)
             program.functions = StoredFunctions(program.heads, self._spool)
         self.programs.append(program)
-        add_facts(program, self.profile)
+        add_facts(program, self.profile, with_beliefs)
         self.has_analysed |= bool(program.functions)
         return program
 

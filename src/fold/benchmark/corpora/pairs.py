@@ -1,5 +1,6 @@
 """Real bugs: each must be reported before its fix, and be gone after it."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Final, NamedTuple
 
@@ -37,29 +38,43 @@ def load(folder: Path, manifest: Path | None) -> list[Pair]:
     ]
 
 
-def judge(pair: Pair, tool: str) -> list[Verdict]:
-    row = pair.row
+def is_found(
+    row: dict[str, str], file: str, before: list[Alarm], after: Callable[[], list[Alarm]]
+) -> bool:
+    """Whether an alarm of the class is near the fault in `file`, and the fix leaves fewer."""
     wanted = class_of(row["rule"])
 
-    def alarms(revision: str) -> tuple[list[Alarm], str]:
+    def touching(found: list[Alarm]) -> list[Alarm]:
+        """A peer names no functions, so all its alarms of the class are counted."""
+        return [
+            alarm
+            for alarm in found
+            if class_of(alarm.detector) == wanted
+            if not alarm.functions
+            or any(f"::{name}".endswith(f"::{row['function']}") for name in alarm.functions)
+        ]
+
+    places = [it for alarm in before if class_of(alarm.detector) == wanted for it in alarm.places]
+    is_near = any(path == file and abs(line - int(row["line"])) <= _NEAR for path, line in places)
+    # A leak has many exits. A peer's is taken to be in the function if it is in the file.
+    is_near |= wanted == "leak" and any(
+        path == file for it in touching(before) for path, _ in it.places
+    )
+    return is_near and len(touching(after())) < len(touching(before))
+
+
+def judge(pair: Pair, tool: str) -> list[Verdict]:
+    row = pair.row
+
+    def alarms(revision: str) -> tuple[str, list[Alarm]]:
         with unpacked(pair.checkout, revision) as folder:
             files = [folder / name for name in row["files"].split()]
-            found = tool_named(tool)(files, flags_in(folder, row["flags"]))
-            return [a for a in found if class_of(a.detector) == wanted], str(folder / row["file"])
+            return str(folder / row["file"]), tool_named(tool)(
+                files, flags_in(folder, row["flags"])
+            )
 
-    def touching(found: list[Alarm]) -> int:
-        """A peer names no functions, so all its alarms of the class are counted."""
-        return sum(
-            not alarm.functions
-            or any(f"::{name}".endswith(f"::{row['function']}") for name in alarm.functions)
-            for alarm in found
-        )
-
-    before, file = alarms(row["parent"])
-    places = [line for alarm in before for path, line in alarm.places if path == file]
-    is_reported = any(abs(line - int(row["line"])) <= _NEAR for line in places)
-    is_found = is_reported and touching(alarms(row["fix"])[0]) < touching(before)
-    return [Verdict(tool, wanted, pair.name, is_found)]
+    found = is_found(row, *alarms(row["parent"]), lambda: alarms(row["fix"])[1])
+    return [Verdict(tool, class_of(row["rule"]), pair.name, found)]
 
 
 def run(request: Request, progress: Progress) -> Result:

@@ -1,7 +1,16 @@
 from fold.detectors.base import Candidates, quoted
 from fold.detectors.lifetimes import LifetimeWatcher
-from fold.engine.checker import objects
+from fold.engine.checker import (
+    Candidate,
+    CheckContext,
+    MemoryObject,
+    Possible,
+    names,
+    objects,
+    suppressions,
+)
 from fold.engine.events import Event
+from fold.engine.symbolic import logic, terms
 from fold.engine.symbolic.terms import Term
 
 
@@ -21,6 +30,13 @@ class DoubleFree(LifetimeWatcher):
     name = "double-free"
     cwe = 415
 
+    def __init__(self, context: CheckContext) -> None:
+        super().__init__(context)
+        self._stored: list[Event] = []
+
+    def on_replace(self, event: Event) -> None:
+        self._stored.append(event)
+
     def on_release(self, event: Event) -> Candidates:
         for obj, _, candidate in self.ended(event.terms[0], event.name):
             if obj.kind in (objects.HEAP, objects.FOREIGN):
@@ -28,6 +44,42 @@ class DoubleFree(LifetimeWatcher):
                 yield candidate._replace(
                     message=f"{subject} is released a second time by `{event.callee}`"
                 )
+
+    def on_return(self, _event: Event) -> Candidates:
+        """A member is released and left set, though its holder lives on to release it again."""
+        context, function = self.context, self.context.function
+        if not context.released or function.internal or names.is_finalizer(function.name):
+            return
+        for holder in context.parameters:
+            if holder.is_pointer and context.all_targets(holder)[0].object not in context.released:
+                for obj, value in context.members_of(holder):
+                    yield from self._left_set(obj, obj.member, value)
+                for store in self._stored:
+                    _, new, address = store.terms
+                    if context.without_offset(address) is holder:
+                        for obj in filter(None, (it.object for it in context.all_targets(new))):
+                            yield from self._left_set(
+                                obj, store.detail, context.pointer_at(address)
+                            )
+
+    def _left_set(self, obj: MemoryObject, slot: str, value: Term) -> Candidates:
+        context, member = self.context, slot.rpartition(".")[2]
+        place = context.facts.owned.get(slot) if obj in context.released else None
+        is_left = logic.any_of(it.condition for it in context.targets(value) if it.object is obj)
+        if place is None or is_left.sources & terms.IMPRECISE:
+            return
+        for condition, mark in context.marks_in(context.status(obj)):
+            # A successful `realloc` is followed by a store, which may be out of sight.
+            is_doubtful = mark.info.is_sometimes or "realloc" in mark.info.message
+            again = context.belief(f"`{member}` is released again with its holder here", place)
+            yield Candidate(
+                Possible("contradiction", logic.both(condition, is_left), again),
+                f"`{member}` is released here and left set, so it is released twice",
+                member,
+                obj,
+                site=mark.info.site,
+                doubt=suppressions.COUNTED_RELEASE if is_doubtful else None,
+            )
 
     def fault_release(self, event: Event) -> Term:
         return self.may_have_ended(event.terms[0])

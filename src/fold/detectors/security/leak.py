@@ -1,20 +1,24 @@
 import functools
+import itertools
 
 from fold.detectors.base import Candidates, Detector
 from fold.engine import events
 from fold.engine.checker import (
+    Abandoned,
     Candidate,
     FailedRealloc,
+    Loaded,
     Lost,
     MemoryObject,
     Possible,
     Provenance,
     Site,
+    names,
     objects,
     suppressions,
 )
 from fold.engine.events import Event
-from fold.engine.symbolic import logic
+from fold.engine.symbolic import logic, terms
 from fold.engine.symbolic.path_conditions import PathCondition
 from fold.engine.symbolic.terms import FALSE, TRUE, Term
 
@@ -43,11 +47,43 @@ class Leak(Detector):
 
     def on_return(self, event: Event) -> Candidates:
         context = self.context
-        if context.allocations or context.failed_reallocs:
-            gives_up = context.function.name == "main" and event.terms and event.terms[0].high
-            for candidate in self._at_exit(event.terms, context.path):
-                yield (
-                    candidate._replace(doubt=suppressions.MAIN_GIVES_UP) if gives_up else candidate
+        gives_up = context.function.name == "main" and event.terms and event.terms[0].high
+        has_blocks = context.allocations or context.failed_reallocs
+        found = self._at_exit(event.terms, context.path) if has_blocks else ()
+        for candidate in itertools.chain(found, self._abandoned("")):
+            yield candidate._replace(doubt=suppressions.MAIN_GIVES_UP) if gives_up else candidate
+
+    def on_jump(self, _event: Event) -> Candidates:
+        return self._abandoned(", when this call leaves the function by `longjmp`")
+
+    def _abandoned(self, when: str) -> Candidates:
+        context = self.context
+        for holding, held in context.holdings():
+            made = [
+                it.object.provenance
+                for it in context.all_targets(holding.pointer)
+                if it.object and it.object.is_new
+            ]
+            cause = tuple((next(filter(None, made), holding.source)).trace())
+            if not context.is_settled(self.name, cause):
+                message = f"what `{holding.callee}` made is neither released nor handed on{when}"
+                yield Candidate(
+                    Abandoned(holding, held), message, holding.callee, cause, exit=context.site
+                )
+
+    def on_replace(self, event: Event) -> Candidates:
+        """A setter puts a new block in a member that the destructor releases."""
+        context, (old, new, _) = self.context, event.terms
+        place, function = context.facts.owned.get(event.detail), context.function
+        is_new = not new.sources & terms.FROM_CALLER or bool(new.sources & terms.ADDRESS)
+        if place and is_new and names.is_setter(function.name) and type(old.info) is Loaded:
+            obj = context.all_targets(old)[0].object
+            if obj is not None and not obj.member:  # the function has not so much as read it
+                member = event.detail.rpartition(".")[2]
+                owner = context.belief(f"`{member}` is released with its holder here", place)
+                message = f"`{member}` is overwritten, and the block that it owned is lost"
+                yield Candidate(
+                    Possible("contradiction", logic.truth(old), owner), message, member, old
                 )
 
     def on_unwind(self, event: Event) -> Candidates:

@@ -7,10 +7,12 @@ from fold.engine.checker import (
     Candidate,
     CheckContext,
     Latent,
+    Omitted,
     Possible,
     ProgramMade,
     Site,
     Verdict,
+    parameter_slot,
 )
 from fold.engine.events import Event
 from fold.engine.symbolic import logic, terms
@@ -76,6 +78,13 @@ class NullDereference(NullWatcher):
             for candidate in self._tests.admitted(pointer, event.name):
                 message = f"{start}, although the test above admits null"
                 yield candidate._replace(message=message, cause=pointer)
+        if pointer.sources == terms.PARAMETER and pointer in context.parameters:
+            slot = parameter_slot(context.function.symbol, context.parameters.index(pointer))
+            place = context.facts.optional.get(slot)
+            if place is not None:
+                test = context.belief(f"`{pointer.name}` is optional: it is tested here", place)
+                message = f"{start}, although it is tested for null elsewhere"
+                yield Candidate(Omitted(pointer, test), message, event.name, pointer)
         if context.call_path is None:
             use = _Use(event, context.path, context.site, context.iteration, context.assumptions)
             self._uses[pointer] = use

@@ -1,5 +1,7 @@
+import functools
 import itertools
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from fold.detectors.base import Candidates, Detector, quoted
 from fold.detectors.ranges import (
@@ -20,16 +22,32 @@ from fold.engine.checker import (
     Latent,
     Loaded,
     MemoryObject,
+    PastLimit,
     Possible,
     Site,
     Verdict,
+    admitted_by,
+    is_sign_test,
+    objects,
     suppressions,
 )
 from fold.engine.events import Event
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.path_conditions import PathCondition
+from fold.engine.symbolic.rewriting import substitute
 from fold.engine.symbolic.terms import FALSE, TRUE, ZERO, Term, constant
 from fold.ir.instructions import line_and_column
+
+_SLACK = 64  # bytes, by which a test of a length may be off and still be meant for the access
+_MOST_ENDS = 3
+
+
+class _Use(NamedTuple):
+    excess: Term
+    candidate: Candidate
+    path: PathCondition
+    site: Site
+    iteration: int
 
 
 class OutOfBounds(Detector):
@@ -53,10 +71,42 @@ class OutOfBounds(Detector):
         super().__init__(context)
         self._limits = LimitTests(context)
         self._last_read: tuple[Event, PathCondition, Site] | None = None
+        self._untested: dict[object, _Use] = {}  # by the variable part of the excess
         self._has_bad_index = False  # the access that follows from it is the same fault
 
-    def on_test(self, event: Event) -> Candidates | None:
-        return self._late_test(event) if self._limits.note(event) else None
+    def on_test(self, event: Event) -> Candidates:
+        if self._limits.note(event):
+            yield from self._late_test(event)
+            yield from self._test_after_use(event)
+
+    def _guarded(self, claim: PastLimit, candidate: Candidate) -> Candidates:
+        """For a test that came before, and remembered for one that comes after."""
+        context, excess = self.context, claim.excess
+        if excess.low != excess.high and context.bounds(excess)[1] > 0:
+            if context.call_path is None and claim.at_limit is None:
+                use = _Use(excess, candidate, context.path, context.site, context.iteration)
+                self._untested[_key(excess)] = use
+            yield candidate._replace(claim=claim)
+
+    def _test_after_use(self, test: Event) -> Candidates:
+        context, relation = self.context, logic.relation_of(test.terms[2])
+        use = self._untested.get(_key(relation.arguments[0]))
+        if use is None or use.iteration != context.iteration:
+            return
+        if isinstance(_key(use.excess), str):  # the member may have been read anew after a call
+            old, new = (terms.symbols_in(it.symbols)[-1] for it in (use.excess, relation))
+            relation = logic.relation_of(substitute(relation, {new: old}))
+        side = admitted_by(relation, use.excess)
+        if side and side[0] == 0 and not is_sign_test(relation):
+            path = context.path
+            if path.fork_from(use.path) is use.path and use.path.decide(side[1]) is None:
+                late = context.here("the limit is tested here, too late")
+                unit = constant(abs(logic.core_of(use.excess)[1]))
+                just_past = logic.both(is_positive(use.excess), logic.at_most(use.excess, unit))
+                claim = Possible("contradiction", just_past, late, path=use.path)
+                subject = quoted(use.candidate.subject, "the buffer")
+                message = f"{subject} is used here before its limit is tested"
+                yield use.candidate._replace(claim=claim, message=message, site=use.site)
 
     def _late_test(self, test: Event) -> Candidates:
         """`text[i] != '"' && i < length` reads first and asks afterwards."""
@@ -96,6 +146,13 @@ class OutOfBounds(Detector):
         needed = f"0 <= {index.name or 'index'} < {event.detail}"
         for candidate in proposed(claims, message, event):
             yield candidate._replace(precondition=needed, on_accept=self._note_bad_index)
+        if index.sources & (terms.OPAQUE | terms.COUNTER) or highest.sources:
+            claim = PastLimit(
+                arithmetic.subtract(index, highest), highest.value + 1 if event.detail else _SLACK
+            )
+            yield from self._guarded(
+                claim, Candidate(claim, message, event.name, on_accept=self._note_bad_index)
+            )
 
     def _note_bad_index(self) -> None:
         self._has_bad_index = True
@@ -113,7 +170,10 @@ class OutOfBounds(Detector):
                 f"but {quoted(event.name, 'the member')} holds {room.value}"
             )
 
-        return proposed(above(size, room), message, event)
+        yield from proposed(above(size, room), message, event)
+        if size.depends_on_unknown:
+            claim = PastLimit(arithmetic.subtract(size, room), room.value)
+            yield from self._guarded(claim, Candidate(claim, message, event.name))
 
     def on_access(self, event: Event) -> Candidates:
         context, (pointer, size) = self.context, event.terms
@@ -122,6 +182,7 @@ class OutOfBounds(Detector):
         is_computed = pointer.op == terms.SUM and len(pointer.arguments) > 1
         if is_computed and event.detail == events.READ and context.call_path is None:
             self._last_read = event, context.path, context.site
+        is_judged = self._has_bad_index
         for condition, obj, offset, _ in context.targets(pointer):
             if obj is None:
                 continue
@@ -129,11 +190,48 @@ class OutOfBounds(Detector):
             if extent is not None:
                 if offset.low < 0 or offset.high + size.high > extent.low:
                     yield from self._past_extent(event, condition, obj, offset, extent)
-            elif offset.sources & terms.UNTRUSTED and context.input_in(obj.base):
+                continue
+            if obj.kind == objects.FOREIGN and (obj.limits or context.ends) and not is_judged:
+                is_judged = True
+                yield from self._past_limits(event, obj, condition is TRUE)
+            if offset.sources & terms.UNTRUSTED and context.input_in(obj.base):
                 yield from self._before_start(event, offset)
-            elif (offset.arguments or offset.op == terms.SYMBOL) and context.call_path is None:
+            elif (
+                not obj.limits
+                and (offset.arguments or offset.op == terms.SYMBOL)
+                and context.call_path is None
+            ):
                 claim = Possible("latent", FALSE)
                 yield Candidate(claim, "", event.name, obj, doubt=suppressions.UNKNOWN_EXTENT)
+
+    def _past_limits(self, event: Event, obj: MemoryObject, is_only: bool) -> Candidates:
+        """Against the buffer's believed limits, and any end that the code names."""
+        context, (pointer, size) = self.context, event.terms
+        after = arithmetic.add(context.path.simplify(pointer), size)
+        ends = {end: (name, ()) for end, name in list(context.ends.items())[-_MOST_ENDS:]}
+        believed = {it.end: (it.name, (it.evidence,)) for it in obj.limits}
+        if any(context.bounds(arithmetic.subtract(after, end))[1] <= 0 for end in believed):
+            return
+        is_store = event.detail == events.WRITE and size.high == 1 and not context.iteration
+        is_text = obj.is_terminated or event.callee.startswith(("str", "ss", "ato"))
+        is_terminator = is_store or (is_text and event.detail == events.READ)
+        doubt = suppressions.TERMINATOR if is_terminator else None
+        is_element = size.low == size.high and not event.callee and (size.high > 4 or not obj.input)
+        for end, (name, evidence) in {**ends, **believed}.items():
+            if end is not obj.base:
+                excess = arithmetic.subtract(after, end)
+                claim = PastLimit(
+                    excess,
+                    _SLACK,
+                    obj,
+                    doubt,
+                    is_only and bool(evidence),
+                    size.high if is_element else 1,
+                )
+                message = functools.partial(_past_limit, event, excess, name)
+                yield from self._guarded(
+                    claim, Candidate(claim, message, event.name, before=evidence)
+                )
 
     def _measured(self, obj: MemoryObject) -> Term | None:
         """A callee known by its summary may grow the vector before it uses the elements."""
@@ -145,8 +243,15 @@ class OutOfBounds(Detector):
         self, event: Event, reached: Term, obj: MemoryObject, offset: Term, extent: Term
     ) -> Candidates:
         size = event.terms[1]
-        applies = reached if size.depends_on_unknown else logic.both(reached, is_positive(size))
+        is_used = size.sources & terms.IMPRECISE and self.context.bounds(size)[0] > 0
+        applies = (
+            reached
+            if size.depends_on_unknown or is_used
+            else logic.both(reached, is_positive(size))
+        )
         excess = arithmetic.subtract(arithmetic.add(offset, size), extent)
+        if (exact := arithmetic.unwrapped(excess, 64)).op == terms.CONSTANT:
+            excess = exact  # one length is in both, and no block is so large that it wraps
 
         def message(verdict: Verdict) -> str:
             start, count, room = map(verdict.example, (offset, size, extent))
@@ -165,6 +270,11 @@ class OutOfBounds(Detector):
         made = (obj.provenance,) if obj.provenance else ()
         for claim in claims:
             yield Candidate(claim, message, event.name, obj, is_per_origin=True, after=made)
+        if excess.depends_on_unknown and reached is TRUE and not self._has_bad_index:
+            guarded = PastLimit(excess, extent.value if extent.op == terms.CONSTANT else _SLACK)
+            yield from self._guarded(
+                guarded, Candidate(guarded, message, event.name, obj, after=made)
+            )
 
     def _before_start(self, event: Event, offset: Term) -> Candidates:
         """`text[strlen(text) - 1]`: an empty line of input has no last character."""
@@ -174,6 +284,8 @@ class OutOfBounds(Detector):
 
     def on_string(self, event: Event) -> Candidates:
         pointer, length = event.terms
+        if length.high < NEVER // 2:
+            return
         if not self.context.byte_at(pointer).leaves & terms.UNDEFINED_LEAF:  # that is `uninit`
             subject = quoted(event.name, "the string")
             message = f"{subject} has no terminator, so `{event.callee}` reads past its end"
@@ -197,6 +309,19 @@ class OutOfBounds(Detector):
             elif obj is not None:
                 cases.append(reached)
         return logic.any_of(cases)
+
+
+def _key(term: Term) -> object:
+    """The part of a position that varies. A lone member goes by its name."""
+    core = logic.core_of(arithmetic.unwrapped(term, 32))[0]
+    is_member = core.op == terms.SYMBOL and core.depends_on_unknown
+    return core.name if is_member and ("->" in core.name or "." in core.name) else core
+
+
+def _past_limit(event: Event, excess: Term, limit: str, verdict: Verdict) -> str:
+    actor = f"`{event.callee}` {event.detail}s" if event.callee else f"this {event.detail}s"
+    distance = _bytes(max(verdict.example(arithmetic.unwrapped(excess, 32)), 1))
+    return f"{actor} {distance} past the limit `{limit}` of {quoted(event.name, 'the buffer')}"
 
 
 def _belong_together(buffer: Term, length: Term) -> bool:

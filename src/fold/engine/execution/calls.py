@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from typing import Final, final
 
 from fold.engine import events, limits
+from fold.engine.execution import beliefs
 from fold.engine.execution.executor import Executor
 from fold.engine.memory import objects
 from fold.engine.memory.contents import Unknown, fresh
+from fold.engine.memory.journal import Drop
 from fold.engine.memory.state import State
 from fold.engine.memory.store import Memory
 from fold.engine.models.call import CallContext, CallModel
@@ -20,6 +22,7 @@ from fold.engine.symbolic.merging import PathEnded, merge
 from fold.engine.symbolic.terms import ZERO, Term
 from fold.engine.trace import Frame
 from fold.ir import instructions as ir
+from fold.ir import intrinsics
 from fold.ir.program import Declaration, Function
 from fold.ir.types import scalar
 from fold.model.options import AnalysisOptions
@@ -55,12 +58,33 @@ class Calls:
         registers = memory.state.registers
         arguments = [executor.instructions.operand(operand) for operand in call.arguments]
         choices = self._callees(call, registers[call.callee], arguments)
+        holdings = executor.instructions.holdings
+        if holdings.is_active:
+            holdings.before_call(call, arguments)
+            if choices and choices[0][1] in self.program.facts.jumps:
+                memory.events.emit(events.JUMP, ())
         if len(choices) == 1:
             result = self._invoke(call, choices[0][1], choices[0][2])
         else:
             result = self._invoke_each(call, choices)
         if result.op == terms.SYMBOL and not result.name and result.sources != terms.ADDRESS:
             result.name = executor.active.body.names[call.dest]
+        if not memory.position.frame.depth:
+            memory.journal.results |= result.symbols
+            if (
+                call.type[:1] == "p" and result.sources & terms.ADDRESS
+            ):  # a result that nothing keeps is lost here
+                memory.journal.drops.append(
+                    Drop(lambda: result, memory.state.path, memory.position.site, True)
+                )
+        if holdings.is_active and choices:
+            known = self.program.declarations.get(choices[0][1])
+            name = (
+                known.name.removeprefix(intrinsics.PREFIX)
+                if known
+                else executor.locals.name(call.callee)
+            )
+            holdings.after_call(call, name, arguments, result)
         memory.state.registers[call.dest] = result
 
     def _callees(
@@ -144,12 +168,17 @@ class Calls:
         behaviour: CallModel = model or (lambda it: self._call_code(it, symbol, function))
         for extension in self.library.extensions(declaration.name):
             behaviour = extension(behaviour)
+        beliefs.before_call(context)
         behaviour(context)
         if declaration.no_return:
             raise PathEnded
-        if context.result is not None:
-            return context.result
-        return fresh(scalar(call.type), terms.UNKNOWN) if call.type else ZERO
+        result = context.result or (fresh(scalar(call.type), terms.UNKNOWN) if call.type else ZERO)
+        if call.virtual and not symbol:
+            symbol = self.executor.locals.symbol(call.callee)
+            context.name = self.program.declarations.get(symbol, declaration).name
+        symbol = symbol or self.executor.locals.members.get(call.callee, "")
+        context.name = context.name or self.executor.locals.name(call.callee)
+        return beliefs.after_call(context, symbol, function is not None, result)
 
     def _destroy(self, destructor: str, pointer: Term) -> None:
         call = ir.Call(self.memory.position.at, 0, "", 0, [], [self.program.pointer_type])

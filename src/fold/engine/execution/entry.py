@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from fold.engine.execution import beliefs
 from fold.engine.memory import taint
 from fold.engine.memory.contents import LONGEST_STRING, Unknown, fresh
 from fold.engine.memory.store import Memory
@@ -31,6 +32,7 @@ def enter(memory: Memory, models: tuple[UserModel, ...]) -> list[Term]:
     for model in (_FUZZ_ENTRY, *models):
         if model.role == "entry" and model.function == function.name:
             _declare(memory, model, written)
+    beliefs.at_entry(memory)
     return values
 
 

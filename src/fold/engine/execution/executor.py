@@ -51,7 +51,7 @@ class Executor(Driver[State]):
         self._on_loop = on_loop
         self._handlers: dict[type, Callable[[Any], None]] = {
             ir.Call: lambda call: on_call(self, call),
-            ir.Jump: lambda jump: self.active.send(jump.target, memory.state),
+            ir.Jump: self._jump,
             ir.Branch: self._branch,
             ir.Switch: self._switch,
             ir.Return: self._return,
@@ -127,6 +127,8 @@ class Executor(Driver[State]):
             self.active.body.blocks[index],
         )
         self.memory.state = state
+        if not position.frame.depth:
+            self.instructions.holdings.block = index
         position.steps += len(block.instructions) + arrivals
         if self.work > self._step_limit:
             raise limits.OutOfSteps
@@ -139,6 +141,12 @@ class Executor(Driver[State]):
     def _send_copy(self, block: int, state: State, path: PathCondition) -> None:
         active = self.active
         active.send(block, state.fork(path, state.registers if active.is_compact else None))
+
+    def _jump(self, jump: ir.Jump) -> None:
+        active, holdings = self.active, self.instructions.holdings
+        if holdings.is_active and len(active.graph.predecessors[jump.target]) > 1:
+            holdings.at_jump(active.graph, jump.target)
+        active.send(jump.target, self.memory.state)
 
     def _branch(self, branch: ir.Branch) -> None:
         memory, active = self.memory, self.active
@@ -201,6 +209,7 @@ class Executor(Driver[State]):
         elif active.body.result:
             result = fresh(scalar(active.body.result), terms.IMPRECISE)
         if not memory.position.frame.depth:
+            self.instructions.holdings.give_up(result)
             memory.events.emit(events.RETURN, (result,) if step.values else ())
         memory.state.registers = [result]
         active.returns.append(memory.state)

@@ -9,6 +9,7 @@ from typing import Final, NamedTuple, final
 from fold.engine import limits
 from fold.engine.execution.executor import Executor
 from fold.engine.execution.iterations import Iteration
+from fold.engine.memory import taint
 from fold.engine.memory.contents import (
     Cells,
     Contents,
@@ -196,7 +197,16 @@ class Widening:
     ) -> Term | None:
         """A symbol to model the variable on, if the loop fills it from untrusted input."""
         sources = [s for s in _operands(new) if s.sources == terms.UNTRUSTED]
-        if not sources or new.is_pointer or kind.is_float:
+        if new.is_pointer or kind.is_float:
+            return None
+        if self._gathers_digits(old, new, back, iteration):
+            source = taint.believed_input(
+                self.memory, "digits are gathered here, as many as the text has"
+            )
+            return terms.symbol(
+                0, kind.high, terms.UNTRUSTED, sources[0].info if sources else source
+            )
+        if not sources:
             return None
         low, high = back.path.bounds(new)
         accumulates = bool(new.symbols & old.symbols)
@@ -210,8 +220,24 @@ class Widening:
             low = 0
         elif any(literal.symbols & new.symbols for literal in back.path.literals(self.entry.path)):
             return None  # it was checked, perhaps in a way that an interval does not show
-        source = sources[0]
-        return terms.symbol(max(low, kind.low), min(high, kind.high), terms.UNTRUSTED, source.info)
+        return terms.symbol(
+            max(low, kind.low), min(high, kind.high), terms.UNTRUSTED, sources[0].info
+        )
+
+    def _gathers_digits(self, old: Term, new: Term, back: State, iteration: Iteration) -> bool:
+        """Whether it is `n = n * 10 + digit` while there are digits, and `n` is not tested."""
+        base = arithmetic.coefficient_of(new, old)
+        digit = arithmetic.add(new, old, -base)
+        tests = back.path.literals(self.entry.path)
+        if base != 10 or any(it.symbols & old.symbols for it in tests):
+            return False
+        last = self.memory.journal.last_iterations.get(iteration.counter or ZERO)
+        is_short = last is not None and self.entry.path.bounds(last)[1] < _LAST_COUNTER // 4
+        return (
+            not is_short
+            and digit.high - digit.low < 256
+            and any(it.symbols & digit.symbols for it in tests)
+        )
 
     def _header(self, counter: Term, previous: Iteration | None) -> State:
         """`previous` is a run of the same iteration, whose tests came too late to bound it."""
@@ -240,6 +266,7 @@ class Widening:
 
     def _widened(self, value: Term, change: Change, counter: Term) -> Term:
         memory, kind = self.memory, change.kind
+        self.executor.instructions.holdings.give_up(value)
         if change.step is not None:
             moved = add(value, counter, change.step)
             if not value.is_pointer:
@@ -258,7 +285,9 @@ class Widening:
         widened = fresh(kind, terms.IMPRECISE)
         if value.is_pointer:
             memory.escape(value)
-            memory.objects.behind(widened).holds[value] = None  # it may still point there
+            behind = memory.objects.behind(widened)
+            behind.holds[value] = None  # it may still point there
+            behind.input = next((obj.input for obj in memory.objects_of(value)), None)
         return widened
 
     def _havoc(self, state: State) -> None:
@@ -290,6 +319,9 @@ class Widening:
                         memory.escape(self._value(state, variable, change.kind))
                     value = fresh(change.kind, terms.IMPRECISE)
                     state.layers[obj] = with_cell(state.contents(obj), offset, change.kind, value)
+            settled = {it for it, held in header.held.items() if back.held.get(it) is not held}
+            memory.journal.handovers += [(it, self.loop.header) for it in settled]
+            state.held = {it: held for it, held in state.held.items() if it not in settled}
             for obj, escaped in back.escaped.items():
                 if escaped is not header.escaped.get(obj, terms.FALSE):
                     state.escaped[obj] = terms.TRUE

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from typing import Any, Final, final
 
 from fold.engine import events, limits
-from fold.engine.memory import resources
+from fold.engine.execution import beliefs
+from fold.engine.execution.holdings import Holdings
+from fold.engine.memory import objects, resources
 from fold.engine.memory.contents import Filled, Uninitialized, fresh
 from fold.engine.memory.journal import Drop
 from fold.engine.memory.locals import Locals
@@ -35,6 +37,7 @@ class Instructions:
     def __init__(self, memory: Memory) -> None:
         self.memory = memory
         self.locals: Locals  # of the running function
+        self.holdings = Holdings(memory)
         self.handlers: dict[type, Callable[[Any], None]] = {
             ir.Copy: self._copy,
             ir.Binary: self._binary,
@@ -77,6 +80,8 @@ class Instructions:
                 value = self._assigned(copy.source, body.names[copy.dest])
         elif is_variable and value.op == SYMBOL and value.sources == terms.UNTRUSTED:
             value.name = value.name or body.names[copy.dest]
+        elif is_variable and value.op == terms.SUM and value.is_pointer:
+            beliefs.at_assignment(memory, body.names[copy.dest], value)
         registers[copy.dest] = value
 
     def _assigned(self, operand: int, name: str) -> Term:
@@ -111,6 +116,7 @@ class Instructions:
         else:
             for operand in (left, right):
                 if operand.is_pointer:
+                    self.holdings.give_up(operand)
                     memory.escape(operand)  # its bits live on where they cannot be followed
             if operator in ("shl", "shr"):
                 right = self._shift_count(right, step, kind)
@@ -233,8 +239,12 @@ class Instructions:
             value.name = name or "?"
             if value.sources == terms.CALLER_MEMORY and not load.raw:
                 memory.events.emit(events.VALUE, (value,), name)
+        if value.depth < 2 and value.depends_on_unknown:
+            beliefs.at_load(memory, load, pointer, value, kind)
         if kind.size == 1 and pointer.sources & terms.COUNTER:
             self.locals.character = value, pointer
+        if kind.is_pointer and memory.state.held:
+            self.holdings.at_load(pointer, value)
         if kind.is_pointer and load.field:
             self.locals.members[load.dest] = load.field
         elif kind.is_pointer and load.address < 0:
@@ -267,7 +277,15 @@ class Instructions:
             name = store.field.rpartition(".")[2]
             value = self._assigned(store.value, name or self.locals.name(store.address))
         if store.volatile and value.is_pointer:
+            self.holdings.give_up(value)
             memory.escape(value)  # reading it back gives an unknown value
+        is_block = value.is_pointer and value.high and not memory.position.frame.depth
+        if is_block and store.field and store.field in memory.program.facts.owned:
+            memory.events.emit(
+                events.REPLACE, (memory.load(pointer, kind), value, pointer), "", store.field
+            )
+        if memory.state.held and kind.is_pointer and self.holdings.is_active:
+            self.holdings.at_store(pointer, value)
         memory.store(pointer, kind, value)
 
     def _copy_bytes(self, copy: ir.CopyBytes) -> None:
@@ -276,6 +294,9 @@ class Instructions:
         memory.access(source, size, self.locals.name(copy.source), events.READ)
         memory.access(target, size, self.locals.name(copy.target), events.WRITE)
         memory.copy(target, source, size)
+        for obj in memory.objects_of(source) if memory.state.held else ():
+            if obj.kind == objects.STACK:
+                self.holdings.give_up(obj.base)
 
     def _zero_bytes(self, zero: ir.ZeroBytes) -> None:
         memory = self.memory
@@ -288,6 +309,7 @@ class Instructions:
         registers = memory.state.registers
         touched = [registers[operand] for operand in step.touches]
         for pointer in touched:
+            self.holdings.give_up(pointer)
             memory.escape(pointer)
         memory.havoc(memory.reachable(touched), terms.IMPRECISE)
         registers[step.dest] = fresh(scalar(step.type), terms.IMPRECISE) if step.type else ZERO

@@ -46,6 +46,8 @@ class Iteration:
     def test(self, stays: Term) -> None:
         memory = self.executor.memory
         memory.journal.loop_tests.add(stays)
+        if self.loop.is_strided:
+            memory.journal.strided_tests.add(logic.relation_of(stays))
         self.is_controlled_by_input |= bool(stays.sources & terms.UNTRUSTED)
         if self.counter is not None:
             sources = terms.symbols_from(stays, terms.UNTRUSTED)

@@ -1,12 +1,17 @@
 """What a program believes of its own functions, judged by how nearly all its code uses them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Final, final
 
+from fold.engine.facts.values import CONSTANT, PARAMETER, Values, parameter_slot
 from fold.ir import instructions as ir
+from fold.ir.cfg import closure
+from fold.ir.facts import Place
 from fold.ir.program import Body
 
 _MOST_SLIPS: Final = 2  # if more callers use a result untested, they know when it cannot be null
+_CONVINCING_TESTS: Final = 5
+_LONGEST_GUARDED: Final = 3  # blocks
 
 
 @final
@@ -35,3 +40,60 @@ class NullResults:
             for symbol, count in self.tested.items()
             if count >= 3 * max(self.untested[symbol], 1) and self.untested[symbol] <= _MOST_SLIPS
         }
+
+
+@final
+class OptionalParameters:
+    """A pointer that is handed down a chain of calls, and tested for null before its uses there."""
+
+    def __init__(self) -> None:
+        self._tests: dict[str, list[Place]] = defaultdict(list)
+        self._passed: dict[str, set[str]] = defaultdict(set)
+
+    def scan(self, values: Values) -> None:
+        symbol, body = values.function.symbol, values.function.body
+        # `if (p) use(p);` goes on either way, which a defensive `if (!p) return;` does not.
+        tests = {step.dest for step, left, _ in values.comparisons if left.kind == PARAMETER}
+        guards = {
+            end.condition
+            for end in (block.terminator for block in body.blocks)
+            if type(end) is ir.Branch and end.condition in tests and _rejoins(body, end)
+        }
+        for step, left, right in values.comparisons:
+            is_null_test = step.written and step.type[0] == "p" and right.kind == CONSTANT
+            if (
+                is_null_test
+                and left.kind == PARAMETER
+                and step.operator == "ne"
+                and step.dest in guards
+            ):
+                self._tests[left.slot].append((symbol, step.at))
+        for call in values.calls:
+            for index, argument in enumerate(call.arguments) if call.has_body else ():
+                if argument.kind == PARAMETER and argument.type[0] == "p":
+                    self._passed[argument.slot].add(parameter_slot(call.symbol, index))
+
+    def optional(self) -> dict[str, Place]:
+        """Those that a function and its callees test several times; twice if it does so itself."""
+        found = {}
+        for slot in self._tests.keys() | self._passed.keys():
+            tests = [
+                it
+                for other in sorted(closure([slot], self._passed))
+                for it in self._tests.get(other, ())
+            ]
+            if len(tests) >= (2 if slot in self._tests else _CONVINCING_TESTS):
+                found[slot] = self._tests.get(slot, tests)[0]
+        return found
+
+
+def _rejoins(body: Body, branch: ir.Branch) -> bool:
+    """Whether the first way soon leads to where the second goes at once."""
+    other = body.blocks[branch.if_false]
+    is_empty = not other.instructions and type(other.terminator) is ir.Jump
+    join, reached = other.successors()[0] if is_empty else branch.if_false, {branch.if_true}
+    for _ in range(_LONGEST_GUARDED):
+        reached = {it for block in reached for it in body.blocks[block].successors()}
+        if join in reached:
+            return True
+    return False

@@ -1,24 +1,39 @@
 """Collects all facts, in one pass over the bodies."""
 
 from fold.engine.facts import call_graph, globals
-from fold.engine.facts.beliefs import NullResults
+from fold.engine.facts.beliefs import NullResults, OptionalParameters
+from fold.engine.facts.buffers import Buffers
 from fold.engine.facts.function_pointers import FunctionPointers, overriders_in
+from fold.engine.facts.inputs import Inputs
+from fold.engine.facts.ownership import Owners
+from fold.engine.facts.values import Values
 from fold.ir.facts import ProgramFacts
 from fold.ir.program import Program
 from fold.model.profile import Profile
 
 
-def add_facts(program: Program, profile: Profile | None = None) -> None:
+def add_facts(program: Program, profile: Profile | None = None, with_beliefs: bool = False) -> None:
+    """Beliefs rest on the names and types of C and C++ source."""
+    buffers, inputs, owners, optional = Buffers(), Inputs(), Owners(), OptionalParameters()
     profile, pointers, results = profile or Profile(), FunctionPointers(program), NullResults()
     with profile.phase("cross_unit_properties"):
+        call_graph.mark_no_return(program)
         written = {*program.facts.written_globals, *globals.written_by_initializers(program)}
         for function in program.functions.values():
             instructions = function.body.instructions()
             written |= globals.written_in(function.body, instructions, program)
             pointers.scan(function, instructions)
             results.scan(function.body, instructions)
+            if with_beliefs:
+                values = Values(function, program)
+                for collector in (buffers, inputs, owners, optional):
+                    collector.scan(values)
+        owners.solve()
+        limits = buffers.limits()
+        input_buffers, filled, input_numbers = inputs.facts(limits.keys())
         targets, overriders = pointers.targets(), overriders_in(program)
-        call_graph.mark_no_return(program)
+    usually_tested = results.usually_tested()
+    fallible = dict.fromkeys(usually_tested - {""} if with_beliefs else (), "call")
 
     def callees(symbol: str) -> list[str]:
         indirect = [targets.get(member, "") for member in pointers.members_called[symbol]]
@@ -34,7 +49,17 @@ def add_facts(program: Program, profile: Profile | None = None) -> None:
     program.facts = ProgramFacts(
         written_globals=written,
         called=pointers.called,
-        usually_tested=results.usually_tested(),
+        usually_tested=usually_tested,
         pointer_targets=targets,
         overriders=overriders,
+        limits=limits,
+        input_buffers=input_buffers,
+        terminated=buffers.terminated() - {""},
+        filled=filled,
+        input_numbers=input_numbers,
+        ownership=owners.ownership(),
+        fallible=fallible | dict.fromkeys(owners.allocators(), "allocation"),
+        jumps=owners.jumps(name for name, it in program.declarations.items() if it.no_return),
+        owned=owners.owned(),
+        optional=optional.optional(),
     )

@@ -1,6 +1,6 @@
 """What has happened so far, on any path. A loop that is run again rolls it back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from typing import Any, NamedTuple, final
 
 from fold.engine.memory.objects import MemoryObject
@@ -38,6 +38,25 @@ class Decision(NamedTuple):
     text: str
 
 
+class Holding(NamedTuple):
+    """A resource that the function under analysis got from a call, and answers for."""
+
+    number: int  # its key in `State.held`
+    pointer: Term
+    status: Term | None  # the call's result, if the resource came through a parameter
+    source: Provenance
+    callee: str
+
+
+class Arrival(NamedTuple):
+    """A jump to a place where paths merge, such as a shared error label."""
+
+    path: PathCondition
+    site: Site
+    held: dict[int, Term]
+    ahead: Set[int]  # the blocks that may run after it
+
+
 @final
 class Journal:
     def __init__(self) -> None:
@@ -48,6 +67,9 @@ class Journal:
         self.failed_reallocs: list[FailedRealloc] = []
         self.possible_exits: list[PathCondition] = []  # calls of unknown code that may not return
         self.thrown: list[list[bytes]] = []  # per `throw`, the names of its type and bases
+        self.holdings: list[Holding] = []
+        self.handovers: list[tuple[int, int]] = []  # the number of a holding, and a block
+        self.arrivals: list[Arrival] = []
         self.observations: list[Observation] = []
         self.suspects: list[Suspect] = []
         self.notes: dict[object, Any] = {}  # of models and of triage; written only by `note`
@@ -59,6 +81,13 @@ class Journal:
         self.loop_tests: set[Term] = set()  # the conditions for staying in a loop
         self.last_iterations: dict[Term, Term] = {}  # per loop counter, its final value
         self.input_driven: dict[Term, Provenance] = {}  # counters of loops that input keeps running
+        self.strided_tests: set[Term] = set()  # of loops that take several elements at a time
+        self.ends: dict[Term, str] = {}  # pointers that are named as the end of a buffer
+        self.labelled: dict[Term, tuple[int, object]] = {}  # believed input: what it was before
+        self.widths: dict[Term, int] = {}  # in bits, of that input where its type is wider
+        self.input_limits = 0  # the symbols that say where input ends
+        self.elements: set[Term] = set()  # bytes that were read from a buffer, not a member
+        self.results = 0  # the symbols in the results of the function's own calls
         self.unfollowed: set[str] = set()  # callees whose bodies were not executed
 
     def note(self, key: object, value: Any = True) -> None:
@@ -74,6 +103,9 @@ class Journal:
             self.failed_reallocs,
             self.possible_exits,
             self.thrown,
+            self.holdings,
+            self.arrivals,
+            self.handovers,
             self.observations,
             self.suspects,
             self._replaced,

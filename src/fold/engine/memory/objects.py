@@ -19,6 +19,12 @@ FOREIGN: Final = "foreign"  # behind a pointer that came from a caller or from u
 OWNED: Final = "owned"  # storage that a library object manages, such as a vector's elements
 
 
+class BelievedLimit(NamedTuple):
+    end: Term  # the address past the last byte
+    name: str
+    evidence: Provenance
+
+
 @final
 class MemoryObject:
     __slots__ = (
@@ -28,13 +34,17 @@ class MemoryObject:
         "family",
         "holds",
         "initial",
+        "input",
         "is_constant",
         "is_new",
         "is_reserved",
         "is_shared",
+        "is_terminated",
         "kept_by_callee",
         "kind",
+        "limits",
         "measure",
+        "member",
         "name",
         "pointer_offsets",
         "provenance",
@@ -48,6 +58,10 @@ class MemoryObject:
         self.name = name
         self.extent = extent  # in bytes, if known
         self.measure: Callable[[], Term | None] | None = None  # gives an extent that may change
+        self.limits: list[BelievedLimit] = []  # where its extent is not known
+        self.input: Provenance | None = None  # set if its bytes are believed to be input
+        self.is_terminated = False  # it is believed to be a C string
+        self.member = ""  # that its pointer was loaded from
         self.base = ZERO
         self.initial: Contents
         self.symbol = ""  # of a global or function

@@ -25,15 +25,20 @@ class State(Mergeable):
         self.released = released  # zero while alive, else a mark that says where it ended
         # What code out of sight can reach, with the condition that it may have taken it over.
         self.escaped = escaped
+        self.held: dict[
+            int, Term
+        ] = {}  # per holding, the condition that it is still to be released
 
     def fork(self, path: PathCondition, registers: list[Term] | None = None) -> "State":
-        return State(
+        forked = State(
             path,
             registers or self.registers[:],
             self.layers.copy(),
             self.released.copy(),
             self.escaped.copy(),
         )
+        forked.held = self.held  # it is replaced, never changed
+        return forked
 
     def contents(self, obj: MemoryObject) -> Contents:
         return self.layers.get(obj) or obj.initial
@@ -53,3 +58,8 @@ class State(Mergeable):
             if ours != others:
                 for obj in ours | others:
                     ours[obj] = logic.choose(selector, ours.get(obj, ZERO), others.get(obj, ZERO))
+        if self.held != other.held:
+            self.held = {
+                it: logic.choose(selector, self.held.get(it, ZERO), other.held.get(it, ZERO))
+                for it in self.held | other.held
+            }

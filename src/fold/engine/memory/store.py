@@ -27,12 +27,14 @@ from fold.engine.memory.objects import MemoryObject, Objects, Target
 from fold.engine.memory.state import State
 from fold.engine.memory.statics import Statics
 from fold.engine.memory.strings import end_of_string
+from fold.engine.records import TraceStep
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.arithmetic import add, plus
 from fold.engine.symbolic.merging import PathEnded
 from fold.engine.symbolic.path_conditions import PathCondition
 from fold.engine.symbolic.terms import CONSTANT, FALSE, ZERO, Term, constant
-from fold.engine.trace import Frame, Position, Provenance, Site
+from fold.engine.trace import ORIGIN, Frame, Position, Provenance, Site
+from fold.ir.facts import Place
 from fold.ir.program import Function, Program
 from fold.ir.types import Scalar, scalar
 
@@ -63,6 +65,12 @@ class Memory:
         made = Provenance(site, self.state.path, message, failure, detail)
         made.moment, made.iteration = len(self.journal.decisions), self.position.iteration
         return made
+
+    def belief(self, message: str, place: Place | None) -> Provenance:
+        """The step of a trace that shows why something is believed: at `place`, or else here."""
+        position = self.position
+        inner = (TraceStep(*place, message, ORIGIN),) if place and place[0] else position.inner
+        return self.provenance_at(Site(position.frame, position.at, inner), message)
 
     def assume(self, condition: Term) -> None:
         before = self.state.path
@@ -317,6 +325,8 @@ class Memory:
                 shift = self.settled(arithmetic.subtract(start, offset))
                 span = self._span(obj, offset, size, snapshot.get(giver) or giver.initial, shift)
                 result = span if result is None else Joined(condition, span, result)
+                if obj.kind == objects.STACK:
+                    obj.input = obj.input or giver.input
                 self._copy_pointers(obj, giver, span)
             return result or self._span(obj, offset, size, Unknown(terms.UNKNOWN, obj.holds), ZERO)
 

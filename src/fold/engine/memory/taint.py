@@ -8,15 +8,51 @@ from fold.engine.memory.store import Memory
 from fold.engine.memory.strings import end_of_string
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.arithmetic import add, plus
-from fold.engine.symbolic.terms import FALSE, Term, constant
+from fold.engine.symbolic.terms import FALSE, ZERO, Term, constant
 from fold.engine.trace import Provenance
+from fold.ir.facts import Place
 
 ARGUMENTS: Final = "the command line"
 ENVIRONMENT: Final = "the environment"
 STREAM: Final = "a file or standard input"
 NETWORK: Final = "the network"
 DECLARED: Final = "a declared source"
+BOUNDARY: Final = "the library's boundary"
+ARGUMENT: Final = "a buffer that the caller gives"
+MEMBER: Final = "a member that is filled from input"
 CHANCE: Final = "a random generator"
+
+_UNKNOWN: Final = terms.PARAMETER, terms.CALLER_MEMORY, terms.UNKNOWN, terms.IMPRECISE
+
+
+def believed_input(
+    memory: Memory, message: str, place: Place | None = None, tests: int = 0
+) -> Provenance:
+    source = memory.belief(message, place)
+    source.detail, source.is_belief, source.tests = BOUNDARY, True, tests
+    return source
+
+
+def label_element(memory: Memory, value: Term, buffer: Provenance, name: str) -> None:
+    """Each read of a buffer of input is a source of its own, and so has its own findings."""
+    subject = f"`{name}`" if name else "this"
+    source = believed_input(memory, f"{subject} is input: {buffer.message}")
+    source.detail = buffer.detail
+    label(memory, value, source)
+
+
+def label(memory: Memory, value: Term, source: Provenance, bits: int = 0) -> None:
+    """Takes an unknown number for input of at most `bits` bits. A summary keeps what it was too."""
+    if value.op == terms.WRAP:
+        value = value.arguments[0]
+    is_unknown = value.op == terms.SYMBOL and value.sources in _UNKNOWN and not value.is_pointer
+    if is_unknown and value.high - value.low < 1 << 65:
+        memory.journal.labelled[value] = value.sources, value.info
+        value.sources, value.info, value.depends_on_unknown = terms.UNTRUSTED, source, False
+        if 0 < bits < (value.high - value.low).bit_length():
+            fits = logic.both(logic.at_most(ZERO, value), logic.less(value, constant(1 << bits)))
+            memory.journal.presumptions.append(fits)
+            memory.journal.widths[value] = bits
 
 
 def untrusted_input(

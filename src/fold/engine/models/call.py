@@ -122,6 +122,8 @@ class CallContext:
         if length.high >= NEVER // 2:
             memory.events.emit(events.STRING, (pointer, length), name, "", self.name)
             return _terminated(length, {})
+        if length.sources == terms.CALLER_MEMORY:  # for the callers to answer
+            memory.events.emit(events.STRING, (pointer, length), name, "", self.name)
         return length
 
     def literal(self, index: int) -> bytes | None:

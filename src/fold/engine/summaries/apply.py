@@ -3,7 +3,7 @@
 from typing import final
 
 from fold.engine import events
-from fold.engine.memory import objects, resources
+from fold.engine.memory import objects, resources, taint
 from fold.engine.memory.contents import Unknown, fresh
 from fold.engine.memory.objects import MemoryObject
 from fold.engine.memory.store import FAR, Memory
@@ -135,15 +135,14 @@ class Instance:
                 is_plain and origin == terms.CALLER_MEMORY
             )
         if kind != events.ACCESS:
-            return (
-                not subject.depends_on_unknown
-                or not origin & ~terms.FROM_CALLER
-                or subject.is_pointer
-            )
+            is_callers = not origin & ~terms.FROM_CALLER
+            return not subject.depends_on_unknown or is_callers or subject.is_pointer
         if origin & terms.UNTRUSTED or (is_plain and not origin & ~terms.FROM_CALLER):
             return True
         for _, obj, offset, leaf in memory.targets(subject):
             if obj is None or obj in memory.state.released or leaf in memory.journal.tested:
+                return True
+            if obj.limits:
                 return True
             if obj.extent is None or offset.depends_on_unknown or about[1].depends_on_unknown:
                 continue
@@ -176,7 +175,12 @@ class Instance:
     def term(self, index: int) -> Term:
         term = self._terms.get(index)
         if term is None:
-            term = self._terms[index] = self._evaluate(self.callee.nodes[index])
+            node = self.callee.nodes[index]
+            term = self._terms[index] = self._evaluate(node)
+            if node.belief is not None and term.depends_on_unknown:
+                source = self._origin(node.belief.trace, detail=node.belief.detail)
+                source.is_belief, source.tests = True, node.belief.tests
+                taint.label(self.memory, term, source, node.belief.bits)
         return term
 
     def _evaluate(self, node: Node) -> Term:
@@ -209,7 +213,13 @@ class Instance:
                 and arguments[0].depends_on_unknown
             ):
                 return fresh(scalar(node.text), terms.IMPRECISE)  # choices of choices multiply
-            return memory.load(arguments[0], scalar(node.text))
+            value = memory.load(arguments[0], scalar(node.text))
+            if node.value:
+                memory.journal.elements.add(value)
+            for obj in memory.objects_of(arguments[0]) if node.value else ():
+                if obj.input is not None:
+                    taint.label_element(memory, value, obj.input, "")
+            return value
         if op == summary.LENGTH:
             length = memory.string_length(arguments[0], node.value)
             return arithmetic.operate(terms.DIVIDE, length, constant(node.value))

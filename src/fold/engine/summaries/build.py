@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Final, final
 
 from fold.engine import limits
-from fold.engine.memory import objects
+from fold.engine.memory import objects, taint
 from fold.engine.memory.contents import (
     Filled,
     Footprint,
@@ -22,7 +22,15 @@ from fold.engine.memory.store import Memory
 from fold.engine.memory.strings import Measured
 from fold.engine.summaries import summary
 from fold.engine.summaries.preconditions import PLAIN_OPAQUE, PreconditionLog, distance
-from fold.engine.summaries.summary import Node, Precondition, Release, Stretch, Summary, Write
+from fold.engine.summaries.summary import (
+    Belief,
+    Node,
+    Precondition,
+    Release,
+    Stretch,
+    Summary,
+    Write,
+)
 from fold.engine.symbolic import logic, terms
 from fold.engine.symbolic.arithmetic import add
 from fold.engine.symbolic.terms import SYMBOL, Term
@@ -68,6 +76,7 @@ class Summarizer:
             for node in result.nodes:
                 if node.op == summary.FRESH and node.value == terms.UNTRUSTED:
                     node.value, node.trace = terms.IMPRECISE, ()
+                node.belief = None
         self._export_preconditions(log)
         near = [
             path
@@ -154,12 +163,37 @@ class Summarizer:
         return node
 
     def _symbol(self, term: Term) -> Node:
-        info = term.info
+        was = self.memory.journal.labelled.get(term)
+        if was is None:
+            return self._plain_symbol(term, term.info)
+        is_callers = type(was[1]) is Loaded or type(was[1]) is Measured
+        node = self._plain_symbol(term, was[1]) if is_callers else self._fresh(term, terms.UNKNOWN)
+        source: Provenance = term.info
+        # A caller knows better what its own buffer holds.
+        if source.detail != taint.ARGUMENT:
+            node.belief = Belief(
+                tuple(source.trace()),
+                source.detail,
+                source.tests,
+                self.memory.journal.widths.get(term, 0),
+            )
+        return node
+
+    def _plain_symbol(self, term: Term, info: object) -> Node:
         if term in self._parameters:
             return Node(summary.ARGUMENT, value=self._parameters[term])
         if type(info) is Loaded:
             self._allowance += 2
-            return Node(summary.LOADED, (self._place(info.base, info.offset),), text=info.kind.name)
+            place, is_element = (
+                self._place(info.base, info.offset),
+                term in self.memory.journal.elements,
+            )
+            return Node(
+                summary.LOADED,
+                (place,),
+                int(is_element),
+                text=info.kind.name,
+            )
         if type(info) is Measured:
             return Node(summary.LENGTH, (self._place(info.base, info.offset),), info.width)
         if type(info) is MemoryObject:

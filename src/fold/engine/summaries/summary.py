@@ -8,7 +8,9 @@ from fold.engine.records import Chain, TraceStep
 
 # Kinds of node beyond the operators of terms.
 ARGUMENT: Final = 100  # number `value`
-LOADED: Final = 101  # from the caller's memory at arguments[0], as type `text`
+LOADED: Final = (
+    101  # from the caller's memory at arguments[0], as type `text`; `value`: a buffer's byte
+)
 LENGTH: Final = 102  # of the string at arguments[0], in characters of `value` bytes
 STATIC: Final = 103  # the address of global or function `text`
 LITERAL: Final = 104  # the address of string `text`
@@ -23,6 +25,15 @@ OPAQUE: Final = 2
 Reported = tuple[str, Chain]  # with its detector
 
 
+class Belief(Struct, array_like=True):
+    """Why a value is taken for input."""
+
+    trace: tuple[TraceStep, ...]
+    detail: str
+    tests: int
+    bits: int
+
+
 class Node(Struct, array_like=True, omit_defaults=True):
     op: int
     arguments: tuple[int, ...] = ()
@@ -30,6 +41,7 @@ class Node(Struct, array_like=True, omit_defaults=True):
     numbers: tuple[int, ...] = ()  # coefficients, or the bounds of a symbol
     text: str = ""
     trace: tuple[TraceStep, ...] = ()
+    belief: Belief | None = None
 
 
 class Stretch(Struct, array_like=True):

@@ -19,6 +19,7 @@ class Verdict(NamedTuple):
     is_proved: bool
     causes: tuple[Provenance, ...] = ()
     site: Site | None = None  # if the model decides where the fault is
+    cause: object = None  # if that is for the claim to say
     subject: str = ""  # if the model decides what it is about
 
     def example(self, term: Term) -> int:

@@ -72,16 +72,17 @@ class Triage:
         )
 
     def _accept(self, detector: str, candidate: Candidate, verdict: Verdict) -> None:
-        journal, cause = self._journal, candidate.cause
+        journal, cause = self._journal, verdict.cause or candidate.cause
         site = candidate.site or verdict.site or self._memory.position.site
-        origin = verdict.causes[0] if candidate.is_per_origin and verdict.causes else None
-        if origin is not None and (cause is None or verdict.ground == "untrusted-input"):
-            cause = origin
-        if self.is_open(detector, cause, site) and not self.is_settled(detector, origin):
+        origins = verdict.causes if candidate.is_per_origin else ()
+        if origins and verdict.ground == "untrusted-input":
+            cause = None
+        is_known = origins and all(self.is_settled(detector, it) for it in origins)
+        if self.is_open(detector, cause, site) and not is_known:
             found = self._observation(detector, candidate, verdict, site)
             journal.observations.append(found)
-            journal.note((Observation, detector, found.chain), found)
-            journal.note((Observation, detector, cause), found)
+            for key in (found.chain, cause, *origins):
+                journal.note((Observation, detector, key), found)
             for watcher in self.watchers:
                 watcher(found, verdict)
         if candidate.exit is not None and self.is_settled(detector, cause):

@@ -17,6 +17,7 @@ from fold.engine.triage.suppressions import Suppressed, Suppression
 
 # The world may pick these as it likes.
 FREE: Final = terms.UNTRUSTED | terms.FAILURE | terms.COUNTER | terms.PRESUMED
+_DEEPEST_LOCAL: Final = 5
 
 
 @final
@@ -48,18 +49,27 @@ class Feasibility:
             raise Suppressed(rule)
 
     def feasible(
-        self, condition: Term, path: PathCondition | None = None, assumptions: int | None = None
+        self,
+        condition: Term,
+        path: PathCondition | None = None,
+        assumptions: int | None = None,
+        is_local: bool = False,
     ) -> Assignment | None:
-        """Values that reach this point with `condition`, checked against the whole path."""
+        """Values that reach this point with `condition`, checked against the whole path.
+
+        With `is_local`, only its simple literals that bear on the condition count.
+        """
         path = path or self.path
         if path.decide(condition) is False or not self._may_ask():
             return None
         wanted = [condition, *self._not_past_an_exit(condition, path)]
-        answer = self.solver.solve([*wanted, *self.context(path, wanted, assumptions)])
+        answer = self.solver.solve([*wanted, *self.context(path, wanted, assumptions, is_local)])
         if answer.model is None:
             if len(wanted) > 1:
                 self.refuses(suppressions.OPAQUE_EXIT)
             return None
+        if is_local:
+            return answer.model
         literals = path.literals()
         whole = self.context(path, [*wanted, *literals], assumptions) + literals
         model: Assignment | None = answer.model
@@ -84,10 +94,16 @@ class Feasibility:
         return not self.ran_out
 
     def context(
-        self, path: PathCondition, about: list[Term], assumptions: int | None = None
+        self,
+        path: PathCondition,
+        about: list[Term],
+        assumptions: int | None = None,
+        is_local: bool = False,
     ) -> list[Term]:
         """The literals of the path, and what was assumed on the way, that bear on `about`."""
-        known = path.literals() + self.journal.presumptions
+        known = [
+            it for it in path.literals() if not is_local or it.depth < _DEEPEST_LOCAL
+        ] + self.journal.presumptions
         ancestors = set(path.lineage())
         elsewhere: dict[Term, list[PathCondition]] = {}
         for where, condition in self.journal.assumptions[:assumptions]:

@@ -90,6 +90,10 @@ class ProgramMade(Claim):
             for decision in here.journal.decisions[source.moment :]
         ):
             here.refuse(rules.DISTANT_DECISION)
+        unknowns = [it for it in terms.symbols_in(condition.symbols) if it.sources & terms.OPAQUE]
+        if len(unknowns) == 1 and unknowns[0].sources == terms.UNKNOWN:
+            # Later tests of the same result are no second decision.
+            condition = logic.all_of([condition, *picked(model, condition, terms.UNKNOWN)])
         if not here.must_arrive(source.path, condition, model, here.free_sources):
             here.refuse(rules.TWO_DECISIONS)
 
@@ -146,6 +150,29 @@ class Contradiction(Claim):
         ):
             here.refuse(rules.TWO_DECISIONS)
         return Verdict("contradiction", model, condition, here.is_exact(condition), (test,))
+
+
+@final
+class Omitted(Claim):
+    """A parameter that the code takes for optional is null, and only free values lead here."""
+
+    def __init__(self, pointer: Term, test: Provenance) -> None:
+        self.pointer = pointer
+        self.test = test
+
+    def judge(self, here: Feasibility) -> Verdict | None:
+        is_null = logic.is_zero(self.pointer)
+        model = here.feasible(is_null)
+        if model is None:
+            return None
+        # Beside a pointer, a flag or a count may say whether it is given: then it is used first.
+        if not here.path.literals() or any(
+            decision.condition.symbols & is_null.symbols
+            and here.path.fork_from(decision.path) is decision.path
+            for decision in here.journal.decisions
+        ):
+            here.refuse(rules.TWO_DECISIONS)
+        return Verdict("contradiction", model, is_null, False, (self.test,))
 
 
 @final

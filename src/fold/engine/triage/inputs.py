@@ -63,3 +63,9 @@ def _tests_a_character(condition: Term, source: Provenance) -> bool:
         return condition.value not in (0, ord("\n"))
     # A table or a function classifies it.
     return subject.depends_on_unknown and subject.op != terms.SUM
+
+
+def require_untested(here: Feasibility, inputs: list[Term], tests: int) -> None:
+    """Believed input may have met such a test before it was stored or returned."""
+    if any(type(it.info) is Provenance and it.info.tests & tests for it in inputs):
+        here.refuse(rules.TESTED_ELSEWHERE)

@@ -1,8 +1,9 @@
-"""The claim that a block is lost when the function leaves."""
+"""The claims that a resource is lost when the function leaves."""
 
-from typing import final
+from typing import Final, final
 
-from fold.engine.memory.journal import Drop
+from fold.engine import limits
+from fold.engine.memory.journal import Arrival, Drop, Holding
 from fold.engine.memory.marks import marked_cases
 from fold.engine.memory.objects import MemoryObject
 from fold.engine.symbolic import logic, terms
@@ -13,6 +14,9 @@ from fold.engine.triage import suppressions as rules
 from fold.engine.triage.candidates import Claim, Verdict
 from fold.engine.triage.explanation import was_taken
 from fold.engine.triage.feasibility import Feasibility, picked
+from fold.engine.triage.suppressions import Suppressed
+
+_DEEPEST_TEST: Final = 12
 
 
 @final
@@ -73,3 +77,77 @@ class Lost(Claim):
                     if obj is self.block and evaluate(condition, model):
                         return drop
         return None
+
+
+@final
+class Abandoned(Claim):
+    """On one way to this exit, the function neither releases its holding nor hands it on."""
+
+    def __init__(self, holding: Holding, held: Term) -> None:
+        self.holding = holding
+        self.held = held
+
+    def judge(self, here: Feasibility) -> Verdict | None:
+        number, exit_ = (
+            self.holding.number,
+            Arrival(here.path, here.memory.position.site, {}, set()),
+        )
+        later = [it for it in here.journal.arrivals if it.held.get(number) is TRUE]
+        for arrival in [exit_, *limits.ARRIVALS.cut(later[::-1])]:
+            try:
+                verdict = self._judge_way(here, arrival)
+            except Suppressed:
+                continue
+            if verdict is not None:
+                return verdict
+        return None
+
+    def _judge_way(self, here: Feasibility, arrival: Arrival) -> Verdict | None:
+        holding, source = self.holding, self.holding.source
+        made = logic.both(source.path.relative_to(here.path), logic.truth(holding.pointer))
+        way = logic.both(made, arrival.path.relative_to(here.path))
+        narrowed = here.path.assume(way)
+        if narrowed is None or not (
+            narrowed.decide(self.held) or self._passes_every_handover(here, arrival)
+        ):
+            return None
+        fork = arrival.path.fork_from(source.path)
+        tests = arrival.path.literals(fork)
+        last = tests[-1] if tests else TRUE
+        if (
+            fork is not source.path
+            and not last.symbols & here.journal.results & ~holding.pointer.symbols
+        ):
+            here.refuse(rules.TWO_DECISIONS)
+        status = holding.status
+        if status is not None and (
+            not tests
+            or not last.symbols & ~status.symbols
+            or narrowed.bounds(status)[1] < (status.low == 0 and status.high == 1)
+        ):
+            here.refuse(rules.OWN_FAILURE)
+        if (
+            last.symbols & holding.pointer.symbols
+            and holding.pointer.depends_on_unknown
+            and len(tests) == 1
+        ):
+            here.refuse(rules.OWN_FAILURE)  # as in `if (IS_ERR(pointer))`
+        # What came before it was made is left to the intervals, which have allowed this way.
+        since = [
+            it
+            for it in here.path.literals(here.path.fork_from(source.path))
+            if it.depth < _DEEPEST_TEST
+        ]
+        model = here.feasible(
+            logic.all_of([way, *since]), source.path.fork_from(here.path), is_local=True
+        )
+        if model is None:
+            return None
+        return Verdict("program-made", model, way, False, (source,), arrival.site)
+
+    def _passes_every_handover(self, here: Feasibility, arrival: Arrival) -> bool:
+        """Whether none lies ahead. This needs no look into the merged condition."""
+        return bool(arrival.held) and not any(
+            number == self.holding.number and block in arrival.ahead
+            for number, block in here.journal.handovers
+        )

@@ -23,11 +23,13 @@ from fold.engine.triage import suppressions as rules
 from fold.engine.triage.candidates import Claim, Verdict
 from fold.engine.triage.feasibility import FREE, Feasibility
 from fold.engine.triage.grounds import atoms
-from fold.engine.triage.inputs import is_inspected
+from fold.engine.triage.inputs import is_inspected, require_untested
 from fold.engine.triage.suppressions import Suppressed
+from fold.ir.facts import RANGE_TESTED, ZERO_TESTED
 from fold.model.finding import Ground
 
 _LONGEST_DRIVEN_RUN: Final = 1 << 24  # iterations
+_LARGEST_ORDINARY: Final = 1 << 24
 
 
 @final
@@ -44,9 +46,8 @@ class BadNumber(Claim):
 
     def judge(self, here: Feasibility) -> Verdict | None:
         known = here.path.decide(self.is_bad(self.subject))
-        if known is False or (
-            self.given.sources & IMPRECISE and here.refuses(rules.LOST_CONDITION)
-        ):
+        is_lost = self.given.sources & IMPRECISE and not self._is_any_size(self.subject)
+        if known is False or (is_lost and here.refuses(rules.LOST_CONDITION)):
             return None
         if not known and _stays_unknown(self.subject) and here.refuses(rules.UNKNOWN_OPERAND):
             return None
@@ -59,6 +60,15 @@ class BadNumber(Claim):
                 is_definite = known and self.given is TRUE and not verdict.causes
                 return verdict._replace(ground="definite") if is_definite else verdict
         return None
+
+    def _is_any_size(self, value: Term) -> bool:
+        """Whether the unknowns cancel out, and all that is given is that some size is not zero."""
+        is_plain = logic.relation_of(self.given).op in (terms.AT_MOST, terms.EQUALS)
+        return value.low == value.high and is_plain and bool(self.given.sources & IMPRECISE)
+
+    def _certain(self, here: Feasibility, condition: Term) -> Verdict | None:
+        model = here.feasible(condition)
+        return None if model is None else Verdict("program-made", model, condition, False)
 
     def _cases(self, here: Feasibility) -> Iterator[tuple[Term, Term, PathCondition]]:
         """Split on the choices in the subject until no opaque value hides among the others."""
@@ -90,11 +100,16 @@ class BadNumber(Claim):
         self, here: Feasibility, condition: Term, value: Term, path: PathCondition
     ) -> Verdict | None:
         value, last_iteration, drivers = self._at_last_iteration(here, value, path)
+        if self.direction and value.sources & UNTRUSTED and value.depends_on_unknown:
+            value = _against_worst_unknowns(value, path)
         bad, free = self.is_bad(value), here.free_sources
         known = path.decide(bad)
         if known is False:
             return None
-        if (condition.sources | value.sources) & IMPRECISE:
+        # An unknown that cancels out is no doubt.
+        if (
+            condition.sources & IMPRECISE and not self._is_any_size(value)
+        ) or value.sources & IMPRECISE:
             here.refuse(rules.LOST_VALUE)
         if not known:
             if value.sources & OPAQUE or value.depends_on_unknown:
@@ -102,6 +117,8 @@ class BadNumber(Claim):
             self._require_unguarded(here, value, path)
         everything = logic.all_of((condition, last_iteration, bad))
         is_opaque = not (value.sources | condition.sources) & free
+        if self._is_any_size(self.subject):
+            return self._certain(here, everything)
         if is_opaque and not here.holds_for_all_unknowns(condition, {}, free):
             here.refuse(rules.CHOSEN_BY_UNKNOWN)  # the common case, answered without a model
         model = here.feasible(everything)
@@ -114,13 +131,14 @@ class BadNumber(Claim):
             here.refuse(rules.CHOSEN_BY_UNKNOWN)
         if not inputs:
             here.require_callee_to_agree(everything, model)
-            if not _runs_to_the_end(here, last_iteration, everything, model):
+            if not runs_to_the_end(here, last_iteration, everything, model):
                 here.refuse(rules.LOOP_MAY_STOP)
         ground: Ground = "untrusted-input" if inputs else "program-made"
         if not inputs and value.sources & FAILURE:
             failed = [it for it in terms.symbols_from(value, FAILURE) if model.get(it)]
             ground, causes = ("fallible-call", (failed[0].info,)) if failed else (ground, ())
-        return Verdict(ground, model, everything, here.is_exact(everything), causes)
+        is_proved = here.is_exact(everything) and not any(it.is_belief for it in causes)
+        return Verdict(ground, model, everything, is_proved, causes)
 
     def _at_last_iteration(
         self, here: Feasibility, value: Term, path: PathCondition
@@ -152,6 +170,7 @@ class BadNumber(Claim):
         inputs = terms.symbols_from(value, UNTRUSTED)
         if any(is_inspected(here.path, symbol.info) for symbol in inputs):
             here.refuse(rules.VALIDATED_INPUT)
+        require_untested(here, inputs, RANGE_TESTED if self.direction else ZERO_TESTED)
         mask = terms.mask_of(inputs)
         widened = sum(
             counter.symbols
@@ -160,13 +179,36 @@ class BadNumber(Claim):
         )
 
         def is_opaque(term: Term) -> bool:
-            return bool(term.sources & OPAQUE & ~PRESUMED or term.symbols & widened)
+            """That it fits into the input does not make it fit anywhere else."""
+            others = terms.symbols_in(term.symbols & ~here.journal.input_limits)
+            return bool(term.symbols & widened) or any(
+                it.sources & OPAQUE & ~PRESUMED for it in others
+            )
 
         for condition in here.context(here.path, [value]):
             if condition.symbols & mask and is_opaque(condition):
                 for atom, holds in atoms(_decided(condition, path, conditions=False), mask):
                     if is_opaque(atom) and _may_limit(atom, holds, value, self.direction):
                         here.refuse(rules.GUARDED_INPUT)
+
+
+def _against_worst_unknowns(value: Term, path: PathCondition) -> Term:
+    """Each opaque part of a sum at the end of its ordinary range that makes the sum smallest."""
+    if value.op != terms.SUM:
+        return value
+    total = terms.constant(value.value)
+    for part, factor in zip(value.arguments, value.coefficients, strict=True):
+        if (
+            part.sources & OPAQUE
+            and not part.sources & (UNTRUSTED | IMPRECISE)
+            and not part.is_pointer
+        ):
+            low, high = path.bounds(part)
+            worst = max(low, -_LARGEST_ORDINARY) if factor > 0 else min(high, _LARGEST_ORDINARY)
+            total = arithmetic.plus(total, factor * max(low, min(worst, high)))
+        else:
+            total = arithmetic.add(total, part, factor)
+    return total if path.bounds(total)[1] > 0 else value
 
 
 def _input_keeps_running(here: Feasibility, counter: Term, value: Term) -> bool:
@@ -179,7 +221,7 @@ def _input_keeps_running(here: Feasibility, counter: Term, value: Term) -> bool:
     return not any(part.sources & OPAQUE for part in literals if part.number > counter.number)
 
 
-def _runs_to_the_end(
+def runs_to_the_end(
     here: Feasibility, last_iteration: Term, condition: Term, model: Assignment
 ) -> bool:
     """False if a sentinel may stop the loop early, or a test keep its end from the fault."""
@@ -196,6 +238,11 @@ def _may_limit(atom: Term, holds: bool | None, value: Term, direction: int) -> b
         return True
     for part in value.arguments if value.op == terms.SUM else (value,):
         slope = arithmetic.coefficient_of(atom.arguments[0], part)
+        if not slope and part.op == terms.WRAP and part.low == 0 and part.arguments[0].low < 0:
+            # A signed number becomes huge if it is negative, which no upper bound rules out.
+            slope = arithmetic.coefficient_of(atom.arguments[0], part.arguments[0])
+            if slope:
+                return (slope > 0) != holds
         if slope and part.sources & UNTRUSTED:
             limits_above = (slope > 0) == holds
             return limits_above == (arithmetic.coefficient_of(value, part) * direction > 0)
@@ -231,5 +278,5 @@ def _first_choice(term: Term) -> Term | None:
 
 
 def _stays_unknown(term: Term) -> bool:
-    """Whether an opaque value is in it that no loop's last iteration could cancel out."""
-    return term.depends_on_unknown and not term.sources & COUNTER
+    """Whether an opaque value is in it that no last iteration or input could outweigh."""
+    return term.depends_on_unknown and not term.sources & (COUNTER | UNTRUSTED)

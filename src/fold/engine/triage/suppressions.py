@@ -48,7 +48,17 @@ UNKNOWN_LOOP_BOUND: Final = _rule("unknown-loop-bound", "the number of iteration
 LOOP_MAY_STOP: Final = _rule("loop-may-stop", "the loop may stop before that iteration")
 NARROWED_THEN_TESTED: Final = _rule("narrowed-then-tested", "the narrowed value was tested")
 
+# Limits that the code itself tests
+WHOLE_RECORDS: Final = _rule("whole-records", "the length may be a multiple of the stride")
+ONLY_NOT_EMPTY: Final = _rule("only-not-empty", "a buffer that is not empty may have a known size")
+OTHER_GUARD: Final = _rule("other-guard", "another test may keep the position in range")
+TERMINATOR: Final = _rule("terminator", "there may be a terminator, or room for one, at the limit")
+LOOSE_GUARD: Final = _rule("loose-guard", "the test is too far off to be meant for this buffer")
+CALLER_VALIDATES: Final = _rule("caller-validates", "a caller may have checked this input")
+
 # Untrusted input
+TESTED_ELSEWHERE: Final = _rule("tested-elsewhere", "other code tests this input")
+STORED_INPUT: Final = _rule("stored-input", "arithmetic on stored input may be bounded elsewhere")
 GUARDED_INPUT: Final = _rule("guarded-input", "the input was compared with an unknown limit")
 VALIDATED_INPUT: Final = _rule("validated-input", "unknown code has judged the input")
 INSPECTED_INPUT: Final = _rule("inspected-input", "a condition on the way inspects the text")
@@ -58,6 +68,7 @@ OWN_USER_PATH: Final = _rule("own-user-path", "the path comes from the program's
 LOST_HOLDER: Final = _rule("lost-holder", "a value that was abstracted may hold the block")
 CALLEE_MAY_KEEP: Final = _rule("callee-may-keep", "a callee takes it over on some paths")
 MADE_BY_CALLEE: Final = _rule("made-by-callee", "a callee allocates the member only sometimes")
+OWN_FAILURE: Final = _rule("own-failure", "the call that makes it may have failed")
 MAIN_GIVES_UP: Final = _rule("main-gives-up", "`main` ends with an error")
 
 # Arguments of safe Rust functions

@@ -86,6 +86,10 @@ def _receive_arguments(lowering: Lowering, node: Node, owner: Record | None) -> 
         role = "aggregate" if ctype.is_aggregate else "value"
         role = "reference" if ctype.category == types.REFERENCE else role
         register = code.parameter(parameter.spelling, lowering.scalar_of(ctype), role)
+        if ctype.is_pointer or ctype.category == types.ARRAY:
+            received, target = code.parameters[-1], ctype.target
+            received.element = target.size if target.category in (types.SCALAR, types.VOID) else 0
+            received.is_read_only = target.is_const
         arrivals.append((parameter, ctype, register))
     for parameter, ctype, register in arrivals:
         name = parameter.spelling

@@ -10,11 +10,11 @@ import importlib.util
 import os
 import re
 import sys
+from pathlib import Path
 from typing import Final, TypeVar, final
 
 import msgspec
 
-import fold
 from fold.model.errors import FoldError
 from fold.model.ids import DIGEST_SIZE, digest
 from fold.model.options import ScanOptions
@@ -32,7 +32,7 @@ FOLDER_TAG: Final = "Signature: 8a477f597d28d172789f06886806bc55\n"  # backup to
 @functools.cache
 def own_version() -> bytes:
     """Of Fold's code and of the solver."""
-    package = os.path.dirname(fold.__file__)
+    package = Path(__file__).parents[2]
     parts: list[object] = [sys.version_info[:2]]
     for folder, _, names in sorted(os.walk(package)):
         for name in sorted(name for name in names if name.endswith(".py")):

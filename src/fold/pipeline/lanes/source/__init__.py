@@ -97,7 +97,7 @@ def _scratch(is_needed: bool) -> AbstractContextManager[str]:
 def _analyse(
     run: Run, inputs: Inputs, units: list[Unit], detectors: tuple[str, ...]
 ) -> list[Finding]:
-    program = run.link(units)
+    program = run.link(units, with_beliefs=True)
     outcomes = run.analyse(program, detectors)
     with run.profile.phase("report"):
         maker = FindingMaker(program, run.sources, run.options.severities)

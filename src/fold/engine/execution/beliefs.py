@@ -1,0 +1,184 @@
+"""Applies the program's beliefs to the values that execution meets: limits and input."""
+
+from typing import Final
+
+from fold.engine.facts import names
+from fold.engine.facts.buffers import limit_of
+from fold.engine.facts.inputs import filled_argument
+from fold.engine.facts.values import parameter_slot, result_slot
+from fold.engine.memory import objects, taint
+from fold.engine.memory.contents import Cells, Joined, read_at
+from fold.engine.memory.objects import BelievedLimit, MemoryObject
+from fold.engine.memory.store import Memory
+from fold.engine.models.call import CallContext
+from fold.engine.symbolic import arithmetic, logic, terms
+from fold.engine.symbolic.terms import Term
+from fold.ir import instructions as ir
+from fold.ir.facts import RANGE_TESTED, ZERO_TESTED, Limit
+from fold.ir.types import Scalar, scalar
+from fold.model.text import words
+
+_MEASURERS: Final = words("strlen strspn strcspn")
+_PARSERS: Final = words("atoi atol atoll strtol strtoll strtoul strtoull")
+_COPIERS: Final = words("strcpy strcat stpcpy")
+_TEXT_BITS: Final = 20  # of the length of a text: no finding needs one of gigabytes
+_ALL_TESTS: Final = ZERO_TESTED | RANGE_TESTED
+
+
+def at_entry(memory: Memory) -> None:
+    function, facts = memory.position.root, memory.program.facts
+    parameters, values = function.body.parameters, memory.parameters
+    is_boundary = not function.internal and function.symbol not in facts.called
+    for index, parameter in enumerate(parameters):
+        pointer = values[index]
+        if not parameter.element or pointer.sources != terms.PARAMETER:
+            continue
+        obj, other = memory.objects.behind(pointer), limit_of(parameters, index)
+        if names.is_end(parameter.name):
+            memory.journal.ends[pointer] = parameter.name
+        is_text = is_boundary and parameter.element == 1 and parameter.is_read_only
+        if obj.extent is None and (
+            is_text or parameter_slot(function.symbol, index) in facts.input_buffers
+        ):
+            obj.input = taint.believed_input(
+                memory, f"`{parameter.name}` points to the caller's data"
+            )
+            obj.input.detail = taint.ARGUMENT
+        obj.is_terminated = (
+            parameter.name == "argv" or parameter_slot(function.symbol, index) in facts.terminated
+        )
+        if other is None or obj.extent is not None:
+            continue
+        limit, end = parameters[other], values[other]
+        if not limit.element:
+            if parameter.element > 1 and "size" in limit.name.lower():
+                continue  # it may count bytes or elements
+            end = arithmetic.add(pointer, end, parameter.element)
+        evidence = memory.provenance(f"`{limit.name}` is taken for the limit of `{parameter.name}`")
+        _limit(memory, obj, BelievedLimit(end, limit.name, evidence))
+
+
+def at_assignment(memory: Memory, name: str, pointer: Term) -> None:
+    """As in `end = data + size`. One that is set short of the end is a margin, and no limit."""
+    if len(pointer.arguments) > 1 and not pointer.value and names.is_end(name):
+        memory.journal.ends[pointer] = name
+
+
+def at_load(memory: Memory, load: ir.Load, address: Term, value: Term, kind: Scalar) -> None:
+    """`value` is unknown, or an unknown value under another type."""
+    facts, member = memory.program.facts, load.field
+    if kind.is_pointer:
+        if member and value.op == terms.SYMBOL:
+            _describe_member(memory, member, address, value)
+        return
+    if kind.is_float:
+        return
+    if not member and kind.size == 1:
+        memory.journal.elements.add(value.arguments[0] if value.op == terms.WRAP else value)
+    # A cursor that may be null, or in either of two buffers, reads input if one of them holds it.
+    obj = next(
+        (it.object for it in memory.objects.all_targets(address) if it.object and it.object.input),
+        None,
+    )
+    if obj is not None and obj.input is not None and (not member or obj.kind == objects.STACK):
+        taint.label_element(memory, value, obj.input, value.name.strip("?"))
+    elif member and (number := facts.input_numbers.get(member)) and number.tests != _ALL_TESTS:
+        message = f"`{member.rpartition('.')[2]}` is filled from input here"
+        source = taint.believed_input(memory, message, number.place, number.tests)
+        source.detail = taint.MEMBER
+        taint.label(memory, value, source, number.bits)
+
+
+def _describe_member(memory: Memory, member: str, address: Term, pointer: Term) -> None:
+    obj, facts = memory.objects.behind(pointer), memory.program.facts
+    if obj.member or obj.kind != objects.FOREIGN:
+        return
+    obj.member, name = member, member.rpartition(".")[2]
+    if names.is_end(name):
+        memory.journal.ends[pointer] = name
+    obj.is_terminated = member in facts.terminated
+    if member in facts.input_buffers:
+        obj.input = taint.believed_input(memory, f"`{name}` points to input")
+    targets = memory.objects.all_targets(address)
+    _, holder, offset, _ = targets[0]
+    if holder is not None and len(targets) == 1 and offset.op == terms.CONSTANT:
+        for limit in facts.limits.get(member, ()):
+            _add_limit(memory, obj, holder, offset.value, limit)
+
+
+def _add_limit(
+    memory: Memory, obj: MemoryObject, holder: MemoryObject, offset: int, limit: Limit
+) -> None:
+    """The limit is read as it was when the pointer was: the function may have changed it since."""
+    layer = memory.state.contents(holder)
+    while type(layer) is Cells or type(layer) is Joined:
+        layer = layer.below if isinstance(layer, Cells) else layer.if_true
+    if layer.read(read_at(offset, memory.pointer)) is obj.base:
+        value = layer.read(read_at(offset + limit.distance, scalar(limit.type)))
+        end = arithmetic.add(obj.base, value, limit.scale) if limit.scale else value
+        message = f"`{limit.name}` is used as the limit of `{obj.member.rpartition('.')[2]}` here"
+        _limit(memory, obj, BelievedLimit(end, limit.name, memory.belief(message, limit.place)))
+
+
+def _limit(memory: Memory, obj: MemoryObject, limit: BelievedLimit) -> None:
+    obj.limits.append(limit)
+    if obj.input is not None:
+        memory.journal.input_limits |= limit.end.symbols
+
+
+def before_call(call: CallContext) -> None:
+    """The caller's text is as long as the caller likes."""
+    if call.name in _COPIERS or call.name == "strlen":
+        pointer = call[call.name != "strlen"]
+        for obj in call.memory.objects_of(pointer):
+            if obj.input is not None and obj.kind == objects.FOREIGN:
+                taint.label(call.memory, call.memory.string_length(pointer), obj.input, _TEXT_BITS)
+
+
+def after_call(call: CallContext, symbol: str, has_body: bool, result: Term) -> Term:
+    """Returns the result, which may now be null."""
+    memory, facts, step = call.memory, call.memory.program.facts, call.call
+    name = call.name or call.caller.name(step.callee)
+    if has_body:
+        filled = [
+            it for it in range(len(call.arguments)) if parameter_slot(symbol, it) in facts.filled
+        ]
+    else:
+        index = filled_argument(name, call.declaration.access, step.argument_types)
+        filled = [] if index is None or not facts.input_buffers else [index]
+    for obj in (obj for index in filled for obj in memory.objects_of(call[index]) if obj.is_new):
+        obj.input = taint.believed_input(
+            memory, f"`{name}` reads input into `{obj.name or 'the block'}`"
+        )
+    if result.op != terms.SYMBOL or not result.sources & (terms.UNKNOWN | terms.IMPRECISE):
+        return result
+    if result.is_pointer:
+        return _described(call, symbol, result)
+    number = facts.input_numbers.get(result_slot(symbol))
+    if number is not None:
+        count = call.arguments[-1] if call.arguments and not has_body else terms.ZERO
+        if count.low == count.high or count.is_pointer:
+            bits = min(number.bits, count.low) if 0 < count.low == count.high else number.bits
+            source = taint.believed_input(memory, f"`{name}` gives input", None, number.tests)
+            taint.label(memory, result, source, bits)
+    elif name in _MEASURERS or name in _PARSERS:
+        for obj in memory.objects_of(call[0]):
+            if obj.input is not None and obj.kind == objects.FOREIGN:
+                taint.label(memory, memory.string_length(call[0]), obj.input, _TEXT_BITS)
+                taint.label(memory, result, obj.input, _TEXT_BITS * (name in _MEASURERS))
+    return result
+
+
+def _described(call: CallContext, symbol: str, pointer: Term) -> Term:
+    memory, facts = call.memory, call.memory.program.facts
+    memory.objects.behind(pointer).is_terminated = result_slot(symbol) in facts.terminated
+    if symbol and result_slot(symbol) in facts.input_buffers:
+        memory.objects.behind(pointer).input = taint.believed_input(
+            memory, f"`{call.name}` gives input"
+        )
+    failure = facts.fallible.get(symbol)
+    if failure is None or memory.bounds(pointer)[0] > 0 or call.declaration.system:
+        return pointer
+    memory.assume(logic.truth(pointer))
+    null = memory.null(f"`{call.name}` may return null, as its other callers expect", failure)
+    return logic.choose(memory.failure(failure), null, pointer)

@@ -1,0 +1,107 @@
+"""The resources that the function under analysis answers for, followed by their pointers alone.
+
+This does not depend on the memory model, so it holds where a callee is too large to be followed.
+"""
+
+from typing import final
+
+from fold.engine.memory import objects
+from fold.engine.memory.journal import Arrival, Holding
+from fold.engine.memory.objects import MemoryObject
+from fold.engine.memory.store import Memory
+from fold.engine.symbolic import logic, terms
+from fold.engine.symbolic.terms import FALSE, TRUE, Term
+from fold.ir import instructions as ir
+from fold.ir.cfg import Graph, post_order
+
+
+@final
+class Holdings:
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._plan = memory.program.facts.ownership.get(memory.position.root.symbol)
+        self.block = 0  # of the function under analysis, that runs
+        self._ahead: dict[int, set[int]] = {}
+        self._numbers: dict[MemoryObject, int] = {}
+        self._homes: dict[Term, int] = {}  # the locals that received one, by their addresses
+
+    @property
+    def is_active(self) -> bool:
+        return self._plan is not None and not self._memory.position.frame.depth
+
+    def before_call(self, call: ir.Call, arguments: list[Term]) -> None:
+        assert self._plan is not None
+        lent = self._plan.lent.get(call.dest, ())
+        for index, argument in enumerate(arguments):
+            if index not in lent:
+                self.give_up(argument)
+
+    def after_call(self, call: ir.Call, callee: str, arguments: list[Term], result: Term) -> None:
+        assert self._plan is not None
+        memory, index = self._memory, self._plan.acquired.get(call.dest)
+        if index is None:
+            return
+        pointer = result if index < 0 else memory.load(arguments[index], memory.pointer)
+        made = [
+            obj
+            for obj in memory.objects_of(pointer)
+            if obj.kind == objects.HEAP or (obj.is_unknown and obj not in self._numbers)
+            if obj not in memory.state.released
+        ]
+        if made:
+            source = memory.provenance(f"`{callee}` makes it here")
+            status = result if index >= 0 and call.type else None
+            number = len(memory.journal.holdings)
+            memory.journal.holdings.append(Holding(number, pointer, status, source, callee))
+            self._numbers.update(dict.fromkeys(made, number))
+            if index >= 0:
+                self._homes[arguments[index]] = number
+            memory.state.held = memory.state.held | {number: TRUE}
+
+    def give_up(self, pointer: Term, is_nested: bool = False) -> None:
+        """What it points to, or what lies in the local that it points to, is another's now."""
+        state = self._memory.state
+        if not state.held or not pointer.is_pointer:
+            return
+        for condition, obj, _, _ in self._memory.objects.all_targets(pointer):
+            if obj is None:
+                continue
+            number = self._numbers.get(obj, -1)
+            if state.held.get(number, FALSE) is not FALSE:
+                is_whole = is_nested or pointer is self._memory.journal.holdings[number].pointer
+                kept = (
+                    FALSE if is_whole else logic.both(state.held[number], logic.negate(condition))
+                )
+                state.held = state.held | {number: kept}
+                self._memory.journal.handovers.append((number, self.block))
+            for inner in obj.holds if obj.kind == objects.STACK and not is_nested else ():
+                self.give_up(inner, is_nested=True)
+
+    def at_load(self, address: Term, value: Term) -> None:
+        """A local whose address escaped reads as a new unknown after a call, but is the same."""
+        if address in self._homes:
+            unknown = [obj for obj in self._memory.objects_of(value) if obj.is_unknown]
+            self._numbers.update(dict.fromkeys(unknown, self._homes[address]))
+
+    def at_store(self, address: Term, value: Term) -> None:
+        self._homes.pop(address, None)
+        targets = self._memory.objects.all_targets(address)
+        is_local = all(
+            it.object is not None
+            and it.object.kind == objects.STACK
+            and it.object not in self._memory.state.escaped
+            and it.offset.op == terms.CONSTANT
+            for it in targets
+        )
+        if not is_local:
+            self.give_up(value)
+
+    def at_jump(self, graph: Graph, target: int) -> None:
+        memory = self._memory
+        if TRUE in memory.state.held.values():
+            if target not in self._ahead:
+                self._ahead[target] = set(post_order([target], graph.successors.__getitem__))
+            arrival = Arrival(
+                memory.state.path, memory.position.site, memory.state.held, self._ahead[target]
+            )
+            memory.journal.arrivals.append(arrival)

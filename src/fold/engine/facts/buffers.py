@@ -1,0 +1,145 @@
+"""Which pointers and limits belong together, by how the code uses them and what it calls them."""
+
+from collections import defaultdict
+from itertools import pairwise
+from typing import Final, final
+
+from fold.engine.facts import names
+from fold.engine.facts.values import (
+    COMPUTED,
+    ELEMENT,
+    MEMBER,
+    MOVED,
+    ZERO_ONLY,
+    Value,
+    Values,
+    parameter_slot,
+    result_slot,
+)
+from fold.ir.cfg import closure
+from fold.ir.facts import Limit
+from fold.ir.program import Parameter
+
+_MOST_LIMITS: Final = 3
+_STRING_FUNCTIONS: Final = dict.fromkeys(
+    ("strlen", "strchr", "strrchr", "strcmp", "strpbrk", "strstr", "strspn", "strcspn"), 0
+) | {"strcpy": 1, "strcat": 1}
+
+
+def limit_of(parameters: list[Parameter], index: int) -> int | None:
+    """The parameter that says where the buffer behind parameter `index` ends."""
+    if not parameters[index].element:
+        return None
+    own = parameters[index].name
+    for other, it in enumerate(parameters):
+        is_number = it.type[0] in "iu" and it.type != "u1" and names.is_length(it.name)
+        is_end = it.element == parameters[index].element and names.is_end(it.name)
+        if other == index + 1 and (is_end if it.element else is_number):
+            return other
+        is_named_after = len(own) > 1 and it.name.startswith(own)
+        if is_number and (is_named_after or (other == index - 1 and it.name == "argc")):
+            return other
+    return None
+
+
+@final
+class Buffers:
+    def __init__(self) -> None:
+        self._texts: set[str] = set()  # slots that are used as C strings
+        self._scanned: set[str] = set()  # parameters that are searched for a zero
+        self._passed: dict[str, set[str]] = defaultdict(set)
+        self._sources: dict[str, set[str]] = defaultdict(set)
+        self._found: dict[str, dict[str, Limit]] = defaultdict(dict)
+
+    def scan(self, values: Values) -> None:
+        self._symbol = values.function.symbol
+        bounds: dict[Value, list[Value]] = defaultdict(list)
+        for step, left, right in values.comparisons:
+            if step.type[0] == "p":
+                self._pair_with_end(left, right, step.at)
+            elif step.operator not in ("eq", "ne"):
+                leaves = left.leaves + right.leaves
+                for leaf in leaves:
+                    bounds[leaf] += [it for it in leaves if it is not leaf and it.kind == MEMBER]
+        for at, left, right in values.differences:
+            self._pair_with_end(left, right, at)
+        for move, moved in values.moves:
+            base, index = moved.parts
+            is_plain = len(index.leaves) == 1 and not index.is_scaled
+            for leaf in index.leaves if is_plain and not move.count else ():
+                is_end = leaf is moved.parts[1] and not move.accessed
+                for limit in [*bounds.get(leaf, ()), *([leaf] if is_end else [])]:
+                    self._pair(base, limit, move.scale, move.at)
+        for call in values.calls:
+            for pointer, length in pairwise(call.arguments):
+                if not names.is_count(length.slot) and call.name.startswith(("mem", "fwrite")):
+                    self._pair(pointer, length, 1, call.step.at)
+        self._pair_consumed(values)
+        self._follow_texts(values)
+
+    def _follow_texts(self, values: Values) -> None:
+        moves = [(it.value, it.step.field) for it in values.writes]
+        moves += [(value, result_slot(self._symbol)) for _, value in values.returns]
+        for call in values.calls:
+            if call.name in _STRING_FUNCTIONS:
+                self._texts.add(call.arguments[_STRING_FUNCTIONS[call.name]].base.slot)
+            elif call.has_body:
+                moves += [
+                    (it, parameter_slot(call.symbol, at)) for at, it in enumerate(call.arguments)
+                ]
+        for value, target in moves:
+            if target and value.type[:1] == "p" and value.base.slot:
+                self._passed[value.base.slot].add(target)
+                self._sources[target].add(value.base.slot)
+        for value in values.loads:
+            if value.kind == ELEMENT and value.bits == 8 and value.tests & ZERO_ONLY:
+                self._scanned.add(value.parts[0].base.slot)
+
+    def terminated(self) -> set[str]:
+        """The slots whose text has a terminator, which may lie at their limit.
+
+        A parameter that is used as a C string says so of what it is given. Members and results
+        are the same for all their users, and so pass it on.
+        """
+        texts = closure(self._texts - {""}, self._sources)
+        stored = {slot for slot in texts if "#" not in slot or slot.endswith("#")}
+        return (
+            self._texts | closure(stored, self._passed) | {it for it in self._scanned if "#" in it}
+        )
+
+    def _pair_consumed(self, values: Values) -> None:
+        """As in `s->next += n; s->left -= n`."""
+        changed = [it for it in values.writes if it.step.field]
+        for first, second in pairwise(changed):
+            for moves, shrinks in ((first, second), (second, first)):
+                pointer, length = moves.value, shrinks.value
+                is_moved = pointer.kind == MOVED and pointer.base.slot == moves.step.field
+                is_less = length.kind == COMPUTED and length.parts[0].slot == shrinks.step.field
+                if is_moved and is_less and names.is_remainder(shrinks.step.field):
+                    self._pair(pointer.base, length.parts[0], pointer.number, moves.step.at)
+
+    def _pair_with_end(self, one: Value, other: Value, at: int) -> None:
+        for pointer, end in ((one, other), (other, one)):
+            if (
+                end.kind == MEMBER
+                and names.is_end(end.slot)
+                and not names.is_end(pointer.base.slot)
+            ):
+                self._pair(pointer.base, end, 0, at)
+
+    def _pair(self, pointer: Value, limit: Value, scale: int, at: int) -> None:
+        if pointer.kind != MEMBER or limit.kind != MEMBER or pointer.type[0] != "p":
+            return
+        is_limit = not scale or (limit.type[0] in "iu" and names.is_length(limit.slot))
+        is_beside = pointer.slot.rpartition(".")[0] == limit.slot.rpartition(".")[0]
+        if is_limit and is_beside and pointer.parts[0] is limit.parts[0]:
+            name, distance = limit.slot.rpartition(".")[2], limit.number - pointer.number
+            found = Limit(name, distance, limit.type, scale, (self._symbol, at))
+            self._found[pointer.slot].setdefault(limit.slot, found)
+
+    def limits(self) -> dict[str, list[Limit]]:
+        """The nearest in the struct come first."""
+        return {
+            member: sorted(found.values(), key=lambda it: abs(it.distance))[:_MOST_LIMITS]
+            for member, found in self._found.items()
+        }

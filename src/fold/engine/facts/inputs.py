@@ -1,0 +1,221 @@
+"""Input at a library's boundary: the buffers that hold it, and the numbers that are made of it.
+
+A buffer holds input if it is constant bytes with a length, if a reader fills it, if it has a limit
+and is parsed, or if numbers are put together from its bytes.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Set
+from typing import Final, NamedTuple, final
+
+from fold.engine.facts import names
+from fold.engine.facts.buffers import limit_of
+from fold.engine.facts.values import (
+    ELEMENT,
+    LOCAL,
+    MEMBER,
+    OUTPUT,
+    PARAMETER,
+    RESULT,
+    ZERO_ONLY,
+    Invocation,
+    Value,
+    Values,
+    parameter_slot,
+    result_slot,
+)
+from fold.ir.cfg import closure
+from fold.ir.facts import RANGE_TESTED, InputNumber, Place
+
+_MOST_DECODED: Final = 12  # loads in a function that makes one number of bytes
+_MOST_HELPERS: Final = 3
+_MAPPERS: Final = ("mmap", "mmap64", "MapViewOfFile")
+_SAME_NUMBER: Final = ("ntohl", "ntohs", "__bswap_16", "__bswap_32", "__bswap_64")
+
+
+class _Flow(NamedTuple):
+    target: str
+    bits: int  # 0 for a plain copy
+    tests: int
+    checkers: tuple[str, ...]  # the parameters that the value is passed to
+    place: Place
+
+
+def filled_argument(name: str, access: str, types: list[str]) -> int | None:
+    """Of a function without a body, that is called as `read(…, buffer, size)` is."""
+    for index in range(len(types) - 1) if names.is_reader(name) else ():
+        is_sized = types[index][0] == "p" and types[index + 1][0] in "iu"
+        if is_sized and access[index : index + 1] != "r" and (index or len(types) > 2):
+            return index
+    return None
+
+
+def bits_read(call: Invocation) -> int:
+    """The width of the number that a reader without a body returns; else 0."""
+    step = call.step
+    if call.has_body or step.type[:1] not in ("i", "u") or step.type == "u1":
+        return 0
+    if call.name in ("getc", "fgetc"):
+        return 8
+    if step.argument_types.count(step.argument_types[0] if step.argument_types else "") > 1:
+        return 0  # the result is a status
+    bits = names.bits_read_by(call.name, int(step.type[1:]))
+    last = call.arguments[-1] if call.arguments else None
+    return min(bits, last.number) if last and not last.leaves and last.number > 0 else bits
+
+
+@final
+class Inputs:
+    def __init__(self) -> None:
+        self._seeds: set[str] = set()
+        self._parsed: set[str] = set()  # their bytes are compared with constants
+        self._decoders: set[str] = set()  # as of `get_u16(bytes)`: what they are given is input
+        self._fills: set[str] = set()
+        self._bytes: set[str] = set()  # the parameters that point to bytes
+        self._passed: dict[str, set[str]] = defaultdict(set)  # where a pointer goes
+        self._given: dict[str, set[str]] = defaultdict(set)  # what a parameter is given
+        self._flows: dict[str, list[_Flow]] = defaultdict(list)  # from `*buffer` or a number
+        self._read: dict[str, int] = {}  # the results of readers, with their widths
+        self._tests: dict[str, int] = defaultdict(int)
+        self._members: set[str] = set()
+
+    def scan(self, values: Values) -> None:
+        symbol, parameters = values.function.symbol, values.function.body.parameters
+        for index, parameter in enumerate(parameters):
+            if parameter.element == 1:
+                self._bytes.add(parameter_slot(symbol, index))
+                limit = limit_of(parameters, index) if parameter.is_read_only else None
+                # A private function's count is more often that of a table.
+                is_private = values.function.internal
+                if limit is not None and not (
+                    is_private and names.is_count(parameters[limit].name)
+                ):
+                    self._seeds.add(parameter_slot(symbol, index))
+        decoded = [it for it in values.shifted if it.kind == ELEMENT and it.bits == 8]
+        decoded += [
+            it
+            for it in values.loads
+            if it.kind == ELEMENT
+            and it.bits > 8
+            and it.type[0] in "iu"
+            and it.parts[0].base.slot in self._bytes
+        ]
+        is_decoder = (
+            len(values.loads) <= _MOST_DECODED
+            and values.returns
+            and len(values.calls) <= _MOST_HELPERS
+        )
+        for base in (it.parts[0].base for it in decoded if it.parts[0].base.kind != LOCAL):
+            if base.kind == PARAMETER and is_decoder:
+                self._decoders.add(base.slot)
+            elif base.kind != PARAMETER or parameters[base.number].element == 1:
+                self._seeds.add(base.slot)
+        for value in values.loads:
+            if value.kind == ELEMENT and value.bits == 8 and value.tests & RANGE_TESTED:
+                self._parsed.add(value.parts[0].base.slot)
+        for value in (*values.parameters, *values.loads):
+            if value.tests and value.slot:
+                self._tests[value.slot] |= value.tests
+        checkers: dict[Value, list[str]] = defaultdict(list)
+        for call in values.calls:
+            for index, argument in enumerate(call.arguments):
+                checkers[argument].append(parameter_slot(call.symbol, index))
+        for call in values.calls:
+            self._call(call, (symbol, call.step.at))
+        for step, _, value in values.writes:
+            if step.field:
+                self._members.add(step.field)
+                self._move(value, step.field, (symbol, step.at), checkers.get(value, ()))
+        for at, value in values.returns:
+            if all(leaf.kind != PARAMETER for leaf in value.leaves):  # that differs per call
+                self._move(value, result_slot(symbol), (symbol, at), checkers.get(value, ()))
+
+    def _call(self, call: Invocation, place: Place) -> None:
+        if not call.has_body:
+            access = call.declaration.access if call.declaration else ""
+            index = filled_argument(call.name, access, call.step.argument_types)
+            if index is not None:
+                self._fills.add(call.arguments[index].base.slot)
+            if call.name in _MAPPERS:
+                self._seeds.add(result_slot(call.symbol))
+            if bits := bits_read(call):
+                self._read[result_slot(call.symbol)] = max(
+                    bits, self._read.get(result_slot(call.symbol), 0)
+                )
+            if call.name in ("memcpy", "memmove") and call.arguments[0].kind == LOCAL:
+                self._passed[call.arguments[1].base.slot].add(call.arguments[0].slot)
+            return
+        for index, argument in enumerate(call.arguments):
+            self._move(argument, parameter_slot(call.symbol, index), place, ())
+            if call.step.argument_types[index][0] == "p":
+                self._given[parameter_slot(call.symbol, index)].add(argument.base.slot)
+
+    def _move(self, value: Value, target: str, place: Place, checkers: Iterable[str]) -> None:
+        if value.type[:1] == "p" or value.base.kind == LOCAL:
+            self._passed[value.base.slot].add(target)
+            return
+        while value.call is not None and value.call.name in _SAME_NUMBER and value.kind == RESULT:
+            value = value.call.arguments[0]
+        is_copy = value.leaves == (value,)
+        if value.type[:1] == "f" or not (
+            is_copy or all(it.kind in (ELEMENT, RESULT) for it in value.leaves)
+        ):
+            return
+        tests = value.tests
+        for leaf in value.leaves:
+            tests |= leaf.tests
+        for leaf in value.leaves:
+            bits = bits_read(leaf.call) if is_copy and leaf.call and leaf.kind == RESULT else 0
+            flow = _Flow(
+                target, bits if is_copy and leaf.slot else value.bits, tests, tuple(checkers), place
+            )
+            if leaf.kind in (ELEMENT, OUTPUT) or (
+                leaf.kind == MEMBER and leaf.parts[0].base.kind == LOCAL
+            ):
+                self._flows["*" + leaf.parts[0].base.slot].append(flow._replace(bits=value.bits))
+            if leaf.kind in (MEMBER, RESULT, PARAMETER):
+                self._flows[leaf.slot].append(flow)
+
+    def facts(self, limited: Set[str]) -> tuple[set[str], set[str], dict[str, InputNumber]]:
+        """The slots that point to input, those that a function fills, and the numbers."""
+        self._given.pop("", None)
+        self._passed.pop("", None)
+        filled = closure(self._fills, self._given) - {""}
+        wanted = {
+            slot: [it for it in targets if "#" not in it or it.endswith("#") or it in self._bytes]
+            for slot, targets in self._passed.items()
+        }
+        decoded = {
+            it
+            for slot in self._decoders
+            for it in (slot, *self._given.get(slot, ()))
+            if "&" not in it
+        }
+        buffers = closure(self._seeds | decoded | filled | (self._parsed & limited), wanted) - {""}
+        numbers = {slot: InputNumber(bits, 0, ("", 0)) for slot, bits in self._read.items()}
+        pending = sorted(["*" + slot for slot in buffers] + list(numbers))
+        for slot in pending:
+            source = numbers.get(slot)
+            for flow in self._flows.get(slot, ()):
+                tests = (
+                    flow.tests | self._tests.get(flow.target, 0) | (source.tests if source else 0)
+                )
+                for checker in flow.checkers:
+                    tests |= self._tests.get(checker, 0)
+                found = InputNumber(
+                    flow.bits or (source.bits if source else 0), tests & ~ZERO_ONLY, flow.place
+                )
+                old = numbers.get(flow.target)
+                if old is not None:
+                    found = InputNumber(
+                        max(old.bits, found.bits), old.tests | found.tests, old.place
+                    )
+                if found != old and found.bits:
+                    numbers[flow.target] = found
+                    pending.append(flow.target)
+        kept = {
+            it: found
+            for it, found in numbers.items()
+            if it in self._members or (it.endswith("#") and it != "#")
+        }
+        return buffers, {slot for slot in filled if "#" in slot}, kept

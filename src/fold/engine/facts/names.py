@@ -1,0 +1,93 @@
+"""What the conventions of C and C++ names suggest. A name alone never makes a finding."""
+
+import functools
+import re
+from typing import Final
+
+from fold.model.text import words, words_of
+
+_LENGTH: Final = words(
+    "len length size sz count cnt num n nb nbytes bytes cap capacity alloc allocated avail",
+    "available left remaining remain rem argc",
+)
+_NOT_A_LENGTH: Final = words("pos position offset off index idx min bit bits elem item block")
+_COUNT: Final = words("count cnt num n nb argc")
+_END: Final = words("end limit lim stop eof")
+_READER: Final = words("read fread pread recv receive")
+_RELEASE: Final = words("free destroy delete del release close unref dispose dealloc deallocate")
+_FINALIZER: Final = _RELEASE | words(
+    "clean cleanup fini finish finalize deinit uninit term terminate end done exit shutdown"
+)
+_ALLOCATION: Final = re.compile(r"(?:alloc|allocate|strn?dup)(?:\d|_?(?:array|n|f|fn|func|cb))?$")
+_CONSTRUCTOR: Final = words("new create make dup clone open init copy load parse")
+_WIDTH: Final = re.compile(r"(?<!\d)(8|16|24|32|64)(?!\d)")
+_NUMBER: Final = re.compile(r"\b(?:[us]?(?:int|byte|char|short|long|word)|bits?|[uisbl]e?\d+)")
+
+
+@functools.lru_cache(maxsize=4096)
+def _words(name: str) -> tuple[str, ...]:
+    """Of the last part of a qualified name."""
+    return tuple(words_of(re.split(r"::|\.|->", name)[-1]).split())
+
+
+def is_length(name: str) -> bool:
+    parts = _words(name)
+    is_said = not _LENGTH.isdisjoint(parts) or "".join(parts).endswith(("len", "size", "count"))
+    return is_said and _NOT_A_LENGTH.isdisjoint(parts)
+
+
+def is_count(name: str) -> bool:
+    """Whether a length counts elements for certain. A size may count bytes."""
+    return not _COUNT.isdisjoint(_words(name))
+
+
+def is_remainder(name: str) -> bool:
+    return any(word.startswith(("left", "avail", "rem")) for word in _words(name))
+
+
+def is_end(name: str) -> bool:
+    parts = _words(name)
+    return not _END.isdisjoint(parts) or parts[-1:] in (("bufend",), ("iend",), ("pend",))
+
+
+def is_reader(name: str) -> bool:
+    return not _READER.isdisjoint(_words(name))
+
+
+def bits_read_by(name: str, widest: int) -> int:
+    """The width of the number that a function such as `read_u16` gives; 0 for any other."""
+    text = " ".join(_words(name))
+    width = _WIDTH.search(text)
+    if not (is_reader(name) and (width or _NUMBER.search(text))):
+        return 0
+    named = 8 if "byte" in text or "char" in text else 16 if "short" in text else widest
+    return min(int(width[1]) if width else named, widest)
+
+
+def is_release(name: str) -> bool:
+    parts = _words(name)
+    return not _RELEASE.isdisjoint(parts) or "".join(parts).endswith(("free", "freef"))
+
+
+def is_finalizer(name: str) -> bool:
+    return "~" in name or is_release(name) or not _FINALIZER.isdisjoint(_words(name))
+
+
+def is_allocation(name: str) -> bool:
+    return bool(_ALLOCATION.search("_".join(_words(name)))) and not is_release(name)
+
+
+def is_like_malloc(name: str) -> bool:
+    """Whether it is named after an allocator of the C library, which no arena is likely to be."""
+    text = "".join(_words(name))
+    return is_allocation(name) and any(
+        it in text for it in ("malloc", "calloc", "realloc", "strdup")
+    )
+
+
+def is_constructor(name: str) -> bool:
+    return is_allocation(name) or not _CONSTRUCTOR.isdisjoint(_words(name))
+
+
+def is_setter(name: str) -> bool:
+    return _words(name)[:1] == ("set",)

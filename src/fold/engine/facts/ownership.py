@@ -1,0 +1,335 @@
+"""Who makes, borrows and releases resources, also where a callee is too large or out of sight."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Final, NamedTuple, final
+
+from fold.engine.facts import names
+from fold.engine.facts.values import (
+    CONSTANT,
+    LOCAL,
+    MEMBER,
+    OUTPUT,
+    PARAMETER,
+    RESULT,
+    Invocation,
+    Value,
+    Values,
+    parameter_slot,
+    result_slot,
+    stored_in,
+)
+from fold.ir import instructions as ir
+from fold.ir import intrinsics
+from fold.ir.cfg import closure, post_order
+from fold.ir.facts import Ownership, Place
+from fold.ir.program import Body
+from fold.model.text import words
+
+_MEMORY: Final = words("malloc calloc realloc strdup strndup aligned_alloc") | {
+    intrinsics.NEW,
+    intrinsics.NEW_ARRAY,
+    intrinsics.NEW_NOTHROW,
+    intrinsics.NEW_ARRAY_NOTHROW,
+}
+_MAKERS: Final = _MEMORY | words("fopen fopen64 tmpfile opendir popen")
+_RELEASERS: Final = words("free fclose closedir pclose") | {
+    intrinsics.DELETE,
+    intrinsics.DELETE_ARRAY,
+}
+_KEEPERS: Final = words("realloc reallocarray putenv setbuf setvbuf freopen pthread_create")
+_BORROWERS: Final = (
+    "std::basic_string",
+    "std::copy",
+    "std::fill",
+    "std::equal",
+    "std::vector::assign",
+)
+_JUMPS: Final = words("longjmp _longjmp siglongjmp __longjmp_chk")
+
+
+class _Use(NamedTuple):
+    """A resource as the argument of a call."""
+
+    call: int  # by its result
+    argument: int
+    slot: str
+    releases_after: tuple[str, ...]  # the parameters that it may be passed to later
+
+
+class _Resource(NamedTuple):
+    call: int
+    argument: int  # that receives it, or -1
+    slot: str
+    uses: list[_Use]
+
+
+@final
+class Owners:
+    def __init__(self) -> None:
+        self._releasing: set[str] = set()
+        self._keeping: set[str] = set()
+        self._making: set[str] = set()  # results and output parameters
+        self._maybe_making: set[str] = set()  # out of sight, and named as if they were
+        self._allocating: set[str] = set()
+        self._callers: dict[str, set[str]] = defaultdict(set)  # per parameter, those passed to it
+        self._gives: dict[str, list[tuple[str, tuple[str, ...]]]] = {}  # with where else it goes
+        self._returned: set[str] = set()
+        self._resources: dict[str, list[_Resource]] = {}
+        # Each pointer argument: its call, its index, its slot, and whether it is a local's address.
+        self._arguments: dict[str, list[tuple[int, int, str, bool]]] = {}
+        self._storing: set[str] = set()  # those among the keeping that are seen to store it
+        self._members: list[tuple[str, str, str, tuple[str, ...], Place]] = []
+        self._tested: Counter[str] = Counter()
+        self._untested: Counter[str] = Counter()
+        self._jumps: dict[str, set[str]] = defaultdict(set)
+
+    def scan(self, values: Values) -> None:
+        symbol = values.function.symbol
+        passed: dict[Value, list[tuple[Invocation, int]]] = defaultdict(list)
+        for call in values.calls:
+            self._describe(call)
+            if call.declaration and call.declaration.no_return:
+                self._jumps[call.name if call.name in _JUMPS else call.symbol].add(symbol)
+            for index, argument in enumerate(call.arguments):
+                if argument.type[:1] == "p":
+                    passed[argument.base].append((call, index))
+        stored = Counter(it.value.base for it in values.writes if it.value.type[:1] == "p")
+        for value, uses in passed.items():
+            for call, index in uses if value.kind == PARAMETER else ():
+                slot = parameter_slot(call.symbol, index)
+                self._callers[slot if call.arguments[index] is value else "+" + slot].add(
+                    value.slot
+                )
+        self._storing.update(it.slot for it in stored if it.kind == PARAMETER)
+        self._returned.update(it.base.slot for _, it in values.returns if it.base.kind == PARAMETER)
+        slots = {
+            value: tuple(parameter_slot(c.symbol, i) for c, i in uses)
+            for value, uses in passed.items()
+        }
+        self._note_gifts(values, stored, slots)
+        self._note_members(values, passed, slots)
+        self._note_contents(values, passed, stored)
+        made = [it for it in (*values.results, *values.outputs) if it.type[:1] == "p"]
+        for value in made:
+            if value.kind == RESULT:
+                (self._tested if value.tests else self._untested)[value.slot] += 1
+        found = [_resource(values.function.body, it, passed.get(it, [])) for it in made]
+        if found:
+            self._resources[symbol] = found
+            self._arguments[symbol] = [
+                (call.step.dest, index, parameter_slot(call.symbol, index), it.base.kind == LOCAL)
+                for call in values.calls
+                for index, it in enumerate(call.arguments)
+                if call.step.argument_types[index][0] == "p"
+            ]
+
+    def _note_contents(
+        self,
+        values: Values,
+        passed: Mapping[Value, list[tuple[Invocation, int]]],
+        stored: Counter[Value],
+    ) -> None:
+        """`*slot` stands for the pointers in what a parameter points to."""
+        self._keeping.update(
+            "*" + it.base.slot for it in values.copied if it.base.kind == PARAMETER
+        )
+        returned = {it.base for _, it in values.returns}
+        for value in values.loads:
+            holder = value.parts[0].base
+            if value.type[0] == "p" and holder.kind == PARAMETER:
+                if value in stored or value in returned:
+                    self._keeping.add("*" + holder.slot)
+                for call, index in passed.get(value, ()):
+                    self._callers["+" + parameter_slot(call.symbol, index)].add("*" + holder.slot)
+        for value in values.parameters:
+            for call, index in passed.get(value, ()):
+                self._callers["*" + parameter_slot(call.symbol, index)].add("*" + value.slot)
+
+    def _describe(self, call: Invocation) -> None:
+        """What the name and the prototype say of a function that is out of sight."""
+        symbol, name, declaration = call.symbol, call.name, call.declaration
+        types = call.step.argument_types
+        pointers = [index for index, type_ in enumerate(types) if type_[0] == "p"]
+        if call.has_body:
+            variadic = pointers if declaration and declaration.format_argument < 0 else []
+            count = len(declaration.access) if declaration else 0
+            self._keeping.update(parameter_slot(symbol, it) for it in variadic if it >= count)
+            return
+        is_c_library = bool(declaration and declaration.system and "::" not in name)
+        if name in _MAKERS or name.endswith("_ptr::release") or names.is_like_malloc(name):
+            self._making.add(result_slot(symbol))
+        elif names.is_constructor(name) and not is_c_library:
+            self._maybe_making.add(result_slot(symbol))
+            self._maybe_making.update(parameter_slot(symbol, index) for index in pointers)
+        if name in _MEMORY or (names.is_allocation(name) and not is_c_library):
+            self._allocating.add(result_slot(symbol))
+        if pointers and (name in _RELEASERS or (names.is_release(name) and "std::" not in name)):
+            self._releasing.add(parameter_slot(symbol, pointers[-1]))
+        for index in pointers:
+            is_read = bool(declaration and declaration.access[index : index + 1] == "r")
+            is_lent = is_c_library or name == intrinsics.BIND or (is_read and "::" not in name)
+            if is_c_library and name.startswith("mem"):
+                self._keeping.add("*" + parameter_slot(symbol, index))
+            if not (is_lent or name.startswith(_BORROWERS)) or name in _KEEPERS:
+                self._keeping.add(parameter_slot(symbol, index))
+
+    def _note_gifts(
+        self, values: Values, stored: Counter[Value], slots: Mapping[Value, tuple[str, ...]]
+    ) -> None:
+        """What the function hands out, as its result or through a parameter, and keeps nowhere."""
+        gifts = [(result_slot(values.function.symbol), it, 0) for _, it in values.returns]
+        gifts += [
+            (address.slot, value, 1)
+            for step, address, value in values.writes
+            if address.kind == PARAMETER and not step.field and not step.offset
+        ]
+        cleared = {
+            (it.address.base, it.step.field)
+            for it in values.writes
+            if it.value.kind == CONSTANT and it.address.base.kind in (RESULT, OUTPUT, LOCAL)
+        }
+        for slot, value, stores in gifts:
+            if (value.kind != CONSTANT and value.type[:1] == "p") or value.kind == LOCAL:
+                if value.kind == MEMBER and (value.parts[0].base, value.slot) in cleared:
+                    self._making.add(slot)  # it is taken out of its holder
+                is_own = value.kind in (RESULT, OUTPUT, PARAMETER) and stored[value] <= stores
+                self._gives.setdefault(slot, []).append(
+                    (value.slot if is_own else "", slots.get(value, ()))
+                )
+
+    def _note_members(
+        self,
+        values: Values,
+        passed: Mapping[Value, list[tuple[Invocation, int]]],
+        slots: Mapping[Value, tuple[str, ...]],
+    ) -> None:
+        function = values.function
+        for value, uses in passed.items():
+            if (
+                value.kind == MEMBER
+                and value.parts[0].kind == PARAMETER
+                and stored_in(value) is value
+            ):
+                holder = ("~",) if "::~" in function.name else slots.get(value.parts[0], ())
+                for call, index in uses if holder else ():
+                    slot, place = (
+                        parameter_slot(call.symbol, index),
+                        (function.symbol, call.step.at),
+                    )
+                    if call.arguments[index] is value:
+                        self._members.append((value.slot, slot, call.name, holder, place))
+
+    def solve(self) -> None:
+        self._releasing = closure(self._releasing, self._callers)
+        kept = self._keeping | self._storing | self._releasing
+        inner = {
+            slot: {*self._callers.get(slot, ()), *self._callers.get("+" + slot, ())}
+            for slot in (it.lstrip("+") for it in list(self._callers))
+        }
+        self._keeping = closure(kept, inner)
+        self._storing = closure(self._storing, inner)
+        released = {
+            it.slot for found in self._resources.values() for it in found if self._is_released(it)
+        }
+        self._making |= self._maybe_making & released
+        self._making = self._with_wrappers(self._making)
+        self._allocating = self._with_wrappers(self._allocating)
+
+    def _with_wrappers(self, makers: set[str]) -> set[str]:
+        """The largest set of slots that hand out only what a maker, or one of them, has made."""
+        takers: dict[str, list[str]] = defaultdict(list)
+        for slot, gifts in self._gives.items():
+            for source, _ in gifts:
+                takers[source].append(slot)
+        replaced = self._returned & self._releasing  # as the argument of `realloc` is
+        found = closure(makers | replaced, takers) - replaced
+
+        def is_new(source: str, uses: tuple[str, ...]) -> bool:
+            is_shared = any(it in self._storing and it not in self._releasing for it in uses)
+            return not is_shared and (source in found or source in replaced)
+
+        pending = sorted(found - makers)
+        for slot in pending:
+            if (
+                slot in found
+                and slot not in makers
+                and not all(is_new(*it) for it in self._gives[slot])
+            ):
+                found.remove(slot)
+                pending += takers.get(slot, ())
+        return found
+
+    def _is_released(self, resource: _Resource) -> bool:
+        return any(use.slot in self._releasing for use in resource.uses)
+
+    def ownership(self) -> dict[str, Ownership]:
+        found = {}
+        for symbol, resources in self._resources.items():
+            plan = Ownership({}, {})
+            for resource in resources:
+                if resource.slot in self._making:
+                    plan.acquired[resource.call] = resource.argument
+                    for use in filter(self._is_loan, resource.uses):
+                        plan.lent.setdefault(use.call, []).append(use.argument)
+            if plan.acquired:
+                for call, index, slot, is_local in self._arguments[symbol]:
+                    is_kept = slot in self._keeping or (is_local and "*" + slot in self._keeping)
+                    if not is_kept and slot not in self._returned:
+                        plan.lent.setdefault(call, []).append(index)
+                found[symbol] = plan
+        return found
+
+    def _is_loan(self, use: _Use) -> bool:
+        """A callee that may keep it does not, if the caller goes on to release it."""
+        if use.slot in self._releasing or use.slot in self._returned:
+            return False
+        return use.slot not in self._keeping or not self._releasing.isdisjoint(use.releases_after)
+
+    def allocators(self) -> set[str]:
+        """Those that give memory, and whose callers test for null more often than not."""
+        return {
+            slot[:-1]
+            for slot in self._allocating
+            if slot[1:].endswith("#") and self._tested[slot] > self._untested[slot]
+        }
+
+    def owned(self) -> dict[str, Place]:
+        """The members that are released along with their holder."""
+        return {
+            member: place
+            for member, slot, name, holder, place in reversed(self._members)
+            if slot in self._releasing
+            and (holder == ("~",) or not self._releasing.isdisjoint(holder))
+        }
+
+    def jumps(self, no_return: Iterable[str]) -> set[str]:
+        return closure(set(_JUMPS), self._jumps) & set(no_return)
+
+
+def _resource(body: Body, value: Value, uses: list[tuple[Invocation, int]]) -> _Resource:
+    assert value.call is not None
+    found = []
+    for call, index in uses:
+        later = _blocks_after(body, call) if len(uses) > 1 else set()
+        after = [
+            parameter_slot(other.symbol, at)
+            for other, at in uses
+            if other.arguments[at] is value
+            and (
+                other.block in later or (other.block == call.block and other.step.at > call.step.at)
+            )
+        ]
+        found.append(_Use(call.step.dest, index, parameter_slot(call.symbol, index), tuple(after)))
+    return _Resource(
+        value.call.step.dest, value.number if value.kind == OUTPUT else -1, value.slot, found
+    )
+
+
+def _blocks_after(body: Body, call: Invocation) -> set[int]:
+    """But for the two that a test of its result chooses: `if (!add(list, item)) free(item)`."""
+    block = body.blocks[call.block]
+    following = block.successors()
+    reached = set(post_order(following, lambda index: body.blocks[index].successors()))
+    is_tested = type(block.terminator) is ir.Branch and not call.step.is_discarded
+    return reached - set(following) if is_tested else reached

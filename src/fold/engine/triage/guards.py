@@ -1,0 +1,293 @@
+"""The claims that rest on the code's own tests of a limit, whatever the values come from."""
+
+from collections.abc import Iterator
+from typing import Final, NamedTuple, final
+
+from fold.engine import limits
+from fold.engine.facts import names
+from fold.engine.memory.journal import Decision
+from fold.engine.memory.objects import MemoryObject
+from fold.engine.symbolic import arithmetic, logic, terms
+from fold.engine.symbolic.path_conditions import PathCondition
+from fold.engine.symbolic.rewriting import substitute
+from fold.engine.symbolic.terms import TRUE, UNTRUSTED, ZERO, Term
+from fold.engine.trace import Provenance
+from fold.engine.triage import suppressions as rules
+from fold.engine.triage.candidates import Claim, Verdict
+from fold.engine.triage.feasibility import Feasibility
+from fold.engine.triage.grounds import atoms
+from fold.engine.triage.inputs import is_inspected, require_untested
+from fold.engine.triage.numbers import runs_to_the_end
+from fold.engine.triage.suppressions import Suppressed, Suppression
+from fold.ir.facts import RANGE_TESTED
+
+_NARROWEST_SIZE: Final = 32  # bits; such arithmetic is taken not to wrap
+_WIDE_INPUT: Final = 1 << 15
+
+
+class Guard(NamedTuple):
+    """A test that holds exactly if the excess is at most `admits`."""
+
+    admits: int
+    within: Term
+    decision: Decision
+
+
+def admitted_by(relation: Term, excess: Term) -> tuple[int, Term] | None:
+    """The largest excess that one side of the relation admits, and that side."""
+    if relation.op not in (terms.AT_MOST, terms.EQUALS):
+        return None
+    tested, factor = logic.core_of(_unwrapped(relation.arguments[0]))
+    core, scale = logic.core_of(excess)
+    if tested is not core or scale % factor:
+        return None
+    ratio = scale // factor
+    at_value = ratio * (
+        relation.value - _constant_in(_unwrapped(relation.arguments[0]))
+    ) + _constant_in(excess)
+    if relation.op == terms.EQUALS:  # `p != end`, where `p` only comes nearer
+        return (at_value - abs(ratio), logic.negate(relation)) if len(core.arguments) > 1 else None
+    return (at_value, relation) if ratio > 0 else (at_value + ratio, logic.negate(relation))
+
+
+def is_sign_test(relation: Term) -> bool:
+    return relation.arguments[0].op != terms.SUM and relation.value in (0, -1)
+
+
+def _constant_in(term: Term) -> int:
+    return term.value if term.op == terms.SUM else 0
+
+
+def _unwrapped(term: Term) -> Term:
+    return arithmetic.unwrapped(term, _NARROWEST_SIZE)
+
+
+@final
+class PastLimit(Claim):
+    """`excess` is above zero although the code tests it: too loosely, or to no effect.
+
+    `slack` is how far off a test may be and still be meant for this buffer. `buffer` is set if the
+    limit is only believed; then input that no test relates to the limit counts too.
+    """
+
+    def __init__(
+        self,
+        excess: Term,
+        slack: int,
+        buffer: MemoryObject | None = None,
+        at_limit: Suppression | None = None,
+        is_paired: bool = False,
+        unit: int = 1,
+    ) -> None:
+        self.excess = _unwrapped(excess)
+        self.slack = slack
+        self.unit = unit  # the limit lies at a multiple of it
+        self.buffer = buffer
+        self.is_paired = is_paired  # more than a test ties the limit to that buffer
+        self.at_limit = at_limit  # the doubt if it is just one too far
+
+    def judge(self, here: Feasibility) -> Verdict | None:
+        for condition, excess, path in self._cases(here):
+            try:
+                verdict = self._judge_case(here, condition, excess, path)
+            except Suppressed:
+                continue
+            if verdict is not None:
+                return verdict
+        return None
+
+    @property
+    def _is_text(self) -> bool:
+        """A walk over a C string stops at its terminator, whatever the limit."""
+        return self.buffer is not None and self.buffer.is_terminated
+
+    def _cases(self, here: Feasibility) -> Iterator[tuple[Term, Term, PathCondition]]:
+        """The excess itself, then each way that its choices go, and a loop's last iteration."""
+        pending = [(TRUE, self.excess, here.path)]
+        for number, (condition, excess, path) in enumerate(pending):
+            if limits.GUARD_CASES.is_reached_by(number):
+                return
+            if path.bounds(excess)[1] <= 0 or excess.low == excess.high:
+                continue
+            guards = list(_guards(here, excess))
+            if any(it.admits < self.unit and path.decide(it.within) for it in guards):
+                continue
+            self._guards = guards
+            yield condition, excess, path
+            parts = excess.arguments if excess.op == terms.SUM else (excess,)
+            choice = next((it for it in parts if it.op == terms.ITE), None)
+            counter = next((it for it in parts if it in here.journal.last_iterations), None)
+            ways: list[tuple[Term, Term, Term]] = []
+            if choice is not None:
+                selector, first, second = choice.arguments
+                ways = [(selector, choice, first), (logic.negate(selector), choice, second)]
+            elif counter is not None and self.buffer is None:
+                last = here.journal.last_iterations[counter]
+                ways = [(logic.equal(counter, last), counter, last)]
+            for side, old, new in ways:
+                narrowed = path.assume(side)
+                if narrowed is not None:
+                    factor = arithmetic.coefficient_of(excess, old)
+                    taken = _unwrapped(
+                        arithmetic.add(arithmetic.add(excess, old, -factor), new, factor)
+                    )
+                    pending.append((logic.both(condition, side), taken, narrowed))
+
+    def _judge_case(
+        self, here: Feasibility, condition: Term, excess: Term, path: PathCondition
+    ) -> Verdict | None:
+        passed = [it for it in self._guards if path.decide(it.within)]
+        exact = [it for it in self._guards if it.admits == 0 and _leads_here(it.decision, path)]
+        bad = logic.less(ZERO, excess)
+        if exact:
+            guard = exact[0]
+            bad, message = (
+                logic.both(bad, logic.negate(guard.within)),
+                "this test finds the limit reached, and execution goes on",
+            )
+            if (
+                self.buffer is not None
+                and self.buffer.input is None
+                and here.path.decide(guard.within) is False
+            ):
+                here.refuse(rules.LOOSE_GUARD)  # the code means to go past it, so it is no limit
+        elif passed:
+            guard = min(passed, key=lambda it: it.admits)
+            message = f"this test admits {'one' if guard.admits == 1 else guard.admits} too many"
+            self._require_near(here, guard, excess)
+        else:
+            return self._by_input(here, condition, excess) if self.is_paired else None
+        if self.at_limit is not None and (guard.admits <= self.unit or self._is_text):
+            here.refuse(self.at_limit)
+        _require_no_other_guard(here, excess, guard.decision)
+        if (
+            terms.mask_of(terms.symbols_from(condition, terms.UNKNOWN)) & ~excess.symbols
+            and self.at_limit
+        ):
+            here.refuse(rules.OTHER_GUARD)  # a search may have found the position
+        everything = logic.all_of((condition, bad, guard.decision.path.relative_to(here.path)))
+        model = here.feasible(
+            logic.both(
+                everything, logic.at_most(excess, terms.constant(max(guard.admits, self.slack)))
+            )
+        )
+        if model is None:
+            return None
+        here.require_callee_to_agree(everything, model)
+        if self.buffer is None and not runs_to_the_end(here, everything, everything, model):
+            here.refuse(rules.LOOP_MAY_STOP)
+        if exact and not here.must_arrive(
+            guard.decision.path, everything, model, here.free_sources
+        ):
+            here.refuse(rules.TWO_DECISIONS)
+        test = Provenance(guard.decision.site, guard.decision.path, message)
+        test.moment = here.journal.decisions.index(guard.decision)
+        return Verdict(
+            "contradiction", model, everything, False, (test,), cause=guard.decision.site.chain()
+        )
+
+    def _require_near(self, here: Feasibility, guard: Guard, excess: Term) -> None:
+        relation = logic.relation_of(guard.within)
+        if guard.admits > self.slack:
+            here.refuse(rules.LOOSE_GUARD)
+        if relation in here.journal.strided_tests:
+            here.refuse(rules.WHOLE_RECORDS)
+        is_input = self.buffer is not None and self.buffer.input is not None
+        if is_sign_test(relation) and (
+            not is_input or relation.value or relation not in here.journal.loop_tests
+        ):
+            here.refuse(rules.ONLY_NOT_EMPTY)
+
+    def _by_input(self, here: Feasibility, condition: Term, excess: Term) -> Verdict | None:
+        """Input says how far to go, and nothing compares it with the limit."""
+        assert self.buffer is not None
+        inputs = terms.symbols_from(excess, UNTRUSTED)
+        counters = terms.symbols_from(excess, terms.COUNTER)
+        for counter in (it for it in counters if it in here.journal.last_iterations):
+            last = here.journal.last_iterations[counter]
+            condition = logic.both(condition, logic.equal(counter, last))
+            excess = _unwrapped(substitute(excess, {counter: last}))
+            inputs = terms.symbols_from(excess, UNTRUSTED)
+        parts = (
+            zip(excess.arguments, excess.coefficients, strict=True)
+            if excess.op == terms.SUM
+            else ()
+        )
+        driven = ZERO
+        for part, factor in parts:
+            if part.sources == UNTRUSTED and part.op != terms.ITE and not part.is_condition:
+                driven = arithmetic.add(driven, part, factor)
+        reach = here.path.bounds(driven)[1]
+        rest = arithmetic.subtract(excess, driven)
+        if reach < (_WIDE_INPUT if self.buffer.input is None else 0xFF) or rest.sources & (
+            UNTRUSTED | terms.COUNTER
+        ):
+            return None
+        if excess.sources & terms.IMPRECISE:
+            here.refuse(rules.LOST_VALUE)
+        require_untested(here, inputs, RANGE_TESTED)
+        if any(is_inspected(here.path, it.info) for it in inputs):
+            here.refuse(rules.VALIDATED_INPUT)
+        tests = [it.condition for it in here.journal.decisions]
+        if any(
+            it.symbols & driven.symbols and it.sources & terms.OPAQUE
+            for test in tests
+            for it, _ in atoms(test, driven.symbols)
+        ):
+            here.refuse(rules.GUARDED_INPUT)
+        if here.memory.position.root.internal and not terms.mask_of(tests) & rest.symbols:
+            here.refuse(rules.CALLER_VALIDATES)
+        everything = logic.all_of((condition, logic.less(ZERO, excess), logic.at_most(rest, ZERO)))
+        model = here.feasible(everything)
+        if model is None:
+            return None
+        here.require_callee_to_agree(everything, model)
+        causes = tuple(dict.fromkeys(it.info for it in inputs if type(it.info) is Provenance))
+        return Verdict("untrusted-input", model, everything, False, causes)
+
+
+def _guards(here: Feasibility, excess: Term) -> Iterator[Guard]:
+    """The latest come first."""
+    mask = excess.symbols
+    related = [it for it in reversed(here.journal.decisions) if it.condition.symbols & mask == mask]
+    for decision in limits.GUARDS.cut(related):
+        for relation, _ in atoms(decision.condition, mask):
+            found = admitted_by(relation, excess) if relation.symbols == mask else None
+            if found is not None:
+                yield Guard(*found, decision)
+
+
+def _leads_here(decision: Decision, path: PathCondition) -> bool:
+    """Whether the function's own code made it, and may have on the way to `path`."""
+    return (
+        not decision.site.frame.depth and path.decide(decision.path.relative_to(path)) is not False
+    )
+
+
+def _require_no_other_guard(here: Feasibility, excess: Term, guard: Decision) -> None:
+    """A bound on one part of the excess by an unknown may be tighter than the guard."""
+    mask = excess.symbols & ~terms.mask_of(terms.symbols_from(excess, UNTRUSTED))
+    literals = here.path.literals()
+    nearest = terms.symbols_in(terms.mask_of(literals[-2:]) & ~excess.symbols)
+    if any(names.is_remainder(it.name) for it in nearest if it.name):
+        here.refuse(rules.OTHER_GUARD)
+    for literal in literals:
+        for relation, holds in atoms(literal, mask):
+            others = terms.symbols_in(relation.symbols & ~excess.symbols)
+            is_bound = holds is not None and relation is not logic.relation_of(guard.condition)
+            if (
+                is_bound
+                and any(it.sources & terms.OPAQUE for it in others)
+                and _limits(relation, holds, excess)
+            ):
+                here.refuse(rules.OTHER_GUARD)
+
+
+def _limits(relation: Term, holds: bool | None, excess: Term) -> bool:
+    """Whether it bounds some part of the excess from the side that matters."""
+    tested = _unwrapped(relation.arguments[0])
+    for part in excess.arguments if excess.op == terms.SUM else (excess,):
+        slope = arithmetic.coefficient_of(tested, part) * arithmetic.coefficient_of(excess, part)
+        if slope and (holds if relation.op == terms.EQUALS else (slope > 0) == holds):
+            return True
+    return False
