@@ -57,12 +57,23 @@ class ZeroTests:
     def note(self, event: Event, word: str) -> None:
         context, (left, right, outcome) = self._context, event.terms
         value = right if left.low == left.high else left
-        if value.low == value.high or not value.sources & terms.OPAQUE:
+        if value.low == value.high or not value.sources & (terms.OPAQUE | terms.UNTRUSTED):
             return
         is_zero = logic.is_zero(value)
-        if outcome in (is_zero, is_zero.negation) and context.path.decide(is_zero) is None:
+        # `if (n < 0) fail;` says what the function takes for valid, and lets zero through.
+        is_sign_test = (
+            not value.is_pointer and event.detail == "lt" and right.low == right.high == 0
+        )
+        if (is_sign_test or outcome in (is_zero, is_zero.negation)) and context.path.decide(
+            is_zero
+        ) is None:
             subject = f"`{event.name}`" if event.name else "it"
-            claim = Contradiction(is_zero, context.here(f"{subject} is tested for {word} here"))
+            claim = Contradiction(
+                is_zero,
+                context.here(
+                    f"{subject} is tested for {'its sign only' if is_sign_test else word} here"
+                ),
+            )
             self._tests.setdefault(value, []).append(
                 (claim, event.name if context.iteration else "")
             )

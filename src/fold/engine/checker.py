@@ -135,6 +135,13 @@ class CheckContext:
         """The pointers that are named as the end of some buffer."""
         return self._journal.ends
 
+    def limits_of(self, pointer: Term, obj: MemoryObject) -> Sequence[BelievedLimit]:
+        return self._journal.limits.get(self.without_offset(pointer)) or obj.limits
+
+    def was_passed_on(self, value: Term) -> bool:
+        """Whether the project's own code was given a part of it, and so may have made room."""
+        return bool(value.symbols & self._journal.passed)
+
     def members_of(self, holder: Term) -> Iterable[tuple[MemoryObject, Term]]:
         """What the holder's members pointed to on entry, each with the member's value now."""
         memory = self._memory

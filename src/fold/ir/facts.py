@@ -8,6 +8,8 @@ from msgspec import Struct, field
 ZERO_TESTED: Final = 1
 RANGE_TESTED: Final = 2
 
+IN_PLACE: Final = -2
+
 Place = tuple[str, int]  # a function, and a position in it
 
 
@@ -22,7 +24,7 @@ class Limit(Struct, frozen=True, array_like=True):
 
 
 class InputNumber(Struct, frozen=True, array_like=True):
-    """A member or a result that is made of input."""
+    """A member, parameter or result that is made of input."""
 
     bits: int
     tests: int  # the kinds that some code applies to it
@@ -32,7 +34,8 @@ class InputNumber(Struct, frozen=True, array_like=True):
 class Ownership(Struct, frozen=True, array_like=True):
     """What the calls of one function do with the resources that it holds, by their results."""
 
-    acquired: dict[int, int]  # the argument that receives one, or -1 for the result
+    # The argument that receives one; -1 for the result; `IN_PLACE - n` if argument n is the struct.
+    acquired: dict[int, int]
     lent: dict[int, list[int]]  # the arguments that the callee neither keeps nor releases
 
 
@@ -46,6 +49,7 @@ class ProgramFacts(Struct, frozen=True, kw_only=True):
     # Beliefs: what the code's habits and names suggest. Slots are named by `facts.values`.
     limits: Mapping[str, list[Limit]] = field(default_factory=dict)  # per pointer member
     input_buffers: Set[str] = frozenset()  # members, parameters and results that point to input
+    promised: Set[str] = frozenset()  # parameters whose value some caller may have tested
     terminated: Set[str] = frozenset()  # those that point to a C string
     filled: Set[str] = frozenset()  # parameters through which a function reads input in
     input_numbers: Mapping[str, InputNumber] = field(default_factory=dict)

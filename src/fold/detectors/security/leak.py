@@ -62,7 +62,7 @@ class Leak(Detector):
             made = [
                 it.object.provenance
                 for it in context.all_targets(holding.pointer)
-                if it.object and it.object.is_new
+                if it.object and it.object.kind == objects.HEAP
             ]
             cause = tuple((next(filter(None, made), holding.source)).trace())
             if not context.is_settled(self.name, cause):

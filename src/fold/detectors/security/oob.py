@@ -30,6 +30,7 @@ from fold.engine.checker import (
     is_sign_test,
     objects,
     suppressions,
+    taint,
 )
 from fold.engine.events import Event
 from fold.engine.symbolic import arithmetic, logic, terms
@@ -40,6 +41,7 @@ from fold.ir.instructions import line_and_column
 
 _SLACK = 64  # bytes, by which a test of a length may be off and still be meant for the access
 _MOST_ENDS = 3
+_LARGEST_BUFFER = 1 << 28  # bytes, of one whose size is not known
 
 
 class _Use(NamedTuple):
@@ -182,6 +184,8 @@ class OutOfBounds(Detector):
         is_computed = pointer.op == terms.SUM and len(pointer.arguments) > 1
         if is_computed and event.detail == events.READ and context.call_path is None:
             self._last_read = event, context.path, context.site
+        if size.op == terms.WRAP and size.arguments[0].low < 0:
+            yield from self._negative_size(event)
         is_judged = self._has_bad_index
         for condition, obj, offset, _ in context.targets(pointer):
             if obj is None:
@@ -191,11 +195,21 @@ class OutOfBounds(Detector):
                 if offset.low < 0 or offset.high + size.high > extent.low:
                     yield from self._past_extent(event, condition, obj, offset, extent)
                 continue
-            if obj.kind == objects.FOREIGN and (obj.limits or context.ends) and not is_judged:
+            if (
+                obj.kind == objects.FOREIGN
+                and (context.limits_of(pointer, obj) or context.ends)
+                and not is_judged
+            ):
                 is_judged = True
                 yield from self._past_limits(event, obj, condition is TRUE)
             if offset.sources & terms.UNTRUSTED and context.input_in(obj.base):
                 yield from self._before_start(event, offset)
+            elif (
+                (offset.sources | size.sources) & terms.UNTRUSTED
+                and not obj.limits
+                and not obj.input
+            ):
+                yield from self._past_any_end(event, condition, obj, offset)
             elif (
                 not obj.limits
                 and (offset.arguments or offset.op == terms.SYMBOL)
@@ -204,12 +218,40 @@ class OutOfBounds(Detector):
                 claim = Possible("latent", FALSE)
                 yield Candidate(claim, "", event.name, obj, doubt=suppressions.UNKNOWN_EXTENT)
 
+    def _negative_size(self, event: Event) -> Candidates:
+        """As in `memcpy(to, data + 4, length - 4)`, where the length may be less."""
+        context, wanted = self.context, event.terms[1].arguments[0]
+
+        def message(verdict: Verdict) -> str:
+            size = f"{verdict.example(wanted)} bytes, which wraps around to a huge size"
+            return f"`{event.callee}` {event.detail}s {size}"
+
+        if wanted.sources & terms.UNTRUSTED:
+            yield from proposed(below(wanted, 0), message, event)
+        obj = next((it.object for it in context.targets(event.terms[0]) if it.object), None)
+        if obj is not None and obj.input is not None and wanted.op == terms.SUM:
+            claim = PastLimit(arithmetic.scale(wanted, -1), _SLACK, obj, is_paired=bool(obj.limits))
+            yield Candidate(claim, message, event.name)
+
+    def _past_any_end(
+        self, event: Event, reached: Term, obj: MemoryObject, offset: Term
+    ) -> Candidates:
+        """Nothing is known of the buffer, but input reaches further than any ordinary one."""
+        end = arithmetic.add(offset, event.terms[1])
+        inputs = terms.symbols_from(end, terms.UNTRUSTED)
+        is_stored = any(getattr(it.info, "detail", "") == taint.MEMBER for it in inputs)
+        may_fit = is_stored or obj.kind != objects.FOREIGN or self.context.was_passed_on(end)
+        actor = f"`{event.callee}` {event.detail}s" if event.callee else f"this {event.detail}s"
+        message = f"{actor} as far into {quoted(event.name, 'the buffer')} as unchecked input says"
+        for candidate in proposed(above(end, constant(_LARGEST_BUFFER), reached), message, event):
+            yield candidate._replace(doubt=suppressions.UNKNOWN_EXTENT if may_fit else None)
+
     def _past_limits(self, event: Event, obj: MemoryObject, is_only: bool) -> Candidates:
         """Against the buffer's believed limits, and any end that the code names."""
         context, (pointer, size) = self.context, event.terms
         after = arithmetic.add(context.path.simplify(pointer), size)
         ends = {end: (name, ()) for end, name in list(context.ends.items())[-_MOST_ENDS:]}
-        believed = {it.end: (it.name, (it.evidence,)) for it in obj.limits}
+        believed = {it.end: (it.name, (it.evidence,)) for it in context.limits_of(pointer, obj)}
         if any(context.bounds(arithmetic.subtract(after, end))[1] <= 0 for end in believed):
             return
         is_store = event.detail == events.WRITE and size.high == 1 and not context.iteration

@@ -31,6 +31,13 @@ def at_entry(memory: Memory) -> None:
     is_boundary = not function.internal and function.symbol not in facts.called
     for index, parameter in enumerate(parameters):
         pointer = values[index]
+        if parameter.type[0] in "iu":
+            _label_stored(
+                memory,
+                pointer,
+                parameter_slot(function.symbol, index),
+                f"`{parameter.name}` is given input here",
+            )
         if not parameter.element or pointer.sources != terms.PARAMETER:
             continue
         obj, other = memory.objects.behind(pointer), limit_of(parameters, index)
@@ -55,7 +62,10 @@ def at_entry(memory: Memory) -> None:
                 continue  # it may count bytes or elements
             end = arithmetic.add(pointer, end, parameter.element)
         evidence = memory.provenance(f"`{limit.name}` is taken for the limit of `{parameter.name}`")
-        _limit(memory, obj, BelievedLimit(end, limit.name, evidence))
+        is_promised = parameter_slot(
+            function.symbol, other
+        ) in facts.promised or not names.is_length_of(limit.name, parameter.name)
+        _limit(memory, obj, BelievedLimit(end, limit.name, evidence, is_promised))
 
 
 def at_assignment(memory: Memory, name: str, pointer: Term) -> None:
@@ -66,7 +76,7 @@ def at_assignment(memory: Memory, name: str, pointer: Term) -> None:
 
 def at_load(memory: Memory, load: ir.Load, address: Term, value: Term, kind: Scalar) -> None:
     """`value` is unknown, or an unknown value under another type."""
-    facts, member = memory.program.facts, load.field
+    member = load.field
     if kind.is_pointer:
         if member and value.op == terms.SYMBOL:
             _describe_member(memory, member, address, value)
@@ -82,11 +92,34 @@ def at_load(memory: Memory, load: ir.Load, address: Term, value: Term, kind: Sca
     )
     if obj is not None and obj.input is not None and (not member or obj.kind == objects.STACK):
         taint.label_element(memory, value, obj.input, value.name.strip("?"))
-    elif member and (number := facts.input_numbers.get(member)) and number.tests != _ALL_TESTS:
-        message = f"`{member.rpartition('.')[2]}` is filled from input here"
+    elif member:
+        _label_stored(
+            memory, value, member, f"`{member.rpartition('.')[2]}` is filled from input here"
+        )
+
+
+def _label_stored(memory: Memory, value: Term, slot: str, message: str) -> None:
+    number = memory.program.facts.input_numbers.get(slot)
+    if number is not None and number.tests != _ALL_TESTS:
         source = taint.believed_input(memory, message, number.place, number.tests)
         source.detail = taint.MEMBER
         taint.label(memory, value, source, number.bits)
+
+
+def at_merged_load(memory: Memory, member: str, address: Term, pointer: Term) -> None:
+    """A member of one of several structs has the count of whichever it is."""
+    for limit in memory.program.facts.limits.get(member, ()):
+        if limit.scale and not names.is_remainder(limit.name):
+            count = memory.load(arithmetic.plus(address, limit.distance), scalar(limit.type))
+            end = arithmetic.add(pointer, count, limit.scale)
+            memory.journal.limits.setdefault(pointer, []).append(
+                _believed(memory, member, limit, end)
+            )
+
+
+def _believed(memory: Memory, member: str, limit: Limit, end: Term) -> BelievedLimit:
+    message = f"`{limit.name}` is used as the limit of `{member.rpartition('.')[2]}` here"
+    return BelievedLimit(end, limit.name, memory.belief(message, limit.place))
 
 
 def _describe_member(memory: Memory, member: str, address: Term, pointer: Term) -> None:
@@ -116,8 +149,7 @@ def _add_limit(
     if layer.read(read_at(offset, memory.pointer)) is obj.base:
         value = layer.read(read_at(offset + limit.distance, scalar(limit.type)))
         end = arithmetic.add(obj.base, value, limit.scale) if limit.scale else value
-        message = f"`{limit.name}` is used as the limit of `{obj.member.rpartition('.')[2]}` here"
-        _limit(memory, obj, BelievedLimit(end, limit.name, memory.belief(message, limit.place)))
+        _limit(memory, obj, _believed(memory, obj.member, limit, end))
 
 
 def _limit(memory: Memory, obj: MemoryObject, limit: BelievedLimit) -> None:
@@ -139,6 +171,8 @@ def after_call(call: CallContext, symbol: str, has_body: bool, result: Term) -> 
     """Returns the result, which may now be null."""
     memory, facts, step = call.memory, call.memory.program.facts, call.call
     name = call.name or call.caller.name(step.callee)
+    if has_body or not call.declaration.system:
+        memory.journal.passed |= terms.mask_of(it for it in call.arguments if not it.is_pointer)
     if has_body:
         filled = [
             it for it in range(len(call.arguments)) if parameter_slot(symbol, it) in facts.filled

@@ -78,7 +78,9 @@ class Calls:
                     Drop(lambda: result, memory.state.path, memory.position.site, True)
                 )
         if holdings.is_active and choices:
-            known = self.program.declarations.get(choices[0][1])
+            known = self.program.declarations.get(
+                choices[0][1] or executor.locals.symbol(call.callee)
+            )
             name = (
                 known.name.removeprefix(intrinsics.PREFIX)
                 if known

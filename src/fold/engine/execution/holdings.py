@@ -9,10 +9,11 @@ from fold.engine.memory import objects
 from fold.engine.memory.journal import Arrival, Holding
 from fold.engine.memory.objects import MemoryObject
 from fold.engine.memory.store import Memory
-from fold.engine.symbolic import logic, terms
+from fold.engine.symbolic import terms
 from fold.engine.symbolic.terms import FALSE, TRUE, Term
 from fold.ir import instructions as ir
 from fold.ir.cfg import Graph, post_order
+from fold.ir.facts import IN_PLACE
 
 
 @final
@@ -20,9 +21,11 @@ class Holdings:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
         self._plan = memory.program.facts.ownership.get(memory.position.root.symbol)
+        self._result = FALSE  # of the last call that gave one
         self.block = 0  # of the function under analysis, that runs
         self._ahead: dict[int, set[int]] = {}
         self._numbers: dict[MemoryObject, int] = {}
+        self._history: dict[MemoryObject, list[int]] = {}  # a local is filled on several paths
         self._homes: dict[Term, int] = {}  # the locals that received one, by their addresses
 
     @property
@@ -41,6 +44,10 @@ class Holdings:
         memory, index = self._memory, self._plan.acquired.get(call.dest)
         if index is None:
             return
+        self._result = result
+        if index <= IN_PLACE:
+            self._fill(call, callee, arguments[IN_PLACE - index], result)
+            return
         pointer = result if index < 0 else memory.load(arguments[index], memory.pointer)
         made = [
             obj
@@ -49,30 +56,41 @@ class Holdings:
             if obj not in memory.state.released
         ]
         if made:
-            source = memory.provenance(f"`{callee}` makes it here")
-            status = result if index >= 0 and call.type else None
-            number = len(memory.journal.holdings)
-            memory.journal.holdings.append(Holding(number, pointer, status, source, callee))
-            self._numbers.update(dict.fromkeys(made, number))
+            number = self._hold(
+                callee, "makes", pointer, result if index >= 0 and call.type else None, made
+            )
             if index >= 0:
                 self._homes[arguments[index]] = number
-            memory.state.held = memory.state.held | {number: TRUE}
+
+    def _fill(self, call: ir.Call, callee: str, local: Term, result: Term) -> None:
+        objs, held = self._memory.objects_of(local), self._memory.state.held
+        if all(held.get(self._numbers.get(obj, -1), FALSE) is FALSE for obj in objs):
+            self._hold(callee, "fills", local, result if call.type else None, objs)
+
+    def _hold(
+        self, callee: str, verb: str, pointer: Term, status: Term | None, objs: list[MemoryObject]
+    ) -> int:
+        memory, number = self._memory, len(self._memory.journal.holdings)
+        is_output = pointer is not self._result
+        source = memory.provenance(f"`{callee}` {verb} it here")
+        memory.journal.holdings.append(Holding(number, pointer, status, source, callee, is_output))
+        for obj in objs:
+            self._numbers[obj] = number
+            self._history.setdefault(obj, []).append(number)
+        memory.state.held = memory.state.held | {number: TRUE}
+        return number
 
     def give_up(self, pointer: Term, is_nested: bool = False) -> None:
         """What it points to, or what lies in the local that it points to, is another's now."""
         state = self._memory.state
         if not state.held or not pointer.is_pointer:
             return
-        for condition, obj, _, _ in self._memory.objects.all_targets(pointer):
-            if obj is None:
-                continue
-            number = self._numbers.get(obj, -1)
-            if state.held.get(number, FALSE) is not FALSE:
-                is_whole = is_nested or pointer is self._memory.journal.holdings[number].pointer
-                kept = (
-                    FALSE if is_whole else logic.both(state.held[number], logic.negate(condition))
-                )
-                state.held = state.held | {number: kept}
+        for obj in self._memory.objects_of(pointer):
+            for hidden in obj.stands_for:
+                self.give_up(hidden, is_nested)
+            numbers = {*self._history.get(obj, ()), self._numbers.get(obj, -1)}
+            for number in sorted(it for it in numbers if state.held.get(it, FALSE) is not FALSE):
+                state.held = state.held | {number: FALSE}
                 self._memory.journal.handovers.append((number, self.block))
             for inner in obj.holds if obj.kind == objects.STACK and not is_nested else ():
                 self.give_up(inner, is_nested=True)

@@ -241,6 +241,13 @@ class Instructions:
                 memory.events.emit(events.VALUE, (value,), name)
         if value.depth < 2 and value.depends_on_unknown:
             beliefs.at_load(memory, load, pointer, value, kind)
+        elif (
+            kind.is_pointer
+            and load.field
+            and value.op == terms.ITE
+            and value not in memory.journal.limits
+        ):
+            beliefs.at_merged_load(memory, load.field, pointer, value)
         if kind.size == 1 and pointer.sources & terms.COUNTER:
             self.locals.character = value, pointer
         if kind.is_pointer and memory.state.held:

@@ -74,7 +74,7 @@ class OptionalParameters:
                     self._passed[argument.slot].add(parameter_slot(call.symbol, index))
 
     def optional(self) -> dict[str, Place]:
-        """Those that a function and its callees test several times; twice if it does so itself."""
+        """Those that both a function and a callee test, or that they test very often."""
         found = {}
         for slot in self._tests.keys() | self._passed.keys():
             tests = [
@@ -82,7 +82,8 @@ class OptionalParameters:
                 for other in sorted(closure([slot], self._passed))
                 for it in self._tests.get(other, ())
             ]
-            if len(tests) >= (2 if slot in self._tests else _CONVINCING_TESTS):
+            is_shared = 0 < len(self._tests.get(slot, ())) < len(tests)
+            if is_shared or len(tests) >= _CONVINCING_TESTS:
                 found[slot] = self._tests.get(slot, tests)[0]
         return found
 

@@ -28,7 +28,9 @@ _STRING_FUNCTIONS: Final = dict.fromkeys(
 
 def limit_of(parameters: list[Parameter], index: int) -> int | None:
     """The parameter that says where the buffer behind parameter `index` ends."""
-    if not parameters[index].element:
+    if not parameters[index].element or (
+        names.is_length(parameters[index].name) and parameters[index].element > 1
+    ):
         return None
     own = parameters[index].name
     for other, it in enumerate(parameters):

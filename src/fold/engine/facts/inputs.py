@@ -11,13 +11,13 @@ from typing import Final, NamedTuple, final
 from fold.engine.facts import names
 from fold.engine.facts.buffers import limit_of
 from fold.engine.facts.values import (
+    COMPUTED,
     ELEMENT,
     LOCAL,
     MEMBER,
     OUTPUT,
     PARAMETER,
     RESULT,
-    ZERO_ONLY,
     Invocation,
     Value,
     Values,
@@ -25,7 +25,7 @@ from fold.engine.facts.values import (
     result_slot,
 )
 from fold.ir.cfg import closure
-from fold.ir.facts import RANGE_TESTED, InputNumber, Place
+from fold.ir.facts import RANGE_TESTED, ZERO_TESTED, InputNumber, Place
 
 _MOST_DECODED: Final = 12  # loads in a function that makes one number of bytes
 _MOST_HELPERS: Final = 3
@@ -70,6 +70,10 @@ class Inputs:
         self._seeds: set[str] = set()
         self._parsed: set[str] = set()  # their bytes are compared with constants
         self._decoders: set[str] = set()  # as of `get_u16(bytes)`: what they are given is input
+        self._decoded: set[str] = set()
+        self._written: set[str] = set()  # members and results, in which the program computes bytes
+        self._promised: set[str] = set()  # parameters that some caller gives a tested number
+        self._forwarded: dict[str, set[str]] = defaultdict(set)
         self._fills: set[str] = set()
         self._bytes: set[str] = set()  # the parameters that point to bytes
         self._passed: dict[str, set[str]] = defaultdict(set)  # where a pointer goes
@@ -99,6 +103,7 @@ class Inputs:
             and it.bits > 8
             and it.type[0] in "iu"
             and it.parts[0].base.slot in self._bytes
+            and parameters[it.parts[0].base.number].is_read_only
         ]
         is_decoder = (
             len(values.loads) <= _MOST_DECODED
@@ -109,7 +114,7 @@ class Inputs:
             if base.kind == PARAMETER and is_decoder:
                 self._decoders.add(base.slot)
             elif base.kind != PARAMETER or parameters[base.number].element == 1:
-                self._seeds.add(base.slot)
+                self._decoded.add(base.slot)
         for value in values.loads:
             if value.kind == ELEMENT and value.bits == 8 and value.tests & RANGE_TESTED:
                 self._parsed.add(value.parts[0].base.slot)
@@ -122,7 +127,14 @@ class Inputs:
                 checkers[argument].append(parameter_slot(call.symbol, index))
         for call in values.calls:
             self._call(call, (symbol, call.step.at))
-        for step, _, value in values.writes:
+        for step, address, value in values.writes:
+            if (
+                not step.field
+                and step.type[1:] == "8"
+                and value.kind == COMPUTED
+                and address.base.kind == MEMBER
+            ):
+                self._written.add(address.base.slot)
             if step.field:
                 self._members.add(step.field)
                 self._move(value, step.field, (symbol, step.at), checkers.get(value, ()))
@@ -147,6 +159,13 @@ class Inputs:
             return
         for index, argument in enumerate(call.arguments):
             self._move(argument, parameter_slot(call.symbol, index), place, ())
+            slot = parameter_slot(call.symbol, index)
+            if not argument.leaves or any(it.tests for it in argument.leaves):
+                self._promised.add(slot)
+            for leaf in argument.leaves:
+                if leaf.kind != PARAMETER and leaf.kind != ELEMENT:
+                    self._promised.add(slot)  # what a member or a result holds is not known here
+                self._forwarded[leaf.slot].add(slot)
             if call.step.argument_types[index][0] == "p":
                 self._given[parameter_slot(call.symbol, index)].add(argument.base.slot)
 
@@ -191,19 +210,24 @@ class Inputs:
             for it in (slot, *self._given.get(slot, ()))
             if "&" not in it
         }
-        buffers = closure(self._seeds | decoded | filled | (self._parsed & limited), wanted) - {""}
+        guessed = (decoded | self._decoded | (self._parsed & limited)) - closure(
+            self._written, wanted
+        )
+        buffers = closure(self._seeds | filled | guessed, wanted) - {""}
         numbers = {slot: InputNumber(bits, 0, ("", 0)) for slot, bits in self._read.items()}
         pending = sorted(["*" + slot for slot in buffers] + list(numbers))
         for slot in pending:
             source = numbers.get(slot)
             for flow in self._flows.get(slot, ()):
-                tests = (
-                    flow.tests | self._tests.get(flow.target, 0) | (source.tests if source else 0)
-                )
+                tests = flow.tests | (source.tests if source else 0)
+                if flow.target in self._members:
+                    tests |= self._tests.get(flow.target, 0)
                 for checker in flow.checkers:
                     tests |= self._tests.get(checker, 0)
                 found = InputNumber(
-                    flow.bits or (source.bits if source else 0), tests & ~ZERO_ONLY, flow.place
+                    flow.bits or (source.bits if source else 0),
+                    tests & (ZERO_TESTED | RANGE_TESTED),
+                    flow.place,
                 )
                 old = numbers.get(flow.target)
                 if old is not None:
@@ -213,9 +237,9 @@ class Inputs:
                 if found != old and found.bits:
                     numbers[flow.target] = found
                     pending.append(flow.target)
-        kept = {
-            it: found
-            for it, found in numbers.items()
-            if it in self._members or (it.endswith("#") and it != "#")
-        }
-        return buffers, {slot for slot in filled if "#" in slot}, kept
+        numbers.pop(result_slot(""), None)
+        return buffers, {slot for slot in filled if "#" in slot}, numbers
+
+    def promised(self) -> set[str]:
+        self._forwarded.pop("", None)
+        return closure(self._promised, self._forwarded)

@@ -11,6 +11,7 @@ _LENGTH: Final = words(
     "available left remaining remain rem argc",
 )
 _NOT_A_LENGTH: Final = words("pos position offset off index idx min bit bits elem item block")
+_BUFFER: Final = words("buf buffer data input in src")
 _COUNT: Final = words("count cnt num n nb argc")
 _END: Final = words("end limit lim stop eof")
 _READER: Final = words("read fread pread recv receive")
@@ -20,6 +21,11 @@ _FINALIZER: Final = _RELEASE | words(
 )
 _ALLOCATION: Final = re.compile(r"(?:alloc|allocate|strn?dup)(?:\d|_?(?:array|n|f|fn|func|cb))?$")
 _CONSTRUCTOR: Final = words("new create make dup clone open init copy load parse")
+_HANDOVER: Final = words("detach steal swap move take clear reset attach")
+_FILLER: Final = words(
+    "add addf addstr addch append put puts putc printf push grow reserve load parse read copy",
+    "dup create alloc set sets join joinpath insert open decode encode",
+)
 _WIDTH: Final = re.compile(r"(?<!\d)(8|16|24|32|64)(?!\d)")
 _NUMBER: Final = re.compile(r"\b(?:[us]?(?:int|byte|char|short|long|word)|bits?|[uisbl]e?\d+)")
 
@@ -34,6 +40,15 @@ def is_length(name: str) -> bool:
     parts = _words(name)
     is_said = not _LENGTH.isdisjoint(parts) or "".join(parts).endswith(("len", "size", "count"))
     return is_said and _NOT_A_LENGTH.isdisjoint(parts)
+
+
+def is_length_of(name: str, buffer: str) -> bool:
+    """Whether the name is that of a length, and mentions nothing but this buffer."""
+    others = [it for it in _words(name) if it not in _LENGTH and it not in _BUFFER]
+    stem = "".join(_words(buffer))[:3]
+    return is_length(name) and all(
+        it.startswith(stem) or it.endswith(("len", "size")) for it in others
+    )
 
 
 def is_count(name: str) -> bool:
@@ -71,6 +86,15 @@ def is_release(name: str) -> bool:
 
 def is_finalizer(name: str) -> bool:
     return "~" in name or is_release(name) or not _FINALIZER.isdisjoint(_words(name))
+
+
+def ends_ownership(name: str) -> bool:
+    return is_finalizer(name) or not _HANDOVER.isdisjoint(_words(name))
+
+
+def may_fill(name: str) -> bool:
+    """Whether it is likely to allocate in a struct that it is given."""
+    return not _FILLER.isdisjoint(_words(name))
 
 
 def is_allocation(name: str) -> bool:

@@ -22,7 +22,7 @@ from fold.engine.facts.values import (
 from fold.ir import instructions as ir
 from fold.ir import intrinsics
 from fold.ir.cfg import closure, post_order
-from fold.ir.facts import Ownership, Place
+from fold.ir.facts import IN_PLACE, Ownership, Place
 from fold.ir.program import Body
 from fold.model.text import words
 
@@ -37,7 +37,9 @@ _RELEASERS: Final = words("free fclose closedir pclose") | {
     intrinsics.DELETE,
     intrinsics.DELETE_ARRAY,
 }
-_KEEPERS: Final = words("realloc reallocarray putenv setbuf setvbuf freopen pthread_create")
+_KEEPERS: Final = words(
+    "realloc reallocarray putenv setbuf setvbuf freopen pthread_create pthread_setspecific"
+)
 _BORROWERS: Final = (
     "std::basic_string",
     "std::copy",
@@ -45,6 +47,7 @@ _BORROWERS: Final = (
     "std::equal",
     "std::vector::assign",
 )
+_LOCAL: Final = "local"  # the slot of a struct that is filled in place
 _JUMPS: Final = words("longjmp _longjmp siglongjmp __longjmp_chk")
 
 
@@ -69,7 +72,7 @@ class Owners:
     def __init__(self) -> None:
         self._releasing: set[str] = set()
         self._keeping: set[str] = set()
-        self._making: set[str] = set()  # results and output parameters
+        self._making: set[str] = {_LOCAL}  # results and output parameters
         self._maybe_making: set[str] = set()  # out of sight, and named as if they were
         self._allocating: set[str] = set()
         self._callers: dict[str, set[str]] = defaultdict(set)  # per parameter, those passed to it
@@ -110,11 +113,13 @@ class Owners:
         self._note_gifts(values, stored, slots)
         self._note_members(values, passed, slots)
         self._note_contents(values, passed, stored)
-        made = [it for it in (*values.results, *values.outputs) if it.type[:1] == "p"]
+        results = [it for it in values.results if it.call and not it.call.step.is_discarded]
+        made = [it for it in (*results, *values.outputs) if it.type[:1] == "p"]
         for value in made:
             if value.kind == RESULT:
                 (self._tested if value.tests else self._untested)[value.slot] += 1
         found = [_resource(values.function.body, it, passed.get(it, [])) for it in made]
+        found += _finalized_locals(values, stored, passed)
         if found:
             self._resources[symbol] = found
             self._arguments[symbol] = [
@@ -168,7 +173,12 @@ class Owners:
             self._releasing.add(parameter_slot(symbol, pointers[-1]))
         for index in pointers:
             is_read = bool(declaration and declaration.access[index : index + 1] == "r")
-            is_lent = is_c_library or name == intrinsics.BIND or (is_read and "::" not in name)
+            may_come_back = call.step.type[:1] == "p" and not (call.step.is_discarded or is_read)
+            is_lent = (
+                (is_c_library and not may_come_back)
+                or name == intrinsics.BIND
+                or (is_read and "::" not in name)
+            )
             if is_c_library and name.startswith("mem"):
                 self._keeping.add("*" + parameter_slot(symbol, index))
             if not (is_lent or name.startswith(_BORROWERS)) or name in _KEEPERS:
@@ -183,6 +193,14 @@ class Owners:
             (address.slot, value, 1)
             for step, address, value in values.writes
             if address.kind == PARAMETER and not step.field and not step.offset
+        ]
+        # As in `if (!cache) cache = make(); return cache;`, the older value may be handed out too.
+        gifts += [
+            (slot, older, stores)
+            for slot, value, stores in gifts
+            if (older := values.earlier.get(value))
+            and value.call
+            and older not in value.call.arguments
         ]
         cleared = {
             (it.address.base, it.step.field)
@@ -287,11 +305,11 @@ class Owners:
         return use.slot not in self._keeping or not self._releasing.isdisjoint(use.releases_after)
 
     def allocators(self) -> set[str]:
-        """Those that give memory, and whose callers test for null more often than not."""
+        """Those that give memory, and whose callers often test for null."""
         return {
             slot[:-1]
             for slot in self._allocating
-            if slot[1:].endswith("#") and self._tested[slot] > self._untested[slot]
+            if slot[1:].endswith("#") and 2 * self._tested[slot] >= max(self._untested[slot], 1)
         }
 
     def owned(self) -> dict[str, Place]:
@@ -324,6 +342,36 @@ def _resource(body: Body, value: Value, uses: list[tuple[Invocation, int]]) -> _
     return _Resource(
         value.call.step.dest, value.number if value.kind == OUTPUT else -1, value.slot, found
     )
+
+
+def _finalized_locals(
+    values: Values, stored: Counter[Value], passed: Mapping[Value, list[tuple[Invocation, int]]]
+) -> list[_Resource]:
+    """The local structs that one call fills and another releases, as `buffer_free(&text)`."""
+    uses: dict[Value, list[tuple[Invocation, int]]] = defaultdict(list)
+    for output in values.outputs:
+        if output.call is not None and not output.type and "::" not in output.call.name:
+            uses[output.parts[0]].append((output.call, output.number))
+    returned = {it.base for _, it in values.returns}
+    taken = {it.base for it in values.copied} | {
+        it.parts[0].base
+        for it in values.loads
+        if it in stored
+        or it in returned
+        or any(names.is_finalizer(call.name) for call, _ in passed.get(it, ()))
+    }
+    found = []
+    for local, calls in uses.items():
+        if local in taken or not any(names.is_release(call.name) for call, _ in calls):
+            continue
+        loans = [(call, index) for call, index in calls if not names.ends_ownership(call.name)]
+        lent = [_Use(call.step.dest, index, _LOCAL, ()) for call, index in loans]
+        found += [
+            _Resource(call.step.dest, IN_PLACE - index, _LOCAL, lent)
+            for call, index in loans
+            if names.may_fill(call.name)
+        ]
+    return found
 
 
 def _blocks_after(body: Body, call: Invocation) -> set[int]:

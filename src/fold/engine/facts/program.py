@@ -55,6 +55,7 @@ def add_facts(program: Program, profile: Profile | None = None, with_beliefs: bo
         limits=limits,
         input_buffers=input_buffers,
         terminated=buffers.terminated() - {""},
+        promised=inputs.promised(),
         filled=filled,
         input_numbers=input_numbers,
         ownership=owners.ownership(),

@@ -23,6 +23,9 @@ COMPUTED: Final = 8
 OTHER: Final = 9
 
 ZERO_ONLY: Final = 4  # beside the kinds of test: it is tested for being zero, as a terminator is
+SOMEHOW_TESTED: Final = 8
+_MIRRORED: Final = {"eq": "eq", "ne": "ne", "lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
+_SMALL: Final = 32
 _MOST_LEAVES: Final = 8
 _WHOLE_BYTES: Final = ("shl", 8), ("shl", 16), ("shl", 24), ("mul", 256)
 
@@ -111,6 +114,7 @@ class Values:
         self.shifted: list[Value] = []  # by whole bytes, as to put a number together
         self.results: list[Value] = []
         self.outputs: list[Value] = []
+        self.earlier: dict[Value, Value] = {}  # what a variable held before a call's result
         self.copied: list[Value] = []  # pointers to what is copied whole
         self.returns: list[tuple[int, Value]] = []
         self._program = program
@@ -124,7 +128,7 @@ class Values:
             if type(end) is ir.Return and end.values:
                 self.returns.append((end.at, self._value(end.values[0])))
             elif type(end) is ir.Switch:
-                _note_test(self._value(end.value), ZERO_TESTED | RANGE_TESTED)
+                _note_test(self._value(end.value), ZERO_TESTED | RANGE_TESTED | SOMEHOW_TESTED)
 
     def _value(self, operand: int) -> Value:
         found = self._registers.get(operand)
@@ -148,6 +152,13 @@ class Values:
             value, old = self._value(step.source), registers.get(step.dest)
             if value.kind == CONSTANT and step.dest in self._stepped:
                 value = Value(OTHER, self.function.body.variables.get(step.dest, ""))
+            if (
+                old is not None
+                and old is not value
+                and old.type[:1] == "p"
+                and value.call is not None
+            ):
+                self.earlier.setdefault(value, old)
             # `p = NULL` after a release or a failure says nothing of what `p` is elsewhere.
             if old is None or old.type[:1] != "p" or value.kind != CONSTANT:
                 registers[step.dest] = value
@@ -201,19 +212,15 @@ class Values:
     def _compare(self, step: ir.Compare) -> None:
         left, right = self._value(step.left), self._value(step.right)
         self.comparisons.append((step, left, right))
-        for value, other, operand in ((left, right, step.right), (right, left, step.left)):
-            is_zero = other.kind == CONSTANT and (
-                other.number == 0 or (other.number == 1 and step.operator in ("lt", "ge"))
-            )
-            if is_zero and step.operator in ("eq", "ne") and value.kind == ELEMENT:
-                value.tests |= ZERO_ONLY
+        sides = (
+            (left, step.operator, right, step.right),
+            (right, _MIRRORED[step.operator], left, step.left),
+        )
+        for value, operator, other, operand in sides:
             if operand not in self._stepped:  # a loop up to a number does not validate it
-                _note_test(
-                    value,
-                    ZERO_TESTED
-                    if is_zero
-                    else RANGE_TESTED | ZERO_TESTED * (step.operator in ("eq", "ne")),
-                )
+                _note_test(value, _kind_of_test(operator, other))
+            if operator in ("eq", "ne") and value.kind == ELEMENT and not other.leaves:
+                value.tests |= ZERO_ONLY * (not other.number)
 
     def _call(self, step: ir.Call, block: int) -> None:
         program = self._program
@@ -249,6 +256,17 @@ class Values:
 def stored_in(value: Value) -> Value:
     """For a member that the function has just set, what it was set to."""
     return value.parts[1] if value.kind == MEMBER and len(value.parts) > 1 else value
+
+
+def _kind_of_test(operator: str, other: Value) -> int:
+    """What comparing a value with `other` may rule out. A small minimum is no upper bound."""
+    if other.kind != CONSTANT:
+        return RANGE_TESTED | SOMEHOW_TESTED | ZERO_TESTED * (operator in ("eq", "ne"))
+    if operator in ("eq", "ne"):
+        return ZERO_TESTED | SOMEHOW_TESTED | RANGE_TESTED * bool(other.number)
+    least = other.number + (operator in ("le", "gt"))  # of the greater side
+    is_minimum = least <= 1 or (least <= _SMALL and operator in ("lt", "le"))
+    return SOMEHOW_TESTED | (ZERO_TESTED * (least > 0) if is_minimum else RANGE_TESTED)
 
 
 def _note_test(value: Value, tests: int) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Set
 from typing import Any, NamedTuple, final
 
-from fold.engine.memory.objects import MemoryObject
+from fold.engine.memory.objects import BelievedLimit, MemoryObject
 from fold.engine.records import Observation, Suspect
 from fold.engine.symbolic.path_conditions import PathCondition
 from fold.engine.symbolic.terms import Term
@@ -46,6 +46,7 @@ class Holding(NamedTuple):
     status: Term | None  # the call's result, if the resource came through a parameter
     source: Provenance
     callee: str
+    is_output: bool
 
 
 class Arrival(NamedTuple):
@@ -87,6 +88,8 @@ class Journal:
         self.widths: dict[Term, int] = {}  # in bits, of that input where its type is wider
         self.input_limits = 0  # the symbols that say where input ends
         self.elements: set[Term] = set()  # bytes that were read from a buffer, not a member
+        self.limits: dict[Term, list[BelievedLimit]] = {}  # of pointers with several targets
+        self.passed = 0  # the symbols of input that was given to the project's functions
         self.results = 0  # the symbols in the results of the function's own calls
         self.unfollowed: set[str] = set()  # callees whose bodies were not executed
 

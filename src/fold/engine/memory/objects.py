@@ -23,6 +23,7 @@ class BelievedLimit(NamedTuple):
     end: Term  # the address past the last byte
     name: str
     evidence: Provenance
+    is_promised: bool = True  # a caller may have made sure of some least length
 
 
 @final

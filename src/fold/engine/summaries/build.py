@@ -166,11 +166,11 @@ class Summarizer:
         was = self.memory.journal.labelled.get(term)
         if was is None:
             return self._plain_symbol(term, term.info)
-        is_callers = type(was[1]) is Loaded or type(was[1]) is Measured
+        is_callers = type(was[1]) is Loaded or type(was[1]) is Measured or was[0] == terms.PARAMETER
         node = self._plain_symbol(term, was[1]) if is_callers else self._fresh(term, terms.UNKNOWN)
         source: Provenance = term.info
         # A caller knows better what its own buffer holds.
-        if source.detail != taint.ARGUMENT:
+        if source.detail != taint.ARGUMENT and was[0] != terms.PARAMETER:
             node.belief = Belief(
                 tuple(source.trace()),
                 source.detail,

@@ -14,6 +14,7 @@ from fold.engine.triage import explanation
 from fold.engine.triage.candidates import Candidate, Verdict
 from fold.engine.triage.feasibility import Feasibility
 from fold.engine.triage.suppressions import RULES, Suppressed, Suppression
+from fold.ir.instructions import line_and_column
 from fold.model.options import AnalysisOptions
 
 
@@ -75,13 +76,13 @@ class Triage:
         journal, cause = self._journal, verdict.cause or candidate.cause
         site = candidate.site or verdict.site or self._memory.position.site
         origins = verdict.causes if candidate.is_per_origin else ()
-        if origins and verdict.ground == "untrusted-input":
-            cause = None
-        is_known = origins and all(self.is_settled(detector, it) for it in origins)
+        line = site.frame.chain, line_and_column(site.at)[0]
+        is_known = bool(origins) and all(self.is_settled(detector, it) for it in origins)
+        is_known |= (bool(origins) or not verdict.is_proved) and self.is_settled(detector, line)
         if self.is_open(detector, cause, site) and not is_known:
             found = self._observation(detector, candidate, verdict, site)
             journal.observations.append(found)
-            for key in (found.chain, cause, *origins):
+            for key in (found.chain, line, cause, *origins):
                 journal.note((Observation, detector, key), found)
             for watcher in self.watchers:
                 watcher(found, verdict)

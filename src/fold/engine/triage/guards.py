@@ -101,6 +101,37 @@ class PastLimit(Claim):
         """A walk over a C string stops at its terminator, whatever the limit."""
         return self.buffer is not None and self.buffer.is_terminated
 
+    @property
+    def _is_promised(self) -> bool:
+        """Whether a caller may have made sure that the buffer has some least length."""
+        buffer = self.buffer
+        return buffer is None or buffer.input is None or all(it.is_promised for it in buffer.limits)
+
+    def _untested(self, here: Feasibility, condition: Term, excess: Term) -> Verdict | None:
+        """Input comes with its length, and is read at a fixed place with no test of that."""
+        core, factor = logic.core_of(excess)
+        if (
+            core.op != terms.SYMBOL
+            or factor > 0
+            or core.sources not in (terms.PARAMETER, UNTRUSTED)
+        ):
+            return None
+        if self._is_promised or _constant_in(excess) > self.slack:
+            here.refuse(rules.CALLER_VALIDATES)
+        if self.at_limit is not None:
+            here.refuse(self.at_limit)
+        if any(
+            it.condition.symbols & core.symbols and it.condition.symbols != core.symbols
+            for it in here.journal.decisions
+        ):
+            here.refuse(rules.OTHER_GUARD)
+        everything = logic.all_of((condition, logic.less(ZERO, excess), logic.at_most(ZERO, core)))
+        model = here.feasible(everything)
+        if model is None:
+            return None
+        here.require_callee_to_agree(everything, model)
+        return Verdict("untrusted-input", model, everything, False, cause=self.buffer)
+
     def _cases(self, here: Feasibility) -> Iterator[tuple[Term, Term, PathCondition]]:
         """The excess itself, then each way that its choices go, and a loop's last iteration."""
         pending = [(TRUE, self.excess, here.path)]
@@ -141,6 +172,12 @@ class PastLimit(Claim):
         bad = logic.less(ZERO, excess)
         if exact:
             guard = exact[0]
+            relation = logic.relation_of(guard.within)
+            if (
+                is_sign_test(relation)
+                and {guard.within, guard.within.negation} & here.journal.loop_tests
+            ):
+                here.refuse(rules.ONLY_NOT_EMPTY)  # a loop over it says nothing of its least size
             bad, message = (
                 logic.both(bad, logic.negate(guard.within)),
                 "this test finds the limit reached, and execution goes on",
@@ -155,16 +192,25 @@ class PastLimit(Claim):
             guard = min(passed, key=lambda it: it.admits)
             message = f"this test admits {'one' if guard.admits == 1 else guard.admits} too many"
             self._require_near(here, guard, excess)
+        elif not self.is_paired:
+            return None
         else:
-            return self._by_input(here, condition, excess) if self.is_paired else None
+            return self._by_input(here, condition, excess) or self._untested(
+                here, condition, excess
+            )
         if self.at_limit is not None and (guard.admits <= self.unit or self._is_text):
             here.refuse(self.at_limit)
         _require_no_other_guard(here, excess, guard.decision)
-        if (
-            terms.mask_of(terms.symbols_from(condition, terms.UNKNOWN)) & ~excess.symbols
-            and self.at_limit
+        choosers = terms.symbols_in(
+            condition.symbols & ~excess.symbols & ~here.journal.input_limits
+        )
+        if any(
+            it.sources & (terms.UNKNOWN | terms.CALLER_MEMORY)
+            and not it.is_pointer
+            and it not in here.journal.elements
+            for it in choosers
         ):
-            here.refuse(rules.OTHER_GUARD)  # a search may have found the position
+            here.refuse(rules.CHOSEN_BY_UNKNOWN)
         everything = logic.all_of((condition, bad, guard.decision.path.relative_to(here.path)))
         model = here.feasible(
             logic.both(
@@ -193,8 +239,16 @@ class PastLimit(Claim):
         if relation in here.journal.strided_tests:
             here.refuse(rules.WHOLE_RECORDS)
         is_input = self.buffer is not None and self.buffer.input is not None
-        if is_sign_test(relation) and (
-            not is_input or relation.value or relation not in here.journal.loop_tests
+        if (
+            guard.admits > self.unit
+            and relation.op == terms.EQUALS
+            and relation in here.journal.loop_tests
+        ):
+            here.refuse(rules.LOOSE_GUARD)  # it follows from an earlier step past the limit
+        if (
+            is_sign_test(relation)
+            and self._is_promised
+            and (not is_input or relation.value or relation not in here.journal.loop_tests)
         ):
             here.refuse(rules.ONLY_NOT_EMPTY)
 

@@ -1,6 +1,6 @@
 """The claims that a resource is lost when the function leaves."""
 
-from typing import Final, final
+from typing import final
 
 from fold.engine import limits
 from fold.engine.memory.journal import Arrival, Drop, Holding
@@ -15,8 +15,6 @@ from fold.engine.triage.candidates import Claim, Verdict
 from fold.engine.triage.explanation import was_taken
 from fold.engine.triage.feasibility import Feasibility, picked
 from fold.engine.triage.suppressions import Suppressed
-
-_DEEPEST_TEST: Final = 12
 
 
 @final
@@ -120,6 +118,8 @@ class Abandoned(Claim):
         ):
             here.refuse(rules.TWO_DECISIONS)
         status = holding.status
+        if status is None and holding.is_output and len(tests) < 2:
+            here.refuse(rules.OWN_FAILURE)  # the first test may be of a status object
         if status is not None and (
             not tests
             or not last.symbols & ~status.symbols
@@ -132,15 +132,14 @@ class Abandoned(Claim):
             and len(tests) == 1
         ):
             here.refuse(rules.OWN_FAILURE)  # as in `if (IS_ERR(pointer))`
-        # What came before it was made is left to the intervals, which have allowed this way.
-        since = [
-            it
-            for it in here.path.literals(here.path.fork_from(source.path))
-            if it.depth < _DEEPEST_TEST
-        ]
-        model = here.feasible(
-            logic.all_of([way, *since]), source.path.fork_from(here.path), is_local=True
-        )
+        doubts = here.solver.counts["unknown"]
+        model = here.feasible(logic.both(way, self.held))
+        if model is None and here.solver.counts["unknown"] > doubts:
+            # The whole path is too hard, and what came before the call is left to the intervals.
+            since = here.path.fork_from(source.path)
+            model = here.feasible(
+                logic.all_of([way, *here.path.literals(since)]), since, is_local=True
+            )
         if model is None:
             return None
         return Verdict("program-made", model, way, False, (source,), arrival.site)

@@ -100,6 +100,7 @@ class BadNumber(Claim):
         self, here: Feasibility, condition: Term, value: Term, path: PathCondition
     ) -> Verdict | None:
         value, last_iteration, drivers = self._at_last_iteration(here, value, path)
+        really_bad = self.is_bad(value)
         if self.direction and value.sources & UNTRUSTED and value.depends_on_unknown:
             value = _against_worst_unknowns(value, path)
         bad, free = self.is_bad(value), here.free_sources
@@ -115,7 +116,7 @@ class BadNumber(Claim):
             if value.sources & OPAQUE or value.depends_on_unknown:
                 here.refuse(rules.UNKNOWN_OPERAND)
             self._require_unguarded(here, value, path)
-        everything = logic.all_of((condition, last_iteration, bad))
+        everything = logic.all_of((condition, last_iteration, bad, really_bad))
         is_opaque = not (value.sources | condition.sources) & free
         if self._is_any_size(self.subject):
             return self._certain(here, everything)
@@ -188,7 +189,7 @@ class BadNumber(Claim):
         for condition in here.context(here.path, [value]):
             if condition.symbols & mask and is_opaque(condition):
                 for atom, holds in atoms(_decided(condition, path, conditions=False), mask):
-                    if is_opaque(atom) and _may_limit(atom, holds, value, self.direction):
+                    if is_opaque(atom) and _is_operand(mask, atom) and _may_limit(atom, holds, value, self.direction):
                         here.refuse(rules.GUARDED_INPUT)
 
 
@@ -231,6 +232,19 @@ def runs_to_the_end(
         return True
     start = next(node for node in here.path.lineage() if node.literal is tests[0])
     return here.must_arrive(start, condition, model, FREE)
+
+
+def _is_operand(mask: int, term: Term) -> bool:
+    """Whether one of the symbols is computed with, and does not merely choose a value."""
+    seen, pending = {term}, [term]
+    for node in pending:
+        if node.op == terms.SYMBOL:
+            return True
+        parts = node.arguments[1:] if node.op == ITE else node.arguments
+        new = [it for it in parts if it.symbols & mask and it not in seen]
+        seen.update(new)
+        pending += new
+    return False
 
 
 def _may_limit(atom: Term, holds: bool | None, value: Term, direction: int) -> bool:

@@ -116,7 +116,10 @@ def scans(index: int, kind: str = "") -> CallModel:
             position += 1
         memory.havoc(memory.reachable(call.arguments[position:]))
         call.result = terms.symbol(
-            -1, max(len(call.arguments) - index - 1, 64 * (not template)), terms.UNKNOWN
+            -1,
+            max(len(call.arguments) - index - 1, 64 * (not template)),
+            terms.UNTRUSTED if kind else terms.UNKNOWN,
+            source if kind else None,
         )
 
     return effect
