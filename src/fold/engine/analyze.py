@@ -140,7 +140,7 @@ class Analyser:
         except Exception as error:  # shown to the user; the other functions are still analysed
             outcome.cut_short = f"{INTERNAL_ERROR}: {type(error).__name__}: {error}"
         finally:
-            solver.close()
+            triage.close()
             executor.close()
             outcome.limits = limits.METER.stop()
         own = [(it.detector, it.chain) for it in journal.observations if it.ground != "latent"]

@@ -28,7 +28,13 @@ class Triage:
         self._memory = memory
         self._journal = memory.journal
         self._options = options
+        # For suspects: it has its own budget, so that asking for them changes no finding.
+        self._second = Feasibility(memory, Solver(options.per_query_ms), options.include_latent)
         self._known_from_callees = known
+
+    def close(self) -> None:
+        self.here.solver.close()
+        self._second.solver.close()
 
     def is_open(self, detector: str, cause: object = None, site: Site | None = None) -> bool:
         """False if this place, or this cause, already has its finding."""
@@ -127,7 +133,7 @@ class Triage:
         if is_new:
             journal.note(key, Suspect(detector, applied[0].name, *place))
             journal.suspects.append(journal.notes[key])
-        if self._options.include_suspects and not journal.notes[key].rests_on:
+        if self._options.include_suspects and is_new and not self._second.ran_out:
             self._describe(journal.notes[key], candidate, applied, site)
 
     def _describe(
@@ -135,8 +141,7 @@ class Triage:
     ) -> None:
         """Judges it again with each rule off. That work is no part of the function's budget."""
         spent, count = METER.pause(), terms.TABLE.count
-        solver = Solver(self._options.per_query_ms)
-        again = Feasibility(self._memory, solver, self._options.include_latent)
+        again = self._second
 
         def without(rules: Set[Suppression]) -> Verdict | None:
             again.switched_off = rules
@@ -149,5 +154,4 @@ class Triage:
             verdict = without(set(RULES.values()))
         if verdict is not None:
             suspect.observation = self._observation(suspect.detector, candidate, verdict, site)
-        solver.close()
         METER.resume(spent, terms.TABLE.count - count)
