@@ -57,7 +57,7 @@ class ZeroTests:
     def note(self, event: Event, word: str) -> None:
         context, (left, right, outcome) = self._context, event.terms
         value = right if left.low == left.high else left
-        if value.low == value.high or not value.sources & (terms.OPAQUE | terms.UNTRUSTED):
+        if value.low == value.high or not value.sources & (terms.OPAQUE | terms.REPORTABLE):
             return
         is_zero = logic.is_zero(value)
         # `if (n < 0) fail;` says what the function takes for valid, and lets zero through.

@@ -31,6 +31,12 @@ class InputNumber(Struct, frozen=True, array_like=True):
     place: Place  # where it is stored or returned
 
 
+class OwnedMember(Struct, frozen=True, array_like=True):
+    slot: str
+    offset: int
+    place: Place  # where the destructor releases it
+
+
 class Ownership(Struct, frozen=True, array_like=True):
     """What the calls of one function do with the resources that it holds, by their results."""
 
@@ -55,6 +61,8 @@ class ProgramFacts(Struct, frozen=True, kw_only=True):
     input_numbers: Mapping[str, InputNumber] = field(default_factory=dict)
     ownership: Mapping[str, Ownership] = field(default_factory=dict)  # per function
     fallible: Mapping[str, str] = field(default_factory=dict)  # what fails if it gives null
+    frees: Set[str] = frozenset()  # parameters whose object the function destroys
+    destroyed: Mapping[str, list[OwnedMember]] = field(default_factory=dict)  # per C++ class
     jumps: Set[str] = frozenset()  # functions that leave by `longjmp`
     owned: Mapping[str, Place] = field(default_factory=dict)  # members that a destructor releases
     optional: Mapping[str, Place] = field(default_factory=dict)  # parameters that may be null

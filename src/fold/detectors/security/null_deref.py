@@ -74,7 +74,11 @@ class NullDereference(NullWatcher):
 
     def _against_tests(self, event: Event, pointer: Term, start: str) -> Candidates:
         context = self.context
-        if not pointer.leaves & terms.NULL_LEAF:
+        nulls = (
+            context.marks_in(pointer, terms.NULL_LEAF) if pointer.leaves & terms.NULL_LEAF else []
+        )
+        # The function's own null is judged by where it is made, and a callee's by the test too.
+        if all(mark.info.is_from_callee and context.is_open(mark.info) for _, mark in nulls):
             for candidate in self._tests.admitted(pointer, event.name):
                 message = f"{start}, although the test above admits null"
                 yield candidate._replace(message=message, cause=pointer)

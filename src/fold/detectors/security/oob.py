@@ -99,16 +99,24 @@ class OutOfBounds(Detector):
             old, new = (terms.symbols_in(it.symbols)[-1] for it in (use.excess, relation))
             relation = logic.relation_of(substitute(relation, {new: old}))
         side = admitted_by(relation, use.excess)
-        if side and side[0] == 0 and not is_sign_test(relation):
-            path = context.path
-            if path.fork_from(use.path) is use.path and use.path.decide(side[1]) is None:
-                late = context.here("the limit is tested here, too late")
-                unit = constant(abs(logic.core_of(use.excess)[1]))
-                just_past = logic.both(is_positive(use.excess), logic.at_most(use.excess, unit))
-                claim = Possible("contradiction", just_past, late, path=use.path)
-                subject = quoted(use.candidate.subject, "the buffer")
-                message = f"{subject} is used here before its limit is tested"
-                yield use.candidate._replace(claim=claim, message=message, site=use.site)
+        path = context.path
+        # `*p == 0 && p >= end` tells the terminator from a zero inside the text.
+        last = path.literal or TRUE
+        is_at_zero = (
+            last.op in (terms.EQUALS, terms.AT_MOST)
+            and last.arguments[0].high < 256
+            and not last.value
+        )
+        if not side or side[0] or is_sign_test(relation) or is_at_zero:
+            return
+        if path.fork_from(use.path) is use.path and use.path.decide(side[1]) is None:
+            late = context.here("the limit is tested here, too late")
+            unit = constant(abs(logic.core_of(use.excess)[1]))
+            just_past = logic.both(is_positive(use.excess), logic.at_most(use.excess, unit))
+            claim = Possible("contradiction", just_past, late, path=use.path)
+            subject = quoted(use.candidate.subject, "the buffer")
+            message = f"{subject} is used here before its limit is tested"
+            yield use.candidate._replace(claim=claim, message=message, site=use.site)
 
     def _late_test(self, test: Event) -> Candidates:
         """`text[i] != '"' && i < length` reads first and asks afterwards."""

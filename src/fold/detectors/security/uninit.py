@@ -1,7 +1,9 @@
+from msgspec.structs import astuple
+
 from fold.detectors.base import Candidates, Detector, quoted
-from fold.engine.checker import Candidate, ProgramMade, Verdict
+from fold.engine.checker import Candidate, Loaded, Possible, ProgramMade, Verdict
 from fold.engine.events import Event
-from fold.engine.symbolic import logic, terms
+from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.terms import Term
 
 
@@ -32,6 +34,25 @@ class Uninitialized(Detector):
         for condition, unset in self.context.marks_in(event.terms[0], terms.UNDEFINED_LEAF):
             cause = tuple(unset.info.trace())  # the same in every iteration of a loop
             yield Candidate(ProgramMade(condition, unset.info), message, event.name, cause)
+
+    def on_return(self, _event: Event) -> Candidates:
+        """A constructor leaves a pointer unset that the destructor releases."""
+        context = self.context
+        owner, _, name = context.function.name.rpartition("::")
+        if name != owner.rpartition("::")[2] or not context.parameters:
+            return
+        this = context.parameters[0]
+        for slot, offset, place in map(astuple, context.facts.destroyed.get(owner, ())):
+            loaded, member = (
+                context.pointer_at(arithmetic.plus(this, offset)).info,
+                slot.rpartition(".")[2],
+            )
+            if type(loaded) is Loaded and loaded.base is this:
+                release = context.belief(f"the destructor releases `{member}` here", place)
+                message = (
+                    f"this constructor leaves `{member}` uninitialized, and the destructor reads it"
+                )
+                yield Candidate(Possible("contradiction", terms.TRUE, release), message, member)
 
     def fault_value(self, event: Event) -> Term:
         cases = self.context.marks_in(event.terms[0], terms.UNDEFINED_LEAF)

@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from fold.engine import events
 from fold.engine.facts import names
 from fold.engine.facts.buffers import limit_of
 from fold.engine.facts.inputs import filled_argument
@@ -10,7 +11,9 @@ from fold.engine.memory import objects, taint
 from fold.engine.memory.contents import Cells, Joined, read_at
 from fold.engine.memory.objects import BelievedLimit, MemoryObject
 from fold.engine.memory.store import Memory
+from fold.engine.models.c import heap
 from fold.engine.models.call import CallContext
+from fold.engine.models.unknown import call_unknown
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.terms import Term
 from fold.ir import instructions as ir
@@ -20,6 +23,7 @@ from fold.model.text import words
 
 _MEASURERS: Final = words("strlen strspn strcspn")
 _PARSERS: Final = words("atoi atol atoll strtol strtoll strtoul strtoull")
+_SIZES: Final = words("size length Size Length count Count")
 _COPIERS: Final = words("strcpy strcat stpcpy")
 _TEXT_BITS: Final = 20  # of the length of a text: no finding needs one of gigabytes
 _ALL_TESTS: Final = ZERO_TESTED | RANGE_TESTED
@@ -44,8 +48,10 @@ def at_entry(memory: Memory) -> None:
         if names.is_end(parameter.name):
             memory.journal.ends[pointer] = parameter.name
         is_text = is_boundary and parameter.element == 1 and parameter.is_read_only
+        # A private helper that is told no length is judged in its callers, which may validate.
+        is_input = parameter_slot(function.symbol, index) in facts.input_buffers
         if obj.extent is None and (
-            is_text or parameter_slot(function.symbol, index) in facts.input_buffers
+            is_text or (is_input and (other is not None or not function.internal))
         ):
             obj.input = taint.believed_input(
                 memory, f"`{parameter.name}` points to the caller's data"
@@ -158,13 +164,44 @@ def _limit(memory: Memory, obj: MemoryObject, limit: BelievedLimit) -> None:
         memory.journal.input_limits |= limit.end.symbols
 
 
+def call_unfollowed(call: CallContext, symbol: str) -> None:
+    """Unknown code, which is believed to free its argument if its name and its callers say so."""
+    memory = call.memory
+    freed = [
+        it
+        for it in range(len(call.arguments))
+        if parameter_slot(symbol, it) in memory.program.facts.frees
+    ]
+    blocks = memory.objects_of(call[freed[0]]) if freed else []
+    if not blocks or any(obj.kind not in (objects.HEAP, objects.FOREIGN) for obj in blocks):
+        call_unknown(call)
+        return
+    heap.release(call, call[freed[0]], blocks[0].family or heap.MALLOC, call.spelling(freed[0]))
+    memory.havoc_world([call[freed[0]]])
+
+
 def before_call(call: CallContext) -> None:
-    """The caller's text is as long as the caller likes."""
+    """Subscripts are checked, and the caller's text is as long as the caller likes."""
+    method = call.name.rpartition("::")[2]
+    if method != call.name and call.arguments and not call.declaration.system:
+        _check_subscript(call, method)
     if call.name in _COPIERS or call.name == "strlen":
         pointer = call[call.name != "strlen"]
         for obj in call.memory.objects_of(pointer):
             if obj.input is not None and obj.kind == objects.FOREIGN:
                 taint.label(call.memory, call.memory.string_length(pointer), obj.input, _TEXT_BITS)
+
+
+def _check_subscript(call: CallContext, method: str) -> None:
+    """The project's own container has as many elements as its `size()` last said."""
+    journal, key = call.memory.journal, (_SIZES, call[0])
+    size = journal.notes.get(key)
+    if size is None or size is terms.FALSE:
+        return
+    if method == "operator[]" and len(call.arguments) == 2 and not call[1].is_pointer:
+        call.emit(events.INDEX, (call[1], arithmetic.plus(size, -1)), call.spelling(0))
+    elif call.declaration.access[:1] == "w":
+        journal.note(key, terms.FALSE)
 
 
 def after_call(call: CallContext, symbol: str, has_body: bool, result: Term) -> Term:
@@ -184,6 +221,8 @@ def after_call(call: CallContext, symbol: str, has_body: bool, result: Term) -> 
         obj.input = taint.believed_input(
             memory, f"`{name}` reads input into `{obj.name or 'the block'}`"
         )
+    if name.rpartition("::")[2] in _SIZES and len(call.arguments) == 1 and "::" in name:
+        memory.journal.note((_SIZES, call[0]), result)
     if result.op != terms.SYMBOL or not result.sources & (terms.UNKNOWN | terms.IMPRECISE):
         return result
     if result.is_pointer:

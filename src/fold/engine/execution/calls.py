@@ -13,7 +13,6 @@ from fold.engine.memory.state import State
 from fold.engine.memory.store import Memory
 from fold.engine.models.call import CallContext, CallModel
 from fold.engine.models.table import Library
-from fold.engine.models.unknown import call_unknown
 from fold.engine.summaries.apply import Instance
 from fold.engine.summaries.summary import Reported, Summary
 from fold.engine.symbolic import logic, terms
@@ -208,7 +207,7 @@ class Calls:
                 self.memory.journal.unfollowed.add(symbol)
             if not context.declaration.system and not self.memory.position.frame.depth:
                 self.unknown_calls.add(context.call.at)
-            call_unknown(context)
+            beliefs.call_unfollowed(context, symbol)
             return
         self._visible.update(self.program.needs.get(symbol, ()))
         self.reported_by_callees.update(summary.reported)

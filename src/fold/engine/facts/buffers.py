@@ -35,6 +35,8 @@ def limit_of(parameters: list[Parameter], index: int) -> int | None:
     own = parameters[index].name
     for other, it in enumerate(parameters):
         is_number = it.type[0] in "iu" and it.type != "u1" and names.is_length(it.name)
+        if parameters[index].element == 1 and not names.may_count_bytes(it.name):
+            is_number = False
         is_end = it.element == parameters[index].element and names.is_end(it.name)
         if other == index + 1 and (is_end if it.element else is_number):
             return other
@@ -69,7 +71,7 @@ class Buffers:
             base, index = moved.parts
             is_plain = len(index.leaves) == 1 and not index.is_scaled
             for leaf in index.leaves if is_plain and not move.count else ():
-                is_end = leaf is moved.parts[1] and not move.accessed
+                is_end = leaf is index and not move.accessed and not names.is_count(leaf.slot)
                 for limit in [*bounds.get(leaf, ()), *([leaf] if is_end else [])]:
                     self._pair(base, limit, move.scale, move.at)
         for call in values.calls:

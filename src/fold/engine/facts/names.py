@@ -56,6 +56,15 @@ def is_count(name: str) -> bool:
     return not _COUNT.isdisjoint(_words(name))
 
 
+def may_count_bytes(name: str) -> bool:
+    """A count beside a pointer to bytes or to `void` is more often one of records."""
+    return not is_count(name) or _words(name) == ("n",) or "byte" in name.lower()
+
+
+def is_link(name: str) -> bool:
+    return not {"next", "prev", "previous", "parent", "link"}.isdisjoint(_words(name))
+
+
 def is_remainder(name: str) -> bool:
     return any(word.startswith(("left", "avail", "rem")) for word in _words(name))
 
@@ -84,6 +93,13 @@ def is_release(name: str) -> bool:
     return not _RELEASE.isdisjoint(parts) or "".join(parts).endswith(("free", "freef"))
 
 
+def is_destruction(name: str) -> bool:
+    """Whether it ends an object for certain, which dropping a reference does not."""
+    return _words(name)[-1:] in (("free",), ("destroy",), ("delete",)) or _words(name)[:1] == (
+        "free",
+    )
+
+
 def is_finalizer(name: str) -> bool:
     return "~" in name or is_release(name) or not _FINALIZER.isdisjoint(_words(name))
 
@@ -94,7 +110,7 @@ def ends_ownership(name: str) -> bool:
 
 def may_fill(name: str) -> bool:
     """Whether it is likely to allocate in a struct that it is given."""
-    return not _FILLER.isdisjoint(_words(name))
+    return not _FILLER.isdisjoint(_words(name)) and "init" not in _words(name)
 
 
 def is_allocation(name: str) -> bool:

@@ -6,6 +6,7 @@ from typing import Final, NamedTuple, final
 
 from fold.engine.facts import names
 from fold.engine.facts.values import (
+    COMPUTED,
     CONSTANT,
     LOCAL,
     MEMBER,
@@ -22,7 +23,7 @@ from fold.engine.facts.values import (
 from fold.ir import instructions as ir
 from fold.ir import intrinsics
 from fold.ir.cfg import closure, post_order
-from fold.ir.facts import IN_PLACE, Ownership, Place
+from fold.ir.facts import IN_PLACE, OwnedMember, Ownership, Place
 from fold.ir.program import Body
 from fold.model.text import words
 
@@ -83,6 +84,11 @@ class Owners:
         self._arguments: dict[str, list[tuple[int, int, str, bool]]] = {}
         self._storing: set[str] = set()  # those among the keeping that are seen to store it
         self._members: list[tuple[str, str, str, tuple[str, ...], Place]] = []
+        self._destroyed: dict[str, list[OwnedMember]] = defaultdict(list)
+        self._destructive: set[str] = set()  # parameters, by the name of their function
+        self._counting: set[str] = set()  # those of which a function lowers a member
+        self._threads: set[str] = set()  # what is passed here goes to another thread
+        self._described: set[str] = set()
         self._tested: Counter[str] = Counter()
         self._untested: Counter[str] = Counter()
         self._jumps: dict[str, set[str]] = defaultdict(set)
@@ -104,6 +110,13 @@ class Owners:
                 self._callers[slot if call.arguments[index] is value else "+" + slot].add(
                     value.slot
                 )
+        self._counting.update(
+            address.base.slot
+            for step, address, value in values.writes
+            if value.kind == COMPUTED
+            and value.parts[0].slot == step.field
+            and value.parts[1].number == 1
+        )
         self._storing.update(it.slot for it in stored if it.kind == PARAMETER)
         self._returned.update(it.base.slot for _, it in values.returns if it.base.kind == PARAMETER)
         slots = {
@@ -156,7 +169,14 @@ class Owners:
         symbol, name, declaration = call.symbol, call.name, call.declaration
         types = call.step.argument_types
         pointers = [index for index, type_ in enumerate(types) if type_[0] == "p"]
+        if (
+            len(pointers) == 1
+            and names.is_destruction(name)
+            and not (declaration and declaration.system)
+        ):
+            self._destructive.add(parameter_slot(symbol, pointers[0]))
         if call.has_body:
+            self._described.add(symbol)
             variadic = pointers if declaration and declaration.format_argument < 0 else []
             count = len(declaration.access) if declaration else 0
             self._keeping.update(parameter_slot(symbol, it) for it in variadic if it >= count)
@@ -167,6 +187,8 @@ class Owners:
         elif names.is_constructor(name) and not is_c_library:
             self._maybe_making.add(result_slot(symbol))
             self._maybe_making.update(parameter_slot(symbol, index) for index in pointers)
+        if name in ("asprintf", "vasprintf", "posix_memalign"):
+            self._making.add(parameter_slot(symbol, 0))
         if name in _MEMORY or (names.is_allocation(name) and not is_c_library):
             self._allocating.add(result_slot(symbol))
         if pointers and (name in _RELEASERS or (names.is_release(name) and "std::" not in name)):
@@ -181,6 +203,8 @@ class Owners:
             )
             if is_c_library and name.startswith("mem"):
                 self._keeping.add("*" + parameter_slot(symbol, index))
+            if name in _KEEPERS:
+                self._storing.add(parameter_slot(symbol, index))
             if not (is_lent or name.startswith(_BORROWERS)) or name in _KEEPERS:
                 self._keeping.add(parameter_slot(symbol, index))
 
@@ -236,6 +260,9 @@ class Owners:
                         (function.symbol, call.step.at),
                     )
                     if call.arguments[index] is value:
+                        if holder == ("~",) and call.name in _RELEASERS:
+                            member = OwnedMember(value.slot, value.number, place)
+                            self._destroyed[function.name.rpartition("::")[0]].append(member)
                         self._members.append((value.slot, slot, call.name, holder, place))
 
     def solve(self) -> None:
@@ -247,11 +274,14 @@ class Owners:
         }
         self._keeping = closure(kept, inner)
         self._storing = closure(self._storing, inner)
+        self._threads = closure([parameter_slot("pthread_create", 3)], inner)
         released = {
             it.slot for found in self._resources.values() for it in found if self._is_released(it)
         }
         self._making |= self._maybe_making & released
         self._making = self._with_wrappers(self._making)
+        outputs = [slot for slot in self._making if not slot.endswith("#")]
+        self._making |= closure(outputs, self._callers)  # an output parameter is handed down
         self._allocating = self._with_wrappers(self._allocating)
 
     def _with_wrappers(self, makers: set[str]) -> set[str]:
@@ -302,7 +332,10 @@ class Owners:
         """A callee that may keep it does not, if the caller goes on to release it."""
         if use.slot in self._releasing or use.slot in self._returned:
             return False
-        return use.slot not in self._keeping or not self._releasing.isdisjoint(use.releases_after)
+        is_released_later = not self._releasing.isdisjoint(use.releases_after)
+        return use.slot not in self._keeping or (
+            is_released_later and use.slot not in self._threads
+        )
 
     def allocators(self) -> set[str]:
         """Those that give memory, and whose callers often test for null."""
@@ -318,8 +351,25 @@ class Owners:
             member: place
             for member, slot, name, holder, place in reversed(self._members)
             if slot in self._releasing
+            and not names.is_link(member)
             and (holder == ("~",) or not self._releasing.isdisjoint(holder))
         }
+
+    def frees(self) -> set[str]:
+        """One out of sight may free only what its argument holds, unless it is given a block."""
+        given = {
+            use.slot
+            for found in self._resources.values()
+            for it in found
+            if it.slot in self._making and it.argument > IN_PLACE
+            for use in it.uses
+        }
+        seen = {slot for slot in self._destructive if slot.rpartition("#")[0] in self._described}
+        counting = closure(self._counting, self._callers)
+        return (self._destructive & self._releasing & (seen | given)) - counting
+
+    def destroyed(self) -> dict[str, list[OwnedMember]]:
+        return dict(self._destroyed)
 
     def jumps(self, no_return: Iterable[str]) -> set[str]:
         return closure(set(_JUMPS), self._jumps) & set(no_return)
@@ -362,7 +412,11 @@ def _finalized_locals(
     }
     found = []
     for local, calls in uses.items():
-        if local in taken or not any(names.is_release(call.name) for call, _ in calls):
+        if local in taken or not any(
+            names.is_release(call.name)
+            and "p" not in "".join(call.step.argument_types[index + 1 :])
+            for call, index in calls
+        ):
             continue
         loans = [(call, index) for call, index in calls if not names.ends_ownership(call.name)]
         lent = [_Use(call.step.dest, index, _LOCAL, ()) for call, index in loans]

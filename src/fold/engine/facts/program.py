@@ -62,5 +62,7 @@ def add_facts(program: Program, profile: Profile | None = None, with_beliefs: bo
         fallible=fallible | dict.fromkeys(owners.allocators(), "allocation"),
         jumps=owners.jumps(name for name, it in program.declarations.items() if it.no_return),
         owned=owners.owned(),
+        frees=owners.frees(),
+        destroyed=owners.destroyed(),
         optional=optional.optional(),
     )

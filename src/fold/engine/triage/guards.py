@@ -173,10 +173,8 @@ class PastLimit(Claim):
         if exact:
             guard = exact[0]
             relation = logic.relation_of(guard.within)
-            if (
-                is_sign_test(relation)
-                and {guard.within, guard.within.negation} & here.journal.loop_tests
-            ):
+            is_loop = bool({guard.within, guard.within.negation} & here.journal.loop_tests)
+            if is_sign_test(relation) and (is_loop or (self.buffer and not self.buffer.input)):
                 here.refuse(rules.ONLY_NOT_EMPTY)  # a loop over it says nothing of its least size
             bad, message = (
                 logic.both(bad, logic.negate(guard.within)),

@@ -189,7 +189,11 @@ class BadNumber(Claim):
         for condition in here.context(here.path, [value]):
             if condition.symbols & mask and is_opaque(condition):
                 for atom, holds in atoms(_decided(condition, path, conditions=False), mask):
-                    if is_opaque(atom) and _is_operand(mask, atom) and _may_limit(atom, holds, value, self.direction):
+                    if (
+                        is_opaque(atom)
+                        and _is_operand(mask, atom)
+                        and _may_limit(atom, holds, value, self.direction)
+                    ):
                         here.refuse(rules.GUARDED_INPUT)
 
 

@@ -1,0 +1,64 @@
+"""Each rule of triage refuses its own kind of candidate, and says so."""
+
+import pytest
+
+import fold
+from fold.engine.triage.suppressions import RULES
+
+HEAD = """#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+int step(void);
+void die(void);
+int valid(const char *);
+struct s { int a, b, *p; };
+"""
+CASES = {
+    "opaque-exit": "void f(void) { char *p = malloc(1); if (!p) die(); *p = 0; free(p); }",
+    "two-decisions": "int f(void) { int x; if (step()) x = 1; return step() ? x : 0; }",
+    "callee-answer": "static int *g(struct s *s) { return s->a ? &s->b : 0; }\n"
+    "int f(struct s *s) { return *g(s); }",
+    "unknown-operand": "int f(struct s *s) { return s->a / s->b; }",
+    "guarded-input": "int t[8]; int f(struct s *s) { int c = getchar(); "
+    "return c >= 0 && c < s->a ? t[c] : 0; }",
+    "inspected-input": 'void f(void) { char *c = getenv("C"); if (c && valid(c)) system(c); }',
+    "own-user-path": 'void f(void) { char *p = getenv("P"); if (p) remove(p); }',
+    "main-gives-up": "int main(void) { char *p = malloc(1); if (step()) return 1; free(p); }",
+    "whole-records": "int f(const char *data, int size) { int x = 0; if (size < 2) return 0; "
+    "for (int i = 0; i < size; i += 2) x ^= data[i + 1]; return x; }",
+    "terminator": "void f(char *out, int size, int n) { if (n >= 0 && n <= size) out[n] = 0; }",
+    "loose-guard": "int t[8]; int f(struct s *s) { return s->a < 1000 ? t[s->a] : 0; }",
+    "loop-cursor-test": "struct n { struct n *next; int v; };\n"
+    "int f(struct n *head) { for (struct n *p = head; p; p = p->next) step(); return head->v; }",
+}
+
+
+def scan(project, text, **options):
+    return fold.scan(project.write("a.c", HEAD + text), processes=1, **options)
+
+
+@pytest.mark.parametrize("rule", CASES)
+def test_the_rule_alone_keeps_it_from_being_a_finding(project, rule):
+    assert rule in RULES
+    report = scan(project, CASES[rule], include_suspects=True)
+    assert {it.severity for it in report.findings} == {"note"}
+    assert any(rule in it.evidence.rests_on for it in report.findings)
+
+
+def test_suspects_are_counted_with_and_without_the_flag(project):
+    text = "\n".join(case.replace(" f(", f" f{n}(") for n, case in enumerate(CASES.values()))
+    plain, shown = scan(project, text), scan(project, text, include_suspects=True)
+    assert plain.findings == []
+    assert plain.coverage.suspects == shown.coverage.suspects
+    assert sum(plain.coverage.suspects.values()) == len(shown.findings) > len(CASES)
+
+
+def test_suspects_leave_the_findings_as_they_are(project):
+    text = CASES["unknown-operand"] + "\nint g(int n) { int zero = 0; return n / zero; }"
+    plain, shown = scan(project, text), scan(project, text, include_suspects=True)
+    assert [it for it in shown.findings if not it.evidence.suppressed_by] == plain.findings != []
+
+
+def test_a_cap_counts_its_hits(project):
+    text = "int f(void) { int x = 0; for (int i = 0; i < 1000; i++) x += step(); return x; }"
+    assert scan(project, text).coverage.limits["unrolled-iterations"] >= 1
