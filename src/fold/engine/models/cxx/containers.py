@@ -29,7 +29,10 @@ _LONGEST: Final = 1 << 40
 
 
 def _data(it: Method, base: Term | None = None) -> Term:
-    return it.word(base or it.this, 0)
+    data = it.word(base or it.this, 0)
+    for obj in it.memory.objects_of(data) if it.owner.name == _STRING else ():
+        obj.is_terminated = True
+    return data
 
 
 def _size(it: Method, base: Term | None = None) -> Term:
