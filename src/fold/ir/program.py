@@ -86,6 +86,7 @@ class Body(Struct, array_like=True):
     is_written: bool = False  # as it stands in the source: no template's instance, no macro's work
     # Names that code which was switched off may use, and `ANY_MEMORY` if it may have effects.
     unsure: list[str] = field(default_factory=list)
+    is_big_endian: bool = False
 
     def instructions(self) -> list[Instruction]:
         return [step for block in self.blocks for step in block.instructions]
@@ -231,6 +232,15 @@ class Inputs(Struct):
     names: list[str] = field(default_factory=list)  # that may have been searched for
 
 
+class LineMark(Struct, array_like=True):
+    """From `line` on, a generated file says that it comes from another."""
+
+    path: str
+    line: int
+    original: str  # as the directive spells it
+    original_line: int
+
+
 class Unit(Struct):
     path: str
     target: str = ""
@@ -247,6 +257,8 @@ class Unit(Struct):
     inputs: Inputs | None = None  # without them, it is not cached
     outlines: list[Outline] = field(default_factory=list)
     syntax: Syntax = field(default_factory=Syntax)
+    ignored_flags: list[str] = field(default_factory=list)  # that the frontend does not know
+    line_marks: list[LineMark] = field(default_factory=list)
 
 
 class Program(Struct):

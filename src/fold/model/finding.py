@@ -70,6 +70,8 @@ class Evidence(Struct):
     context: list[str] = field(default_factory=list)
     suppressed_by: str | None = None  # the rule of triage, if this is a suspect
     rests_on: list[str] = field(default_factory=list)  # rules without any one of which it is found
+    # The places of the trace in the compiled code, where `#line` has moved them to another file.
+    generated: list[Location] = field(default_factory=list)
 
 
 class Finding(Struct):
@@ -168,6 +170,7 @@ class CompileUnit(Struct, frozen=True):
     directory: str
     arguments: tuple[str, ...] = ()
     target: str = ""  # the build target that the object file belongs to, where known
+    gcc_version: str = ""  # if the build uses GCC, and its version is known
 
 
 class Report(Struct):

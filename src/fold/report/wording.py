@@ -136,6 +136,8 @@ def evidence_notes(finding: Finding) -> list[str]:
     notes = []
     if evidence.binary and place.line:
         notes.append(f"at {place.address or 0:#x} in {evidence.binary.path}")
+    if evidence.generated:
+        notes.append(f"generated as {position(evidence.generated[-1])}")
     if evidence.agrees_with:
         notes.append(f"another lane agrees (id {', '.join(evidence.agrees_with)})")
     if evidence.values:

@@ -17,6 +17,24 @@ ANYWHERE: Final = terms.ZERO
 _WIDEST_CELL: Final = 16
 
 
+@final
+class _Target:
+    """Of the function under analysis. Its `Memory` sets this."""
+
+    def __init__(self) -> None:
+        self.is_big_endian = False
+
+    def weight(self, index: int, size: int) -> int:
+        """The lowest bit that a byte in memory stands for in its value."""
+        return 8 * (size - 1 - index if self.is_big_endian else index)
+
+    def lowest_first(self, data: bytes) -> bytes:
+        return data[::-1] if self.is_big_endian else data
+
+
+TARGET: Final = _Target()
+
+
 class Read(NamedTuple):
     """`low` and `high` bound the offset on the path that reads."""
 
@@ -103,7 +121,7 @@ class Contents:
             return fresh(kind, terms.IMPRECISE)
         whole = terms.ZERO
         for index, part in enumerate(parts):
-            whole = arithmetic.add(whole, part, 1 << 8 * index)
+            whole = arithmetic.add(whole, part, 1 << TARGET.weight(index, kind.size))
         return reinterpret(whole, scalar(f"u{8 * kind.size}"), kind)
 
 
@@ -204,7 +222,8 @@ class Filled(Contents):
             if value.low == 0 and kind.is_pointer and self.source is not None:
                 return terms.mark(0, terms.NULL_LEAF, self.source)
             pattern = (value.low % (1 << 8 * self.size)).to_bytes(self.size, "little")
-            return decode((pattern * kind.size)[: kind.size], kind)
+            data = (TARGET.lowest_first(pattern) * kind.size)[: kind.size]
+            return decode(TARGET.lowest_first(data), kind)
         if kind.size == self.size and not kind.is_float:
             return arithmetic.wrap(value, kind)
         return fresh(kind, terms.UNKNOWN)
@@ -222,7 +241,9 @@ class Text(Contents):
 
     def _read(self, request: Read) -> Term:
         if request.low == request.high and 0 <= request.low < len(self.data):
-            return decode(self.data[request.low : request.low + request.kind.size], request.kind)
+            size = request.kind.size
+            data = self.data[request.low : request.low + size].ljust(size, b"\0")
+            return decode(TARGET.lowest_first(data), request.kind)
         return fresh(request.kind, terms.UNKNOWN)
 
 
@@ -295,7 +316,8 @@ def _byte_of(value: Term, stored: Scalar, index: int, kind: Scalar) -> Term:
     if value.is_pointer and value.high:
         return fresh(kind, terms.IMPRECISE)
     bits = reinterpret(value, stored, scalar(f"u{8 * stored.size}"))
-    return arithmetic.wrap(arithmetic.operate(terms.SHIFT_RIGHT, bits, constant(8 * index)), kind)
+    shift = constant(TARGET.weight(index, stored.size))
+    return arithmetic.wrap(arithmetic.operate(terms.SHIFT_RIGHT, bits, shift), kind)
 
 
 def with_cell(contents: Contents, offset: int, kind: Scalar, value: Term) -> Contents:

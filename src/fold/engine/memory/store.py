@@ -9,6 +9,7 @@ from fold.engine.memory import objects
 from fold.engine.memory.contents import (
     ANYWHERE,
     LONGEST_STRING,
+    TARGET,
     Contents,
     Element,
     Filled,
@@ -45,6 +46,7 @@ FAR: Final = 1 << 50  # beyond any offset
 class Memory:
     def __init__(self, program: Program, function: Function) -> None:
         self.program = program
+        TARGET.is_big_endian = function.body.is_big_endian
         self.pointer = scalar(program.pointer_type)
         self.objects = Objects(highest_address(self.pointer))
         self.state = State(PathCondition(None, None), [], {}, {}, {})

@@ -5,7 +5,7 @@ from typing import final
 
 from fold.engine import events
 from fold.engine.memory import taint
-from fold.engine.memory.contents import BYTE, LONGEST_STRING, Text, Unknown, fresh
+from fold.engine.memory.contents import BYTE, LONGEST_STRING, TARGET, Text, Unknown, fresh
 from fold.engine.memory.locals import Locals
 from fold.engine.memory.objects import MemoryObject
 from fold.engine.memory.state import State
@@ -133,7 +133,8 @@ class CallContext:
         contents = targets[0].object.initial
         if type(contents) is not Text or not contents.data:
             return None
-        return contents.data[targets[0].offset.value :: self.width].partition(b"\0")[0]
+        first = targets[0].offset.value + TARGET.weight(0, self.width) // 8
+        return contents.data[first :: self.width].partition(b"\0")[0]
 
     def input_in(self, pointer: Term, size: Term | None = None) -> list[tuple[Term, Provenance]]:
         return taint.untrusted_input(self.memory, pointer, size, self.width)

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from fold.frontends.clang import kinds, types
+from fold.frontends.clang import fortified, kinds, types
 from fold.frontends.clang.builtins import lower_builtin
 from fold.frontends.clang.context import (
     INIT_RULES,
@@ -103,7 +103,10 @@ def _emit(
     extents = [0] * len(hidden)
     moves = []
     parameters = signature.parameters
+    added = fortified.added_arguments(function.spelling) if function is not None else ()
     for index, argument in enumerate(arguments):
+        if index in added:
+            continue
         ctype = parameters[index] if index < len(parameters) else lowering.types.of(argument)
         if function is not None and argument.kind == kinds.WRAPPER and not argument.children:
             argument = _default_argument(function, index) or argument
@@ -127,7 +130,8 @@ def _emit(
     call.extents = extents if any(extents) else None
     call.moves = moves or None
     if function is not None:
-        lowering.code.names[call.dest] = f"{function.spelling}({'…' if arguments else ''})"
+        name = fortified.plain_name(function.spelling) or function.spelling
+        lowering.code.names[call.dest] = f"{name}({'…' if arguments else ''})"
         if function.kind in kinds.METHODS and api.CXXMethod_isVirtual(function.cursor):
             by_operator = len(node.arguments) > len(arguments)
             call.virtual = by_operator or bool(api.Cursor_isDynamicCall(node.cursor))

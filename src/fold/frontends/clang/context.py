@@ -327,31 +327,33 @@ class Lowering:
         )
         return value
 
-    def _bit_types(self, place: Place) -> tuple[str, str]:
-        """The bytes that hold a bit-field, and the field itself, as integer types."""
+    def _bit_layout(self, place: Place) -> tuple[str, str, int]:
+        """The bytes that hold a bit-field and the field, as integer types; and its lowest bit."""
         sign = "i" if scalar(place.type.scalar).signed else "u"
         width = min(place.bit_width, place.type.size * 8)
-        return f"u{(place.bit_shift + width + 7) // 8 * 8}", f"{sign}{width}"
+        held = (place.bit_shift + width + 7) // 8 * 8
+        shift = held - place.bit_shift - width if self.types.is_big_endian else place.bit_shift
+        return f"u{held}", f"{sign}{width}", shift
 
     def _load_bits(self, place: Place) -> int:
         code = self.code
-        holder, own = self._bit_types(place)
+        holder, own, shift = self._bit_layout(place)
         whole = code.load(holder, place.address, place.offset, raw=True)
-        shifted = code.binary("shr", holder, whole, code.integer(place.bit_shift), wraps=True)
+        shifted = code.binary("shr", holder, whole, code.integer(shift), wraps=True)
         if own == BOOL:
             return code.binary("and", holder, shifted, code.integer(1))
         return code.convert(shifted, holder, own)
 
     def _store_bits(self, place: Place, value: int) -> int:
         code = self.code
-        holder, own = self._bit_types(place)
+        holder, own, shift = self._bit_layout(place)
         mask = (1 << scalar(own).bits) - 1
         wide = code.convert(value, place.type.scalar, holder)
         bits = code.binary("and", holder, wide, code.integer(mask))
         whole = code.load(holder, place.address, place.offset, raw=True)
-        others = code.integer(scalar(holder).high ^ (mask << place.bit_shift))
+        others = code.integer(scalar(holder).high ^ (mask << shift))
         kept = code.binary("and", holder, whole, others)
-        moved = code.binary("shl", holder, bits, code.integer(place.bit_shift), wraps=True)
+        moved = code.binary("shl", holder, bits, code.integer(shift), wraps=True)
         code.store(holder, place.address, code.binary("or", holder, kept, moved), place.offset)
         return bits if own == BOOL else code.convert(bits, holder, own)
 

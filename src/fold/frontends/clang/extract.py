@@ -11,6 +11,7 @@ from fold.frontends.clang.functions import lower_function, make_special_member
 from fold.frontends.clang.includes import inputs_of, project_includes
 from fold.frontends.clang.library import api
 from fold.frontends.clang.limits import excess_of, excess_of_file
+from fold.frontends.clang.line_directives import line_marks
 from fold.frontends.clang.modules import is_export
 from fold.frontends.clang.nodes import Node, file_position
 from fold.frontends.clang.parsing import (
@@ -18,7 +19,8 @@ from fold.frontends.clang.parsing import (
     ExtractionError,
     is_cxx,
     new_index,
-    parse_dropping_bad_flags,
+    parse_unit,
+    without_refused_flags,
 )
 from fold.frontends.clang.precompiled import HeaderStore
 from fold.frontends.clang.static_data import is_long_table, lower_global
@@ -60,17 +62,18 @@ def extract(
         raise ExtractionError(f"it {excess}, which is Fold's limit")
     with new_index() as index:
         with profile.phase("parse"):
+            source, problems, ignored = without_refused_flags(source)
             quick = headers.parse(index, source) if headers and is_cxx(source) else None
             if quick is not None and with_syntax and needs_library_bodies(quick.parsed):
                 api.disposeTranslationUnit(quick.parsed)
                 quick = None
-            parsed, errors = (
-                (quick.parsed, []) if quick else parse_dropping_bad_flags(index, source)
-            )
+            parsed, errors = (quick.parsed, []) if quick else parse_unit(index, source)
             profile.count("units_with_precompiled_headers", quick is not None)
         try:
             unit = _lower(parsed, errors, source, is_foreign, with_syntax, profile)
+            unit.problems, unit.ignored_flags = problems + unit.problems, ignored
             with profile.phase("cache"):
+                unit.line_marks = line_marks(parsed, source)
                 unit.includes = project_includes(parsed, source)
                 if with_inputs:
                     precompiled = quick.files if quick else {}
@@ -92,6 +95,8 @@ def _lower(
     started = time.process_time()
     type_table = TypeTable(parsed)
     unit = Unit(source.path, source.target, type_table.pointer, type_table.wide_char_size)
+    if "-fshort-wchar" in source.arguments:
+        unit.wide_char_size = 2
 
     def absolute(path: str) -> str:
         return os.path.normpath(os.path.join(source.directory, path))

@@ -31,6 +31,7 @@ def finish(lowering: Lowering, name: str, internal: bool, variadic: bool = False
     code.end(ir.Return(code.at, [code.integer(0)] if lowering.symbol == "main" else []))
     lowering.scopes.resolve_gotos(lowering.symbols.label_numbers)
     body = simplify(code.finish(result.scalar if result else "", variadic))
+    body.is_big_endian = lowering.types.is_big_endian
     path = lowering.symbols.path_of(lowering.file)
     return Function(lowering.symbol, name, path, lowering.first_line, internal, body)
 

@@ -114,6 +114,7 @@ _SIGNATURES: list[tuple[tuple[Any, ...], str]] = [
     ((Cursor, Type), "getTypeDeclaration"),
     (_VISIT_MEMBERS, "Type_visitFields"),
     (_DECOMPOSE, "getFileLocation getExpansionLocation getSpellingLocation"),
+    ((None, SourceLocation, c_void_p, c_void_p, c_void_p), "getPresumedLocation"),
     ((c_int, SourceLocation), "Location_isInSystemHeader"),
     ((SourceLocation, SourceRange), "getRangeStart getRangeEnd"),
     ((SourceLocation, c_void_p, c_void_p, c_uint), "getLocationForOffset"),

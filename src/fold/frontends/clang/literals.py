@@ -1,7 +1,7 @@
 """Decodes string literals as Clang prints them. Its evaluator stops at the first NUL."""
 
 import re
-from typing import Final
+from typing import Final, Literal
 
 _PIECE: Final = re.compile(
     r'\\x([0-9a-fA-F]+)|\\([0-7]{1,3})|\\u([0-9a-fA-F]{4})|\\U([0-9a-fA-F]{8})|\\(.)|""|(.)',
@@ -10,8 +10,8 @@ _PIECE: Final = re.compile(
 _ESCAPES: Final = dict(zip("abfnrtve", "\a\b\f\n\r\t\v\x1b", strict=True))
 
 
-def decode_literal(spelling: str, element_size: int) -> bytes:
-    """The bytes of a literal, little-endian, without its terminator."""
+def decode_literal(spelling: str, element_size: int, is_big_endian: bool) -> bytes:
+    """The bytes of a literal, without its terminator."""
     units: list[int] = []
     for piece in _PIECE.finditer(spelling[spelling.find('"') + 1 : -1]):
         hexadecimal, octal, short, long, escaped, plain = piece.groups()
@@ -28,4 +28,5 @@ def decode_literal(spelling: str, element_size: int) -> bytes:
         else:
             units.append(code)
     mask = (1 << (8 * element_size)) - 1
-    return b"".join((unit & mask).to_bytes(element_size, "little") for unit in units)
+    order: Literal["big", "little"] = "big" if is_big_endian else "little"
+    return b"".join((unit & mask).to_bytes(element_size, order) for unit in units)

@@ -2,15 +2,18 @@
 
 import ctypes
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Final
 
+from msgspec.structs import replace
+
 from fold.frontends.clang.library import UnsavedFile, api, resource_folder, text_of
 from fold.frontends.clang.modules import without_exports
 from fold.frontends.clang.nodes import Node, file_position
+from fold.frontends.clang.refusals import UnknownTargetError, Usable, sort_out
+from fold.frontends.clang.toolchain import implied_flags
 from fold.model.finding import CompileUnit
 from fold.model.paths import CXX_HEADER_SUFFIXES, CXX_SUFFIXES, suffix_of
 
@@ -20,10 +23,6 @@ UNUSED_WARNINGS: Final = [f"-W{name}" for name in _WARNINGS]
 _KEEP_GOING: Final = 0x200
 _ERROR: Final = 3
 _CXX_SUFFIXES: Final = CXX_SUFFIXES | CXX_HEADER_SUFFIXES
-_REJECTED_FLAG: Final = re.compile(
-    r"(?:unknown argument|unsupported option|unknown target|invalid value|unsupported argument"
-    r"|invalid argument|unknown FP unit|option)[^']*'([^']+)'"
-)
 
 Diagnostic = tuple[int, int, str]  # file handle, line, message
 
@@ -44,7 +43,7 @@ def is_cxx(unit: CompileUnit) -> bool:
 def syntax_tree(source: CompileUnit) -> Iterator[Node]:
     """For questions that the IR does not answer."""
     with new_index() as index:
-        parsed, _ = parse_dropping_bad_flags(index, source)
+        parsed, _ = parse_unit(index, without_refused_flags(source).source)
         try:
             yield Node(api.getTranslationUnitCursor(parsed))
         finally:
@@ -60,45 +59,62 @@ def new_index() -> Iterator[int]:
         api.disposeIndex(index)
 
 
-def parse_dropping_bad_flags(index: int, source: CompileUnit) -> tuple[int, list[Diagnostic]]:
-    """Flags meant for another compiler are found by Clang's own complaints about them."""
-    flags = list(source.arguments)
-    while True:
-        parsed = parse(index, source, flags)
+def without_refused_flags(source: CompileUnit) -> Usable:
+    try:
+        return sort_out(source, is_cxx(source), _accepts)
+    except UnknownTargetError as error:
+        raise ExtractionError(str(error)) from error
+
+
+def _accepts(flags: list[str], cxx: bool) -> bool:
+    empty = CompileUnit(os.path.abspath("empty.cpp" if cxx else "empty.c"), os.getcwd())
+    with new_index() as index:
+        parsed = parse(index, empty, flags, text=b"\n")
         if parsed is None:
-            harmless = [flag for flag in flags if not flag.startswith(("-m", "-f", "-std", "--"))]
-            if harmless == flags:
-                raise ExtractionError("libclang could not parse it, or crashed on it")
-            flags = harmless
-            continue
+            return False
         errors = errors_of(parsed)
-        named = [m[1] for file, _, text in errors if not file and (m := _REJECTED_FLAG.match(text))]
-        kept = [
-            flag
-            for flag in flags
-            if not any(flag == name or flag.endswith(f"={name}") for name in named)
-        ]
-        if kept == flags:
-            standards = [f for f in source.arguments if f.startswith("-std=") and f not in flags]
-            return parsed, errors + [(0, 0, f"Clang does not know {flag}") for flag in standards]
         api.disposeTranslationUnit(parsed)
-        flags = kept
+        return not errors
 
 
-def parse(index: int, source: CompileUnit, flags: list[str], options: int = 0) -> int | None:
+def parse_unit(index: int, source: CompileUnit) -> tuple[int, list[Diagnostic]]:
+    """As the build's GCC, unless its version turns on code that Clang cannot read."""
+    attempts: list[tuple[int, list[Diagnostic]]] = []
+    for version in dict.fromkeys((source.gcc_version, "")):
+        parsed = parse(index, replace(source, gcc_version=version), list(source.arguments))
+        if parsed is not None:
+            attempts.append((parsed, errors_of(parsed)))
+            if not attempts[-1][1]:
+                break
+    if not attempts:
+        raise ExtractionError("libclang could not parse it, or crashed on it")
+    attempts.sort(key=lambda attempt: len(attempt[1]))
+    for worse, _ in attempts[1:]:
+        api.disposeTranslationUnit(worse)
+    return attempts[0]
+
+
+def parse(
+    index: int, source: CompileUnit, flags: list[str], options: int = 0, text: bytes | None = None
+) -> int | None:
+    """`text` stands in for the file."""
     resources = resource_folder()
     arguments = [
         *(("-resource-dir", str(resources)) if resources else ()),
         f"-working-directory={source.directory}",
         *(["-xc++"] if is_cxx(source) else []),  # Clang knows fewer suffixes than Fold does
+        *implied_flags(source),
         *(flag for flag in flags if flag != "-w"),
         # Asserts are assumptions, so they must be there; fortified headers hide plain calls.
-        *("-UNDEBUG", "-U_FORTIFY_SOURCE", "-O0", "-Wno-everything", "-ferror-limit=0"),
+        # Apple's are fortified unless told not to be.
+        *("-UNDEBUG", "-U_FORTIFY_SOURCE", "-D_FORTIFY_SOURCE=0", "-O0"),
+        *("-Wno-everything", "-ferror-limit=0"),
         *UNUSED_WARNINGS,
         *(f"-Wno-error={name}" for name in _WARNINGS),
     ]
     encoded = (ctypes.c_char_p * len(arguments))(*map(os.fsencode, arguments))
-    text = without_exports(Path(source.path).read_bytes()) if is_cxx(source) else None
+    if text is None and is_cxx(source):
+        text = without_exports(Path(source.path).read_bytes())
     unsaved = UnsavedFile(os.fsencode(source.path), text, len(text)) if text else None
     parsed = ctypes.c_void_p()
     status = api.parseTranslationUnit2(

@@ -213,7 +213,7 @@ def _subscript(lowering: Lowering, node: Node) -> Place:
 def string_bytes(lowering: Lowering, node: Node) -> bytes:
     """With the terminator."""
     size = lowering.types.of(node).target.size
-    return decode_literal(node.spelling, size) + bytes(size)
+    return decode_literal(node.spelling, size, lowering.types.is_big_endian) + bytes(size)
 
 
 @rule(PLACE_RULES, kinds.STRING_LITERAL)

@@ -111,7 +111,8 @@ class HeaderStore:
             return None
         try:
             prefix = _Prefix(source, self._pieces)
-            name = digest(source.arguments, source.directory, sorted(prefix.headers)).hex()
+            command = source.arguments, source.directory, source.gcc_version
+            name = digest(*command, sorted(prefix.headers)).hex()
             path = os.path.join(self._folder, name + digest(sorted(prefix.macros)).hex()[:8])
             if not prefix.headers:
                 return None
@@ -134,7 +135,7 @@ class HeaderStore:
         own = f"{path}.{os.getpid()}"
         with open(f"{own}.hpp", "wb") as file:
             file.writelines(b"#include <%s>\n" % header for header in prefix.headers)
-        header = CompileUnit(f"{own}.hpp", source.directory, source.arguments)
+        header = msgspec.structs.replace(source, path=f"{own}.hpp")
         parsed = parse(index, header, [*source.arguments, "-xc++-header"], _AS_HEADER)
         files: Files = {}
         if parsed is not None:

@@ -7,7 +7,7 @@ from typing import Final, final
 
 from msgspec.structs import replace
 
-from fold.frontends.clang import kinds, types
+from fold.frontends.clang import fortified, kinds, types
 from fold.frontends.clang.library import api, text_of
 from fold.frontends.clang.nodes import Node, file_position, node_of
 from fold.frontends.clang.records import Field, Record, RecordTable, is_defaulted
@@ -152,6 +152,8 @@ class Symbols:
                 (it.target if it.is_pointer else it.referent).size
                 for it in (*leading, *signature.parameters)
             ]
+        if fortified.plain_name(described.name):
+            return fortified.as_plain(described)
         if attributes & {"nonnull", "alloc_size", "format"}:
             _read_attributes(node, described, hidden - is_member)
         if self.is_cxx and described.system and "::" in described.name:
@@ -200,6 +202,8 @@ class Symbols:
         self.unit.globals.append(record)
         if self.is_project_code(definition) and _has_storage_here(definition, self.is_cxx):
             self.globals_to_lower.append((record, definition))
+        elif ctype.category == types.SCALAR and not definition.in_system_header:
+            record.size = -1  # unless another unit defines it, it may be a linker script's mark
         return symbol
 
     def anonymous_global(self, purpose: str, size: int) -> Global:

@@ -30,6 +30,10 @@ _PLACEHOLDERS = (0, 1, 25, 26)  # invalid, unexposed, overload, dependent
 _ARRAY_LVALUES = frozenset(
     {kinds.MEMBER, kinds.SUBSCRIPT, kinds.STRING_LITERAL, kinds.COMPOUND_LITERAL, kinds.INIT_LIST}
 )
+_BIG_ENDIAN: Final = re.compile(
+    r"(?:(?:powerpc|ppc|mips)(?:64)?|powerpcspe|mipsisa\d+r6|sparc(?:v9|64)?|s390x|m68k|lanai"
+    r"|(?:arm|thumb|bpf)eb[\w.]*|armv\w+eb|aarch64_be|riscv\d+be)(?:-|$)"
+)
 _UNNAMED = re.compile(r"\((?:unnamed|anonymous|lambda)[^()]* at (?:[^()]*/)?([^/()]*)\)")
 
 
@@ -193,7 +197,9 @@ class TypeTable:
     def __init__(self, parsed: int) -> None:
         target = api.getTranslationUnitTargetInfo(parsed)
         pointer_bits: int = api.TargetInfo_getPointerWidth(target)
-        self.wide_char_size = 2 if "windows" in text_of(api.TargetInfo_getTriple(target)) else 4
+        triple = text_of(api.TargetInfo_getTriple(target))
+        self.wide_char_size = 2 if "windows" in triple or pointer_bits == 16 else 4
+        self.is_big_endian = bool(_BIG_ENDIAN.match(triple))
         api.TargetInfo_dispose(target)
         self.pointer = f"p{pointer_bits}"
         self.pointer_size = pointer_bits // 8

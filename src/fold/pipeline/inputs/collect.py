@@ -21,7 +21,7 @@ from fold.model.paths import (
 )
 from fold.model.secrets import without_secret_value
 from fold.pipeline.inputs.database import DATABASE_NAME, find_database, read_database
-from fold.pipeline.inputs.flags import macros_of, with_paths
+from fold.pipeline.inputs.flags import macros_of, respelt, with_paths
 from fold.pipeline.inputs.ownership import Checkout
 from fold.pipeline.inputs.selection import is_selected, nothing_selected
 from fold.pipeline.inputs.tree import Tree, left_out_as_foreign, looks_like_cxx
@@ -54,7 +54,7 @@ def collect_inputs(options: ScanOptions) -> Inputs:
         finder = _Finder(options, database, Path(root), left_out)
         units = [unit for path in paths for unit in finder.units_of(path)]
         databases = list(finder.loaded)
-    flags = tuple(with_paths(options.compiler_flags, os.path.abspath))
+    flags = tuple(with_paths(respelt(options.compiler_flags), os.path.abspath))
     unique: dict[tuple[str, tuple[str, ...]], CompileUnit] = {}
     for unit in sorted(units, key=lambda unit: unit.path):
         # A secret that never enters the scan is in no message, cache, report or reproducer.

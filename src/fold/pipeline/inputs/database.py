@@ -11,7 +11,7 @@ from fold.model.errors import FoldError
 from fold.model.finding import CompileUnit
 from fold.model.paths import C_SUFFIXES, SOURCE_SUFFIXES, suffix_of
 from fold.model.text import decode_text
-from fold.pipeline.inputs.drivers import driver_flags
+from fold.pipeline.inputs.drivers import program_name, with_driver
 from fold.pipeline.inputs.flags import (
     from_cl,
     macros_of,
@@ -121,9 +121,9 @@ def _units_of(entry: _Entry, moves: list[Move], allowed_drivers: list[str]) -> l
 
     directory, path = place("."), place(entry.path)
     words = _expand_responses(entry.words, place, entry.on_windows, _DEEPEST_RESPONSE)
-    while len(words) > 1 and (_program(words[0]) in _WRAPPERS or re.match(r"\w+=", words[0])):
+    while len(words) > 1 and (program_name(words[0]) in _WRAPPERS or re.match(r"\w+=", words[0])):
         words.pop(0)
-    compiler = _program(words[0]) if words else ""
+    compiler = program_name(words[0]) if words else ""
     is_cl = re.fullmatch(r"(?:clang-)?cl(?:-\d+)?", compiler) or "--driver-mode=cl" in words
     flags = meaningful(from_cl(words[1:]) if is_cl else words[1:])
     if moves or entry.on_windows:
@@ -136,19 +136,16 @@ def _units_of(entry: _Entry, moves: list[Move], allowed_drivers: list[str]) -> l
     if "++" in compiler and suffix in C_SUFFIXES and not language:
         language, flags = "c++", ["-x", "c++", *flags]
     language = language or ("c" if suffix in C_SUFFIXES else "c++")
-    driver = [] if is_cl else driver_flags(words[0], flags, language, directory, allowed_drivers)
-    flags = [*driver[:1], *without_foreign_precompiled(flags, directory), *driver[1:]]
+    flags, version = without_foreign_precompiled(flags, directory), ""
+    if not is_cl:
+        flags, version = with_driver(words[0], flags, language, directory, allowed_drivers)
     target = _TARGET_FOLDER.search(entry.output or " ".join(_outputs(words)))
     if not os.path.isdir(directory):  # such as a subfolder that the build has yet to make
         flags, directory = with_paths(flags, place) if not moves else flags, os.path.dirname(path)
     return [
-        CompileUnit(member, directory, tuple(flags), target[1] if target else "")
+        CompileUnit(member, directory, tuple(flags), target[1] if target else "", version)
         for member in _members(path, entry.path, moves)
     ]
-
-
-def _program(word: str) -> str:
-    return re.split(r"[/\\]", word)[-1].lower().removesuffix(".exe")
 
 
 def _outputs(words: list[str]) -> list[str]:

@@ -3,6 +3,7 @@
 So nothing that writes a file, loads a plugin or belongs to another compiler ever reaches libclang.
 """
 
+import itertools
 import os
 import re
 import shlex
@@ -22,13 +23,20 @@ _DROPPED_WITH_VALUE: Final = text.words(
 )
 _KEPT: Final = re.compile(
     r"-(?:[IDUF]|x|isystem|iquote|idirafter|isysroot|-sysroot=|-?std=|stdlib=|-target=).+"
-    r"|-(?:ansi|pthread|nostdinc|nostdinc\+\+|trigraphs|undef|m32|m64|mx32|mthumb)"
-    r"|-m(?:arch|cpu|abi|fpu|float-abi)=.+|-m(?:no-)?(?:sse|ssse|avx|bmi|aes|pclmul|popcnt|fma|sha|f16c|lzcnt).*"
+    r"|-(?:ansi|pthread|nostdinc|nostdinc\+\+|nostdlibinc|trigraphs|undef|E[BL])"
+    r"|-m(?:16|31|32|64|x32|thumb|arm|cmse|big-endian|little-endian|int8|short|large|ms-bitfields"
+    r"|align-double|long-double-\d+|(?:long-)?double=\d+)|-f(?:sso-struct=.+|plan9-extensions)"
+    r"|-m(?:arch|cpu|mcu|abi|fpu|float-abi)=.+|-m(?:no-)?(?:sse|ssse|avx|bmi|aes|pclmul|popcnt|fma|sha|f16c|lzcnt).*"
     r"|-f(?:no-)?(?:(?:un)?signed-char|short-enums|short-wchar|ms-extensions|ms-compatibility|exceptions"
     r"|rtti|builtin|char8_t|blocks|declspec|gnu89-inline|gnu-keywords|operator-names|sized-deallocation"
     r"|pack-struct.*|freestanding|coroutines|access-control|PIC|pic|wrapv|strict-overflow)"
 )
 _JOINED_PATH: Final = re.compile(r"(-I|-F|-isystem|-iquote|-idirafter|-isysroot|--sysroot=)(.+)")
+_JOINED_FILE: Final = re.compile(r"-(?:-(include|imacros)=|(include|imacros)(?!-pch$))(.+)")
+_LONG_NAMES: Final = {"--include": "-include", "--imacros": "-imacros"}
+_PREFIXED: Final = {"-iwithprefix": "-idirafter", "-iwithprefixbefore": "-I"}
+# libclang hides the code under an OpenMP pragma. Without the flag it is read as one thread runs it.
+_OPENMP: Final = "-D_OPENMP=201511"
 
 # Microsoft's options that take a value, joined or as the next word, and those that stand alone.
 _CL_WITH_VALUE: Final = {
@@ -49,6 +57,7 @@ _CL_ALONE: Final = {
     "arch:AVX": ("-mavx",),
     "arch:AVX2": ("-mavx2",),
     "X": ("-nostdinc",),
+    "openmp": ("-fopenmp",),
 }
 _WINDOWS_PIECE: Final = re.compile(r'(\\*)"|(\s)|(\\+|[^\s"\\]+)')
 
@@ -92,6 +101,26 @@ def from_cl(words: list[str]) -> list[str]:
     return flags
 
 
+def respelt(words: list[str]) -> list[str]:
+    """GCC has several spellings for some flags. Each gets the one that Fold reads."""
+    flags: list[str] = []
+    remaining, prefix = iter(words), ""
+    for word in remaining:
+        if word in _WITH_VALUE or word in _DROPPED_WITH_VALUE or word in _LONG_NAMES:
+            flags += _LONG_NAMES.get(word, word), *itertools.islice(remaining, 1)
+        elif word == "--std" or word.startswith("--std="):
+            flags.append(f"-std={word[6:] or next(remaining, '')}")
+        elif joined := _JOINED_FILE.fullmatch(word):
+            flags += f"-{joined[1] or joined[2]}", joined[3]
+        elif word.startswith("-iprefix"):
+            prefix = word.removeprefix("-iprefix") or next(remaining, "")
+        elif name := max(filter(word.startswith, _PREFIXED), key=len, default=""):
+            flags += _PREFIXED[name], prefix + (word.removeprefix(name) or next(remaining, ""))
+        else:
+            flags.append(_OPENMP if word.partition("=")[0] == "-fopenmp" else word)
+    return flags
+
+
 def meaningful(words: list[str]) -> list[str]:
     unwrapped: list[str] = []
     for word in words:
@@ -100,7 +129,7 @@ def meaningful(words: list[str]) -> list[str]:
         elif word not in ("-Xclang", "-Xpreprocessor"):
             unwrapped.append(word)
     flags: list[str] = []
-    remaining = iter(unwrapped)
+    remaining = iter(respelt(unwrapped))
     for word in remaining:
         if word in _DROPPED_WITH_VALUE:
             next(remaining, None)

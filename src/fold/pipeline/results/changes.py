@@ -39,5 +39,6 @@ class Reach:
 
     def touches(self, finding: Finding) -> bool:
         places = [(os.path.realpath(it.path), it.function) for it in finding.trace]
-        places += [(os.path.realpath(it.path), it.function) for it in finding.places]
+        others = *finding.places, *finding.evidence.generated
+        places += [(os.path.realpath(it.path), it.function) for it in others]
         return any(it[0] in self._changed or it in self._functions for it in places)

@@ -82,10 +82,11 @@ class Suppressions:
         return self._comments[path]
 
     def silence(self, finding: Finding) -> bool:
-        path, line = finding.location.path, finding.location.line
-        comments = self._of(path) if line else []
         used = {
-            (path, it) for it in comments if line in it.covers and it.silences(finding.detector)
+            (place.path, it)
+            for place in (finding.location, *finding.evidence.generated[-1:])
+            for it in (self._of(place.path) if place.line else ())
+            if place.line in it.covers and it.silences(finding.detector)
         }
         self._used |= used
         return bool(used)

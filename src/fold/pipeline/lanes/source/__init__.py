@@ -16,9 +16,11 @@ from fold.model.finding import Finding
 from fold.model.paths import C_FAMILY_SUFFIXES, suffix_of
 from fold.pipeline.inputs.collect import Inputs, collect_inputs
 from fold.pipeline.inputs.tree import Tree
+from fold.pipeline.inputs.walk import project_root
 from fold.pipeline.lanes.source.units import SourceExtractor
 from fold.pipeline.results.compare import compare
 from fold.pipeline.results.findings import FindingMaker, by_place, without_explained
+from fold.pipeline.results.generated import Origins
 from fold.pipeline.session import Run
 from fold.system.sources import shown_path
 
@@ -62,7 +64,16 @@ def scan(run: Run, paths: list[str]) -> list[Finding]:
     ]
     missing = {header for unit in units for header in unit.missing_headers}
     run.coverage.hints += [_hint_for(missing, inputs)] if missing else []
-    return run.remembered(units, lambda: _analyse(run, inputs, units, detectors))
+    if ignored := sorted({flag for unit in units for flag in unit.ignored_flags}):
+        run.coverage.hints.append(
+            f"Clang does not know {' '.join(ignored)}, so any macros that follow from that are "
+            "not defined; give those after `--` if the code tests them"
+        )
+    findings = run.remembered(units, lambda: _analyse(run, inputs, units, detectors))
+    origins = Origins(units, inputs.units, project_root(Path(inputs.root)), run.sources)
+    for finding in findings:
+        origins.relocate(finding)
+    return by_place(findings)
 
 
 def _without_repeats(units: list[Unit]) -> list[Unit]:

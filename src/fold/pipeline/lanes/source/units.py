@@ -3,6 +3,7 @@
 import functools
 import glob
 import os
+import platform
 from pathlib import Path
 from typing import Final, final
 
@@ -13,6 +14,7 @@ from fold.frontends.clang.includes import FOLDER_VARIABLES
 from fold.frontends.clang.library import library_path
 from fold.frontends.clang.parsing import ExtractionError
 from fold.frontends.clang.precompiled import HeaderStore
+from fold.frontends.clang.toolchain import apple_sdk
 from fold.ir.program import Unit
 from fold.model.finding import CompileUnit
 from fold.model.options import ScanOptions
@@ -67,7 +69,8 @@ class SourceExtractor:
 
     def _describe(self, source: CompileUnit) -> list[str]:
         own = source.path, source.directory, source.target, self._root, str(self._with_syntax)
-        return [*own, *source.arguments, *map(os.path.abspath, self._vendored), *_toolchain()]
+        flags = *source.arguments, source.gcc_version
+        return [*own, *flags, *map(os.path.abspath, self._vendored), *_toolchain()]
 
 
 def _checkout(root: str) -> str:
@@ -82,6 +85,6 @@ def _checkout(root: str) -> str:
 def _toolchain() -> list[str]:
     """What decides, beside the flags, which headers Clang reads and what it makes of them."""
     library = library_path()
-    found = [str(library.stat().st_size if library.exists() else library), os.uname().machine]
-    found += [os.environ.get(name, "") for name in _VARIABLES]
+    found = [str(library.stat().st_size if library.exists() else library), platform.machine()]
+    found += [os.environ.get(name, "") for name in _VARIABLES] + [apple_sdk()]
     return found + sorted(glob.glob("/usr/lib/gcc/*/*") + glob.glob("/usr/include/c++/*"))
