@@ -4,10 +4,13 @@ BIN := $(VENV)/bin
 LONGEST_FILE := 1000
 COMPILED_TESTS := engine pipeline/test_cache.py pipeline/test_cluster.py frontends/test_rust_gold.py \
 	frontends/test_binary.py confirm/test_confirm.py
+PORTABLE_TESTS := cli/test_smoke.py pipeline/test_narrowing.py pipeline/test_config.py \
+	pipeline/test_workers.py::test_deeply_nested_code_is_analysed \
+	pipeline/test_workers.py::test_units_that_crash_or_hang_are_named_and_the_rest_finishes
 
 export PATH := $(PATH):$(CURDIR)/build/tools/bin
 
-.PHONY: demo demo-confirm tools test test-compiled test-lowest lint
+.PHONY: demo demo-confirm tools test test-compiled test-portable test-lowest lint
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -42,6 +45,11 @@ test-compiled: $(VENV)/.developing
 	export PYTHONPATH=$(CURDIR)/build/compiled \
 		&& $(BIN)/python -c 'from fold.model.version import is_compiled; assert is_compiled()' \
 		&& $(BIN)/pytest --numprocesses auto $(COMPILED_TESTS:%=tests/%)
+
+# The core, with the calls that Windows lacks taken away. Workers are spawned, as on macOS too.
+test-portable: $(VENV)/.developing
+	PYTHONPATH=$(CURDIR)/tests/other_systems FOLD_TEST_PLATFORM=win32 \
+		$(BIN)/pytest --numprocesses auto $(PORTABLE_TESTS:%=tests/%)
 
 # Every lane, on the lowest version of each dependency that pyproject.toml allows.
 test-lowest:

@@ -8,7 +8,7 @@ inputs:
     description: note, warning or error. If empty, `fold.toml` decides.
     default: error
   upload-sarif:
-    description: "Send the findings to code scanning. It needs `security-events: write`."
+    description: "Send the findings to code scanning. It needs `security-events: write` and `actions: read`."
     default: "true"
   name:
     description: Of the artifact, the cache and the code scanning category. One for each scan.
@@ -37,6 +37,8 @@ runs:
         PYTHON: ${{ steps.python.outputs.python-path }}
         FOLD_COMPILE: ${{ inputs.compile }}
       run: |
+        # The job keeps its own Python. In a container, this one finds its library only so.
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         "$PYTHON" -I -m venv "$RUNNER_TEMP/fold-venv"
         cd "$GITHUB_ACTION_PATH"
         "$RUNNER_TEMP/fold-venv/bin/pip" install --quiet --constraint constraints.txt '.[binary]'
@@ -49,10 +51,12 @@ runs:
       name: Scan
       shell: bash
       env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
         ARGUMENTS: ${{ inputs.arguments }}
         FAIL_ON: ${{ inputs.fail-on }}
         FOLD_CACHE_DIR: ${{ runner.temp }}/fold-cache
       run: |
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         fold="$RUNNER_TEMP/fold-venv/bin/fold-analyzer"
         reports=$(mktemp -d "$RUNNER_TEMP/fold-reports.XXXXXX")
         xargs -r printf '%s\0' <<<"$ARGUMENTS" >"$RUNNER_TEMP/fold-arguments"

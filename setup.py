@@ -32,6 +32,8 @@ def do_without(reason):
 
 class BuildIfPossible(build_ext):
     def build_extensions(self):
+        if self.compiler.compiler_type == "msvc":
+            self.compiler.initialize()  # or each thread would
         compile_together = self.compiler.compile
 
         def compile_each(sources, *arguments, **keywords):
@@ -58,7 +60,7 @@ def extensions():
     if CHOICE == "0" or not {"bdist_wheel", "build_ext", "build"}.intersection(sys.argv):
         return []
     compiler = (os.environ.get("CC") or sysconfig.get_config_var("CC") or "cl").split()[0]
-    if shutil.which(compiler) is None:
+    if compiler != "cl" and shutil.which(compiler) is None:  # setuptools finds Microsoft's itself
         return do_without(f"`{compiler}` is not installed")
     modules = [
         path.as_posix()

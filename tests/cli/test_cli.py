@@ -87,10 +87,7 @@ def test_sarif_has_rules_flows_and_fingerprints(project):
     assert result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == "a%20b.c"
     steps = result["codeFlows"][0]["threadFlows"][0]["locations"]
     assert [step["location"]["physicalLocation"]["region"]["startLine"] for step in steps] == [2, 3]
-    assert (
-        result["partialFingerprints"]["primaryLocationLineHash"]
-        == project.scan()["findings"][0]["id"]
-    )
+    assert result["partialFingerprints"] == {"foldId/v1": project.scan()["findings"][0]["id"]}
 
 
 def test_ids_and_facts_survive_moves_reformatting_and_other_edits(project):

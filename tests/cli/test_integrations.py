@@ -3,14 +3,13 @@
 import json
 import os
 import re
-import shlex
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 import yaml
-from conftest import BUG, PROGRAMS, TESTS, WITH_FOLD
+from conftest import BUG, PROGRAMS, TESTS, WITH_FOLD, Project
 
 ROOT = TESTS.parent
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
@@ -23,6 +22,7 @@ def test_actionlint_accepts_the_action_and_its_use(project):
     project.write(".git/HEAD", "")
     project.write("fold/action.yml", (ROOT / "action.yml").read_text())
     project.write(".github/workflows/use.yml", WORKFLOW.replace("OWNER/fold@REVISION", "./fold"))
+    shutil.copy(ROOT / ".github/workflows/wheels.yml", project.root / ".github/workflows")
     inputs = {name: it | {"type": "string"} for name, it in ACTION["inputs"].items()}
     job = {
         "runs-on": "ubuntu-latest",
@@ -35,9 +35,11 @@ def test_actionlint_accepts_the_action_and_its_use(project):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_the_action_and_the_gitlab_job_pass_their_schemas(project):
+def test_the_action_and_the_workflows_pass_their_schemas(project):
     job = project.write(".gitlab-ci.yml", GITLAB)
-    for schema, path in (("github-actions", ROOT / "action.yml"), ("gitlab-ci", job)):
+    wheels = ROOT / ".github/workflows/wheels.yml"
+    paths = {"github-actions": ROOT / "action.yml", "github-workflows": wheels, "gitlab-ci": job}
+    for schema, path in paths.items():
         command = [PROGRAMS / "check-jsonschema", "--builtin-schema", f"vendor.{schema}", path]
         subprocess.run(command, check=True)
 
@@ -64,20 +66,62 @@ def test_the_action_reports_first_and_then_fails(project, tmp_path_factory):
     assert run("Scan", ARGUMENTS="nowhere", FAIL_ON="") == 2
 
 
-def test_the_hook_stops_a_commit_with_a_bug(project):
+def test_the_actions_python_finds_its_library(project, tmp_path_factory):
+    """As in a container, where the path that was built into it leads nowhere."""
+    temporary = tmp_path_factory.mktemp("runner")
+    script = f'#!/bin/sh\n[ "$LD_LIBRARY_PATH" = "{temporary}/x64/lib:/own" ] && echo ran >&2\n'
+    for name in ("x64/bin/python", "fold-venv/bin/pip", "fold-venv/bin/fold-analyzer"):
+        Project(temporary).write(name, script).chmod(0o755)
+    variables = {"PYTHON": f"{temporary}/x64/bin/python", "LD_LIBRARY_PATH": "/own"}
+    variables |= {"RUNNER_TEMP": str(temporary), "GITHUB_ACTION_PATH": str(project.root)}
+    steps = [it for it in ACTION["runs"]["steps"] if it.get("name") in ("Install Fold", "Scan")]
+    assert all("python-path" in it["env"]["PYTHON"] for it in steps)
+    commands = [["bash", "-ec", it["run"]] for it in steps]
+    done = [subprocess.run(it, env=os.environ | variables, capture_output=True) for it in commands]
+    assert [it.stderr.count(b"ran") for it in done] == [2, 1]
+    assert yaml.safe_load(WORKFLOW)["jobs"]["scan"]["permissions"]["actions"] == "read"
+
+
+@pytest.mark.parametrize("is_documented", [False, True], ids=["default", "documented"])
+def test_pre_commit_stops_only_a_bad_commit(project, monkeypatch, tmp_path_factory, is_documented):
+    """The hook is the manifest's own, but takes the Fold under test and installs none."""
+    monkeypatch.setenv("PATH", WITH_FOLD["PATH"])
+    monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path_factory.mktemp("pre-commit")))
+    subprocess.run(["pre-commit", "validate-manifest", ROOT / ".pre-commit-hooks.yaml"], check=True)
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     (use,) = yaml.safe_load(HOOK_USE)["repos"][0]["hooks"]
     assert use["id"] == hook["id"]
+    hook |= {"language": "system", "verbose": True} | (use if is_documented else {})
+    settings = {"repos": [{"repo": "local", "hooks": [hook]}]}
+    project.write(".pre-commit-config.yaml", yaml.safe_dump(settings))
+    project.git("init")
+    project.git("add", ".")
+    subprocess.run(["pre-commit", "install"], cwd=project.root, check=True)
 
-    def run(*command):
-        return subprocess.run(command, cwd=project.root, env=os.environ | WITH_FOLD).returncode
+    def commit(name, text):
+        project.git("add", project.write(name, text))
+        command = ["git", "-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "-mx"]
+        done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
+        assert "fold: " in done.stderr, done.stderr
+        return done.returncode, "div-by-zero" in done.stderr
 
-    project.write("old.c", BUG)
-    project.commit()
-    entry = shlex.split(hook["entry"])
-    assert (run(*entry, *hook["args"]), run(*entry, *use["args"])) == (1, 0)
-    project.write("new.c", BUG.replace("divide", "other"))
-    assert (run("git", "add", "."), run(*entry, *use["args"])) == (0, 1)
+    good = BUG.replace("= 0", "= 1")
+    assert commit("a.c", BUG) == (1, True)
+    assert commit("a.c", good) == (0, False)  # the first commit
+    project.write("scratch [1].c", BUG.replace("divide", "tried"))
+    project.write("notes/broken.c", '#include "missing.h"\n')
+    assert commit("a.c", good.replace("= 1", "= 2")) == (0, False)
+    assert commit("b.c", BUG.replace("divide", "other")) == (1, True)
+    assert project.git("rev-list", "--count", "HEAD") == "2"
+
+
+@pytest.mark.parametrize("command", ["scan --changed-since HEAD", "scan --tracked-only", "review"])
+def test_a_checkout_of_another_user_gets_the_remedy_of_git(project, monkeypatch, command):
+    project.commit({"a.c": BUG})
+    monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    remedy = f"`git config --global --add safe.directory {project.root}`"
+    assert remedy in project.error(*command.split())
 
 
 @pytest.mark.parametrize(

@@ -232,3 +232,10 @@ def test_full_standard_output_gets_one_line():
         done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
     assert done.returncode == 2
     assert re.fullmatch(r"fold: error: .*No space left.*\n", done.stderr)
+
+
+def test_sarif_leaves_a_pull_request_to_the_level_of_each_finding():
+    report = Report(findings=[finding(0), finding(1, severity="note")])
+    (run,) = json.loads(fold.render(report, "sarif"))["runs"]
+    assert [it["level"] for it in run["results"]] == ["error", "note"]
+    assert [list(it["properties"]) for it in run["tool"]["driver"]["rules"]] == [["tags"]]

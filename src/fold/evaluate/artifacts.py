@@ -26,6 +26,7 @@ from fold.model.secrets import without_secret_value
 from fold.model.version import VERSION
 from fold.report.sarif import render_sarif
 from fold.system.documents import read_generated, read_report
+from fold.system.processes import kill_group
 from fold.system.sources import file_digest
 from fold.system.writing import make_folder, replace_file
 
@@ -115,8 +116,7 @@ def _execute(
         except subprocess.TimeoutExpired:
             return "timed-out", None, f"it was stopped after {seconds:g} seconds"
         finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)  # with its workers
+            kill_group(process.pid)  # with its workers
             process.wait()
             signal.signal(signal.SIGTERM, usual)
     if status >= 0 and status != USAGE_ERROR and (logs / PROFILE).exists():

@@ -54,6 +54,7 @@ class ScanKeywords(ReviewKeywords, total=False):
     binary: Sequence[PathName]
     mode: Mode
     changed_since: str | None
+    tracked_only: bool
     max_tus: int | None
     budget_seconds: float | None
     scheduler: str | None

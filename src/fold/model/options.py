@@ -61,6 +61,7 @@ class ScanOptions(Struct, kw_only=True):
     vendored: list[str] = field(default_factory=list)
     query_driver: list[str] = field(default_factory=list)
     changed_since: str | None = None
+    tracked_only: bool = False
     max_tus: Count | None = None
     report_scope: Literal["main-file", "project"] = "project"
     complexity_threshold: Count = 20

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import final
 
+from msgspec.structs import replace
+
 from fold.detectors.registry import all_detectors, detector_named, select
 from fold.detectors.security.web.hardcoded_secret import HardcodedSecret
 from fold.frontends.binary.magic import is_compiled_file
@@ -16,7 +18,7 @@ from fold.model.options import ScanOptions
 from fold.model.profile import MAXRSS_PER_MIB, Profile
 from fold.model.progress import Progress, no_progress
 from fold.pipeline.coverage import accept_gaps, unread_code
-from fold.pipeline.inputs.selection import changed_files, is_excluded
+from fold.pipeline.inputs.selection import changed_files, is_excluded, untracked_patterns
 from fold.pipeline.lanes import lane_named, route
 from fold.pipeline.results.baseline import apply_baseline
 from fold.pipeline.results.baseline_file import read_baseline, settings_of
@@ -56,6 +58,9 @@ class Scan:
         baseline = read_baseline(Path(options.baseline)) if options.baseline else None
         if options.changed_since is not None:
             self._reach = Reach(changed_files(options.changed_since, Path(*options.paths[:1])))
+        if options.tracked_only:
+            untracked = untracked_patterns(Path(*options.paths[:1]))
+            options = self.options = replace(options, exclude=options.exclude + untracked)
         has_analysed = not lanes
         read: set[str] = set()
         unselected: NothingSelectedError | None = None

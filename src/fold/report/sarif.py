@@ -63,16 +63,14 @@ def _log(
 
 
 def _rule(rule: Manual) -> dict[str, Any]:
-    properties: dict[str, Any] = {"tags": [rule.scope, f"external/cwe/cwe-{rule.cwe}"]}
-    if rule.scope == "security":
-        properties["security-severity"] = "7.5"
+    """Without a `security-severity`, which GitHub would put in place of each result's level."""
     prose = " ".join(" ".join(rule.text.split("\n\n")[:2]).split())
     return {
         "id": rule.name,
         "shortDescription": {"text": rule.headline},
         "fullDescription": {"text": prose[:_LONGEST_DESCRIPTION]},
         "help": {"text": rule.text, "markdown": rule.text},
-        "properties": properties,
+        "properties": {"tags": [rule.scope, f"external/cwe/cwe-{rule.cwe}"]},
     }
 
 
@@ -103,7 +101,8 @@ def _result(finding: Finding, rule_index: int) -> dict[str, Any]:
         "level": finding.severity,
         "message": _message(message_with_state(finding)),
         "locations": [_location(finding.location)],
-        "partialFingerprints": {"primaryLocationLineHash": finding.id},
+        # GitHub's upload adds `primaryLocationLineHash`, and warns of any value but its own.
+        "partialFingerprints": {"foldId/v1": finding.id},
         "properties": {
             "id": finding.id,
             "confidence": finding.confidence,

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import subprocess
 from pathlib import Path
 from typing import Final
@@ -17,6 +18,7 @@ _ENVIRONMENT: Final = {
 }
 # These pass files through the filters that `.gitattributes` names for them.
 _FILTERING: Final = ("diff", "diff-files", "archive")
+_TRUST: Final = re.compile(r"git config --global --add safe\.directory .*")
 
 
 def blob_name(data: bytes, hash_name: str = "sha1") -> str:
@@ -36,13 +38,17 @@ def run_git(
     environment = os.environ | _ENVIRONMENT
     command = ["git", "-c", "core.fsmonitor=", *blanked, "-C", str(folder), *arguments]
     try:
-        return subprocess.run(command, input=given, capture_output=True, env=environment)
+        done = subprocess.run(command, input=given, capture_output=True, env=environment)
     except OSError as error:
         raise FoldError("git is not installed, or not on PATH; install it") from error
+    if done.returncode and (remedy := _TRUST.search(os.fsdecode(done.stderr))):
+        problem = "git refuses this repository, since another user owns it"
+        raise FoldError(f"{problem}; if you trust it, run `{remedy[0].strip()}`")
+    return done
 
 
 def _output(folder: Path, *arguments: str) -> str | None:
-    """None without git, outside a checkout, or for a revision that it lacks."""
+    """None without git, outside a checkout that it trusts, or for a revision that it lacks."""
     try:
         done = run_git(folder, *arguments)
     except FoldError:
@@ -62,6 +68,11 @@ def git_names(folder: Path, *arguments: str) -> list[str] | None:
 
 def revision_of(folder: Path) -> str:
     return git_line(folder, "rev-parse", "--verify", "HEAD")
+
+
+def empty_tree(folder: Path) -> str:
+    """What a repository's first commit is compared with."""
+    return git_line(folder, "hash-object", "-t", "tree", "--stdin")
 
 
 def changed_below(folder: Path, revision: str) -> set[str] | None:

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -49,6 +50,8 @@ class _Job(NamedTuple):
 
 def _measure(jobs: list[_Job], at_a_time: int, errors: int = subprocess.DEVNULL) -> Cost:
     def run_one(job: _Job) -> tuple[float, float, bool]:
+        if sys.platform == "win32":
+            raise FoldError("the time of a process tree cannot be measured on Windows; use WSL")
         process = subprocess.Popen(
             job.command, cwd=job.directory, stdout=subprocess.DEVNULL, stderr=errors
         )

@@ -73,6 +73,9 @@ def scan(
         str | None,
         Option(help="Show only findings that touch a file changed since this git revision."),
     ] = None,
+    tracked_only: Annotated[
+        bool, Option("--tracked-only", help="Leave out the files that git does not track.")
+    ] = False,
     max_tus: Annotated[
         int | None, Option(min=1, help="Scan only the first N units, by path.")
     ] = None,

@@ -79,7 +79,7 @@ def inputs_of(
         return None
     # A header that a macro or a flag names may have been asked for by any end of its path.
     spelt = {os.path.basename(name) for name in (*names, source.path)}
-    for parts in [path.split("/") for path in files if os.path.basename(path) not in spelt]:
+    for parts in [path.split(os.sep) for path in files if os.path.basename(path) not in spelt]:
         names.update("/".join(parts[start:]) for start in range(1, len(parts)))
     own = search_folders(source)
     for listed in filter(None, map(os.environ.get, FOLDER_VARIABLES)):

@@ -126,7 +126,9 @@ class Checkout:
         return Checkout, (self._root,)
 
     def _split(self, path: str) -> tuple[Owners, str]:
-        shared = os.path.commonpath([path, self._root])
+        anchor = Path(path).anchor  # on Windows, it may be on another drive
+        is_near = Path(self._root).is_relative_to(anchor)
+        shared = os.path.commonpath([path, self._root]) if is_near else anchor
         if shared not in self._owners:
             self._owners[shared] = Owners.on_disk(shared)
         return self._owners[shared], path.removeprefix(shared).lstrip(os.sep).replace(os.sep, "/")

@@ -1,6 +1,7 @@
 """Which files the user wants scanned, and which findings shown."""
 
 import fnmatch
+import functools
 import glob
 import os
 import re
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from fold.model.errors import FoldError, NothingSelectedError
 from fold.model.options import ScanOptions
-from fold.system.git import changed_below, git_line
+from fold.system.git import changed_below, empty_tree, git_line, git_names, revision_of, run_git
 from fold.system.sources import shown_path
 
 
@@ -17,13 +18,19 @@ def matches_glob(path: str, patterns: list[str]) -> bool:
     if not patterns:
         return False
     absolute = Path(os.path.abspath(path))
-    here = glob.escape(os.getcwd())
+    wanted = _any_of(tuple(patterns), os.getcwd())
+    names = [str(it) for it in (absolute, *absolute.parents) if not Path.cwd().is_relative_to(it)]
+    return any(map(wanted.match, names))
+
+
+@functools.lru_cache
+def _any_of(patterns: tuple[str, ...], folder: str) -> re.Pattern[str]:
+    here = glob.escape(folder)
     anchored = [
         it if it[:1] == "*" else os.path.normpath(os.path.join(here, it)) for it in patterns
     ]
-    wanted = [pattern.replace("**/", "*") for pattern in anchored]
-    names = [str(it) for it in (absolute, *absolute.parents) if not Path.cwd().is_relative_to(it)]
-    return any(fnmatch.fnmatchcase(name, pattern) for name in names for pattern in wanted)
+    native = [it.replace("/", os.sep).replace(f"**{os.sep}", "*") for it in anchored]
+    return re.compile("|".join(map(fnmatch.translate, native)))
 
 
 def is_excluded(path: str, options: ScanOptions) -> bool:
@@ -51,13 +58,28 @@ def nothing_selected(options: ScanOptions) -> NothingSelectedError:
     return NothingSelectedError(f"{' with '.join(flags)} leaves no file to scan; change it")
 
 
+def _checkout_of(near: Path, flag: str) -> Path:
+    done = run_git(near if near.is_dir() else near.parent, "rev-parse", "--show-toplevel")
+    if done.returncode:
+        raise FoldError(f"{flag} needs git and a checkout; run it inside one")
+    return Path(os.fsdecode(done.stdout).removesuffix("\n"))
+
+
+def untracked_patterns(near: Path) -> list[str]:
+    """For `exclude`. What git ignores is no part of a commit either, but a build may need it."""
+    root = _checkout_of(near, "--tracked-only")
+    names = git_names(root, "ls-files", "-oz", "--exclude-standard", "--directory")
+    if names is None:
+        raise FoldError("git cannot list the untracked files; see `git status`")
+    return [glob.escape(str(root / name)) for name in names]
+
+
 def changed_files(revision: str, near: Path) -> set[str]:
     """The real paths of what differs from the merge base with `revision`, committed or not."""
-    top = git_line(near if near.is_dir() else near.parent, "rev-parse", "--show-toplevel")
-    if not top:
-        raise FoldError("--changed-since needs git and a checkout; run it inside one")
-    root = Path(top)
+    root = _checkout_of(near, "--changed-since")
     base = git_line(root, "merge-base", "--end-of-options", revision, "HEAD")
+    if revision == "HEAD" and not revision_of(root):
+        base = empty_tree(root)
     if not base:
         raise FoldError(
             f"`{revision}` is unknown, or shares no history with HEAD here; fetch it, "

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 import tempfile
 import weakref
 from collections import deque
@@ -48,12 +49,14 @@ class Spool:
         return self.path
 
     def __setstate__(self, path: str) -> None:
-        self.path, self._file = path, os.open(path, os.O_RDONLY)
-        weakref.finalize(self, os.close, self._file)
+        file = open(path, "rb", buffering=0)  # noqa: SIM115
+        self.path, self._file = path, file.fileno()
+        weakref.finalize(self, file.close)
 
     def add(self, data: bytes) -> Extent:
         start, rest = self._size, memoryview(data)
         try:
+            os.lseek(self._file, start, os.SEEK_SET)
             while rest:
                 rest = rest[os.write(self._file, rest) :]
         except OSError as error:
@@ -63,6 +66,9 @@ class Spool:
         return start, len(data)
 
     def read(self, extent: Extent) -> bytes:
+        if sys.platform == "win32":  # where no other process shares the file's position
+            os.lseek(self._file, extent[0], os.SEEK_SET)
+            return os.read(self._file, extent[1])
         return os.pread(self._file, extent[1], extent[0])
 
 

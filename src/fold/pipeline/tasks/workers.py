@@ -15,7 +15,9 @@ from typing import Any, Final, NamedTuple, Self, final
 from fold.model.errors import FoldError
 from fold.model.profile import Profile
 
-_STACK_BYTES: Final = 512 << 20  # deeply nested code needs it, in Clang and in Python
+# Deeply nested code needs it, in Clang and in Python. On Windows it must be below 256 MiB.
+_STACK_BYTES: Final = (255 if sys.platform == "win32" else 512) << 20
+_MOST_ON_WINDOWS: Final = 60  # workers: it cannot wait for many more pipes at once
 _RECURSION_LIMIT: Final = 100_000
 _COLLECTING: Final = 400_000, 50, 1000  # seldom: most of what a task makes lives until it ends
 
@@ -35,7 +37,9 @@ def too_late(seconds: float) -> Lost:
 
 def core_count() -> int:
     """Of those that this process may use."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def on_deep_stack(action: Callable[[], None]) -> None:
@@ -155,7 +159,7 @@ class Pool(Workers):
         self, handler: Handler, size: int, timeout_seconds: float, memory_mib: int
     ) -> None:
         self._handler = handler
-        self._size = size
+        self._size = min(size, _MOST_ON_WINDOWS) if sys.platform == "win32" else size
         self._timeout = timeout_seconds
         self._memory = memory_mib
         self._workers: list[Worker] = []

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import sys
 from typing import TYPE_CHECKING, Final, NamedTuple, final
 
 from fold.frontends.binary.architectures import SUPPORTED, architecture_of
@@ -101,8 +102,9 @@ def assess_file(task: tuple[str, bool, int]) -> Exposure | Lost:
 def exposure_of(path: str, with_plan: bool, depth: int = DEFAULT_DEPTH) -> Exposure:
     """No size is too large for this but one that does not fit the host's memory."""
     require_libraries()
-    has_figure = hasattr(os, "sysconf")
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if has_figure else 1 << 50
+    memory = 1 << 50
+    if sys.platform == "linux":  # workers have no limit elsewhere
+        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     with Pool(assess_file, 1, _GADGET_SECONDS, memory >> 20) as pool:
         found: Exposure | Lost = next(pool.map([(path, with_plan, depth)]))[1]
     if isinstance(found, Lost):

@@ -1,6 +1,5 @@
 """Finds the Rust crates behind the paths of a scan, and has them compiled where that is allowed."""
 
-import fcntl
 import hashlib
 import os
 import sys
@@ -25,6 +24,7 @@ _NOTICE: Final = (
     "fold: Cargo is about to run the build scripts and macros of {} and of its dependencies"
 )
 _NOT_ALLOWED: Final = "Cargo was not started, so only its syntax was read"
+_NOT_ON_WINDOWS: Final = "only its syntax was read, since the build needs a POSIX shell; use WSL"
 _HINT: Final = (
     "to analyse Rust in full, add --allow-build: Cargo then runs the project's build scripts and "
     "macros"
@@ -39,6 +39,8 @@ def build_folder() -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix="fold-rust-") as scratch:
             yield Path(scratch)
         return
+    from filelock import FileLock  # few scans pay for it
+
     folder = Path(kept).resolve()
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -46,8 +48,7 @@ def build_folder() -> Iterator[Path]:
         tag = (folder / "CACHEDIR.TAG").open("a")
     except OSError as error:
         raise FoldError(f"cannot write {kept}: {error.strerror}; change FOLD_CARGO_DIR") from error
-    with tag:
-        fcntl.flock(tag, fcntl.LOCK_EX)
+    with tag, FileLock(folder / "fold.lock"):
         if not os.fstat(tag.fileno()).st_size:
             print(FOLDER_TAG, end="", file=tag, flush=True)
         yield folder
@@ -122,6 +123,8 @@ class CrateFinder:
         run, options = self._run, self._run.options
         if not self._needs_code:
             return cargo.Build([])
+        if sys.platform == "win32":
+            return cargo.Build([], _NOT_ON_WINDOWS)
         if options.mode != "rust" and not options.allow_build:
             run.coverage.hints[:] = [_HINT]
             return cargo.Build([], _NOT_ALLOWED)
