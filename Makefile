@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 LONGEST_FILE := 1000
 COMPILED_TESTS := engine pipeline/test_cache.py pipeline/test_cluster.py frontends/test_rust_gold.py \
 	frontends/test_binary.py confirm/test_confirm.py
-PORTABLE_TESTS := cli/test_smoke.py pipeline/test_narrowing.py pipeline/test_config.py \
+PORTABLE_TESTS := pipeline/test_narrowing.py cli/test_smoke.py::test_each_language pipeline/test_config.py \
 	pipeline/test_workers.py::test_deeply_nested_code_is_analysed \
 	pipeline/test_workers.py::test_units_that_crash_or_hang_are_named_and_the_rest_finishes
 

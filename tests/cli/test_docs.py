@@ -74,7 +74,7 @@ def test_documented_commands_run(tmp_path, page):
         )
         assert done.returncode == 0, f"{line}\n{done.stdout}{done.stderr}"
         shown += done.stdout
-    if page in ("README.md", "ci.md"):
+    if page in ("README.md", "editors.md"):
         assert blocks(page, "text")[0] in shown
 
 

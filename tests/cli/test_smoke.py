@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 from conftest import BUG, ROUTE
+from editor import Editor
 
 SCRIPT = "const app = require('express')();\napp.get('/', (req, res) => eval(req.query.a));\n"
 SOLVED = "#include <cstdio>\nint f() { return 1 / (getchar() + 2 * getchar() - 99); }\n"
@@ -31,6 +32,13 @@ def test_a_binary_and_its_gadgets(project):
     subprocess.run(["gcc", "-g", "-shared", "-o", "a.so", "a.c"], cwd=project.root, check=True)
     assert ("div-by-zero", "a.c", 3) in project.places("a.so")
     assert project.run("gadgets", "a.so", "--plan").returncode == 0
+
+
+def test_the_language_server(project):
+    project.write("a.c", BUG)
+    with Editor(project) as editor:
+        assert [it["code"] for it in editor.open("a.c")] == ["div-by-zero"]
+        assert editor.at("hover", "a.c", 2)
 
 
 def test_the_commands_parse_their_flags(project):

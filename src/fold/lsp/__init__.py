@@ -1,0 +1,1 @@
+"""`fold lsp`: findings in the editor, by the Language Server Protocol."""
