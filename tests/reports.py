@@ -1,6 +1,7 @@
 """Reports for the tests of the writers."""
 
 from fold import Coverage, Finding, Gap, Location, Report, Step
+from fold.model.finding import Extent
 
 # Markup of every format, a terminal's escape codes, a line break and a right-to-left override.
 MARKUP = (
@@ -55,6 +56,7 @@ def report_of_markup(folder):
     found = finding(0, path, 3, f"`{MARKUP}` and {MARKUP}", confirmation=confirmation)
     found.location, found.evidence.values = place, {MARKUP: MARKUP}
     copies = finding(1, path, 3, MARKUP, detector="clone", related=[place, place])
+    copies.evidence.bodies = [[Extent(path, 1, 3, MARKUP)]] * 3
     gaps = [Gap(path, MARKUP, MARKUP)]
     coverage = Coverage(failed=gaps, cut_short=gaps, hints=[MARKUP])
     return Report(findings=[found, copies], coverage=coverage, directory=str(folder))

@@ -74,6 +74,7 @@ class Remark(NamedTuple):
     steps: tuple[tuple[Spot, str], ...] = ()  # what leads to it
     values: tuple[tuple[str, str], ...] = ()
     is_sure: bool = False  # as severe as a proved one: a whole flow, or a secret of a known form
+    bodies: tuple[tuple[Spot, ...], ...] = ()  # of copies: for each place, the functions that match
 
 
 class Survey(NamedTuple):

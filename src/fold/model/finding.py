@@ -47,6 +47,15 @@ class Step(Struct):
     address: int | None = None
 
 
+class Extent(Struct):
+    """The lines of a function."""
+
+    path: str
+    line: int
+    last_line: int
+    function: str
+
+
 class BinaryPlace(Struct):
     """Addresses are the file's own, as a disassembler shows them."""
 
@@ -72,6 +81,8 @@ class Evidence(Struct):
     rests_on: list[str] = field(default_factory=list)  # rules without any one of which it is found
     # The places of the trace in the compiled code, where `#line` has moved them to another file.
     generated: list[Location] = field(default_factory=list)
+    # Of copies: for each place its functions. Those at the same index match each other.
+    bodies: list[list[Extent]] = field(default_factory=list)
 
 
 class Finding(Struct):
@@ -97,7 +108,8 @@ class Finding(Struct):
     @property
     def paths(self) -> set[str]:
         """The files that it touches, also on the way to the fault."""
-        return {at.path for at in self.places} | {step.path for step in self.trace}
+        bodies = {it.path for copy in self.evidence.bodies for it in copy}
+        return {at.path for at in self.places} | {step.path for step in self.trace} | bodies
 
 
 class Gap(Struct):

@@ -1,5 +1,6 @@
 """What every format says in the same words: totals, gaps, and the notes below a finding."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from typing import Final, NamedTuple
@@ -36,8 +37,12 @@ def counted(count: int, noun: str) -> str:
 
 def printable(text: str) -> str:
     """Source text must not be able to send commands to a terminal, or reorder what is shown."""
-    text = text.replace("\t", " " * _TAB)
-    return text if text.isprintable() else "".join(c if c.isprintable() else "?" for c in text)
+    return text if text.isprintable() else "".join(map(_shown, text)).expandtabs(_TAB)
+
+
+def _shown(character: str) -> str:
+    is_space = character == "\t" or unicodedata.category(character) == "Zs"
+    return character if is_space or character.isprintable() else "?"
 
 
 def as_text(lines: Iterable[str]) -> str:

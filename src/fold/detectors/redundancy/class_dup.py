@@ -62,37 +62,42 @@ class DuplicateClass(Inspection):
             if len(methods) >= _FEWEST_METHODS:
                 buckets[tuple(sorted(method.kind for method in methods))].append(methods)
         for candidates in buckets.values():
+            candidates.sort(key=lambda methods: min(method.spot for method in methods))
             for group in _equal_groups(survey, candidates):
-                first, *others = sorted(min(method.spot for method in it) for it in group)
+                bodies = tuple(tuple(method.spot for method in it) for it in group)
+                first, *others = map(min, bodies)
                 names = [spot.function.rpartition("::")[0] for spot in (first, *others)]
                 verb = "has" if len(others) == 1 else "have"
                 message = (
                     f"{listed(names[1:])} {verb} the same {len(group[0])} methods as "
                     f"`{short(names[0])}`"
                 )
-                yield Remark(first, message, "", "heuristic", tuple(others))
+                yield Remark(first, message, "", "heuristic", tuple(others), bodies=bodies)
 
 
 def _equal_groups(survey: Survey, classes: list[list[_Method]]) -> list[list[list[_Method]]]:
+    """In a group, each class has its methods in the order of their partners in the first."""
     groups: list[list[list[_Method]]] = []
     for methods in classes:
-        near = groups[: -MOST_PROOFS - 1 : -1]
-        group = next((it for it in near if _match(survey, it[0], methods)), None)
-        if group is None:
-            groups.append([methods])
+        for group in groups[: -MOST_PROOFS - 1 : -1]:
+            if partners := _partners(survey, group[0], methods):
+                group.append(partners)
+                break
         else:
-            group.append(methods)
+            groups.append([sorted(methods, key=lambda method: method.spot)])
     return [group for group in groups if len(group) > 1]
 
 
-def _match(survey: Survey, first: list[_Method], second: list[_Method]) -> bool:
-    free = sorted(second, key=lambda method: method.spot)
-    for method in sorted(first, key=lambda method: method.spot):
+def _partners(survey: Survey, first: list[_Method], second: list[_Method]) -> list[_Method]:
+    """Empty unless each method has one."""
+    free, partners = sorted(second, key=lambda method: method.spot), []
+    for method in first:
         alike = [other for other in free if other.kind == method.kind][:MOST_PROOFS]
         partner = next(
             (it for it in alike if proved_equal(survey, method.function, it.function)), None
         )
         if partner is None:
-            return False
+            return []
         free.remove(partner)
-    return True
+        partners.append(partner)
+    return partners

@@ -31,7 +31,8 @@ class Clone(Comparison):
             copies = listed([other.function for other in others])
             values = ("type", "2" if is_exact else "3"), ("score", f"{score:.2f}")
             message = f"{copies} {verb} `{short(first.function)}` {how}"
-            yield Remark(first, message, "", related=tuple(others), values=values)
+            bodies = tuple((spot,) for spot in (first, *others))
+            yield Remark(first, message, "", related=tuple(others), values=values, bodies=bodies)
 
 
 def clones(survey: Survey) -> list[Group]:

@@ -69,7 +69,10 @@ class Equivalent(Inspection):
                 twins = listed([other.function for other in others])
                 message = f"{twins} {verb} the same as `{short(first.function)}`, {bound}"
                 values = (("bound", f"{iterations} turns" if iterations else "none"),)
-                yield Remark(first, message, "", "proved", tuple(others), values=values)
+                bodies = tuple((spot,) for spot in (first, *others))
+                yield Remark(
+                    first, message, "", "proved", tuple(others), values=values, bodies=bodies
+                )
 
 
 def _distinct(members: list[_Member], family: dict[Spot, int]) -> list[_Member]:

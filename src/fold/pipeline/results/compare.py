@@ -10,9 +10,9 @@ from msgspec.structs import astuple
 from fold.detectors.base import Comparison, Remark, Survey
 from fold.detectors.registry import detector_named
 from fold.engine.analyze import Outcome
-from fold.ir.outline import Spot, Syntax
+from fold.ir.outline import Outline, Spot, Syntax
 from fold.ir.program import Program, Unit
-from fold.model.finding import OUT_OF_TIME, Evidence, Finding, Gap, Location, Step
+from fold.model.finding import OUT_OF_TIME, Evidence, Extent, Finding, Gap, Location, Step
 from fold.model.ids import fact_id, stable_id
 from fold.model.options import ScanOptions
 from fold.model.profile import Profile
@@ -68,8 +68,19 @@ def compare(
         else:
             run.profile.absorb(result[1])
             with run.profile.phase("report"):
-                findings += findings_of(run, name, result[0], provenance)
+                made = findings_of(run, name, result[0], provenance)
+                for remark, finding in zip(result[0], made, strict=True):
+                    finding.evidence.bodies = [
+                        [_extent(outlines[it.path, it.line, it.column]) for it in copy]
+                        for copy in remark.bodies
+                    ]
+                    findings.append(finding)
     return findings
+
+
+def _extent(outline: Outline) -> Extent:
+    first = min(outline.first_line or outline.line, outline.line)
+    return Extent(shown_path(outline.path), first, outline.last_line, outline.name)
 
 
 def findings_of(

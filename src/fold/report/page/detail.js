@@ -82,17 +82,17 @@ function traceNodes(finding) {
 }
 
 function comparisonNodes(finding) {
-  const [first, ...others] = finding.members;
-  const title = (place) => {
-    const note = place.range ? "" : " (missing, or changed since the scan)";
-    return element("div", "", element("code", "", element("b", "", place.function)), element("div", "dim", place.position + note));
+  const [first, ...others] = finding.bodies;
+  const title = (body) => {
+    const note = body.range ? "" : " (missing, or changed since the scan)";
+    return element("div", "", element("code", "", element("b", "", body.function)), element("div", "dim", body.position + note));
   };
-  const frame = element("div", "excerpt");
+  const frame = element("div");
   const control = stepper("Pair", others.length, 0, (current) => {
-    const other = others[current];
-    frame.replaceChildren(element("div", "title pair", title(first), title(other)), ...comparedRows(first, other));
+    frame.replaceChildren(...others[current].map((other, index) => element("div", "excerpt",
+      element("div", "title pair", title(first[index]), title(other)), comparedRows(first[index], other))));
   });
-  const links = others.map((it, index) => element("tr", "",
+  const links = finding.members.slice(1).map((it, index) => element("tr", "",
     element("td", "", button("", () => control.go(index), it.function)), element("td", "dim", it.position)));
   return [control.node, frame, others.length > 1 && element("table", "", links)];
 }
@@ -107,11 +107,14 @@ function showFinding(finding) {
   const manual = rule && element("details", "",
     element("summary", "", `About ${finding.detector}`),
     rule.text.split("\n\n").map((part) => (part.startsWith("    ") ? element("pre", "", part) : element("p", "", prose(part)))));
+  const [control, ...code] = finding.bodies.length ? comparisonNodes(finding) : traceNodes(finding);
+  // The buttons come first, so that neither scrolling nor the length of a message moves them.
   detail.replaceChildren(element("article", finding.severity,
+    control,
     element("h2", "", prose(finding.message)),
     tags,
     element("ul", "notes", finding.notes.map((note) => element("li", "", prose(note)))),
-    finding.compares ? comparisonNodes(finding) : traceNodes(finding),
+    code,
     manual));
   detail.scrollTop = 0;
 }
@@ -130,8 +133,8 @@ function gapNodes(group) {
   return [element("p", "", element("span", `badge ${group.severity}`, group.heading)), table, more];
 }
 
-// `choose` narrows the list to one detector.
-function showSummary(choose) {
+// `choose` narrows the list to one detector. `missingId` is that of a link which leads nowhere.
+function showSummary(choose, missingId) {
   moveStep = () => {};
   const detectors = new Map();
   for (const { detector, severity } of report.findings) {
@@ -148,7 +151,10 @@ function showSummary(choose) {
       element("td", "bar", bar, count.toLocaleString("en")));
   });
   const quiet = Object.keys(report.rules).filter((name) => !detectors.has(name));
+  const missing = missingId && element("p", "missing warning", "This report has no finding with the ID ",
+    element("code", "", missingId), ". It may have been fixed, suppressed or baselined, or be of another scan.");
   detail.replaceChildren(element("article", "",
+    missing && Object.assign(missing, { role: "alert" }),
     element("h2", "", document.getElementById("totals").textContent),
     element("ul", "notes", report.remarks.map((remark) => element("li", "", prose(remark)))),
     Object.assign(element("h3", "", "Not analysed in full"), { id: "gaps" }),

@@ -1,81 +1,13 @@
-// Filters, search, the list of findings and the keyboard. Only the rows in sight are in the page.
+// The list of findings, the browser's history and the keyboard. Only the rows in sight are in the page.
 
 const ROW_HEIGHT = 68; // as in the style sheet
-const MOST_FOLDERS = 40;
-const [list, rows, search, clear] = ["list", "rows", "search", "clear"].map((id) => document.getElementById(id));
-
-// Folders are cut off at the greatest depth that leaves a list short enough to read.
-function folderOf() {
-  const paths = [...new Set(report.findings.map((it) => it.place.path))];
-  const cut = (path, depth) => path.split("/").slice(0, -1).slice(0, depth).join("/") || ".";
-  let depth = 12;
-  while (depth > 1 && new Set(paths.map((path) => cut(path, depth))).size > MOST_FOLDERS) depth--;
-  return (finding) => cut(finding.place.path, depth);
-}
-
-const facets = Object.entries({
-  Severity: (it) => it.severity,
-  Confirmation: (it) => it.confirmation || "not tried",
-  Confidence: (it) => it.confidence,
-  Detector: (it) => it.detector,
-  Lane: (it) => it.lane,
-  Folder: folderOf(),
-}).map(([title, valueOf]) => ({ title, values: report.findings.map(valueOf), chosen: new Set(), labels: new Map() }));
-
-const haystacks = report.findings.map((it) =>
-  [it.id, it.detector, it.message, ...[it.place, ...it.members].flatMap((at) => [at.position, at.function])]
-    .join(" ").replaceAll("`", "").toLowerCase());
+const [list, rows] = ["list", "rows"].map((id) => document.getElementById(id));
 
 let visible = [];
 let selected = null;
 
-function facetNode(facet) {
-  const values = [...new Set(facet.values)];
-  if (facet.title !== "Severity") values.sort();
-  for (const value of values) {
-    const box = Object.assign(element("input"), { type: "checkbox" });
-    box.onchange = () => {
-      facet.chosen[box.checked ? "add" : "delete"](value);
-      narrow();
-    };
-    const label = element("label", "", box, element("span", "", value), element("span", "dim"));
-    facet.labels.set(value, Object.assign(label, { title: value }));
-  }
-  const isIdle = !values.length || (values.length === 1 && values[0] === "not tried");
-  return Object.assign(element("fieldset", "", element("legend", "", facet.title), [...facet.labels.values()]), { hidden: isIdle });
-}
-
-// A value's count is what choosing it would show, given the other facets and the search.
-function applyFilters() {
-  const words = search.value.replaceAll("`", "").toLowerCase().split(/\s+/).filter(Boolean);
-  const counts = facets.map(() => new Map());
-  visible = report.findings.filter((_, index) => {
-    if (!words.every((word) => haystacks[index].includes(word))) return false;
-    const against = facets.filter((it) => it.chosen.size && !it.chosen.has(it.values[index]));
-    facets.forEach((facet, number) => {
-      const value = facet.values[index];
-      if (against.every((it) => it === facet)) counts[number].set(value, (counts[number].get(value) ?? 0) + 1);
-    });
-    return !against.length;
-  });
-  facets.forEach((facet, number) => facet.labels.forEach((label, value) => {
-    label.firstChild.checked = facet.chosen.has(value);
-    label.lastChild.textContent = (counts[number].get(value) ?? 0).toLocaleString("en");
-    label.classList.toggle("empty", !counts[number].has(value));
-  }));
-  document.getElementById("count").value = `${visible.length.toLocaleString("en")} of ${report.findings.length.toLocaleString("en")}`;
-  clear.hidden = !words.length && facets.every((it) => !it.chosen.size);
-  rows.style.height = `${visible.length * ROW_HEIGHT}px`;
-}
-
-function narrow() {
-  applyFilters();
-  select(visible.includes(selected) ? selected : visible[0]);
-}
-
-function clearFilters() {
-  search.value = "";
-  facets.forEach((facet) => facet.chosen.clear());
+function tail(tag, text) {
+  return element(tag, "dim tail", Object.assign(element("bdi", "", text), { dir: "ltr" }));
 }
 
 function drawRows() {
@@ -83,18 +15,23 @@ function drawRows() {
   const count = Math.ceil(list.clientHeight / ROW_HEIGHT) + 7;
   rows.replaceChildren(...visible.slice(first, first + count).map((finding, offset) => {
     const row = element("div", `row ${finding.severity}`,
-      element("div", "", stateBadge(finding), element("b", "", finding.detector), " ", element("span", "dim", finding.place.function)),
+      element("div", "head", element("b", "", finding.detector), tail("span", finding.place.function), stateBadge(finding)),
       element("div", "", prose(finding.message)),
-      element("div", "dim", finding.place.position));
+      tail("div", finding.place.position));
     row.style.top = `${(first + offset) * ROW_HEIGHT}px`;
     row.setAttribute("role", "option");
     row.setAttribute("aria-selected", finding === selected);
-    return Object.assign(row, { id: `row-${first + offset}`, title: finding.message, onclick: () => select(finding) });
+    return Object.assign(row, { id: `row-${first + offset}`, title: finding.message, onclick: () => go(finding) });
   }));
 }
 
+function refilter() {
+  visible = applyFilters();
+  rows.style.height = `${visible.length * ROW_HEIGHT}px`;
+}
+
 // Without a finding, the summary is shown.
-function select(finding) {
+function show(finding, missingId = "") {
   selected = finding ?? null;
   const index = visible.indexOf(selected);
   if (selected) {
@@ -103,35 +40,68 @@ function select(finding) {
     showFinding(selected);
   } else {
     showSummary((detector) => {
-      clearFilters();
-      facets.find((it) => it.title === "Detector").chosen.add(detector);
+      setFilters({ detector });
       narrow();
-    });
+    }, missingId);
   }
   list.setAttribute("aria-activedescendant", selected ? `row-${index}` : "");
   drawRows();
-  // Browsers limit how often the address may change, and a key that is held down repeats faster.
-  clearTimeout(select.timer);
-  select.timer = setTimeout(() => history.replaceState(null, "", `#${selected?.id ?? ""}`), 150);
 }
 
-function moveSelection(by) {
-  select(visible[Math.max(0, Math.min(visible.length - 1, visible.indexOf(selected) + by))]);
+let lastGesture = "";
+let pendingAddress = null;
+
+function writePendingAddress() {
+  if (pendingAddress !== null) history.replaceState(null, "", pendingAddress);
+  pendingAddress = null;
+}
+
+// Each move is an entry of the history. Typing a search, or holding a key down, is one move.
+function go(finding, gesture = "") {
+  show(finding);
+  const query = filtersAsQuery();
+  const address = `#${selected?.id ?? ""}${query && "?"}${query}`;
+  if (gesture === "holding") {
+    // Browsers limit how often the address may change, and a key repeats faster.
+    if (pendingAddress === null) setTimeout(writePendingAddress, 400);
+    pendingAddress = address;
+  } else {
+    writePendingAddress();
+    const isSameMove = (gesture && gesture === lastGesture) || address === (location.hash || "#");
+    history[isSameMove ? "replaceState" : "pushState"](null, "", address);
+  }
+  lastGesture = gesture;
+}
+
+function narrow(gesture) {
+  refilter();
+  go(visible.includes(selected) ? selected : visible[0], gesture);
+}
+
+function moveSelection(by, event) {
+  go(visible[Math.max(0, Math.min(visible.length - 1, visible.indexOf(selected) + by))], event.repeat ? "holding" : "");
 }
 
 function followAddress() {
-  clearFilters();
-  applyFilters();
-  select(report.findings.find((it) => `#${it.id}` === location.hash));
+  const [, id, query] = location.hash.match(/^#?([^?]*)\??(.*)/);
+  const finding = report.findings.find((it) => it.id === id);
+  [lastGesture, pendingAddress] = ["", null];
+  setFilters(query);
+  refilter();
+  if (finding && !visible.includes(finding)) {
+    setFilters("");
+    refilter();
+  }
+  show(finding, finding ? "" : id);
 }
 
 const ACTIONS = new Map([
-  [["ArrowDown", "j"], () => moveSelection(1)],
-  [["ArrowUp", "k"], () => moveSelection(-1)],
+  [["ArrowDown", "j"], (event) => moveSelection(1, event)],
+  [["ArrowUp", "k"], (event) => moveSelection(-1, event)],
   [["ArrowRight", "l"], () => moveStep(1)],
   [["ArrowLeft", "h"], () => moveStep(-1)],
   [["/"], () => search.select()],
-  [["s"], () => select(null)],
+  [["s"], () => go(null)],
 ].flatMap(([names, action]) => names.map((name) => [name, action])));
 
 document.onkeydown = (event) => {
@@ -139,7 +109,7 @@ document.onkeydown = (event) => {
   if (event.target === search) {
     if (!["Enter", "Escape", "ArrowDown"].includes(event.key)) return;
     list.focus();
-  } else if (ACTIONS.has(event.key)) ACTIONS.get(event.key)();
+  } else if (ACTIONS.has(event.key)) ACTIONS.get(event.key)(event);
   else return;
   event.preventDefault();
 };
@@ -150,13 +120,13 @@ if (report.gaps.length) {
   gapsButton.textContent = worst.heading + (others.length ? ", and other gaps" : "");
   Object.assign(gapsButton, { hidden: false, className: worst.severity === "note" ? "plain" : worst.severity });
 }
-gapsButton.onclick = document.getElementById("summary-button").onclick = () => select(null);
+gapsButton.onclick = document.getElementById("summary-button").onclick = () => go(null);
 clear.onclick = () => {
-  clearFilters();
+  setFilters("");
   narrow();
 };
-search.oninput = narrow;
+search.oninput = () => narrow("typing");
 list.onscroll = window.onresize = drawRows;
 window.onhashchange = followAddress;
-document.getElementById("filters").append(...facets.map(facetNode));
+document.getElementById("filters").append(...facets.map((facet) => facetNode(facet, narrow)));
 followAddress();

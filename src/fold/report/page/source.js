@@ -19,6 +19,7 @@ const KEYWORDS = new Set(
   sizeof static struct switch template this throw trait true True try typedef typename union unsafe
   unsigned use using var virtual void volatile where while with yield`.split(/\s+/),
 );
+const FARTHEST_SHIFT = 150; // lines or tokens, beyond the difference in length
 const HASH_COMMENTS = /\.(?:pyi?|sh|ya?ml|toml|env|cfg|ini)$/;
 
 function tokenPattern(path) {
@@ -66,6 +67,10 @@ function lineNode(line, markOf) {
   return element("div", "line", element("span", "", String(line.number)), element("span", "", spans));
 }
 
+function isAt(token, offset) {
+  return token.start <= offset && offset < token.start + token.text.length;
+}
+
 // The steps of one stretch of a trace, each below its line. `nodeOf` makes a step's label.
 function excerptNode(steps, nodeOf) {
   const { path, range } = steps[0];
@@ -80,7 +85,7 @@ function excerptNode(steps, nodeOf) {
     if (shown && first > shown + 1) code.append(element("div", "line skipped", element("span", "", "⋯"), element("span")));
     for (const line of readLines(path, first, last).filter((it) => it.number > shown)) {
       const here = steps.filter((it) => it.line === line.number);
-      const node = lineNode(line, (token) => (here.some((it) => it.offset === token.start) ? "pointed" : ""));
+      const node = lineNode(line, (token) => (here.some((it) => isAt(token, it.offset)) ? "pointed" : ""));
       code.append(node, ...here.map((it) => nodeOf(it, node)));
     }
     shown = Math.max(shown, last);
@@ -89,18 +94,24 @@ function excerptNode(steps, nodeOf) {
 }
 
 // Pairs the items of two lists so that the sum of `likeness` is greatest. A gap is undefined.
+// Only pairs near the diagonal are weighed, so that long functions stay quick.
 function align(left, right, likeness) {
-  const best = Array.from({ length: left.length + 1 }, () => new Float64Array(right.length + 1));
+  const below = Math.max(left.length - right.length, 0) + FARTHEST_SHIFT;
+  const above = Math.max(right.length - left.length, 0) + FARTHEST_SHIFT;
+  const start = (i) => Math.max(i - below, 0);
+  const end = (i) => Math.min(i + above, right.length);
+  const sums = Array.from({ length: left.length + 1 }, (_, i) => new Float64Array(end(i) - start(i) + 1));
+  const best = (i, j) => sums[i][j - start(i)] ?? -1;
   for (let i = left.length - 1; i >= 0; i--) {
-    for (let j = right.length - 1; j >= 0; j--) {
-      best[i][j] = Math.max(best[i + 1][j], best[i][j + 1], best[i + 1][j + 1] + likeness(left[i], right[j]));
+    for (let j = Math.min(end(i), right.length - 1); j >= start(i); j--) {
+      sums[i][j - start(i)] = Math.max(best(i + 1, j), best(i, j + 1), best(i + 1, j + 1) + likeness(left[i], right[j]));
     }
   }
   const pairs = [];
   for (let i = 0, j = 0; i < left.length || j < right.length; ) {
     const score = i < left.length && j < right.length ? likeness(left[i], right[j]) : 0;
-    if (score && best[i][j] === best[i + 1][j + 1] + score) pairs.push([left[i++], right[j++]]);
-    else if (i < left.length && best[i][j] === best[i + 1][j]) pairs.push([left[i++], undefined]);
+    if (score && best(i, j) === best(i + 1, j + 1) + score) pairs.push([left[i++], right[j++]]);
+    else if (i < left.length && best(i, j) === best(i + 1, j)) pairs.push([left[i++], undefined]);
     else pairs.push([undefined, right[j++]]);
   }
   return pairs;
