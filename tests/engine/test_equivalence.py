@@ -126,7 +126,7 @@ def versions(tmp_path, old, new):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "turns"),
+    ("old", "new", "iterations"),
     [
         (
             "int f(int n) { if (n > 0) return send(n * 2); return send(0); }",

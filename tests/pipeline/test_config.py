@@ -54,7 +54,7 @@ POOL = model("grab", "allocator", argument=1, family="pool") + model(
             [],
         ),
         (
-            "int f(char *a, int n) { return n > 3 ? a[4] : 0; }",
+            "int f(char *a, int k) { return k > 3 ? a[4] : 0; }",
             model("f", "entry", argument=1, length=2),
             [],
             ["oob"],

@@ -183,7 +183,7 @@ def test_a_baseline_accepts_todays_gaps_and_exclude_accepts_for_good(tree):
 def test_a_function_that_is_cut_short_is_a_gap(tree):
     divisions = "{ int a = getchar(), b = getchar(); s = 9 / "
     divisions += "(2 * a - 2 * b + (a > b) * 4 + (a > 9 ? 1 : 3)); }"
-    tree.write("a.c", f"#include <stdio.h>\nint s;\nvoid f(void) {{ {divisions * 300} }}\n")
+    tree.write("a.c", f"#include <stdio.h>\nint s;\nvoid f(void) {{ {divisions * 450} }}\n")
     done = tree.run("scan", "--fail-on", "note", "--detectors", "div-by-zero")
     assert (done.returncode, "Cut short" in done.stdout) == (GAP, True)
 

@@ -23,7 +23,9 @@ class LifetimeWatcher(Detector):
                 # That the pointer is not null is no coincidence that a finding would rest on.
                 path = context.path.assume(logic.truth(leaf))
                 if path is not None:
-                    claim = ProgramMade(logic.both(reached, condition), end)
+                    claim = ProgramMade(
+                        logic.both(reached, condition), end, given=logic.truth(leaf)
+                    )
                     made = (obj.provenance,) if obj.provenance else ()
                     yield obj, end, Candidate(claim, "", name, obj, path=path, before=made)
 

@@ -17,6 +17,7 @@ from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.terms import Term, constant
 from fold.ir.types import Scalar, scalar
 
+SLACK = 64  # bytes, by which a test of a length may be off and still be meant for the access
 OPERATIONS = {
     "add": "addition",
     "sub": "subtraction",
@@ -24,6 +25,14 @@ OPERATIONS = {
     "div": "division",
     "shift": "shift count",
 }
+
+
+def actor_of(event: Event) -> str:
+    return f"`{event.callee}` {event.detail}s" if event.callee else f"this {event.detail}s"
+
+
+def in_bytes(count: int) -> str:
+    return "1 byte" if count == 1 else f"{count} bytes"
 
 
 def is_positive(term: Term) -> Term:

@@ -80,7 +80,10 @@ class ZeroTests:
 
     def admitted(self, value: Term, name: str) -> Candidates:
         """For the tests that may let a zero through to this point, still without a message."""
-        tests = self._tests.get(value, [])[-2:]
+        yield from self._admitted_among(value, name)
+        tests = self._tests.get(value, [])
+        is_habit = len({claim.test.site.at for claim, _ in tests}) > 1 and value.is_pointer
+        tests = tests[-2:]
         has_moved = len({claim.test.iteration for claim, _ in tests}) == 1
         for claim, cursor in tests:
             # `for (p = head; p; …)` tests for the end, and says nothing of `head`.
@@ -88,4 +91,14 @@ class ZeroTests:
             doubt = (
                 suppressions.LOOP_CURSOR_TEST if cursor and (cursor != name or is_over) else None
             )
+            claim.is_habit = is_habit
             yield Candidate(claim, "", name, doubt=doubt)
+
+    def _admitted_among(self, value: Term, name: str) -> Candidates:
+        """After `while (p && !matches(p)) p = p->next`, a node that was tested may be null."""
+        if value.op == terms.ITE and value.is_pointer and value not in self._tests:
+            for condition, _, _, leaf in self._context.targets(value):
+                for claim, cursor in self._tests.get(leaf, [])[-1:]:
+                    if cursor == name:
+                        bad = logic.both(condition, claim.bad)
+                        yield Candidate(Contradiction(bad, claim.test), "", name)

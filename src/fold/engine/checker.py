@@ -30,6 +30,7 @@ from fold.engine.triage.guards import PastLimit, admitted_by, is_sign_test
 from fold.engine.triage.inputs import Untrusted
 from fold.engine.triage.leaks import Abandoned, Lost
 from fold.engine.triage.numbers import BadNumber
+from fold.engine.triage.unguarded import PastTerminator, Uncompared
 from fold.ir.facts import Place, ProgramFacts
 from fold.ir.program import Function
 
@@ -52,10 +53,12 @@ __all__ = [
     "MemoryObject",
     "Omitted",
     "PastLimit",
+    "PastTerminator",
     "Possible",
     "ProgramMade",
     "Provenance",
     "Site",
+    "Uncompared",
     "Untrusted",
     "Verdict",
     "admitted_by",
@@ -141,6 +144,14 @@ class CheckContext:
     def was_passed_on(self, value: Term) -> bool:
         """Whether the project's own code was given a part of it, and so may have made room."""
         return bool(value.symbols & self._journal.passed)
+
+    def was_tested(self, symbols: int) -> bool:
+        return any(it.condition.symbols & symbols for it in self._journal.decisions)
+
+    @property
+    def printed(self) -> int:
+        """The symbols in the results of `snprintf`."""
+        return self._journal.printed
 
     def members_of(self, holder: Term) -> Iterable[tuple[MemoryObject, Term]]:
         """What the holder's members pointed to on entry, each with the member's value now."""

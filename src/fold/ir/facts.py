@@ -34,7 +34,7 @@ class InputNumber(Struct, frozen=True, array_like=True):
 class OwnedMember(Struct, frozen=True, array_like=True):
     slot: str
     offset: int
-    place: Place  # where the destructor releases it
+    place: Place  # where the destructor releases it or, if it does not, where it is allocated
 
 
 class Ownership(Struct, frozen=True, array_like=True):
@@ -48,21 +48,25 @@ class Ownership(Struct, frozen=True, array_like=True):
 class ProgramFacts(Struct, frozen=True, kw_only=True):
     written_globals: Set[str] = frozenset()
     called: Set[str] = frozenset()  # functions with a direct caller
-    usually_tested: Set[str] = frozenset()  # for null, by nearly all callers
+    usually_tested: Set[str] = frozenset()  # for null, by at least half of the callers
     # Per member or global, the one function that is stored there.
     pointer_targets: Mapping[str, str] = field(default_factory=dict)
     overriders: Mapping[str, list[str]] = field(default_factory=dict)  # of virtual methods
     # Beliefs: what the code's habits and names suggest. Slots are named by `facts.values`.
+    named: Set[str] = frozenset()  # callees that are named as readers or allocators are
     limits: Mapping[str, list[Limit]] = field(default_factory=dict)  # per pointer member
     input_buffers: Set[str] = frozenset()  # members, parameters and results that point to input
+    input_texts: Set[str] = frozenset()  # parameters given a string of any length from outside
     promised: Set[str] = frozenset()  # parameters whose value some caller may have tested
     terminated: Set[str] = frozenset()  # those that point to a C string
     filled: Set[str] = frozenset()  # parameters through which a function reads input in
     input_numbers: Mapping[str, InputNumber] = field(default_factory=dict)
     ownership: Mapping[str, Ownership] = field(default_factory=dict)  # per function
     fallible: Mapping[str, str] = field(default_factory=dict)  # what fails if it gives null
+    allocators: Set[str] = frozenset()  # out of sight, whose blocks the program frees
     frees: Set[str] = frozenset()  # parameters whose object the function destroys
     destroyed: Mapping[str, list[OwnedMember]] = field(default_factory=dict)  # per C++ class
+    forgotten: Mapping[str, list[OwnedMember]] = field(default_factory=dict)  # per destructor
     jumps: Set[str] = frozenset()  # functions that leave by `longjmp`
     owned: Mapping[str, Place] = field(default_factory=dict)  # members that a destructor releases
     optional: Mapping[str, Place] = field(default_factory=dict)  # parameters that may be null

@@ -197,6 +197,8 @@ class Declaration(Struct, array_like=True, omit_defaults=True):
     receiver: int = -1  # the argument that is `this`
     referent_sizes: list[int] = field(default_factory=list)  # per argument, in C++
     deprecation: str | None = None  # the message that it is marked with
+    # Of the project's own: per argument, the type of the number that it points or refers to.
+    targets: list[str] = field(default_factory=list)
 
 
 class Global(Struct, array_like=True):

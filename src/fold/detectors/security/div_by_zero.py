@@ -48,9 +48,9 @@ class DivisionByZero(Detector):
         yield from proposed(
             (ProgramMade(it, mark.info, True) for it, mark in zeros), message, event
         )
+        yield from proposed([BadNumber(divisor, logic.is_zero)], message, event)
         for candidate in self._tests.admitted(divisor, event.name):
             yield candidate._replace(message=message, is_per_origin=True)
-        yield from proposed([BadNumber(divisor, logic.is_zero)], message, event)
         needed = f"{event.name or 'divisor'} != 0"
         yield Candidate(Latent(is_zero), message, event.name, precondition=needed)
 

@@ -50,7 +50,7 @@ class Leak(Detector):
         gives_up = context.function.name == "main" and event.terms and event.terms[0].high
         has_blocks = context.allocations or context.failed_reallocs
         found = self._at_exit(event.terms, context.path) if has_blocks else ()
-        for candidate in itertools.chain(found, self._abandoned("")):
+        for candidate in itertools.chain(found, self._abandoned(""), self._forgotten()):
             yield candidate._replace(doubt=suppressions.MAIN_GIVES_UP) if gives_up else candidate
 
     def on_jump(self, _event: Event) -> Candidates:
@@ -70,6 +70,15 @@ class Leak(Detector):
                 yield Candidate(
                     Abandoned(holding, held), message, holding.callee, cause, exit=context.site
                 )
+
+    def _forgotten(self) -> Candidates:
+        """A destructor releases some members, and not one that nothing else releases."""
+        context = self.context
+        for owned in context.facts.forgotten.get(context.function.symbol, ()):
+            member = owned.slot.rpartition(".")[2]
+            made = context.belief(f"`{member}` is given a block of its own here", owned.place)
+            message = f"`{member}` is not released along with the other members"
+            yield Candidate(Possible("contradiction", TRUE, made), message, member, owned.slot)
 
     def on_replace(self, event: Event) -> Candidates:
         """A setter puts a new block in a member that the destructor releases."""

@@ -3,17 +3,16 @@
 from typing import Final
 
 from fold.engine import events
+from fold.engine.execution import unseen
 from fold.engine.facts import names
 from fold.engine.facts.buffers import limit_of
-from fold.engine.facts.inputs import filled_argument
+from fold.engine.facts.readers import filled_argument
 from fold.engine.facts.values import parameter_slot, result_slot
 from fold.engine.memory import objects, taint
 from fold.engine.memory.contents import Cells, Joined, read_at
 from fold.engine.memory.objects import BelievedLimit, MemoryObject
 from fold.engine.memory.store import Memory
-from fold.engine.models.c import heap
 from fold.engine.models.call import CallContext
-from fold.engine.models.unknown import call_unknown
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.terms import Term
 from fold.ir import instructions as ir
@@ -21,11 +20,9 @@ from fold.ir.facts import RANGE_TESTED, ZERO_TESTED, Limit
 from fold.ir.types import Scalar, scalar
 from fold.model.text import words
 
-_MEASURERS: Final = words("strlen strspn strcspn")
+_SPANNERS: Final = words("strspn strcspn")
 _PARSERS: Final = words("atoi atol atoll strtol strtoll strtoul strtoull")
 _SIZES: Final = words("size length Size Length count Count")
-_COPIERS: Final = words("strcpy strcat stpcpy")
-_TEXT_BITS: Final = 20  # of the length of a text: no finding needs one of gigabytes
 _ALL_TESTS: Final = ZERO_TESTED | RANGE_TESTED
 
 
@@ -47,7 +44,9 @@ def at_entry(memory: Memory) -> None:
         obj, other = memory.objects.behind(pointer), limit_of(parameters, index)
         if names.is_end(parameter.name):
             memory.journal.ends[pointer] = parameter.name
-        is_text = is_boundary and parameter.element == 1 and parameter.is_read_only
+        is_text = parameter.element == 1 and parameter.is_read_only
+        is_text &= other is not None or _is_string(memory, index)
+        is_text &= is_boundary or parameter_slot(function.symbol, index) in facts.input_texts
         # A private helper that is told no length is judged in its callers, which may validate.
         is_input = parameter_slot(function.symbol, index) in facts.input_buffers
         if obj.extent is None and (
@@ -72,6 +71,16 @@ def at_entry(memory: Memory) -> None:
             function.symbol, other
         ) in facts.promised or not names.is_length_of(limit.name, parameter.name)
         _limit(memory, obj, BelievedLimit(end, limit.name, evidence, is_promised))
+        if obj.input is not None and not is_promised and not limit.element:
+            memory.journal.free_lengths[values[other]] = evidence
+
+
+def _is_string(memory: Memory, index: int) -> bool:
+    """Plain `char`, or bytes that are used as a string. Others may be a table or a key."""
+    symbol, program = memory.position.root.symbol, memory.program
+    declaration = program.declarations.get(symbol)
+    targets = declaration.targets[index : index + 1] if declaration else []
+    return targets == ["i8"] or parameter_slot(symbol, index) in program.facts.terminated
 
 
 def at_assignment(memory: Memory, name: str, pointer: Term) -> None:
@@ -89,8 +98,8 @@ def at_load(memory: Memory, load: ir.Load, address: Term, value: Term, kind: Sca
         return
     if kind.is_float:
         return
-    if not member and kind.size == 1:
-        memory.journal.elements.add(value.arguments[0] if value.op == terms.WRAP else value)
+    if not member and (kind.size == 1 or _is_looked_up(memory, address)):
+        memory.journal.elements.add(_plain(value))
     # A cursor that may be null, or in either of two buffers, reads input if one of them holds it.
     obj = next(
         (it.object for it in memory.objects.all_targets(address) if it.object and it.object.input),
@@ -102,6 +111,16 @@ def at_load(memory: Memory, load: ir.Load, address: Term, value: Term, kind: Sca
         _label_stored(
             memory, value, member, f"`{member.rpartition('.')[2]}` is filled from input here"
         )
+
+
+def _is_looked_up(memory: Memory, address: Term) -> bool:
+    """Whether a character chooses the entry of a table, as in `isspace`."""
+    parts = address.arguments if address.op == terms.SUM else ()
+    return any(_plain(it) in memory.journal.elements for it in parts)
+
+
+def _plain(value: Term) -> Term:
+    return value.arguments[0] if value.op == terms.WRAP else value
 
 
 def _label_stored(memory: Memory, value: Term, slot: str, message: str) -> None:
@@ -164,32 +183,10 @@ def _limit(memory: Memory, obj: MemoryObject, limit: BelievedLimit) -> None:
         memory.journal.input_limits |= limit.end.symbols
 
 
-def call_unfollowed(call: CallContext, symbol: str) -> None:
-    """Unknown code, which is believed to free its argument if its name and its callers say so."""
-    memory = call.memory
-    freed = [
-        it
-        for it in range(len(call.arguments))
-        if parameter_slot(symbol, it) in memory.program.facts.frees
-    ]
-    blocks = memory.objects_of(call[freed[0]]) if freed else []
-    if not blocks or any(obj.kind not in (objects.HEAP, objects.FOREIGN) for obj in blocks):
-        call_unknown(call)
-        return
-    heap.release(call, call[freed[0]], blocks[0].family or heap.MALLOC, call.spelling(freed[0]))
-    memory.havoc_world([call[freed[0]]])
-
-
 def before_call(call: CallContext) -> None:
-    """Subscripts are checked, and the caller's text is as long as the caller likes."""
     method = call.name.rpartition("::")[2]
     if method != call.name and call.arguments and not call.declaration.system:
         _check_subscript(call, method)
-    if call.name in _COPIERS or call.name == "strlen":
-        pointer = call[call.name != "strlen"]
-        for obj in call.memory.objects_of(pointer):
-            if obj.input is not None and obj.kind == objects.FOREIGN:
-                taint.label(call.memory, call.memory.string_length(pointer), obj.input, _TEXT_BITS)
 
 
 def _check_subscript(call: CallContext, method: str) -> None:
@@ -204,18 +201,21 @@ def _check_subscript(call: CallContext, method: str) -> None:
         journal.note(key, terms.FALSE)
 
 
-def after_call(call: CallContext, symbol: str, has_body: bool, result: Term) -> Term:
+def after_call(call: CallContext, has_body: bool, result: Term) -> Term:
     """Returns the result, which may now be null."""
     memory, facts, step = call.memory, call.memory.program.facts, call.call
-    name = call.name or call.caller.name(step.callee)
+    name, symbol = call.name, call.symbol
     if has_body or not call.declaration.system:
         memory.journal.passed |= terms.mask_of(it for it in call.arguments if not it.is_pointer)
+    for pointer in call.arguments:
+        if pointer.is_pointer and pointer.sources & terms.FROM_CALLER:
+            memory.journal.shown.update(it for it in memory.objects_of(pointer) if it.input)
     if has_body:
         filled = [
             it for it in range(len(call.arguments)) if parameter_slot(symbol, it) in facts.filled
         ]
     else:
-        index = filled_argument(name, call.declaration.access, step.argument_types)
+        index = filled_argument(name, call.declaration, step.argument_types)
         filled = [] if index is None or not facts.input_buffers else [index]
     for obj in (obj for index in filled for obj in memory.objects_of(call[index]) if obj.is_new):
         obj.input = taint.believed_input(
@@ -223,22 +223,23 @@ def after_call(call: CallContext, symbol: str, has_body: bool, result: Term) -> 
         )
     if name.rpartition("::")[2] in _SIZES and len(call.arguments) == 1 and "::" in name:
         memory.journal.note((_SIZES, call[0]), result)
+    reader = unseen.reader_of(call, has_body) if symbol in facts.named else None
+    if reader is not None:
+        return unseen.take_as_input(call, reader, result)
     if result.op != terms.SYMBOL or not result.sources & (terms.UNKNOWN | terms.IMPRECISE):
         return result
+    if len(call.arguments) == 1 and _plain(call[0]) in memory.journal.elements:
+        memory.journal.elements.add(result)  # it classifies a character
     if result.is_pointer:
         return _described(call, symbol, result)
     number = facts.input_numbers.get(result_slot(symbol))
-    if number is not None:
-        count = call.arguments[-1] if call.arguments and not has_body else terms.ZERO
-        if count.low == count.high or count.is_pointer:
-            bits = min(number.bits, count.low) if 0 < count.low == count.high else number.bits
-            source = taint.believed_input(memory, f"`{name}` gives input", None, number.tests)
-            taint.label(memory, result, source, bits)
-    elif name in _MEASURERS or name in _PARSERS:
-        for obj in memory.objects_of(call[0]):
-            if obj.input is not None and obj.kind == objects.FOREIGN:
-                taint.label(memory, memory.string_length(call[0]), obj.input, _TEXT_BITS)
-                taint.label(memory, result, obj.input, _TEXT_BITS * (name in _MEASURERS))
+    if number is not None and has_body and not names.reads_bits(name):
+        source = taint.believed_input(memory, f"`{name}` gives input", None, number.tests)
+        taint.label(memory, result, source, number.bits)
+    elif name in _PARSERS or name in _SPANNERS:
+        text = taint.believed_text(memory, call[0])
+        if text is not None:
+            taint.label(memory, result, text, taint.TEXT_BITS * (name in _SPANNERS))
     return result
 
 

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import Final, final
 
 from fold.engine import events, limits
-from fold.engine.execution import beliefs
+from fold.engine.execution import beliefs, unseen
 from fold.engine.execution.executor import Executor
+from fold.engine.facts import names
 from fold.engine.memory import objects
 from fold.engine.memory.contents import Unknown, fresh
 from fold.engine.memory.journal import Drop
@@ -151,10 +152,11 @@ class Calls:
 
     def _invoke(self, call: ir.Call, symbol: str, arguments: list[Term]) -> Term:
         declaration = self.program.declarations.get(symbol)
-        if declaration is None:
-            named = self.executor.locals.symbol(call.callee) if call.virtual else ""
-            prototype = self.program.declarations.get(named)
-            declaration = Declaration(symbol, prototype.access if prototype else "")
+        named = symbol or (self.executor.locals.symbol(call.callee) if call.virtual else "")
+        prototype = declaration or self.program.declarations.get(named) or Declaration("")
+        declaration = declaration or Declaration(
+            symbol, prototype.access, targets=prototype.targets
+        )
         function = self.program.functions.get(symbol)
         context = CallContext(
             self.memory,
@@ -165,6 +167,8 @@ class Calls:
             self._throw,
             self._destroy,
         )
+        context.name = context.name or prototype.name or self.executor.locals.name(call.callee)
+        context.symbol = named or self.executor.locals.members.get(call.callee, "")
         model = self.library.model(declaration, has_body=function is not None)
         behaviour: CallModel = model or (lambda it: self._call_code(it, symbol, function))
         for extension in self.library.extensions(declaration.name):
@@ -174,12 +178,7 @@ class Calls:
         if declaration.no_return:
             raise PathEnded
         result = context.result or (fresh(scalar(call.type), terms.UNKNOWN) if call.type else ZERO)
-        if call.virtual and not symbol:
-            symbol = self.executor.locals.symbol(call.callee)
-            context.name = self.program.declarations.get(symbol, declaration).name
-        symbol = symbol or self.executor.locals.members.get(call.callee, "")
-        context.name = context.name or self.executor.locals.name(call.callee)
-        return beliefs.after_call(context, symbol, function is not None, result)
+        return beliefs.after_call(context, function is not None, result)
 
     def _destroy(self, destructor: str, pointer: Term) -> None:
         call = ir.Call(self.memory.position.at, 0, "", 0, [], [self.program.pointer_type])
@@ -207,7 +206,7 @@ class Calls:
                 self.memory.journal.unfollowed.add(symbol)
             if not context.declaration.system and not self.memory.position.frame.depth:
                 self.unknown_calls.add(context.call.at)
-            beliefs.call_unfollowed(context, symbol)
+            unseen.call_unfollowed(context, function is not None)
             return
         self._visible.update(self.program.needs.get(symbol, ()))
         self.reported_by_callees.update(summary.reported)
@@ -242,7 +241,8 @@ class Calls:
             memory.escape(pointer)
         if summary.writes or summary.changes_world or summary.changes_arguments:
             memory.havoc_world(pointers, terms.IMPRECISE)
-        memory.journal.possible_exits.append(memory.state.path)
+        if summary.exits or names.may_not_return(context.name):
+            memory.journal.possible_exits.append(memory.state.path)
         context.result = context.unknown_result(terms.IMPRECISE)
 
     def _is_worth_inlining(

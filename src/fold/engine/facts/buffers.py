@@ -79,6 +79,7 @@ class Buffers:
                 if not names.is_count(length.slot) and call.name.startswith(("mem", "fwrite")):
                     self._pair(pointer, length, 1, call.step.at)
         self._pair_consumed(values)
+        self._pair_named(values)
         self._follow_texts(values)
 
     def _follow_texts(self, values: Values) -> None:
@@ -121,6 +122,21 @@ class Buffers:
                 is_less = length.kind == COMPUTED and length.parts[0].slot == shrinks.step.field
                 if is_moved and is_less and names.is_remainder(shrinks.step.field):
                     self._pair(pointer.base, length.parts[0], pointer.number, moves.step.at)
+
+    def _pair_named(self, values: Values) -> None:
+        """As in `if (packet->size < 4) return; packet->data[3]`."""
+        tests = [
+            (step.at, leaf)
+            for step, left, right in values.comparisons
+            if step.operator not in ("eq", "ne")
+            for leaf in left.leaves + right.leaves
+            if leaf.kind == MEMBER and names.is_length(leaf.slot)
+        ]
+        read = (it.parts[0].base for it in values.loads if it.kind == ELEMENT and it.bits == 8)
+        for pointer in dict.fromkeys(read if tests else ()):
+            for at, length in tests:
+                if names.is_length_beside(length.slot, pointer.slot):
+                    self._pair(pointer, length, 1, at)
 
     def _pair_with_end(self, one: Value, other: Value, at: int) -> None:
         for pointer, end in ((one, other), (other, one)):

@@ -10,8 +10,10 @@ from typing import Final, NamedTuple, final
 
 from fold.engine.facts import names
 from fold.engine.facts.buffers import limit_of
+from fold.engine.facts.readers import NumberReader, filled_argument, number_reader
 from fold.engine.facts.values import (
     COMPUTED,
+    CONSTANT,
     ELEMENT,
     LOCAL,
     MEMBER,
@@ -41,32 +43,22 @@ class _Flow(NamedTuple):
     place: Place
 
 
-def filled_argument(name: str, access: str, types: list[str]) -> int | None:
-    """Of a function without a body, that is called as `read(…, buffer, size)` is."""
-    for index in range(len(types) - 1) if names.is_reader(name) else ():
-        is_sized = types[index][0] == "p" and types[index + 1][0] in "iu"
-        if is_sized and access[index : index + 1] != "r" and (index or len(types) > 2):
-            return index
-    return None
-
-
-def bits_read(call: Invocation) -> int:
-    """The width of the number that a reader without a body returns; else 0."""
-    step = call.step
-    if call.has_body or step.type[:1] not in ("i", "u") or step.type == "u1":
-        return 0
-    if call.name in ("getc", "fgetc"):
-        return 8
-    if step.argument_types.count(step.argument_types[0] if step.argument_types else "") > 1:
-        return 0  # the result is a status
-    bits = names.bits_read_by(call.name, int(step.type[1:]))
+def _reader(call: Invocation) -> NumberReader | None:
     last = call.arguments[-1] if call.arguments else None
-    return min(bits, last.number) if last and not last.leaves and last.number > 0 else bits
+    count = last.number if last and last.kind == CONSTANT else None
+    return number_reader(call.name, call.declaration, call.step, call.has_body, count)
+
+
+def _bits_read(call: Invocation) -> int:
+    """The width of the number that a reader returns; else 0."""
+    reader = _reader(call)
+    return reader.bits if reader and reader.output < 0 else 0
 
 
 @final
 class Inputs:
     def __init__(self) -> None:
+        self.named: set[str] = set()
         self._seeds: set[str] = set()
         self._parsed: set[str] = set()  # their bytes are compared with constants
         self._decoders: set[str] = set()  # as of `get_u16(bytes)`: what they are given is input
@@ -118,6 +110,10 @@ class Inputs:
         for value in values.loads:
             if value.kind == ELEMENT and value.bits == 8 and value.tests & RANGE_TESTED:
                 self._parsed.add(value.parts[0].base.slot)
+        offsets = (leaf for _, moved in values.moves for leaf in moved.parts[1].leaves)
+        self._parsed.update(
+            it.parts[0].base.slot for it in offsets if it.kind == ELEMENT and it.bits == 8
+        )
         for value in (*values.parameters, *values.loads):
             if value.tests and value.slot:
                 self._tests[value.slot] |= value.tests
@@ -143,17 +139,22 @@ class Inputs:
                 self._move(value, result_slot(symbol), (symbol, at), checkers.get(value, ()))
 
     def _call(self, call: Invocation, place: Place) -> None:
+        name = call.name
+        if names.bits_read_by(name, 64) or names.is_reader(name) or names.is_like_malloc(name):
+            self.named.add(call.symbol)
+        reader, result = _reader(call), result_slot(call.symbol)
+        if reader and reader.output < 0:
+            self._read[result] = max(reader.bits, self._read.get(result, 0))
+        elif reader and call.arguments[reader.output].kind == LOCAL:
+            self._seeds.add(call.arguments[reader.output].slot)
+        if reader and reader.encoded >= 0:
+            self._decoded.add(call.arguments[reader.encoded].base.slot)
         if not call.has_body:
-            access = call.declaration.access if call.declaration else ""
-            index = filled_argument(call.name, access, call.step.argument_types)
+            index = filled_argument(call.name, call.declaration, call.step.argument_types)
             if index is not None:
                 self._fills.add(call.arguments[index].base.slot)
             if call.name in _MAPPERS:
                 self._seeds.add(result_slot(call.symbol))
-            if bits := bits_read(call):
-                self._read[result_slot(call.symbol)] = max(
-                    bits, self._read.get(result_slot(call.symbol), 0)
-                )
             if call.name in ("memcpy", "memmove") and call.arguments[0].kind == LOCAL:
                 self._passed[call.arguments[1].base.slot].add(call.arguments[0].slot)
             return
@@ -184,7 +185,7 @@ class Inputs:
         for leaf in value.leaves:
             tests |= leaf.tests
         for leaf in value.leaves:
-            bits = bits_read(leaf.call) if is_copy and leaf.call and leaf.kind == RESULT else 0
+            bits = _bits_read(leaf.call) if is_copy and leaf.call and leaf.kind == RESULT else 0
             flow = _Flow(
                 target, bits if is_copy and leaf.slot else value.bits, tests, tuple(checkers), place
             )

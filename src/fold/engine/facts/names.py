@@ -22,12 +22,22 @@ _FINALIZER: Final = _RELEASE | words(
 _ALLOCATION: Final = re.compile(r"(?:alloc|allocate|strn?dup)(?:\d|_?(?:array|n|f|fn|func|cb))?$")
 _CONSTRUCTOR: Final = words("new create make dup clone open init copy load parse")
 _HANDOVER: Final = words("detach steal swap move take clear reset attach")
+_KEEPER: Final = words("add append push insert set put register emplace link")
 _FILLER: Final = words(
     "add addf addstr addch append put puts putc printf push grow reserve load parse read copy",
     "dup create alloc set sets join joinpath insert open decode encode",
 )
-_WIDTH: Final = re.compile(r"(?<!\d)(8|16|24|32|64)(?!\d)")
-_NUMBER: Final = re.compile(r"\b(?:[us]?(?:int|byte|char|short|long|word)|bits?|[uisbl]e?\d+)")
+_GETTER: Final = words("get peek show next decode parse unpack take")
+_CAPACITY: Final = words("size sz cap capacity bufsize bufsz")
+_BYTES: Final = words("buf buffer data ptr bytes payload text str")
+_EXIT: Final = re.compile(
+    r"die|fatal|panic|abort|exit|err|throw|fail|raise|assert|usage|bail|jump|jmp|term|oom|check"
+    r"|trap|crash|halt|stop|quit|bug|unreach"
+)
+_WIDTH: Final = re.compile(r"(?<!\d)(?<!utf)(?<!utf_)(?<!base)(?<!crc)(0?8|16|24|32|64)(?!\d)")
+_NUMBER: Final = re.compile(r"\b(?:[us]?(?:int|byte|char|short|long|word)|[uisbl]e?\d+)")
+_BIT_FIELD: Final = re.compile(r"\b(?:bits?|[us]e|[us]?vlc|golomb|varint|[us]?leb)\d*\b")
+_DECODER: Final = re.compile(r"[lb]e_?(?:16|24|32|64)_?(?:dec|to)|bytes_?to_?u?int")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -80,12 +90,47 @@ def is_reader(name: str) -> bool:
 
 def bits_read_by(name: str, widest: int) -> int:
     """The width of the number that a function such as `read_u16` gives; 0 for any other."""
-    text = " ".join(_words(name))
-    width = _WIDTH.search(text)
-    if not (is_reader(name) and (width or _NUMBER.search(text))):
+    parts, plain = _words(name), re.split(r"::|\.|->", name)[-1].lower()
+    text, width = " ".join(parts), _WIDTH.search(plain)
+    is_taken = not _GETTER.isdisjoint(parts) and bool(width or reads_bits(name))
+    is_read = is_reader(name) and bool(width or reads_bits(name) or _NUMBER.search(text))
+    if not (is_taken or is_read or _DECODER.search(plain)):
         return 0
     named = 8 if "byte" in text or "char" in text else 16 if "short" in text else widest
     return min(int(width[1]) if width else named, widest)
+
+
+def bytes_read_by(name: str) -> int:
+    """At least, by a function that decodes a number."""
+    width = _WIDTH.search(name.lower().rpartition(":")[2])
+    return int(width[1]) // 8 if width else 1
+
+
+def is_pool(name: str) -> bool:
+    """Such an allocator may count items."""
+    return "pool" in name.lower()
+
+
+def reads_bits(name: str) -> bool:
+    """Whether it names a field of a bit stream, or a code of varying length."""
+    return bool(_BIT_FIELD.search(" ".join(_words(name))))
+
+
+def is_capacity(name: str) -> bool:
+    """Whether a length includes the room for a terminator."""
+    return not _CAPACITY.isdisjoint(_words(name))
+
+
+def is_length_beside(name: str, buffer: str) -> bool:
+    """Whether two members are named as `data` and `data_length`, or `data` and `size`, are."""
+    length, own = ([word for word in _words(it) if word != "m"] for it in (name, buffer))
+    rest = [word for word in length if word not in own]
+    is_plain = rest in (["len"], ["length"], ["size"])
+    return is_plain and bool(own) and (len(length) > len(own) or set(own) <= _BYTES)
+
+
+def may_not_return(name: str) -> bool:
+    return not name or bool(_EXIT.search(name.lower()))
 
 
 def is_release(name: str) -> bool:
@@ -106,6 +151,10 @@ def is_finalizer(name: str) -> bool:
 
 def ends_ownership(name: str) -> bool:
     return is_finalizer(name) or not _HANDOVER.isdisjoint(_words(name))
+
+
+def may_keep(name: str) -> bool:
+    return not _KEEPER.isdisjoint(_words(name))
 
 
 def may_fill(name: str) -> bool:

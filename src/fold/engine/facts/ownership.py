@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Final, NamedTuple, final
 
 from fold.engine.facts import names
+from fold.engine.facts.members import Members
 from fold.engine.facts.values import (
     COMPUTED,
     CONSTANT,
@@ -71,6 +72,7 @@ class _Resource(NamedTuple):
 @final
 class Owners:
     def __init__(self) -> None:
+        self._fields = Members()
         self._releasing: set[str] = set()
         self._keeping: set[str] = set()
         self._making: set[str] = {_LOCAL}  # results and output parameters
@@ -123,6 +125,7 @@ class Owners:
             value: tuple(parameter_slot(c.symbol, i) for c, i in uses)
             for value, uses in passed.items()
         }
+        self._fields.scan(values)
         self._note_gifts(values, stored, slots)
         self._note_members(values, passed, slots)
         self._note_contents(values, passed, stored)
@@ -169,12 +172,14 @@ class Owners:
         symbol, name, declaration = call.symbol, call.name, call.declaration
         types = call.step.argument_types
         pointers = [index for index, type_ in enumerate(types) if type_[0] == "p"]
+        # As in `allocator->free(context, block)`.
+        is_block_last = declaration.targets[-1:] == ["void"] if declaration else "free" in name
         if (
-            len(pointers) == 1
+            (len(pointers) == 1 or (pointers and is_block_last))
             and names.is_destruction(name)
             and not (declaration and declaration.system)
         ):
-            self._destructive.add(parameter_slot(symbol, pointers[0]))
+            self._destructive.add(parameter_slot(symbol, pointers[-1]))
         if call.has_body:
             self._described.add(symbol)
             variadic = pointers if declaration and declaration.format_argument < 0 else []
@@ -337,11 +342,17 @@ class Owners:
             is_released_later and use.slot not in self._threads
         )
 
+    def forgotten(self) -> dict[str, list[OwnedMember]]:
+        return self._fields.forgotten(self._making, self._releasing, self._storing)
+
+    def unseen_allocators(self) -> set[str]:
+        return {slot[:-1] for slot in self._allocating & self._making} - self._described
+
     def allocators(self) -> set[str]:
         """Those that give memory, and whose callers often test for null."""
         return {
             slot[:-1]
-            for slot in self._allocating
+            for slot in self._allocating | self._making
             if slot[1:].endswith("#") and 2 * self._tested[slot] >= max(self._untested[slot], 1)
         }
 

@@ -6,6 +6,7 @@ from fold.engine.facts.buffers import Buffers
 from fold.engine.facts.function_pointers import FunctionPointers, overriders_in
 from fold.engine.facts.inputs import Inputs
 from fold.engine.facts.ownership import Owners
+from fold.engine.facts.texts import Texts
 from fold.engine.facts.values import Values
 from fold.ir.facts import ProgramFacts
 from fold.ir.program import Program
@@ -15,6 +16,7 @@ from fold.model.profile import Profile
 def add_facts(program: Program, profile: Profile | None = None, with_beliefs: bool = False) -> None:
     """Beliefs rest on the names and types of C and C++ source."""
     buffers, inputs, owners, optional = Buffers(), Inputs(), Owners(), OptionalParameters()
+    texts = Texts()
     profile, pointers, results = profile or Profile(), FunctionPointers(program), NullResults()
     with profile.phase("cross_unit_properties"):
         call_graph.mark_no_return(program)
@@ -26,14 +28,15 @@ def add_facts(program: Program, profile: Profile | None = None, with_beliefs: bo
             results.scan(function.body, instructions)
             if with_beliefs:
                 values = Values(function, program)
-                for collector in (buffers, inputs, owners, optional):
+                for collector in (buffers, inputs, owners, optional, texts):
                     collector.scan(values)
         owners.solve()
         limits = buffers.limits()
         input_buffers, filled, input_numbers = inputs.facts(limits.keys())
         targets, overriders = pointers.targets(), overriders_in(program)
-    usually_tested = results.usually_tested()
-    fallible = dict.fromkeys(usually_tested - {""} if with_beliefs else (), "call")
+    # A function in sight shows its null, so fewer callers need to expect it.
+    usually_tested = results.tested_more(1 if with_beliefs else 3)
+    fallible = dict.fromkeys(results.tested_more(2) - {""} if with_beliefs else (), "call")
 
     def callees(symbol: str) -> list[str]:
         indirect = [targets.get(member, "") for member in pointers.members_called[symbol]]
@@ -52,8 +55,10 @@ def add_facts(program: Program, profile: Profile | None = None, with_beliefs: bo
         usually_tested=usually_tested,
         pointer_targets=targets,
         overriders=overriders,
+        named=inputs.named,
         limits=limits,
         input_buffers=input_buffers,
+        input_texts=texts.untested(pointers.called),
         terminated=buffers.terminated() - {""},
         promised=inputs.promised(),
         filled=filled,
@@ -63,6 +68,8 @@ def add_facts(program: Program, profile: Profile | None = None, with_beliefs: bo
         jumps=owners.jumps(name for name, it in program.declarations.items() if it.no_return),
         owned=owners.owned(),
         frees=owners.frees(),
+        allocators=owners.unseen_allocators(),
+        forgotten=owners.forgotten(),
         destroyed=owners.destroyed(),
         optional=optional.optional(),
     )

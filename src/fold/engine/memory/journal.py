@@ -87,9 +87,12 @@ class Journal:
         self.labelled: dict[Term, tuple[int, object]] = {}  # believed input: what it was before
         self.widths: dict[Term, int] = {}  # in bits, of that input where its type is wider
         self.input_limits = 0  # the symbols that say where input ends
+        self.free_lengths: dict[Term, Provenance] = {}  # of input, that no caller has tested
         self.elements: set[Term] = set()  # bytes that were read from a buffer, not a member
         self.limits: dict[Term, list[BelievedLimit]] = {}  # of pointers with several targets
         self.passed = 0  # the symbols of input that was given to the project's functions
+        self.shown: set[MemoryObject] = set()  # input that was given to a function
+        self.printed = 0  # the symbols in the lengths that `snprintf` would have liked to write
         self.results = 0  # the symbols in the results of the function's own calls
         self.unfollowed: set[str] = set()  # callees whose bodies were not executed
 

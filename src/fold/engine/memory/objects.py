@@ -43,6 +43,7 @@ class MemoryObject:
         "is_terminated",
         "kept_by_callee",
         "kind",
+        "lengths",
         "limits",
         "measure",
         "member",
@@ -62,6 +63,7 @@ class MemoryObject:
         self.limits: list[BelievedLimit] = []  # where its extent is not known
         self.input: Provenance | None = None  # set if its bytes are believed to be input
         self.is_terminated = False  # it is believed to be a C string
+        self.lengths = 0  # the symbols that say how long its text is
         self.member = ""  # that its pointer was loaded from
         self.base = ZERO
         self.initial: Contents

@@ -46,6 +46,7 @@ class Reach:
         self.held: dict[MemoryObject, Term] = {}
         self._memory = memory
         self._visits = 0
+        self._followed: set[tuple[Term, Term]] = set()
         for result in results:
             self._follow(result, TRUE)
         for obj in memory.state.layers:
@@ -55,7 +56,9 @@ class Reach:
             self._enter(obj, escaped)
 
     def _follow(self, pointer: Term, reached: Term, is_hidden: bool = False) -> None:
-        if is_hidden or pointer.sources & terms.ADDRESS:
+        is_known = is_hidden or pointer.sources & terms.ADDRESS
+        if is_known and (pointer, reached) not in self._followed:
+            self._followed.add((pointer, reached))
             for condition, obj, _, _ in self._memory.objects.all_targets(pointer):
                 if obj is not None:
                     self._enter(obj, logic.both(reached, condition))

@@ -3,7 +3,8 @@
 from typing import Final, final
 
 from fold.engine import limits
-from fold.engine.memory.contents import Cells, Contents, Element, Joined, Span, Unknown
+from fold.engine.memory import objects
+from fold.engine.memory.contents import BYTE, Cells, Contents, Element, Joined, Span, Unknown
 from fold.engine.memory.store import Memory
 from fold.engine.memory.strings import end_of_string
 from fold.engine.symbolic import arithmetic, logic, terms
@@ -21,6 +22,8 @@ BOUNDARY: Final = "the library's boundary"
 ARGUMENT: Final = "a buffer that the caller gives"
 MEMBER: Final = "a member that is filled from input"
 CHANCE: Final = "a random generator"
+
+TEXT_BITS: Final = 20  # of the length of a text: no finding needs one of gigabytes
 
 _UNKNOWN: Final = terms.PARAMETER, terms.CALLER_MEMORY, terms.UNKNOWN, terms.IMPRECISE
 
@@ -53,6 +56,32 @@ def label(memory: Memory, value: Term, source: Provenance, bits: int = 0) -> Non
             fits = logic.both(logic.at_most(ZERO, value), logic.less(value, constant(1 << bits)))
             memory.journal.presumptions.append(fits)
             memory.journal.widths[value] = bits
+
+
+def believed_text(memory: Memory, pointer: Term) -> Provenance | None:
+    """Why the caller's string is taken for input, if it is."""
+    objs = memory.objects_of(pointer)
+    return next((it.input for it in objs if it.input and it.kind == objects.FOREIGN), None)
+
+
+def label_length(memory: Memory, pointer: Term, length: Term) -> None:
+    """Input is as long as it likes, unless another measure of the same text was tested."""
+    journal = memory.journal
+    for _, obj, offset, _ in memory.targets(pointer):
+        if obj is None or obj.input is None or obj.kind != objects.FOREIGN:
+            continue
+        contents, start = memory.state.contents(obj), memory.settled(offset)
+        own = arithmetic.subtract(end_of_string(contents, start, 1), start)
+        if own.op == terms.SYMBOL and own.symbols & length.symbols & ~obj.lengths:
+            if not any(
+                it.condition.symbols & obj.lengths and it.condition not in journal.loop_tests
+                for it in journal.decisions
+            ):
+                label(memory, own, obj.input, TEXT_BITS)
+                first = memory.load(add(obj.base, start), BYTE)
+                label_element(memory, first, obj.input, "")
+                journal.presumptions.append(logic.equal(logic.truth(first), logic.truth(own)))
+            obj.lengths |= own.symbols
 
 
 def untrusted_input(

@@ -36,6 +36,7 @@ class CallContext:
         self.call = call
         self.declaration = declaration
         self.name = declaration.name.removeprefix("__builtin_")
+        self.symbol = ""  # by which facts know the callee: its own, or the member that holds it
         self.arguments = arguments
         self.result: Term | None = None
         self.width = 1  # of a character
@@ -117,13 +118,15 @@ class CallContext:
             if value.leaves & terms.UNDEFINED_LEAF:
                 memory.events.emit(events.VALUE, (value,), name and f"{name}[0]", "", self.name)
         length = memory.string_length(pointer, self.width)
+        if length.sources == terms.CALLER_MEMORY and at_most is None:  # for the callers to answer
+            memory.events.emit(events.STRING, (pointer, length), name, "", self.name)
+        if self.width == 1:
+            taint.label_length(memory, pointer, length)
         if at_most is not None:
             return memory.settled(logic.minimum(length, at_most))
         if length.high >= NEVER // 2:
             memory.events.emit(events.STRING, (pointer, length), name, "", self.name)
             return _terminated(length, {})
-        if length.sources == terms.CALLER_MEMORY:  # for the callers to answer
-            memory.events.emit(events.STRING, (pointer, length), name, "", self.name)
         return length
 
     def literal(self, index: int) -> bytes | None:

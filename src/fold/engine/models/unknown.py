@@ -1,6 +1,7 @@
 """A call of code that is not seen: it may do whatever its prototype allows."""
 
 from fold.engine import events, limits
+from fold.engine.facts import names
 from fold.engine.memory import objects
 from fold.engine.models.c.formats import check_format
 from fold.engine.models.call import CallContext
@@ -32,7 +33,7 @@ def call_unknown(call: CallContext) -> None:
         memory.havoc(memory.reachable(changed), origin)
     else:
         memory.havoc_world(changed)
-        if call.call.is_discarded:
+        if call.call.is_discarded and _may_not_return(call):
             memory.journal.possible_exits.append(memory.state.path)
     if not declaration.no_throw:
         call.may_throw()
@@ -43,6 +44,14 @@ def call_unknown(call: CallContext) -> None:
                 result.symbols |= argument.symbols  # a test of the result may be a test of it
         if result.is_pointer:
             _describe_pointer(call, result, pointers)
+
+
+def _may_not_return(call: CallContext) -> bool:
+    """By its name, or since it has nothing to work on but a message."""
+    if names.may_not_return(call.name):
+        return True
+    objs = [obj for it in call.arguments if it.is_pointer for obj in call.memory.objects_of(it)]
+    return not names.is_finalizer(call.name) and (not objs or any(it.is_constant for it in objs))
 
 
 def _inspection(call: CallContext, pointers: list[Term]) -> Inspection | None:

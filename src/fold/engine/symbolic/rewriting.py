@@ -50,6 +50,19 @@ def _rewritten(node: Term, replace: Callable[[Term], Term | None], done: dict[Te
     return result
 
 
+def split_first_choice(term: Term) -> list[tuple[Term, Term]]:
+    """The two values of a sum with a choice among its parts, each with its condition."""
+    parts = term.arguments if term.op == terms.SUM else (term,)
+    choice = next((it for it in parts if it.op == terms.ITE or it.is_condition), None)
+    if choice is None:
+        return []
+    selector, *arms = (choice, terms.ONE, terms.ZERO) if choice.is_condition else choice.arguments
+    factor = arithmetic.coefficient_of(term, choice)
+    rest = arithmetic.add(term, choice, -factor)
+    sides = selector, logic.negate(selector)
+    return [(it, arithmetic.add(rest, arm, factor)) for it, arm in zip(sides, arms, strict=True)]
+
+
 def substitute(term: Term, replacements: dict[Term, Term]) -> Term:
     mask = terms.mask_of(replacements)
     return rewrite(term, lambda node: replacements.get(node) if node.symbols & mask else node)

@@ -24,7 +24,10 @@ class ProgramMade(Claim):
     `is_result` is for nulls and zeros, which a callee returns as answers, not by mistake.
     """
 
-    def __init__(self, condition: Term, source: Provenance, is_result: bool = False) -> None:
+    def __init__(
+        self, condition: Term, source: Provenance, is_result: bool = False, given: Term = terms.TRUE
+    ) -> None:
+        self.given = given  # and no coincidence that the finding would rest on
         self.condition = condition
         self.source = source
         self.is_result = is_result
@@ -57,7 +60,7 @@ class ProgramMade(Claim):
         if not failure or any(
             it.condition.symbols & condition.symbols for it in here.journal.decisions
         ):
-            here.require_callee_to_agree(condition, model, source)
+            here.require_callee_to_agree(logic.both(condition, self.given), model, source)
         if failure or known or here.holds_for_all_unknowns(condition, model, free):
             ground: Ground = "fallible-call" if failure else "definite" if known else "program-made"
             return Verdict(ground, model, condition, here.is_exact(condition), (source,))
@@ -135,6 +138,7 @@ class Contradiction(Claim):
     def __init__(self, bad: Term, test: Provenance) -> None:
         self.bad = bad
         self.test = test
+        self.is_habit = False  # the function makes that test in several places
 
     def judge(self, here: Feasibility) -> Verdict | None:
         bad, test, path = self.bad, self.test, here.path
@@ -146,7 +150,9 @@ class Contradiction(Claim):
             return None
         here.require_callee_to_agree(condition, model)
         if not (
-            path.decide(bad) or here.must_arrive(test.path, condition, model, here.free_sources)
+            self.is_habit
+            or path.decide(bad)
+            or here.must_arrive(test.path, condition, model, here.free_sources)
         ):
             here.refuse(rules.TWO_DECISIONS)
         return Verdict("contradiction", model, condition, here.is_exact(condition), (test,))

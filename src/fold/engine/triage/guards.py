@@ -9,7 +9,7 @@ from fold.engine.memory.journal import Decision
 from fold.engine.memory.objects import MemoryObject
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.path_conditions import PathCondition
-from fold.engine.symbolic.rewriting import substitute
+from fold.engine.symbolic.rewriting import split_first_choice, substitute
 from fold.engine.symbolic.terms import TRUE, UNTRUSTED, ZERO, Term
 from fold.engine.trace import Provenance
 from fold.engine.triage import suppressions as rules
@@ -19,10 +19,10 @@ from fold.engine.triage.grounds import atoms
 from fold.engine.triage.inputs import is_inspected, require_untested
 from fold.engine.triage.numbers import runs_to_the_end
 from fold.engine.triage.suppressions import Suppressed, Suppression
+from fold.engine.triage.unguarded import WIDE_INPUT
 from fold.ir.facts import RANGE_TESTED
 
 _NARROWEST_SIZE: Final = 32  # bits; such arithmetic is taken not to wrap
-_WIDE_INPUT: Final = 1 << 15
 
 
 class Guard(NamedTuple):
@@ -78,10 +78,12 @@ class PastLimit(Claim):
         at_limit: Suppression | None = None,
         is_paired: bool = False,
         unit: int = 1,
+        is_capacity: bool = False,
     ) -> None:
         self.excess = _unwrapped(excess)
         self.slack = slack
         self.unit = unit  # the limit lies at a multiple of it
+        self.is_capacity = is_capacity  # the limit includes the room for a terminator
         self.buffer = buffer
         self.is_paired = is_paired  # more than a test ties the limit to that buffer
         self.at_limit = at_limit  # the doubt if it is just one too far
@@ -134,35 +136,33 @@ class PastLimit(Claim):
 
     def _cases(self, here: Feasibility) -> Iterator[tuple[Term, Term, PathCondition]]:
         """The excess itself, then each way that its choices go, and a loop's last iteration."""
-        pending = [(TRUE, self.excess, here.path)]
-        for number, (condition, excess, path) in enumerate(pending):
+        pending = [(TRUE, self.excess)]
+        for number, (condition, excess) in enumerate(pending):
             if limits.GUARD_CASES.is_reached_by(number):
                 return
-            if path.bounds(excess)[1] <= 0 or excess.low == excess.high:
+            if excess.low == excess.high or here.path.bounds(excess)[1] <= 0:
                 continue
-            guards = list(_guards(here, excess))
-            if any(it.admits < self.unit and path.decide(it.within) for it in guards):
-                continue
-            self._guards = guards
-            yield condition, excess, path
+            guards = [it for it in _guards(here, excess) if not _is_jumped(it, excess)]
+            # Narrowing the path is the costly part, so it waits for something to judge.
+            if guards or (self.is_paired and _may_be_input(excess)):
+                path = here.path.assume(condition)
+                if path is None or path.bounds(excess)[1] <= 0:
+                    continue
+                if any(it.admits < self.unit and path.decide(it.within) for it in guards):
+                    continue
+                self._guards = guards
+                yield condition, excess, path
             parts = excess.arguments if excess.op == terms.SUM else (excess,)
-            choice = next((it for it in parts if it.op == terms.ITE), None)
             counter = next((it for it in parts if it in here.journal.last_iterations), None)
-            ways: list[tuple[Term, Term, Term]] = []
-            if choice is not None:
-                selector, first, second = choice.arguments
-                ways = [(selector, choice, first), (logic.negate(selector), choice, second)]
-            elif counter is not None and self.buffer is None:
+            ways = split_first_choice(excess)
+            if not ways and counter is not None and self.buffer is None:
                 last = here.journal.last_iterations[counter]
-                ways = [(logic.equal(counter, last), counter, last)]
-            for side, old, new in ways:
-                narrowed = path.assume(side)
-                if narrowed is not None:
-                    factor = arithmetic.coefficient_of(excess, old)
-                    taken = _unwrapped(
-                        arithmetic.add(arithmetic.add(excess, old, -factor), new, factor)
-                    )
-                    pending.append((logic.both(condition, side), taken, narrowed))
+                ways = [(logic.equal(counter, last), substitute(excess, {counter: last}))]
+            pending += [
+                (logic.both(condition, side), _unwrapped(taken))
+                for side, taken in ways
+                if here.path.decide(side) is not False
+            ]
 
     def _judge_case(
         self, here: Feasibility, condition: Term, excess: Term, path: PathCondition
@@ -173,7 +173,7 @@ class PastLimit(Claim):
         if exact:
             guard = exact[0]
             relation = logic.relation_of(guard.within)
-            is_loop = bool({guard.within, guard.within.negation} & here.journal.loop_tests)
+            is_loop = _is_loop_test(here, guard)
             if is_sign_test(relation) and (is_loop or (self.buffer and not self.buffer.input)):
                 here.refuse(rules.ONLY_NOT_EMPTY)  # a loop over it says nothing of its least size
             bad, message = (
@@ -196,7 +196,8 @@ class PastLimit(Claim):
             return self._by_input(here, condition, excess) or self._untested(
                 here, condition, excess
             )
-        if self.at_limit is not None and (guard.admits <= self.unit or self._is_text):
+        is_full = self.is_capacity and not _is_loop_test(here, guard)
+        if self.at_limit and not is_full and (guard.admits <= self.unit or self._is_text):
             here.refuse(self.at_limit)
         _require_no_other_guard(here, excess, guard.decision)
         choosers = terms.symbols_in(
@@ -271,7 +272,7 @@ class PastLimit(Claim):
                 driven = arithmetic.add(driven, part, factor)
         reach = here.path.bounds(driven)[1]
         rest = arithmetic.subtract(excess, driven)
-        if reach < (_WIDE_INPUT if self.buffer.input is None else 0xFF) or rest.sources & (
+        if reach < (WIDE_INPUT if self.buffer.input is None else 0xFF) or rest.sources & (
             UNTRUSTED | terms.COUNTER
         ):
             return None
@@ -282,14 +283,15 @@ class PastLimit(Claim):
             here.refuse(rules.VALIDATED_INPUT)
         tests = [it.condition for it in here.journal.decisions]
         if any(
-            it.symbols & driven.symbols and it.sources & terms.OPAQUE
+            _mentions_unknown(it, self.buffer.base.symbols | here.journal.input_limits)
             for test in tests
             for it, _ in atoms(test, driven.symbols)
         ):
             here.refuse(rules.GUARDED_INPUT)
         if here.memory.position.root.internal and not terms.mask_of(tests) & rest.symbols:
             here.refuse(rules.CALLER_VALIDATES)
-        everything = logic.all_of((condition, logic.less(ZERO, excess), logic.at_most(rest, ZERO)))
+        starts_within = logic.at_most(rest, ZERO) if rest.symbols else TRUE
+        everything = logic.all_of((condition, logic.less(ZERO, excess), starts_within))
         model = here.feasible(everything)
         if model is None:
             return None
@@ -307,6 +309,35 @@ def _guards(here: Feasibility, excess: Term) -> Iterator[Guard]:
             found = admitted_by(relation, excess) if relation.symbols == mask else None
             if found is not None:
                 yield Guard(*found, decision)
+
+
+def _may_be_input(excess: Term) -> bool:
+    """Whether it is the length of the input, a counter, or has input among its parts."""
+    parts = excess.arguments if excess.op == terms.SUM else (excess,)
+    is_length = len(parts) == 1 and parts[0].op == terms.SYMBOL
+    return is_length or any(
+        it.sources in (UNTRUSTED, terms.COUNTER) and it.op != terms.ITE for it in parts
+    )
+
+
+def _mentions_unknown(relation: Term, known: int) -> bool:
+    return any(it.sources & terms.OPAQUE for it in terms.symbols_in(relation.symbols & ~known))
+
+
+def _is_jumped(guard: Guard, excess: Term) -> bool:
+    """`while (left > 0)` does not stop an unsigned count that input takes past zero."""
+    relation = logic.relation_of(guard.within)
+    tested = relation.arguments[0]
+    is_for_zero = tested.op == terms.WRAP and not tested.low and not relation.value
+    parts = excess.arguments if excess.op == terms.SUM else ()
+    return (is_for_zero or relation.op == terms.EQUALS) and any(
+        it.sources == UNTRUSTED and it.op != terms.ITE and arithmetic.coefficient_of(excess, it) > 0
+        for it in parts
+    )
+
+
+def _is_loop_test(here: Feasibility, guard: Guard) -> bool:
+    return bool({guard.within, guard.within.negation} & here.journal.loop_tests)
 
 
 def _leads_here(decision: Decision, path: PathCondition) -> bool:

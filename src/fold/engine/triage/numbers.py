@@ -25,6 +25,7 @@ from fold.engine.triage.feasibility import FREE, Feasibility
 from fold.engine.triage.grounds import atoms
 from fold.engine.triage.inputs import is_inspected, require_untested
 from fold.engine.triage.suppressions import Suppressed
+from fold.engine.triage.unguarded import by_whole_input, free_length_in
 from fold.ir.facts import RANGE_TESTED, ZERO_TESTED
 from fold.model.finding import Ground
 
@@ -49,7 +50,7 @@ class BadNumber(Claim):
         is_lost = self.given.sources & IMPRECISE and not self._is_any_size(self.subject)
         if known is False or (is_lost and here.refuses(rules.LOST_CONDITION)):
             return None
-        if not known and _stays_unknown(self.subject) and here.refuses(rules.UNKNOWN_OPERAND):
+        if not known and _stays_unknown(here, self.subject) and here.refuses(rules.UNKNOWN_OPERAND):
             return None
         for condition, value, narrowed in self._cases(here):
             try:
@@ -83,7 +84,7 @@ class BadNumber(Claim):
             known = path.decide(self.is_bad(value))
             if known is False:
                 continue
-            if not known and _stays_unknown(value) and here.refuses(rules.UNKNOWN_OPERAND):
+            if not known and _stays_unknown(here, value) and here.refuses(rules.UNKNOWN_OPERAND):
                 continue
             fork = _first_choice(value) if value.sources & OPAQUE and not known else None
             if fork is None:
@@ -101,6 +102,10 @@ class BadNumber(Claim):
     ) -> Verdict | None:
         value, last_iteration, drivers = self._at_last_iteration(here, value, path)
         really_bad = self.is_bad(value)
+        length = free_length_in(here, value) if self.direction else None
+        if length is not None and not condition.sources & OPAQUE & ~terms.PARAMETER:
+            reached = logic.all_of((condition, last_iteration, really_bad))
+            return by_whole_input(here, length, reached)
         if self.direction and value.sources & UNTRUSTED and value.depends_on_unknown:
             value = _against_worst_unknowns(value, path)
         bad, free = self.is_bad(value), here.free_sources
@@ -295,6 +300,7 @@ def _first_choice(term: Term) -> Term | None:
     return next((node.arguments[0] for node in _choices(term) if node.sources & OPAQUE), None)
 
 
-def _stays_unknown(term: Term) -> bool:
+def _stays_unknown(here: Feasibility, term: Term) -> bool:
     """Whether an opaque value is in it that no last iteration or input could outweigh."""
-    return term.depends_on_unknown and not term.sources & (COUNTER | UNTRUSTED)
+    is_plain = term.depends_on_unknown and not term.sources & (COUNTER | UNTRUSTED)
+    return is_plain and free_length_in(here, term) is None

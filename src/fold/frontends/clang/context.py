@@ -21,6 +21,7 @@ from fold.ir.builder import Builder
 from fold.ir.types import BOOL, scalar
 
 _LONGEST_NAME: Final = 60
+_LONGEST_STUB: Final = 8  # elements of a last member, that stand for as many as were allocated
 
 
 class Place(NamedTuple):
@@ -50,7 +51,7 @@ class Place(NamedTuple):
             field.bit_offset % 8,
             field.bit_width,
             self.through_pointer,
-            self.may_extend and field.is_last,
+            self.may_extend and field.is_last and field.type.count <= _LONGEST_STUB,
         )
 
 

@@ -152,6 +152,8 @@ class Symbols:
                 (it.target if it.is_pointer else it.referent).size
                 for it in (*leading, *signature.parameters)
             ]
+        if not described.system:
+            described.targets = [""] * hidden + [_target(it) for it in signature.parameters]
         if fortified.plain_name(described.name):
             return fortified.as_plain(described)
         if attributes & {"nonnull", "alloc_size", "format"}:
@@ -300,6 +302,15 @@ def _access(parameter: CType, read_only: bool) -> str:
     if parameter.category != types.REFERENCE and not parameter.is_pointer:
         return "-"
     return "r" if read_only or parameter.target.is_const else "w"
+
+
+def _target(parameter: CType) -> str:
+    if parameter.category != types.REFERENCE and not parameter.is_pointer:
+        return ""
+    target = parameter.target
+    if target.category == types.SCALAR and target.scalar[0] in "iu":
+        return target.scalar
+    return "void" if target.category == types.VOID else ""
 
 
 def _read_attributes(node: Node, described: Declaration, shift: int) -> None:

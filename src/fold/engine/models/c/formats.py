@@ -4,6 +4,7 @@ import re
 from typing import Final
 
 from fold.engine import events
+from fold.engine.memory import taint
 from fold.engine.memory.contents import LONGEST_STRING, fresh
 from fold.engine.models.call import CallContext, CallModel
 from fold.engine.symbolic import arithmetic, logic, terms
@@ -14,6 +15,7 @@ from fold.ir.types import Scalar, scalar
 _PRINTED: Final = re.compile(rb"%[-+ #0']*(\*|\d*)(?:\.(\*|\d*))?(hh|h|ll|l|L|z|j|t|q|)(.)", re.S)
 _SCANNED: Final = re.compile(rb"%(\*?)(\d*)(m?)(hh|h|ll|l|L|z|j|t|q|)(\[\^?\]?[^\]]*\]|.)", re.S)
 _INTEGER_BITS: Final = {b"hh": 8, b"h": 16, b"": 32, b"ll": 64, b"q": 64, b"j": 64, b"L": 64}
+_LONGEST_INTEGER: Final = 24  # characters
 _FLOAT_TYPES: Final = {b"l": "f64", b"L": "f128"}
 
 
@@ -49,7 +51,9 @@ def check_format(
         elif letter in b"diu" and call[position].low == call[position].high:
             piece = constant(len(str(call[position].low)))
         elif letter not in b"c%":
-            piece = terms.symbol(1, 512, terms.UNKNOWN)
+            piece = terms.symbol(
+                1, _LONGEST_INTEGER if letter in b"diuxXop" else 512, terms.UNKNOWN
+            )
         if least:
             padded = (
                 constant(int(least)) if least.isdigit() else terms.symbol(0, 1 << 20, terms.UNKNOWN)
@@ -77,6 +81,7 @@ def prints_into(index: int, room: int | None = None) -> CallModel:
         call.result = call.characters_of(length)
         size = arithmetic.plus(length, call.width)
         if room is not None:
+            call.memory.journal.printed |= length.symbols
             size = call.memory.settled(call.bytes_of(call[room]))
             length = logic.minimum(length, arithmetic.plus(size, -call.width))
         if size is not ZERO:
@@ -131,6 +136,8 @@ def _scan_string(
     memory = call.memory
     most = int(count) if count else LONGEST_STRING
     length = terms.symbol(1, most, terms.UNTRUSTED if source else terms.UNKNOWN, source)
+    if longest is not None and (text := taint.believed_text(memory, call[0])):
+        taint.label(memory, length, text)
     if longest is not None:
         length = logic.minimum(length, longest)
     size = arithmetic.plus(call.bytes_of(length), call.width)

@@ -1,11 +1,13 @@
 """Effects of the `mem*` and `str*` functions, narrow and wide."""
 
 from fold.engine import events
+from fold.engine.memory import taint
 from fold.engine.memory.contents import BYTE, LONGEST_STRING, Contents, Filled
 from fold.engine.models.call import CallContext, CallModel
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.arithmetic import add, plus
 from fold.engine.symbolic.terms import ZERO, Term, constant
+from fold.engine.trace import Provenance
 from fold.ir.types import scalar, unsigned_of_size
 
 _TOKENIZED = "tokenized"  # the input in the string that `strtok` is cutting
@@ -173,8 +175,9 @@ def _verdict(call: CallContext, low: int, high: int) -> Term:
     """A number that depends on the strings in a way that is not modelled."""
     pointers = [argument for argument in call.arguments[:2] if argument.is_pointer]
     verdict = terms.symbol(low, high, terms.UNKNOWN, call.inspection(pointers))
-    for pointer in pointers if verdict.info else ():
-        verdict.symbols |= call.memory.string_length(pointer, call.width).symbols
+    for pointer in pointers:
+        if verdict.info or taint.believed_text(call.memory, pointer):
+            verdict.symbols |= call.memory.string_length(pointer, call.width).symbols
     return verdict
 
 
@@ -199,7 +202,8 @@ def searches(limit: int | None = None, needle_is_string: bool = False) -> CallMo
             length = call.string(0)
         else:
             length = call.bytes_of(call[limit])
-            call.touch(0, logic.minimum(length, terms.ONE), events.READ)
+            # A search for the terminator may be told more than there is, as `strnlen` is.
+            call.touch(0, length if call[1].high else logic.minimum(length, terms.ONE), events.READ)
         if needle_is_string:
             call.string(1)
         call.result = call.recalled(*_texts(call))
@@ -208,7 +212,7 @@ def searches(limit: int | None = None, needle_is_string: bool = False) -> CallMo
         if not needle_is_string and limit is None and call[1].low == call[1].high == 0:
             call.result = add(call[0], length)
             return
-        distance = call.bytes_of(_verdict(call, 0, max(min(length.high, LONGEST_STRING), 0)))
+        distance = call.bytes_of(_distance(call, length, is_bounded=limit is not None))
         found = add(call[0], distance)
         if _is_certainly_found(call, needle_is_string):
             call.result = found
@@ -220,6 +224,22 @@ def searches(limit: int | None = None, needle_is_string: bool = False) -> CallMo
         call.result = call.remember(logic.choose(missing, null, found), *_texts(call))
 
     return effect
+
+
+def _distance(call: CallContext, length: Term, is_bounded: bool) -> Term:
+    """To what a search finds. In input it is as far as the input likes."""
+    memory, most = call.memory, max(min(length.high, LONGEST_STRING), 0)
+    source = taint.believed_text(memory, call[0]) if is_bounded else None
+    if not is_bounded and length.sources & terms.UNTRUSTED and not length.depends_on_unknown:
+        is_limited = any(obj.limits for obj in memory.objects_of(call[0]))
+        source = None if is_limited else terms.symbols_from(length, terms.UNTRUSTED)[0].info
+    if type(source) is not Provenance:
+        return _verdict(call, 0, most)
+    distance = terms.symbol(0, min(most, 1 << taint.TEXT_BITS), terms.UNKNOWN)
+    if source.is_belief:
+        taint.label(memory, distance, source)
+        return distance
+    return terms.symbol(0, distance.high, terms.UNTRUSTED, source)
 
 
 def searches_to_the_end(call: CallContext) -> None:

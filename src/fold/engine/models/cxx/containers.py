@@ -309,6 +309,23 @@ def _pointer_and_count(it: Method) -> tuple[Term, Term] | None:
     return (it.scalar_argument(0), it.scalar_argument(1)) if kinds == ("p", "u") else None
 
 
+def _substring(it: Method) -> bool:
+    memory, size = it.memory, _size(it)
+    if len(it.arguments) != 2:
+        return False
+    start, most = it.arguments
+    it.call.may_throw()
+    memory.assume(logic.at_most(start, size))
+    length = memory.settled(logic.minimum(most, arithmetic.subtract(size, start)))
+    data = add(_data(it), start, it.element.size)
+    if it.owner.name == _STRING:
+        storage = _new_storage(it, Filled(ZERO))
+        memory.copy(storage.base, data, scale(length, it.element.size))
+        data = storage.base
+    _set(it, data, length, it.result_place)
+    return True
+
+
 def _as_view(it: Method) -> None:
     _set(it, _data(it), _size(it), it.result_place)
 
@@ -391,6 +408,7 @@ _OWNING: Final[dict[str, MethodModel]] = {
 _TEXT: Final[dict[str, MethodModel]] = {
     "append, operator+=": _append,
     "operator basic_string_view": _as_view,
+    "substr": _substring,
 }
 
 MODELS: Final[dict[str, CallModel]] = {
