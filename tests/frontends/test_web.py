@@ -38,6 +38,7 @@ SECRETS = {
     "lib.rs": f'const API_TOKEN: &str = "{KEY}";',
     ".env": f"export DATABASE_PASSWORD={KEY}",
     "deploy.yml": f"url: postgres://shop:{KEY}@db.shop.net/shop",
+    "server.js": "app.use(session({ secret: 'purple" + " tractor' }));",
     "README.md": f"Use ghp_{KEY}{KEY} to log in.",
     "id_rsa": "-----BEGIN RSA PRIVATE" + f" KEY-----\n{KEY * 3}\n-----END RSA PRIVATE KEY-----",
 }
@@ -72,7 +73,22 @@ def test_fixture_is_exact(fixture, project, monkeypatch):
     for name, text in zip(parts[::2], parts[1::2], strict=True):
         project.write(name, text)
         expected += [(name, *it) for it in expected_in(text)]
-    assert places(project, monkeypatch) == sorted(expected)
+    found = places(project, monkeypatch, scope=["security"], detectors=["missing-auth"])
+    assert found == sorted(expected)
+
+
+def test_missing_auth_runs_only_when_named(project):
+    project.write("a.py", "A = 1\n")
+    assert "missing-auth" not in fold.scan(project.root, processes=1).detectors
+
+
+def test_an_edit_to_a_template_is_seen_through_the_cache(project, monkeypatch):
+    call = 'return render_template("a.html", who=request.args["a"])'
+    project.write("app.py", ROUTE.format(call).replace("Flask,", "Flask, render_template,"))
+    project.write("templates/a.html", "{{ who }}")
+    assert places(project, monkeypatch) == []
+    project.write("templates/a.html", "{{ who|safe }}")
+    assert places(project, monkeypatch) == [("templates/a.html", 1, "unsafe-html")]
 
 
 def test_an_edit_to_a_helper_is_seen_through_the_cache(project, monkeypatch):
@@ -135,6 +151,8 @@ def test_a_project_adds_its_own_pack(project, monkeypatch):
 def test_secrets_are_found_in_any_text_and_shown_nowhere(project, monkeypatch):
     for name, text in SECRETS.items():
         project.write(name, text + "\n")
+    project.write("docs/setup.md", SECRETS[".env"])
+    project.write("yarn.lock", f'csrf-token: "{KEY}"')
     project.write("tests/test_login.py", SECRETS["settings.py"])
     project.write("both.py", ROUTE.format(f'os.system(request.args["a"], password="{KEY}")'))
     found = places(project, monkeypatch)

@@ -30,6 +30,7 @@ class Rule:
     explains: ClassVar[tuple[str, ...]] = ()
     confirmed_as: ClassVar[str] = ""  # the detector whose fault condition stands for its own
     fixed_severity: ClassVar[Severity | None] = None  # in place of that of its scope
+    is_opt_in: ClassVar[bool] = False  # no scope selects it
 
     @classmethod
     def scope(cls) -> str:

@@ -48,7 +48,7 @@ def select(scopes: list[str], names: list[str]) -> tuple[str, ...]:
         if detector.lane() == "review":
             if name in chosen:
                 raise FoldError(f"`{name}` judges a change; run `fold review`")
-        elif wanted & {detector.scope(), EVERY_SCOPE}:
+        elif wanted & {detector.scope(), EVERY_SCOPE} and not detector.is_opt_in:
             chosen.add(name)
     return tuple(sorted(chosen))
 

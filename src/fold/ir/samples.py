@@ -13,6 +13,7 @@ from fold.ir.runtime import LIBRARY
 from fold.ir.types import scalar
 
 _BUFFER: Final = 1024  # bytes behind each pointer
+_LAST_CELL: Final = _BUFFER - 16
 _MOST_STEPS: Final = 4000
 _COMMON: Final = 8
 _MOST_CONSTANTS: Final = 16
@@ -38,10 +39,25 @@ class Sample(NamedTuple):
             elif parameter.role != "result":
                 start = _contents(self.seed, index)[:12].hex(" ")
                 shown[name] = "null" if not value else f"bytes {start} …" if self.seed else "zeros"
-            cells = [f"{it[3]} at byte {it[1]}" for it in self.cells if it[0] == index]
-            if cells and shown.get(name) == "zeros":
-                shown[name] = ", ".join(dict.fromkeys(cells))
+            cells = [it for it in self.cells if it[0] == index and 0 <= it[1] <= _LAST_CELL]
+            if cells and shown.get(name, "null") != "null":
+                if shown[name] == "zeros":
+                    del shown[name]
+                for _, offset, kind, number in cells:
+                    shown[_part_name(body, index, name, offset, kind)] = str(number)
         return shown
+
+
+def _part_name(body: Body, index: int, name: str, offset: int, kind: str) -> str:
+    """What the source calls the bytes at that offset from a pointer parameter."""
+    own = {index, *(register for register, it in enumerate(body.names) if it == name)}
+    for step in (it for block in body.blocks for it in block.instructions):
+        if type(step) is ir.Load and step.field and step.offset == offset and step.address in own:
+            return f"{name}->{step.field.rpartition('.')[2]}"
+    size = scalar(kind).size
+    if size == body.parameters[index].element and not offset % size:
+        return f"{name}[{offset // size}]"
+    return f"byte {offset} of {name}"
 
 
 class Behaviour(NamedTuple):
@@ -126,11 +142,7 @@ def behaviour(program: Program, symbol: str, sample: Sample) -> Behaviour | None
             buffers[value] if parameter.type[0] == "p" else _number(parameter.type, value)
         )
     for index, offset, kind, value in sample.cells:
-        if (
-            body.parameters[index].type[0] == "p"
-            and arguments[index]
-            and 0 <= offset <= _BUFFER - 16
-        ):
+        if body.parameters[index].type[0] == "p" and arguments[index] and 0 <= offset <= _LAST_CELL:
             machine.store(kind, arguments[index] + offset, value)
     own = len(machine.memory)
     try:

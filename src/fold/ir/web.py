@@ -8,6 +8,10 @@ from msgspec import Struct, field
 from fold.ir.outline import Outline, Spot
 
 TOP_LEVEL: Final = "<module>"
+STORED: Final = "stored "  # starts the source of what was read from a database, before its model
+SERVED: Final = STORED + "data"  # what a browser got from its server, of whichever model
+ROW: Final = "<row>"  # in the way to a part of such input: its fields may have no names
+ANY_FIELD: Final = "*"
 
 
 class Node(Struct, array_like=True, gc=False):
@@ -88,8 +92,28 @@ class Flow(Struct, array_like=True, frozen=True, order=True):
     source: str = ""
     steps: tuple[tuple[Spot, str], ...] = ()
     rule: str = ""  # as PACK/ID
-    message: str = ""  # of that rule
+    message: str = ""  # of that rule; or what the input becomes, if the sink says so
     is_minor: bool = False  # it yields to another sink that the same input reaches
+    part: tuple[str, ...] = ()  # the way from the source to the part of it that flows
+    needs_store: bool = False  # it was read back, and counts if a `Store` put input there
+
+
+class Store(Struct, array_like=True, frozen=True, order=True):
+    """Input that is written to a field of a database."""
+
+    model: str
+    field: str
+    source: str
+    safe: tuple[str, ...]  # the detectors whose sinks it cannot harm
+    steps: tuple[tuple[Spot, str], ...]
+
+
+class Scope(Struct, array_like=True):
+    """A class by its name, a router as `PATH:NAME`, or one that is mounted as `MODULE/NAME`."""
+
+    name: str
+    guards: list[str]
+    parents: list[str]  # whose guards hold for it too
 
 
 class Route(Struct, array_like=True):
@@ -102,6 +126,7 @@ class Route(Struct, array_like=True):
     is_public: bool = False  # it says that anyone may call it, or it asks who does
     is_fixed_page: bool = False  # it shows a template without data
     handler: str = ""  # its name
+    controller: str = ""  # the class that it is, or is a method of
 
     @property
     def title(self) -> str:
@@ -134,3 +159,5 @@ class Facts(Struct, array_like=True):
     has_markup: bool = False
     holdings: dict[str, list[str]] = field(default_factory=dict)  # what variables and classes name
     skipped: str = ""  # why it was not parsed
+    scopes: list[Scope] = field(default_factory=list)
+    renders: bool = False  # it may render a template

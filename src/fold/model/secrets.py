@@ -41,11 +41,16 @@ _ASSIGNED: Final = re.compile(
     r"|(?P<bare>[^\s\"'`]{8,200})[ \t\r]*(?:$|[ \t]#))",
     re.MULTILINE,
 )
+# Here even a phrase is a key.
+_SESSION_KEY: Final = re.compile(
+    r"(?:[sS]ession\(\s*\{[^{}]{0,400}?\bsecret\s*:|cookieParser\(|\.secret_key\s*="
+    r"|\bSECRET_KEY[\"']\]\s*=)\s*([\"'])([^\"'\n]{3,200})\1"
+)
 _SIGNING_KEY: Final = re.compile(r"(?:(?:jwt|session|cookie|signing)_?secret|secret_?key)\b")
 _PLACEHOLDER: Final = re.compile(
     r"(?i)example|sample|dummy|fake|placeholder|change_?-?(?:me|this|it)|your|replace|redacted|todo"
     r"|xxxx|\*\*\*|\.\.\.|0000000|\$\{|\$\(|\{\{|%\(|%s|<.*>|\{\w*\}|\w::\w"
-    r"|^[$%@]\w+%?$|^(?:[a-z]+://|[./~])"
+    r"|^[$%@]\w+%?$|^(?:[a-z]+://|[./~]|(?:npm|workspace):|[\^>=]+\d+\.\d)"
 )
 _WORDS: Final = re.compile(r"(?:[A-Za-z][a-z]+\d?|[A-Z]+\d?|[_.:/ -])++[!?]?")
 _LOCAL_HOST: Final = re.compile(r"[^.]*|127\..*|.*(?:example\.\w+|\.test|\.invalid|\.local)")
@@ -107,6 +112,8 @@ def _candidates(text: str, is_code: bool) -> Iterator[Secret]:
             "(?i)pass(?:word)?|secret", found[1]
         ):
             yield Secret(*found.span(1), "a password in a URL", False)
+    for found in _SESSION_KEY.finditer(text):
+        yield Secret(*found.span(2), "a secret", False)
     lowered = text.lower()
     for word in _SECRET_WORD.finditer(lowered if len(lowered) == len(text) else text):
         given = _ASSIGNED.match(text, word.end())

@@ -30,12 +30,18 @@ def _limits(review: Review) -> list[tuple[str, str]]:
     """The changed files come first. A fault of the change may show in any of the others."""
     found = [(it.path, f"{it.analysis}: {it.note}") for it in review.files if it.note]
     noted = {path for path, _ in found}
-    return found + [
-        (subject_of(gap), f"{group.title.lower()}: {gap.reason}")
+    others = [
+        (gap, f"{group.title.lower()}: {gap.reason}")
         for group in gap_groups(Report(coverage=review.coverage))
         for gap in group.gaps
         if gap.path not in noted and gap not in review.coverage.stale_suppressions
     ]
+    old = sorted({gap.path for gap, _ in others if gap.accepted_by == "base"})
+    if len(old) < 2:
+        return found + [(subject_of(gap), note) for gap, note in others]
+    found += [(subject_of(gap), note) for gap, note in others if gap.accepted_by != "base"]
+    rest = counted(len(old) - 1, "other untouched file")
+    return [*found, (old[0], f"as in the base, and so {rest}; `--format json` lists all")]
 
 
 def _faults(review: Review) -> list[Finding]:

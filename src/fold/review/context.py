@@ -81,6 +81,11 @@ class Context:
             change = self.by_path.get(finding.location.path)
             return change.old_path if change else finding.location.path
 
+        def is_edited(finding: Finding, how: str) -> bool:
+            path = finding.location.path
+            edited = (it for it in self.changes if path in (it.path, it.old_path))
+            return any(finding.location.line in getattr(it, how) for it in edited)
+
         ways: list[tuple[Callable[[Finding], object], Callable[[Finding], object]]] = [
             (lambda it: (it.location.path, it.location.line), place_before),
             (
@@ -90,6 +95,11 @@ class Context:
             (
                 lambda it: (signature(it), it.location.path),
                 lambda it: (signature(it), path_before(it)),
+            ),
+            # Its line has moved, alone or with its function, and what leads to it may have changed.
+            (
+                lambda it: text(self.base, it) if is_edited(it, "removed") else it.id + "-",
+                lambda it: text(self.head, it) if is_edited(it, "added") else it.id + "+",
             ),
         ]
         for of_old, of_new in ways:

@@ -35,6 +35,7 @@ class Lexical:
         text = "\n".join(lines) + "\n"
         self.facts = Facts()
         self.rest: list[str] = []  # outside functions and tests
+        self._bodies: dict[tuple[int, int], range] = {}
         self._path = path
         self._is_rust = path.endswith(".rs")
         self.words, self._starts = tokens_of(text, self._is_rust)
@@ -44,6 +45,11 @@ class Lexical:
     def _spot(self, index: int, name: str) -> Spot:
         line = bisect_right(self._line_starts, self._starts[index])
         return Spot(self._path, line, self._starts[index] - self._line_starts[line - 1] + 1, name)
+
+    def body_of(self, function: Definition | None) -> tuple[tuple[str, ...], list[int]]:
+        """Its tokens, and the line of each."""
+        span = self._bodies[function.outline.line, function.outline.column] if function else []
+        return tuple(self.words[it] for it in span), [self._spot(it, "").line for it in span]
 
     def _read(self) -> None:
         words, start, index = self.words, 0, 0
@@ -155,6 +161,7 @@ class Lexical:
         outline = Outline(
             name, spot.path, spot.line, spot.column, last_line, statements, 1 + decisions, shape
         )
+        self._bodies[spot.line, spot.column] = range(opening, end + 1)
         is_exported = "pub" in head if self._is_rust else "static" not in head
         mentions += ["#if"] * ("#" in body and not self._is_rust)
         self.facts.definitions.append(

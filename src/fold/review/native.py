@@ -1,9 +1,11 @@
 """What a change to C, C++ or Rust does to findings and interfaces."""
 
 import contextlib
+import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Final
 
 from msgspec.structs import replace
 
@@ -18,6 +20,8 @@ from fold.review.edits import EditedFile
 from fold.review.exported import export_c
 from fold.review.kinds import language_of
 from fold.review.proofs import Prover
+
+_ONLY_HERE: Final = re.compile(r"not found|undeclared identifier '[A-Z_\d]+'")
 
 
 @contextlib.contextmanager
@@ -56,11 +60,23 @@ def _compare_findings(context: Context, found: list[list[Finding]], runs: list[R
     context.compare([] if (".", None) in unseen else old, found[1])
     context.failed_in_base(it for it in runs[0].coverage.failed if (it.path, None) not in unseen)
     context.gaps_of_base.update((it.path, it.function) for it in runs[0].coverage.gaps())
+    _review_build(context, runs)
     coverage = runs[1].coverage
     coverage.left_out = [
         gap for gap in coverage.left_out if gap.path in context.by_path or not is_unbuilt(gap)
     ]
     context.coverage.absorb(coverage)
+
+
+def _review_build(context: Context, runs: list[Run]) -> None:
+    """A header that is not installed here, or a macro that the build defines, breaks nothing."""
+    whole = set(runs[0].report.scanned) - {
+        it.path for it in runs[0].coverage.gaps() if not it.function
+    }
+    for gap in runs[1].coverage.degraded:
+        change = context.by_path.get(gap.path)
+        if (change.old_path if change else gap.path) in whole and not _ONLY_HERE.search(gap.reason):
+            context.signals.add("broken-build", gap.path, 0, gap.reason.partition("; ")[0])
 
 
 def review_rust(context: Context, changed: set[str]) -> None:

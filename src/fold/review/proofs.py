@@ -30,6 +30,7 @@ _PROOF_SHARE: Final = 8  # a review does not wait as long for a proof as a scan 
 _LARGEST_PROOF: Final = 250  # operations of a function, with those of the callees that are followed
 _LARGEST_FOLLOWED: Final = 40  # of an unchanged callee that both versions call
 _WATCHDOG_SECONDS: Final = 30
+_SAYS_NOTHING: Final = "they may differ", "the solver gave up", "it is too large"
 _RUN_UNCALLED: Final = frozenset({"constructor", "destructor", "__constructor__", "__destructor__"})
 
 
@@ -161,6 +162,7 @@ class Prover:
             file.differing.add(edit.name)
             add("differs", path, edit.line, message, input=given, old=old, new=new)
         elif reasons or not verdicts:
+            reasons = ["" if it.startswith(_SAYS_NOTHING) else it for it in reasons]
             file.doubts[edit.name] = (
                 reasons[0] if reasons else "this configuration does not compile it"
             )

@@ -10,6 +10,7 @@ from typing import Any, Final, final
 from msgspec.structs import astuple, replace
 
 from fold.detectors.registry import select
+from fold.frontends.web import templates
 from fold.ir.web import Facts, Route
 from fold.model.errors import FoldError
 from fold.model.finding import CONFIDENCES, Finding, Gap
@@ -19,7 +20,7 @@ from fold.model.progress import Progress
 from fold.model.review import Review, ReviewedFile, level_of
 from fold.report.masking import without_secrets
 from fold.report.wording import reason_of
-from fold.review import decay, gaps, grants, locks, schemas, secrets, web
+from fold.review import decay, gaps, grants, locks, safeguards, schemas, secrets, web
 from fold.review.change import FileChange
 from fold.review.context import Context
 from fold.review.edits import EditedFile
@@ -50,7 +51,7 @@ def review(
     start, end = repository.endpoints(base, head)
     sides = snapshots(repository, start, end)
     options = options_for(repository.root, sides[0], flags)
-    detectors = select(["security"], [])
+    detectors = select(["security"], ["missing-auth"])
     if repository.is_shallow and base is None and sides[0].entries == sides[1].entries:
         raise FoldError(f"this shallow clone shows no change; {DEEPEN}, and give --base")
     with contextlib.chdir(repository.root):
@@ -72,7 +73,10 @@ class _Reviewer:
         code = [change for change in context.changes if self._classify(change)]
         self._generated()
         secrets.review_secrets(context)
-        if scripts := [change for change in code if change.language in WEB]:
+        scripts = [change for change in code if change.language in WEB]
+        if scripts or any(
+            it.path.endswith(templates.SUFFIXES) and it.kind == "source" for it in context.changes
+        ):
             self._scripts(scripts)
         for language in ("c", "rust"):
             if compiled := [change for change in code if change.language == language]:
@@ -195,12 +199,13 @@ class _Reviewer:
     def _compiled(self, language: str, changes: list[FileChange]) -> None:
         from fold.review.native import review_c, review_rust
 
-        context, files = self._context, []
+        context, files, sides = self._context, [], {}
         for change in changes:
             old, new = (
                 Lexical(change.old_path, change.old_lines),
                 Lexical(change.path, change.lines),
             )
+            sides[change.path] = old, new
             file = EditedFile(change, old.facts, new.facts)
             file.has_other_changes = old.rest != new.rest
             if not file.changes_behaviour and old.words != new.words and change.kind == "source":
@@ -211,6 +216,7 @@ class _Reviewer:
         facts = self._lexical_facts(language)
         if sources and language == "c":
             review_c(context, sources, _paths_of(changes))
+            safeguards.review_safeguards(context, sources, sides)
         elif sources:
             review_rust(context, _paths_of(changes))
             decay.review_callers(context, sources, facts)

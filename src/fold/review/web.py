@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Final
 
+from fold.frontends.web import templates
 from fold.frontends.web.imports import short_name
 from fold.frontends.web.knowledge import Knowledge, Pack, pack_of_models, read_pack
 from fold.ir.web import Facts, Route
@@ -54,6 +55,8 @@ def review_web(context: Context, changed: set[str]) -> tuple[dict[str, Facts], d
     before = {it: after[it] for it in paths if it in after and old.version(it) == new.version(it)}
     before |= old.facts([path for path in paths if path not in before])
     affected = _with_importers(changed, before | after)
+    if any(path.endswith(templates.SUFFIXES) for path in context.by_path):
+        affected |= {path for path, it in (before | after).items() if it.renders}
     found: list[list[Finding]] = []
     for project, facts in ((old, before), (new, after)):
         served = project.served(facts)

@@ -105,6 +105,8 @@ class Assignments:
             and "html" not in value.text
         ):
             self._retype(target.parts[0], holder)
+        if target.kind == "member" and holder.model and holder.taints:
+            self._log.store(holder.model, key, value, target)
         if target.kind == "member" and value.taints:
             name = f"{holder.path or '?'}.{target.text}="
             meaning = self._context.modules.knowledge.meaning(

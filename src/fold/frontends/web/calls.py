@@ -14,6 +14,8 @@ from fold.frontends.web.handlers import Handlers
 from fold.frontends.web.knowledge import Meaning, Propagator
 from fold.frontends.web.library import Arguments
 from fold.frontends.web.names import Names
+from fold.frontends.web.records import Records, unsaved
+from fold.frontends.web.rendering import Rendering
 from fold.frontends.web.scopes import (
     EVERY_NAME,
     Namespace,
@@ -27,6 +29,7 @@ from fold.frontends.web.values import (
     RESPONSE,
     UNKNOWN,
     Class,
+    Code,
     Value,
     any_member,
     concatenated,
@@ -40,6 +43,7 @@ from fold.ir.web import Node
 _NEVER_RETURNS: Final = re.compile(
     r"(?:flask|werkzeug|quart).*\.abort|sys\.exit|process\.exit|next\.navigation\.(?:notFound|redirect)"
 )
+_MOVES_ON: Final = frozenset({"pop", "shift", "next", "read", "readline"})
 _VISITS_EACH: Final = frozenset({"map", "flatMap", "forEach", "filter", "find", "some", "every"})
 
 
@@ -62,6 +66,8 @@ class Calls:
         self._assignments = assignments
         self._functions = functions
         self._handlers = handlers
+        self._records = Records(context, log)
+        self._rendering = Rendering(context, evaluator)
 
     def on_call(self, node: Node) -> Value:
         target, *given = node.parts
@@ -86,21 +92,48 @@ class Calls:
                     [self._functions.call(it, arguments, node, places) for it in callee.code]
                 )
             )
-        name = f"{holder.path or '?'}.{target.text}" if is_method else callee.path
+        is_inherited = callee.path and (holder.classes or holder.code) and not holder.path
+        name = (
+            f"{holder.path or '?'}.{target.text}" if is_method and not is_inherited else callee.path
+        )
         name = name.removeprefix("window.")
         meaning = self._context.modules.knowledge.meaning(self._context.frame.file.language, name)
         pages = self._log.check(meaning, name, node, holder, arguments)
         self._context.cleared |= library.asserted(name, holder, arguments).if_true
         self._context.is_alive &= not _NEVER_RETURNS.fullmatch(name)
+        for renderer in meaning.renderers:
+            self._rendering.render(renderer, node, arguments)
         found = (
             self._as_known(f"{name}()", meaning, node, holder, arguments, False)
+            or self._stored(name, node, holder, arguments)
             or library.function(name, arguments)
             or self._with_callbacks(name, node, holder, arguments)
             or (self._method(name, node, holder, arguments) if is_method else None)
         )
         if found is None:
             self._context.unknown_calls += bool(taints_of(arguments.every))
-        return found or (Value(path=f"{name}()"[-200:], pages=pages) if callee.path else CLEAN)
+        found = found or (Value(path=f"{name}()"[-200:], pages=pages) if callee.path else CLEAN)
+        is_made = target.text[:1].isupper() and not found.every_taint
+        return unsaved(found, target.text, arguments) if is_made else found
+
+    def _stored(self, name: str, node: Node, holder: Value, arguments: Arguments) -> Value | None:
+        """The records that the call reads. A cursor keeps them, and a callback is handed them."""
+        if arguments.at(0).code:  # as a list's `find`
+            return None
+        records = self._records.call(node, holder, arguments)
+        if records is None:
+            return None
+        if name.endswith(".execute"):
+            self._assignments.update(node.parts[0].parts[0], replace(records, path=holder.path))
+        for callback in [] if self._context.is_python else (arguments.every or [CLEAN])[-1].code:
+            self._call_back(callback, [CLEAN, records], node)
+        return replace(records, path=f"{name}()"[-200:])
+
+    def _call_back(self, callback: Code, given: list[Value], node: Node) -> None:
+        """It runs later, so what it tests or raises has no bearing on the caller."""
+        cleared = self._context.cleared
+        self._functions.call(callback, Arguments(given, {}), node)
+        self._context.cleared, self._context.is_alive = cleared, True
 
     def _arguments(self, nodes: list[Node]) -> Arguments:
         arguments = Arguments([], {})
@@ -164,8 +197,14 @@ class Calls:
         if change is not None:
             self._assignments.update(target.parts[0], change[0])
             return change[1]
-        place = f"{self._context.frame.file.language}:{node.line}:{node.column}"
-        found = library.method(target.text, holder, arguments, place)
+        place = f"{node.line}:{node.column}"
+        if target.text not in _MOVES_ON and all(
+            it.constant is not UNKNOWN for it in arguments.every
+        ):
+            place = f"{target.text}{[it.constant for it in arguments.every]}"  # the same each time
+        found = library.method(target.text, holder, arguments, place, self._context.is_python)
+        if found is not None and holder.model and not found.fields:
+            found = replace(found, model=holder.model, is_data=True)
         is_part = found is not None and found.taints and holder.path and not found.path
         return replace(found, path=f"{name}()"[:200]) if found and is_part else found
 
@@ -193,6 +232,8 @@ class Calls:
     ) -> Value | None:
         if name == "getattr":
             return self._attribute(arguments.at(0), arguments.at(1).constant, node)
+        if name == "@angular.core.inject":
+            return self._functions.instance_of(arguments.at(0))
         if self._handlers.register(name, arguments):
             return None
         method, callbacks = name.rpartition(".")[2], arguments.at(0).code
@@ -200,6 +241,15 @@ class Calls:
             return Value(is_data=True)
         if method == "then" and callbacks:
             return self._functions.call(callbacks[0], Arguments([holder], {}), node)
+        if method == "subscribe" and holder.every_taint:
+            for callback in callbacks or arguments.at(0).fields_by_name.get("next", CLEAN).code:
+                self._call_back(callback, [holder], node)
+            return CLEAN
+        if method in ("toArray", "exec") and holder.model and callbacks:
+            self._call_back(callbacks[0], [CLEAN, holder], node)
+        if method == "on" and arguments.at(0).constant == "entry":
+            for callback in arguments.at(1).code:
+                self._call_back(callback, [self._names.reached("archive.entry", node)], node)
         if method not in _VISITS_EACH or not callbacks or not (holder.every_taint or holder.items):
             return None
         items, is_exact = elements(holder, node)

@@ -220,7 +220,9 @@ class Expressions:
         return Value(path=f"{module}.{closure.name}", code=(closure,))
 
     def on_class(self, node: Node) -> Value:
-        made = Class(node, [self._evaluator.value(base) for base in node.parts[0].parts])
+        made = Class(
+            node, [self._evaluator.value(base) for base in node.parts[0].parts], self._context.frame
+        )
         for member in node.parts[1].parts:
             if member.kind == "declare":
                 name, value = member.parts

@@ -1,5 +1,6 @@
 """What one file says by itself: its functions, routes and tests."""
 
+import re
 from collections.abc import Iterator
 from typing import Final
 
@@ -11,6 +12,7 @@ from fold.model.ids import stable_id
 from fold.model.paths import is_test
 
 _DECISIONS: Final = frozenset({"if", "while", "for", "each", "choice"})
+_RENDERS: Final = re.compile("render|TemplateResponse")
 _OPERATORS: Final = frozenset({"binary", "unary"})
 
 
@@ -35,7 +37,10 @@ def facts_of(path: str, module: Module) -> Facts:
         facts.definitions.append(definition)
     facts.holdings = dict(_holdings(module.body))
     facts.tests = tests_of(path, module) if is_test(path) else []
-    facts.routes = routes_of(path, module)
+    facts.routes, facts.scopes = routes_of(path, module)
+    facts.renders = any(
+        it.kind == "call" and _RENDERS.search(it.parts[0].text) for it in walk(module.body)
+    )
     return facts
 
 

@@ -10,8 +10,10 @@ from fold.frontends.web.library import Arguments
 from fold.frontends.web.values import (
     Taint,
     Value,
+    after_tests,
+    is_fresh,
 )
-from fold.ir.web import Flow, Node, dotted
+from fold.ir.web import Flow, Node, Store, dotted
 
 
 @final
@@ -20,6 +22,7 @@ class FlowLog:
         self._context = context
         self.retyped: set[Flow] = set()  # into responses that then got another type than HTML
         self.sent_as_html: set[Flow] = set()  # of those, the ones that some path still returns
+        self.stores: set[Store] = set()
         self._flows: set[Flow] = set()
         self._pending_rules: list[tuple[CallRule, Flow]] = []  # another call may excuse these
         self._plain_calls: set[tuple[str, str, str]] = set()  # file, function and callee; no rule
@@ -31,7 +34,7 @@ class FlowLog:
         pages: frozenset[Flow] = frozenset()
         if not (meaning.sinks or meaning.rules):
             return pages
-        written = dotted(node.parts[0])
+        written = "" if node.parts[0].kind == "module" else dotted(node.parts[0])
         for sink in meaning.sinks:
             reaching = sinks.reaching(sink, written, holder, arguments, self._context.cleared)
             flows = self.report(sink, node, written, reaching)
@@ -64,12 +67,21 @@ class FlowLog:
                 shown,
                 it.origin[0],
                 it.steps,
+                message=sink.outcome,
                 is_minor=sink.minor,
+                part=it.origin[1:],
+                needs_store=not (is_fresh(it) or sink.distrusts_server),
             )
             for it in taints
         ]
         self._flows.update(flows)
         return flows
+
+    def store(self, model: str, field: str, value: Value, node: Node) -> None:
+        step = self._context.spot(node), "it is written to the database"
+        for taint in filter(is_fresh, after_tests(value.every_taint, self._context.cleared)):
+            safe = tuple(sorted(taint.safe))
+            self.stores.add(Store(model, field, taint.origin[0], safe, (*taint.steps, step)))
 
     def confirmed(self) -> list[Flow]:
         """The flows that nothing later in their function made harmless."""

@@ -13,11 +13,13 @@ from fold.frontends.web.modules import Modules, Project
 from fold.frontends.web.scopes import Closure, File, Frame, Method
 from fold.frontends.web.sinks import body_of
 from fold.frontends.web.values import HTML
-from fold.ir.web import TOP_LEVEL, Flow
+from fold.ir.web import TOP_LEVEL, Flow, Store
 
 _MOST_STEPS: Final = 60_000  # for one function
 _MOST_STEPS_OF_A_FILE: Final = 3_000_000
-_RETURNED_PAGE: Final = Sink(names=[], detector="unsafe-html")
+_RETURNED_PAGE: Final = Sink(
+    names=[], detector="unsafe-html", outcome="the HTML that this route returns"
+)
 
 
 class FileFlows(NamedTuple):
@@ -26,12 +28,13 @@ class FileFlows(NamedTuple):
     cut_short: list[str]  # functions
     unknown_calls: int  # that input went into
     used: dict[str, tuple[list[str], bytes]]  # of imported files; while it is the same, so is this
+    stores: list[Store]
 
 
 def find_flows(path: str, project: Project, knowledge: Knowledge) -> FileFlows:
     modules = Modules(project, knowledge)
     file = modules.file(path)
-    return _Finder(modules, file).find() if file else FileFlows([], modules.reads, [], 0, {})
+    return _Finder(modules, file).find() if file else FileFlows([], modules.reads, [], 0, {}, [])
 
 
 @final
@@ -61,11 +64,10 @@ class _Finder:
                     self._attempt(code, route)
         flows = self._log.confirmed()
         # Flows have places, which may move while the code stays the same.
-        used = {} if flows else self._context.modules.used()
+        used = {} if flows or self._log.stores else self._context.modules.used()
         used.pop(self._file.path, None)
-        return FileFlows(
-            flows, self._context.modules.reads, self._cut_short, self._context.unknown_calls, used
-        )
+        reads, stores = self._context.modules.reads, sorted(self._log.stores)
+        return FileFlows(flows, reads, self._cut_short, self._context.unknown_calls, used, stores)
 
     def _attempt(self, code: Closure | Method | None, route: str | None) -> None:
         closure = code.closure if isinstance(code, Method) else code

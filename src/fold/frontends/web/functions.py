@@ -11,6 +11,7 @@ from fold.frontends.web.assignments import Assignments, is_place
 from fold.frontends.web.context import Context, Evaluator
 from fold.frontends.web.library import Arguments
 from fold.frontends.web.names import Names
+from fold.frontends.web.records import unsaved
 from fold.frontends.web.scopes import (
     Closure,
     Frame,
@@ -26,6 +27,7 @@ from fold.frontends.web.values import (
     Class,
     Code,
     Value,
+    is_fresh,
     joined_all,
     sequence,
     taints_of,
@@ -68,11 +70,8 @@ class Functions:
         is_telling = is_local or any(map(_is_telling, arguments.every)) or bool(taints_of(given))
         if not is_telling and closure.usual_result is not None and receiver is None:
             return closure.usual_result
-        limit = (
-            _DEEPEST
-            if taints_of(given) or REQUEST in (it.path for it in given)
-            else _DEEPEST_WITHOUT_INPUT
-        )
+        has_input = any(map(is_fresh, taints_of(given))) or REQUEST in (it.path for it in given)
+        limit = _DEEPEST if has_input else _DEEPEST_WITHOUT_INPUT
         if len(self._stack) > limit or any(running is closure.node for running in self._stack):
             self._context.unknown_calls += bool(taints_of(given))
             return CLEAN
@@ -148,11 +147,16 @@ class Functions:
                 target, self.typed(parameter) if value is CLEAN else value, is_declared=True
             )
 
-    def typed(self, parameter: Node) -> Value:
+    def typed(self, parameter: Node, frame: object = None) -> Value:
         """An instance of the project's class, or the library's, that its annotation names."""
         if not _CLASS_NAME.fullmatch(parameter.text):
             return CLEAN
-        kind = self._names.variable(parameter)
+        scope = frame if isinstance(frame, Frame) else self._context.frame
+        return self.instance_of(
+            self._context.within(scope, lambda: self._names.variable(parameter))
+        )
+
+    def instance_of(self, kind: Value) -> Value:
         classes = [it for it in kind.code if isinstance(it, Class)]
         if classes:
             return self.usual_instance(classes[0])
@@ -173,9 +177,12 @@ class Functions:
         if not isinstance(closure, Closure):
             # The fields of a data class, which are in the order of its parameters.
             names = [name for name, member in made.members.items() if not member.code]
+            names *= self._context.is_python
             given = dict(zip(names, arguments.positional, strict=False)) | arguments.named
             is_record = not made.bases or any("pydantic" in base.path for base in made.bases)
             fields = dict(given.items()) if is_record else {}
+            if not is_record:  # it may be a model, whose fields count once it is saved
+                return unsaved(replace(instance, fields={}), made.node.text, arguments)
             return replace(instance, fields=fields, held=taints_of(fields.values()))
         if len(self._stack) > _DEEPEST or any(running is closure.node for running in self._stack):
             return instance

@@ -50,6 +50,10 @@ def _vouched_for(taints: Taints) -> Cleared:
     return clearing(taints, EVERY_KIND) | {(url, kind) for url in hosts for kind in (SSRF, JWT)}
 
 
+def host_vetted(host: Value) -> Value:
+    return Value(if_true=frozenset(it for it in _vouched_for(host.taints) if it[1] == SSRF))
+
+
 def _is_single(value: Value) -> bool:
     return bool(value.taints) and not value.held
 

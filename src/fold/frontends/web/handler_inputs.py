@@ -3,17 +3,22 @@
 import re
 from typing import Final, final
 
+from msgspec.structs import replace
+
 from fold.frontends.web import routes
 from fold.frontends.web.context import Context, Evaluator
 from fold.frontends.web.functions import Functions
 from fold.frontends.web.knowledge import DJANGO, FRAMEWORKS
 from fold.frontends.web.scopes import File
+from fold.frontends.web.validators import HARMLESS_TYPE, Validators, constrained, is_enumeration
 from fold.frontends.web.values import (
     CLEAN,
+    PATH,
     REQUEST,
     RESPONSE,
     Taint,
     Value,
+    made_safe,
     with_field,
 )
 from fold.ir.outline import Spot
@@ -21,10 +26,6 @@ from fold.ir.web import Node, dotted, walk
 
 _REQUEST_TYPE: Final = re.compile(
     r"(?:\w+\.)?(?:Next|NextApi|Http|Fastify|Auth\w*)?Request(?:<.*)?"
-)
-_HARMLESS_TYPE: Final = re.compile(
-    r"(?:(?:Annotated|Optional|[Ll]ist)\[)*(?:\w+\.)?"
-    r"(?:int|float|bool|number|boolean|UUID\d?|date|datetime|Decimal|Literal|Response)\b.*"
 )
 _TEXT_TYPE: Final = re.compile(r"|(?:(?:Annotated|Optional|Union)\[)*(?:str|bytes)\b.*")
 _ROUTE_VARIABLE: Final = re.compile(r"<(?:(\w+)(?:\([^)]*\))?:)?(\w+)>")
@@ -73,6 +74,9 @@ class HandlerInputs:
                 given.append(self._input(parameter, name))
             else:
                 given.append(CLEAN)
+            is_segment = variables.get(name, "path") != "path" or f"{{{name}}}" in "".join(patterns)
+            if is_segment and given[-1].taints:  # no route matches one with a `/` in it
+                given[-1] = replace(given[-1], taints=made_safe(given[-1].taints, [PATH]))
         if is_fastapi:
             return given, any("HTMLResponse" in it.text for d in decorators for it in walk(d))
         return given, bool(patterns) and not is_django
@@ -83,10 +87,10 @@ class HandlerInputs:
             parameter, parameter.parts[0].text, not _TEXT_TYPE.fullmatch(parameter.text)
         )
         for model in self._functions.typed(parameter).classes:
-            for field in model.node.parts[1].parts:
-                if field.kind == "declare" and _HARMLESS_TYPE.fullmatch(field.text):
-                    sent = with_field(sent, field.parts[0].text, CLEAN)
-        return sent
+            sent = Validators(self._functions).validated(sent, model)
+        if "UploadFile" in parameter.text:
+            return replace(sent, path="request.files.upload")
+        return constrained(sent, parameter)
 
     def _is_fastapi(self, decorator: Node) -> bool:
         router = self._evaluator.value(decorator.parts[0].parts[0]).path
@@ -97,14 +101,14 @@ class HandlerInputs:
     def _is_sent(self, parameter: Node) -> bool:
         """By the caller of a FastAPI route, as text, and not made by a dependency."""
         written = parameter.text + "".join(map(dotted, parameter.parts[1:]))
-        if _HARMLESS_TYPE.fullmatch(parameter.text) or re.search("Depends|Security", written):
+        if HARMLESS_TYPE.fullmatch(parameter.text) or re.search("Depends|Security", written):
             return False
         if _TEXT_TYPE.fullmatch(parameter.text) or not parameter.text.isidentifier():
             return True
-        classes = self._functions.typed(parameter).classes
-        if not classes:
+        instance = self._functions.typed(parameter)
+        if not instance.classes:
             return parameter.text in ("dict", "list", "UploadFile")
-        return not any("enum." in base.path for base in classes[0].bases)
+        return not is_enumeration(instance)
 
     def _is_server_action(self, function: Node) -> bool:
         """Next.js lets any client call it."""
@@ -128,13 +132,13 @@ class HandlerInputs:
                 given[position] = request
                 given[position + 1 : position + 1 + has_response] = [response] * has_response
             elif any(dotted(it).removesuffix("()") in _INJECTED for it in parameter.parts[2:]):
-                is_text = not _HARMLESS_TYPE.fullmatch(parameter.text)
+                is_text = not HARMLESS_TYPE.fullmatch(parameter.text)
                 given[position] = self._input(parameter, name) if is_text else CLEAN
         if not parameters:
             return given
         if self._is_server_action(function):
             return [
-                CLEAN if _HARMLESS_TYPE.fullmatch(it.text) else self._input(it, name or "input")
+                CLEAN if HARMLESS_TYPE.fullmatch(it.text) else self._input(it, name or "input")
                 for name, it in zip(names, parameters, strict=True)
             ]
         context = CLEAN

@@ -88,6 +88,27 @@ class Resolver:
         found = (self._script_at(posixpath.join(base, stem)) for stem in stems)
         return next(filter(None, found), None)
 
+    def template(self, renderer: str, name: str, suffixes: tuple[str, ...]) -> str | None:
+        """In the nearest folder of templates, or in that of the Django app that starts its name."""
+        names = [name] if name.endswith(suffixes) else [name + it for it in suffixes[:3]]
+        places = (
+            "templates",
+            "views",
+            f"{name.partition('/')[0]}/templates",
+            "app/views",
+            "src/views",
+        )
+        folders = list(_folders_above(renderer))
+        roots = [posixpath.join(folder, it) for folder in folders for it in places]
+        roots = [
+            *folders[: renderer.endswith(suffixes)],
+            *(it for it in roots if self._exists(f"{it}/")),
+        ]
+        paths = (posixpath.normpath(posixpath.join(root, it)) for root in roots for it in names)
+        return next(
+            (it for it in paths if not it.startswith(("/", "..")) and self._exists(it)), None
+        )
+
     def _script_at(self, given: str) -> str | None:
         given = posixpath.normpath(given)
         stem = _COMPILED_SUFFIX.sub("", given)

@@ -86,6 +86,8 @@ class JavaScriptLowering(Lowering):
             is_raw = dotted(callee) == "String.raw"
             return template if is_raw else self.make("other", syntax, "", [callee, template])
         arguments = self.all(children(given))
+        if callee.text == "await" and callee.kind == "name" and arguments:
+            return arguments[-1]  # the grammar takes `await (x).y` for a call
         first = arguments[0].text if arguments and arguments[0].kind == "text" else ""
         if first and function and (function.type == "import" or dotted(callee) == "require"):
             return self.imported(syntax, first)

@@ -48,6 +48,7 @@ class Row(Struct, forbid_unknown_fields=True, kw_only=True):
 
 class Source(Row):
     structured: bool = False
+    served: bool = False
     detectors: list[Kind] = field(default_factory=list)
 
 
@@ -64,8 +65,17 @@ class Sink(Row):
     arguments: list[str] = field(default_factory=lambda: ["1"])
     form: Literal["value", "sql", "program", "body"] = "value"
     minor: bool = False
+    outcome: str = ""
+    distrusts_server: bool = False
     when: list[Condition] = field(default_factory=list)
     unless: list[Condition] = field(default_factory=list)
+
+
+class Renderer(Row):
+    template: str = "1"
+    variables: str = "2"
+    inline: bool = False
+    escapes_by_suffix: bool = False
 
 
 class CallRule(Row):
@@ -86,6 +96,7 @@ class Pack(Struct, forbid_unknown_fields=True):
     sanitizers: list[Sanitizer] = field(default_factory=list)
     propagators: list[Propagator] = field(default_factory=list)
     rules: list[CallRule] = field(default_factory=list)
+    renderers: list[Renderer] = field(default_factory=list)
 
 
 def read_pack(name: str, data: bytes) -> Pack:
@@ -147,6 +158,7 @@ class Meaning(NamedTuple):
     sanitizers: list[Sanitizer]
     propagators: list[Propagator]
     rules: list[CallRule]
+    renderers: list[Renderer]
 
 
 @final
@@ -191,6 +203,6 @@ class Knowledge:
                 return [row for row in rows.values() if isinstance(row, kind)]
 
             self._meanings[key] = Meaning(
-                of(Source), of(Sink), of(Sanitizer), of(Propagator), of(CallRule)
+                of(Source), of(Sink), of(Sanitizer), of(Propagator), of(CallRule), of(Renderer)
             )
         return self._meanings[key]

@@ -47,6 +47,9 @@ _IS_VALID: Final = re.compile(r"Number\.is\w+|uuid\.validate|validator\.is(?!URL
 _STRICT_SCHEMA: Final = re.compile(
     r"\.(?:number|int|bigint|boolean|enum|nativeEnum|literal|uuid|cuid2?|date|datetime|regex)\(\)"
 )
+_RESOLVES_HOST: Final = re.compile(
+    r"socket\.get(?:hostbyname|addrinfo)|dns\..*(?:lookup|resolve\d?)"
+)
 _PERCENT: Final = re.compile(r"%(?:\((\w+)\))?[-#0 +\d.*]*([a-zA-Z%])")
 
 
@@ -121,7 +124,8 @@ def _replaced(subject: Value, pattern: Value, by: Value, is_regex: bool, is_all:
     text, kinds = guards.pattern_of(pattern), list[str]()
     if text is not None and is_all:
         kinds = guards.kinds_removed_by(text if is_regex else re.escape(text))
-        kinds += [PATH] if text in ("..", r"\.\.") else []
+        has_no_dots = text == (r"\." if is_regex else ".") and "." not in by.text
+        kinds += [PATH] if has_no_dots or text in ("..", r"\.\.") else []
     kept = Value(taints=made_safe(subject.taints, kinds))
     return Value(sketch=subject.text, taints=taints_of([kept, by]))
 
@@ -172,7 +176,9 @@ def merged_tables(tables: Sequence[Value]) -> Value:
     )
 
 
-def method(name: str, holder: Value, arguments: Arguments, place: str) -> Value | None:
+def method(
+    name: str, holder: Value, arguments: Arguments, place: str, is_python: bool
+) -> Value | None:
     """`place` names a part of the input that has no name of its own."""
     first = arguments.at(0)
     test = _test(name, holder, first)
@@ -186,7 +192,7 @@ def method(name: str, holder: Value, arguments: Arguments, place: str) -> Value 
     if name == "sub" and holder.path == REGEX:
         return _replaced(arguments.at(1), holder, first, True, True)
     if name in ("replace", "replaceAll"):
-        is_all = name == "replaceAll" or first.is_whole or place.startswith("python")
+        is_all = name == "replaceAll" or first.is_whole or is_python
         return _replaced(holder, first, arguments.at(1), first.path == REGEX, is_all)
     if name in _GETTERS and arguments.positional and (holder.fields or holder.taints):
         compound = _key_of(arguments.positional)
@@ -258,6 +264,11 @@ def function(name: str, arguments: Arguments) -> Value | None:
         return merged_tables([*arguments.positional, named])
     if name in ("str", "String", "Buffer.from") and first.text != HOLE:
         return concatenated([first])
+    if name == "isinstance":
+        is_no_path = second.path.startswith("pathlib.") and not first.path.startswith("pathlib.")
+        return guards.validated(first) if is_no_path or second.path in _NUMBERS else CLEAN
+    if name.startswith("httpx.") and arguments.named.get("transport", CLEAN).classes:
+        return CLEAN  # the project's own code decides where its requests go
     if name == "len" and isinstance(first.constant, str):
         return Value(len(first.constant))
     if name in ("any", "all"):
@@ -298,4 +309,6 @@ def asserted(name: str, holder: Value, arguments: Arguments) -> Value:
     """Its `if_true` holds once the call returns, since it raises for other input."""
     if name in _NUMBERS:
         return Value(if_true=clearing(arguments.at(0).taints, EVERY_KIND))
+    if _RESOLVES_HOST.fullmatch(name):  # which a program does itself only to vet the address
+        return guards.host_vetted(arguments.at(0))
     return guards.starts_with(holder, arguments.at(0)) if name.endswith(".relative_to") else CLEAN

@@ -3,11 +3,13 @@
 import posixpath
 from typing import Protocol, final
 
+from fold.frontends.web import templates
 from fold.frontends.web.imports import Resolver
 from fold.frontends.web.knowledge import Knowledge
 from fold.frontends.web.scopes import File, Namespace
 from fold.frontends.web.values import Value
 from fold.ir.web import Module
+from fold.model.text import decode_lines
 
 
 class Project(Protocol):
@@ -29,6 +31,7 @@ class Modules:
         self._project = project
         self._resolver = Resolver(self._exists, self._read)
         self._files: dict[str, File | None] = {}
+        self._templates: dict[tuple[str, bool], File] = {}
         self._imports: dict[tuple[str, str], Value] = {}
 
     def _exists(self, path: str) -> bool:
@@ -48,6 +51,13 @@ class Modules:
             module = self._project.module(path)
             self._files[path] = File(path, module) if module else None
         return self._files[path]
+
+    def template(self, renderer: str, name: str, escapes: bool) -> File | None:
+        path = self._resolver.template(renderer, name, templates.SUFFIXES)
+        if path is not None and (path, escapes) not in self._templates:
+            module = templates.read_template(path, decode_lines(self._read(path)), escapes)
+            self._templates[path, escapes] = File(path, module)
+        return None if path is None else self._templates[path, escapes]
 
     def used(self) -> dict[str, tuple[list[str], bytes]]:
         """Of each file, the variables that were asked for, and their digest."""
@@ -72,7 +82,7 @@ class Modules:
         if file is not None:
             return Value(code=(Namespace(file.path, file),))
         library = name.removeprefix("node:").replace("/", ".")
-        return Value(path="request-client" if library == "request" else library)
+        return Value(path="request-client" if library == "request" else library, is_module=True)
 
     def _package(self, stem: str) -> Namespace:
         return Namespace(stem, self.file(self._resolver.python_file(stem)))

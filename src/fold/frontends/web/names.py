@@ -20,6 +20,7 @@ from fold.frontends.web.values import (
     joined_all,
     made_safe,
     part_of,
+    stored_input,
 )
 from fold.ir.web import Node
 
@@ -28,6 +29,7 @@ _SAME_THING: Final = {
     **dict.fromkeys(("window", "globalThis", "builtins"), ""),
 }
 _NO_TEXT: Final = frozenset({"length", "size", "content_length", "port"})
+_OF_ANY_OBJECT: Final = frozenset({"responseText"})
 _LONGEST_PATH: Final = 120
 _UNDEFINED: Final = Value(None)  # told from a null by its identity
 
@@ -100,11 +102,10 @@ class Names:
         taints = () if key in _NO_TEXT else part_of(holder.taints, key)
         if key in ("name", "stem", "suffix") and holder.path.startswith("pathlib."):
             taints = made_safe(taints, [PATH])
-        if not holder.path:
+        path = holder.path or _inherited_path(holder) or ("?" if key in _OF_ANY_OBJECT else "")
+        if not path:
             return Value(taints=taints) if taints else CLEAN
-        return self.reached(
-            key if holder.path == "window" else f"{holder.path}.{key}", node, taints
-        )
+        return self.reached(key if path == "window" else f"{path}.{key}", node, taints)
 
     def own_members(self, holder: Value, name: str, node: Node) -> list[Value]:
         """Those that the project's modules and classes define."""
@@ -148,7 +149,16 @@ class Names:
         ).sources
         if not sources or path in self._context.modules.fixed_sources:
             return Value(taints=taints, path=path)
+        if sources[0].served:
+            return stored_input("", self._context.spot(node))
         step = self._context.spot(node), f"`{path}` is untrusted input"
         immune = EVERY_KIND.difference(sources[0].detectors or EVERY_KIND)
         taint = Taint((path, key) if key else (path,), immune, (step,), immune)
         return Value(taints=(taint,), path=path, is_data=sources[0].structured)
+
+
+def _inherited_path(holder: Value) -> str:
+    """A model or manager of the project has the members of Django's."""
+    classes = [*holder.classes, *(it for it in holder.code if isinstance(it, Class))]
+    bases = (it for made in classes for it in made.library_bases())
+    return next((it for it in bases if it.startswith("django.") and ".models." in it), "")

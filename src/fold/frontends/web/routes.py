@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Final, final
 
+from fold.frontends.web.imports import short_name
 from fold.frontends.web.knowledge import DJANGO
 from fold.frontends.web.testing import mentions_of
 from fold.frontends.web.values import HOLE
 from fold.ir.outline import Spot
-from fold.ir.web import Module, Node, Route, dotted, walk
+from fold.ir.web import Module, Node, Route, Scope, dotted, walk
 from fold.model.text import words_of
 
 VERBS: Final = frozenset({"get", "post", "put", "patch", "delete", "head", "options"})
@@ -42,6 +43,7 @@ _CLIENTS: Final = re.compile(r"(?i)axios|client|http|agent|\(\)")
 _NEXT_ROUTE: Final = re.compile(
     r"(?:^|/)(?:app(/.*)?/route|pages(/api(?:/.*?)?)(?:/index)?)\.[jt]s$"
 )
+_MOUNTS: Final = frozenset({"include_router", "register_blueprint", "use"})
 _VIEW_BASE: Final = re.compile(r"(?:View|ViewSet|Resource)$")
 
 
@@ -63,8 +65,9 @@ def pattern_of(call: Node) -> str:
     return first.text if first.kind == "text" else HOLE
 
 
-def routes_of(path: str, module: Module) -> list[Route]:
-    return sorted(_Reader(path, module).routes(), key=lambda route: route.spot)
+def routes_of(path: str, module: Module) -> tuple[list[Route], list[Scope]]:
+    reader = _Reader(path, module)
+    return sorted(reader.routes(), key=lambda route: route.spot), list(reader.scopes())
 
 
 @final
@@ -73,7 +76,10 @@ class _Reader:
         self._path = path
         self._module = module
         self._nodes = list(walk(module.body))
-        self._values = {it.parts[0].text: it.parts[1] for it in self._nodes if it.kind == "declare"}
+        declared = [it for it in self._nodes if it.kind == "declare"]
+        outermost_last = sorted(declared, key=lambda it: it.text == "export" or it.column == 1)
+        self._values = {it.parts[0].text: it.parts[1] for it in outermost_last}
+        self._classes = [it for it in self._nodes if it.kind == "class"]
         self._shared: dict[str, list[tuple[str, list[str]]]] = defaultdict(list)  # by router
 
     def routes(self) -> Iterator[Route]:
@@ -81,6 +87,47 @@ class _Reader:
             return self._python_routes()
         found = _NEXT_ROUTE.search(self._path)
         return self._next_routes(found) if found else self._express_routes()
+
+    def scopes(self) -> Iterator[Scope]:
+        """Asked after the routes."""
+        for made in self._classes:
+            members = [it.parts[1] for it in made.parts[1].parts if it.kind == "declare"]
+            makers = [
+                it.parts[1] for it in members if it.text in ("__init__", "dispatch") and it.parts
+            ]
+            data = [it for it in members if it.kind in ("call", "list")]
+            guards = self._guards([made.parts[0], *made.decorators, *data, *makers])
+            yield Scope(made.text, guards, [it.text for it in made.parts[0].parts])
+        for name, value in self._values.items():
+            if value.kind == "call" and value.parts[0].text.endswith(("Router", "Blueprint")):
+                shared = [it for start, found in self._shared[name] if not start for it in found]
+                yield Scope(f"{self._path}:{name}", shared, [value.parts[0].text])
+        for call in (it for it in self._nodes if it.kind == "call" and len(it.parts) > 1):
+            callee, given = call.parts[0], call.parts[1:]
+            if callee.kind == "member" and callee.text in _MOUNTS:
+                child, parent = given.pop(-(callee.text == "use")), dotted(callee.parts[0])
+                start = pattern_of(call)
+                earlier = [
+                    guard
+                    for it in self._nodes[: self._nodes.index(call)]
+                    if it.kind == "call" and dotted(it.parts[0]) == f"{parent}.use"
+                    if pattern_of(it) == HOLE or start.startswith(pattern_of(it))
+                    for guard in self._guards(it.parts[1:])
+                ]
+                above = [] if callee.text == "use" else [f"{self._path}:{parent}"]
+                yield Scope(self._mounted(child), [*self._guards(given), *earlier], above)
+
+    def _mounted(self, router: Node) -> str:
+        """The name of the scope of a router, which may be imported."""
+        is_python = self._module.language == "python"
+        while router.kind == "call":
+            router = router.parts[0]
+        value = self._values.get(router.text, router) if router.kind == "name" else router
+        if value.kind == "call":
+            return f"{self._path}:{router.text}"
+        module = value.parts[0] if value.kind == "member" else value
+        module = self._values.get(module.text, module) if module.kind == "name" else module
+        return f"{short_name(module.text, is_python)}/{value.text if is_python else ''}"
 
     def _guards(self, wrappers: Iterable[Node], handler: Node | None = None) -> list[str]:
         """By their names, or by what they do: turn callers away with 401 or 403."""
@@ -128,6 +175,10 @@ class _Reader:
         )
         route.is_public = _says_open(wrappers) or bool(handler and _is_meant_open(handler))
         route.is_fixed_page = bool(handler and _is_fixed_page(handler))
+        owners = (
+            it for it in self._classes for member in it.parts[1].parts if handler in member.parts
+        )
+        route.controller = at.text if at.kind == "class" else next((it.text for it in owners), "")
         route.handler = name or next((it.text for it in wrappers[-1:]), "")
         return route
 

@@ -8,7 +8,16 @@ from typing import Final
 
 from fold.frontends.web.knowledge import CallRule, Condition, Sink
 from fold.frontends.web.library import Arguments
-from fold.frontends.web.values import HOLE, Cleared, Taint, Taints, Value, after_tests, taints_of
+from fold.frontends.web.values import (
+    HOLE,
+    PATH,
+    Cleared,
+    Taint,
+    Taints,
+    Value,
+    after_tests,
+    taints_of,
+)
 
 _SQL: Final = re.compile(
     r"\bselect\b.*\bfrom\b|\binsert\s+(?:or\s+\w+\s+)?into\b|\bupdate\b.*\bset\b|\bdelete\s+from\b"
@@ -20,6 +29,9 @@ _DATABASE_CALL: Final = re.compile(
     r"(?:\b|_)(?:cur|cursor|con|conn|connect|connection|db|database|pool|knex|sequelize|engine"
     r"|sqlite3?|mysql2?|pg)(?:\(\))?\.(?:\w+\(?\)?\.)*(?:exec\w*|query|raw|unsafe|prepare)$",
     re.IGNORECASE,
+)
+_STREAM: Final = re.compile(
+    r"request\.(?:files|FILES)\.(?:get\(\)|\w+)(?:\.stream|\.file)?|io\.BytesIO\(\)"
 )
 _SHELLS: Final = re.compile(r"(?:ba|z|da|k)?sh|cmd(?:\.exe)?|powershell(?:\.exe)?|pwsh")
 
@@ -53,7 +65,7 @@ def _holds(condition: Condition, value: Value | None, unsafe: Taints) -> bool:
             wanted is None
             or any(type(it) is type(wanted) and it == wanted for it in value.constants)
         )
-        and all(any(fnmatch.fnmatchcase(text, it) for text in texts) for it in condition.matches)
+        and all(fnmatch.filter([*texts, value.path], it) for it in condition.matches)
         and (limit is None or any(0 < len(text.encode(errors="replace")) < limit for text in texts))
     )
 
@@ -100,6 +112,8 @@ def reaching(
         names = written, f"{holder.path}.{written.rpartition('.')[2]}"
         is_database = any(map(_DATABASE_CALL.search, names))
         values = [it for it in values if not it.is_data and (is_database or _SQL.search(it.text))]
+    elif sink.detector == PATH and "0" not in sink.arguments:
+        values = [it for it in values if not _STREAM.fullmatch(it.path)]
     for value in values:
         taints = value.taints if value.fields is not None else value.every_taint
         yield from _unsafe(taints, sink.detector, cleared)

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from fold.ir.outline import Spot
-from fold.ir.web import Flow, Node
+from fold.ir.web import SERVED, STORED, Flow, Node
 
 SQL: Final = "sql-injection"
 COMMAND: Final = "command-injection"
@@ -75,6 +75,9 @@ class Value(Struct, eq=False):
     if_false: Cleared = frozenset()
     pages: frozenset[Flow] = frozenset()  # of a response: the flows into it while its type is HTML
     is_plain: bool = False  # of a response: what it sends from now on is not HTML
+    is_module: bool = False
+    model: str = ""  # of a record of a database, or of what may become one
+    unsaved: "Value | None" = None  # what such a one was made from
 
     @property
     def every_taint(self) -> Taints:
@@ -97,29 +100,45 @@ class Value(Struct, eq=False):
 
     @property
     def truth(self) -> bool | None:
-        return None if self.constant is UNKNOWN else bool(self.constant)
+        return (self.is_module or None) if self.constant is UNKNOWN else bool(self.constant)
 
 
 @final
 class Class(Code):
-    def __init__(self, node: Node, bases: list[Value]) -> None:
+    def __init__(self, node: Node, bases: list[Value], frame: object) -> None:
         self.node = node
+        self.frame = frame  # that it was defined in
         self.bases = bases
         self.members: dict[str, Value] = {}
         self.usual_instance: Value | None = None
 
-    def find(self, name: str, depth: int = 0) -> Value | None:
-        if name in self.members:
-            return self.members[name]
-        for base in self.bases if depth < 8 else ():
-            for code in base.code:
-                if isinstance(code, Class) and (found := code.find(name, depth + 1)):
-                    return found
-        return None
+    def lineage(self) -> "list[Class]":
+        """Itself, and then the project's classes that it derives from."""
+        bases = [it for base in self.bases for it in base.code if isinstance(it, Class)]
+        return list(dict.fromkeys([self, *(it for base in bases for it in base.lineage())]))
+
+    def library_bases(self) -> list[str]:
+        return [it.path for made in self.lineage() for it in made.bases if it.path and not it.code]
+
+    def find(self, name: str) -> Value | None:
+        return next((it.members[name] for it in self.lineage() if name in it.members), None)
 
 
 CLEAN: Final = Value()
 NULL: Final = Value(None)
+
+
+def stored_input(model: str, spot: Spot, *part: str) -> Value:
+    """Without a model, what a browser was sent. A stored path or URL is there to be used."""
+    source = STORED + model if model else SERVED
+    step = spot, "it is read from the database" if model else "it is received from the server"
+    immune = EVERY_KIND - ({SQL, COMMAND, HTML} if model else {HTML})
+    return Value(taints=(Taint((source, *part), immune, (step,), immune),), is_data=True)
+
+
+def is_fresh(taint: Taint) -> bool:
+    """It comes straight from a request."""
+    return not taint.origin[0].startswith(STORED)
 
 
 def united(*groups: Taints) -> Taints:
@@ -252,6 +271,8 @@ def joined(first: Value, second: Value, depth: int = 0) -> Value:
         if_false=_common(first.if_false, bool(first.truth), second.if_false, bool(second.truth)),
         pages=first.pages | second.pages,
         is_plain=first.is_plain and second.is_plain,
+        model=first.model or second.model,
+        unsaved=first.unsaved or second.unsaved,
     )
     one, other = shaped[0], shaped[-1]
     if depth >= _DEEPEST:

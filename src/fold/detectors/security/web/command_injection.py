@@ -6,7 +6,8 @@ class CommandInjection(Injection):
 
         exec(`convert ${req.query.file} out.png`);
 
-    Start the program with a list of arguments and no shell instead.
+    Start the program with a list of arguments and no shell instead. `pickle`, `node-serialize` and
+    `yaml.load` without a safe loader run code too; use JSON.
 
     Not reported: arguments in such a list, even those that the program takes for options, and
     values that were quoted for the shell or checked.

@@ -13,8 +13,10 @@ _CODE: Final = re.compile(
 )
 _FOR_SHOW: Final = re.compile(
     r"(?i)(?:^|/)(?:examples?|samples?|locales?|lang|i18n|translations?)/"
-    r"|\.(?:example|sample|template|dist|pot?)(?:\.\w+)?$"
+    r"|\.(?:example|sample|template|dist|pot?)(?:\.\w+)?$|\.(?:md|mdx|markdown|rst|adoc)$"
 )
+_LOCK_FILE: Final = re.compile(r"(?:\.lock|[-.]lock\.(?:json|ya?ml)|shrinkwrap\.json|go\.sum)$")
+_OFTEN_SHOWN: Final = "a private key", "an AWS access key"  # the second is only a key's name
 
 
 class HardcodedSecret(Rule):
@@ -25,8 +27,8 @@ class HardcodedSecret(Rule):
     or `api_key`. No output shows the secret. Replace it, since the history keeps it, and read the
     new one from the environment.
 
-    Not reported: placeholders, passwords of hosts without a domain, and, in tests, examples and
-    translations, anything but the tokens of well-known services.
+    Not reported: placeholders, lock files, passwords of hosts without a domain, and, in tests,
+    examples, prose and translations, anything but the tokens of well-known services.
     """
 
     name = "hardcoded-secret"
@@ -34,9 +36,11 @@ class HardcodedSecret(Rule):
 
     @staticmethod
     def remarks(path: str, text: str) -> Iterator[Remark]:
+        if _LOCK_FILE.search(path):
+            return
         is_for_show = is_test(path) or bool(_FOR_SHOW.search(path))
         for start, _, kind, is_certain in find_secrets(text, bool(_CODE.search(path))):
-            if not is_for_show or (is_certain and kind != "a private key"):
+            if not is_for_show or (is_certain and kind not in _OFTEN_SHOWN):
                 line, column = text.count("\n", 0, start) + 1, start - text.rfind("\n", 0, start)
                 message = f"{kind} is written in the file"
                 yield Remark(

@@ -32,16 +32,21 @@ class MissingAuth(Rule):
     under the same first part of the path count before the others. At least two in three of them
     must be guarded: by middleware, a decorator, a dependency or a call whose name says so, or by
     code that answers 401 or 403. A route that only reads is not measured by siblings that write.
+    Guards are inherited from the classes of routers and controllers, and from outer routers.
 
     Not reported: routes whose path or handler says that they are open by nature, such as login,
     health and webhooks; routes that are marked as public; handlers that check a password or a
     signature, or only render a template without data; and routers of which no route is guarded.
     Login and logout are no guarded siblings, and pages that are open on purpose count against
     distant ones. A guard that another file puts in front of one route only is not seen.
+
+    A route that is public on purpose looks like one that was forgotten, so a scan runs this only
+    when `--detectors` names it. `fold review` always does, for the routes of the changed files.
     """
 
     name = "missing-auth"
     cwe = 306
+    is_opt_in = True
 
     @staticmethod
     def remarks(routes: Iterable[Route]) -> Iterator[Remark]:

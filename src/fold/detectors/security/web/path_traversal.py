@@ -8,10 +8,14 @@ class PathTraversal(Injection):
 
     Keep only the base name, or resolve the path and test that it starts with the folder.
 
-    Not reported: paths that were so treated, or tested for `..`. A test for whether the file
-    exists is reported only if the same input reaches nothing worse.
+    The names of uploads, and of the entries of an uploaded archive, are input too.
+
+    Not reported: paths that were so treated, tested for `..` or rid of dots, and route variables
+    that cannot hold a `/`. A test for whether the file exists is reported only if the same input
+    reaches nothing worse.
     """
 
     name = "path-traversal"
     cwe = 22
     outcome = "the path"
+    uses_are_one = True

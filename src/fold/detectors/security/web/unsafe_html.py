@@ -8,8 +8,11 @@ class UnsafeHtml(Injection):
 
     Escape the value, or render it through a template that does.
 
-    Not reported: JSON and other content types, escaped values wherever in the page they stand, and
-    what template files do with their variables.
+    Jinja, Django and EJS templates are read with the variables of the call that renders them. Input
+    is also followed through a database. Angular's `bypassSecurityTrustHtml` is reported for
+    whatever comes from the URL or the server.
+
+    Not reported: JSON and other content types, and escaped values wherever in the page they stand.
     """
 
     name = "unsafe-html"

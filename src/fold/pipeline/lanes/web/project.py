@@ -1,7 +1,7 @@
 """JavaScript, TypeScript and Python files through the cache, whether on disk or in git."""
 
 import posixpath
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Final, Protocol, final
 
 import msgspec
@@ -13,6 +13,7 @@ from fold.detectors.security.web.missing_auth import MissingAuth
 from fold.frontends.web.facts import facts_of
 from fold.frontends.web.flows import FileFlows, find_flows
 from fold.frontends.web.imports import Resolver
+from fold.frontends.web.inheritance import guarded_routes
 from fold.frontends.web.knowledge import Knowledge
 from fold.frontends.web.parsing import read_module
 from fold.frontends.web.scopes import File
@@ -190,16 +191,15 @@ class WebProject:
 
 
 def web_remarks(
-    detectors: Iterable[str], facts: Iterable[Facts], flows: Iterable[FileFlows]
+    detectors: Iterable[str], facts: Iterable[Facts], flows: Collection[FileFlows]
 ) -> dict[str, list[Remark]]:
     every = {flow for found in flows for flow in found.flows}
+    stores = sorted({it for found in flows for it in found.stores})
     remarks = {}
     for name in detectors:
         rule = detector_named(name)
         if issubclass(rule, Injection):
-            remarks[name] = list(rule.remarks(every))
+            remarks[name] = list(rule.remarks(every, stores))
         elif rule is MissingAuth:
-            remarks[name] = sorted(
-                MissingAuth.remarks(it for known in facts for it in known.routes)
-            )
+            remarks[name] = sorted(MissingAuth.remarks(guarded_routes(facts)))
     return remarks
