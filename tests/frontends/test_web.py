@@ -49,6 +49,7 @@ NO_SECRETS = [
     'const TOKEN: &str = "$json_kit::private::RawValue";',
     'SECRET_KEY = "secret_key"',
     'secret = "your-secret-goes-here-123"',
+    "# api_key: MyAPIkey",
     "api_key: ${SHOP_API_KEY}",
     '"password": "Passwort vergessen"',
     f'token_url = "https://shop.net/{KEY}"',
@@ -152,6 +153,7 @@ def test_secrets_are_found_in_any_text_and_shown_nowhere(project, monkeypatch):
     for name, text in SECRETS.items():
         project.write(name, text + "\n")
     project.write("docs/setup.md", SECRETS[".env"])
+    project.write("defaults.yml", 'secret_key: "verysecretwords"')
     project.write("yarn.lock", f'csrf-token: "{KEY}"')
     project.write("tests/test_login.py", SECRETS["settings.py"])
     project.write("both.py", ROUTE.format(f'os.system(request.args["a"], password="{KEY}")'))

@@ -79,7 +79,7 @@ def test_untouched_files_that_were_degraded_get_one_line(project):
     broken = {f"old{n}.c": "int f(void) { return missing.x; }" for n in range(3)}
     review = reviewed(project, {"a.c": "int a;", **broken}, {"a.c": "int a = 1;"})
     [line] = [it for it in fold.render_review(review).splitlines() if "old" in it and ".c" in it]
-    assert "2 other untouched files" in line
+    assert "3 untouched files" in line
 
 
 def test_a_template_that_stops_escaping_is_a_finding(project):

@@ -48,7 +48,7 @@ _SESSION_KEY: Final = re.compile(
 )
 _SIGNING_KEY: Final = re.compile(r"(?:(?:jwt|session|cookie|signing)_?secret|secret_?key)\b")
 _PLACEHOLDER: Final = re.compile(
-    r"(?i)example|sample|dummy|fake|placeholder|change_?-?(?:me|this|it)|your|replace|redacted|todo"
+    r"(?i)example|sample|dummy|fake|placeholder|change_?-?(?:me|this|it)|your|^my[_-]?(?:api|secret|pass|token)|replace|redacted|todo"
     r"|xxxx|\*\*\*|\.\.\.|0000000|\$\{|\$\(|\{\{|%\(|%s|<.*>|\{\w*\}|\w::\w"
     r"|^[$%@]\w+%?$|^(?:[a-z]+://|[./~]|(?:npm|workspace):|[\^>=]+\d+\.\d)"
 )
@@ -66,6 +66,7 @@ class Secret(NamedTuple):
     end: int
     kind: str
     is_certain: bool  # by its own form, and not only by the name that it is given
+    is_words: bool = False
 
 
 def _looks_made_up(value: str) -> bool:
@@ -128,9 +129,10 @@ def _candidates(text: str, is_code: bool) -> Iterator[Secret]:
             continue  # a script inside a configuration file
         group = "quoted" if given["quoted"] else "bare"
         name = text[max(start, word.start() - 12) : given.start(group)].lower()
-        if _looks_made_up(given[group]) or (group == "quoted" and _signs(name, given[group])):
+        is_words = not _looks_made_up(given[group])
+        if not is_words or (group == "quoted" and _signs(name, given[group])):
             kind = "a password" if word[0].startswith(("pass", "pwd")) else "a secret"
-            yield Secret(*given.span(group), kind, False)
+            yield Secret(*given.span(group), kind, False, is_words)
 
 
 def without_secret_value(flag: str) -> str:

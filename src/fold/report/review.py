@@ -11,6 +11,7 @@ from fold.report.wording import counted, gap_groups, printable, subject_of
 
 _MOST_EXHIBITS: Final = 5
 _MOST_FINDINGS: Final = 25
+_MOST_NAMES: Final = 3
 _MOST_FILES: Final = 30
 _LONGEST_LINE: Final = 400
 _MORE: Final = "more; `--format json` lists all"
@@ -40,8 +41,8 @@ def _limits(review: Review) -> list[tuple[str, str]]:
     if len(old) < 2:
         return found + [(subject_of(gap), note) for gap, note in others]
     found += [(subject_of(gap), note) for gap, note in others if gap.accepted_by != "base"]
-    rest = counted(len(old) - 1, "other untouched file")
-    return [*found, (old[0], f"as in the base, and so {rest}; `--format json` lists all")]
+    names = ", ".join(old[:_MOST_NAMES]) + ", …" * (len(old) > _MOST_NAMES)
+    return [*found, (names, f"{len(old):,} untouched files, as in the base")]
 
 
 def _faults(review: Review) -> list[Finding]:

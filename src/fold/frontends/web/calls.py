@@ -33,6 +33,7 @@ from fold.frontends.web.values import (
     Value,
     any_member,
     concatenated,
+    is_fresh,
     joined_all,
     made_safe,
     settled,
@@ -203,7 +204,7 @@ class Calls:
         ):
             place = f"{target.text}{[it.constant for it in arguments.every]}"  # the same each time
         found = library.method(target.text, holder, arguments, place, self._context.is_python)
-        if found is not None and holder.model and not found.fields:
+        if found is not None and holder.model and not all(map(is_fresh, holder.taints)):
             found = replace(found, model=holder.model, is_data=True)
         is_part = found is not None and found.taints and holder.path and not found.path
         return replace(found, path=f"{name}()"[:200]) if found and is_part else found

@@ -33,7 +33,7 @@ from fold.frontends.web.values import (
     taints_of,
     with_step,
 )
-from fold.ir.web import Node
+from fold.ir.web import Node, dotted
 
 _DEEPEST: Final = 8
 _DEEPEST_WITHOUT_INPUT: Final = 3
@@ -65,6 +65,12 @@ class Functions:
             (code.closure, code.receiver) if isinstance(code, Method) else (code, None)
         )
         assert isinstance(closure, Closure)
+        if (
+            receiver is None
+            and _is_constructor(closure)
+            and len(self._stack) <= _DEEPEST_WITHOUT_INPUT
+        ):
+            return self.enter(closure, Value(fields={}), arguments).variables["this"]
         given = [receiver or CLEAN, *arguments.every]
         is_local = closure.frame.parent is not None
         is_telling = is_local or any(map(_is_telling, arguments.every)) or bool(taints_of(given))
@@ -196,6 +202,12 @@ def _names(closure: Closure, receiver: Value | None) -> list[str]:
     if closure.frame.file.language != "python":
         return ["this", *names]
     return names if receiver is not None and names else ["", *names]
+
+
+def _is_constructor(closure: Closure) -> bool:
+    """As JavaScript had them before classes: `function Store() { this.find = ... }`."""
+    targets = (it.parts[0] for it in closure.node.parts[1].parts if it.kind == "assign")
+    return closure.node.text[:1].isupper() and any(dotted(it).startswith("this.") for it in targets)
 
 
 def _contents(value: Value) -> object:

@@ -14,7 +14,7 @@ SUFFIXES: Final = (".ejs", ".html", ".njk", ".htm", ".j2", ".jinja", ".jinja2")
 _EJS_TAG: Final = re.compile(r"<%(?!%)([-=_#]?)(.*?)[-_]?%>", re.DOTALL)
 _OLD_INCLUDE: Final = re.compile(r"\s*include\s+([\w./-]+)\s*")
 _JINJA_TAG: Final = re.compile(
-    r"\{#.*?#\}|\{%[-+]?\s*(comment|raw|verbatim)\b.*?end\1\s*-?%\}|(?i:<(/?)script\b)"
+    r"\{#.*?#\}|\{%[-+]?\s*(comment|raw|verbatim)\b.*?end\1\s*-?%\}|(?i:<(/?)script\b)|-->"
     r"|\{\{[-+]?(?P<output>.*?)-?\}\}|\{%[-+]?\s*(?P<tag>\w+)(?P<rest>.*?)-?%\}",
     re.DOTALL,
 )
@@ -80,8 +80,8 @@ class _Jinja:
                 self._output(found["output"])
             elif found["tag"]:
                 self._tag(found["tag"], found["rest"].strip())
-            elif found[2] is not None:
-                self._script = None if found[2] else found.end()
+            elif found[0][0] != "{":  # a script may stand in a comment
+                self._script = found.end() if found[2] == "" else None
         return self._open[0]
 
     def _node(self, kind: str, text: str = "", *parts: Node) -> Node:

@@ -27,8 +27,9 @@ class HardcodedSecret(Rule):
     or `api_key`. No output shows the secret. Replace it, since the history keeps it, and read the
     new one from the environment.
 
-    Not reported: placeholders, lock files, passwords of hosts without a domain, and, in tests,
-    examples, prose and translations, anything but the tokens of well-known services.
+    Not reported: placeholders, lock files, keys made of words in settings files, passwords of hosts
+    without a domain, and, in tests, examples, prose and translations, anything but the tokens of
+    well-known services.
     """
 
     name = "hardcoded-secret"
@@ -39,7 +40,10 @@ class HardcodedSecret(Rule):
         if _LOCK_FILE.search(path):
             return
         is_for_show = is_test(path) or bool(_FOR_SHOW.search(path))
-        for start, _, kind, is_certain in find_secrets(text, bool(_CODE.search(path))):
+        is_code = bool(_CODE.search(path))
+        for start, _, kind, is_certain, is_words in find_secrets(text, is_code):
+            if is_words and not is_code:
+                continue  # they stand where each installation is to put its own key
             if not is_for_show or (is_certain and kind not in _OFTEN_SHOWN):
                 line, column = text.count("\n", 0, start) + 1, start - text.rfind("\n", 0, start)
                 message = f"{kind} is written in the file"
