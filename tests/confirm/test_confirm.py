@@ -208,7 +208,7 @@ def test_the_place_of_a_crash_is_in_the_project(path):
         "    #0 0x40 in strlen /usr/src/debug/glibc/strlen.c:3:1\n"
         f"    #1 0x41 in f {path}:7:2\n"
     )
-    assert crash.place == ("f", path, 7)
+    assert crash.place == ("f", path, 7, 2)
 
 
 def test_reading_a_test_of_klee():

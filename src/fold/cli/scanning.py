@@ -79,7 +79,7 @@ def run_scan(flags: dict[str, Any], compiler_flags: list[str]) -> int:
         warn_of_gaps(report)
     if profile is not None:
         write_result(render_json(figures), profile)
-    return _exit_status(report, options.fail_on)
+    return exit_status(report, options.fail_on)
 
 
 def warn_of_gaps(report: Report) -> None:
@@ -97,7 +97,7 @@ def say_why_incomplete(reason: str) -> None:
     say("mend that, exclude the file, or accept today's gaps with `fold baseline update`")
 
 
-def _exit_status(report: Report, gate: Severity | None) -> int:
+def exit_status(report: Report, gate: Severity | None) -> int:
     if gate is None:
         return 0
     if any(SEVERITIES.index(found.severity) >= SEVERITIES.index(gate) for found in report.findings):

@@ -7,12 +7,11 @@ import re
 import shlex
 import shutil
 import subprocess
-import threading
-from collections import defaultdict
 from pathlib import Path
 from typing import Final, NamedTuple, final
 
 from fold.confirm.model import FindingConfirmationTask, Unsupported
+from fold.confirm.objects import BUILD_SECONDS, CompileError, Objects, complaint
 from fold.confirm.sandbox import Sandbox, script_start
 from fold.frontends.clang.parsing import is_cxx
 from fold.model.finding import CompileUnit
@@ -23,8 +22,6 @@ INSTALL_CLANG: Final = (
     "install Clang with its sanitizer runtimes (on Debian: clang and libclang-rt-dev)"
 )
 
-_BUILD_SECONDS: Final = 300
-_LONGEST_MESSAGE: Final = 6  # lines
 _UNDEFINED: Final = re.compile(r"undefined reference to [`'](\S+)'|undefined symbol: (\S+)")
 _PART_OF_THE_BUILD: Final = re.compile(r"_*(?:fold|[amu]b?san|sanitizer|afl|sym)_|main$")
 # The optimizer may remove the very fault, and a compiler's own `memcpy` is not intercepted.
@@ -41,6 +38,8 @@ _OLD_C: Final = tuple(
         "incompatible-pointer-types",
     )
 )
+# Else Clang can give the strings of two units one section name, and the linker drops one of them.
+_WHOLE_GLOBALS: Final = ("-mllvm", "-asan-globals-live-support=0")
 _EXTRA_CHECKS: Final = {
     "float-div-by-zero": "float-divide-by-zero",
     "wraparound": "unsigned-integer-overflow,implicit-conversion",
@@ -109,9 +108,12 @@ def sanitized(task: FindingConfirmationTask, compiler: Compiler) -> Flavour:
         extra = "unsigned-integer-overflow"
     if "unsigned" in extra and not compiler.is_clang:
         raise Unsupported(f"GCC has no check for this fault; {INSTALL_CLANG}")
-    return Flavour(
-        compiler, (f"-fsanitize=address,undefined{extra and ','}{extra}", "-fno-sanitize=vptr")
-    )
+    return with_address_checks(compiler, extra)
+
+
+def with_address_checks(compiler: Compiler, extra: str = "") -> Flavour:
+    checks = f"-fsanitize=address,undefined{extra and ','}{extra}", "-fno-sanitize=vptr"
+    return Flavour(compiler, checks + _WHOLE_GLOBALS * compiler.is_clang)
 
 
 def with_libfuzzer(flavour: Flavour) -> Flavour:
@@ -128,9 +130,14 @@ def wrapped_functions() -> tuple[str, ...]:
     return tuple(re.findall(r"^WRAP\([^,]+, (\w+),", text, re.MULTILINE))
 
 
-def _message(output: str) -> str:
-    lines = [line for line in output.splitlines() if re.search(r"error|undefined|No such", line)]
-    return " | ".join((lines or output.splitlines() or ["no output"])[:_LONGEST_MESSAGE])
+def undefined_in(output: str) -> set[str]:
+    """The symbols that a linker, told not to demangle them, says it lacks."""
+    return {first or second for first, second in _UNDEFINED.findall(output)}
+
+
+def shell_line(command: list[str]) -> str:
+    """For a reproducer, whose two folders are written `@here@` and `@work@`."""
+    return re.sub(r"@(here|work)@", r'"$\1"', shlex.join(command))
 
 
 def compile_command(flavour: Flavour, unit: CompileUnit, source: str, output: str) -> list[str]:
@@ -181,26 +188,14 @@ def link_command(
 class Builder:
     """Shared by all tasks of a run, so that each other unit is compiled once."""
 
-    def __init__(self, scratch: Path, libraries: list[str], is_isolated: bool) -> None:
+    def __init__(
+        self, folder: Path, scratch: Path, libraries: list[str], is_isolated: bool
+    ) -> None:
         self.libraries = libraries
         self.is_isolated = is_isolated
         self.is_interrupted = False
-        self._scratch = scratch
         self._sandbox = Sandbox(scratch, is_isolated)
-        self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
-
-    def make(self, flavour: Flavour, command: list[str], directory: str = "") -> str:
-        """The file that a command writes; its last word is filled in with the name."""
-        output = self._scratch / f"{stable_id(command, directory, flavour.compiler)}.o"
-        with self._locks[output.name]:
-            if not output.exists():
-                environment = dict(flavour.compiler.environment)
-                done = self._sandbox.run(
-                    [*command[:-1], output], _BUILD_SECONDS, environment, directory
-                )
-                if done.status:
-                    raise Unsupported(f"the harness does not build: {_message(done.output)}")
-        return str(output)
+        self._objects = Objects(folder, self._sandbox)
 
     def objects(self, task: FindingConfirmationTask, folder: Path, flavour: Flavour) -> list[str]:
         """The runtime, the harness and the other units."""
@@ -213,7 +208,11 @@ class Builder:
             (compile_command(flavour, with_header, harness, ""), plan.unit.directory),
             *((compile_command(flavour, u, u.path, ""), u.directory) for u in plan.other_units),
         ]
-        return [self.make(flavour, command, directory) for command, directory in steps]
+        environment = dict(flavour.compiler.environment) or None
+        try:
+            return [self._objects.make(*step, environment) for step in steps]
+        except CompileError as error:
+            raise Unsupported(f"the harness does not build: {error}") from error
 
     def build(
         self, task: FindingConfirmationTask, folder: Path, flavour: Flavour, scratch: Path
@@ -227,13 +226,12 @@ class Builder:
             command = link_command(
                 flavour, task, objects, definitions, self.libraries, str(program)
             )
-            done = self._sandbox.run(command, _BUILD_SECONDS, dict(flavour.compiler.environment))
+            done = self._sandbox.run(command, BUILD_SECONDS, dict(flavour.compiler.environment))
             if not done.status:
-                Path(objects[1]).unlink()
                 return Built(program, definitions)
-            lacking = {first or second for first, second in _UNDEFINED.findall(done.output)}
+            lacking = undefined_in(done.output)
             if not lacking - set(definitions) or any(map(_PART_OF_THE_BUILD.match, lacking)):
-                raise Unsupported(f"the harness does not link: {_message(done.output)}")
+                raise Unsupported(f"the harness does not link: {complaint(done.output)}")
             for name in sorted(lacking):
                 is_data = name in plan.undefined_variables or name.startswith(("_ZTV", "_ZTI"))
                 otherwise = "fold_unbuilt" if is_data else "fold_missing"
@@ -249,10 +247,6 @@ def reproducer_script(
 ) -> str:
     plan = task.harness
     assert plan is not None
-
-    def shell(command: list[str]) -> str:
-        return re.sub(r"@(here|work)@", r'"$\1"', shlex.join(command))
-
     sources = [f"@here@/{os.path.basename(task.artifact('harness'))}"]
     sources += [unit.path for unit in plan.other_units]
     objects = [f"@work@/{index}.o" for index in range(len(sources) + 1)]
@@ -260,15 +254,15 @@ def reproducer_script(
         *script_start(
             f"Finding {task.finding_id}: builds the harness, and runs the failing input."
         ),
-        shell(runtime_command(flavour, "@here@/fold_runtime.c", objects[0])),
+        shell_line(runtime_command(flavour, "@here@/fold_runtime.c", objects[0])),
     ]
     for unit, source, output in zip(
         (plan.unit, *plan.other_units), sources, objects[1:], strict=True
     ):
         lines += [
-            shell(["cd", unit.directory]),
-            shell(compile_command(flavour, unit, source, output)),
+            shell_line(["cd", unit.directory]),
+            shell_line(compile_command(flavour, unit, source, output)),
         ]
     link = link_command(flavour, task, objects, built.definitions, libraries, "@work@/harness")
-    lines += [shell(link), 'cd "$work"', f'ASAN_OPTIONS={options} ./harness "$here"/input.bin']
+    lines += [shell_line(link), 'cd "$work"', f'ASAN_OPTIONS={options} ./harness "$here"/input.bin']
     return "\n".join(lines) + "\n"

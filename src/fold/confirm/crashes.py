@@ -16,7 +16,9 @@ _HEADLINE: Final = re.compile(
     r"|^(?P<path>[^\n]+?):(?P<line>\d{1,9})(?::\d+)?: runtime error: (?P<undefined>\w.*)",
     re.MULTILINE,
 )
-_FRAME: Final = re.compile(r"\s*#\d+ 0x[0-9a-f]+ +(?:in )?(.*?)(?: (/.+?):(\d{1,9})(?::\d+)?)?")
+_FRAME: Final = re.compile(
+    r"\s*#\d+ 0x[0-9a-f]+ +(?:in )?(.*?)(?: (/.+?):(\d{1,9})(?::(\d{1,9}))?)?"
+)
 _ASSERTION: Final = re.compile(r"/c\+\+/.*Assertion '(.*)' failed")
 _ADDRESS: Final = re.compile(r"on unknown address (0x[0-9a-f]+)")
 _UNBUILT_AT: Final = re.compile(r"Fold: unbuilt memory is at (0x[0-9a-f]+)")
@@ -76,6 +78,7 @@ class Frame(NamedTuple):
     function: str
     path: str
     line: int
+    column: int = 0
 
 
 class Crash(NamedTuple):
@@ -94,14 +97,13 @@ def _in_project(stack: list[Frame]) -> Frame | None:
     return next((f for f in stack if f.path and not _FOREIGN.search(f.path)), None)
 
 
-def _stack(text: str) -> list[Frame]:
-    """The first one in the text."""
+def first_stack(text: str) -> list[Frame]:
     frames: list[Frame] = []
     for line in text.splitlines():
         found = _FRAME.fullmatch(line)
         if found:
             path = os.path.normpath(found[2]) if found[2] else ""
-            frames.append(Frame(found[1], path, int(found[3] or 0)))
+            frames.append(Frame(found[1], path, int(found[3] or 0), int(found[4] or 0)))
         elif frames:
             break
     return frames
@@ -114,7 +116,7 @@ def read_crashes(output: str) -> list[Crash]:
     crashes = []
     for headline, end in zip(headlines, ends, strict=False):
         text = output[headline.start() : end]
-        stack = _stack(text)
+        stack = first_stack(text)
         if headline["path"]:
             own = os.path.normpath(headline["path"])
             stack.insert(0, Frame("", own if os.path.isabs(own) else "", int(headline["line"])))
@@ -171,7 +173,7 @@ def is_predicted(task: FindingConfirmationTask, crash: Crash) -> bool:
     if task.hazard == "uninit":
         # MemorySanitizer complains where the value matters, and lists where it was copied.
         copies = crash.text.split("Uninitialized value was stored to memory at")[1:]
-        places = [crash.place, *(_in_project(_stack(copy)) for copy in copies)]
+        places = [crash.place, *(_in_project(first_stack(copy)) for copy in copies)]
         return any(is_at_target(task, place) for place in places)
     return is_at_target(task, crash.place) and not _blames_harness(task, crash)
 
@@ -188,7 +190,9 @@ def _follows(stack: list[Frame], chain: list[Place]) -> bool:
 def _blames_harness(task: FindingConfirmationTask, crash: Crash) -> bool:
     """The size of the block, or how it was allocated, was the harness's choice."""
     assert task.harness is not None
-    makers = {frame.function for frame in _stack(crash.text.partition("allocated by thread")[2])}
+    makers = {
+        frame.function for frame in first_stack(crash.text.partition("allocated by thread")[2])
+    }
     if task.hazard == "bad-free":
         return "fold_object" in makers and "mismatch" in crash.kind
     if task.hazard != "oob" or "fold_object" not in makers:

@@ -1,5 +1,6 @@
 """The files that the commands read and write, and whether a report still fits its sources."""
 
+import hashlib
 import os
 from pathlib import Path
 from typing import Any, Final
@@ -15,8 +16,8 @@ from fold.detectors.registry import all_detectors
 from fold.model.errors import FoldError
 from fold.model.finding import Finding, Report
 from fold.system.documents import read_generated
-from fold.system.sources import file_digest
-from fold.system.writing import write_json
+from fold.system.sources import file_digest, read_bytes
+from fold.system.writing import replace_files, write_json
 
 FINDINGS: Final = "findings.json"
 PREDICTED: Final = "findings.predicted.json"
@@ -56,6 +57,21 @@ def changed_files(report: Report) -> list[str]:
     ]
 
 
+def fresh_beside(edited: Path) -> Path:
+    return edited.with_name(f"{edited.name}.new")
+
+
+def write_unless_edited(path: Path, data: bytes) -> bool:
+    """A file that is not as Fold last wrote it stays, and the new one is put beside it."""
+    record, written = path.with_name(f".{path.name}.sha256"), hashlib.sha256(data).hexdigest()
+    if file_digest(str(path)) not in ("", written, read_bytes(str(record)).decode("latin-1")):
+        replace_files({fresh_beside(path): data})
+        return False
+    replace_files({path: data, record: written})
+    fresh_beside(path).unlink(missing_ok=True)
+    return True
+
+
 def write_tasks(folder: Path, tasks: list[FindingConfirmationTask]) -> None:
     write_json(folder / TASKS, Tasks(SCHEMA_VERSION, tasks))
 
@@ -64,12 +80,12 @@ def write_results(folder: Path, report: Report, results: list[FindingConfirmatio
     by_id = {result.finding_id: result for result in results}
     for finding in report.findings:
         if finding.id in by_id:
-            _apply(finding, by_id[finding.id], folder)
+            apply_result(finding, by_id[finding.id], folder)
     write_json(folder / RESULTS, Results(SCHEMA_VERSION, results))
     write_json(folder / FINDINGS, report)
 
 
-def _apply(finding: Finding, result: FindingConfirmationResult, folder: Path) -> None:
+def apply_result(finding: Finding, result: FindingConfirmationResult, folder: Path) -> None:
     """A run that failed stays a fact, whatever a later attempt finds."""
     if finding.confidence == "concrete-witness" and result.state != "concrete-witness":
         return

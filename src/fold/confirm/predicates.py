@@ -6,7 +6,7 @@ lies 8 bytes into the memory that it points to.
 
 import re
 from collections import Counter
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from fold.confirm.model import Channel, ControlledValue, Form
 from fold.confirm.probe import Arrival, Probe
@@ -111,10 +111,16 @@ def _is_tested(memory: Memory, pointer: Term, only_entry: bool) -> bool:
     )
 
 
+def _info(memory: Memory, symbol: Term) -> Any:
+    """What the symbol stands for, also where it has since been taken for input."""
+    labelled = memory.journal.labelled.get(symbol)
+    return labelled[1] if labelled else symbol.info
+
+
 def _key(memory: Memory, symbol: Term) -> str:
     if symbol in memory.parameters:
         return str(memory.parameters.index(symbol))
-    info = symbol.info
+    info = _info(memory, symbol)
     if type(info) is not Loaded or info.offset.op != terms.CONSTANT:
         return ""
     base = _key(memory, info.base)
@@ -124,7 +130,7 @@ def _key(memory: Memory, symbol: Term) -> str:
 def _arguments(memory: Memory, symbols: list[Term], model: Assignment) -> list[ControlledValue]:
     values = []
     for symbol in symbols:
-        info = symbol.info
+        info = _info(memory, symbol)
         is_length = type(info) is Measured
         key = _key(memory, info.base if is_length else symbol)
         if key:

@@ -1,26 +1,25 @@
 """Makes the task of a source finding, with its harness and first seed."""
 
-import hashlib
 import re
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Final, final
 
-from fold.confirm.documents import absolute
+from fold.confirm.documents import absolute, write_unless_edited
 from fold.confirm.harness import Harness, file_name
 from fold.confirm.model import Artifact, FindingConfirmationTask, Place, Target, Unsupported
 from fold.confirm.predicates import NO_PREDICATE, Predicate, predicate_of
 from fold.confirm.probe import AS_SCANNED, Depth, Probe, is_at_return, rests_on_caller
 from fold.confirm.project import Project
-from fold.confirm.seeds import INJECTIONS, first_seeds
+from fold.confirm.seeds import INJECTIONS, dictionary, first_seeds
 from fold.confirm.values import Trust
 from fold.engine import events
 from fold.frontends.clang.parsing import syntax_tree
 from fold.frontends.clang.signatures import Declarations
 from fold.ir.program import Function
 from fold.model.finding import CompileUnit, Finding, Report
-from fold.system.sources import Sources, file_digest, read_bytes
-from fold.system.writing import make_folder, replace_files
+from fold.system.sources import Sources
+from fold.system.writing import make_folder
 
 MOST_ENTRIES: Final = 4  # that are tried when the harness has to start further out
 
@@ -28,14 +27,12 @@ _THROUGH_CALLERS: Final = Depth(iterations=0, calls=6)
 _STATEMENT_END: Final = re.compile(r"[;{}:]\s*(?://.*|/\*.*)?$|\*/\s*$|^\s*(?:#|//|$)|\belse\s*$")
 _OWN_LINE: Final = re.compile(r"\s*(?:\}\s*)?(?:else\s+)?(?:if|for|while)\b.*\)\s*(?://.*)?$")
 _LONGEST_STATEMENT: Final = 6  # lines to either side
-_LONGEST_WORD: Final = 48
-_MOST_WORDS: Final = 400
 
 
 def bare_task(report: Report, finding: Finding) -> FindingConfirmationTask:
     place = finding.location
     target = Target(absolute(report, place.path), place.function, place.line, place.address)
-    target.first_line, target.last_line = _statement_around(target.path, place.line)
+    target.first_line, target.last_line = statement_around(target.path, place.line)
     binary = finding.evidence.binary
     return FindingConfirmationTask(
         finding.id,
@@ -49,11 +46,7 @@ def bare_task(report: Report, finding: Finding) -> FindingConfirmationTask:
     )
 
 
-def fresh_beside(edited: Path) -> Path:
-    return edited.with_name(f"{edited.name}.new")
-
-
-def _statement_around(path: str, line: int) -> tuple[int, int]:
+def statement_around(path: str, line: int) -> tuple[int, int]:
     """Compilers differ on which line of a statement they blame."""
     sources = Sources()
 
@@ -135,7 +128,7 @@ class Preparer:
         self._write(task, "harness", file_name(declarations), text.encode(errors="surrogateescape"))
         self._write(task, "seed", "seed.bin", first_seeds(task)[0])
         words = [*INJECTIONS * (finding.detector == "taint-sink"), *harness.literals]
-        self._write(task, "dictionary", "words.dict", _dictionary(words))
+        self._write(task, "dictionary", "words.dict", dictionary(words))
         return task
 
     def _further_out(self, finding: Finding, root: Function) -> tuple[Function, Predicate, bool]:
@@ -151,14 +144,7 @@ class Preparer:
         return min(found, key=lambda entry: entry[0])[1], NO_PREDICATE, False
 
     def _write(self, task: FindingConfirmationTask, kind: str, name: str, data: bytes) -> None:
-        """A file that is not as Fold last wrote it has been edited, and stays."""
-        path = make_folder(self._folder / task.finding_id) / name
-        record, written = path.with_name(f".{name}.sha256"), hashlib.sha256(data).hexdigest()
-        if file_digest(str(path)) in ("", written, read_bytes(str(record)).decode("latin-1")):
-            replace_files({path: data, record: written})
-            fresh_beside(path).unlink(missing_ok=True)
-        else:
-            replace_files({fresh_beside(path): data})
+        write_unless_edited(make_folder(self._folder / task.finding_id) / name, data)
         task.artifacts.append(Artifact(kind, f"{task.finding_id}/{name}"))
 
 
@@ -184,11 +170,3 @@ def _allocation(report: Report, finding: Finding) -> list[Place]:
             return [Place(absolute(report, step.path), step.line), *chain[::-1]]
         chain = [*chain, Place(absolute(report, step.path), step.line)] * (step.kind == "call")
     return []
-
-
-def _dictionary(words: list[bytes]) -> bytes:
-    usable = [word for word in dict.fromkeys(words) if 0 < len(word) <= _LONGEST_WORD]
-    escaped = [
-        "".join(f"\\x{byte:02x}" for byte in word) for word in usable[:_MOST_WORDS] or [b"0"]
-    ]
-    return "".join(f'"{word}"\n' for word in escaped).encode()

@@ -41,22 +41,23 @@ def options_of(report: Report, processes: int | None) -> ScanOptions:
 @final
 class Project:
     def __init__(self, report: Report, run: Run) -> None:
+        """What `run` has already extracted or linked is taken over."""
         self.report = report
         self.models = tuple(run.options.models)
         self.per_query_ms = run.options.per_query_ms
         self.units = {unit.path: unit for unit in reversed(report.units)}
-        self.summaries: Mapping[str, Summary] = {}
+        self.summaries: Mapping[str, Summary] = run.summaries
         api.load()
         root = os.path.commonpath([os.path.dirname(path) for path in self.units])
         extractor = SourceExtractor(root, run.options)
-        extracted = run.extract(extractor, report.units, extractor.recipe)
+        extracted = run.units or run.extract(extractor, report.units, extractor.recipe)
         self.variable_homes = {
             variable.symbol: unit.path
             for unit in extracted
             for variable in unit.globals
             if variable.defined and not variable.internal
         }
-        self.program = run.link(extracted)
+        self.program = run.program or run.link(extracted, with_beliefs=True)
         self.callers: dict[str, list[str]] = defaultdict(list)
         self._named: dict[tuple[str, str], list[Function]] = defaultdict(list)
         for symbol, function in self.program.functions.items():
@@ -136,8 +137,8 @@ class Project:
             symbol = pending.pop()
             values: list[ir.Constant] = []
             more = list(program.facts.overriders.get(symbol, ()))
-            if symbol in program.functions:
-                values = program.functions[symbol].body.constants
+            if symbol in program.heads:
+                values = program.heads[symbol].body.constants
             elif symbol in program.globals:
                 values = [value for _, _, value in program.globals[symbol].cells]
                 more += filter(None, [program.globals[symbol].initializer])

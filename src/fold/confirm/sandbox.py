@@ -53,6 +53,11 @@ def require_isolation(otherwise: str = "") -> None:
         raise FoldError(f"{problem}, so the code could reach your files; {remedy}{otherwise}")
 
 
+def announcement(is_isolated: bool) -> str:
+    where = "inside bubblewrap" if is_isolated else "with your files in its reach"
+    return f"this builds and runs the project's code, in a scratch folder, {where}"
+
+
 def script_start(purpose: str) -> list[str]:
     """The first lines of a reproducer, which starts itself again inside bubblewrap."""
     refusal = "bubblewrap is not installed; install it, or give --no-sandbox"

@@ -22,9 +22,20 @@ INJECTIONS: Final = (b"%F0LD", b";F0LD", b"../F0LD", b"';F0LD", b'";F0LD')
 _FILLERS: Final = (b"A" * 300, b"9" * 40, b"\0" * 300, b"\xff" * 300, b"\n", b"1 1 1 1\n" * 4, b"")
 _SCALARS: Final = ("number", "address", "real")
 _LONGEST_STREAM: Final = 1 << 20
+_LONGEST_WORD: Final = 48
+_MOST_WORDS: Final = 400
 _MOST_FLIPS: Final = 24
 _MILLISECONDS_PER_FLIP: Final = 500
 _BRANCH: Final = re.compile(r"\(assert t\d+\)")
+
+
+def dictionary(words: list[bytes]) -> bytes:
+    """In libFuzzer's format."""
+    usable = [word for word in dict.fromkeys(words) if 0 < len(word) <= _LONGEST_WORD]
+    escaped = [
+        "".join(f"\\x{byte:02x}" for byte in word) for word in usable[:_MOST_WORDS] or [b"0"]
+    ]
+    return "".join(f'"{word}"\n' for word in escaped).encode()
 
 
 def head_size(slots: list[Slot]) -> int:
@@ -81,6 +92,18 @@ def _contents(slot: Slot, own: list[ControlledValue], values: list[ControlledVal
             content = content.ljust(start, b"A")
             content[start : start + size] = _little_endian(value)
     return bytes(content)
+
+
+def buffer_contents(key: str, values: list[ControlledValue]) -> bytes:
+    """What the model puts behind a parameter, as long as the number after that one says."""
+    own = [value for value in values if value.slot == key]
+    cells = [value for value in values if value.slot.rpartition("@")[0] == key]
+    if not cells and all(value.form != "length" for value in own):
+        return b""
+    content = _contents(Slot(key, "bytes", 0, 0), own, values)
+    lengths = [it.value for it in values if it.slot == str(int(key) + 1) and it.form == "number"]
+    length = min(lengths[0], _LONGEST_STREAM) if lengths and lengths[0] > 0 else len(content)
+    return content[:length].ljust(length, b"A")
 
 
 def _little_endian(value: ControlledValue) -> bytes:

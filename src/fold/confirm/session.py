@@ -22,10 +22,10 @@ from fold.confirm.model import (
     State,
     Unsupported,
 )
-from fold.confirm.prepare import MOST_ENTRIES, Preparer, bare_task, fresh_beside
+from fold.confirm.prepare import MOST_ENTRIES, Preparer, bare_task
 from fold.confirm.probe import Depth, has_fault_condition
 from fold.confirm.project import Project, options_of
-from fold.confirm.sandbox import Sandbox, require_isolation
+from fold.confirm.sandbox import Sandbox, announcement, require_isolation
 from fold.confirm.trial import Trial
 from fold.model.errors import FoldError
 from fold.model.finding import Finding, Report
@@ -182,7 +182,7 @@ def prepare(
     report.units = list(map(without_secret_flags, report.units))
     tasks = [task for task, _ in _analyse(report, findings, folder, None, settings)]
     for artifact in (it for task in tasks for it in task.artifacts):
-        if (fresh := fresh_beside(folder / artifact.path)).exists():
+        if (fresh := documents.fresh_beside(folder / artifact.path)).exists():
             settings.say(
                 f"kept your {folder / artifact.path}; Fold's own is {fresh.name} beside it"
             )
@@ -209,12 +209,11 @@ def run_tasks(
     if any(not task.obstacle for task in tasks):
         if settings.is_isolated:
             require_isolation(", or give --no-sandbox")
-        where = "inside bubblewrap" if settings.is_isolated else "with your files in its reach"
-        settings.say(f"this builds and runs the project's code, in a scratch folder, {where}")
+        settings.say(announcement(settings.is_isolated))
     results, earlier = [], documents.earlier_witnesses(folder)
     with tempfile.TemporaryDirectory(prefix="fold-") as scratch:
         shared = Path(scratch).resolve()
-        builder = Builder(shared, list(settings.libraries), settings.is_isolated)
+        builder = Builder(folder, shared, list(settings.libraries), settings.is_isolated)
 
         def attempt(task: FindingConfirmationTask) -> FindingConfirmationResult:
             chosen = adapter or task.suggested_adapter

@@ -160,7 +160,7 @@ class Trial:
     def _note(self, data: bytes, crash: Crash) -> None:
         if crash.name:
             self.known.add(crash.name)
-        path, line = crash.place[1:] if crash.place else ("", 0)
+        path, line = crash.place[1:3] if crash.place else ("", 0)
         self.ledger.keep_other(crash.kind, path, line, {".bin": data, ".txt": crash.text + "\n"})
 
     def result(self, state: State, reason: str) -> FindingConfirmationResult:

@@ -39,7 +39,7 @@ def _misbehaviour(program: Program, flags: list[str], compiler: Compiler) -> str
             sandbox.run(command, _SECONDS, _ENVIRONMENT, is_sanitized=True) for _ in range(_REPLAYS)
         ]
     seen = {
-        tuple((crash.kind, crash.place and crash.place[1:]) for crash in read_crashes(run.output))
+        tuple((crash.kind, crash.place and crash.place[1:3]) for crash in read_crashes(run.output))
         for run in runs
     }
     if len(seen) > 1:

@@ -1,0 +1,182 @@
+"""Writes the plain arguments of a call: input, room for output, numbers and callbacks."""
+
+from typing import Final, final
+
+from fold.confirm.model import Unsupported
+from fold.frontends.clang.prototypes import Member, Record, Type
+from fold.hunt import vocabulary
+from fold.hunt.code import Code, declared
+from fold.hunt.habits import Habits
+from fold.hunt.parameters import Use, slice_of
+from fold.hunt.vocabulary import is_length, says
+from fold.model.text import words
+
+_MOST_OPTIONS: Final = 12
+_PLAIN_TEXT: Final = frozenset(range(32, 127)) - set(b'"\\?')
+_SETTING: Final = words("mode encoding charset format fmt indent newline")
+
+
+@final
+class Arguments:
+    def __init__(self, code: Code, habits: Habits, records: dict[str, Record]) -> None:
+        self._code = code
+        self._habits = habits
+        self._records = records
+
+    def is_setting(self, use: Use, slot: str) -> bool:
+        """Whether a text only chooses how to work, so that `setting` stands for it."""
+        is_known = slot in self._habits.nulls or self._usual_text(slot) is not None
+        return use.purpose == "text" and (is_known or says(use.member.name, _SETTING))
+
+    def setting(self, use: Use, slot: str) -> str:
+        text = self._usual_text(slot)
+        if text is None and slot in self._habits.nulls:
+            return "NULL"
+        return f'"{text or "r" * says(use.member.name, words("mode"))}"'
+
+    def _usual_text(self, slot: str) -> str | None:
+        texts = [it for it, _ in self._habits.texts[slot].most_common() if set(it) <= _PLAIN_TEXT]
+        return texts[0].decode() if texts else None
+
+    def part(self, use: Use) -> str:
+        """Some of the data, for an input beside the main one."""
+        name = self._code.fresh(f"{use.member.name}_part")
+        self._code.choices += 1
+        self._code.add(f"struct fuzz_input {name} = fuzz_part(&input);")
+        return name
+
+    def input(self, use: Use, source: str) -> str:
+        """An argument that holds the data of `source`, and lasts to the end of the scope."""
+        code, type_ = self._code, use.member.type
+        name = code.fresh(use.member.name or use.purpose)
+        if use.purpose in ("bytes", "text"):
+            return self._block(name, type_, f"fuzz_{use.purpose}(&{source})")
+        if use.purpose == "slice":
+            return self._slice(name, type_, source)
+        if use.purpose in ("container", "istream"):
+            return self._container(name, type_, source)
+        code.add(f"struct fuzz_file {name} = fuzz_file_of(&{source});")
+        code.later(f"close({name}.descriptor);")
+        if use.purpose == "file":
+            return self._stream(f'fuzz_open({name}.path, "rb")', "stream")
+        return f"{name}.{use.purpose}"
+
+    def _block(self, name: str, type_: Type, made: str) -> str:
+        element = type_.inner.spelling.removeprefix("const ")
+        pointer = f"{'void' if type_.inner.kind == 'void' else element} *"
+        needs_cast = self._code.is_cxx or "text" in made
+        is_same = pointer == ("char *" if "text" in made else "void *")
+        value = f"({pointer}){made}" if needs_cast and not is_same else made
+        self._code.add(f"{pointer}{name} = {value};")
+        self._code.later(f"free((void *){name});" if type_.inner.name else f"free({name});")
+        return name
+
+    def _slice(self, name: str, type_: Type, source: str) -> str:
+        parts = slice_of(self._records[type_.inner.name])
+        assert parts is not None
+        code, (pointer, length) = self._code, parts
+        block = self._block(code.fresh("bytes"), pointer.type, f"fuzz_bytes(&{source})")
+        code.add(f"{declared(type_.inner.spelling, name)};")
+        code.add(f"{name}.{pointer.name} = {block};")
+        code.add(f"{name}.{length.name} = {source}.size;")
+        return "&" * (type_.kind == "pointer") + name
+
+    def _container(self, name: str, type_: Type, source: str) -> str:
+        code, inner = self._code, type_.inner
+        assert inner.target is not None
+        element = Type("pointer", "", target=inner.target)
+        block = self._block(code.fresh("bytes"), element, f"fuzz_bytes(&{source})")
+        if inner.name == "std::basic_istream":
+            code.add(f"std::istringstream {name}(std::string({block}, {source}.size));")
+        else:
+            size = f"{block} + {source}.size" if inner.name == "std::vector" else f"{source}.size"
+            spelling = inner.spelling.replace("std::basic_string<char>", "std::string")
+            code.add(f"{declared(spelling, name)}({block}, {size});")
+        if type_.spelling.endswith("&&"):
+            return f"std::move({name})"
+        return "&" * (type_.kind == "pointer") + name
+
+    def _stream(self, opened: str, wish: str) -> str:
+        name = self._code.fresh(wish)
+        self._code.add(f"FILE *{name} = {opened};")
+        self._code.later(f"fclose({name});")
+        return name
+
+    def room(self, use: Use) -> str:
+        name = self._code.fresh(use.member.name or "room")
+        return self._block(name, use.member.type, "fuzz_block(FUZZ_ROOM)")
+
+    def sink(self, use: Use) -> str:
+        type_ = use.member.type
+        if type_.inner.name != "std::basic_ostream":
+            return self._stream('fuzz_open("/dev/null", "wb")', "sink")
+        name = self._code.fresh("sink")
+        self._code.add(f"std::ostringstream {name};")
+        return "&" * (type_.kind == "pointer") + name
+
+    def length(self, use: Use, size: str) -> str:
+        code, type_ = self._code, use.member.type
+        if type_.kind != "pointer":
+            return code.cast(type_.spelling, size) if code.is_cxx or type_.size < 8 else size
+        name = code.fresh(use.member.name or "length")
+        code.add(f"{declared(type_.inner.spelling, name)} = {size};")
+        return f"&{name}"
+
+    def number(self, member: Member, slot: str, may_guess: bool) -> str:
+        """An option that the type offers or the project uses. Any other number may be a misuse."""
+        code, type_, name = self._code, member.type, member.name
+        is_place = type_.kind == "integer" and (says(name, vocabulary.POSITION) or is_length(name))
+        usual = [str(it) for it, _ in self._habits.numbers[slot].most_common()]
+        if is_place and not (may_guess and (usual or says(name, vocabulary.POSITION))):
+            raise Unsupported(f"nothing says what `{name}` may be")
+        if type_.enumerators:
+            named = [it for it in type_.enumerators if not says(it, vocabulary.SENTINEL)]
+            return self._one_of(member, named or list(type_.enumerators))
+        if type_.kind == "bool":
+            code.choices += 1
+            return self._variable(member, "fuzz_byte(&input) & 1")
+        if says(name, vocabulary.FLAGS) and type_.kind == "integer" and len(usual) < 2:
+            code.choices += 2
+            return self._variable(member, "fuzz_flags(&input)")
+        if not usual and not may_guess:
+            raise Unsupported(f"nothing says what `{name}` may be")
+        options = ["0"] if says(name, vocabulary.POSITION) else usual[:1] if is_place else usual
+        return self._one_of(member, options or ["0"])
+
+    def _variable(self, member: Member, value: str) -> str:
+        """Choices are read in statements of their own, since arguments have no order."""
+        name = self._code.fresh(member.name or "choice")
+        self._code.add(f"{declared(member.type.spelling, name)} = {value};")
+        return name
+
+    def _one_of(self, member: Member, options: list[str]) -> str:
+        code, spelling = self._code, member.type.spelling
+        if len(options) == 1:
+            is_named = not options[0].lstrip("-").isdigit()
+            return code.cast(spelling, options[0]) if code.is_cxx and not is_named else options[0]
+        table = code.fresh(f"{member.name or 'choice'}_options")
+        listed = ", ".join(options[:_MOST_OPTIONS])
+        code.add(f"static const {declared(spelling, table)}[] = {{{listed}}};")
+        code.choices += 1
+        return self._variable(member, f"FUZZ_PICK(&input, {table})")
+
+    def callback(self, member: Member) -> str:
+        """A function that does nothing. One that has to give something cannot be made up."""
+        function = member.type.inner
+        result = function.target
+        assert result is not None
+        is_source = says(member.name, words("read reader input alloc")) or says(
+            member.type.spelling, words("read input")
+        )
+        if is_source or result.kind not in ("void", "integer", "bool", "enum"):
+            raise Unsupported(f"a harness cannot stand in for `{member.name or 'a callback'}`")
+        name = self._code.fresh(f"on_{member.name.removeprefix('on_') or 'call'}")
+        listed = ", ".join(
+            f"{it.spelling} p{index}" if "(" not in it.spelling and "[" not in it.spelling
+            else declared(it.spelling, f"p{index}")
+            for index, it in enumerate(function.parameters)
+        )  # fmt: skip
+        answer = "1" if result.kind == "bool" else self._code.cast(result.spelling, "0")
+        body = "{}" if result.kind == "void" else f"{{ return {answer}; }}"
+        self._code.definitions.append(f"static {result.spelling} {name}({listed or 'void'}) {body}")
+        return name

@@ -1,0 +1,330 @@
+"""Writes calls as a careful user would: makes what they need, and releases what they give."""
+
+from collections.abc import Mapping, Set
+from typing import Final, NamedTuple, final
+
+from fold.confirm.model import Unsupported
+from fold.frontends.clang.prototypes import Member, Prototype, Record, Type
+from fold.hunt import vocabulary
+from fold.hunt.arguments import Arguments
+from fold.hunt.code import Code, declared
+from fold.hunt.habits import DELETE, FREE
+from fold.hunt.lifecycles import Lifecycles
+from fold.hunt.parameters import Use, handle_of
+from fold.hunt.vocabulary import says, words_in
+from fold.model.text import words
+
+RELEASING: Final = "releasing what is given by "  # before a symbol, as the cause of a line
+
+_OWNERS: Final = words("std::unique_ptr std::shared_ptr")
+_DEEPEST: Final = 3  # objects that are made to make another
+
+
+class Object(NamedTuple):
+    """A value of one of the library's types."""
+
+    name: str
+    handle: str
+    is_pointer: bool
+    is_const: bool = False
+    may_be_null: bool = True  # if it is a pointer
+
+    def passed_as(self, type_: Type) -> str:
+        if type_.kind in ("pointer", "array"):
+            return self.name if self.is_pointer else f"&{self.name}"
+        return f"*{self.name}" if self.is_pointer else self.name
+
+
+class Made(NamedTuple):
+    objects: list[Object]  # that the call has filled or given
+    success: str  # the test for it, if it is known
+
+
+@final
+class Calls:
+    def __init__(self, code: Code, lifecycles: Lifecycles, banned: Set[str]) -> None:
+        """`banned` holds the causes of lines that have proved wrong."""
+        self.arguments = Arguments(code, lifecycles.habits, lifecycles.records)
+        self._code = code
+        self._lifecycles = lifecycles
+        self._habits = lifecycles.habits
+        self._banned = banned
+        self._making: list[str] = []
+
+    def slot(self, function: Prototype, index: int | None) -> str:
+        return self._habits.slot(function.symbol, index, len(function.parameters))
+
+    def call(
+        self,
+        function: Prototype,
+        subject: Object | None = None,
+        given: Mapping[int, str] | None = None,
+        uses_result: bool = False,
+    ) -> Made:
+        """With a subject, only what is known to be right is passed. `given` holds the input."""
+        code = self._code
+        if function.symbol in self._banned:
+            raise Unsupported("its harness misused the library")
+        code.headers.append(function.header)
+        code.calls.append(function.symbol)
+        objects: list[Object] = []
+        if function.role == "method":
+            assert function.owner is not None
+            objects.append(subject or self._make(function, Member("", function.owner), True))
+        outputs: list[tuple[int, str, Type]] = []
+        passed = self._pass_all(function, subject, dict(given or {}), objects, outputs)
+        if function.role == "constructor":
+            return Made([self._construct(function, passed)], "")
+        callee = function.name
+        if function.role == "method":
+            callee = f"{objects[0].name}{'->' if objects[0].is_pointer else '.'}"
+            callee += function.short_name
+        success, result = self._take_result(function, f"{callee}({passed})", uses_result)
+        for index, name, type_ in outputs:
+            objects += self._take(function, index, name, type_)
+        return Made([it for it in objects if it is not subject] + result, success)
+
+    def _pass_all(
+        self,
+        function: Prototype,
+        subject: Object | None,
+        passed: dict[int, str],
+        objects: list[Object],
+        outputs: list[tuple[int, str, Type]],
+    ) -> str:
+        uses, arguments = self._lifecycles.uses[function.symbol], self.arguments
+        for index, use in enumerate(uses):
+            slot, type_ = self.slot(function, index), use.member.type
+            if index in passed or use.purpose in ("length", "end"):
+                continue
+            if use.purpose == "object":
+                found = self._object(function, index, subject, objects, outputs)
+                passed[index] = found.passed_as(type_) if found else "NULL"
+            elif use.purpose == "output":
+                name = self._zeroed(use.member.name or "output", type_)
+                outputs.append((index, name, type_.inner))
+                passed[index] = "&" * (type_.kind == "pointer") + name
+            elif use.purpose == "number":
+                passed[index] = arguments.number(use.member, slot, may_guess=subject is None)
+            else:
+                passed[index] = self._plain(use, slot)
+        for index, use in enumerate(uses):
+            if index not in passed:
+                is_end = use.purpose == "end"
+                room = f"{passed[use.buffer]} + FUZZ_ROOM"
+                passed[index] = room if is_end else arguments.length(use, "FUZZ_ROOM")
+        return ", ".join(passed[index] for index in range(len(uses)))
+
+    def _plain(self, use: Use, slot: str) -> str:
+        if use.purpose == "room":
+            return self.arguments.room(use)
+        if use.purpose == "sink":
+            return self.arguments.sink(use)
+        if use.purpose == "callback" and slot not in self._habits.nulls:
+            return self.arguments.callback(use.member)
+        return "NULL"
+
+    def _zeroed(self, wish: str, type_: Type) -> str:
+        """A variable for a call to write to."""
+        code, name = self._code, self._code.fresh(wish)
+        held = type_ if type_.kind == "array" else type_.inner
+        zero = "NULL" if held.kind == "pointer" else "0"
+        if held.kind in ("record", "array") or (code.is_cxx and held.kind == "enum"):
+            zero = "{}" if code.is_cxx else "{0}"
+        code.add(f"{declared(held.spelling, name)} = {zero};")
+        return name
+
+    def _object(
+        self,
+        function: Prototype,
+        index: int,
+        subject: Object | None,
+        objects: list[Object],
+        outputs: list[tuple[int, str, Type]],
+    ) -> Object | None:
+        member = self._lifecycles.uses[function.symbol][index].member
+        handle, is_first = handle_of(member.type), not objects
+        if subject is not None and is_first and self._lifecycles.is_a(subject.handle, handle):
+            objects.append(subject)
+            return subject
+        is_optional = member.type.kind == "pointer" and member.type.inner.is_const
+        if is_optional and self.slot(function, index) in self._habits.nulls and not is_first:
+            return None
+        if objects and (says(function.name, vocabulary.CHANGES) or objects[0].handle == handle):
+            raise Unsupported(f"nothing says who owns `{member.name}` afterwards")
+        is_declarable = handle in self._lifecycles.records
+        if subject is not None and (self._lifecycles.is_handed_out(handle) or not is_declarable):
+            raise Unsupported(f"nothing says which `{handle}` it needs")
+        is_start = says(function.name, vocabulary.INITIALIZES) and subject is None
+        if is_start and self._is_plain(handle) and not member.type.inner.is_const:
+            found = self._declare(member)
+        else:
+            is_first = index == 0 and function.owner is None
+            found, is_start = self._make(function, member, is_first), False
+        is_filled = not found.is_pointer and self._is_plain(handle) and not found.is_const
+        if is_start or (is_filled and not self._lifecycles.initializers(handle)):
+            outputs.append((index, found.name, member.type.inner))
+        objects.append(found)
+        return found
+
+    def _is_plain(self, handle: str) -> bool:
+        record = self._lifecycles.records.get(handle)
+        return record is not None and not record.is_class
+
+    def _make(self, user: Prototype, member: Member, is_first: bool) -> Object:
+        """An object that is ready for use, and is released at the end of the scope."""
+        handle = handle_of(member.type)
+        if handle in self._making or len(self._making) >= _DEEPEST:
+            raise Unsupported(f"making a `{handle}` takes another")
+        self._making.append(handle)
+        try:
+            found = self._from_library(handle, user)
+        finally:
+            self._making.pop()
+        if found is not None:
+            return found
+        record = self._lifecycles.records.get(handle)
+        if record is None or not self._may_declare(handle, record, member.type, is_first):
+            raise Unsupported(f"no public function makes a `{handle}` without input")
+        return self._declare(member)
+
+    def _may_declare(self, handle: str, record: Record, type_: Type, is_first: bool) -> bool:
+        if record.is_class:
+            return record.can_be_local and not record.declares_constructors
+        is_state = is_first and not type_.inner.is_const and type_.kind != "record"
+        has_pointers = self._lifecycles.holds_pointers(handle)
+        is_foreign = self._lifecycles.is_handed_out(handle) and (has_pointers or is_first)
+        return not is_foreign and not (is_state and has_pointers)
+
+    def _from_library(self, handle: str, user: Prototype) -> Object | None:
+        code, lifecycles = self._code, self._lifecycles
+        starters = lifecycles.initializers(handle) if self._is_plain(handle) else []
+        for maker in (*lifecycles.makers(handle, user), *starters):
+            with code.attempt():
+                made = self.call(maker, uses_result=True)
+                found = next((it for it in reversed(made.objects) if it.handle == handle), None)
+                if found is None:
+                    raise Unsupported("it gives none")
+                if test := found.name if found.is_pointer else made.success:
+                    code.open(f"if ({test})")
+                if code.is_cxx and found.is_pointer:
+                    code.open("try", "} catch (...) {}")
+                return found._replace(may_be_null=False)
+        return None
+
+    def _declare(self, member: Member) -> Object:
+        """With the library's defaults; else with zeros, and callbacks that do nothing."""
+        handle, type_ = handle_of(member.type), member.type.inner
+        wish, is_const = (
+            member.name or _noun(handle),
+            type_.is_const or member.type.kind == "record",
+        )
+        if default := self._lifecycles.defaults.get(handle):
+            name = self._code.fresh(wish)
+            self._code.add(f"{declared(type_.spelling, name)} = {default};")
+            return Object(name, handle, False, is_const)
+        name = self._zeroed(wish, Type("pointer", "", target=type_))
+        for field in self._lifecycles.records[handle].fields if is_const else ():
+            if field.type.inner.kind == "function":
+                self._code.add(f"{name}.{field.name} = {self.arguments.callback(field)};")
+        return Object(name, handle, False, is_const)
+
+    def _construct(self, function: Prototype, passed: str) -> Object:
+        assert function.owner is not None
+        handle = function.owner.name
+        if not self._lifecycles.records.get(handle, Record(can_be_local=False)).can_be_local:
+            raise Unsupported(f"a `{handle}` cannot be a local variable")
+        name = self._code.fresh(_noun(handle))
+        self._code.add(f"{handle} {name}{passed and f'({passed})'};", function.symbol)
+        return Object(name, handle, False)
+
+    def _take_result(
+        self, function: Prototype, call: str, is_used: bool
+    ) -> tuple[str, list[Object]]:
+        code, result = self._code, function.result
+        handle = handle_of(result)
+        is_owner = result.name in _OWNERS and result.target and handle_of(result.target)
+        may_be_owned = result.kind == "pointer" and not result.inner.is_const
+        may_be_owned |= (
+            result.kind == "record"
+            and self._is_plain(handle)
+            and self._lifecycles.holds_pointers(handle)
+        )
+        test = self._success(function) if is_used else ""
+        if not (may_be_owned or test or (is_used and (handle or is_owner))):
+            code.add(f"{call};", function.symbol)
+            return "", []
+        name = code.fresh("status" if test else _noun(handle) if handle else "result")
+        spelling = result.spelling
+        if code.is_cxx:
+            spelling = "auto &&" if result.kind == "reference" else "auto"
+        code.add(f"{declared(spelling, name)} = {call};", function.symbol)
+        if is_owner:
+            assert result.target is not None
+            code.add(f"auto {(plain := code.fresh(_noun(is_owner)))} = {name}.get();")
+            return "", [Object(plain, is_owner, True, result.target.is_const)]
+        return test.format(name), [] if test else self._take(function, None, name, result)
+
+    def _success(self, function: Prototype) -> str:
+        """The test of a result, with `{}` in its place."""
+        result = function.result
+        if result.kind == "bool":
+            return "{}"
+        if result.kind == "record":
+            return "{}" if self._lifecycles.converts_to_bool(result.name) else ""
+        good = [
+            it
+            for it in result.enumerators
+            if says(it, vocabulary.SUCCESS) or {"no", "error"} <= set(words_in(it))
+        ]
+        if good:
+            return f"{{}} == {good[0]}"
+        failure = self._habits.failure_result(function.symbol) if result.kind == "integer" else None
+        if failure is None:
+            return ""
+        return "{} >= 0" if failure < 0 else "{} == 0" if failure else "{} != 0"
+
+    def _take(self, function: Prototype, index: int | None, name: str, type_: Type) -> list[Object]:
+        """Sees to the release of a result or an output."""
+        code, handle = self._code, handle_of(type_)
+        is_pointer, is_const = type_.kind == "pointer", type_.inner.is_const
+        is_held = is_pointer or (self._is_plain(handle) and self._lifecycles.holds_pointers(handle))
+        cause = RELEASING + function.symbol
+        if is_held and not is_const:
+            release = "" if cause in self._banned else self._release(function, index, name, type_)
+            guard = f"if ({name}) " * (is_pointer and not release.startswith(("free(", "delete ")))
+            code.later(f"{guard}{release}" if release else f"FUZZ_KEEP({name});", cause)
+        is_new = is_pointer or index is None
+        return [Object(name, handle, is_pointer, is_const)] if handle and is_new else []
+
+    def _release(self, maker: Prototype, index: int | None, name: str, type_: Type) -> str:
+        """The statement, or nothing if the value may only be borrowed."""
+        lifecycles, handle = self._lifecycles, handle_of(type_)
+        is_pointer = type_.kind == "pointer"
+        for usual, _ in self._habits.releases[self.slot(maker, index)].most_common():
+            function = lifecycles.functions.get(usual)
+            if usual in (FREE, DELETE) and is_pointer:
+                return f"free({name});" if usual == FREE else f"delete {name};"
+            if function and function.role == "function" and len(function.parameters) == 1:
+                return self._releasing(function, name, type_)
+        is_new = index is None and self._habits.returns_new_block(maker.symbol)
+        is_given = says(maker.name, vocabulary.GIVES_AWAY)
+        if handle and (is_new or (is_given and not says(maker.name, vocabulary.LENDS))):
+            function = lifecycles.releaser(handle, maker, is_local=not is_pointer)
+            return self._releasing(function, name, type_) if function else ""
+        return f"free({name});" if is_new and type_.inner.kind != "pointer" else ""
+
+    def _releasing(self, function: Prototype, name: str, type_: Type) -> str:
+        first, *others = function.parameters
+        by_address = first.type.inner.kind == "pointer" or (
+            type_.kind != "pointer" and first.type.kind == "pointer"
+        )
+        self._code.headers.append(function.header)
+        outputs = [f"&{self._zeroed(it.name, it.type)}" for it in others if not it.has_default]
+        return f"{function.name}({', '.join(['&' * by_address + name, *outputs])});"
+
+
+def _noun(handle: str) -> str:
+    """A name for a variable of the type."""
+    parts = [it for it in words_in(handle) if it not in ("t", "s", "type", "struct", "ptr")]
+    return parts[-1] if parts else "object"

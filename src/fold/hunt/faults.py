@@ -1,0 +1,160 @@
+"""What a sanitizer's report means: the detector that it belongs to, and who is to blame."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from typing import Final, NamedTuple
+
+from fold.confirm import crashes
+from fold.confirm.crashes import Crash, Frame, first_stack
+from fold.engine.facts import names
+from fold.hunt.calls import RELEASING
+from fold.model.finding import Severity
+
+# For what no static detector looks for.
+CRASH: Final = "crash"
+UNDEFINED: Final = "undefined-behavior"
+
+STACK_OVERFLOW: Final = "stack-overflow"
+ABORT: Final = "abort"
+
+_DETECTORS: Final = (
+    *("null-deref", "div-by-zero", "overflow", "bad-shift", "oob", "uaf", "double-free"),
+    "bad-free",
+)
+_ACCESS: Final = re.compile(r"^(READ|WRITE) of size|caused by a (READ|WRITE) memory", re.M)
+_ASSERTION: Final = re.compile(r"Assertion [`'](.{1,200})' failed")
+_ORIGINS: Final = {
+    "allocated by thread": "the block is allocated here",
+    "freed by thread": "it is released here",
+}
+_UNDEFINED_KINDS: Final = (
+    ("misaligned address", "access at a misaligned address"),
+    ("incorrect function type", "call through a pointer of another function type"),
+    ("null pointer (?:passed|returned)", "null where it is declared never to be"),
+    (
+        "applying .*offset|(?:pointer|offset) .*overflowed",
+        "pointer arithmetic on null, or past all memory",
+    ),
+    ("not a valid value for type", "load of a value that its type does not have"),
+    ("outside the range of representable", "conversion of a real number that does not fit"),
+    ("left shift of \\d", "left shift into or past the sign bit"),
+)
+
+
+class Fault(NamedTuple):
+    detector: str
+    kind: str  # as the sanitizer calls it, or in a few words
+    stack: list[Frame]  # the innermost frame first
+    origins: dict[str, list[Frame]]  # other stacks, by what happened there
+    report: str
+    detail: str = ""
+    severity: Severity | None = None  # unless its detector's
+
+
+def faults_in(output: str) -> list[Fault]:
+    """Up to the first one that the program cannot go on from; else with its leaks."""
+    found: list[Fault] = []
+    for crash in crashes.read_crashes(output):
+        if "LeakSanitizer" in crash.text.partition("\n")[0]:
+            return found + _leaks(crash.text)
+        fault = _fault(crash, output)
+        if "runtime error" not in crash.text.partition("\n")[0]:
+            # A wild pointer is often misaligned too, which is no second fault.
+            lines = {(it.path, it.line) for it in fault.stack[:3]}
+            found = [it for it in found if it.severity != "note" or it.stack[0][1:3] not in lines]
+            return [*found, fault]
+        found.append(fault)
+    return found
+
+
+def _fault(crash: Crash, output: str) -> Fault:
+    kind, headline = crash.kind, crash.text.partition("\n")[0]
+    stack = [it for it in crash.stack if it.function] or crash.stack
+    origins = {it: first_stack(crash.text.partition(mark)[2]) for mark, it in _ORIGINS.items()}
+    detector = next((it for it in _DETECTORS if kind in crashes.EXPECTED[it]), "")
+    fault = Fault(detector or CRASH, kind, stack, origins, crash.text)
+    if detector == "null-deref" and "failed to allocate" in output:
+        return fault._replace(detector="unchecked-alloc")
+    if "runtime error" in headline and "left shift of negative" in headline:
+        return fault._replace(detector="bad-shift", kind="left shift of a negative value")
+    if "runtime error" in headline and not detector:
+        named = (words for pattern, words in _UNDEFINED_KINDS if re.search(pattern, headline))
+        return fault._replace(detector=UNDEFINED, kind=next(named, kind), severity="note")
+    if kind.endswith("param-overlap"):
+        return fault._replace(detector=UNDEFINED, severity="warning")
+    if kind == ABORT and (assertion := _ASSERTION.search(output)):
+        return fault._replace(detail=assertion[1], report=f"{assertion[0]}\n{crash.text}")
+    if kind == STACK_OVERFLOW:
+        # Where the stack ran out is chance. The call that recurs is not.
+        counts = Counter(stack)
+        cycle = [it for it in counts if counts[it] >= max(counts.values()) - 1]
+        return fault._replace(stack=sorted(cycle))
+    access = _ACCESS.search(crash.text)
+    return fault._replace(detail=(access[1] or access[2]).lower() if access else "")
+
+
+def _leaks(report: str) -> list[Fault]:
+    """Blocks that only other lost blocks point to count only in a cycle, where all are such."""
+    parts = re.split(r"^(?=Direct leak of|Indirect leak of|SUMMARY)", report, flags=re.M)
+    direct = [it for it in parts if it.startswith("Direct")]
+    found = []
+    for part in direct or [it for it in parts if it.startswith("Indirect")][-1:]:
+        found.append(Fault("leak", "leak", first_stack(part), {}, parts[0] + part.strip()))
+    return found
+
+
+def own_frames(fault: Fault, is_own: Callable[[str], bool]) -> list[Frame]:
+    """Those in the project, from where the fault is. A leak is not its allocator's fault."""
+    frames = [it for it in fault.stack if is_own(it.path)]
+    while fault.detector == "leak" and frames[1:] and names.is_allocation(bare(frames[0].function)):
+        frames.pop(0)
+    return frames
+
+
+def bare(function: str) -> str:
+    """A demangled name without its result, template arguments and parameters."""
+    text = function.replace("(anonymous namespace)::", "")
+    name, mark, operator = text.partition("operator")
+    count = 1
+    while count:
+        name, count = re.subn(r"<[^<>]*>", "", name)
+    if mark and "(" not in name:
+        return name.split(" ")[-1] + mark + re.sub(r"(?<=.)\(.*", "", operator, count=1)
+    return name.partition("(")[0].split(" ")[-1]
+
+
+class Blame(NamedTuple):
+    reason: str
+    line: int = 0  # of the harness, if doing without it would help
+
+
+def blame_harness(
+    fault: Fault, harness: str, is_own: Callable[[str], bool], causes: dict[int, str], entry: str
+) -> Blame | None:
+    """Why the fault is a misuse by the generated harness at that path, if it is."""
+
+    def line_in_harness(stack: list[Frame]) -> int:
+        return next((it.line for it in stack if it.path == harness), 0)
+
+    def is_direct(stack: list[Frame]) -> bool:
+        """Whether the harness itself did it, and not the library on its behalf."""
+        frames = [it.path for it in stack if it.path == harness or is_own(it.path)]
+        return frames[:1] == [harness]
+
+    if fault.kind == STACK_OVERFLOW:
+        return None
+    line, depth = line_in_harness(fault.stack), len(own_frames(fault, is_own))
+    allocation, release = (fault.origins.get(it, []) for it in _ORIGINS.values())
+    released = line_in_harness(release)
+    if fault.detector in ("uaf", "double-free", "bad-free") and is_direct(allocation):
+        return Blame("the library takes over a block that the harness still uses", released or line)
+    if released != line and causes.get(released, "").startswith(RELEASING):
+        return Blame("the harness releases what it has only borrowed", released)
+    if not depth or is_direct(fault.stack):
+        return Blame("it happens in the harness", line)
+    if re.search(rf"in frame\n.* {re.escape(harness)}:", fault.report):
+        return Blame("the harness passes one object where more are needed", line)
+    if fault.kind == ABORT and fault.detail and depth <= (1 if causes.get(line) == entry else 2):
+        return Blame(f"the call requires `{fault.detail}`", line)
+    return None

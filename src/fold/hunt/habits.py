@@ -1,0 +1,118 @@
+"""How the project itself calls its public functions, in its tests, examples and own code."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection
+from typing import Final, final
+
+from fold.confirm.project import plain_symbol
+from fold.engine.facts import values as origins
+from fold.engine.facts.values import Invocation, Value, Values, parameter_slot, result_slot
+from fold.hunt import vocabulary
+from fold.ir import instructions as ir
+from fold.ir import intrinsics
+from fold.ir.program import Function, Program, symbols_among
+from fold.model.text import words
+
+FREE: Final = "free"
+DELETE: Final = intrinsics.DELETE
+
+_ALLOCATORS: Final = words("malloc calloc realloc strdup strndup")
+
+
+@final
+class Habits:
+    """Slots name parameters and results, with the positions that they have in the IR."""
+
+    def __init__(
+        self, program: Program, public: Collection[str], is_own: Callable[[str], bool]
+    ) -> None:
+        self.calls: Counter[str] = Counter()
+        self.numbers: dict[str, Counter[int]] = defaultdict(Counter)
+        self.texts: dict[str, Counter[bytes]] = defaultdict(Counter)
+        self.nulls: set[str] = set(program.facts.optional)
+        self.makers: dict[str, Counter[str]] = defaultdict(Counter)  # of what a function is given
+        self.releases: dict[str, Counter[str]] = defaultdict(Counter)
+        # Per function, those that every user has called on the same object before, in order.
+        self.before: dict[str, list[str]] = {}
+        self._program = program
+        self._public = public
+        for symbol, head in program.heads.items():
+            if any(plain_symbol(it) in public for it in symbols_among(head.body.constants)):
+                self._learn(program.functions[symbol], not is_own(head.path))
+
+    def _learn(self, function: Function, is_user: bool) -> None:
+        history: dict[Value, list[str]] = defaultdict(list)
+        calls = sorted(Values(function, self._program).calls, key=lambda call: call.step.at)
+        for call in calls:
+            symbol, first = plain_symbol(call.symbol), next(iter(call.arguments), None)
+            is_release = symbol == DELETE or vocabulary.says(call.name, vocabulary.FINALIZES)
+            if first and is_release and first.kind in (origins.RESULT, origins.OUTPUT):
+                self.releases[_plain_slot(first.slot)][symbol] += 1
+            if symbol not in self._public:
+                continue
+            self.calls[symbol] += 1
+            self.makers[symbol].update(
+                plain_symbol(it.call.symbol) for it in call.arguments if it.call
+            )
+            self._note_constants(function, call, symbol)
+            if is_user and first and first.kind in (origins.RESULT, origins.OUTPUT, origins.LOCAL):
+                earlier = [it for it in dict.fromkeys(history[first]) if it != symbol]
+                self.before[symbol] = [
+                    it for it in self.before.get(symbol, earlier) if it in earlier
+                ]
+                history[first].append(symbol)
+
+    def _note_constants(self, function: Function, call: Invocation, symbol: str) -> None:
+        for index, operand in enumerate(call.step.arguments):
+            slot, constant = parameter_slot(symbol, index), function.body.constant_of(operand)
+            if type(constant) is ir.Integer:
+                self.numbers[slot][constant.value] += 1
+            elif type(constant) is ir.StringAddress:
+                self.texts[slot][constant.data[:-1]] += 1
+            elif type(constant) is ir.Null:
+                self.nulls.add(slot)
+
+    def slot(self, symbol: str, index: int | None, count: int = 0) -> str:
+        """Of the result, or of one among `count` written parameters. Hidden ones come first."""
+        if index is None:
+            return result_slot(symbol)
+        head = self._program.heads.get(symbol)
+        hidden = max(len(head.body.parameters) - count, 0) if head else 0
+        return parameter_slot(symbol, index + hidden)
+
+    def frees_argument(self, symbol: str) -> bool:
+        return parameter_slot(symbol, 0) in self._program.facts.frees
+
+    def returns_new_block(self, symbol: str, depth: int = 4) -> bool:
+        """Whether all that it returns is null, or comes from `malloc` and is kept nowhere."""
+        if symbol in _ALLOCATORS or symbol not in self._program.heads or not depth:
+            return symbol in _ALLOCATORS
+        values = Values(self._program.functions[symbol], self._program)
+        stored = {write.value.base for write in values.writes}
+        results = [it for _, it in values.returns if it.kind != origins.CONSTANT]
+        return bool(results) and all(
+            it.kind == origins.RESULT
+            and it.call is not None
+            and it not in stored
+            and self.returns_new_block(it.call.symbol, depth - 1)
+            for it in results
+        )
+
+    def failure_result(self, symbol: str, depth: int = 3) -> int | None:
+        """A negative result if it has one, else that of its first `return` but for the last."""
+        if symbol not in self._program.heads or not depth:
+            return None
+        values = Values(self._program.functions[symbol], self._program)
+        results = [it for _, it in sorted(values.returns, key=lambda it: it[0])]
+        numbers = [it.number for it in results if it.kind == origins.CONSTANT]
+        if numbers and min(numbers) < 0:
+            return min(numbers)
+        if len(results) > 1 and results[0].kind == origins.CONSTANT:
+            return results[0].number
+        last = results[-1].call if results and results[-1].kind == origins.RESULT else None
+        return self.failure_result(last.symbol, depth - 1) if last else None
+
+
+def _plain_slot(slot: str) -> str:
+    symbol, _, position = slot.rpartition("#")
+    return f"{plain_symbol(symbol)}#{position}"

@@ -1,0 +1,214 @@
+"""Per type of a library: what makes an object, what reads it, and what releases it."""
+
+import contextlib
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Final, final
+
+from fold.confirm.model import Unsupported
+from fold.frontends.clang.prototypes import Declared, Prototype, Type
+from fold.hunt import vocabulary
+from fold.hunt.habits import Habits
+from fold.hunt.parameters import INPUTS, Use, handle_of, uses_of
+from fold.hunt.vocabulary import ends_with, likeness, says
+
+_NO_READER: Final = (
+    vocabulary.CHANGES
+    | vocabulary.MAKES
+    | vocabulary.FINALIZES
+    | vocabulary.RESETS
+    | vocabulary.INITIALIZES
+)
+_MOST_SET_UPS: Final = 2
+
+
+def is_off_limits(function: Prototype) -> bool:
+    """Whether a careful caller would not hand it what a stranger has sent."""
+    avoided = vocabulary.ACTS | vocabulary.TAKES_OVER | vocabulary.UNCHECKED
+    is_hidden = function.short_name.startswith(("_", "operator")) or any(
+        part in ("detail", "details", "internal", "impl") for part in function.name.split("::")
+    )
+    return function.is_deprecated or is_hidden or says(function.name, avoided)
+
+
+@final
+class Lifecycles:
+    def __init__(self, declared: Declared, habits: Habits, size_of: Callable[[str], int]) -> None:
+        """`size_of` gives the amount of code that a function reaches."""
+        self.records = declared.records
+        self.defaults = {
+            it: name for name, it in declared.constants.items() if says(name, vocabulary.DEFAULTS)
+        }
+        self.functions = {it.symbol: it for it in declared.functions}
+        self.habits = habits
+        self.uses: dict[str, list[Use]] = {}
+        self._size_of = size_of
+        self._taking: dict[str, list[Prototype]] = defaultdict(list)
+        self._giving: dict[str, list[Prototype]] = defaultdict(list)
+        for function in declared.functions:
+            self._giving[handle_of(function.result)].append(function)
+            with contextlib.suppress(Unsupported):
+                self.uses[function.symbol] = uses_of(function, declared.records)
+                self._index(function, self.uses[function.symbol])
+
+    @cached_property
+    def identifiers(self) -> set[str]:
+        """Those of its functions and types, which no variable may hide."""
+        spellings = [
+            spelling
+            for it in self.functions.values()
+            for spelling in (it.name, it.result.spelling, *(p.type.spelling for p in it.parameters))
+        ]
+        return set(re.findall(r"(?<![\w:])(?<!struct )(?<!enum )\w+", " ".join(spellings)))
+
+    def _index(self, function: Prototype, uses: list[Use]) -> None:
+        if is_off_limits(function) or any(use.purpose in INPUTS for use in uses):
+            return
+        objects = [use.member.type for use in uses if use.purpose == "object"]
+        outputs = [use.member.type.inner for use in uses if use.purpose == "output"]
+        if function.role == "constructor" and function.owner:
+            self._giving[function.owner.name].append(function)
+        elif subject := function.owner or next(iter(objects + outputs[:1]), None):
+            self._taking[handle_of(subject)].append(function)
+        for output in outputs:
+            self._giving[handle_of(output)].append(function)
+
+    def _needs_no_input(self, function: Prototype) -> bool:
+        uses = self.uses.get(function.symbol)
+        return (
+            uses is not None
+            and not is_off_limits(function)
+            and all(use.purpose not in INPUTS for use in uses)
+        )
+
+    def _usual_first(self, functions: Iterable[Prototype]) -> list[Prototype]:
+        return sorted(
+            functions, key=lambda it: (len(self.uses[it.symbol]), -self.habits.calls[it.symbol])
+        )
+
+    def set_ups(self) -> list[Prototype]:
+        """What a program calls once, before anything else of the library."""
+        found = [
+            it
+            for it in self.functions.values()
+            if it.role == "function" and not it.parameters and self._needs_no_input(it)
+            if ends_with(it.name, vocabulary.INITIALIZES) and it.result.kind != "pointer"
+            if it.result.kind != "record"
+        ]
+        return self._usual_first(found)[:_MOST_SET_UPS]
+
+    def is_handed_out(self, handle: str) -> bool:
+        """Whether callers get pointers to it from the library, and so do not declare one."""
+        return any(it.result.kind == "pointer" for it in self._giving[handle])
+
+    def makers(self, handle: str, user: Prototype) -> list[Prototype]:
+        """What gives a new object without input. Those first that the project takes for `user`."""
+        found = self._usual_first(
+            it
+            for it in self._giving[handle]
+            if self._needs_no_input(it) and it.role != "method"
+            if it.role == "constructor" or says(it.name, vocabulary.MAKES | vocabulary.DEFAULTS)
+            if all(handle_of(use.member.type) != handle for use in self.uses[it.symbol])
+        )
+        return sorted(found, key=lambda it: -self.habits.makers[user.symbol][it.symbol])
+
+    def holds_pointers(self, handle: str) -> bool:
+        fields = self.records[handle].fields if handle in self.records else ()
+        types = (it.type.inner if it.type.kind == "array" else it.type for it in fields)
+        return any(it.kind == "pointer" or self.holds_pointers(it.name) for it in types)
+
+    def initializers(self, handle: str) -> list[Prototype]:
+        return self._usual_first(
+            it
+            for it in self._taking[handle]
+            if it.role == "function" and says(it.name, vocabulary.INITIALIZES | vocabulary.DEFAULTS)
+        )
+
+    def releaser(self, handle: str, maker: Prototype, is_local: bool = False) -> Prototype | None:
+        """Of those that take the object alone, the one that is named most like its maker."""
+        found = [
+            it
+            for it in self._taking[handle]
+            if it.role == "function" and says(it.name, vocabulary.FINALIZES)
+            if all(use.purpose == "output" for use in self.uses[it.symbol][1:])
+            if not (is_local and self.habits.frees_argument(it.symbol))
+            if not says(it.name, vocabulary.READS | vocabulary.CHANGES)
+        ]
+        return max(
+            found,
+            key=lambda it: (
+                is_local or says(it.name, vocabulary.DESTROYS),
+                likeness(it.name, maker.name),
+                self.habits.calls[it.symbol],
+            ),
+            default=None,
+        )
+
+    def _with_bases(self, handle: str) -> list[str]:
+        found = [handle]
+        for name in found:
+            found += self.records[name].bases if name in self.records else ()
+        return found
+
+    def is_a(self, handle: str, wanted: str) -> bool:
+        return wanted in self._with_bases(handle)
+
+    def _on(self, handle: str, is_const: bool) -> list[Prototype]:
+        """The functions that can be called on the object, those that reach most first."""
+        found = [it for name in self._with_bases(handle) for it in self._taking[name]]
+        usable = [it for it in found if self._only_reads(it) or not is_const]
+        return sorted(usable, key=lambda it: -self._size_of(it.symbol))
+
+    def _only_reads(self, function: Prototype) -> bool:
+        if function.owner is not None:
+            return function.is_const
+        subject = self._subject(function)
+        return subject is not None and (subject.inner.is_const or subject.kind == "record")
+
+    def _subject(self, function: Prototype) -> Type | None:
+        uses = self.uses[function.symbol]
+        return next((use.member.type for use in uses if use.purpose == "object"), None)
+
+    def drivers(self, handle: str) -> list[Prototype]:
+        """What works through the input that an object has been given."""
+        return [
+            it
+            for it in self._on(handle, is_const=False)
+            if says(it.name, vocabulary.DRIVES) and not says(it.name, _NO_READER)
+            if not self._only_reads(it)
+        ]
+
+    def getters(self, handle: str, is_const: bool) -> list[Prototype]:
+        return [
+            it
+            for it in self._on(handle, is_const)
+            if self._only_reads(it) or says(it.name, vocabulary.READS)
+            if not says(it.name, _NO_READER) and (it.owner or self._subject(it))
+            if self._only_reads(it) or not says(it.name, vocabulary.DRIVES)
+        ]
+
+    def resets(self, handle: str) -> list[Prototype]:
+        return [
+            it
+            for it in self._on(handle, is_const=False)
+            if ends_with(it.name, vocabulary.RESETS)
+            if len(self.uses[it.symbol]) == (it.owner is None)
+        ]
+
+    def prerequisites(self, function: Prototype) -> list[Prototype]:
+        """What the project's tests and examples always call on the object first."""
+        earlier = filter(None, map(self.functions.get, self.habits.before.get(function.symbol, ())))
+        return [
+            it
+            for it in earlier
+            if self._needs_no_input(it)
+            if not says(it.name, vocabulary.INITIALIZES | vocabulary.FINALIZES | vocabulary.RESETS)
+        ]
+
+    def converts_to_bool(self, handle: str) -> bool:
+        return any(
+            it.owner and it.owner.name == handle and it.short_name == "operator bool"
+            for it in self.functions.values()
+        )

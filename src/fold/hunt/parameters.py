@@ -1,0 +1,192 @@
+"""What each parameter of a function is for, from its type, its name and its neighbours."""
+
+import re
+from typing import Final, Literal, NamedTuple
+
+from fold.confirm.model import Unsupported
+from fold.frontends.clang.prototypes import Member, Prototype, Record, Type
+from fold.hunt import vocabulary
+from fold.hunt.vocabulary import is_length, says
+from fold.model.text import words
+
+Purpose = Literal[
+    "bytes", "text", "path", "file", "descriptor", "slice", "container", "istream",
+    "room", "sink", "length", "end", "object", "output", "number", "callback", "null",
+]  # fmt: skip
+INPUTS: Final = words("bytes text path file descriptor slice container istream")
+
+_FILES: Final = words("_IO_FILE __sFILE")
+_CONTAINERS: Final = words("std::basic_string std::basic_string_view std::vector std::span")
+_ANY_POINTER: Final = re.compile(r"void|ptr|pointer", re.I)
+_MOST_ELEMENTS_BYTES: Final = 4096
+
+
+class Use(NamedTuple):
+    member: Member
+    purpose: Purpose
+    buffer: int = -1  # for a length or an end, the parameter that it belongs to
+
+
+def handle_of(type_: Type) -> str:
+    """The name of the library's own type that a parameter or a result stands for, if any."""
+    for candidate in (type_, type_.inner)[: 1 if type_.inner.kind == "pointer" else 2]:
+        is_opaque = candidate.kind != "record" and not _ANY_POINTER.search(candidate.name)
+        if candidate.name and not candidate.is_system and (candidate.kind == "record" or is_opaque):
+            return candidate.name
+    return ""
+
+
+def is_bytes(type_: Type) -> bool:
+    element = type_.inner
+    is_open = type_.kind == "pointer" or (type_.kind == "array" and type_.size < 0)
+    is_byte = element.kind == "void" or (element.kind in ("integer", "enum") and element.size == 1)
+    return is_open and is_byte and not handle_of(type_)
+
+
+def slice_of(record: Record | None) -> tuple[Member, Member] | None:
+    """The pointer and the length, if the record is nothing else."""
+    if record is None or record.is_class or len(record.fields) != 2:
+        return None
+    pointer, length = sorted(record.fields, key=lambda it: not is_bytes(it.type))
+    return (pointer, length) if is_bytes(pointer.type) and _is_length(length) else None
+
+
+def uses_of(function: Prototype, records: dict[str, Record]) -> list[Use]:
+    """Without the last parameters, where their defaults will do."""
+    if function.is_variadic:
+        raise Unsupported("it takes a variable number of arguments")
+    members = list(function.parameters)
+    limits = _limits(members)
+    while members and members[-1].has_default and not _is_worth_passing(members, limits):
+        limits = {at: it for at, it in limits.items() if at != len(members) - 1}
+        members.pop()
+    uses: list[Use] = []
+    for index, member in enumerate(members):
+        if index in limits:
+            uses.append(Use(member, "end" if is_bytes(member.type) else "length", limits[index]))
+        elif index in limits.values():
+            uses.append(Use(member, "bytes" if _is_read(function, member, uses) else "room"))
+        else:
+            uses.append(Use(member, _purpose(function, member, uses, records)))
+    has_room = any(use.purpose == "room" for use in uses)
+    for use in uses:
+        if use.purpose == "text" and has_room and says(use.member.name, vocabulary.RAW_DATA):
+            raise Unsupported(_unknown_size(use.member))
+    return uses
+
+
+def _is_worth_passing(members: list[Member], limits: dict[int, int]) -> bool:
+    last, index = members[-1], len(members) - 1
+    is_flags = last.type.kind == "integer" and says(last.name, vocabulary.FLAGS)
+    return is_flags or (index in limits and not members[limits[index]].has_default)
+
+
+def _is_length(member: Member) -> bool:
+    is_size = "size_t" in member.type.spelling and not says(member.name, vocabulary.POSITION)
+    is_named = is_length(member.name) or not member.name or (is_size and len(member.name) == 1)
+    return member.type.kind == "integer" and member.type.size > 1 and is_named
+
+
+def _limits(members: list[Member]) -> dict[int, int]:
+    """Per length or end, its buffer: `(a, b, a_size, b_size)`, `(a, size)`, `(size, a)`."""
+    marks = "".join(
+        "b" if is_bytes(it.type) and not says(it.name, vocabulary.PATH)
+        else "n" if _is_length(it)
+        else "p" if it.type.kind == "pointer" and _is_length(Member(it.name, it.type.inner))
+        else "-"
+        for it in members
+    )  # fmt: skip
+    limits: dict[int, int] = {}
+    for found in re.finditer("bbnn", marks):
+        limits |= {found.start() + 2: found.start(), found.start() + 3: found.start() + 1}
+    for pattern, step in (("(?=bn)", 1), ("(?=bp)", 1), ("(?=bb)", 1), ("(?<=n)b", -1)):
+        for at in (found.start() for found in re.finditer(pattern, marks)):
+            buffer, limit = members[at], members[at + step]
+            is_free = {at, at + step}.isdisjoint({*limits, *limits.values()})
+            fits = {
+                "n": True,
+                "p": not buffer.type.inner.is_const,
+                "b": says(limit.name, vocabulary.END),
+            }
+            if is_free and fits[marks[at + step]]:
+                limits[at + step] = at
+    return limits
+
+
+def _is_read(function: Prototype, buffer: Member, earlier: list[Use]) -> bool:
+    """Whether a buffer with a length holds input, or is room for output."""
+    if buffer.type.inner.is_const:
+        return True
+    is_filled = says(function.name, vocabulary.READS) or (
+        says(function.name, words("read")) and (function.owner is not None or bool(earlier))
+    )
+    has_input = any(use.purpose in INPUTS for use in earlier)
+    return not (is_filled or has_input or says(buffer.name, vocabulary.OUTPUT))
+
+
+def _purpose(
+    function: Prototype, member: Member, earlier: list[Use], records: dict[str, Record]
+) -> Purpose:
+    type_, inner, name = member.type, member.type.inner, member.name
+    is_written = says(function.name, vocabulary.WRITES) or says(name, vocabulary.OUTPUT)
+    if type_.kind in ("integer", "enum", "bool", "real"):
+        is_file = says(name, vocabulary.DESCRIPTOR) or "filehandle" in name.lower()
+        if is_file and is_written:
+            raise Unsupported("it writes to a descriptor")
+        return "descriptor" if is_file else "number"
+    if inner.kind == "function":
+        return "callback"
+    if inner.name in _FILES:
+        return "sink" if is_written else "file"
+    if inner.name in ("std::basic_istream", "std::basic_ostream") and _holds_bytes(inner):
+        return "istream" if "istream" in inner.name else "sink"
+    is_read_only = inner.is_const or inner is type_
+    is_container = inner.name in _CONTAINERS and _holds_bytes(inner) and is_read_only
+    if is_container or _is_text(type_):
+        is_path = says(name, vocabulary.PATH) or (
+            vocabulary.ends_with(function.name, words("file"))
+            and all(use.purpose not in INPUTS for use in earlier)
+        )
+        if is_path and is_written:
+            raise Unsupported("it writes to a file")
+        return "path" if is_path else "container" if is_container else "text"
+    if is_bytes(type_):
+        follows_callback = any(use.purpose in ("callback", "object") for use in earlier)
+        if inner.kind == "void" and follows_callback and _is_user_data(member, earlier):
+            return "null"
+        raise Unsupported(_unknown_size(member))
+    if slice_of(records.get(inner.name)) and is_read_only:
+        return "slice"
+    if handle_of(type_):
+        return "object"
+    is_small = type_.kind != "array" or 0 < type_.size <= _MOST_ELEMENTS_BYTES
+    if inner is not type_ and is_small and _can_receive(inner):
+        return "output"
+    raise Unsupported(f"a harness cannot make a `{type_.spelling}`")
+
+
+def _is_text(type_: Type) -> bool:
+    return is_bytes(type_) and type_.inner.is_const and _is_character(type_.inner)
+
+
+def _is_character(type_: Type) -> bool:
+    spelling = type_.spelling.lower()
+    return "char" in spelling and "unsigned" not in spelling and "uchar" not in spelling
+
+
+def _holds_bytes(container: Type) -> bool:
+    return container.target is not None and container.target.size == 1
+
+
+def _is_user_data(member: Member, earlier: list[Use]) -> bool:
+    return says(member.name, vocabulary.USER_DATA) or earlier[-1].purpose == "callback"
+
+
+def _can_receive(inner: Type) -> bool:
+    is_plain = inner.kind in ("integer", "enum", "bool", "real", "pointer")
+    is_known = inner.name in ("std::basic_string", "std::vector", "timeval", "timespec", "tm")
+    return not inner.is_const and (is_plain or is_known)
+
+
+def _unknown_size(member: Member) -> str:
+    return f"nothing says how large `{member.name or member.type.spelling}` has to be"

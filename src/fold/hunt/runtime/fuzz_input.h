@@ -1,0 +1,125 @@
+/* Turns a fuzzer's input into arguments, for the fuzz targets beside this file.
+
+   The last few bytes of an input choose options, and zeros choose the usual ones.
+   The bytes before them are the data. */
+#ifndef FUZZ_INPUT_H
+#define FUZZ_INPUT_H
+
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#ifdef __cplusplus
+#include <sstream>
+#include <string>
+extern "C" {
+#endif
+int memfd_create(const char *name, unsigned flags)
+#ifdef __cplusplus
+    throw()
+#endif
+    ;
+void __lsan_ignore_object(const void *block) __attribute__((weak));
+#ifdef __cplusplus
+}
+#endif
+
+enum { FUZZ_ROOM = 1 << 14 }; /* bytes in a buffer for output */
+
+struct fuzz_input {
+    const uint8_t *data, *choices;
+    size_t size;
+};
+
+struct fuzz_file {
+    int descriptor;
+    char path[32];
+};
+
+/* False if there is no data: to many functions a length of 0 means "call strlen". */
+static __inline__ int fuzz_start(struct fuzz_input *input, const uint8_t *data, size_t size,
+                                 size_t choices) {
+    if (size <= choices)
+        return 0;
+    input->data = data;
+    input->size = size - choices;
+    input->choices = data + input->size;
+    return 1;
+}
+
+static __inline__ unsigned fuzz_byte(struct fuzz_input *input) { return *input->choices++; }
+
+static __inline__ unsigned fuzz_flags(struct fuzz_input *input) {
+    unsigned low = fuzz_byte(input);
+    return low | fuzz_byte(input) << 8;
+}
+
+#define FUZZ_PICK(input, options) (options)[fuzz_byte(input) % (sizeof(options) / sizeof *(options))]
+
+/* Cuts the end off the data, for a second argument. Neither part is empty. */
+static __inline__ struct fuzz_input fuzz_part(struct fuzz_input *input) {
+    struct fuzz_input part = *input;
+    size_t wanted = fuzz_byte(input);
+    part.size = 1;
+    if (wanted && wanted < input->size) {
+        input->size -= wanted;
+        part.data += input->size;
+        part.size = wanted;
+    }
+    return part;
+}
+
+/* Zeroed. */
+static __inline__ void *fuzz_block(size_t size) {
+    void *block = calloc(size, 1);
+    if (!block)
+        abort();
+    return block;
+}
+
+/* A block of exactly the data's size, so that a sanitizer sees the first byte past it. */
+static __inline__ void *fuzz_bytes(const struct fuzz_input *input) {
+    return memcpy(fuzz_block(input->size), input->data, input->size);
+}
+
+/* The data up to its first zero, terminated, and exact too. */
+static __inline__ char *fuzz_text(const struct fuzz_input *input) {
+    const uint8_t *zero = (const uint8_t *)memchr(input->data, 0, input->size);
+    size_t length = zero ? (size_t)(zero - input->data) : input->size;
+    return (char *)memcpy(fuzz_block(length + 1), input->data, length);
+}
+
+/* A file in memory. */
+static __inline__ struct fuzz_file fuzz_file_of(const struct fuzz_input *input) {
+    struct fuzz_file file = {0, ""};
+    file.descriptor = memfd_create("input", 0);
+    if (write(file.descriptor, input->data, input->size) < 0)
+        abort();
+    lseek(file.descriptor, 0, SEEK_SET);
+    sprintf(file.path, "/proc/self/fd/%d", file.descriptor);
+    return file;
+}
+
+static __inline__ FILE *fuzz_open(const char *path, const char *mode) {
+    FILE *stream = fopen(path, mode);
+    if (!stream)
+        abort();
+    return stream;
+}
+
+/* Nothing says who releases what this value points to, so it is not reported as leaked. */
+static __inline__ void fuzz_keep(const void *value, size_t size) {
+    size_t at;
+    for (at = 0; __lsan_ignore_object && at + sizeof(void *) <= size; at += sizeof(void *)) {
+        void *word;
+        memcpy(&word, (const char *)value + at, sizeof word);
+        if (word)
+            __lsan_ignore_object(word);
+    }
+}
+
+#define FUZZ_KEEP(variable) fuzz_keep(&(variable), sizeof(variable))
+
+#endif

@@ -1,0 +1,121 @@
+"""A whole hunt: scan, choose entries, build, search, and report."""
+
+import glob
+import os
+import tempfile
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from fold.confirm.documents import FINDINGS
+from fold.confirm.project import Project
+from fold.confirm.sandbox import announcement, require_isolation
+from fold.hunt import seeds
+from fold.hunt.entries import Chooser, Entry
+from fold.hunt.library import Library
+from fold.hunt.program import HARNESSES, Program
+from fold.hunt.record import RECORD, HuntRecord, record_of
+from fold.hunt.reporting import add_crashes
+from fold.hunt.schedule import affordable
+from fold.hunt.search import Search
+from fold.hunt.settings import Settings
+from fold.hunt.toolchain import find_toolchain
+from fold.hunt.triage import Triage
+from fold.model.errors import FoldError
+from fold.model.finding import Gap, Report
+from fold.pipeline.inputs.walk import project_root
+from fold.pipeline.results.baseline import apply_baseline
+from fold.pipeline.results.baseline_file import read_baseline, settings_of
+from fold.pipeline.scan import Scan
+from fold.pipeline.session import Run
+from fold.system.sources import shown_path
+from fold.system.writing import make_folder, write_json
+
+
+def hunt(settings: Settings) -> tuple[Report, HuntRecord]:
+    """Writes both into the folder too."""
+    toolchain, options = find_toolchain(), settings.options
+    if settings.is_isolated:
+        require_isolation(", or give --no-sandbox")
+    given_seeds = seeds.read_seeds(settings.seeds)
+    baseline = read_baseline(Path(options.baseline)) if options.baseline else None
+    settings.say(announcement(settings.is_isolated))
+    report, run = _scan(settings)
+    project = Project(report, run)
+    root = os.path.commonpath([os.path.dirname(unit.path) for unit in report.units])
+    library = Library(project, run, str(project_root(Path(root))))
+    chooser = Chooser(library, report.findings)
+    entries = chooser.choose(settings.entries)
+    with tempfile.TemporaryDirectory(prefix="fold-", ignore_cleanup_errors=True) as name:
+        scratch = Path(name).resolve()
+        program = Program(library, toolchain, settings, make_folder(scratch / "build"))
+        _build(program, entries, library, settings)
+        triage = Triage(library, program)
+        search = Search(program, triage, settings, scratch)
+        solved = seeds.solved_inputs(program.entries, project, run)
+        for entry in program.entries:
+            known = chooser.habits.texts.get(entry.harness.data_slot if entry.harness else "", ())
+            words = seeds.words_for(entry, project.program)
+            search.add(entry, words, [*solved[entry.name], *known], given_seeds)
+        search.run()
+        if all(it.problem for it in search.campaigns):
+            first = search.campaigns[0]
+            raise FoldError(f"`{first.entry.function}` cannot be hunted: {first.problem}")
+        finders = add_crashes(report, run, triage, program, settings)
+        record = record_of(entries, program, search, triage, finders)
+    report.coverage.cut_short += [
+        Gap(shown_path(entry.path), f"it was not hunted: {it.reason}", entry.function)
+        for entry, it in zip(entries, record.entries, strict=True)
+        if it.state == "not-built"
+    ]
+    if baseline is not None:
+        apply_baseline(report, baseline, Path(str(options.baseline)))
+    write_json(settings.folder / FINDINGS, report)
+    write_json(settings.folder / RECORD, record)
+    return report, record
+
+
+def _scan(settings: Settings) -> tuple[Report, Run]:
+    """With all its doubts, since a crash may promote any of them."""
+    options, runs = settings.options, dict[str, Run]()
+    own = glob.escape(str(settings.folder / HARNESSES))
+    eager = replace(options, include_suspects=True, min_confidence="syntactic", baseline=None)
+    eager = replace(eager, mode="source", exclude=[*options.exclude, own])
+    report = Scan(eager, None, settings.progress).run(runs.__setitem__)
+    report.settings = settings_of(options)
+    if not runs or not runs["source"].units:
+        raise FoldError("there is no C or C++ code to hunt in; give the library's source folder")
+    return report, runs["source"]
+
+
+def _build(program: Program, entries: list[Entry], library: Library, settings: Settings) -> None:
+    chosen = [it for it in entries if not it.obstacle]
+    if not settings.entries:
+        chosen = affordable(chosen, settings.seconds)
+    elif refused := [it for it in entries if it.obstacle]:
+        is_left = {it.function for it in refused} <= {it.function for it in chosen}  # an overload
+        chosen = chosen if is_left else []
+        entries = refused
+    for entry in chosen:
+        entry.is_chosen = True
+    if chosen:
+        program.compile_library()
+        program.build(chosen)
+    if not program.entries:
+        raise FoldError(_why_none(chosen or entries, library))
+    for name in sorted(program.edited):
+        settings.say(f"kept your harness {name}; Fold's own is beside it, ending in .new")
+
+
+def _why_none(entries: list[Entry], library: Library) -> str:
+    own_target = "write an `LLVMFuzzerTestOneInput`"
+    if entries:
+        first = entries[0]
+        more = f" (nor can {len(entries) - 1:,} more)" * (len(entries) > 1)
+        remedy = "" if "; " in first.obstacle else f"; {own_target}"
+        return f"`{first.function}` cannot be hunted{more}: {first.obstacle}{remedy}"
+    if gaps := library.unreadable + library.project.report.coverage.degraded:
+        remedy = "give --compile-db, or compiler flags after `--`"
+        return f"no entry was found: {gaps[0].path}: {gaps[0].reason}; {remedy}"
+    cause = "no public function takes a buffer, a string, a stream or a path"
+    return f"no entry was found: {cause}; name one with --entry, or {own_target}"

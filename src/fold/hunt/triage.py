@@ -1,0 +1,155 @@
+"""Replays what the fuzzer has found, and keeps one witness for each fault of the library."""
+
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Final, NamedTuple, final
+
+from msgspec import Struct
+
+from fold.confirm.crashes import Frame
+from fold.confirm.documents import absolute
+from fold.confirm.project import plain_symbol
+from fold.engine.facts import names
+from fold.hunt.campaign import Campaign, Found
+from fold.hunt.entries import Entry
+from fold.hunt.faults import ABORT, Blame, Fault, bare, blame_harness, faults_in, own_frames
+from fold.hunt.library import Library
+from fold.hunt.program import Program
+from fold.hunt.vocabulary import MAKES, says
+from fold.model.finding import CompileUnit
+from fold.system.sources import read_bytes, shown_path
+
+Key = tuple[str, str, int, str]
+
+_MOST_REPLAYS: Final = 40  # for one batch
+_LARGEST_HELPER: Final = 40  # operations
+_MOST_TRIES: Final = 3  # for one fault
+_NEUTRAL: Final = (b"A" * 32, b"1 2\n" * 8)
+_OF_MISSING_SET_UP: Final = ("null dereference", ABORT)
+
+
+class Misuse(Struct):
+    """A crash that a harness has caused, and that is no finding."""
+
+    entry: str
+    kind: str
+    place: str
+    reason: str
+
+
+class Witness(NamedTuple):
+    fault: Fault
+    frames: list[Frame]  # in the project, the innermost first
+    entry: Entry
+    data: bytes
+    unit: CompileUnit  # of the harness, as it was then
+    source: bytes
+
+
+@final
+class Triage:
+    def __init__(self, library: Library, program: Program) -> None:
+        self.witnesses: dict[Key, Witness] = {}
+        self.misuses: dict[Key, Misuse] = {}
+        self._library = library
+        self._program = program
+        report = library.project.report
+        sure = [it.location for it in report.findings if not it.evidence.suppressed_by]
+        self._predicted = {(absolute(report, it.path), it.line) for it in sure}
+        self._judged: set[str] = set()
+        self._failures: Counter[str] = Counter()
+        heads, callers = library.project.program.heads, library.project.callers
+        self._scanned = {it.path for it in heads.values()}
+        self._helpers = {
+            it.name
+            for symbol, it in heads.items()
+            if it.stored and it.stored.operations <= _LARGEST_HELPER and callers[symbol][1:]
+        }
+
+    @property
+    def unrepeatable(self) -> int:
+        return len(self._failures)
+
+    def forget_names(self) -> None:
+        """They are made of addresses, which a new link moves."""
+        self._judged.clear()
+
+    def is_own(self, path: str) -> bool:
+        is_inside = Path(path).is_relative_to(self._library.root) and not self._is_ours(path)
+        return is_inside or path in self._scanned
+
+    def _is_ours(self, path: str) -> bool:
+        return os.path.dirname(path) == str(self._program.harness_folder)
+
+    def judge(self, campaign: Campaign, batch: list[Found]) -> None:
+        fresh = [it for it in batch if it.name not in self._judged][:_MOST_REPLAYS]
+        self._judged.update(it.name for it in fresh)
+        replayed: dict[bytes, list[Fault]] = {}
+        for found in fresh:
+            if found.data not in replayed:
+                replayed[found.data] = faults_in(campaign.replay(found.data))
+            faults = replayed[found.data]
+            if not faults and found.name.startswith("crash"):
+                # It may have followed from an earlier run's damage. Another input may show it.
+                self._failures[found.name] += 1
+                self._judged -= {found.name} if self._failures[found.name] < _MOST_TRIES else set()
+            for fault in faults:
+                self._note(campaign, found, fault)
+
+    def _note(self, campaign: Campaign, found: Found, fault: Fault) -> None:
+        key, entry = self._key(fault), campaign.entry
+        if key in self.witnesses or (key in self.misuses and not self._may_be_real(key, entry)):
+            return
+        frames = own_frames(fault, self.is_own)
+        if blame := self._blame(campaign, fault):
+            place = f"{shown_path(frames[0].path)}:{frames[0].line}" if frames else ""
+            self.misuses[key] = Misuse(entry.name, fault.kind, place, blame.reason)
+            cause = entry.harness.causes.get(blame.line) if entry.harness else None
+            if cause and cause != plain_symbol(entry.symbol):
+                self._program.banned.add(cause)
+        elif frames:
+            self.misuses.pop(key, None)
+            data = campaign.shrink(found)
+            same = self._same_on(campaign, data, key) if data != found.data else None
+            fault, data = (same, data) if same else (fault, found.data)
+            unit = self._program.unit_of(entry)
+            self.witnesses[key] = Witness(
+                fault, own_frames(fault, self.is_own), entry, data, unit, read_bytes(unit.path)
+            )
+
+    def _may_be_real(self, key: Key, entry: Entry) -> bool:
+        return self.misuses[key].entry != entry.name
+
+    def _key(self, fault: Fault) -> Key:
+        """Where the cause lies with a caller, that caller tells one fault from another."""
+        frames = own_frames(fault, self.is_own)
+        if not frames:
+            return fault.detector, "", 0, fault.kind
+        if fault.severity == "note":  # a habit of the file, more than a slip in one line
+            return fault.detector, frames[0].path, 0, fault.kind
+        is_innocent = _makes if fault.detector == "leak" else self._helpers.__contains__
+        culprit = next((it for frame in frames if not is_innocent(it := bare(frame.function))), "")
+        return fault.detector, frames[0].path, frames[0].line, culprit
+
+    def _same_on(self, campaign: Campaign, data: bytes, key: Key) -> Fault | None:
+        return next((it for it in faults_in(campaign.replay(data)) if self._key(it) == key), None)
+
+    def _blame(self, campaign: Campaign, fault: Fault) -> Blame | None:
+        """The project's own fuzz targets are taken to be right."""
+        entry, key = campaign.entry, self._key(fault)
+        if entry.harness is None:
+            return None
+        path, causes = self._program.unit_of(entry).path, entry.harness.causes
+        blame = blame_harness(fault, path, self.is_own, causes, plain_symbol(entry.symbol))
+        if blame or fault.kind not in _OF_MISSING_SET_UP or key[1:3] in self._predicted:
+            return blame
+        choices = bytes(entry.harness.choices)
+        if all(self._same_on(campaign, data + choices, key) for data in _NEUTRAL):
+            line = next((it.line for it in fault.stack if it.path == path), 0)
+            return Blame("it happens whatever the input is, so some set-up is missing", line)
+        return None
+
+
+def _makes(function: str) -> bool:
+    return names.is_allocation(function) or says(function, MAKES)

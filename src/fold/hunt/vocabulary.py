@@ -1,0 +1,82 @@
+"""What the names in a library's interface suggest about how to call it."""
+
+import functools
+import re
+from typing import Final
+
+from fold.model.text import words, words_of
+
+MAKES: Final = words("new create make alloc allocate open init initialize begin")
+GIVES_AWAY: Final = MAKES | words(
+    "parse load from decode read unpack deserialize copy dup duplicate clone compile"
+)
+LENDS: Final = words("get find lookup next iter peek")
+INITIALIZES: Final = words("init initialize initialise setup startup")
+DEFAULTS: Final = words("default defaults")
+DESTROYS: Final = words("free destroy delete del release close unref decref dispose dealloc")
+FINALIZES: Final = DESTROYS | words("cleanup fini finalize deinit uninit term terminate end done")
+RESETS: Final = words("clear reset")
+# Verbs of the call that does the work, once an object has been given its input.
+DRIVES: Final = words(
+    "parse decode decompress inflate unpack load read slurp process scan deserialize next advance"
+)
+PARSES: Final = DRIVES | words(
+    "from open compile eval uncompress unmarshal feed parser reader decoder tokenize lex"
+)
+TAKES_INPUT: Final = words("buffer input source memory chunk data")
+PRODUCES: Final = words("compress encode append write compare update")
+READS: Final = words(
+    "get to as is has size length len count type print dump emit write save serialize stringify",
+    "encode format render validate verify check copy dup duplicate clone info error root first",
+)
+CHANGES: Final = words(
+    "set add append prepend insert remove erase detach replace push pop put update merge swap",
+    "move take steal attach register enable disable ref retain incref lock unlock flag",
+)
+# Such a function is about the world outside, and a hunt neither starts at it nor calls it.
+ACTS: Final = words(
+    "connect listen bind accept send recv resolve poll wait sleep run loop serve spawn exec system",
+    "kill exit abort die panic fatal unlink rmdir mkdir chdir rename daemon thread log",
+)
+WRITES: Final = words("write save dump print fprint emit put export store to remove delete create")
+TAKES_OVER: Final = words("own owned adopt take steal")
+UNCHECKED: Final = words("unsafe unchecked internal private")
+
+OUTPUT: Final = words("out output dst dest destination to result target")
+RAW_DATA: Final = words("src source buf buffer data in input bytes mem ptr")
+PATH: Final = words("path filename fname filepath pathname file urlpath")
+DESCRIPTOR: Final = words("fd fildes descriptor")
+FLAGS: Final = words("flags flag options opts")
+POSITION: Final = words("index idx i which pos position offset ofs off start nth")
+END: Final = words("end last limit")
+USER_DATA: Final = words("user userdata ud udata opaque arg cookie context ctx priv closure")
+SENTINEL: Final = words("max last count num invalid unknown end force dummy")
+SUCCESS: Final = words("ok success succeeded noerror")
+
+_LENGTH: Final = re.compile(
+    r"\b(?:n|nb|\w*(?:len|length|size|sz|bytes)\d*|count|cnt|cap|capacity|avail)\b"
+)
+
+
+@functools.cache
+def words_in(name: str) -> tuple[str, ...]:
+    """Of the last part of a qualified name, in lower case."""
+    return tuple(words_of(name.rpartition("::")[2]).split())
+
+
+def says(name: str, vocabulary: frozenset[str]) -> bool:
+    return not vocabulary.isdisjoint(word.rstrip("0123456789") for word in words_in(name))
+
+
+def ends_with(name: str, vocabulary: frozenset[str]) -> bool:
+    return not vocabulary.isdisjoint(words_in(name)[-1:])
+
+
+def is_length(name: str) -> bool:
+    return bool(_LENGTH.search(" ".join(words_in(name)))) and not says(name, POSITION)
+
+
+def likeness(name: str, other: str) -> float:
+    """The share of their words that both have."""
+    first, second = set(words_in(name)), set(words_in(other))
+    return len(first & second) / max(len(first | second), 1)
