@@ -21,8 +21,8 @@ COMMANDS = typer.main.get_command(_app(""))
 NOT_RUN = re.compile(
     r"\[[A-Z-]|\b(?:PATH|FILE|DIR)\b|benchmarks/projects|^fold (?:benchmark|quality)"
 )
-# The default of 10 seconds for each finding would outlast all the other commands together.
-SHORTENED = {"fold fuzz run": ["--seconds", "0.5"]}
+# The default times to fuzz would outlast all the other commands together.
+SHORTENED = dict.fromkeys(("fold fuzz run", "fold hunt exa"), ("--seconds", "0.5"))
 CRATE = '[package]\nname = "app"\nversion = "0.1.0"\n[features]\nserde = []\n'
 RUST = 'fn main() { let zero = std::env::args().count(); println!("{}", 1 / zero); }\n'
 
@@ -45,6 +45,8 @@ def lay_out(root, script):
     for folder in (".", "examples/inventory"):
         if folder in f".{script}":
             shutil.copytree(DEMO, root / folder, dirs_exist_ok=True)
+    if "examples/settings" in script:
+        shutil.copytree(DEMO.with_name("settings"), root / "examples/settings")
     steps = [f"git update-ref refs/remotes/origin/main {Project(root).commit()}"]
     if "build/server" in script:
         steps += ["mkdir build dist", "cc -g -Iinclude src/*.c -o build/server", "cp build/* dist"]
