@@ -48,7 +48,7 @@ class Ownership(Struct, frozen=True, array_like=True):
 class ProgramFacts(Struct, frozen=True, kw_only=True):
     written_globals: Set[str] = frozenset()
     called: Set[str] = frozenset()  # functions with a direct caller
-    usually_tested: Set[str] = frozenset()  # for null, by at least half of the callers
+    usually_tested: Set[str] = frozenset()  # for null, by two callers in three
     # Per member or global, the one function that is stored there.
     pointer_targets: Mapping[str, str] = field(default_factory=dict)
     overriders: Mapping[str, list[str]] = field(default_factory=dict)  # of virtual methods

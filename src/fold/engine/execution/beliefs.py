@@ -44,11 +44,13 @@ def at_entry(memory: Memory) -> None:
         obj, other = memory.objects.behind(pointer), limit_of(parameters, index)
         if names.is_end(parameter.name):
             memory.journal.ends[pointer] = parameter.name
-        is_text = parameter.element == 1 and parameter.is_read_only
-        is_text &= other is not None or _is_string(memory, index)
-        is_text &= is_boundary or parameter_slot(function.symbol, index) in facts.input_texts
+        slot = parameter_slot(function.symbol, index)
+        if other is None:
+            is_text = slot in facts.input_texts and _is_string(memory, index)
+        else:
+            is_text = is_boundary and parameter.element == 1 and parameter.is_read_only
         # A private helper that is told no length is judged in its callers, which may validate.
-        is_input = parameter_slot(function.symbol, index) in facts.input_buffers
+        is_input = slot in facts.input_buffers
         if obj.extent is None and (
             is_text or (is_input and (other is not None or not function.internal))
         ):
@@ -56,9 +58,7 @@ def at_entry(memory: Memory) -> None:
                 memory, f"`{parameter.name}` points to the caller's data"
             )
             obj.input.detail = taint.ARGUMENT
-        obj.is_terminated = (
-            parameter.name == "argv" or parameter_slot(function.symbol, index) in facts.terminated
-        )
+        obj.is_terminated = parameter.name == "argv" or slot in facts.terminated
         if other is None or obj.extent is not None:
             continue
         limit, end = parameters[other], values[other]
@@ -80,7 +80,10 @@ def _is_string(memory: Memory, index: int) -> bool:
     symbol, program = memory.position.root.symbol, memory.program
     declaration = program.declarations.get(symbol)
     targets = declaration.targets[index : index + 1] if declaration else []
-    return targets == ["i8"] or parameter_slot(symbol, index) in program.facts.terminated
+    is_read = memory.position.root.body.parameters[index].is_read_only
+    return (targets == ["i8"] and is_read) or parameter_slot(
+        symbol, index
+    ) in program.facts.terminated
 
 
 def at_assignment(memory: Memory, name: str, pointer: Term) -> None:
@@ -179,6 +182,8 @@ def _add_limit(
 
 def _limit(memory: Memory, obj: MemoryObject, limit: BelievedLimit) -> None:
     obj.limits.append(limit)
+    if limit.end.op == terms.SYMBOL:
+        memory.journal.presumptions.append(logic.at_most(obj.base, limit.end))
     if obj.input is not None:
         memory.journal.input_limits |= limit.end.symbols
 

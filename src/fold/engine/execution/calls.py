@@ -81,11 +81,8 @@ class Calls:
             known = self.program.declarations.get(
                 choices[0][1] or executor.locals.symbol(call.callee)
             )
-            name = (
-                known.name.removeprefix(intrinsics.PREFIX)
-                if known
-                else executor.locals.name(call.callee)
-            )
+            name = known.name if known else executor.locals.name(call.callee) or choices[0][1]
+            name = name.removeprefix(intrinsics.PREFIX)
             holdings.after_call(call, name, arguments, result)
         memory.state.registers[call.dest] = result
 

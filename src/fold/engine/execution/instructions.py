@@ -199,7 +199,7 @@ class Instructions:
     def _offset(self, step: ir.Offset) -> None:
         memory = self.memory
         registers = memory.state.registers
-        base, index = registers[step.base], registers[step.index]
+        base, index = memory.state.path.simplify(registers[step.base]), registers[step.index]
         if index.op == CONSTANT and not step.count and abs(index.value) < FAR:
             registers[step.dest] = plus(base, index.value * step.scale)
             return

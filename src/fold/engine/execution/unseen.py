@@ -80,8 +80,10 @@ def _allocate(call: CallContext) -> None:
     """Its null counts only where callers expect one. It may have cleared the block."""
     memory = call.memory
     may_fail = call.symbol in memory.program.facts.fallible
-    block = heap.new_block(call, heap.MALLOC, _allocated_size(call), may_fail=may_fail)
-    block.initial = Unknown(terms.UNKNOWN, block.holds)
+    is_zeroed = "calloc" in call.name.lower()
+    block = heap.new_block(call, heap.MALLOC, _allocated_size(call), is_zeroed, may_fail)
+    if not is_zeroed:
+        block.initial = Unknown(terms.UNKNOWN, block.holds)
     if not may_fail:
         block.created = logic.truth(terms.symbol(0, 1, terms.UNKNOWN))
         call.result = logic.choose(block.created, block.base, terms.ZERO)

@@ -34,13 +34,11 @@ class NullResults:
                 is_tested = step.dest in compared or kept.get(step.dest) in compared
                 (self.tested if is_tested else self.untested)[body.function_named(step.callee)] += 1
 
-    def tested_more(self, ratio: int) -> set[str]:
-        """Those with `ratio` times as many calls that test as calls that do not."""
+    def usually_tested(self) -> set[str]:
         return {
             symbol
             for symbol, count in self.tested.items()
-            if count >= ratio * max(self.untested[symbol], 1)
-            and self.untested[symbol] <= _MOST_SLIPS
+            if count >= 2 * max(self.untested[symbol], 1) and self.untested[symbol] <= _MOST_SLIPS
         }
 
 

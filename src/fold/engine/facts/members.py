@@ -49,6 +49,8 @@ class Members:
                     passed[argument].append((call, index))
         stored = Counter(stored_in(it.value.base) for it in values.writes)
         stored.update(stored_in(it.base) for _, it in values.returns)
+        stored.update(stored_in(it.base) for it, _, _ in values.referenced)
+        self._shared.update(it.base.slot for it, _, _ in values.referenced)
         for step, _, value in values.writes:
             if step.field and step.type[0] == "p" and value.kind != CONSTANT:
                 if value.kind != RESULT or stored[value] > 1:

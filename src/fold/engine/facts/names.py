@@ -100,6 +100,10 @@ def bits_read_by(name: str, widest: int) -> int:
     return min(int(width[1]) if width else named, widest)
 
 
+def has_width(name: str) -> bool:
+    return bool(_WIDTH.search(name.lower().rpartition(":")[2]))
+
+
 def bytes_read_by(name: str) -> int:
     """At least, by a function that decodes a number."""
     width = _WIDTH.search(name.lower().rpartition(":")[2])
@@ -119,6 +123,11 @@ def reads_bits(name: str) -> bool:
 def is_capacity(name: str) -> bool:
     """Whether a length includes the room for a terminator."""
     return not _CAPACITY.isdisjoint(_words(name))
+
+
+def is_fill(name: str) -> bool:
+    """Whether it says how much of a buffer is in use."""
+    return _words(name) in (("count",), ("len",), ("length",), ("used",))
 
 
 def is_length_beside(name: str, buffer: str) -> bool:

@@ -106,6 +106,9 @@ class Owners:
                 if argument.type[:1] == "p":
                     passed[argument.base].append((call, index))
         stored = Counter(it.value.base for it in values.writes if it.value.type[:1] == "p")
+        # As in `items.push_back(item)`.
+        stored.update(it.base for it, call, _ in values.referenced if "::" in call.name)
+        self._keeping.update(it.slot for it, _, _ in values.referenced if it.kind == PARAMETER)
         for value, uses in passed.items():
             for call, index in uses if value.kind == PARAMETER else ():
                 slot = parameter_slot(call.symbol, index)

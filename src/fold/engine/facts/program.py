@@ -34,9 +34,8 @@ def add_facts(program: Program, profile: Profile | None = None, with_beliefs: bo
         limits = buffers.limits()
         input_buffers, filled, input_numbers = inputs.facts(limits.keys())
         targets, overriders = pointers.targets(), overriders_in(program)
-    # A function in sight shows its null, so fewer callers need to expect it.
-    usually_tested = results.tested_more(1 if with_beliefs else 3)
-    fallible = dict.fromkeys(results.tested_more(2) - {""} if with_beliefs else (), "call")
+    usually_tested = results.usually_tested()
+    fallible = dict.fromkeys(usually_tested - {""} if with_beliefs else (), "call")
 
     def callees(symbol: str) -> list[str]:
         indirect = [targets.get(member, "") for member in pointers.members_called[symbol]]

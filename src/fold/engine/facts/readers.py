@@ -57,6 +57,6 @@ def number_reader(
     if types[-1][0] != "p":
         if last is None:
             return None
-        bits = min(bits, last) if last > 0 and names.reads_bits(name) else bits
+        bits = min(bits, last) if last > 0 and not names.has_width(name) else bits
         encoded = -1  # the number may be an offset
     return NumberReader(min(bits, result), encoded=encoded)

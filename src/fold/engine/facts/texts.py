@@ -20,7 +20,7 @@ class Texts:
         texts = [
             values.parameters[index].slot
             for index, it in enumerate(parameters)
-            if it.element == 1 and it.is_read_only and limit_of(parameters, index) is None
+            if it.element == 1 and limit_of(parameters, index) is None
         ]
         if texts and not function.internal:
             self._public[function.symbol] = texts[:]

@@ -7,6 +7,7 @@ values pass through: a member as `Record.member`, a parameter as `symbol#0`, a r
 from typing import Final, NamedTuple, final
 
 from fold.ir import instructions as ir
+from fold.ir import intrinsics
 from fold.ir.facts import RANGE_TESTED, ZERO_TESTED
 from fold.ir.program import Declaration, Function, Program
 from fold.ir.types import scalar
@@ -116,6 +117,7 @@ class Values:
         self.outputs: list[Value] = []
         self.earlier: dict[Value, Value] = {}  # what a variable held before a call's result
         self.copied: list[Value] = []  # pointers to what is copied whole
+        self.referenced: list[tuple[Value, Invocation, int]] = []  # pointers passed by reference
         self.returns: list[tuple[int, Value]] = []
         self._program = program
         self._registers = dict(enumerate(self.parameters))
@@ -231,6 +233,9 @@ class Values:
             declaration.name if declaration else self.function.body.name_of(step.callee) or symbol
         )
         arguments = [self._value(operand) for operand in step.arguments]
+        if name == intrinsics.COMPLETE_OBJECT:
+            self._registers[step.dest] = arguments[0]
+            return
         has_body = symbol in program.heads and not step.virtual
         call = Invocation(step, block, symbol, name, declaration, arguments, has_body)
         self.calls.append(call)
@@ -238,6 +243,9 @@ class Values:
         self._registers[step.dest] = result
         result.call = call
         for index, argument in enumerate(arguments):
+            held = self._memory.get((argument, 0)) if argument.kind == LOCAL else None
+            if held is not None and held.kind != OUTPUT and held.type[:1] == "p":
+                self.referenced.append((held, call, index))
             if argument.kind == LOCAL and not (
                 declaration and declaration.access[index : index + 1] == "r"
             ):

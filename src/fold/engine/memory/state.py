@@ -44,11 +44,13 @@ class State(Mergeable):
         return self.layers.get(obj) or obj.initial
 
     def absorb(self, other: "State", live: list[int]) -> None:
-        self.path, selector = path_conditions.join(self.path, other.path)
+        own = self.path
+        self.path, selector = path_conditions.join(own, other.path)
         mine, theirs = self.registers, other.registers
         for register in live:
             if mine[register] is not theirs[register]:
-                mine[register] = logic.merged(selector, mine[register], theirs[register])
+                first, second = own.simplify(mine[register]), other.path.simplify(theirs[register])
+                mine[register] = logic.merged(selector, first, second)
         if self.layers != other.layers:
             for obj in self.layers | other.layers:
                 left, right = self.contents(obj), other.contents(obj)

@@ -173,7 +173,8 @@ class CallContext:
         ends: list[Term] = []
         memory.overwrite(pointer, room, text)
         if length is None and room.low != room.high and ends:
-            memory.assume(logic.either(logic.less(ends[0], room), logic.at_most_zero(room)))
+            is_empty = terms.FALSE if memory.bounds(room)[0] > 0 else logic.at_most_zero(room)
+            memory.assume(logic.either(logic.less(ends[0], room), is_empty))
 
     def throw(self, state: State) -> None:
         self._throw(self.call, state)

@@ -219,7 +219,13 @@ class PastLimit(Claim):
         if model is None:
             return None
         here.require_callee_to_agree(everything, model)
-        if self.buffer is None and not runs_to_the_end(here, everything, everything, model):
+        # A test of its own, inside the loop, shows that the position may get so far.
+        is_by_loop = _is_loop_test(here, guard) or condition.sources & terms.COUNTER
+        if (
+            not self.buffer
+            and is_by_loop
+            and not runs_to_the_end(here, everything, everything, model)
+        ):
             here.refuse(rules.LOOP_MAY_STOP)
         if exact and not here.must_arrive(
             guard.decision.path, everything, model, here.free_sources
@@ -238,11 +244,7 @@ class PastLimit(Claim):
         if relation in here.journal.strided_tests:
             here.refuse(rules.WHOLE_RECORDS)
         is_input = self.buffer is not None and self.buffer.input is not None
-        if (
-            guard.admits > self.unit
-            and relation.op == terms.EQUALS
-            and relation in here.journal.loop_tests
-        ):
+        if guard.admits > self.unit and relation.op == terms.EQUALS and _is_loop_test(here, guard):
             here.refuse(rules.LOOSE_GUARD)  # it follows from an earlier step past the limit
         if (
             is_sign_test(relation)
@@ -288,7 +290,8 @@ class PastLimit(Claim):
             for it, _ in atoms(test, driven.symbols)
         ):
             here.refuse(rules.GUARDED_INPUT)
-        if here.memory.position.root.internal and not terms.mask_of(tests) & rest.symbols:
+        is_untested = rest.symbols and not terms.mask_of(tests) & rest.symbols
+        if here.memory.position.root.internal and is_untested:
             here.refuse(rules.CALLER_VALIDATES)
         starts_within = logic.at_most(rest, ZERO) if rest.symbols else TRUE
         everything = logic.all_of((condition, logic.less(ZERO, excess), starts_within))

@@ -126,6 +126,13 @@ class Abandoned(Claim):
             or narrowed.bounds(status)[1] < (status.low == 0 and status.high == 1)
         ):
             here.refuse(rules.OWN_FAILURE)
+        # One test may serve several calls that make it, each on its own branch.
+        if (
+            status
+            and last.symbols & status.symbols
+            and here.follows(logic.truth(status), here.path, way)
+        ):
+            here.refuse(rules.OWN_FAILURE)
         if (
             last.symbols & holding.pointer.symbols
             and holding.pointer.depends_on_unknown

@@ -177,6 +177,13 @@ class BadNumber(Claim):
         if any(is_inspected(here.path, symbol.info) for symbol in inputs):
             here.refuse(rules.VALIDATED_INPUT)
         require_untested(here, inputs, RANGE_TESTED if self.direction else ZERO_TESTED)
+        signs = {
+            (it.info, arithmetic.coefficient_of(value, it) > 0)
+            for it in inputs
+            if it in here.journal.labelled and arithmetic.coefficient_of(value, it)
+        }
+        if any((source, not sign) in signs for source, sign in signs):
+            here.refuse(rules.SAME_TEXT)
         mask = terms.mask_of(inputs)
         widened = sum(
             counter.symbols

@@ -44,7 +44,7 @@ def _is_size(term: Term, depth: int) -> Term:
     if term.op == terms.ITE:
         condition, if_true, if_false = term.arguments
         return logic.choose(condition, _is_size(if_true, depth - 1), _is_size(if_false, depth - 1))
-    is_signed = term.op != terms.SUM or any(part.low < 0 for part in term.arguments)
+    is_signed = term.op != terms.SUM or any(it.low < 0 or it.is_pointer for it in term.arguments)
     return logic.at_most(ZERO, term) if term.depends_on_unknown and is_signed else TRUE
 
 

@@ -58,6 +58,7 @@ CALLER_VALIDATES: Final = _rule("caller-validates", "a caller may have checked t
 
 # Untrusted input
 TESTED_ELSEWHERE: Final = _rule("tested-elsewhere", "other code tests this input")
+SAME_TEXT: Final = _rule("same-text", "two measures of one text may be in order")
 STORED_INPUT: Final = _rule("stored-input", "arithmetic on stored input may be bounded elsewhere")
 GUARDED_INPUT: Final = _rule("guarded-input", "the input was compared with an unknown limit")
 VALIDATED_INPUT: Final = _rule("validated-input", "unknown code has judged the input")

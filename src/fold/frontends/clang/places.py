@@ -103,10 +103,16 @@ def _declared_place(lowering: Lowering, node: Node, declaration: Node | None) ->
     return lowering.unknown_place(node, "unresolved name")
 
 
+def _is_object(lowering: Lowering, node: Node) -> bool:
+    """False for the template arguments of a member or of its qualifier."""
+    ctype = lowering.types.of(node) if node.is_expression else None
+    return ctype is not None and (ctype.category != types.SCALAR or ctype.is_pointer)
+
+
 def member_base(lowering: Lowering, node: Node) -> tuple[Place, str] | None:
     """The object of a member expression, and how to spell its members."""
     operands = node.children[:1]
-    if not operands or not operands[0].is_expression:  # a qualifier's arguments are no base
+    if not operands or not _is_object(lowering, operands[0]):
         if lowering.this is None or lowering.this_class is None:
             return None
         return lowering.at_pointer(lowering.this, lowering.this_class.type, "*this"), ""

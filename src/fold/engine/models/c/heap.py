@@ -107,7 +107,12 @@ def reallocates(*size: int) -> CallModel:
     def effect(call: CallContext) -> None:
         memory, old = call.memory, call[0]
         targets = memory.targets(old)
-        block = new_block(call, MALLOC, _size(call, size))
+        wanted = _size(call, size)
+        if wanted.high == 0:  # as glibc does; an allocator that is asked to free relies on it
+            release(call, old, MALLOC, call.spelling(0))
+            call.result = ZERO
+            return
+        block = new_block(call, MALLOC, wanted)
         known = [target.object for target in targets if target.object is not None]
         if len(known) == len(targets) == 1 and known[0].extent is not None:
             memory.copy(block.base, old, known[0].extent)

@@ -235,7 +235,7 @@ def _distance(call: CallContext, length: Term, is_bounded: bool) -> Term:
         source = None if is_limited else terms.symbols_from(length, terms.UNTRUSTED)[0].info
     if type(source) is not Provenance:
         return _verdict(call, 0, most)
-    distance = terms.symbol(0, min(most, 1 << taint.TEXT_BITS), terms.UNKNOWN)
+    distance = terms.symbol(0, min(max(most - 1, 0), 1 << taint.TEXT_BITS), terms.UNKNOWN)
     if source.is_belief:
         taint.label(memory, distance, source)
         return distance
