@@ -27,6 +27,8 @@ _GOING_ON: Final = (
     f"{_COMMON}:symbolize=0:detect_leaks=0:halt_on_error=0:suppress_equal_pcs=0:print_legend=0"
     f":quarantine_size_mb=16:hard_rss_limit_mb={2 * MEMORY_MIB}"
 )
+# The pass over the corpus, and the replays, make up for what this leaves out.
+_FAST: Final = ":malloc_context_size=0:detect_stack_use_after_return=0"
 _GRACE_SECONDS: Final = 25
 _SURVEY_SECONDS: Final = 20
 _SHRINK_SECONDS: Final = 2
@@ -118,7 +120,7 @@ class Campaign:
         self._corpus.mkdir(exist_ok=True)
         flags = *LIBFUZZER_FLAGS, "-close_fd_mask=3", "-artifact_prefix=found/ended-"
         variables = {
-            "ASAN_OPTIONS": _GOING_ON,
+            "ASAN_OPTIONS": _GOING_ON + _FAST * (mode == "fuzz"),
             "UBSAN_OPTIONS": "symbolize=0",
             "FOLD_MODE": mode,
             "FOLD_MILLISECONDS": str(round(seconds * 1000)),
