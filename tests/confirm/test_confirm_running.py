@@ -2,11 +2,13 @@
 
 import copy
 import json
+import os
 import subprocess
 import sys
 
 import pytest
 
+from fold.confirm.objects import Objects
 from fold.confirm.sandbox import Sandbox, isolation_problem
 
 FAULTS = r"""#include <stdio.h>
@@ -197,3 +199,57 @@ def test_the_sandbox_limits_time_and_writing(tmp_path):
     loud = sandbox.run([sys.executable, "-c", "print('x' * 2_000_000, 'end')"], 60)
     assert len(loud.output) < 1_000_000
     assert loud.output.endswith("end\n")
+
+
+def test_a_constructor_s_unit_is_linked_and_a_file_gets_its_signature(project):
+    project.write("log.h", "struct Pool { Pool(); int size; };\nint read_log(Pool *pool);\n")
+    project.write("pool.cpp", '#include "log.h"\nPool::Pool() : size(1) {}\n')
+    project.write(
+        "log.cpp",
+        '#include "log.h"\n#include <stdio.h>\n#include <string.h>\n'
+        'static const char signature[] = "# pool log\\n";\n'
+        "int read_log(Pool *pool) {\n    char head[11];\n    int version, width;\n"
+        "    if (fread(head, 11, 1, stdin) != 1 || memcmp(head, signature, 11)) return 0;\n"
+        "    if (fread(&version, 4, 1, stdin) != 1 || version != 77777) return 0;\n"
+        "    return fread(&width, 4, 1, stdin) == 1 ? pool->size / width : 0;\n}\n",
+    )
+    scan = "log.cpp", "pool.cpp", "--detectors", "div-by-zero"
+    (result,) = confirm(project, "--seconds", 60, scan=scan)
+    assert result["state"] == "concrete-witness"
+    assert "flipped_seeds" not in result["bounds"]  # one of the first seeds is enough
+    assert "log.cpp:10" in reproduce(project, result)
+
+
+def test_a_function_that_nothing_defines_is_named(project):
+    project.write(
+        "a.c",
+        "#include <zlib.h>\nint f(int key) {\n    int zero = 0;\n    zlibVersion();\n"
+        "    return key / zero;\n}\n",
+    )
+    (result,) = confirm(project, "--seconds", 0)
+    assert "runs ended at `zlibVersion`, which no scanned unit defines" in result["reason"]
+
+
+def test_the_start_up_of_the_cxx_library_is_no_uninitialized_read(project):
+    project.write(
+        "a.cpp",
+        '#include <map>\n#include <string>\nstd::map<std::string, int> m{{"a", 1}, {"b", 2}};\n'
+        "int f(int wide) { int width; if (wide) width = 1; return width ? 2 : 3; }\n",
+    )
+    (result,) = confirm(project, "--seconds", 60, scan=("a.cpp",))
+    assert (result["state"], result["other_crashes"]) == ("concrete-witness", [])
+
+
+def test_an_object_is_compiled_again_only_when_what_it_read_has_changed(project):
+    header = project.write("with space/n.h", "#define N 1\n")
+    source = project.write("a.c", '#include "with space/n.h"\nint n = N;\n')
+    (project.root / "scratch").mkdir()
+
+    def make():
+        objects = Objects(project.root / "out", Sandbox(project.root / "scratch"))
+        return os.stat(objects.make(["cc", "-c", str(source), "-o", ""])).st_ino
+
+    first = make()
+    assert make() == first
+    header.write_text("#define N 2\n")
+    assert make() != first

@@ -13,16 +13,17 @@ from typing import Final, NamedTuple, final
 from fold.confirm.model import FindingConfirmationTask, Unsupported
 from fold.confirm.objects import BUILD_SECONDS, CompileError, Objects, complaint
 from fold.confirm.sandbox import Sandbox, script_start
+from fold.confirm.symbols import providers_of, undefined_in
 from fold.frontends.clang.parsing import is_cxx
 from fold.model.finding import CompileUnit
 from fold.model.ids import stable_id
+from fold.system.sources import read_bytes
 
 RUNTIME: Final = Path(__file__).with_name("runtime")
 INSTALL_CLANG: Final = (
     "install Clang with its sanitizer runtimes (on Debian: clang and libclang-rt-dev)"
 )
 
-_UNDEFINED: Final = re.compile(r"undefined reference to [`'](\S+)'|undefined symbol: (\S+)")
 _PART_OF_THE_BUILD: Final = re.compile(r"_*(?:fold|[amu]b?san|sanitizer|afl|sym)_|main$")
 # The optimizer may remove the very fault, and a compiler's own `memcpy` is not intercepted.
 _COMMON: Final = (
@@ -66,6 +67,7 @@ class Flavour(NamedTuple):
 class Built(NamedTuple):
     program: Path
     definitions: dict[str, str]  # what the linker lacked, and what it was given instead
+    added: list[CompileUnit]  # scanned units that the plan lacks, and the linker asked for
 
 
 def _version(path: str) -> int:
@@ -101,6 +103,7 @@ def sanitized(task: FindingConfirmationTask, compiler: Compiler) -> Flavour:
             "-fsanitize=memory",
             "-fsanitize-memory-track-origins=2",
             "-fsanitize-memory-param-retval",
+            "-fsanitize-recover=memory",  # but only until the runtime has started
         )
         return Flavour(compiler, checks, driver=("-DFOLD_STANDALONE", *checks))
     extra = _EXTRA_CHECKS.get(task.hazard, "")
@@ -130,11 +133,6 @@ def wrapped_functions() -> tuple[str, ...]:
     return tuple(re.findall(r"^WRAP\([^,]+, (\w+),", text, re.MULTILINE))
 
 
-def undefined_in(output: str) -> set[str]:
-    """The symbols that a linker, told not to demangle them, says it lacks."""
-    return {first or second for first, second in _UNDEFINED.findall(output)}
-
-
 def shell_line(command: list[str]) -> str:
     """For a reproducer, whose two folders are written `@here@` and `@work@`."""
     return re.sub(r"@(here|work)@", r'"$\1"', shlex.join(command))
@@ -159,13 +157,13 @@ def link_command(
     flavour: Flavour,
     task: FindingConfirmationTask,
     objects: list[str],
-    definitions: dict[str, str],
+    built: Built,
     libraries: list[str],
     output: str,
 ) -> list[str]:
     plan = task.harness
     assert plan is not None
-    has_cxx = any(map(is_cxx, (plan.unit, *plan.other_units)))
+    has_cxx = any(map(is_cxx, (plan.unit, *plan.other_units, *built.added)))
     # The C++ library opens files itself, and only a static one does it through the wrappers.
     reads_files = has_cxx and any(slot.kind == "stream" for slot in plan.slots)
     sinks = {symbol: plan.stand_ins[symbol] for symbol in plan.intercepted}
@@ -176,9 +174,10 @@ def link_command(
         *["-static-libstdc++"] * reads_files,
         "-no-pie",
         *objects,
-        "-Wl,--gc-sections,--allow-multiple-definition,--no-demangle",
+        # Without `start-stop-gc`, the tables of coverage keep every function.
+        "-Wl,--gc-sections,-z,start-stop-gc,--allow-multiple-definition,--no-demangle",
         "-Wl," + ",".join(f"--wrap={name}" for name in wrapped_functions()),
-        *(f"-Wl,--defsym={name}={value}" for name, value in (definitions | sinks).items()),
+        *(f"-Wl,--defsym={name}={value}" for name, value in (built.definitions | sinks).items()),
         *libraries,
         *("-lm", "-lpthread", "-ldl", "-o", output),
     ]
@@ -189,8 +188,14 @@ class Builder:
     """Shared by all tasks of a run, so that each other unit is compiled once."""
 
     def __init__(
-        self, folder: Path, scratch: Path, libraries: list[str], is_isolated: bool
+        self,
+        units: list[CompileUnit],
+        folder: Path,
+        scratch: Path,
+        libraries: list[str],
+        is_isolated: bool,
     ) -> None:
+        self._units = {unit.path: unit for unit in reversed(units)}
         self.libraries = libraries
         self.is_isolated = is_isolated
         self.is_interrupted = False
@@ -214,24 +219,36 @@ class Builder:
         except CompileError as error:
             raise Unsupported(f"the harness does not build: {error}") from error
 
+    def _unit(self, flavour: Flavour, path: str) -> str:
+        unit, environment = self._units[path], dict(flavour.compiler.environment) or None
+        return self._objects.make(
+            compile_command(flavour, unit, path, ""), unit.directory, environment
+        )
+
     def build(
         self, task: FindingConfirmationTask, folder: Path, flavour: Flavour, scratch: Path
     ) -> Built:
         plan = task.harness
         assert plan is not None
         objects = self.objects(task, folder, flavour)
-        program = scratch / f"{stable_id(objects, flavour)}.exe"
-        definitions: dict[str, str] = {}
+        built = Built(scratch / f"{stable_id(objects, flavour)}.exe", {}, [])
+        definitions = built.definitions
         while True:
             command = link_command(
-                flavour, task, objects, definitions, self.libraries, str(program)
+                flavour, task, objects, built, self.libraries, str(built.program)
             )
             done = self._sandbox.run(command, BUILD_SECONDS, dict(flavour.compiler.environment))
             if not done.status:
-                return Built(program, definitions)
+                return built
             lacking = undefined_in(done.output)
             if not lacking - set(definitions) or any(map(_PART_OF_THE_BUILD.match, lacking)):
                 raise Unsupported(f"the harness does not link: {complaint(done.output)}")
+            # The plan follows the entry's calls, and not those of constructors or initializers.
+            used = {unit.path for unit in (plan.unit, *plan.other_units, *built.added)}
+            others = {path: read_bytes(path) for path in self._units if path not in used}
+            for path, made in providers_of(lacking, others, functools.partial(self._unit, flavour)):
+                built.added.append(self._units[path])
+                objects.append(made)
             for name in sorted(lacking):
                 is_data = name in plan.undefined_variables or name.startswith(("_ZTV", "_ZTI"))
                 otherwise = "fold_unbuilt" if is_data else "fold_missing"
@@ -248,7 +265,8 @@ def reproducer_script(
     plan = task.harness
     assert plan is not None
     sources = [f"@here@/{os.path.basename(task.artifact('harness'))}"]
-    sources += [unit.path for unit in plan.other_units]
+    others = *plan.other_units, *built.added
+    sources += [unit.path for unit in others]
     objects = [f"@work@/{index}.o" for index in range(len(sources) + 1)]
     lines = [
         *script_start(
@@ -256,13 +274,11 @@ def reproducer_script(
         ),
         shell_line(runtime_command(flavour, "@here@/fold_runtime.c", objects[0])),
     ]
-    for unit, source, output in zip(
-        (plan.unit, *plan.other_units), sources, objects[1:], strict=True
-    ):
+    for unit, source, output in zip((plan.unit, *others), sources, objects[1:], strict=True):
         lines += [
             shell_line(["cd", unit.directory]),
             shell_line(compile_command(flavour, unit, source, output)),
         ]
-    link = link_command(flavour, task, objects, built.definitions, libraries, "@work@/harness")
+    link = link_command(flavour, task, objects, built, libraries, "@work@/harness")
     lines += [shell_line(link), 'cd "$work"', f'ASAN_OPTIONS={options} ./harness "$here"/input.bin']
     return "\n".join(lines) + "\n"

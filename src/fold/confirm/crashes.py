@@ -111,6 +111,9 @@ def first_stack(text: str) -> list[Frame]:
 
 def read_crashes(output: str) -> list[Crash]:
     output = output.partition("Fold: the run ends here")[0]
+    start_up, mark, rest = output.partition("Fold: unbuilt memory")
+    if mark and "MemorySanitizer" in start_up:  # it misreads the C++ library's constructors
+        output = mark + rest
     headlines = list(_HEADLINE.finditer(output))
     ends = [headline.start() for headline in headlines[1:]] + [len(output)]
     crashes = []

@@ -328,6 +328,7 @@ class Harness:
             strings = [c.data for c in function.body.constants if type(c) is ir.StringAddress]
             self.literals += [data.rstrip(b"\0") for data in strings]
         for variable in self._variables():
+            self.literals += [text.rstrip(b"\0") for _, text in variable.texts]
             home = project.variable_homes.get(plain_symbol(variable.symbol))
             if home is not None:
                 paths.add(home)

@@ -68,7 +68,7 @@ def predicate_of(probe: Probe, arrival: Arrival) -> Predicate:
     )
     model = _modest_model(probe, arrival, script.symbols)
     memory = probe.memory
-    values = _arguments(memory, script.symbols, model) + _world(model, set(script.symbols))
+    values = _arguments(memory, script.symbols, model) + _world(probe, model, set(script.symbols))
     only_entry = probe.finding.detector in ("null-deref", "unchecked-alloc")
     nulls = [
         key
@@ -143,12 +143,12 @@ def _arguments(memory: Memory, symbols: list[Term], model: Assignment) -> list[C
     return values
 
 
-def _world(model: Assignment, constrained: set[Term]) -> list[ControlledValue]:
+def _world(probe: Probe, model: Assignment, constrained: set[Term]) -> list[ControlledValue]:
     """In the order in which the program meets them. `position` counts the calls."""
     values = []
     positions: dict[Provenance, int] = {}
     calls: Counter[str] = Counter()
-    for symbol in terms.TABLE.symbols:
+    for number, symbol in enumerate(terms.TABLE.symbols):
         source = symbol.info
         if type(source) is not Provenance or symbol.sources not in (terms.UNTRUSTED, terms.FAILURE):
             continue
@@ -168,6 +168,10 @@ def _world(model: Assignment, constrained: set[Term]) -> list[ControlledValue]:
             known = f"t{symbol.number}" if symbol in constrained else ""
             value = ControlledValue(name, known, evaluate(symbol, model), slot, form)
             value.position, value.size = positions[source], _size(symbol)
+            if form == "length" and "`fread" in source.message:
+                sizes = [evaluate(it, model) for before, it in probe.item_reads if before <= number]
+                # It counts items, and a stream is made of bytes.
+                value.value *= max(sizes[-1] // max(symbol.high, 1), 1) if sizes else 1
             values.append(value)
     return values
 

@@ -73,6 +73,8 @@ class Probe:
         self._reported: list[Arrival] = []
         self._event: Event | None = None
         self._until = depth.until
+        # Each `fread`: how many symbols there were before it, and the bytes that it asks for.
+        self.item_reads: list[tuple[int, Term]] = []
         options = AnalysisOptions(
             include_latent=finding.evidence.ground == "latent",
             per_query_ms=project.per_query_ms,
@@ -101,9 +103,14 @@ class Probe:
         self._faults = self._detector(CheckContext(memory, triage, self._detector.name))
         for kind in _faulty_events(self._detector):
             memory.events.listen(kind, self._on_event)
-        memory.events.listen(events.ACCESS, self._mind_the_clock)
+        memory.events.listen(events.ACCESS, self._on_access)
 
-    def _mind_the_clock(self, _event: Event | None = None) -> None:
+    def _on_access(self, event: Event) -> None:
+        self._mind_the_clock()
+        if event.callee.startswith("fread") and event.detail == events.WRITE:
+            self.item_reads.append((len(terms.TABLE.symbols), event.terms[1]))
+
+    def _mind_the_clock(self) -> None:
         if time.monotonic() > self._until:
             raise OutOfTime
 

@@ -3,13 +3,13 @@
 import itertools
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Final
 
 from msgspec.structs import replace
 
 from fold.confirm.model import ControlledValue, FindingConfirmationTask, Slot
-from fold.confirm.predicates import ARGUMENTS, FAULT_MARK
+from fold.confirm.predicates import ARGUMENTS, FAULT_MARK, STREAM
 from fold.engine.symbolic import floats
 from fold.engine.symbolic.solver import Solver
 
@@ -24,6 +24,7 @@ _SCALARS: Final = ("number", "address", "real")
 _LONGEST_STREAM: Final = 1 << 20
 _LONGEST_WORD: Final = 48
 _MOST_WORDS: Final = 400
+_MOST_SIGNATURES: Final = 8
 _MOST_FLIPS: Final = 24
 _MILLISECONDS_PER_FLIP: Final = 500
 _BRANCH: Final = re.compile(r"\(assert t\d+\)")
@@ -36,6 +37,12 @@ def dictionary(words: list[bytes]) -> bytes:
         "".join(f"\\x{byte:02x}" for byte in word) for word in usable[:_MOST_WORDS] or [b"0"]
     ]
     return "".join(f'"{word}"\n' for word in escaped).encode()
+
+
+def words_in(dictionary: bytes) -> list[bytes]:
+    """Those that are spelt as Fold writes them."""
+    spelt = re.findall(rb'^"((?:\\x[0-9a-f]{2})+)"', dictionary, re.MULTILINE)
+    return [bytes.fromhex(word.replace(b"\\x", b"").decode()) for word in spelt]
 
 
 def head_size(slots: list[Slot]) -> int:
@@ -135,12 +142,13 @@ def _text(values: list[ControlledValue], line_end: bytes) -> bytes:
     return b"".join(parts)
 
 
-def first_seeds(task: FindingConfirmationTask) -> list[bytes]:
+def first_seeds(task: FindingConfirmationTask, words: Sequence[bytes] = ()) -> list[bytes]:
     """The solver's model, then the same with inputs that often matter."""
     assert task.harness is not None
     slots, values = task.harness.slots, task.controlled_values
     texts = INJECTIONS if task.hazard == "taint-sink" else _FILLERS
     seeds = [encode(slots, values), encode(slots, values, number=1)]
+    seeds += [encode(slots, signed) for signed in _with_signatures(values, words)]
     seeds += [encode(slots, values, text) for text in texts]
     for slot in (slot for slot in slots if slot.kind == "mask"):
         others = [value for value in values if value.slot != slot.key]
@@ -148,6 +156,18 @@ def first_seeds(task: FindingConfirmationTask) -> list[bytes]:
             failure = ControlledValue("", "", 1, slot.key, "failure", iteration)
             seeds.append(encode(slots, [*others, failure], number=1))
     return list(dict.fromkeys(seeds))
+
+
+def _with_signatures(
+    values: list[ControlledValue], words: Sequence[bytes]
+) -> Iterator[list[ControlledValue]]:
+    """The solver does not see what `memcmp` wants, so each word that fits is tried first."""
+    first = [it for it in values if (it.slot, it.position) == (STREAM, 0)]
+    lengths = [it for it in first if it.form == "length"]
+    others = [it for it in values if it not in first]
+    for word in [it for it in words if lengths and len(it) == lengths[0].value][:_MOST_SIGNATURES]:
+        number = int.from_bytes(word, "little")
+        yield [lengths[0], ControlledValue("", "", number, STREAM, "binary", 0, len(word)), *others]
 
 
 def flipped_seeds(task: FindingConfirmationTask) -> Iterator[bytes]:

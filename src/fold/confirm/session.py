@@ -213,7 +213,9 @@ def run_tasks(
     results, earlier = [], documents.earlier_witnesses(folder)
     with tempfile.TemporaryDirectory(prefix="fold-") as scratch:
         shared = Path(scratch).resolve()
-        builder = Builder(folder, shared, list(settings.libraries), settings.is_isolated)
+        builder = Builder(
+            report.units, folder, shared, list(settings.libraries), settings.is_isolated
+        )
 
         def attempt(task: FindingConfirmationTask) -> FindingConfirmationResult:
             chosen = adapter or task.suggested_adapter

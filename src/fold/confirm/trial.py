@@ -26,11 +26,14 @@ from fold.confirm.model import (
     Bounds,
     FindingConfirmationResult,
     FindingConfirmationTask,
+    OtherCrash,
     State,
     Unsupported,
 )
 from fold.confirm.sandbox import MEMORY_MIB, Finished, Sandbox
-from fold.confirm.seeds import first_seeds
+from fold.confirm.seeds import first_seeds, words_in
+from fold.confirm.symbols import named, short_name
+from fold.system.sources import Sources, read_bytes
 
 _REPLAY_SECONDS: Final = 20
 _SECONDS_PER_INPUT: Final = 2
@@ -92,7 +95,8 @@ class Trial:
         """The file comes first, since the user may have replaced it."""
         path = self.folder / self.task.artifact("seed")
         stored = [path.read_bytes()] if path.is_file() else []
-        return list(dict.fromkeys(stored + first_seeds(self.task)))
+        words = words_in(read_bytes(str(self.folder / self.task.artifact("dictionary"))))
+        return list(dict.fromkeys(stored + first_seeds(self.task, words)))
 
     @property
     def _options(self) -> str:
@@ -170,15 +174,19 @@ class Trial:
             for name, value in self.built.definitions.items()
             if value == self.plan.stand_ins.get(name)
         ]
-        if (
-            any(other.kind == crashes.MISSING for other in result.other_crashes)
-            and not self._witness
-        ):
+        ends = [other for other in result.other_crashes if other.kind == crashes.MISSING]
+        if ends and not self._witness:
             result.reason += (
-                "; runs ended at a function that no scanned unit defines: "
+                f"; runs ended at {named(self._missing_at(ends))}, which no scanned unit defines: "
                 "scan its source too, or name its library after `--`"
             )
         return result
+
+    def _missing_at(self, calls: list[OtherCrash]) -> list[str]:
+        """All undefined functions share one address, so the calling lines say which it was."""
+        missing = [it for it, value in self.built.definitions.items() if value == "fold_missing"]
+        words = re.findall(r"\w+", " ".join(Sources().line(it.path, it.line) for it in calls))
+        return [it for it in missing if short_name(it) in words] or missing or ["a callback"]
 
     def witness(self) -> FindingConfirmationResult:
         assert self._witness is not None

@@ -7,17 +7,17 @@ from typing import Final, final
 
 from msgspec.structs import replace
 
-from fold.confirm.build import undefined_in
 from fold.confirm.documents import write_unless_edited
 from fold.confirm.model import Unsupported
 from fold.confirm.objects import BUILD_SECONDS, CompileError, Objects, complaint
 from fold.confirm.project import plain_symbol
 from fold.confirm.sandbox import Sandbox
+from fold.confirm.symbols import named, undefined_in
 from fold.frontends.clang.parsing import is_cxx
 from fold.hunt.entries import Entry
 from fold.hunt.harness import HELPERS
 from fold.hunt.library import Library
-from fold.hunt.providers import Providers, demangled
+from fold.hunt.providers import Providers
 from fold.hunt.settings import Settings
 from fold.hunt.toolchain import DRIVER, RUNTIME, Toolchain, renamed, table_of
 from fold.model.errors import FoldError
@@ -28,7 +28,6 @@ from fold.system.writing import make_folder
 HARNESSES: Final = "harnesses"
 
 _MOST_REWRITES: Final = 3  # of a harness that does not compile
-_MOST_NAMED: Final = 3
 
 
 @final
@@ -122,8 +121,8 @@ class Program:
         """The calls on the lines that the compiler names, but for the entry's own."""
         causes = entry.harness.causes if entry.harness else {}
         pattern = rf"{re.escape(self.unit_of(entry).path)}:(\d+):\d+: error"
-        named = {causes.get(int(line), "") for line in re.findall(pattern, output)}
-        rejected = named - {"", plain_symbol(entry.symbol)}
+        blamed = {causes.get(int(line), "") for line in re.findall(pattern, output)}
+        rejected = blamed - {"", plain_symbol(entry.symbol)}
         self.banned |= rejected
         return bool(rejected)
 
@@ -149,7 +148,7 @@ class Program:
         count, known = len(lacking), {*self.failures, *(unit.path for unit in self.units)}
         broken = set(filter(self._broken_home, lacking))
         lacking -= broken
-        self.units |= dict(self._providers.sources_for(lacking, known))
+        self.units |= self._providers.sources_for(lacking, known)
         libraries = [
             it for it in self._providers.libraries_for(lacking) if it not in self.libraries
         ]
@@ -173,10 +172,8 @@ class Program:
         if home := next(filter(None, map(self._broken_home, symbols)), ""):
             remedy = "give --compile-db, or compiler flags after `--`"
             return f"{shown_path(home)} does not compile: {self.failures[home]}; {remedy}"
-        named = ", ".join(f"`{demangled(it)}`" for it in symbols[:_MOST_NAMED])
-        more = f" and {len(symbols) - _MOST_NAMED} more" * (len(symbols) > _MOST_NAMED)
         remedy = "name the source too, or its library after `--`"
         if self.failures:
             path, failure = min(self.failures.items())
             remedy = f"note that {shown_path(path)} does not compile: {failure}"
-        return f"it does not link, since nothing defines {named}{more}; {remedy}"
+        return f"it does not link, since nothing defines {named(symbols)}; {remedy}"

@@ -40,7 +40,12 @@ static struct block *block_at(const volatile void *start) {
     return NULL;
 }
 
+static void *early_blocks[MOST_KEPT]; /* those of the constructors of globals */
+static size_t early_count;
+
 static void *owed(void *start) {
+    if (!input && early_count < MOST_KEPT)
+        early_blocks[early_count++] = start;
     struct block *block = is_running && watches_leaks ? block_at(start) : NULL;
     if (block) {
         block->is_owed = 1;
@@ -153,6 +158,21 @@ static void start_tracking(void) {
     blocks = mmap(NULL, MOST_BLOCKS * sizeof *blocks, PROT_READ | PROT_WRITE,
                   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     __sanitizer_install_malloc_and_free_hooks(on_allocation, on_release);
+}
+
+int __sanitizer_get_ownership(const volatile void *block);
+size_t __sanitizer_get_allocated_size(const volatile void *block);
+
+/* MemorySanitizer does not see what the C++ library writes, and takes the globals that it has
+   constructed for unset. So reports count only from here on, and all that exists is set. */
+static void forgive_start_up(void) {
+    if (!__msan_set_keep_going)
+        return;
+    __msan_unpoison(&data_marker, _end - (char *)&data_marker);
+    for (size_t index = 0; index < early_count; index++)
+        if (__sanitizer_get_ownership(early_blocks[index]))
+            __msan_unpoison(early_blocks[index], __sanitizer_get_allocated_size(early_blocks[index]));
+    __msan_set_keep_going(0);
 }
 
 static int by_address(const void *first, const void *second) {

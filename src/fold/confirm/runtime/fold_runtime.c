@@ -39,6 +39,7 @@
 void __sanitizer_symbolize_pc(void *pc, const char *format, char *text, size_t room);
 void __sanitizer_report_error_summary(const char *text);
 void __msan_unpoison(const volatile void *block, size_t size) __attribute__((weak));
+void __msan_set_keep_going(int keeps_going) __attribute__((weak));
 void __ubsan_get_current_report_data(const char **kind, const char **message, const char **file,
                                      unsigned *line, unsigned *column, char **address)
     __attribute__((weak));
@@ -223,7 +224,9 @@ const char *__asan_default_options(void) {
     return "detect_leaks=0:detect_stack_use_after_return=1:allocator_may_return_null=1:"
            "handle_abort=1:handle_sigill=1:detect_odr_violation=0";
 }
-const char *__msan_default_options(void) { return "allocator_may_return_null=1:handle_abort=1"; }
+const char *__msan_default_options(void) {
+    return "allocator_may_return_null=1:handle_abort=1:halt_on_error=0";
+}
 const char *__ubsan_default_options(void) { return "print_stacktrace=1"; }
 #endif
 
@@ -241,6 +244,7 @@ static void start_once(void) {
     if (known_faults)
         say(line);
     start_tracking();
+    forgive_start_up();
 #endif
 }
 

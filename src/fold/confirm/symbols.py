@@ -1,0 +1,79 @@
+"""Which source or object defines a symbol that a link lacks."""
+
+import os
+import re
+import subprocess
+from collections.abc import Callable, Iterator, Mapping
+from typing import Final, TypeVar
+
+from fold.confirm.model import Unsupported
+
+Made = TypeVar("Made")
+
+_UNDEFINED: Final = re.compile(r"undefined reference to [`'](\S+)'|undefined symbol: (\S+)")
+_PROGRAM: Final = re.compile(rb"^(?:int\s+)?main\s*\(|LLVMFuzzerTestOneInput", re.MULTILINE)
+# A definition starts its line, or follows a type that does. Then comes a body or a value.
+_DEFINITION: Final = rb"^(?:\w[^\n;(=]*[\s*&:])?%s\s*(?:\([^;{]*\{|::~?\w+\s*\(|(?:\[[^\n;]*)?[=;])"
+_MOST_TRIES: Final = 3  # sources, for one symbol
+_MOST_NAMED: Final = 3
+
+
+def _output(*command: str) -> str:
+    return subprocess.run(command, capture_output=True, errors="replace").stdout
+
+
+def undefined_in(output: str) -> set[str]:
+    """The symbols that a linker, told not to demangle them, says it lacks."""
+    return {first or second for first, second in _UNDEFINED.findall(output)}
+
+
+def defined_in(path: str, *options: str) -> set[str]:
+    lines = _output("nm", "--defined-only", "--extern-only", "--portability", *options, path)
+    return {re.split("[ @]", line)[0] for line in lines.splitlines()}
+
+
+def demangled(symbol: str) -> str:
+    return _output("c++filt", "--no-params", "--", symbol).strip() or symbol
+
+
+def short_name(symbol: str) -> str:
+    return demangled(symbol).split(" ")[-1].split("::")[-1]
+
+
+def named(symbols: list[str]) -> str:
+    more = f" and {len(symbols) - _MOST_NAMED} more" * (len(symbols) > _MOST_NAMED)
+    return ", ".join(f"`{demangled(it)}`" for it in symbols[:_MOST_NAMED]) + more
+
+
+def providers_of(
+    symbols: set[str], sources: Mapping[str, bytes], make: Callable[[str], str]
+) -> Iterator[tuple[str, str]]:
+    """Sources by their paths, each with the object that `make` gives for it.
+
+    `symbols` loses what they define. Only a source whose text looks right is compiled.
+    """
+    tried: set[str] = set()
+    for symbol in sorted(symbols):
+        homes = _likely_homes(symbol, sources) if symbol in symbols else []
+        for path in [it for it in homes if it not in tried][:_MOST_TRIES]:
+            tried.add(path)
+            try:
+                made = make(path)
+            except Unsupported:
+                continue
+            if found := symbols & defined_in(made):
+                symbols -= found
+                yield path, made
+            if symbol not in symbols:
+                break
+
+
+def _likely_homes(symbol: str, sources: Mapping[str, bytes]) -> list[str]:
+    """Those that name its class too come first, and programs last."""
+    *owner, name = map(os.fsencode, demangled(symbol).split(" ")[-1].split("::"))
+    definition = re.compile(_DEFINITION % re.escape(name), re.MULTILINE)
+    found = [path for path, text in sources.items() if name in text and definition.search(text)]
+    qualified = b"::".join([*owner[-1:], name])
+    return sorted(
+        found, key=lambda it: (qualified not in sources[it], bool(_PROGRAM.search(sources[it])))
+    )
