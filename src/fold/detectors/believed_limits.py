@@ -73,7 +73,8 @@ class BelievedLimits:
         ends = {end: (name, ()) for end, name in list(context.ends.items())[-_MOST_ENDS:]}
         believed = {it.end: (it.name, (it.evidence,)) for it in context.limits_of(pointer, obj)}
         if event.detail == events.WRITE and obj.member:  # past a count there may be room to append
-            believed = {end: it for end, it in believed.items() if not names.is_fill(it[0])}
+            room = {end: it for end, it in believed.items() if not names.is_fill(it[0])}
+            believed = room or believed
         if any(context.bounds(arithmetic.subtract(after, end))[1] <= 0 for end in believed):
             return
         is_store = event.detail == events.WRITE and size.high == 1 and not context.iteration

@@ -12,7 +12,7 @@ ALL_IN_JSON: Final = "--format json lists all"
 _GROUNDS: Final = {
     "definite": "it fails whenever this point is reached",
     "program-made": "the program itself makes the bad value",
-    "contradiction": "the function's own test admits the bad value",
+    "contradiction": "the code's own tests or habits say that it can happen",
     "untrusted-input": "untrusted input controls the value",
     "fallible-call": "a result that can signal failure is not checked",
     "latent": "only a caller could supply the bad value",

@@ -48,11 +48,12 @@ class DoubleFree(LifetimeWatcher):
     def on_return(self, _event: Event) -> Candidates:
         """A member is released and left set, though its holder lives on to release it again."""
         context, function = self.context, self.context.function
-        if not context.released or function.internal or names.is_finalizer(function.name):
+        if not context.released or names.is_finalizer(function.name):
             return
         for holder in context.parameters:
             if holder.is_pointer and context.all_targets(holder)[0].object not in context.released:
-                for obj, value in context.members_of(holder):
+                # A private helper's caller may reset a member, but knows nothing of a new block.
+                for obj, value in () if function.internal else context.members_of(holder):
                     yield from self._left_set(obj, obj.member, value)
                 for store in self._stored:
                     _, new, address = store.terms
@@ -65,8 +66,9 @@ class DoubleFree(LifetimeWatcher):
     def _left_set(self, obj: MemoryObject, slot: str, value: Term) -> Candidates:
         context, member = self.context, slot.rpartition(".")[2]
         place = context.facts.owned.get(slot) if obj in context.released else None
-        is_left = logic.any_of(it.condition for it in context.targets(value) if it.object is obj)
-        if place is None or is_left.sources & terms.IMPRECISE:
+        targets = context.targets(value)
+        is_left = logic.any_of(it.condition for it in targets if it.object is obj)
+        if place is None or any(it.leaf.sources & terms.IMPRECISE for it in targets):
             return
         for condition, mark in context.marks_in(context.status(obj)):
             # A successful `realloc` is followed by a store, which may be out of sight.

@@ -145,7 +145,7 @@ class Executor(Driver[State]):
     def _jump(self, jump: ir.Jump) -> None:
         active, holdings = self.active, self.instructions.holdings
         if holdings.is_active and len(active.graph.predecessors[jump.target]) > 1:
-            holdings.at_jump(active.graph, jump.target)
+            holdings.at_jump(active.graph, jump.target, self.memory.state.path)
         active.send(jump.target, self.memory.state)
 
     def _branch(self, branch: ir.Branch) -> None:
@@ -161,6 +161,12 @@ class Executor(Driver[State]):
             memory.journal.decisions.append(
                 Decision(condition, before, memory.position.site, self._text(branch))
             )
+            holdings = self.instructions.holdings
+            if self.watcher is not None and holdings.is_active:
+                # All iterations meet where they leave the loop.
+                for target, path in ((branch.if_true, taken), (branch.if_false, other)):
+                    if target not in self.watcher.loop.blocks:
+                        holdings.at_jump(active.graph, target, path)
             self._send_copy(branch.if_true, state, taken)
             state.path = other
             active.send(branch.if_false, state)

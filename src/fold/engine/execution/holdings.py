@@ -10,6 +10,7 @@ from fold.engine.memory.journal import Arrival, Holding
 from fold.engine.memory.objects import MemoryObject
 from fold.engine.memory.store import Memory
 from fold.engine.symbolic import terms
+from fold.engine.symbolic.path_conditions import PathCondition
 from fold.engine.symbolic.terms import FALSE, TRUE, Term
 from fold.ir import instructions as ir
 from fold.ir.cfg import Graph, post_order
@@ -113,13 +114,14 @@ class Holdings:
         )
         if not is_local:
             self.give_up(value)
+        for obj in self._memory.objects_of(value) if is_local else ():
+            if obj in self._numbers:
+                self._homes[address] = self._numbers[obj]
 
-    def at_jump(self, graph: Graph, target: int) -> None:
+    def at_jump(self, graph: Graph, target: int, path: PathCondition) -> None:
         memory = self._memory
         if TRUE in memory.state.held.values():
             if target not in self._ahead:
                 self._ahead[target] = set(post_order([target], graph.successors.__getitem__))
-            arrival = Arrival(
-                memory.state.path, memory.position.site, memory.state.held, self._ahead[target]
-            )
+            arrival = Arrival(path, memory.position.site, memory.state.held, self._ahead[target])
             memory.journal.arrivals.append(arrival)

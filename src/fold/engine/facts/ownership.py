@@ -50,6 +50,7 @@ _BORROWERS: Final = (
     "std::vector::assign",
 )
 _LOCAL: Final = "local"  # the slot of a struct that is filled in place
+_DESTROYED: Final = "destroyed"  # the slot of a struct whose function is named as its end
 _JUMPS: Final = words("longjmp _longjmp siglongjmp __longjmp_chk")
 
 
@@ -73,7 +74,7 @@ class _Resource(NamedTuple):
 class Owners:
     def __init__(self) -> None:
         self._fields = Members()
-        self._releasing: set[str] = set()
+        self._releasing: set[str] = {_DESTROYED}
         self._keeping: set[str] = set()
         self._making: set[str] = {_LOCAL}  # results and output parameters
         self._maybe_making: set[str] = set()  # out of sight, and named as if they were
@@ -262,6 +263,7 @@ class Owners:
                 and stored_in(value) is value
             ):
                 holder = ("~",) if "::~" in function.name else slots.get(value.parts[0], ())
+                holder += (_DESTROYED,) * names.is_destruction(function.name)
                 for call, index in uses if holder else ():
                     slot, place = (
                         parameter_slot(call.symbol, index),
@@ -302,7 +304,8 @@ class Owners:
         found = closure(makers | replaced, takers) - replaced
 
         def is_new(source: str, uses: tuple[str, ...]) -> bool:
-            is_shared = any(it in self._storing and it not in self._releasing for it in uses)
+            kept = (it for it in uses if it in self._storing or it in self._returned)
+            is_shared = any(it not in self._releasing for it in kept)
             return not is_shared and (source in found or source in replaced)
 
         pending = sorted(found - makers)

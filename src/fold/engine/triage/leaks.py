@@ -91,6 +91,7 @@ class Abandoned(Claim):
             Arrival(here.path, here.memory.position.site, {}, set()),
         )
         later = [it for it in here.journal.arrivals if it.held.get(number) is TRUE]
+        later.sort(key=lambda it: self._passes_every_handover(here, it))
         for arrival in [exit_, *limits.ARRIVALS.cut(later[::-1])]:
             try:
                 verdict = self._judge_way(here, arrival)

@@ -189,6 +189,12 @@ class Node:
         api.getSpellingLocation(location, *_OUTPUTS)
         return expanded != (_file.value, _offset.value)
 
+    @property
+    def expanded_at(self) -> int:
+        """The offset in its file, or that of the outermost macro that it comes from."""
+        api.getExpansionLocation(self.location, *_OUTPUTS)
+        return _offset.value
+
     def tokens(self, characters: int = 0) -> list[str]:
         """The tokens that start within `characters` of where this node is spelled."""
         return self._tokens_at(self.location, 0, characters)

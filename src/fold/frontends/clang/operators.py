@@ -88,7 +88,9 @@ def _binary(lowering: Lowering, node: Node) -> int:
     if operator in _COMPARISONS:
         tested = right if first < 0 else left
         kind = left_type.scalar
-        return code.compare(_COMPARISONS[operator], kind, first, second, not tested.in_macro)
+        # An operator between two macros, or a macro and a number, stands in the source.
+        is_written = not tested.in_macro or left.expanded_at != right.expanded_at
+        return code.compare(_COMPARISONS[operator], kind, first, second, is_written)
     kind = lowering.types.of(node).scalar
     if left_type.is_pointer and right_type.is_pointer:
         distance = code.binary("sub", kind, first, second, wraps=True)
