@@ -73,6 +73,7 @@ def test_a_fault_across_files_with_its_trace_manual_and_progress(project):
         first, *_, last = found["relatedInformation"]
         assert first["location"]["uri"] == editor.uri("main.c")
         assert last["location"]["range"] == found["range"]
+        editor.wait(lambda it: it.get("params", {}).get("value") == {"kind": "end"})
         kinds = [it["value"]["kind"] for it in editor.told("$/progress")]
         assert (kinds[0], kinds[-1]) == ("begin", "end")
         editor.type("my lib/share.c", f"// not saved\n{CALLEE}")
@@ -84,6 +85,22 @@ def test_a_fault_across_files_with_its_trace_manual_and_progress(project):
         editor.open("main.c", waits=False)
         editor.save("main.c", CALLER.replace("0", "2"))
         assert editor.diagnostics("my lib/share.c") == []
+
+
+def test_the_edited_function_is_shown_first_and_its_callers_follow(project):
+    caller = "int parts(int);\nint share(void) { return 8 / parts(1); }\n"
+    project.write("a.c", f"{caller}int parts(int n) {{ return n; }}\n")
+
+    def lines():
+        return [it["range"]["start"]["line"] for it in editor.diagnostics("a.c")]
+
+    with Editor(project) as editor:
+        assert editor.open("a.c") == []
+        editor.save("a.c", f"{caller}int parts(int n) {{ return n == 7 ? 1 / (n - 7) : 0; }}\n")
+        assert (lines(), lines()) == ([2], [1, 2])
+        assert len(project.places()) == 2  # the draft has left nothing wrong in the cache
+        editor.save("a.c", f"{caller}int parts(int n) {{ return n + 1; }}\n")
+        assert (lines(), lines()) == ([1], [])
 
 
 def test_settings_and_the_baseline_count_and_a_wrong_one_is_named(project):

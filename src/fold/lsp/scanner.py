@@ -1,7 +1,7 @@
 """The process that does one scan for the server.
 
 It imports what a scan needs, and then waits for a line of JSON with a folder and flags. It answers
-with lines of JSON: any number of `progress`, then `report` or `error`.
+with lines of JSON: any number of `progress` and perhaps a `draft`, then `report` or `error`.
 """
 
 import contextlib
@@ -43,7 +43,8 @@ def _prepare() -> None:
         api.load()
 
 
-def _scan(flags: dict[str, Any]) -> str:
+def _scan(flags: dict[str, Any]) -> None:
+    """An edit may reach hundreds of callers. Its own findings do not wait for theirs."""
     config = flags.pop("config", None)
     options = load_options(Path(config) if config else find_config([]), flags)
     if options.baseline is None and os.path.isfile(_USUAL_BASELINE):
@@ -56,7 +57,12 @@ def _scan(flags: dict[str, Any]) -> str:
             told = time.monotonic()
             _send("progress", phase, done, total)
 
-    return render(Scan(options, None, progress).run(), "json")
+    draft = Scan(options, None, progress, is_draft=True)
+    report = draft.run()
+    if draft.has_stale:
+        _send("draft", render(report, "json"))
+        report = Scan(options, None, progress).run()
+    _send("report", render(report, "json"))
 
 
 def main() -> None:
@@ -65,7 +71,7 @@ def main() -> None:
         folder, flags = json.loads(request)
         try:
             os.chdir(folder)
-            _send("report", _scan(flags))
+            _scan(flags)
         except (FoldError, OSError) as error:
             _send("error", str(error))
 

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from typing import Any, final
 
 import msgspec
@@ -14,6 +15,9 @@ from fold.model.errors import FoldError
 from fold.model.finding import Report
 from fold.model.progress import Progress
 from fold.system.processes import kill_group
+
+Request = tuple[str, dict[str, Any]]  # the working directory, and the flags
+Show = Callable[[Report], None]  # it may be given a draft before the final report
 
 
 @final
@@ -33,18 +37,21 @@ class _Scanner:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    async def scan(self, folder: str, flags: dict[str, Any], progress: Progress) -> Report:
+    async def scan(self, request: Request, progress: Progress, show: Show) -> None:
         requests, answers = self._process.stdin, self._process.stdout
         assert requests is not None and answers is not None
         with requests:
-            requests.write(f"{json.dumps([folder, flags])}\n".encode())
+            requests.write(f"{json.dumps(request)}\n".encode())
         while (line := await asyncio.to_thread(answers.readline)).endswith(b"\n"):
             kind, *content = json.loads(line)
-            if kind == "report":
-                return msgspec.convert(json.loads(content[0]), Report)
             if kind == "error":
                 raise FoldError(content[0])
-            progress(*content)
+            if kind == "progress":
+                progress(*content)
+            else:
+                show(msgspec.convert(json.loads(content[0]), Report))
+            if kind == "report":
+                return
         raise FoldError("the scan crashed; run `fold scan` to see why")
 
     def end(self) -> None:
@@ -67,12 +74,12 @@ class Scans:
             self._ready = _Scanner()
         return self._ready
 
-    async def run(self, folder: str, flags: dict[str, Any], progress: Progress) -> Report:
+    async def run(self, request: Request, progress: Progress, show: Show) -> None:
         """Cancelling it ends the scan. What that had finished stays in the cache."""
         scanner, self._ready = self.prepare(), None
         self._running.add(scanner)
         try:
-            return await scanner.scan(folder, flags, progress)
+            await scanner.scan(request, progress, show)
         finally:
             self._running.remove(scanner)
             scanner.end()

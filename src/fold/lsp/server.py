@@ -62,17 +62,21 @@ class Server(LanguageServer):
 
     async def _scan(self, project: Project) -> None:
         flags = self._flags | ({"paths": [str(project.file)]} if project.file else {})
+
+        def show(report: Report) -> None:
+            self._results[project] = Results(project.folder, report)
+            self._publish(project)
+
         try:
             with self._progress() as progress:
-                report = await self.scans.run(str(project.folder), flags, progress)
+                await self.scans.run((str(project.folder), flags), progress, show)
             self._errors.pop(project, None)
         except FoldError as error:
-            report, message = Report(), f"fold: {printable(str(error))}"
+            message = f"fold: {printable(str(error))}"
             if self._errors.get(project) != message:  # once, and not at every save
                 self.window_show_message(types.ShowMessageParams(types.MessageType.Error, message))
             self._errors[project] = message
-        self._results[project] = Results(project.folder, report)
-        self._publish(project)
+            show(Report())
         self.scans.prepare()
 
     @contextlib.contextmanager

@@ -33,8 +33,15 @@ from fold.system.sources import Sources, file_digest, shown_path
 @final
 class Scan:
     def __init__(
-        self, options: ScanOptions, profile: Profile | None, progress: Progress | None
+        self,
+        options: ScanOptions,
+        profile: Profile | None,
+        progress: Progress | None,
+        is_draft: bool = False,
     ) -> None:
+        """A draft analyses only the edited functions, and `has_stale` if others are due."""
+        self.has_stale = False
+        self._is_draft = is_draft
         self.options = options
         self.is_profiled = profile is not None
         self.profile = profile or Profile()
@@ -66,6 +73,7 @@ class Scan:
         unselected: NothingSelectedError | None = None
         for name, paths in lanes.items():
             run = Run(options, report, self._sources, self.progress, self._until, self.is_profiled)
+            run.is_draft = self._is_draft
             try:
                 found = lane_named(name).scan(run, paths)
             except NothingSelectedError as error:
@@ -82,6 +90,7 @@ class Scan:
             self.profile.lanes[name] = run.profile
             self.profile.absorb(run.profile)
             has_analysed |= run.has_analysed
+            self.has_stale |= run.has_stale
         if HardcodedSecret.name in report.detectors and options.mode != "binary":
             run = Run(options, report, self._sources, self.progress, self._until, self.is_profiled)
             is_default = not (options.compile_db or options.binary)

@@ -60,6 +60,8 @@ class Run:
         self.coverage = Coverage()
         self.profile = Profile()
         self.has_analysed = False
+        self.is_draft = False  # as for `Schedule`
+        self.has_stale = False
         self.units: list[Unit] = []  # as extracted
         self.program: Program | None = None  # unless the cache made linking needless
         self.programs: list[Program] = []  # each binary is one of its own
@@ -169,7 +171,7 @@ class Run:
         whole, self.coverage = self.coverage, Coverage()
         if earlier is None:
             findings, own = rest(), self.coverage
-            if not (own.out_of_time or own.failed or self._has_lost_any):
+            if not (own.out_of_time or own.failed or self._has_lost_any or self.has_stale):
                 cache.save(key, (findings, replace(own, from_cache=own.functions)))
         else:
             findings, own = earlier
@@ -201,10 +203,12 @@ class Run:
             given.include_suspects,
         )
         self.summaries = summaries = StoredSummaries(self._spool)
-        schedule = Schedule(program, summaries, options, self._cache, self.profile)
+        schedule = Schedule(program, summaries, options, self._cache, self.profile, self.is_draft)
         with self._workers(AnalysisWorker(program, summaries, options, self.is_profiled)) as pool:
             total = len(program.needs)
             schedule.run(pool, self.until, lambda done: self.progress("analysing", done, total))
+        schedule.drop_outdated()
+        self.has_stale |= bool(schedule.stale)
         self._has_lost_any |= schedule.has_lost_any
         self.coverage.from_cache += schedule.from_cache
         with self.profile.phase("report"):

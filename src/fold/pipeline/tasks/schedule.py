@@ -80,7 +80,11 @@ def _encoded(outcome: Outcome, reads: Reads) -> _Result:
 
 @final
 class Schedule:
-    """`outcomes` lack their summaries, which are in the store, and what the budget left out."""
+    """`outcomes` lack their summaries, which are in the store, and what the budget left out.
+
+    A *draft* analyses only the functions whose own code has changed. The others keep their last
+    result, and are `stale` if something that they read has changed.
+    """
 
     def __init__(
         self,
@@ -89,7 +93,10 @@ class Schedule:
         options: AnalysisOptions,
         cache: Cache | None,
         profile: Profile,
+        is_draft: bool = False,
     ) -> None:
+        self.stale: set[str] = set()
+        self._is_draft = is_draft
         self.outcomes: dict[str, Outcome] = {}
         self.from_cache = 0
         self.has_lost_any = False
@@ -111,6 +118,7 @@ class Schedule:
         self._unblocked = [symbol for symbol, count in self._waiting.items() if not count]
         self._ready: list[tuple[int, str]] = []
         self._earlier: dict[str, _Entry] = {}
+        self._analysed: set[str] = set()
 
     def _size(self, symbol: str) -> int:
         stored = self._program.heads[symbol].stored
@@ -142,6 +150,17 @@ class Schedule:
                     self.has_lost_any = True
                     self._finish(_encoded(Outcome(batch[0], _NO_SUMMARY, [], answer.reason), {}))
 
+    def drop_outdated(self) -> None:
+        """A stale result may tell of code that has been edited or removed."""
+        unchanged = self.outcomes.keys() - self._analysed
+        for outcome in map(self.outcomes.__getitem__, self.stale):
+            outcome.suspects = []
+            outcome.observations = [
+                it
+                for it in outcome.observations
+                if unchanged.issuperset(step.function for step in (*it.trace, it.fault))
+            ]
+
     def _batch(self) -> list[str]:
         batch: list[str] = []
         size = 0
@@ -159,12 +178,15 @@ class Schedule:
             if valid:
                 self.from_cache += 1
                 self._finish(valid[0])
+            elif entry and self._is_draft:
+                self.stale.add(self._finish(entry[0][1]).symbol)
             else:
                 self._earlier[symbol] = entry[: _VERSIONS - 1]
                 heapq.heappush(self._ready, (-self._ahead[symbol], symbol))
 
     def _keep(self, symbol: str, result: _Result) -> None:
         earlier = self._earlier.pop(symbol)
+        self._analysed.add(symbol)
         seen = self._fingerprints.of_reads(result.reads) if self._cache else b""
         if self._finish(result).cut_short.startswith(INTERNAL_ERROR):
             self.has_lost_any = True  # perhaps for want of memory
