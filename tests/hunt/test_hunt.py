@@ -7,6 +7,8 @@ import subprocess
 
 from conftest import TESTS
 
+from fold import api
+
 EXAMPLE = TESTS.parent / "examples" / "settings"
 STB_IMAGE = "/usr/include/stb/stb_image.h"
 MOST_HUNTS = 30
@@ -147,6 +149,8 @@ def test_a_class_an_own_fuzz_target_and_an_installed_library(project):
     hunt(project, "--seeds", "seeds")
     assert faults(project) == {("oob", "text::Table::total"), ("crash", "LLVMFuzzerTestOneInput")}
     assert written(project, "hunt.json")["libraries"] == ["-lz"]
+    report = api.read_report(project.root / "out" / "findings.json")
+    assert all("abort here" in api.render(report, format) for format in api.FORMATS)
 
 
 def test_misuse_is_no_finding_and_leaves_the_harness(project):
@@ -174,6 +178,7 @@ def test_misuse_is_no_finding_and_leaves_the_harness(project):
             break
     kinds = sorted(it["kind"] for it in written(project, "hunt.json")["misuses"])
     assert kinds == ["abort", "double-free", "stack-buffer-overflow"]
+    hunt(project)
     assert "doc_get_" not in (project.root / "out/harnesses/doc_parse.c").read_text()
 
 

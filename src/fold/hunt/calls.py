@@ -63,8 +63,8 @@ class Calls:
     ) -> Made:
         """With a subject, only what is known to be right is passed. `given` holds the input."""
         code = self._code
-        if function.symbol in self._banned:
-            raise Unsupported("its harness misused the library")
+        if function.symbol in self._banned and given is None:
+            raise Unsupported("the call has proved to be a misuse")
         code.headers.append(function.header)
         code.calls.append(function.symbol)
         objects: list[Object] = []

@@ -10,7 +10,7 @@ from fold.confirm.model import Unsupported
 from fold.frontends.clang.includes import search_folders
 from fold.frontends.clang.prototypes import Prototype
 from fold.hunt import vocabulary
-from fold.hunt.calls import Calls, Object
+from fold.hunt.calls import RELEASING, Calls, Object
 from fold.hunt.code import Code, Line
 from fold.hunt.library import FUZZ_TARGET, Interface
 from fold.hunt.lifecycles import Lifecycles
@@ -37,7 +37,11 @@ def write_harness(
     entry: Prototype, interface: Interface, lifecycles: Lifecycles, banned: Set[str]
 ) -> Harness:
     """Raises `Unsupported` if a caller's duties cannot be told."""
-    return _Writer(entry, interface, lifecycles, banned).write()
+    whole = _Writer(entry, interface, lifecycles, frozenset()).write(0)
+    if not any(it.removeprefix(RELEASING) in whole.calls for it in banned):
+        return whole
+    # The data has to end where it did, or the inputs that were kept would mean something else.
+    return _Writer(entry, interface, lifecycles, banned).write(whole.choices)
 
 
 @final
@@ -57,7 +61,7 @@ class _Writer:
             raise Unsupported("it takes no buffer, string, stream or path")
         self._main = min(self._inputs, key=lambda at: _rank(self._uses[at]))
 
-    def write(self) -> Harness:
+    def write(self, least_choices: int) -> Harness:
         code = self._code
         self._set_up()
         with code.scope():
@@ -70,6 +74,7 @@ class _Writer:
             self._used.update(it.handle for it in made.objects)
             for found in made.objects:
                 self._use(found, 0)
+        code.choices = max(code.choices, least_choices)
         return self._finish()
 
     def _set_up(self) -> None:

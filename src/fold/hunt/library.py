@@ -11,7 +11,7 @@ from typing import Final, NamedTuple, final
 from msgspec.structs import replace
 
 from fold.confirm.project import Project, plain_symbol
-from fold.frontends.clang.parsing import ExtractionError, is_cxx
+from fold.frontends.clang.parsing import ExtractionError, is_cxx, without_refused_flags
 from fold.frontends.clang.prototypes import Declared, declared_in
 from fold.ir.cfg import closure
 from fold.ir.program import Function
@@ -72,7 +72,7 @@ class Library:
         plain = [it for it in own if it.path not in self._homes["main"]]
         has_sources = any(not is_header(it.path) for it in plain)
         chosen = [it for it in plain if not (has_sources and is_header(it.path))] or own
-        return sorted(chosen, key=lambda unit: unit.path)
+        return [without_refused_flags(it).source for it in sorted(chosen, key=lambda it: it.path)]
 
     @property
     def fuzz_targets(self) -> list[Function]:

@@ -13,6 +13,7 @@ from fold.hunt.program import Program
 from fold.hunt.search import Search
 from fold.hunt.triage import Misuse, Triage
 from fold.report.wording import counted
+from fold.system.documents import read_generated
 from fold.system.sources import shown_path
 
 RECORD: Final = "hunt.json"
@@ -50,6 +51,15 @@ class HuntRecord(Struct):
     libraries: list[str]
     misuses: list[Misuse]
     unrepeatable: int  # crashes that a fresh process does not show
+    is_interrupted: bool
+
+
+def earlier_misuses(folder: Path) -> list[Misuse]:
+    """Those that harnesses have been rewritten for."""
+    if not (folder / RECORD).exists():
+        return []
+    record = read_generated(folder / RECORD, HuntRecord, "entries", SCHEMA_VERSION, "delete it")
+    return [it for it in record.misuses if it.avoided]
 
 
 def record_of(
@@ -67,6 +77,7 @@ def record_of(
         program.libraries,
         list(triage.misuses.values()),
         triage.unrepeatable,
+        search.is_interrupted,
     )
 
 

@@ -1,5 +1,6 @@
-"""Shares the time among campaigns: by their entries' weights, and by whose coverage still grows."""
+"""Shares the time among campaigns: by their entries' weights, their coverage, and its growth."""
 
+import math
 from collections import Counter
 from itertools import accumulate
 from typing import Final
@@ -14,7 +15,8 @@ _MOST_ENTRIES: Final = 96
 _CXX_COST: Final = 3  # its harnesses take long to compile
 _SHORTEST: Final = 0.1  # seconds
 _LONGEST: Final = 5.0
-_FLATTENING: Final = 0.7  # weights are guesses, so small entries get more than their due
+_LEAST_REACHED: Final = 0.1  # an entry may only be held up by a magic number
+_FLATTENING: Final = 0.8  # weights are guesses, so small entries get more than their due
 _FADING: Final = 0.6  # for each round without a new edge
 _MOST_FADED: Final = 6
 
@@ -31,9 +33,11 @@ def next_round(
 ) -> tuple[list[Campaign], float]:
     """Those that are furthest behind their share, and for how long to run them."""
     starts = Counter(it.entry.name for it in campaigns)
+    most_edges = max(1, *(it.edges for it in campaigns))
 
     def lead(campaign: Campaign) -> float:
         share: float = campaign.entry.weight**_FLATTENING / starts[campaign.entry.name]
+        share *= math.sqrt(max(campaign.edges / most_edges, _LEAST_REACHED))
         return campaign.seconds / (share * _FADING ** min(campaign.dry_rounds, _MOST_FADED))
 
     chosen = sorted(campaigns, key=lead)[:workers]

@@ -27,6 +27,7 @@ class Search:
         self.campaigns: list[Campaign] = []
         self.edges: dict[str, int] = defaultdict(int)  # per entry, a set with a byte for each
         self.linked_edges = 0
+        self.is_interrupted = False
         self._program = program
         self._triage = triage
         self._settings = settings
@@ -50,6 +51,7 @@ class Search:
         try:
             self._fuzz()
         except KeyboardInterrupt:
+            self.is_interrupted = True
             self._settings.say("interrupted; reporting what was found (interrupt again to stop)")
         finally:
             self._save_corpus()

@@ -7,14 +7,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from fold.confirm.documents import FINDINGS
 from fold.confirm.project import Project
 from fold.confirm.sandbox import announcement, require_isolation
 from fold.hunt import seeds
 from fold.hunt.entries import Chooser, Entry
 from fold.hunt.library import Library
 from fold.hunt.program import HARNESSES, Program
-from fold.hunt.record import RECORD, HuntRecord, record_of
+from fold.hunt.record import RECORD, HuntRecord, earlier_misuses, record_of
 from fold.hunt.reporting import add_crashes
 from fold.hunt.schedule import affordable
 from fold.hunt.search import Search
@@ -33,11 +32,11 @@ from fold.system.writing import make_folder, write_json
 
 
 def hunt(settings: Settings) -> tuple[Report, HuntRecord]:
-    """Writes both into the folder too."""
+    """All but the report is written to the folder."""
     toolchain, options = find_toolchain(), settings.options
     if settings.is_isolated:
         require_isolation(", or give --no-sandbox")
-    given_seeds = seeds.read_seeds(settings.seeds)
+    given_seeds, misuses = seeds.read_seeds(settings.seeds), earlier_misuses(settings.folder)
     baseline = read_baseline(Path(options.baseline)) if options.baseline else None
     settings.say(announcement(settings.is_isolated))
     report, run = _scan(settings)
@@ -49,6 +48,7 @@ def hunt(settings: Settings) -> tuple[Report, HuntRecord]:
     with tempfile.TemporaryDirectory(prefix="fold-", ignore_cleanup_errors=True) as name:
         scratch = Path(name).resolve()
         program = Program(library, toolchain, settings, make_folder(scratch / "build"))
+        program.banned.update(it.avoided for it in misuses)
         _build(program, entries, library, settings)
         triage = Triage(library, program)
         search = Search(program, triage, settings, scratch)
@@ -63,6 +63,7 @@ def hunt(settings: Settings) -> tuple[Report, HuntRecord]:
             raise FoldError(f"`{first.entry.function}` cannot be hunted: {first.problem}")
         finders = add_crashes(report, run, triage, program, settings)
         record = record_of(entries, program, search, triage, finders)
+    record.misuses[:0] = misuses
     report.coverage.cut_short += [
         Gap(shown_path(entry.path), f"it was not hunted: {it.reason}", entry.function)
         for entry, it in zip(entries, record.entries, strict=True)
@@ -70,7 +71,6 @@ def hunt(settings: Settings) -> tuple[Report, HuntRecord]:
     ]
     if baseline is not None:
         apply_baseline(report, baseline, Path(str(options.baseline)))
-    write_json(settings.folder / FINDINGS, report)
     write_json(settings.folder / RECORD, record)
     return report, record
 

@@ -36,6 +36,7 @@ class Misuse(Struct):
     kind: str
     place: str
     reason: str
+    avoided: str = ""  # the call that harnesses do without, in later hunts too
 
 
 class Witness(NamedTuple):
@@ -108,6 +109,7 @@ class Triage:
             cause = entry.harness.causes.get(blame.line) if entry.harness else None
             if cause and cause != plain_symbol(entry.symbol):
                 self._program.banned.add(cause)
+                self.misuses[key].avoided = cause
         elif frames:
             self.misuses.pop(key, None)
             data = campaign.shrink(found)

@@ -72,11 +72,14 @@ def hunt(
             not no_sandbox,
         )
         report, record = session.hunt(settings)
+    write_result(render(report, "json"), folder / FINDINGS)
     write_result(render(report, format, wants_colour(output)), output)
     if output is not None or format not in ("text", "gcc"):
         scanning.warn_of_gaps(report)
     for line in summary(record, out_dir / RECORD):
         say(line)
+    if record.is_interrupted:
+        raise KeyboardInterrupt  # no gate passes on half a hunt
     return scanning.exit_status(report, options.fail_on)
 
 
