@@ -258,6 +258,9 @@ def _described(call: CallContext, symbol: str, pointer: Term) -> Term:
     failure = facts.fallible.get(symbol)
     if failure is None or memory.bounds(pointer)[0] > 0 or call.declaration.system:
         return pointer
+    if failure == "call" and call.recalled() is not None:
+        return pointer  # as in `if (first(list)) use(first(list));`
+    call.remember(pointer)
     memory.assume(logic.truth(pointer))
     null = memory.null(f"`{call.name}` may return null, as its other callers expect", failure)
     return logic.choose(memory.failure(failure), null, pointer)

@@ -35,7 +35,11 @@ def limit_of(parameters: list[Parameter], index: int) -> int | None:
     own = parameters[index].name
     for other, it in enumerate(parameters):
         is_number = it.type[0] in "iu" and it.type != "u1" and names.is_length(it.name)
-        if parameters[index].element == 1 and not names.may_count_bytes(it.name):
+        is_others = any(
+            len(each.name) > 2 and each.name in it.name and each.element and each.name not in own
+            for each in parameters
+        )
+        if is_others or (parameters[index].element == 1 and not names.may_count_bytes(it.name)):
             is_number = False
         is_end = it.element == parameters[index].element and names.is_end(it.name)
         if other == index + 1 and (is_end if it.element else is_number):

@@ -440,7 +440,7 @@ def _finalized_locals(
         found += [
             _Resource(call.step.dest, IN_PLACE - index, _LOCAL, lent)
             for call, index in loans
-            if names.may_fill(call.name)
+            if names.may_fill(call.name) and call.declaration is not None
         ]
     return found
 

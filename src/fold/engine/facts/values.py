@@ -189,6 +189,9 @@ class Values:
         found = self._memory.get((address, offset))
         if found is not None and not step.field:
             return found
+        is_alias = found is not None and found.kind == MEMBER and found.parts[0] is address
+        if found is not None and is_alias and found.slot != step.field:
+            found = None  # another member of a union
         if found is None or found.kind != MEMBER:
             earlier = found
             kind, slot = (MEMBER, step.field) if step.field else (ELEMENT, "")

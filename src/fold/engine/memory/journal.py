@@ -121,7 +121,8 @@ class Journal:
         return [len(log) for log in self._logs()]
 
     def rollback(self, mark: list[int]) -> None:
-        for key, old in reversed(self._replaced[mark[-1] :]):
+        while len(self._replaced) > mark[-1]:
+            key, old = self._replaced.pop()
             if old is None:
                 del self.notes[key]
             else:

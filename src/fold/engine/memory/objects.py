@@ -189,6 +189,7 @@ class Objects:
         found.sort(key=lambda target: target.object is not None and target.object.kind == FOREIGN)
         kept = found[: limits.POINTER_TARGETS.value // 2]
         rest = terms.symbol(0, self.highest_address, terms.IMPRECISE)
+        rest.is_pointer = True
         self.behind(rest).stands_for = [target.leaf for target in found[len(kept) :]]
         self.behind(rest).holds.update(dict.fromkeys(self.behind(rest).stands_for))
         elsewhere = logic.negate(logic.any_of([target.condition for target in kept]))

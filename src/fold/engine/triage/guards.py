@@ -244,6 +244,10 @@ class PastLimit(Claim):
         if relation in here.journal.strided_tests:
             here.refuse(rules.WHOLE_RECORDS)
         is_input = self.buffer is not None and self.buffer.input is not None
+        # In an early iteration, nothing shows that the loop counts larger units than bytes.
+        is_early = logic.core_of(excess)[0].op == terms.SYMBOL and _is_loop_test(here, guard)
+        if self.buffer and not is_input and is_early and guard.admits > self.unit:
+            here.refuse(rules.WHOLE_RECORDS)
         if guard.admits > self.unit and relation.op == terms.EQUALS and _is_loop_test(here, guard):
             here.refuse(rules.LOOSE_GUARD)  # it follows from an earlier step past the limit
         if (

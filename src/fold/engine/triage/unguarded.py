@@ -119,6 +119,7 @@ class PastTerminator(Claim):
         for at in range(position):
             views = [contents.read(read_at(at, kind)) for kind in (BYTE, scalar("i8"))]
             if not any(path.decide(logic.truth(it)) for it in views):
-                return views[0] if is_known else None
+                is_data = any(path.decide(logic.is_zero(it)) for it in views)
+                return views[0] if is_known and not is_data else None
             is_known = any(low == high for low, high in map(path.bounds, views))
         return None
