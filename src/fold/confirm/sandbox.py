@@ -4,15 +4,15 @@ import functools
 import os
 import re
 import shutil
-import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Final, NamedTuple, final
 
 from fold.model.errors import FoldError
+from fold.system.processes import kill_group
 
 MEMORY_MIB: Final = 2048
 LARGEST_FILE_MIB: Final = 256
@@ -97,6 +97,8 @@ class Sandbox:
         discards_stdout: bool = False,
     ) -> Finished:
         """A sanitizer reserves terabytes of addresses, so it has to limit its memory itself."""
+        if sys.platform == "win32":
+            raise FoldError("running the project's code needs a POSIX shell; use WSL")
         scratch, start = str(self.scratch), directory or str(self.scratch)
         limits = f"ulimit -c 0; ulimit -f {LARGEST_FILE_MIB * 2048}; ulimit -t {int(seconds) + 5}"
         limits += "" if is_sanitized else f"; ulimit -v {_TOOL_MEMORY_MIB * 1024}"
@@ -127,8 +129,7 @@ class Sandbox:
             except subprocess.TimeoutExpired:
                 timed_out = True
             finally:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)  # with whatever it has started
+                kill_group(process.pid)  # with whatever it has started
                 process.wait()
             size = log.seek(0, os.SEEK_END)
             log.seek(0)

@@ -2,12 +2,14 @@
 
 It imports what a scan needs, and then waits for a line of JSON with a folder and flags. It answers
 with lines of JSON: any number of `progress` and perhaps a `draft`, then `report` or `error`.
+Its argument is its temporary folder.
 """
 
 import contextlib
 import gc
 import json
 import os
+import shutil
 import sys
 import time
 from pathlib import Path
@@ -77,4 +79,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    finally:  # some editors kill the server, which would do this
+        shutil.rmtree(sys.argv[1], ignore_errors=True)

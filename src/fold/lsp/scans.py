@@ -26,7 +26,8 @@ class _Scanner:
         # A scan that is killed cannot remove its own files.
         self._scratch = tempfile.TemporaryDirectory(prefix="fold-", ignore_cleanup_errors=True)
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "fold.lsp.scanner"],  # `-P`: no module of the project's
+            # With `-P`, it imports no module from the project.
+            [sys.executable, "-P", "-m", "fold.lsp.scanner", self._scratch.name],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"TMPDIR": self._scratch.name},

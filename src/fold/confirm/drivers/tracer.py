@@ -14,6 +14,8 @@ import sys
 import tempfile
 from typing import Any
 
+assert sys.platform == "linux"  # it needs ptrace; type checkers for other systems stop here
+
 _TRACE_ME, _PEEK, _POKE, _CONTINUE, _STEP, _GET_REGISTERS, _SET_REGISTERS = 0, 1, 4, 7, 9, 12, 13
 _SET_OPTIONS, _GET_SIGNAL = 0x4200, 0x4202
 _STOP_AT_NEW_PROCESSES = 0x2 | 0x4 | 0x10 | 0x100000  # fork, vfork, exec; and kill them with us
