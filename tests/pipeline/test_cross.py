@@ -79,6 +79,10 @@ def test_an_installed_gcc_has_its_version_and_its_headers(project, compiler, ask
     assert_holds(project, compiler, f"__GNUC__ == {version}", head, name, query_driver=["*"] * asks)
 
 
+def test_the_c_library_bears_the_version_of_a_recent_gcc(project):
+    assert_holds(project, "/nowhere/g++-15", "__GNUC__ == 15", "#include <cmath>", "a.cpp")
+
+
 def test_code_that_only_gcc_can_read_gives_way_to_its_alternative(project):
     head = "#if __GNUC__ > 8\n_Decimal32 money;\n#endif"
     assert_holds(project, "/nowhere/gcc-12", "__GNUC__ == 4", head)

@@ -1,10 +1,5 @@
-/* For a recent GCC, glibc's own header turns on types and attributes that Clang lacks. */
-#pragma push_macro("__GNUC__")
-#pragma push_macro("__GNUC_MINOR__")
-#undef __GNUC__
-#undef __GNUC_MINOR__
-#define __GNUC__ 4
-#define __GNUC_MINOR__ 2
+/* For a recent GCC, glibc turns on types and attributes that Clang lacks. So it alone is told the
+   version that Clang usually claims, 4.2. Each of its headers comes here before it asks. */
+#undef __GNUC_PREREQ
+#define __GNUC_PREREQ(major, minor) ((major) < 4 || ((major) == 4 && (minor) <= 2))
 #include_next <sys/cdefs.h>
-#pragma pop_macro("__GNUC_MINOR__")
-#pragma pop_macro("__GNUC__")
