@@ -17,7 +17,8 @@ from fold.engine.symbolic.terms import Term
 class DoubleFree(LifetimeWatcher):
     """A block, stream or descriptor is released twice.
 
-    Either release may be in a callee, a destructor, or behind an allocator hook.
+    Either release may be in a callee, a destructor, or behind an allocator hook. A member that is
+    released and left set counts, if the destructor of its struct releases it too.
 
         if (parse(buffer) < 0)
             free(buffer);

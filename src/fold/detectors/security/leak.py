@@ -30,7 +30,8 @@ class Leak(Detector):
     """Memory, a stream or a descriptor is lost without being released.
 
     Reported where the last pointer to it is overwritten, goes out of scope, or is freed along
-    with its holder. Blocks from the project's own allocating functions count.
+    with its holder. Blocks from the project's own allocating functions count, also on the
+    way out by `longjmp`. So does a member that a setter overwrites, or that a destructor forgets.
 
         char *line = malloc(80);
         if (!fgets(line, 80, file))

@@ -34,9 +34,10 @@ class NullDereference(NullWatcher):
     """A null pointer is read, written or called.
 
     Reported when the program's own null reaches the use, when the result of a function that may
-    return null (`strchr`, `getenv`, `fopen`, or a project function that nearly all callers test)
+    return null (`strchr`, `getenv`, `fopen`, or a project function that most callers test)
     is used unchecked, and when the function's own test admits null before the use or comes after
-    it. Empty smart pointers and an empty `std::optional` count as null.
+    it. So is a parameter that the function and its callees otherwise take for optional. Empty smart
+    pointers and an empty `std::optional` count as null.
 
         struct entry *found = NULL;
         if (count > 0)

@@ -46,8 +46,12 @@ class OutOfBounds(Detector):
         char *copy = malloc(strlen(name));
         strcpy(copy, name);
 
-    Not reported: flexible and trailing arrays within their allocation, buffers whose size Fold
-    does not know, and an index that was compared with a limit that Fold does not know.
+    A buffer whose size is not known is judged by the limit that the code gives it: a length or an
+    end beside the pointer, or a string's terminator. A test of that limit may admit too much, come
+    after the use, or be missing where input sets the position.
+
+    Not reported: a last member of up to eight elements, within its allocation; buffers with no
+    limit in sight; and an index that was compared with a limit that Fold does not know.
     """
 
     name = "oob"

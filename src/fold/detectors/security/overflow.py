@@ -13,7 +13,7 @@ class Overflow(TypeWatcher):
 
     Reported when the overflow is certain, when the program's own constants cause it, and when
     untrusted input controls the operands despite the guards on the way. That includes a number
-    that accumulates input in a loop which the input keeps running. In Rust, unsigned
+    that gathers digits, or other input, in a loop which the input keeps running. In Rust, unsigned
     arithmetic counts too, since it panics or wraps depending on the build.
 
         unsigned count = read_count(file);

@@ -8,13 +8,13 @@ class UncheckedAllocation(NullWatcher):
 
     Covers `malloc`, `calloc`, `realloc`, `strdup`, `new (std::nothrow)`, and the project's own
     wrappers of them, also behind function pointers. A wrapper that never returns null is
-    recognised from its body.
+    recognised from its body. One whose body is out of sight counts if its callers often test it.
 
         char *copy = malloc(length + 1);
         memcpy(copy, text, length);
 
-    Not reported: uses after a test whose failing branch calls an unknown `void` function, since
-    that function may not return.
+    Not reported: uses after a test whose failing branch calls unknown code that may not return,
+    as `die("no memory")` may not.
     """
 
     name = "unchecked-alloc"

@@ -11,7 +11,8 @@ class Uninitialized(Detector):
     """A value is read before anything was stored in it.
 
     Covers locals, members, array elements and fresh heap blocks, also when a callee was meant to
-    fill them in or is the one that reads them.
+    fill them in or is the one that reads them. Also a pointer that a constructor leaves unset
+    and the destructor releases.
 
         int width;
         if (wide)

@@ -1,6 +1,6 @@
 """What a detector proposes, and what triage answers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 from fold.engine.symbolic.path_conditions import PathCondition
@@ -19,7 +19,7 @@ class Verdict(NamedTuple):
     is_proved: bool
     causes: tuple[Provenance, ...] = ()
     site: Site | None = None  # if the model decides where the fault is
-    cause: object = None  # if that is for the claim to say
+    cause: Hashable = None  # if that is for the claim to say
     subject: str = ""  # if the model decides what it is about
 
     def example(self, term: Term) -> int:
@@ -40,7 +40,7 @@ class Candidate(NamedTuple):
     # The message. A function may quote values from the verdict.
     message: str | Callable[[Verdict], str]
     subject: str  # what it is about, to tell findings in one function apart
-    cause: object = None  # one cause gives one finding
+    cause: Hashable = None  # one cause gives one finding
     is_per_origin: bool = False  # so does one input or zero, which the verdict names
     site: Site | None = None  # of the fault, if it is not here
     path: PathCondition | None = None  # if more is known than on the running one
