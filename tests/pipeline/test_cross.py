@@ -110,6 +110,25 @@ def test_an_unknown_target_is_not_taken_for_this_machine(project, command):
     assert_holds(project, command, "sizeof(long) == 4", compiler_flags=["--target=arm-none-eabi"])
 
 
+def test_firmware_and_its_host_tools_each_keep_their_pointers(project):
+    text = """void *malloc(__SIZE_TYPE__);
+        struct pair { char *first, *second; };
+        static void fill(struct pair *it) { it->first = 0; it->second = malloc(1); }
+        void keep_ok(struct pair *it) { fill(it); }
+        int first_bad(struct pair *it) { fill(it); return *it->first; }
+    """
+    commands = {"board/main.c": ARM, "tool/main.c": "cc"}
+    for name in commands:
+        project.write(name, text)
+    entries = [{"file": name, "command": command} for name, command in commands.items()]
+    project.write("compile_commands.json", json.dumps(entries))
+    findings = fold.scan(processes=1).findings
+    assert [(it.location.path, it.detector) for it in findings] == [
+        (name, "null-deref") for name in commands
+    ]
+    assert findings[0].id != findings[1].id
+
+
 def test_a_bare_target_never_reads_this_machines_library(project):
     report = scan(project, "xtensa-esp32-elf-gcc", "#include <stdio.h>\nint f(void) { return 1; }")
     assert [gap.reason for gap in report.coverage.degraded] == ["missing header stdio.h"]

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Final
@@ -13,6 +13,7 @@ from fold.detectors.registry import all_detectors
 from fold.frontends.clang.parsing import is_cxx
 from fold.ir.program import Unit
 from fold.model.finding import Finding
+from fold.model.ids import stable_id
 from fold.model.paths import C_FAMILY_SUFFIXES, suffix_of
 from fold.pipeline.inputs.collect import Inputs, collect_inputs
 from fold.pipeline.inputs.tree import Tree
@@ -69,7 +70,7 @@ def scan(run: Run, paths: list[str]) -> list[Finding]:
             f"Clang does not know {' '.join(ignored)}, so any macros that follow from that are "
             "not defined; give those after `--` if the code tests them"
         )
-    findings = run.remembered(units, lambda: _analyse(run, inputs, units, detectors))
+    findings = run.remembered(units, lambda: _analyse_each_target(run, inputs, units, detectors))
     origins = Origins(units, inputs.units, project_root(Path(inputs.root)), run.sources)
     for finding in findings:
         origins.relocate(finding)
@@ -103,6 +104,22 @@ def _scratch(is_needed: bool) -> AbstractContextManager[str]:
     if not is_needed:
         return nullcontext("")
     return tempfile.TemporaryDirectory(prefix="fold-headers-", ignore_cleanup_errors=True)
+
+
+def _analyse_each_target(
+    run: Run, inputs: Inputs, units: list[Unit], detectors: tuple[str, ...]
+) -> list[Finding]:
+    """Firmware and the tools that its build runs are two programs, with pointers of two sizes."""
+    groups: dict[str, list[Unit]] = defaultdict(list)
+    for unit in units:
+        groups[unit.pointer_type].append(unit)
+    findings: dict[str, Finding] = {}
+    for group in sorted(groups.values(), key=len) or [[]]:  # the largest stays as `run.program`
+        for finding in _analyse(run, inputs, group, detectors):
+            if findings.get(finding.id, finding).location != finding.location:
+                finding.id = stable_id(finding.id, group[0].pointer_type)
+            findings[finding.id] = finding
+    return list(findings.values())
 
 
 def _analyse(
