@@ -52,7 +52,8 @@ class LateTests:
         context, excess = self.context, claim.excess
         if excess.low != excess.high and context.bounds(excess)[1] > 0:
             if context.call_path is None and claim.at_limit is None:
-                use = _Use(excess, candidate, context.path, context.site, context.iteration)
+                later = candidate._replace(on_accept=None)  # no access follows from it by then
+                use = _Use(excess, later, context.path, context.site, context.iteration)
                 self._untested[_key(excess)] = use
             yield candidate._replace(claim=claim)
 

@@ -263,4 +263,7 @@ def _described(call: CallContext, symbol: str, pointer: Term) -> Term:
     call.remember(pointer)
     memory.assume(logic.truth(pointer))
     null = memory.null(f"`{call.name}` may return null, as its other callers expect", failure)
-    return logic.choose(memory.failure(failure), null, pointer)
+    failed = memory.failure(failure)
+    sizes = [it for it in call.arguments if not it.is_pointer and failure == "allocation"]
+    # For a size of zero, null is no failure.
+    return logic.choose(logic.all_of([failed, *map(logic.truth, sizes[-1:])]), null, pointer)

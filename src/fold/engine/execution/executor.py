@@ -65,6 +65,7 @@ class Executor(Driver[State]):
         self._handlers.clear()
         self.instructions.handlers.clear()
         self.memory.events.close()
+        self.memory.statics.close()
 
     @property
     def locals(self) -> Locals:

@@ -256,6 +256,15 @@ class Owners:
         slots: Mapping[Value, tuple[str, ...]],
     ) -> None:
         function = values.function
+        # As in `if (file->is_open) free(file->buffer)`: the flag says whether the member counts.
+        flagged = {
+            left.parts[0]
+            for _, left, right in values.comparisons
+            if left.kind == MEMBER
+            and left.type[0] != "p"
+            and right.kind == CONSTANT
+            and not right.number
+        }
         for value, uses in passed.items():
             if (
                 value.kind == MEMBER
@@ -273,7 +282,8 @@ class Owners:
                         if holder == ("~",) and call.name in _RELEASERS:
                             member = OwnedMember(value.slot, value.number, place)
                             self._destroyed[function.name.rpartition("::")[0]].append(member)
-                        self._members.append((value.slot, slot, call.name, holder, place))
+                        if value.parts[0] not in flagged:
+                            self._members.append((value.slot, slot, call.name, holder, place))
 
     def solve(self) -> None:
         self._releasing = closure(self._releasing, self._callers)

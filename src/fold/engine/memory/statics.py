@@ -19,6 +19,8 @@ TYPE_NUMBER: Final = scalar("u32")  # of the exception in flight
 
 @final
 class Statics:
+    __deletable__ = ("_provenance",)  # for mypyc
+
     def __init__(
         self,
         program: Program,
@@ -37,6 +39,10 @@ class Statics:
         # Holds the address of the exception in flight, then the number of its `throw`.
         self.exception = table.create(objects.OWNED, "", None, Unknown(terms.UNKNOWN, {}))
         self.exception_type = plus(self.exception.base, scalar(program.pointer_type).size)
+
+    def close(self) -> None:
+        """Breaks the cycle with `Memory`."""
+        del self._provenance
 
     def variables(self) -> list[MemoryObject]:
         """The globals that have been named so far, and that may change."""

@@ -149,6 +149,7 @@ class Table:
         self.terms: dict[object, Term] = {}
         self.constants: dict[int, Term] = {}
         self.symbols: list[Term] = []
+        self.marks: list[Term] = []
         self.certain: dict[tuple[Term, bool], Term] = {}  # what `under_approximate` has worked out
 
 
@@ -176,12 +177,13 @@ def start_afresh() -> None:
     for term in TABLE.terms.values():
         if term.op != CONSTANT:
             term.negation = term.info = None
-    for term in TABLE.symbols:
+    for term in TABLE.symbols + TABLE.marks:
         term.info = None
     TABLE.count = 2
     TABLE.terms = {}
     TABLE.constants = {0: ZERO, 1: ONE}
     TABLE.symbols = []
+    TABLE.marks = []
     TABLE.certain = {}
     METER.reset()
 
@@ -214,6 +216,7 @@ def mark(value: int, leaf: int, info: object) -> Term:
     term.leaves = CONSTANT_LEAF | leaf
     term.is_pointer = leaf == NULL_LEAF
     term.info = info
+    TABLE.marks.append(term)
     return term
 
 
