@@ -2,7 +2,7 @@
 
 import hashlib
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any, TypeVar
@@ -38,6 +38,12 @@ def in_parallel(
     return answers
 
 
+def chosen_peers(installed: Collection[str], request: Request) -> list[str]:
+    if missing := set(request.peers) - set(installed):
+        raise FoldError(f"no installed peer is called `{min(missing)}`; leave out --peer")
+    return [name for name in installed if not request.peers or name in request.peers]
+
+
 def _judged(judge: Judge, case: Any, tool: str) -> list[Verdict]:
     try:
         return judge(case, tool)
@@ -49,7 +55,7 @@ def score(
     corpus: str, cases: Sequence[Any], judge: Judge, request: Request, progress: Progress
 ) -> Result:
     """Each case has a `name`, and is judged for Fold and, if asked, for its peers."""
-    tools = [FOLD, *(installed_peers() if request.compare else ())]
+    tools = [FOLD, *(chosen_peers(installed_peers(), request) if request.compare else ())]
     jobs = [partial(_judged, judge, case, tool) for tool in tools for case in cases]
     answers = in_parallel(corpus, jobs, request, progress)
     scores = tally(corpus, [verdict for verdicts in answers for verdict in verdicts])

@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from fold.benchmark.corpora import Request, Result
+from fold.benchmark.running import chosen_peers
 from fold.benchmark.scores import aligned
 from fold.benchmark.tools import FOLD, flags_for, peer_commands
 from fold.evaluate.artifacts import fold_command
@@ -89,9 +90,7 @@ def run(request: Request, progress: Progress) -> Result:
     if "clang" in peers:
         peers = {"clang -fsyntax-only": [peers["clang"][0], "-fsyntax-only"], **peers}
     peers.pop("clang+alpha", None)
-    peers = {name: peers[name] for name in peers if not request.peers or name in request.peers}
-    if missing := set(request.peers) - set(peers):
-        raise FoldError(f"no installed peer is called `{min(missing)}`; leave out --peer")
+    peers = {name: peers[name] for name in chosen_peers(peers, request)}
     progress(FOLD, 0, len(peers) + 1)
     own, units = _scan(request, processes)
     speeds = Speeds(len(units), processes, is_compiled(), {FOLD: own})

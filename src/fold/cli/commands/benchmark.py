@@ -42,7 +42,7 @@ def benchmark(
     ] = None,
     peer: Annotated[
         list[str] | None,
-        Option(help="For `speed`: only this peer; may be repeated.", show_default="all installed"),
+        Option(help="Compare only with this peer; may be repeated.", show_default="all installed"),
     ] = None,
     format: TextOrJson = "text",
 ) -> int:

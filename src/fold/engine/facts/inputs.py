@@ -87,7 +87,8 @@ class Inputs:
                     is_private and names.is_count(parameters[limit].name)
                 ):
                     self._seeds.add(parameter_slot(symbol, index))
-        decoded = [it for it in values.shifted if it.kind == ELEMENT and it.bits == 8]
+        shifted = [] if values.has_digits else values.shifted
+        decoded = [it for it in shifted if it.kind == ELEMENT and it.bits == 8]
         decoded += [
             it
             for it in values.loads

@@ -113,6 +113,7 @@ class Values:
         self.comparisons: list[tuple[ir.Compare, Value, Value]] = []
         self.differences: list[tuple[int, Value, Value]] = []  # with their places
         self.shifted: list[Value] = []  # by whole bytes, as to put a number together
+        self.has_digits = False  # `a * 256 + b * 16 + c` puts digits together, and no bytes
         self.results: list[Value] = []
         self.outputs: list[Value] = []
         self.earlier: dict[Value, Value] = {}  # what a variable held before a call's result
@@ -212,6 +213,7 @@ class Values:
             self.differences.append((step.at, left, right))
         if right.kind == CONSTANT and (step.operator, right.number) in _WHOLE_BYTES:
             self.shifted.append(left)
+        self.has_digits |= step.operator == "mul" and left.kind == ELEMENT and right.number == 16
         return value
 
     def _compare(self, step: ir.Compare) -> None:
