@@ -36,10 +36,17 @@ codec *codec_create_decoder(void);
 void codec_close(codec *it);
 int codec_decode(codec *it, const char *src, char *dst, int src_size, int dst_size);
 int words_parse(const char *first, const char *last, const struct events *events, void *user);
-int words_read(FILE *stream);
+int words_read(FILE *stream, struct events *events);
 int words_save(const char *path);
 int words_peek(const void *header);
 int words_connect(const char *address);
+typedef char *rope;
+rope rope_from_text(const char *text);
+rope rope_grow(rope it, size_t size);
+void ropefree(rope it);
+int codec_get_header(codec *it);
+codec *codec_open(const char *path);
+void any_free(void *block);
 """
 SOURCE = """#include "api.h"
 #include "helpers.h"
@@ -65,10 +72,17 @@ codec *codec_create_decoder(void) { return 0; }
 void codec_close(codec *it) {}
 int codec_decode(codec *it, const char *src, char *dst, int src_size, int dst_size) { return 0; }
 int words_parse(const char *a, const char *b, const struct events *events, void *user) { return 0; }
-int words_read(FILE *stream) { return 0; }
+int words_read(FILE *stream, struct events *events) { return 0; }
 int words_save(const char *path) { return 0; }
 int words_peek(const void *header) { return 0; }
 int words_connect(const char *address) { return 0; }
+rope rope_from_text(const char *text) { return (char *)calloc(1, 9) + 8; }
+rope rope_grow(rope it, size_t size) { return it; }
+void ropefree(rope it) { free(it - 8); }
+int codec_get_header(codec *it) { return 0; }
+codec *codec_open(const char *path) { codec_get_header(0); return 0; }
+void any_free(void *block) { free(block); }
+void drop(void) { any_free(codec_open("")); }
 int helper_parse(const unsigned char *data, size_t size) { return size > 3 && 9 / (data[2] - 7); }
 """
 USER = """#include "api.h"
@@ -127,8 +141,10 @@ def holds_in_order(entry, *pieces):
             "codec_decode",
             "codec_create_decoder()|src, dst, (int)input.size, (int)FUZZ_ROOM|_close(",
         ),
+        ("rope_from_text", "= rope_from_text(text)|ropefree("),
+        ("codec_open", "codec_open(path.path)|codec_close("),
         ("words_parse", "events.on_word = on_word|(first, first + input.size, &events, NULL)"),
-        ("words_read", "fuzz_file_of(|fuzz_open(|words_read(|fclose("),
+        ("words_read", "fuzz_file_of(|fuzz_open(|events.on_word = on_word|words_read(|fclose("),
     ],
 )
 def test_the_library_is_used_as_a_caller_would(chosen, function, pieces):
@@ -138,12 +154,14 @@ def test_the_library_is_used_as_a_caller_would(chosen, function, pieces):
 def test_what_may_be_a_misuse_is_not_called(chosen):
     entries = chosen[3]
     assert "node_get_item" not in entries["node_from_text"].harness.text
+    assert "codec_get_header" not in entries["codec_open"].harness.text  # it has been run
     assert {name: it.obstacle for name, it in entries.items() if it.obstacle} == {
         "node_set_item": "nothing says who owns `item` afterwards",
         "words_save": "it writes to a file",
         "words_peek": "nothing says how large `header` has to be",
+        "any_free": "nothing says how large `block` has to be",
     }
-    assert {"words_connect", "helper_parse"}.isdisjoint(entries)
+    assert {"words_connect", "rope_grow", "helper_parse"}.isdisjoint(entries)
 
 
 def test_words_and_seeds_come_from_the_code(chosen):

@@ -24,6 +24,7 @@ _ADDRESS: Final = re.compile(r"on unknown address (0x[0-9a-f]+)")
 _UNBUILT_AT: Final = re.compile(r"Fold: unbuilt memory is at (0x[0-9a-f]+)")
 _NAME: Final = re.compile(r"\[[0-9a-f]{16}\]")
 _NULL_PAGES: Final = 1 << 16
+_PROLOGUE: Final = 8
 _FOREIGN: Final = re.compile(
     r"^/usr/(?:include|lib|lib64|local/include|src/debug)/|/include/c\+\+/|/lib/clang/|/(?:compiler-rt|libsanitizer)/"
     r"|/(?:harness\.(?:c|cpp)|fold_(?:runtime|heap|world)\.[ch])$"
@@ -139,7 +140,8 @@ def _kind(headline: re.Match[str], report: str, output: str) -> str:
             return WILD
         if unbuilt and 0 <= int(address[1], 16) - int(unbuilt[1], 16) < _NULL_PAGES:
             return UNBUILT
-        return NULL if int(address[1], 16) < _NULL_PAGES else WILD
+        # The check of a function's type reads just before it, and so just before null.
+        return NULL if (int(address[1], 16) + _PROLOGUE) % (1 << 64) < _NULL_PAGES else WILD
     if word == "ABRT":
         check = _ASSERTION.search(output)
         if check is None:

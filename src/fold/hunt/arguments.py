@@ -127,6 +127,8 @@ class Arguments:
         code, type_, name = self._code, member.type, member.name
         is_place = type_.kind == "integer" and (says(name, vocabulary.POSITION) or is_length(name))
         usual = [str(it) for it, _ in self._habits.numbers[slot].most_common()]
+        if is_place and says(name, vocabulary.LIMIT):
+            return code.cast(type_.spelling, "FUZZ_ROOM")
         if is_place and not (may_guess and (usual or says(name, vocabulary.POSITION))):
             raise Unsupported(f"nothing says what `{name}` may be")
         if type_.enumerators:

@@ -157,7 +157,8 @@ class Calls:
             raise Unsupported(f"nothing says which `{handle}` it needs")
         is_start = says(function.name, vocabulary.INITIALIZES) and subject is None
         if is_start and self._is_plain(handle) and not member.type.inner.is_const:
-            found = self._declare(member)
+            name = self._zeroed(member.name or _noun(handle), member.type)
+            found = Object(name, handle, False)
         else:
             is_first = index == 0 and function.owner is None
             found, is_start = self._make(function, member, is_first), False
@@ -224,7 +225,7 @@ class Calls:
             self._code.add(f"{declared(type_.spelling, name)} = {default};")
             return Object(name, handle, False, is_const)
         name = self._zeroed(wish, Type("pointer", "", target=type_))
-        for field in self._lifecycles.records[handle].fields if is_const else ():
+        for field in self._lifecycles.records[handle].fields:
             if field.type.inner.kind == "function":
                 self._code.add(f"{name}.{field.name} = {self.arguments.callback(field)};")
         return Object(name, handle, False, is_const)
@@ -301,8 +302,13 @@ class Calls:
         """The statement, or nothing if the value may only be borrowed."""
         lifecycles, handle = self._lifecycles, handle_of(type_)
         is_pointer = type_.kind == "pointer"
+        own = lifecycles.releaser(handle, maker, is_local=not is_pointer) if handle else None
         for usual, _ in self._habits.releases[self.slot(maker, index)].most_common():
             function = lifecycles.functions.get(usual)
+            takes = [handle_of(it.type) for it in function.parameters] if function else []
+            if own and takes != [handle]:
+                # The library may free a bare block, once it has emptied it. A caller may not.
+                return self._releasing(own, name, type_)
             if usual in (FREE, DELETE) and is_pointer:
                 return f"free({name});" if usual == FREE else f"delete {name};"
             if function and function.role == "function" and len(function.parameters) == 1:
@@ -310,8 +316,7 @@ class Calls:
         is_new = index is None and self._habits.returns_new_block(maker.symbol)
         is_given = says(maker.name, vocabulary.GIVES_AWAY)
         if handle and (is_new or (is_given and not says(maker.name, vocabulary.LENDS))):
-            function = lifecycles.releaser(handle, maker, is_local=not is_pointer)
-            return self._releasing(function, name, type_) if function else ""
+            return self._releasing(own, name, type_) if own else ""
         return f"free({name});" if is_new and type_.inner.kind != "pointer" else ""
 
     def _releasing(self, function: Prototype, name: str, type_: Type) -> str:

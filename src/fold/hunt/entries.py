@@ -106,7 +106,7 @@ class Chooser:
         return entry
 
     def _generated(self, interface: Interface, wanted: Sequence[str]) -> list[Entry]:
-        lifecycles = Lifecycles(interface.declared, self.habits, self._size_of)
+        lifecycles = Lifecycles(interface.declared, self.habits, self._reached)
         entries = []
         for function in interface.declared.functions:
             uses = lifecycles.uses.get(function.symbol)
@@ -130,22 +130,23 @@ class Chooser:
                 entry.obstacle = str(problem)
             else:
                 for called in entry.harness.calls if _is_parser(entry) else ():
-                    entry.reach |= dict.fromkeys(self._reached(called), _BY_GETTERS)
+                    is_driver = says(lifecycles.functions[called].name, vocabulary.DRIVES)
+                    for reached in self._reached(called):
+                        entry.reach[reached] = (
+                            1 if is_driver else entry.reach.get(reached, _BY_GETTERS)
+                        )
                 entry.reach |= dict.fromkeys(self._reached(symbol), 1.0)
             entries.append(entry)
         return entries
 
-    def _reach_of(self, symbol: str) -> list[str]:
+    def _reach_of(self, symbol: str) -> dict[str, int]:
         heads = self._project.program.heads
         start = symbol if symbol in heads else self._symbols.get(symbol, symbol)
-        return [it for it in self._project.reachable([start]) if it in heads]
+        return {it: self._operations(it) for it in self._project.reachable([start]) if it in heads}
 
     def _operations(self, symbol: str) -> int:
         stored = self._project.program.heads[symbol].stored
         return stored.operations if stored else 0
-
-    def _size_of(self, symbol: str) -> int:
-        return sum(map(self._operations, self._reached(symbol)))
 
     def _ranked(self, entries: list[Entry]) -> list[Entry]:
         """Each in turn is the one that adds most to those before it."""

@@ -17,6 +17,7 @@ UNDEFINED: Final = "undefined-behavior"
 
 STACK_OVERFLOW: Final = "stack-overflow"
 ABORT: Final = "abort"
+_UNREACHABLE: Final = "this is never reached"
 
 _DETECTORS: Final = (
     *("null-deref", "div-by-zero", "overflow", "bad-shift", "oob", "uaf", "double-free"),
@@ -78,6 +79,8 @@ def _fault(crash: Crash, output: str) -> Fault:
         return fault._replace(detector="unchecked-alloc")
     if "runtime error" in headline and "left shift of negative" in headline:
         return fault._replace(detector="bad-shift", kind="left shift of a negative value")
+    if "unreachable program point" in headline:  # an assertion, as a release build has it
+        return fault._replace(kind=ABORT, detail=_UNREACHABLE)
     if "runtime error" in headline and not detector:
         named = (words for pattern, words in _UNDEFINED_KINDS if re.search(pattern, headline))
         return fault._replace(detector=UNDEFINED, kind=next(named, kind), severity="note")

@@ -56,6 +56,7 @@ class _Writer:
         self._code = Code(interface.is_cxx, lifecycles.identifiers)
         self._calls = Calls(self._code, lifecycles, banned)
         self._used: set[str] = set()
+        self._work = [entry.symbol]  # the calls that go through the input
         self._inputs = [at for at, use in enumerate(self._uses) if use.purpose in INPUTS]
         if not self._inputs:
             raise Unsupported("it takes no buffer, string, stream or path")
@@ -117,11 +118,15 @@ class _Writer:
                 code.open(f"if ({found.name})")
             is_own = depth == 0 and not found.is_const
             if is_own:
+                start = len(code.calls)
                 self._first_of(lifecycles.drivers(found.handle), found, depth, 1)
+                self._work += code.calls[start:]
             getters = lifecycles.getters(found.handle, found.is_const)
             self._first_of(getters, found, depth, _MOST_GETTERS[depth])
             if is_own:
-                self._first_of(lifecycles.resets(found.handle), found, depth, 1)
+                for function in lifecycles.resets(found.handle)[:1]:
+                    with code.attempt():
+                        self._consume(function, found, depth, False)
 
     def _first_of(self, functions: list[Prototype], found: Object, depth: int, most: int) -> None:
         """Calls those that can be called. One that leads to another type does not count."""
@@ -130,7 +135,10 @@ class _Writer:
             may_lead_on = depth + 1 < len(_MOST_GETTERS) and self._is_new(
                 handle_of(function.result)
             )
-            if (most > 0 or may_lead_on) and function.symbol not in code.calls:
+            is_done = function.symbol in code.calls or self._lifecycles.is_step_of(
+                function, self._work
+            )
+            if (most > 0 or may_lead_on) and not is_done:
                 with code.attempt():
                     for earlier in self._lifecycles.prerequisites(function):
                         if earlier.symbol not in code.calls:

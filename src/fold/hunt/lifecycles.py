@@ -35,8 +35,10 @@ def is_off_limits(function: Prototype) -> bool:
 
 @final
 class Lifecycles:
-    def __init__(self, declared: Declared, habits: Habits, size_of: Callable[[str], int]) -> None:
-        """`size_of` gives the amount of code that a function reaches."""
+    def __init__(
+        self, declared: Declared, habits: Habits, reach: Callable[[str], dict[str, int]]
+    ) -> None:
+        """`reach` gives the functions that one leads to, each with its size."""
         self.records = declared.records
         self.defaults = {
             it: name for name, it in declared.constants.items() if says(name, vocabulary.DEFAULTS)
@@ -44,7 +46,7 @@ class Lifecycles:
         self.functions = {it.symbol: it for it in declared.functions}
         self.habits = habits
         self.uses: dict[str, list[Use]] = {}
-        self._size_of = size_of
+        self._reach = reach
         self._taking: dict[str, list[Prototype]] = defaultdict(list)
         self._giving: dict[str, list[Prototype]] = defaultdict(list)
         for function in declared.functions:
@@ -100,8 +102,12 @@ class Lifecycles:
         return self._usual_first(found)[:_MOST_SET_UPS]
 
     def is_handed_out(self, handle: str) -> bool:
-        """Whether callers get pointers to it from the library, and so do not declare one."""
-        return any(it.result.kind == "pointer" for it in self._giving[handle])
+        """Whether callers get it from the library, and so do not fill one in themselves."""
+        is_opaque = self.holds_pointers(handle)
+        return any(
+            it.result.kind == "pointer" or (is_opaque and it.result.name == handle)
+            for it in self._giving[handle]
+        )
 
     def makers(self, handle: str, user: Prototype) -> list[Prototype]:
         """What gives a new object without input. Those first that the project takes for `user`."""
@@ -124,6 +130,7 @@ class Lifecycles:
             it
             for it in self._taking[handle]
             if it.role == "function" and says(it.name, vocabulary.INITIALIZES | vocabulary.DEFAULTS)
+            if not says(it.name, vocabulary.FAILURE)
         )
 
     def releaser(self, handle: str, maker: Prototype, is_local: bool = False) -> Prototype | None:
@@ -159,7 +166,7 @@ class Lifecycles:
         """The functions that can be called on the object, those that reach most first."""
         found = [it for name in self._with_bases(handle) for it in self._taking[name]]
         usable = [it for it in found if self._only_reads(it) or not is_const]
-        return sorted(usable, key=lambda it: -self._size_of(it.symbol))
+        return sorted(usable, key=lambda it: -sum(self._reach(it.symbol).values()))
 
     def _only_reads(self, function: Prototype) -> bool:
         if function.owner is not None:
@@ -188,6 +195,12 @@ class Lifecycles:
             if not says(it.name, _NO_READER) and (it.owner or self._subject(it))
             if self._only_reads(it) or not says(it.name, vocabulary.DRIVES)
         ]
+
+    def is_step_of(self, function: Prototype, calls: Iterable[str]) -> bool:
+        """Whether it may change the object, and one of the calls has already run it."""
+        return not self._only_reads(function) and any(
+            function.symbol in self._reach(it) for it in calls
+        )
 
     def resets(self, handle: str) -> list[Prototype]:
         return [

@@ -53,7 +53,7 @@ def slice_of(record: Record | None) -> tuple[Member, Member] | None:
 
 def uses_of(function: Prototype, records: dict[str, Record]) -> list[Use]:
     """Without the last parameters, where their defaults will do."""
-    if function.is_variadic:
+    if function.is_variadic or any("va_list" in it.type.spelling for it in function.parameters):
         raise Unsupported("it takes a variable number of arguments")
     members = list(function.parameters)
     limits = _limits(members)
@@ -105,7 +105,7 @@ def _limits(members: list[Member]) -> dict[int, int]:
             is_free = {at, at + step}.isdisjoint({*limits, *limits.values()})
             fits = {
                 "n": True,
-                "p": not buffer.type.inner.is_const,
+                "p": not _is_text(buffer.type) or says(buffer.name, vocabulary.RAW_DATA),
                 "b": says(limit.name, vocabulary.END),
             }
             if is_free and fits[marks[at + step]]:

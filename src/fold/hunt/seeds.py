@@ -41,6 +41,12 @@ def words_for(entry: Entry, program: Program) -> list[bytes]:
         constants = list(body.constants)
         for variable in filter(None, map(program.globals.get, symbols_among(constants))):
             constants += [value for _, _, value in variable.cells]
+            cells = [
+                it.value
+                for _, kind, it in variable.cells
+                if type(it) is ir.Integer and kind == "u8"
+            ]
+            found += [bytes(cells)]  # a signature, written as numbers
             found += [text.rstrip(b"\0") for _, text in variable.texts]
         texts = [it.data[:-1] for it in constants if type(it) is ir.StringAddress]
         found += [it for it in texts if not _MESSAGE.search(it)]

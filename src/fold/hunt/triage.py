@@ -144,7 +144,9 @@ class Triage:
             return None
         path, causes = self._program.unit_of(entry).path, entry.harness.causes
         blame = blame_harness(fault, path, self.is_own, causes, plain_symbol(entry.symbol))
-        if blame or fault.kind not in _OF_MISSING_SET_UP or key[1:3] in self._predicted:
+        is_underrun = fault.detector == "oob" and "bytes before" in fault.report
+        may_lack_set_up = is_underrun or fault.kind in _OF_MISSING_SET_UP
+        if blame or not may_lack_set_up or key[1:3] in self._predicted:
             return blame
         choices = bytes(entry.harness.choices)
         if all(self._same_on(campaign, data + choices, key) for data in _NEUTRAL):

@@ -39,7 +39,7 @@ ACTS: Final = words(
     "kill exit abort die panic fatal unlink rmdir mkdir chdir rename daemon thread log",
 )
 WRITES: Final = words("write save dump print fprint emit put export store to remove delete create")
-TAKES_OVER: Final = words("own owned adopt take steal")
+TAKES_OVER: Final = words("own owned adopt take steal realloc")
 UNCHECKED: Final = words("unsafe unchecked internal private")
 
 OUTPUT: Final = words("out output dst dest destination to result target")
@@ -51,8 +51,11 @@ POSITION: Final = words("index idx i which pos position offset ofs off start nth
 END: Final = words("end last limit")
 USER_DATA: Final = words("user userdata ud udata opaque arg cookie context ctx priv closure")
 SENTINEL: Final = words("max last count num invalid unknown end force dummy")
+LIMIT: Final = words("max maximum limit capacity")
+FAILURE: Final = words("error invalid")
 SUCCESS: Final = words("ok success succeeded noerror")
 
+_RUN_TOGETHER: Final = re.compile(r"(?<=\w\w)(free|destroy|close|open|create|parse|decode)\b")
 _LENGTH: Final = re.compile(
     r"\b(?:n|nb|\w*(?:len|length|size|sz|bytes)\d*|count|cnt|cap|capacity|avail)\b"
 )
@@ -61,7 +64,7 @@ _LENGTH: Final = re.compile(
 @functools.cache
 def words_in(name: str) -> tuple[str, ...]:
     """Of the last part of a qualified name, in lower case."""
-    return tuple(words_of(name.rpartition("::")[2]).split())
+    return tuple(_RUN_TOGETHER.sub(r" \1", words_of(name.rpartition("::")[2])).split())
 
 
 def says(name: str, vocabulary: frozenset[str]) -> bool:

@@ -42,7 +42,7 @@ _BASE_SPECIFIER: Final = 44
 class Type(Struct, frozen=True):
     kind: Kind
     spelling: str  # as code outside the header has to write it
-    name: str = ""  # of a record, or of the typedef that makes an opaque type of `void`
+    name: str = ""  # of a record, or of the typedef that makes an opaque type of a plain one
     size: int = 0  # negative if it is not known
     is_const: bool = False
     is_system: bool = False  # a record of a system header
@@ -131,10 +131,13 @@ class _Reader:
         self._records = RecordTable(self._types, self._is_cxx)
         self._shapes = Declarations(header, root)
         self._found = Declared()
+        self._handles: set[str] = set()
 
     def read(self) -> Declared:
         functions: dict[str, Prototype] = {}
-        for node in self._declarations(self._root):
+        nodes = list(self._declarations(self._root))
+        self._handles = self._handles_among([it for it in nodes if it.kind == kinds.FUNCTION])
+        for node in nodes:
             if node.kind != kinds.VARIABLE:
                 prototype = self._prototype(node)
                 functions.setdefault(prototype.symbol, prototype)
@@ -142,6 +145,18 @@ class _Reader:
                 self._found.constants[node.qualified_name()] = type_.name
         self._found.functions = list(functions.values())
         return self._found
+
+    def _handles_among(self, functions: list[Node]) -> set[str]:
+        """The typedefs that one function returns, and that another takes as a destructor does."""
+        returned, consumed = set[str](), set[str]()
+        for node in functions:
+            result = api.getCursorResultType(node.cursor)
+            returned.update(name for name, _ in _typedefs(result))
+            if len(node.arguments) == 1 and self._types.of_handle(result).category == types.VOID:
+                consumed.update(
+                    it for it, _ in _typedefs(api.getCursorType(node.arguments[0].cursor))
+                )
+        return returned & consumed
 
     def _declarations(self, parent: Node) -> Iterator[Node]:
         for node in parent.children:
@@ -206,8 +221,10 @@ class _Reader:
             name, is_system = self._record(ctype)
             arguments = ctype.template_arguments if is_system else []
             target = self._type(arguments[0].handle) if arguments else None
-        if typedefs and "void" in (kind, target and kind == "pointer" and target.kind):
-            name = typedefs[-1][0]
+        pointee = target.kind if target and kind == "pointer" else ""
+        alias = typedefs[-1][0] if typedefs else ""
+        if "void" in (kind, pointee) or (pointee == "integer" and alias in self._handles):
+            name = alias
         # In C++ a name as written may only be valid in its namespace or class.
         spelling = ctype.spelling if self._is_cxx else text_of(api.getTypeSpelling(handle))
         return Type(

@@ -187,6 +187,13 @@ void __wrap___assert_fail(const char *test, const char *file, unsigned line, con
     __real___assert_fail(test, file, line, function);
 }
 
+void __real___ubsan_handle_builtin_unreachable(void *);
+
+void __wrap___ubsan_handle_builtin_unreachable(void *place) {
+    fail_in(__builtin_frame_address(0));
+    __real___ubsan_handle_builtin_unreachable(place);
+}
+
 /* A library may give up by ending the program. That is no fault, and no leak. */
 void __wrap_exit(int status) {
     if (is_running && mode == REPLAY)
