@@ -102,6 +102,16 @@ class Arguments:
         self._code.later(f"fclose({name});")
         return name
 
+    def zeroed(self, wish: str, type_: Type) -> str:
+        """A variable for a call to write to."""
+        code, name = self._code, self._code.fresh(wish)
+        held = type_ if type_.kind == "array" else type_.inner
+        zero = "NULL" if held.kind == "pointer" else "0"
+        if held.kind in ("record", "array") or (code.is_cxx and held.kind == "enum"):
+            zero = "{}" if code.is_cxx else "{0}"
+        code.add(f"{declared(held.spelling, name)} = {zero};")
+        return name
+
     def room(self, use: Use) -> str:
         name = self._code.fresh(use.member.name or "room")
         return self._block(name, use.member.type, "fuzz_block(FUZZ_ROOM)")

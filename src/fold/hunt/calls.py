@@ -1,4 +1,4 @@
-"""Writes calls as a careful user would: makes what they need, and releases what they give."""
+"""Writes calls as a careful user would: with the objects that they need made first."""
 
 from collections.abc import Mapping, Set
 from typing import Final, NamedTuple, final
@@ -8,31 +8,12 @@ from fold.frontends.clang.prototypes import Member, Prototype, Record, Type
 from fold.hunt import vocabulary
 from fold.hunt.arguments import Arguments
 from fold.hunt.code import Code, declared
-from fold.hunt.habits import DELETE, FREE
 from fold.hunt.lifecycles import Lifecycles
 from fold.hunt.parameters import Use, handle_of
-from fold.hunt.vocabulary import says, words_in
-from fold.model.text import words
+from fold.hunt.results import Object, Results, noun
+from fold.hunt.vocabulary import says
 
-RELEASING: Final = "releasing what is given by "  # before a symbol, as the cause of a line
-
-_OWNERS: Final = words("std::unique_ptr std::shared_ptr")
 _DEEPEST: Final = 3  # objects that are made to make another
-
-
-class Object(NamedTuple):
-    """A value of one of the library's types."""
-
-    name: str
-    handle: str
-    is_pointer: bool
-    is_const: bool = False
-    may_be_null: bool = True  # if it is a pointer
-
-    def passed_as(self, type_: Type) -> str:
-        if type_.kind in ("pointer", "array"):
-            return self.name if self.is_pointer else f"&{self.name}"
-        return f"*{self.name}" if self.is_pointer else self.name
 
 
 class Made(NamedTuple):
@@ -45,6 +26,7 @@ class Calls:
     def __init__(self, code: Code, lifecycles: Lifecycles, banned: Set[str]) -> None:
         """`banned` holds the causes of lines that have proved wrong."""
         self.arguments = Arguments(code, lifecycles.habits, lifecycles.records)
+        self._results = Results(code, self.arguments, lifecycles, banned)
         self._code = code
         self._lifecycles = lifecycles
         self._habits = lifecycles.habits
@@ -79,9 +61,9 @@ class Calls:
         if function.role == "method":
             callee = f"{objects[0].name}{'->' if objects[0].is_pointer else '.'}"
             callee += function.short_name
-        success, result = self._take_result(function, f"{callee}({passed})", uses_result)
+        success, result = self._results.of_call(function, f"{callee}({passed})", uses_result)
         for index, name, type_ in outputs:
-            objects += self._take(function, index, name, type_)
+            objects += self._results.take(function, index, name, type_)
         return Made([it for it in objects if it is not subject] + result, success)
 
     def _pass_all(
@@ -101,7 +83,7 @@ class Calls:
                 found = self._object(function, index, subject, objects, outputs)
                 passed[index] = found.passed_as(type_) if found else "NULL"
             elif use.purpose == "output":
-                name = self._zeroed(use.member.name or "output", type_)
+                name = self.arguments.zeroed(use.member.name or "output", type_)
                 outputs.append((index, name, type_.inner))
                 passed[index] = "&" * (type_.kind == "pointer") + name
             elif use.purpose == "number":
@@ -123,16 +105,6 @@ class Calls:
         if use.purpose == "callback" and slot not in self._habits.nulls:
             return self.arguments.callback(use.member)
         return "NULL"
-
-    def _zeroed(self, wish: str, type_: Type) -> str:
-        """A variable for a call to write to."""
-        code, name = self._code, self._code.fresh(wish)
-        held = type_ if type_.kind == "array" else type_.inner
-        zero = "NULL" if held.kind == "pointer" else "0"
-        if held.kind in ("record", "array") or (code.is_cxx and held.kind == "enum"):
-            zero = "{}" if code.is_cxx else "{0}"
-        code.add(f"{declared(held.spelling, name)} = {zero};")
-        return name
 
     def _object(
         self,
@@ -156,21 +128,19 @@ class Calls:
         if subject is not None and (self._lifecycles.is_handed_out(handle) or not is_declarable):
             raise Unsupported(f"nothing says which `{handle}` it needs")
         is_start = says(function.name, vocabulary.INITIALIZES) and subject is None
-        if is_start and self._is_plain(handle) and not member.type.inner.is_const:
-            name = self._zeroed(member.name or _noun(handle), member.type)
+        if is_start and self._lifecycles.is_plain(handle) and not member.type.inner.is_const:
+            name = self.arguments.zeroed(member.name or noun(handle), member.type)
             found = Object(name, handle, False)
         else:
             is_first = index == 0 and function.owner is None
             found, is_start = self._make(function, member, is_first), False
-        is_filled = not found.is_pointer and self._is_plain(handle) and not found.is_const
+        is_filled = (
+            not found.is_pointer and self._lifecycles.is_plain(handle) and not found.is_const
+        )
         if is_start or (is_filled and not self._lifecycles.initializers(handle)):
             outputs.append((index, found.name, member.type.inner))
         objects.append(found)
         return found
-
-    def _is_plain(self, handle: str) -> bool:
-        record = self._lifecycles.records.get(handle)
-        return record is not None and not record.is_class
 
     def _make(self, user: Prototype, member: Member, is_first: bool) -> Object:
         """An object that is ready for use, and is released at the end of the scope."""
@@ -199,7 +169,7 @@ class Calls:
 
     def _from_library(self, handle: str, user: Prototype) -> Object | None:
         code, lifecycles = self._code, self._lifecycles
-        starters = lifecycles.initializers(handle) if self._is_plain(handle) else []
+        starters = lifecycles.initializers(handle) if self._lifecycles.is_plain(handle) else []
         for maker in (*lifecycles.makers(handle, user), *starters):
             with code.attempt():
                 made = self.call(maker, uses_result=True)
@@ -217,14 +187,14 @@ class Calls:
         """With the library's defaults; else with zeros, and callbacks that do nothing."""
         handle, type_ = handle_of(member.type), member.type.inner
         wish, is_const = (
-            member.name or _noun(handle),
+            member.name or noun(handle),
             type_.is_const or member.type.kind == "record",
         )
         if default := self._lifecycles.defaults.get(handle):
             name = self._code.fresh(wish)
             self._code.add(f"{declared(type_.spelling, name)} = {default};")
             return Object(name, handle, False, is_const)
-        name = self._zeroed(wish, Type("pointer", "", target=type_))
+        name = self.arguments.zeroed(wish, Type("pointer", "", target=type_))
         for field in self._lifecycles.records[handle].fields:
             if field.type.inner.kind == "function":
                 self._code.add(f"{name}.{field.name} = {self.arguments.callback(field)};")
@@ -235,101 +205,6 @@ class Calls:
         handle = function.owner.name
         if not self._lifecycles.records.get(handle, Record(can_be_local=False)).can_be_local:
             raise Unsupported(f"a `{handle}` cannot be a local variable")
-        name = self._code.fresh(_noun(handle))
+        name = self._code.fresh(noun(handle))
         self._code.add(f"{handle} {name}{passed and f'({passed})'};", function.symbol)
         return Object(name, handle, False)
-
-    def _take_result(
-        self, function: Prototype, call: str, is_used: bool
-    ) -> tuple[str, list[Object]]:
-        code, result = self._code, function.result
-        handle = handle_of(result)
-        is_owner = result.name in _OWNERS and result.target and handle_of(result.target)
-        may_be_owned = result.kind == "pointer" and not result.inner.is_const
-        may_be_owned |= (
-            result.kind == "record"
-            and self._is_plain(handle)
-            and self._lifecycles.holds_pointers(handle)
-        )
-        test = self._success(function) if is_used else ""
-        if not (may_be_owned or test or (is_used and (handle or is_owner))):
-            code.add(f"{call};", function.symbol)
-            return "", []
-        name = code.fresh("status" if test else _noun(handle) if handle else "result")
-        spelling = result.spelling
-        if code.is_cxx:
-            spelling = "auto &&" if result.kind == "reference" else "auto"
-        code.add(f"{declared(spelling, name)} = {call};", function.symbol)
-        if is_owner:
-            assert result.target is not None
-            code.add(f"auto {(plain := code.fresh(_noun(is_owner)))} = {name}.get();")
-            return "", [Object(plain, is_owner, True, result.target.is_const)]
-        return test.format(name), [] if test else self._take(function, None, name, result)
-
-    def _success(self, function: Prototype) -> str:
-        """The test of a result, with `{}` in its place."""
-        result = function.result
-        if result.kind == "bool":
-            return "{}"
-        if result.kind == "record":
-            return "{}" if self._lifecycles.converts_to_bool(result.name) else ""
-        good = [
-            it
-            for it in result.enumerators
-            if says(it, vocabulary.SUCCESS) or {"no", "error"} <= set(words_in(it))
-        ]
-        if good:
-            return f"{{}} == {good[0]}"
-        failure = self._habits.failure_result(function.symbol) if result.kind == "integer" else None
-        if failure is None:
-            return ""
-        return "{} >= 0" if failure < 0 else "{} == 0" if failure else "{} != 0"
-
-    def _take(self, function: Prototype, index: int | None, name: str, type_: Type) -> list[Object]:
-        """Sees to the release of a result or an output."""
-        code, handle = self._code, handle_of(type_)
-        is_pointer, is_const = type_.kind == "pointer", type_.inner.is_const
-        is_held = is_pointer or (self._is_plain(handle) and self._lifecycles.holds_pointers(handle))
-        cause = RELEASING + function.symbol
-        if is_held and not is_const:
-            release = "" if cause in self._banned else self._release(function, index, name, type_)
-            guard = f"if ({name}) " * (is_pointer and not release.startswith(("free(", "delete ")))
-            code.later(f"{guard}{release}" if release else f"FUZZ_KEEP({name});", cause)
-        is_new = is_pointer or index is None
-        return [Object(name, handle, is_pointer, is_const)] if handle and is_new else []
-
-    def _release(self, maker: Prototype, index: int | None, name: str, type_: Type) -> str:
-        """The statement, or nothing if the value may only be borrowed."""
-        lifecycles, handle = self._lifecycles, handle_of(type_)
-        is_pointer = type_.kind == "pointer"
-        own = lifecycles.releaser(handle, maker, is_local=not is_pointer) if handle else None
-        for usual, _ in self._habits.releases[self.slot(maker, index)].most_common():
-            function = lifecycles.functions.get(usual)
-            takes = [handle_of(it.type) for it in function.parameters] if function else []
-            if own and takes != [handle]:
-                # The library may free a bare block, once it has emptied it. A caller may not.
-                return self._releasing(own, name, type_)
-            if usual in (FREE, DELETE) and is_pointer:
-                return f"free({name});" if usual == FREE else f"delete {name};"
-            if function and function.role == "function" and len(function.parameters) == 1:
-                return self._releasing(function, name, type_)
-        is_new = index is None and self._habits.returns_new_block(maker.symbol)
-        is_given = says(maker.name, vocabulary.GIVES_AWAY)
-        if handle and (is_new or (is_given and not says(maker.name, vocabulary.LENDS))):
-            return self._releasing(own, name, type_) if own else ""
-        return f"free({name});" if is_new and type_.inner.kind != "pointer" else ""
-
-    def _releasing(self, function: Prototype, name: str, type_: Type) -> str:
-        first, *others = function.parameters
-        by_address = first.type.inner.kind == "pointer" or (
-            type_.kind != "pointer" and first.type.kind == "pointer"
-        )
-        self._code.headers.append(function.header)
-        outputs = [f"&{self._zeroed(it.name, it.type)}" for it in others if not it.has_default]
-        return f"{function.name}({', '.join(['&' * by_address + name, *outputs])});"
-
-
-def _noun(handle: str) -> str:
-    """A name for a variable of the type."""
-    parts = [it for it in words_in(handle) if it not in ("t", "s", "type", "struct", "ptr")]
-    return parts[-1] if parts else "object"

@@ -8,7 +8,7 @@ from typing import Final, NamedTuple
 from fold.confirm import crashes
 from fold.confirm.crashes import Crash, Frame, first_stack
 from fold.engine.facts import names
-from fold.hunt.calls import RELEASING
+from fold.hunt.results import RELEASING
 from fold.model.finding import Severity
 
 # For what no static detector looks for.

@@ -10,11 +10,12 @@ from fold.confirm.model import Unsupported
 from fold.frontends.clang.includes import search_folders
 from fold.frontends.clang.prototypes import Prototype
 from fold.hunt import vocabulary
-from fold.hunt.calls import RELEASING, Calls, Object
+from fold.hunt.calls import Calls
 from fold.hunt.code import Code, Line
 from fold.hunt.library import FUZZ_TARGET, Interface
 from fold.hunt.lifecycles import Lifecycles
 from fold.hunt.parameters import INPUTS, Use, handle_of, uses_of
+from fold.hunt.results import RELEASING, Object
 from fold.model.finding import CompileUnit
 
 HELPERS: Final = "fuzz_input.h"
@@ -135,6 +136,7 @@ class _Writer:
             may_lead_on = depth + 1 < len(_MOST_GETTERS) and self._is_new(
                 handle_of(function.result)
             )
+            may_lead_on &= not vocabulary.says(function.name, vocabulary.NEIGHBOUR)  # of a root
             is_done = function.symbol in code.calls or self._lifecycles.is_step_of(
                 function, self._work
             )

@@ -120,6 +120,10 @@ class Lifecycles:
         )
         return sorted(found, key=lambda it: -self.habits.makers[user.symbol][it.symbol])
 
+    def is_plain(self, handle: str) -> bool:
+        """Whether it is a struct that a caller can declare and fill in."""
+        return handle in self.records and not self.records[handle].is_class
+
     def holds_pointers(self, handle: str) -> bool:
         fields = self.records[handle].fields if handle in self.records else ()
         types = (it.type.inner if it.type.kind == "array" else it.type for it in fields)
@@ -184,7 +188,7 @@ class Lifecycles:
             it
             for it in self._on(handle, is_const=False)
             if says(it.name, vocabulary.DRIVES) and not says(it.name, _NO_READER)
-            if not self._only_reads(it)
+            if not self._only_reads(it) and not says(it.name, vocabulary.NEIGHBOUR)
         ]
 
     def getters(self, handle: str, is_const: bool) -> list[Prototype]:

@@ -51,6 +51,7 @@ POSITION: Final = words("index idx i which pos position offset ofs off start nth
 END: Final = words("end last limit")
 USER_DATA: Final = words("user userdata ud udata opaque arg cookie context ctx priv closure")
 SENTINEL: Final = words("max last count num invalid unknown end force dummy")
+NEIGHBOUR: Final = words("sibling parent previous prev")
 LIMIT: Final = words("max maximum limit capacity")
 FAILURE: Final = words("error invalid")
 SUCCESS: Final = words("ok success succeeded noerror")
