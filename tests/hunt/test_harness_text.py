@@ -47,6 +47,9 @@ void ropefree(rope it);
 int codec_get_header(codec *it);
 codec *codec_open(const char *path);
 void any_free(void *block);
+struct page { char *title; };
+int page_parse(struct page *page, const char *text, size_t length);
+void page_release(struct page *page);
 """
 SOURCE = """#include "api.h"
 #include "helpers.h"
@@ -82,6 +85,8 @@ void ropefree(rope it) { free(it - 8); }
 int codec_get_header(codec *it) { return 0; }
 codec *codec_open(const char *path) { codec_get_header(0); return 0; }
 void any_free(void *block) { free(block); }
+int page_parse(struct page *page, const char *text, size_t length) { return 0; }
+void page_release(struct page *page) { free(page->title); }
 void drop(void) { any_free(codec_open("")); }
 int helper_parse(const unsigned char *data, size_t size) { return size > 3 && 9 / (data[2] - 7); }
 """
@@ -143,6 +148,7 @@ def holds_in_order(entry, *pieces):
         ),
         ("rope_from_text", "= rope_from_text(text)|ropefree("),
         ("codec_open", "codec_open(path.path)|codec_close("),
+        ("page_parse", "page = {0}|page_parse(&page, text|page_release(&page)"),
         ("words_parse", "events.on_word = on_word|(first, first + input.size, &events, NULL)"),
         ("words_read", "fuzz_file_of(|fuzz_open(|events.on_word = on_word|words_read(|fclose("),
     ],

@@ -155,14 +155,17 @@ class Calls:
         if found is not None:
             return found
         record = self._lifecycles.records.get(handle)
-        if record is None or not self._may_declare(handle, record, member.type, is_first):
+        if record is None or not self._may_declare(user, record, member.type, is_first):
             raise Unsupported(f"no public function makes a `{handle}` without input")
         return self._declare(member)
 
-    def _may_declare(self, handle: str, record: Record, type_: Type, is_first: bool) -> bool:
+    def _may_declare(self, user: Prototype, record: Record, type_: Type, is_first: bool) -> bool:
+        handle = handle_of(type_)
         if record.is_class:
             return record.can_be_local and not record.declares_constructors
         is_state = is_first and not type_.inner.is_const and type_.kind != "record"
+        # A parser fills a struct for which there is no `init`.
+        is_state &= self._lifecycles.needs_start(handle) or not says(user.name, vocabulary.PARSES)
         has_pointers = self._lifecycles.holds_pointers(handle)
         is_foreign = self._lifecycles.is_handed_out(handle) and (has_pointers or is_first)
         return not is_foreign and not (is_state and has_pointers)

@@ -107,7 +107,7 @@ class Chooser:
 
     def _generated(self, interface: Interface, wanted: Sequence[str]) -> list[Entry]:
         lifecycles = Lifecycles(interface.declared, self.habits, self._reached)
-        entries = []
+        entries, heads = [], self._project.program.heads
         for function in interface.declared.functions:
             uses = lifecycles.uses.get(function.symbol)
             may_take_input = (
@@ -119,7 +119,7 @@ class Chooser:
             if not (is_wanted if wanted else may_take_input and not is_off_limits(function)):
                 continue
             symbol = self._symbols.get(function.symbol, function.symbol)
-            head = self._project.program.heads.get(symbol)
+            head = heads.get(symbol)
             entry = Entry(
                 function.name, function.name, symbol, head.path if head else function.header
             )
@@ -137,7 +137,9 @@ class Chooser:
                         )
                 entry.reach |= dict.fromkeys(self._reached(symbol), 1.0)
             entries.append(entry)
-        return entries
+        # A static function may rely on its callers' checks, unless a header offers nothing else.
+        exported = [it for it in entries if it.symbol not in heads or not heads[it.symbol].internal]
+        return entries if wanted or not any(it.harness for it in exported) else exported
 
     def _reach_of(self, symbol: str) -> dict[str, int]:
         heads = self._project.program.heads

@@ -129,6 +129,14 @@ class Lifecycles:
         types = (it.type.inner if it.type.kind == "array" else it.type for it in fields)
         return any(it.kind == "pointer" or self.holds_pointers(it.name) for it in types)
 
+    def needs_start(self, handle: str) -> bool:
+        """Whether it has an `init`, be that one which takes input."""
+        return any(
+            says(it.name, vocabulary.INITIALIZES) and handle_of(parameter.type) == handle
+            for it in self.functions.values()
+            for parameter in it.parameters
+        )
+
     def initializers(self, handle: str) -> list[Prototype]:
         return self._usual_first(
             it

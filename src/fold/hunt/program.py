@@ -145,16 +145,14 @@ class Program:
         return undefined_in(done.output)
 
     def _provide(self, lacking: set[str]) -> None:
-        count, known = len(lacking), {*self.failures, *(unit.path for unit in self.units)}
-        broken = set(filter(self._broken_home, lacking))
-        lacking -= broken
-        self.units |= self._providers.sources_for(lacking, known)
-        libraries = [
-            it for it in self._providers.libraries_for(lacking) if it not in self.libraries
-        ]
+        """Adds what defines some of them. If nothing does, the entries that need them go."""
+        wanted = {it for it in lacking if not self._broken_home(it)}
+        known = {*self.failures, *(unit.path for unit in self.units)}
+        units = self._providers.sources_for(wanted, known)
+        libraries = [it for it in self._providers.libraries_for(wanted) if it not in self.libraries]
+        self.units |= units
         self.libraries += libraries
-        lacking |= broken
-        if len(lacking) < count and (libraries or any(it.path not in known for it in self.units)):
+        if units or libraries:
             return
         self.missing += sorted(lacking)
         for entry in self.entries:

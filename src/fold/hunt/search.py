@@ -18,7 +18,7 @@ from fold.report.wording import counted
 from fold.system.writing import make_folder, replacing
 
 _CORPUS: Final = "corpus"
-_MOST_REBUILDS: Final = 4
+_MOST_REBUILDS: Final = 8
 
 
 @final

@@ -24,6 +24,8 @@ from fold.system.sources import read_bytes
 LARGEST_SEED: Final = 1 << 20
 
 _MOST_SEEDS: Final = 10_000
+_FIRST_ENTRIES: Final = 8
+_MOST_COPIES: Final = 2000
 _MOST_SOLVED: Final = 8
 _SOLVING_SECONDS: Final = 10
 _THROUGH_CALLS: Final = Depth(calls=6)
@@ -92,6 +94,11 @@ def read_seeds(paths: Sequence[Path]) -> list[bytes]:
     if len(files) > _MOST_SEEDS:
         raise FoldError(f"--seeds names more than {_MOST_SEEDS:,} files; give fewer")
     return [read_bytes(str(path)) for path in files]
+
+
+def share_of(given: list[bytes], rank: int) -> list[bytes]:
+    """Every entry gets a few samples. Many are worth their time only for the first entries."""
+    return given if rank < _FIRST_ENTRIES or rank * len(given) < _MOST_COPIES else []
 
 
 def solved_inputs(entries: list[Entry], project: Project, run: Run) -> dict[str, list[bytes]]:

@@ -53,10 +53,12 @@ def hunt(settings: Settings) -> tuple[Report, HuntRecord]:
         triage = Triage(library, program)
         search = Search(program, triage, settings, scratch)
         solved = seeds.solved_inputs(program.entries, project, run)
-        for entry in program.entries:
+        for rank, entry in enumerate(program.entries):
             known = chooser.habits.texts.get(entry.harness.data_slot if entry.harness else "", ())
             words = seeds.words_for(entry, project.program)
-            search.add(entry, words, [*solved[entry.name], *known], given_seeds)
+            search.add(
+                entry, words, [*solved[entry.name], *known], seeds.share_of(given_seeds, rank)
+            )
         search.run()
         if all(it.problem for it in search.campaigns):
             first = search.campaigns[0]
