@@ -80,6 +80,22 @@ def test_an_excluded_crate_is_not_built(project):
     assert "1 function of 1 unit" in result.stdout
 
 
+def test_packages_under_a_folder_that_the_workspace_excludes_are_analysed(project):
+    project.write("Cargo.toml", '[workspace]\nmembers = ["extra/a"]\nexclude = ["extra"]\n')
+    for name in "ab":
+        package(project, f"extra/{name}", name, UNCHECKED)
+    report = fold.scan(project.root, allow_build=True, processes=1)
+    assert (len(report.findings), report.coverage.gaps()) == (2, [])
+
+
+def test_a_cargo_failure_has_its_reason_and_a_remedy(project):
+    project.write("Cargo.toml", "[workspace]\n")
+    package(project, "a", "a", UNCHECKED)
+    [gap] = fold.scan(project.root / "a", allow_build=True, processes=1).coverage.degraded
+    assert "believes it's in a workspace" in gap.reason
+    assert "`members` or `exclude`" in gap.reason
+
+
 def test_features_choose_the_code(project):
     source = '#[cfg(feature = "fast")]\n' + UNCHECKED + "pub fn other() {}\n"
     package(project, "p", "p", source, "[features]\nfast = []\n")

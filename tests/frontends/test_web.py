@@ -50,6 +50,7 @@ NO_SECRETS = [
     'SECRET_KEY = "secret_key"',
     'secret = "your-secret-goes-here-123"',
     "# api_key: MyAPIkey",
+    "var accessToken = '?access_token=' + given;",
     "api_key: ${SHOP_API_KEY}",
     '"password": "Passwort vergessen"',
     f'token_url = "https://shop.net/{KEY}"',

@@ -55,7 +55,7 @@ def _note_risks(site: Site, target: Definition | None) -> None:
         buffers = [site.typed(i) for i, kind in enumerate(site.types) if is_slice(pointee(kind))]
         if buffers:
             site.model(events.LEND, "", *buffers)
-    if callee.method == "set_len" and not callee.key:
+    if values.crate.sets_length(callee):
         grows = values.steps.get(site.value(len(site.operands) - 1, "usize")) == "+"
         site.model(events.GROW_OWN if grows else events.SET_LENGTH, "")
     if site.is_guarded:

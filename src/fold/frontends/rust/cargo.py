@@ -28,6 +28,17 @@ esac
 """
 _EDITIONS: Final = ("2021", "2024", "2015")
 _NO_TOOLCHAIN: Final = "`{}` is not on PATH; install a Rust toolchain"
+# By what Cargo says.
+_REMEDIES: Final = {
+    "believes it's in a workspace": "list the package under the workspace's `members` or `exclude`",
+    "offline mode|--offline": "run `cargo fetch` first, or scan without --offline",
+    "failed to (?:download|fetch|query)|spurious network": "run `cargo fetch`, and add --offline",
+    "requires rustc|requires the Cargo feature|lock file version": "run `rustup update`",
+    "not (?:have|contain) (?:the|this|these) feature": "correct --features",
+    "custom build command": "install what the build script needs",
+    "failed to (?:parse|load) manifest": "correct the manifest",
+    "": "make `cargo check` pass with the same features",
+}
 
 
 class Compiled(NamedTuple):
@@ -41,6 +52,7 @@ class Compiled(NamedTuple):
 class Build(NamedTuple):
     crates: list[Compiled]
     problem: str = ""
+    members: tuple[Path, ...] = ()  # the folders of the workspace's packages
 
 
 def _run(
@@ -78,7 +90,9 @@ def _first_error(errors: str, program: str) -> str:
     )
     causes = [lines[index + 1] for index, line in enumerate(lines[:-1]) if line == "Caused by:"]
     causes += [line for line in lines if line.startswith("searched package name")]
-    return f"`{program}` failed: " + ": ".join([first.removeprefix("error: "), *causes[-1:]])
+    reason = ": ".join([first.removeprefix("error: "), *causes[-1:]])
+    remedy = next(it for sign, it in _REMEDIES.items() if re.search(sign, errors))
+    return f"`{program}` failed: {reason}" + (f"; {remedy}" if program == "cargo" else "")
 
 
 def _sources(dependency_file: Path, folder: Path, scratch: Path) -> tuple[str, ...]:
@@ -111,11 +125,17 @@ def compile_file(source: Path, scratch: Path, until: float | None) -> Build:
     return Build([], problems[0])
 
 
-def _workspace_root(project: Path, manifest: Path, until: float | None) -> Path | None:
-    """None if Cargo cannot say. The build then gives the reason."""
-    command = ["cargo", "locate-project", "--workspace", "--message-format=plain"]
+def _workspace(
+    project: Path, manifest: Path, until: float | None
+) -> tuple[Path | None, list[Path]]:
+    """Its root and members. None if Cargo cannot say; the build then gives the reason."""
+    command = ["cargo", "metadata", "--no-deps", "--offline", "--format-version=1"]
     output, problem = _run([*command, "--manifest-path", str(manifest)], project, {}, until)
-    return None if problem else Path(output.rstrip("\n")).parent
+    if problem:
+        return None, []
+    found = json.loads(output)
+    members = [Path(it["manifest_path"]).parent.resolve() for it in found["packages"]]
+    return Path(found["workspace_root"]), members
 
 
 def _mirror(root: Path, scratch: Path) -> Path:
@@ -146,10 +166,11 @@ def _wrapper(script: Path, flags: str) -> str:
 
 def compile_project(project: Path, flags: list[str], scratch: Path, until: float | None) -> Build:
     """The root of a workspace stands for all of its members."""
-    root = _workspace_root(project, project / MANIFEST, until) or project
+    root, members = _workspace(project, project / MANIFEST, until)
+    root = root or project
     image = _mirror(root, scratch)
     manifest = Path(os.path.normpath(image / os.path.relpath(project, root) / MANIFEST))
-    if _workspace_root(project, manifest, until) not in (image, None):
+    if _workspace(project, manifest, until)[0] not in (image, None):
         flags = [*flags, "--locked"]  # an absolute path leads back to the user's own lock file
     command = ["cargo", "check", "--quiet", "--keep-going", "--message-format=json", *flags]
     command += ["--manifest-path", str(manifest), *(["--workspace"] if project == root else [])]
@@ -187,4 +208,5 @@ def compile_project(project: Path, flags: list[str], scratch: Path, until: float
     if problem and errors:
         place = "".join(f"{s['file_name']}:{s['line_start']}: " for s in errors[0]["spans"][:1])
         problem = f"the crate does not compile: {place}{errors[0]['message']}"
-    return Build(sorted(crates), problem.replace(str(image), str(root)))
+        problem += f"; {_REMEDIES['']}"
+    return Build(sorted(crates), problem.replace(str(image), str(root)), tuple(members))

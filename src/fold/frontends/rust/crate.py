@@ -49,6 +49,8 @@ _TAGS: Final = {
     "Bound": {"Included": 0, "Excluded": 1, "Unbounded": 2},
 }
 _UNSAFE_CALL: Final = re.compile(r"unsafe fn|\*(?:mut|const) ")
+_STORES_FIELD: Final = re.compile(r"^ {8}\(+\*_\d+\).*: [iu]\w+\) = (?:move|copy) _", re.MULTILINE)
+_SMALL: Final = 5000  # characters of MIR
 _TAKE_POINTERS: Final = frozenset({"as_ptr", "as_mut_ptr", "into_raw"})
 _TAKE_OWNERSHIP: Final = words(
     "read read_unaligned write copy copy_nonoverlapping copy_to copy_from "
@@ -136,9 +138,22 @@ class Definition:
 
     @cached_property
     def takes_ownership(self) -> bool:
+        return self.has_unsafe_code and any(
+            callee.method in _TAKE_OWNERSHIP or self.crate.sets_length(callee)
+            for callee in self.body.callees
+        )
+
+    @cached_property
+    def sets_length(self) -> bool:
+        """All that it does is to store its one number in a field, or to hand it to `set_len`."""
+        body = self.body
+        if body.parameters[1:] != ["usize"] or body.types.get(0) != "()" or len(body.text) > _SMALL:
+            return False
+        is_stored = _STORES_FIELD.search(body.text) or not {"Vec::set_len", "Cell::set"}.isdisjoint(
+            self.called
+        )
         return (
-            any(callee.method in _TAKE_OWNERSHIP for callee in self.body.callees)
-            and self.has_unsafe_code
+            bool(is_stored) and "WithOverflow" not in body.text and "ptr::write" not in self.called
         )
 
     @cached_property
@@ -249,6 +264,12 @@ class Crate:
             and kind != "str"
             and kind not in self.syntax.types
         )
+
+    def sets_length(self, callee: Callee) -> bool:
+        """Of a container other than those of `std`. Where the body is out of sight, by its name."""
+        target = self.resolve(callee)
+        is_named = callee.method == "set_len" and (bool(callee.trait) or not callee.key)
+        return is_named or (target is not None and target.sets_length)
 
     def runs_user_code(self, callee: Callee) -> bool:
         """A method of a type parameter, also through the iterators of `std`."""

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Final, NamedTuple
 
+from fold.frontends.rust.constructions import constructions
 from fold.frontends.rust.crate import Crate, Definition
 from fold.frontends.rust.lowering import lower
 from fold.frontends.rust.mir import UnknownSyntax
@@ -71,11 +72,12 @@ def _lower_crate(crate: Crate, request: Request, unit: Unit, profile: Profile) -
     if crate.definitions and not any(definition.body.span.path for definition in crate.definitions):
         unit.problems.append("this compiler's MIR has no source spans that Fold can read")
     selection = Selection(crate, declared)
-    pending: list[Definition] = crate.definitions[:] if request.in_full else list(selection.chosen)
-    seen = set(pending)
-    for definition in pending:
+    seen = dict.fromkeys(crate.definitions if request.in_full else selection.chosen)
+    pending: list[tuple[Definition, Definition | None]] = [(it, None) for it in seen]
+    pending += constructions(crate)
+    for definition, then in pending:
         try:
-            function, callees = lower(definition, unit.declarations, request.in_full)
+            function, callees = lower(definition, unit.declarations, request.in_full, then)
         except (UnknownSyntax, LookupError, ValueError) as error:
             excerpt = str(error)[:_LONGEST_EXCERPT]
             unit.problems.append(f"`{definition.name}` has MIR that Fold does not know: {excerpt}")
@@ -84,8 +86,8 @@ def _lower_crate(crate: Crate, request: Request, unit: Unit, profile: Profile) -
         unit.functions.append(function)
         for callee in callees:
             if callee not in seen and selection.is_needed(callee):
-                seen.add(callee)
-                pending.append(callee)
+                seen[callee] = None
+                pending.append((callee, None))
     unit.syntax.passed_over = [
         Spot(large.file.path, large.body.span.line, 1, large.name)
         for large in selection.too_large

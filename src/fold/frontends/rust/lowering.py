@@ -21,7 +21,7 @@ from fold.frontends.rust.types import (
     pointee,
     referent,
 )
-from fold.frontends.rust.values import Location, Value, Values
+from fold.frontends.rust.values import Location, Typed, Value, Values
 from fold.ir import instructions as ir
 from fold.ir import rust
 from fold.ir.program import Declaration, Function
@@ -38,10 +38,16 @@ _LENGTH_FIELD: Final = re.compile(
 
 
 def lower(
-    definition: Definition, declarations: dict[str, Declaration], in_full: bool = False
+    definition: Definition,
+    declarations: dict[str, Declaration],
+    in_full: bool = False,
+    then: Definition | None = None,
 ) -> tuple[Function, list[Definition]]:
-    """With the functions that it calls. Drops and cleanup paths of safe code are `in_full` only."""
-    lowering = _Lowering(definition, declarations, in_full)
+    """With the functions that it calls. Drops and cleanup paths of safe code are `in_full` only.
+
+    A constructor may `then` call a method on what it made, with further arguments.
+    """
+    lowering = _Lowering(definition, declarations, in_full, then)
     return lowering.run(), lowering.values.callees
 
 
@@ -62,9 +68,15 @@ def _is_plain(kind: str) -> bool:
 @final
 class _Lowering:
     def __init__(
-        self, definition: Definition, declarations: dict[str, Declaration], in_full: bool
+        self,
+        definition: Definition,
+        declarations: dict[str, Declaration],
+        in_full: bool,
+        then: Definition | None,
     ) -> None:
         self.definition = definition
+        self._then = then
+        self._further: list[Typed] = []
         self._follows_memory = in_full or definition.has_unsafe_code
         self._follows_cleanup = in_full or definition.takes_ownership
         self.blocks = definition.body.parse(with_storage=self._follows_memory)
@@ -87,8 +99,14 @@ class _Lowering:
             code.parameter(values.names.get(local, f"_{local}"), kind_of(kind), _role(kind))
             for local, kind in enumerate(kinds, 1)
         ]
+        further = self._then.body.parameters[1:] if self._then else []
+        for local, kind in enumerate(further, 2):
+            name = (self._then or definition).body.names.get(local, f"_{local}")
+            name += "'" * (name in values.names.values())
+            self._further.append((code.parameter(name, kind_of(kind), _role(kind)), kind_of(kind)))
         values.begin(parameters)
-        for register, kind in zip(parameters, kinds, strict=True):
+        parameters += [register for register, _ in self._further]
+        for register, kind in zip(parameters, kinds + further, strict=True):
             if is_slice(pointee(kind)):
                 values.model("slice parameter", "", (register, POINTER))
         code.jump(self._block(0))
@@ -98,10 +116,11 @@ class _Lowering:
             number: int | None = first
             while number is not None:
                 number = self._lower_block(self.blocks[number])
-        body = simplify(code.finish(result_kind(values.types[0])))
+        body = simplify(code.finish("" if self._then else result_kind(values.types[0])))
         body.variables = values.variables
         path = definition.file.path if definition.file else definition.body.span.path
         symbol = definition.crate.symbol(definition)
+        symbol += rust.THEN + definition.crate.symbol(self._then) if self._then else ""
         return Function(
             symbol, definition.name, path, self._first_line, not definition.is_public, body
         )
@@ -362,11 +381,26 @@ class _Lowering:
             code.end(ir.Switch(code.at, value, ranges, self._block(default)))
         return None
 
+    def _go_on(self, method: Definition, made: int) -> None:
+        values, wrapper = self.values, head(self.values.types[0])
+        if wrapper in ("Option", "Result"):
+            made = values.model(
+                "unwrap", POINTER, (made, POINTER), values.count(wrapper == "Option")
+            )
+        if method.body.parameters[0][0] == "&":
+            made = values.array([(made, POINTER)])
+        values.callees.append(method)
+        result = result_kind(method.body.types[0])
+        values.call(values.crate.symbol(method), result, [(made, POINTER), *self._further])
+
     def _return(self) -> None:
         values, code = self.values, self.code
         kind = values.types[0]
         result = values.read(values.locate(mir.Place(0))) if result_kind(kind) else None
-        if self.definition.has_unsafe_code:
+        if self._then is not None and result is not None:
+            self._go_on(self._then, values.whole(result))
+            result = None
+        elif self.definition.has_unsafe_code:
             if result is not None and (head(kind) in VECTORS or is_slice(pointee(kind))):
                 values.model("returned", "", (values.data(result), POINTER))
             if self.definition.is_safe:

@@ -239,6 +239,29 @@ def _swap(site: Site) -> Value:
     return site.nothing
 
 
+def _uninitialized(site: Site) -> Value | None:
+    """A record may be filled field by field, so it counts only if nothing borrows it."""
+    kind = kind_of(site.result)
+    if kind == POINTER and site.local in site.values.slots:
+        return None
+    return site.model("uninitialized", kind)
+
+
+def _assume_init(site: Site) -> Value:
+    """`mem::uninitialized` fills its value with bytes that are valid for plain numbers."""
+    element = site.result
+    while head(element) == "array":
+        element = parse_type(element).first
+    value = site.typed(0)[0] if site.operands else site.model("uninitialized", kind_of(site.result))
+    is_harmless = "MaybeUninit" in element or element == "()" or site.result.endswith("; 0]")
+    is_risky = site.values.crate.is_generic(element) and element[0] != "<"
+    is_risky |= element in ("bool", "char") or element[0] == "&"
+    is_risky |= head(element) in VECTORS | {"Box"} or (bool(site.operands) and element in NUMBERS)
+    if is_risky and not is_harmless:
+        site.model("assume initialized", "", (value, kind_of(site.result)))
+    return value
+
+
 def _is_null(site: Site) -> Value:
     return site.code.compare("eq", POINTER, site[0], site.code.constant(ir.Null()))
 
@@ -296,6 +319,8 @@ EXPANSIONS: Final = rows(
         "mem::replace|take ptr::replace Option::take": _replace,
         "mem|ptr::swap": _swap,
         "ptr::null|null_mut": lambda site: site.code.constant(ir.Null()),
+        "MaybeUninit::uninit": _uninitialized,
+        "MaybeUninit::assume_init mem::uninitialized": _assume_init,
         "ptr::is_null": _is_null,
         "NonNull::new ptr::as_ref|as_mut": _non_null,
         "NonNull::as_ref|as_mut": _as_reference,
@@ -303,7 +328,7 @@ EXPANSIONS: Final = rows(
         "mem::size_of|align_of": _size_of,
         "Box|Rc|Arc::into_raw Box::leak NonNull::new_unchecked|as_ptr "
         "ptr::cast_mut|cast_const|from_ref|from_mut "
-        "ManuallyDrop::into_inner MaybeUninit::new|assume_init|as_ptr|as_mut_ptr "
+        "ManuallyDrop::into_inner MaybeUninit::new|as_ptr|as_mut_ptr "
         "hint::must_use convert::identity": same,
     }
 )

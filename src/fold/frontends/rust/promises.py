@@ -33,6 +33,7 @@ _HOLDERS: Final = words(
     "Option Result Arc Rc Weak NonNull AtomicPtr UnsafeCell Cell RefCell OnceCell Mutex RwLock Pin",
     "ManuallyDrop MaybeUninit Sender Receiver",
 )
+_BLOCKS_AUTO_TRAITS: Final = re.compile(r"\*(?:mut|const) |\b(?:NonNull|Rc)<")
 _DEEPEST: Final = 4
 
 
@@ -49,7 +50,7 @@ def thread_promises(syntax: Syntax) -> list[ThreadPromise]:
 def _promises_of(impl: Item, syntax: Syntax) -> Iterator[ThreadPromise]:
     written = field_text(impl.node, "type")
     owner = syntax.type_named(bare_name(written), impl)
-    if owner is None or not syntax.is_exported(owner) or _is_raw_handle(owner):
+    if owner is None or not _is_reachable(owner, impl, syntax) or _is_raw_handle(owner):
         return
     bounds = bounds_of(impl.node)
     for declared, given in zip(_parameters(owner), parse_type(written).arguments, strict=False):
@@ -77,6 +78,31 @@ def _promises_of(impl: Item, syntax: Syntax) -> Iterator[ThreadPromise]:
                 sorted(_holdings_in(owner, declared, syntax, _DEEPEST)),
                 _is_moved_by_shared_methods(owner, declared, syntax),
             )
+
+
+def _is_reachable(owner: Item, impl: Item, syntax: Syntax, depth: int = _DEEPEST) -> bool:
+    """It is public, or passes its promise to a public type that holds it and makes none itself."""
+    if syntax.is_exported(owner):
+        return True
+    trait = bare_name(field_text(impl.node, "trait"))
+    explicit = {
+        bare_name(field_text(it.node, "type"))
+        for file in syntax.files.values()
+        for it in file.impls
+        if bare_name(field_text(it.node, "trait")) == trait
+    }
+    for holder in (it for named in syntax.types.values() for it in named if depth):
+        free = [
+            it for it in _parameters(holder) if not {"Send", "Sync"} & {*bounds_of(holder.node)[it]}
+        ]
+        if holder.name in explicit or not free:
+            continue
+        held = re.compile(rf"\b{owner.name}<[^<]*\b(?:{'|'.join(free)})\b")
+        types = [text for body in _bodies(holder) for _, text in fields_of(body)]
+        is_held = any(held.search(it) and not _BLOCKS_AUTO_TRAITS.search(it) for it in types)
+        if is_held and _is_reachable(holder, impl, syntax, depth - 1):
+            return True
+    return False
 
 
 def _is_raw_handle(owner: Item) -> bool:
@@ -151,6 +177,10 @@ def _holdings(written: str, parameter: str, near: Item, syntax: Syntax, depth: i
     if name == "PhantomData" or not depth:
         return set()
     inner = [_holdings(argument, parameter, near, syntax, depth) for argument in parsed.arguments]
+    if any(inner) and (alias := syntax.aliases.get(name)) and name not in _HOLDERS:
+        meant = field_text(alias.node, "type")
+        held = [p for p, ways in zip(_parameters(alias), inner, strict=False) if ways]
+        return {way for p in held for way in _holdings(meant, p, alias, syntax, depth - 1)}
     own = syntax.type_named(name, near) if any(inner) else None
     if own is not None:
         pairs = zip(_parameters(own), inner, strict=False)
@@ -179,6 +209,9 @@ def _is_moved_by_shared_methods(owner: Item, parameter: str, syntax: Syntax) -> 
         bounds = {*bounds_of(holder).get(name, ()), *bounds_of(function.node).get(name, ())}
         signature = field_text(function.node, "parameters")
         is_taken = re.search(rf":\s*(?:Box<)?{re.escape(name)}>?\s*[,)]", signature)
-        if re.match(r"\(\s*&self", signature) and is_taken and not bounds & {"Send", "Copy"}:
+        given = rf"(?:(?:Option|Result|Box)<)*{re.escape(name)}\b(?!::).*"
+        is_given = re.fullmatch(given, field_text(function.node, "return_type"))
+        is_moved = is_taken or (is_given and not bounds & {"Clone", "Default"})
+        if re.match(r"\(\s*&self", signature) and is_moved and not bounds & {"Send", "Copy"}:
             return True
     return False

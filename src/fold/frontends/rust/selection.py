@@ -17,7 +17,7 @@ _UNCHECKED: Final = words(
     "get_unchecked get_unchecked_mut split_at_unchecked split_at_mut_unchecked add offset set_len",
     "from_raw_parts from_raw_parts_mut copy copy_nonoverlapping copy_to copy_from write_bytes",
     "copy_to_nonoverlapping copy_from_nonoverlapping from_utf8_unchecked from_u32_unchecked",
-    "unwrap_unchecked new_unchecked read_unaligned",
+    "unwrap_unchecked new_unchecked read_unaligned assume_init uninitialized",
 )
 _MAKE_POINTERS: Final = words("as_ptr as_mut_ptr into_raw from_raw from_raw_parts read alloc")
 _RELEASE: Final = words(
@@ -52,7 +52,7 @@ def _uses(definition: Definition, methods: frozenset[str]) -> bool:
     return any(c.method in methods and c.key and not c.trait for c in definition.body.callees)
 
 
-def _takes_numbers(definition: Definition) -> bool:
+def takes_numbers(definition: Definition) -> bool:
     return any(
         kind in NUMBERS
         or kind.startswith("*")
@@ -104,7 +104,7 @@ def _may_overflow(definition: Definition) -> bool:
     )
 
 
-def _is_unchecked(definition: Definition) -> bool:
+def is_unchecked(definition: Definition) -> bool:
     return definition.has_unsafe_code and _uses(definition, _UNCHECKED)
 
 
@@ -160,8 +160,8 @@ class Selection:
         )
         if (
             breaks_invariant
-            or (definition.has_unsafe_code and definition.is_public and _takes_numbers(definition))
-            or _is_unchecked(definition)
+            or (definition.has_unsafe_code and definition.is_public and takes_numbers(definition))
+            or is_unchecked(definition)
             or _may_dangle(definition)
             or _divides(definition)
             or (self._crate.siblings and _has_sink(definition))
@@ -200,20 +200,17 @@ class Selection:
 
     def _add_callers(self, own: list[Definition]) -> None:
         """Those that may give a function the value which it cannot take."""
-        unchecked = [d for d in self.chosen if _is_unchecked(d) and not d.is_public]
-        wanted = [d for d in self._above(unchecked, 2) if d.is_public and _takes_numbers(d)]
+        unchecked = [d for d in self.chosen if is_unchecked(d) and not d.is_public]
+        wanted = [d for d in self._above(unchecked, 2) if d.is_public and takes_numbers(d)]
         for callee in own:
             if callee in self.chosen and _may_dangle(callee):
                 is_handle = "*" in callee.body.header or callee.owner[1] == "Clone"
                 wanted += self._callers[callee] if is_handle else ()
             if self._callers[callee] and (
-                _divides(callee)
-                or _subscripts(callee)
-                or _computes(callee)
-                or _is_unchecked(callee)
+                _divides(callee) or _subscripts(callee) or _computes(callee) or is_unchecked(callee)
             ):
                 is_small = len(callee.body.text) < _LARGEST_HELPER
-                for caller in self._callers[callee] if is_small and _takes_numbers(callee) else ():
+                for caller in self._callers[callee] if is_small and takes_numbers(callee) else ():
                     text = caller.body.text
                     if len(text) < _LARGEST_HELPER * 2 and (
                         _NUMBER_GIVEN.search(text) or _OWN_NUMBER.search(text)

@@ -23,6 +23,7 @@ class Site:
         self.operands = call.operands
         self.types = [values.type_of(operand) for operand in call.operands]
         self.result = values.place_type(call.place) if call.place else "()"
+        self.local = call.place.local if call.place else 0  # that takes the result
         self.is_guarded = is_guarded  # unwinding from here runs a guard's destructor
         self.is_written = is_written
         self.name = self.callee.method

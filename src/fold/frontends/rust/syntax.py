@@ -70,6 +70,7 @@ class SourceFile:
         self.types: list[Item] = []
         self.traits: list[Item] = []
         self.impls: list[Item] = []
+        self.aliases: list[Item] = []
         self.private_modules: set[tuple[str, ...]] = set()
         self.exports: list[str] = []  # the `pub use` declarations
         self._read(self.root, Scope(modules))
@@ -99,6 +100,8 @@ class SourceFile:
         elif kind in ("struct_item", "enum_item", "union_item"):
             self.types.append(item)
             return
+        elif kind == "type_item" and scope.holder is None:
+            self.aliases.append(item)
         elif kind in ("impl_item", "trait_item"):
             (self.impls if kind == "impl_item" else self.traits).append(item)
             scope = scope._replace(holder=node)
@@ -182,6 +185,7 @@ class Syntax:
         self.files = {file.path: file for file in files}
         self.types: dict[str, list[Item]] = defaultdict(list)
         self.traits = {item.name: item for file in files for item in file.traits}
+        self.aliases = {item.name: item for file in files for item in file.aliases}
         for file in files:
             for item in file.types:
                 self.types[item.name].append(item)

@@ -48,6 +48,7 @@ class PanicSafety(Detector):
         super().__init__(context)
         self._lapses: list[_Lapse] = []
         self._length_was_set = False
+        self._is_written = False  # an element that the length has not yet taken in
         # A `panic!` and a repair lie on different ways, and either may be reached first.
         self._panics: list[tuple[_Lapse, Provenance]] = []
         self._repairs: list[tuple[_Lapse, PathCondition]] = []
@@ -74,11 +75,13 @@ class PanicSafety(Detector):
                 source = context.here(f"`{event.callee}` leaves a value {left}")
                 self._lapses.append(_Lapse(step, objs, source, []))
         elif step == events.OVERWRITE:
+            self._is_written = not self._lapses
             yield from self._repair(objs, by_write=True)
         elif step in (events.SET_LENGTH, events.GROW, events.GROW_OWN, events.FORGET):
             yield from self._repair(objs, by_write=False)
             self._length_was_set |= step == events.SET_LENGTH
-            if step == events.GROW_OWN and not self._length_was_set:
+            was_written, self._is_written = self._is_written, False
+            if step == events.GROW_OWN and not (self._length_was_set or was_written):
                 source = context.here("the length grows before the new element is written")
                 self._lapses.append(_Lapse(step, [], source, []))
 

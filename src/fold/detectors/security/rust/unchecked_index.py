@@ -1,5 +1,6 @@
 import functools
 from collections.abc import Iterator
+from typing import Final
 
 from fold.detectors.base import Candidates, Detector, quoted
 from fold.detectors.ranges import (
@@ -8,9 +9,21 @@ from fold.detectors.ranges import (
     proposed,
 )
 from fold.engine import events
-from fold.engine.checker import CallerChosen, CheckContext, Claim, Latent, Verdict
+from fold.engine.checker import (
+    CallerChosen,
+    Candidate,
+    CheckContext,
+    Claim,
+    Latent,
+    Possible,
+    Provenance,
+    Verdict,
+)
 from fold.engine.events import Event
 from fold.engine.symbolic import arithmetic, logic, terms
+from fold.engine.symbolic.terms import Term
+
+_MOST: Final = 2**64 - 1
 
 
 class UncheckedIndex(Detector):
@@ -23,8 +36,11 @@ class UncheckedIndex(Detector):
 
         if i <= values.len() { unsafe { *values.get_unchecked(i) } } else { 0 }
 
-    Not reported: positions that private fields or unknown calls decide, since an invariant may
-    hold them in range, and indexing that only an unseen caller could make panic (see
+    Sums and products of arguments wrap, as in a release build. Private fields have the values that
+    a safe public constructor can give them.
+
+    Not reported: positions that other values of private fields or unknown calls decide, since an
+    invariant may hold them in range, and indexing that only an unseen caller could make panic (see
     `--include-latent`). An argument that nothing tests is an `unsafe-api` finding.
     """
 
@@ -34,6 +50,14 @@ class UncheckedIndex(Detector):
     def __init__(self, context: CheckContext) -> None:
         super().__init__(context)
         self._limits = LimitTests(context)
+        self._may_wrap: dict[Term, Provenance] = {}  # sums and products of arguments
+
+    def on_checked(self, event: Event) -> None:
+        exact, context = event.terms[0], self.context
+        is_chosen = exact.sources & terms.PARAMETER and not context.function.internal
+        # Not `i + 1`: its test could not be told from a test of `i`.
+        if is_chosen and event.detail in ("add u64", "mul u64") and exact.high > _MOST + 2**32:
+            self._may_wrap.setdefault(exact, context.here("this wraps in a release build"))
 
     def on_test(self, event: Event) -> None:
         self._limits.note(event)
@@ -45,6 +69,26 @@ class UncheckedIndex(Detector):
                 self._claims(event), functools.partial(_message, event), event
             ):
                 yield candidate._replace(precondition=needed)
+        if event.detail in (events.UNCHECKED, events.OFFSET):
+            yield from self._past_wrapped_check(event)
+
+    def _past_wrapped_check(self, event: Event) -> Candidates:
+        """A test of a result that wrapped says nothing of its operands, so it is left out."""
+        (end, limit), path = event.terms, self.context.path
+        for exact, source in self._may_wrap.items():
+            others = [it for it in path.literals() if not _compares(it, exact)]
+            is_operand = end.symbols & exact.symbols and arithmetic.subtract(end, exact).symbols
+            if is_operand and len(others) < len(path.literals()):
+                bad = logic.less(terms.constant(_MOST), exact), logic.less(limit, end)
+                # The solver is slow to find factors; these two wrap to zero.
+                factors = exact.arguments if exact.op == terms.MULTIPLY else ()
+                pins = [logic.equal(it, terms.constant(2**32)) for it in factors]
+                whole = logic.all_of([*bad, *others, *pins])
+                claim = Possible(
+                    "untrusted-input", whole, source, path=source.path, shown=terms.TRUE
+                )
+                message = f"`{event.callee}` goes out of bounds if its check wraps"
+                yield Candidate(claim, message, event.name)
 
     def _claims(self, event: Event) -> Iterator[Claim]:
         end, limit = event.terms
@@ -57,6 +101,16 @@ class UncheckedIndex(Detector):
             yield CallerChosen(event)
         if is_bounded:
             yield Latent(logic.less(limit, end))
+
+
+def _compares(test: Term, value: Term) -> bool:
+    """Whether the value is one side of the test."""
+    if test.op == terms.NOT:
+        return _compares(test.arguments[0], value)
+    return test.op in (terms.AT_MOST, terms.EQUALS) and any(
+        not arithmetic.add(test.arguments[0], value, sign).symbols & value.symbols
+        for sign in (1, -1)
+    )
 
 
 def _message(event: Event, verdict: Verdict) -> str:

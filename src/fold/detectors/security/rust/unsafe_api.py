@@ -14,7 +14,7 @@ from fold.engine.checker import (
 )
 from fold.engine.events import Event
 from fold.engine.symbolic.terms import TRUE, Term
-from fold.ir.rust import ThreadPromise
+from fold.ir.rust import THEN, ThreadPromise
 
 
 class UnsafeApi(Detector):
@@ -23,7 +23,8 @@ class UnsafeApi(Detector):
     Three forms are reported. An argument of a safe public function reaches an unsafe operation
     that nothing checks it for: an index, an offset, a length, a raw pointer, or bytes taken for
     UTF-8. `set_len` makes unwritten elements visible, and they are returned, read, or handed to a
-    reader. A public type is declared `Send` or `Sync` without the bound that its fields need.
+    reader; or `assume_init` is given a value that nothing wrote. A public type, or one that it
+    holds, is declared `Send` or `Sync` without the bound that its fields need.
 
         pub fn at(values: &[u8], i: usize) -> u8 { unsafe { *values.get_unchecked(i) } }
 
@@ -35,15 +36,17 @@ class UnsafeApi(Detector):
     cwe = 758
 
     def on_bound(self, event: Event) -> Candidates:
-        if event.detail != events.PANICS:
+        if event.detail != events.PANICS and THEN not in self.context.function.symbol:
             claim = CallerChosen(event, event.detail not in (events.INVALID, events.UNBOUNDED))
             yield Candidate(claim, lambda verdict: self._message(event, verdict.subject), "")
 
     def on_contract(self, event: Event) -> Candidates:
         context = self.context
-        for condition, _, _, leaf in (
-            () if context.function.internal else context.targets(event.terms[0])
-        ):
+        if event.detail == "initialized":
+            yield from self._check_initialized(event)
+            return
+        is_open = not context.function.internal and THEN not in context.function.symbol
+        for condition, _, _, leaf in context.targets(event.terms[0]) if is_open else ():
             parameter, role = root_of(leaf), role_of(context.function, leaf)
             if event.detail == "raw":
                 is_argument = leaf is parameter and role == "value" and leaf.is_pointer
@@ -56,6 +59,11 @@ class UnsafeApi(Detector):
                 claim = Possible("untrusted-input", condition, is_proved=True)
                 message = self._message(event, parameter.name)
                 yield Candidate(claim, message, parameter.name, parameter, doubt=doubt)
+
+    def _check_initialized(self, event: Event) -> Candidates:
+        claim = Possible("program-made", event.terms[0], is_proved=True)
+        message = f"`{event.callee}` takes memory that nothing has written for a valid value"
+        yield Candidate(claim, message, event.callee)
 
     def _is_compared(self, pointer: Term) -> bool:
         """With another pointer. That it is not null says nothing of where it points."""

@@ -174,6 +174,24 @@ def _contract(detail: str) -> CallModel:
     return effect
 
 
+def _uninitialized(call: CallContext) -> None:
+    call.result = call.unknown_result()
+    call.memory.journal.note(("uninitialized", call.result))
+
+
+def _is_uninitialized(call: CallContext, value: Term) -> Term:
+    if value.op == terms.ITE:
+        test, *arms = value.arguments
+        return logic.choose(test, *[_is_uninitialized(call, it) for it in arms])
+    return terms.TRUE if ("uninitialized", value) in call.memory.journal.notes else terms.FALSE
+
+
+def _assume_initialized(call: CallContext) -> None:
+    condition = _is_uninitialized(call, call[0])
+    if condition is not terms.FALSE:
+        call.emit(events.CONTRACT, (condition,), "", "initialized", call.name)
+
+
 def _panic(call: CallContext) -> None:
     if call.call.in_try:
         call.throw(call.memory.state)
@@ -205,6 +223,8 @@ MODELS: Final[dict[str, CallModel]] = {
     "reach to read": _reach(events.UNCHECKED, is_read=True),
     "needs object": _contract("raw"),
     "needs text": _contract("text"),
+    "uninitialized": _uninitialized,
+    "assume initialized": _assume_initialized,
     "panic": _panic,
     "min": _minimum,
     "max": _maximum,

@@ -111,6 +111,12 @@ class CrateFinder:
             if not set(crate.files).isdisjoint(files) and not checkout.why_foreign(crate.root):
                 yield CrateTask(crate.root, crate.files, crate.name, crate.mir, crate.folder)
                 left = {file: None for file in left if file not in crate.files}
+        # What the workspace excludes is a project of its own.
+        for package in sorted({it for file in left if (it := _package_of(Path(file)))}):
+            if build.members and package != project and package not in build.members:
+                own = [file for file in left if _package_of(Path(file)) == package]
+                yield from self._project(package, own, is_one_file)
+                left = {file: None for file in left if file not in own}
         if is_one_file and left and not build.problem and self._needs_code:
             yield from self._loose(files)
         elif build.problem or not self._needs_code:
