@@ -85,6 +85,7 @@ int words_in_a_copy(void) {
     if (!copy) return 0;
     memcpy(copy, text, strlen(text) + 1);
     for (int i = 0; copy[i]; i++) if (copy[i] == ' ') count += rand();
+    free(copy);
     return count;
 }
 struct cursor { const char *text; size_t at; };

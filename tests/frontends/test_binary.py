@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 
@@ -20,6 +21,7 @@ from binary_builds import (
     score_build,
 )
 from conftest import DEMO
+from marked import expected_in
 
 import fold
 
@@ -300,3 +302,51 @@ def test_radare2_stands_in_where_code_cannot_be_lifted(project, monkeypatch):
     assert ("shell_bad", "system") in [
         (f.location.function, f.evidence.values["callee"]) for f in found
     ]
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 -fstack-clash-protection"])
+def test_leaks_unset_memory_and_alloca(tmp_path, flags):
+    source, more = SOURCES / "resources.c", ("-shared", "-fPIC", "-fstack-protector-all")
+    binary = compile_program(tmp_path / "a.so", source, *more, *flags.split())
+    assert score(binary, source, {}) == (3, [], [])
+
+
+@pytest.mark.parametrize("source", sorted(SOURCES.glob("*-*.c")), ids=lambda path: path.stem)
+def test_optimized_case_is_exact(tmp_path, source):
+    binary = compile_program(tmp_path / "a.so", source, "-O2", "-g", "-shared", "-fPIC")
+    found = faults(findings(binary))
+    assert [(it.location.line, it.detector) for it in found] == expected_in(source.read_text())
+    assert not any("this condition" in step.message for it in found for step in it.trace)
+
+
+def test_a_trace_shows_the_instructions_that_decide(project):
+    source = project.write(
+        "a.c", "int f(int a) {\n  int d = 0;\n  if (a == 7) d = a;\n  return 9 / d;\n}"
+    )
+    binary = compile_program(project.root / "a.so", source, "-shared")
+    [finding] = faults(findings(binary))
+    [step] = [it for it in finding.trace if it.kind == "branch"]
+    assert re.fullmatch(r"assuming `cmp .*, 7; jne (0x\w+)` goes on at \1", step.message)
+
+
+def test_a_failure_that_the_code_tests_for_is_only_a_suspect(project):
+    text = "#include <stdlib.h>\nint report(void);\nint *f(void) {\n  int *p = malloc(4);\n"
+    source = project.write(
+        "a.c", text + "  if (!p && report()) return 0;\n  *p = 1;\n  return p;\n}"
+    )
+    binary = compile_program(project.root / "a.so", source, "-O0", "-shared")
+    assert faults(findings(binary)) == []
+    shown = faults(findings(binary, include_suspects=True))
+    assert "tested-failure" in [it.evidence.suppressed_by for it in shown]
+
+
+def test_a_separate_debug_file_gives_names_and_lines(project):
+    text = "#include <stdlib.h>\nstatic int part(int n) {\n  return 9 / n;\n}\n"
+    source = project.write("a.c", text + "int main(int n, char **v) { return part(atoi(v[1])); }")
+    binary, debug = compile_program(project.root / "a", source, "-g"), project.root / "a.debug"
+    subprocess.run(["objcopy", "--only-keep-debug", binary, debug], check=True)
+    subprocess.run(["objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", binary], check=True)
+    [finding] = faults(findings(binary))
+    assert (finding.location.function, finding.location.line) == ("part", 3)
+    compile_program(debug, project.write("b.c", "int main(void) {}"), "-g")
+    assert faults(findings(binary))[0].location.line == 0

@@ -59,3 +59,15 @@ struct Core<T>(Link<T>);
 unsafe impl<T> Send for Core<T> {}
 pub struct Bounded<T>(Core<T>);
 unsafe impl<T: Send> Send for Bounded<T> {}
+
+pub fn boxed<T: Copy>(size: usize) -> Box<[MaybeUninit<T>]> {
+    let mut slots = Vec::with_capacity(size);
+    unsafe { slots.set_len(size) };
+    slots.into_boxed_slice()
+}
+
+pub fn boxed_bad<T: Copy>(size: usize) -> Box<[T]> {
+    let mut slots = Vec::with_capacity(size);
+    unsafe { slots.set_len(size) }; // expect: unsafe-api
+    slots.into_boxed_slice()
+}

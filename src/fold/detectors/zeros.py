@@ -23,8 +23,20 @@ class NullWatcher(Detector):
                 is_doubtful = may_be_empty and not (failure or condition.sources & terms.FAILURE)
                 used = condition if may_be_empty and failure else logic.both(condition, is_used)
                 claim = ProgramMade(used, leaf.info, is_result=True)
+                is_doubtful |= failure == "allocation" and self._asked_for_nothing(condition)
                 doubt = suppressions.SIZE_MAY_BE_ZERO if is_doubtful else None
                 yield Candidate(claim, "", event.name, leaf.info, doubt=doubt), failure
+
+    def _asked_for_nothing(self, failed: Term) -> bool:
+        """Whether a wrapper lets the failure through only for a size of zero."""
+        path = self.context.path.assume(failed)
+        for block in self.context.allocations if path is not None else ():
+            if path and block.extent is not None and block.created.symbols & failed.symbols:
+                tested = [it for it in path.literals() if it.symbols & block.created.symbols]
+                case = logic.negate(block.created), logic.truth(block.extent)
+                if any(logic.negate(logic.both(*case)) is it for it in tested):
+                    return True
+        return False
 
     def fault_access(self, event: Event) -> Term:
         """Null with an offset passes a test for null, and may be one of several choices."""

@@ -80,7 +80,8 @@ def header_interface(context: Context, headers: list[str], flags: list[str]) -> 
                 context.coverage.failed.append(Gap(path, found.reason))
                 continue
             for name, description, line in found:
-                interface[name][description] = path, line
+                # Giving a C function its prototype changes no call that worked.
+                interface[name][description.replace("(void)", "()")] = path, line
     return interface
 
 

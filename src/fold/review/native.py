@@ -21,7 +21,7 @@ from fold.review.exported import export_c
 from fold.review.kinds import language_of
 from fold.review.proofs import Prover
 
-_ONLY_HERE: Final = re.compile(r"not found|undeclared identifier '[A-Z_\d]+'")
+_ONLY_HERE: Final = re.compile(r"missing header|not found|undeclared identifier '[A-Z_\d]+'")
 
 
 @contextlib.contextmanager

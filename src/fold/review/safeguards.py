@@ -25,6 +25,7 @@ _WIDE: Final = re.compile(r"(?i)u?int_?64(?:_t)?|[su]64|size_t|ptrdiff_t|long")
 _ARITHMETIC: Final = frozenset({"+", "-", "*", "/", "%", "<<", ">>", "+=", "-=", "*=", "++", "--"})
 _STATEMENT_STARTS: Final = frozenset({";", "{", "}", ")", "else", ":", "\n"})
 _LONGEST: Final = 20_000  # tokens of a function; difflib is quadratic
+_WIDEST_SLIP: Final = 64  # a limit that rises by more is a new policy
 _MOST_ADDED: Final = 40  # tokens: a function that gains more was rewritten, and may need no more
 
 
@@ -109,7 +110,10 @@ class _Function:
             lost[test.gist] -= 1
             successors = [it for it in self.gained if _is_successor(test, it)]
             if weaker := next((it for it in successors if _is_weaker(test, it)), None):
-                if self._use_of(test):
+                is_split = any(
+                    it.sign in ("==", "!=") and it.names == test.names for it in self.gained
+                )
+                if not is_split and self._use_of(test):
                     message = f"weakens `{test.text}` to `{weaker.text}`"
                     yield Loss("check-removed", test.at, message)
             elif not successors and not self._is_handed_on(test) and (use := self._use_of(test)):
@@ -274,7 +278,7 @@ def _is_weaker(old: Test, new: Test) -> bool:
     room: Counter[Tokens] = Counter({(): (new.sign == "<=") - (old.sign == "<=")})
     for tokens, sign in ((new.right, 1), (new.left, -1), (old.right, -1), (old.left, 1)):
         room.update(_terms(tokens, sign))
-    return any(room.values()) and all(it >= 0 for it in room.values())
+    return any(room.values()) and all(0 <= it <= _WIDEST_SLIP for it in room.values())
 
 
 def _ends_operand(word: str) -> bool:

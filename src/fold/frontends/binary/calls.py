@@ -24,6 +24,7 @@ STRING: Final = "s"
 SIZE: Final = "z"
 _MOST_GUESSES: Final = 10
 _ROOM_BELOW_ALLOCA: Final = 256  # for the arguments that later calls push
+_PAGE: Final = 4096
 _TAKES_BYTES: Final = ("str", "stp", "mem", "wcs", "wmem", "gets", "fgets", "sprintf", "vsprintf")
 
 Resolver = Callable[[int], Signature | None]
@@ -251,6 +252,10 @@ class CallSites:
 
     def allocate(self, size: Value) -> Value:
         """The stack pointer, after it was lowered by an amount that is not constant."""
+        rest = size.arguments[0] if size.op == "zext" else size
+        if rest.op == "and" and rest.arguments[1].is_number(_PAGE - 1):
+            # A loop of probes has taken the whole pages. Their number is not followed.
+            size = Value("unknown", self.word, (), "the size of a probed `alloca`")
         room = self.values.const(_ROOM_BELOW_ALLOCA, self.word)
         prototype = Prototype(intrinsics.VARIABLE_ARRAY, "p", "l")
         return self.values.add(self._record(prototype, [self.values.add(size, room)], ""), room)

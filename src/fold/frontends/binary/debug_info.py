@@ -60,7 +60,8 @@ def read_debug_info(image: Image) -> DebugInfo:
         dwarf = _open(image)
         for unit in dwarf.iter_CUs() if dwarf else ():
             info.rows += _rows(dwarf, unit, image.slide)
-            _read_functions(unit, image.slide, info)
+            if dwarf.gnu_debugaltlink_sec is None:  # otherwise `dwz` has moved its types away
+                _read_functions(unit, image.slide, info)
     except Exception as error:  # pyelftools raises whatever malformed data leads it to
         image.problems.append(f"its debug information is malformed ({type(error).__name__})")
     info.rows.sort(key=lambda row: (row[0], row[1] is not None))
@@ -69,7 +70,7 @@ def read_debug_info(image: Image) -> DebugInfo:
 
 def _open(image: Image) -> Any:
     if image.format == "ELF":
-        with open(image.path, "rb") as file:
+        with open(image.debug_path or image.path, "rb") as file:
             if image.problems or not (elf := ELFFile(file)).has_section(".debug_info"):
                 return None
             return elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
@@ -107,7 +108,8 @@ def _rows(dwarf: Any, unit: Any, slide: int) -> Iterator[tuple[int, Place | None
     program = dwarf.line_program_for_CU(unit)
     if program is None:
         return
-    root = text_of(_attribute(unit.get_top_DIE(), "DW_AT_comp_dir") or "")
+    folder = _attribute(unit.get_top_DIE(), "DW_AT_comp_dir")
+    root = text_of(folder) if isinstance(folder, bytes) else ""
     first = [] if program["version"] >= 5 else [root]
     folders = first + [text_of(folder) for folder in program["include_directory"]]
     paths = first + [

@@ -5,6 +5,7 @@ from typing import Any, Final
 
 import lief
 
+from fold.frontends.binary.debug_files import debug_file_of
 from fold.frontends.binary.image import BadBinary, Image, Region, enum_name, file_bytes, text_of
 from fold.frontends.binary.prototypes import fortification, prototype_of
 
@@ -19,6 +20,7 @@ _MACHINES: Final = {
 }
 _SLIDES: Final = {8: 0x5A5A_0000_0000, 4: 0x5A5A_0000}
 _PROTECTOR: Final = {"__stack_chk_fail", "__stack_chk_fail_local", "__stack_chk_guard"}
+_ALLOCATORS: Final = {"malloc", "calloc", "realloc", "free", "strdup"}
 _ARGUMENTS: Final = re.compile(r"<[^<>]*>|\([^()]*\)|\[[^][]*\]")
 _EXECUTE, _WRITE = 1, 2
 _ALLOCATED, _INSTRUCTIONS = 2, 4
@@ -47,6 +49,12 @@ def read(path: str, content: bytes) -> Image:
         image.problems.append("it is truncated: the table of sections is missing")
     tags = {enum_name(entry.tag): entry.value for entry in binary.dynamic_entries}
     names = _read_symbols(binary, image)
+    if not binary.has_section(".debug_info") and (separate := debug_file_of(path, binary)):
+        image.debug_path, holder = separate
+        for symbol in holder.symtab_symbols:
+            if symbol.shndx and enum_name(symbol.type) == "FUNC":
+                name = _readable(symbol, _symbol_name(symbol))
+                image.add_function(symbol.value + image.slide, name, symbol.size)
     _read_relocations(binary, image, tags)
     image.is_static = "NEEDED" not in tags and not image.imports
     image.mitigations = _mitigations(binary, tags, names, kind == "DYN")
@@ -128,6 +136,8 @@ def _read_relocations(binary: Any, image: Image, tags: dict[str, int]) -> None:
                 image.slots[address] = (
                     symbol.value + slide if symbol.shndx else _symbol_name(symbol)
                 )
+            elif not symbol.shndx and _symbol_name(symbol) in _ALLOCATORS:
+                image.hooks[address] = _symbol_name(symbol)
     image.global_pointer = tags.get("PLTGOT", 0) + slide
     if "MIPS_GOTSYM" in tags:
         _read_mips_table(binary, image, tags)

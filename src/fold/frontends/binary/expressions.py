@@ -14,12 +14,13 @@ from fold.frontends.binary.liveness import bases
 from fold.frontends.binary.values import Value, Values
 from fold.ir import instructions as ir
 from fold.ir.arithmetic import float_from_bytes
-from fold.ir.program import Block, Slot
+from fold.ir.program import Block, Global, Slot
 from fold.ir.types import BOOL, scalar
 
 Typed = tuple[int, str]  # an operand and its type
 
 _NULL_PAGE: Final = 4096
+_LONGEST_TABLE: Final = 32
 _COMPARISONS: Final = {"eq": "eq", "ult": "lt", "slt": "lt", "feq": "eq", "flt": "lt", "fle": "le"}
 _OPPOSITES: Final = {"eq": "ne", "lt": "ge"}
 _BIT_COUNTS: Final = {"popcount": "popcountll", "clz": "clzll"}
@@ -42,6 +43,7 @@ class Expressions:
         self.constants: list[ir.Constant] = []
         self.slots: list[Slot] = []
         self.variables: dict[int, str] = {}
+        self.tables: list[Global] = []
         self.register_count = self.current = self.at = 0
         self.pointer = f"p{8 * image.word}"
         self.needed = {operand.real() for value in lifted.live for operand in value.arguments}
@@ -133,6 +135,32 @@ class Expressions:
             if distance.op == "const" and not self._kinds.is_pointer(distance):
                 return self.value(base.real(), self.pointer, True), distance.signed
         return self.value(pointer, self.pointer, True), 0
+
+    def table_entry(self, pointer: Value, type_: str) -> int | None:
+        """The address of an entry of a short read-only table, made an object of its own.
+
+        The engine then knows each entry, and so what a test of one says about the index.
+        """
+        parts = [it.real() for it in pointer.arguments] if pointer.op == "add" else []
+        if len(parts) != 2 or parts[1].op != "const" or type_[0] not in "iu":
+            return None
+        (index, start), kind = parts, scalar(type_)
+        is_scaled = index.op == "mul" and index.arguments[1].is_number(kind.size)
+        count = _upper_bound(index.arguments[0].real() if is_scaled else index) + 1
+        if count > _LONGEST_TABLE or not (is_scaled or kind.size == 1):
+            return None
+        offsets = range(0, count * kind.size, kind.size)
+        entries = [self._image.constant(start.detail + it, kind.size) for it in offsets]
+        if None in entries:
+            return None
+        symbol = f"table.{start.detail - self._image.slide:#x}.{count}.{type_}"
+        table = Global(symbol, "a table", count * kind.size, True, True, True)
+        table.cells = [
+            (at, type_, ir.Integer(kind.wrap(it or 0)))
+            for at, it in zip(offsets, entries, strict=True)
+        ]
+        self.tables.append(table)
+        return self._moved(self.constant(ir.GlobalAddress(symbol)), self._modular(index))[0]
 
     def _in_frame(self, offset: int, near: int | None = None) -> tuple[int, int]:
         layout = self._lifted.layout
@@ -424,8 +452,10 @@ class Expressions:
 def _upper_bound(count: Value) -> int:
     if count.op == "zext":
         return _upper_bound(count.arguments[0].real())
+    if count.op == "shr" and count.arguments[1].op == "const":
+        return _upper_bound(count.arguments[0].real()) >> int(count.arguments[1].detail)
     limit = count.arguments[1] if count.op == "and" else count
-    return int(limit.detail) if limit.op == "const" else 1 << 8 * count.size
+    return int(limit.detail) if limit.op == "const" else (1 << 8 * count.size) - 1
 
 
 def _signed_sizes(lifted: Lifted) -> set[Value]:

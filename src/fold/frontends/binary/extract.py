@@ -39,8 +39,10 @@ class Code(Struct):
     unit: Unit
     calls: list[CallSite] = field(default_factory=list)  # of imports
     protected: set[int] = field(default_factory=set)  # functions with a stack protector
+    unoptimized: set[int] = field(default_factory=set)
     signatures: dict[int, Signature | None] = field(default_factory=dict)
     skipped: dict[int, str] = field(default_factory=dict)  # why, per function
+    branches: dict[int, tuple[int, int]] = field(default_factory=dict)  # if false, and if true
 
 
 def lift(image: Image, architecture: Architecture, debug: DebugInfo, profile: Profile) -> Code:
@@ -67,6 +69,7 @@ class _Extraction:
         self._stubs = [s for s in image.sections if any(w in s.name for w in _STUB_SECTIONS)]
         self._functions: dict[int, Function] = {}
         self._absorbed: set[int] = set()
+        self._tables: dict[str, Global] = {}
         self._pending: list[int] = []
         self._assumed: dict[int, Signature] = {}  # of the functions that are being lifted
         self._recursive: set[int] = set()
@@ -186,7 +189,11 @@ class _Extraction:
             is_internal,
             lowering.body(),
         )
+        self._code.branches |= lowering.branches
+        self._tables |= {it.symbol: it for it in lowering.code.tables}
         self._lowering_seconds += time.process_time() - started
+        if lifted.is_unoptimized:
+            self._code.unoptimized.add(address - image.slide)
         if lifted.has_protector:
             self._code.protected.add(address - image.slide)
         return lowering.signature()
@@ -234,5 +241,6 @@ class _Extraction:
             data = Global(symbol, "static data", segment.size, True, not is_writable, True)
             data.texts, data.volatile = [(0, segment.data)], is_writable
             unit.globals.append(data)
+        unit.globals += self._tables.values()
         for name in sorted(image.imported_data):
             unit.globals.append(Global(name, name, 0, False, False))

@@ -32,6 +32,8 @@ _X86: Final = {
     "call": rb"\x41?\xff[\xd0-\xd7\x10-\x13\x16\x17]",
     "system-call": rb"\x0f[\x05\x34]|\xcd\x80",
 }
+_TESTS: Final = ("cmp", "test", "tst", "cmn", "ucomis", "comis", "bt")
+_LONGEST_INSTRUCTION: Final = 15
 _RISCV: Final = {"return": rb"\x82\x80|\x67\x80\x00\x00", "system-call": rb"\x73\x00\x00\x00"}
 _RISCV_REGISTERS: Final = f"ra {numbered('a', 0, 7)} {numbered('s', 0, 11)} {numbered('t', 0, 6)}"
 _ARM_REGISTERS: Final = f"lr {numbered('r', 0, 12)}"
@@ -149,6 +151,22 @@ def find_gadgets(image: Image, architecture: Architecture, depth: int) -> Iterat
             known = effects[code]
             if known is not None:
                 yield Gadget(address + encoding.thumb - image.slide, known[0], ending, known[1])
+
+
+def instructions_before(image: Image, function: int, address: int) -> list[str]:
+    """The instruction at an address, after the last one before it that sets the flags."""
+    encodings = _ENCODINGS.get(image.machine, [])
+    for encoding in [
+        it for it in encodings if it.thumb == (image.machine == "arm" and function & 1)
+    ]:
+        disassembler, target = capstone.Cs(encoding.family, encoding.mode), address - encoding.thumb
+        for start in (function - encoding.thumb, target):
+            code = image.read(start + image.slide, max(target - start, 0) + _LONGEST_INSTRUCTION)
+            listed = [it for it in disassembler.disasm_lite(code, start) if it[0] <= target]
+            if listed and listed[-1][0] == target:
+                tests = [it for it in listed[-4:-1] if it[2].startswith(_TESTS)]
+                return [f"{it[2]} {it[3]}".strip() for it in (*tests[-1:], listed[-1])]
+    return []
 
 
 def _windows(image: Image, encoding: _Encoding, depth: int) -> Iterator[tuple[int, bytes, str]]:

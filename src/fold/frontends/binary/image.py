@@ -50,6 +50,8 @@ class Image(Struct):
     imports: set[str] = field(default_factory=set)
     imported_data: set[str] = field(default_factory=set)
     slots: dict[int, str | int] = field(default_factory=dict)  # set once, by the loader
+    hooks: dict[int, str] = field(default_factory=dict)  # variables that start as an allocator
+    debug_path: str = ""  # of a separate file with its symbols and DWARF
     code_pointers: set[int] = field(default_factory=set)
     global_pointer: int = 0  # what stubs of the PLT expect in their base register
     is_static: bool = False

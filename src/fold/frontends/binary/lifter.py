@@ -241,6 +241,11 @@ class _Pass:
         if len(set(depths.values())) == 1 or any(d.op != "frame" for d in depths.values()):
             return
         usual = [depths[earlier] for earlier in arrivals if earlier not in self._ends_in_call]
+        if len(set(usual)) > 1 and self.lifter.frame_pointer is not None:
+            # `alloca` or its probes ran on some ways only. The frame pointer will restore it.
+            for earlier in arrivals:
+                self.segments[earlier].state[stack] = min(usual, key=lambda it: it.detail)
+            return
         if len(set(usual)) != 1:
             raise Unliftable("its stack pointer cannot be followed")
         for earlier in [earlier for earlier in arrivals if depths[earlier] is not usual[0]]:

@@ -20,12 +20,16 @@ from fold.frontends.binary.lifted import (
     Segment,
     Signature,
 )
+from fold.frontends.binary.pcode import POINT_BITS
 from fold.frontends.binary.values import Value, fits
 from fold.ir import instructions as ir
 from fold.ir import program
 from fold.ir.types import scalar
 
 _MOST_STACK_ARGUMENTS: Final = 16
+_NEEDS_EVERY_BIT: Final = frozenset(
+    {"not", "eq", "ult", "slt", "zext", "sext", "add", "sub", "mul"}
+)
 
 
 @final
@@ -37,6 +41,8 @@ class Lowering:
         self._kinds = Kinds(lifted, image)
         self.code = Expressions(lifted, image, self._kinds)
         self._starts = {point: self.code.new_block() for point in lifted.segments}
+        self._relied_on: set[Value] = set()
+        self.branches: dict[int, tuple[int, int]] = {}  # where a false and a true test lead
         self.parameters = self._find_parameters()
         self.result = self._find_result()
 
@@ -113,6 +119,7 @@ class Lowering:
                 code.define(phi, code.register(), self._kinds.type_of(phi), is_variable=True)
         for point, segment in lifted.segments.items():
             code.enter(self._starts[point], point)
+            self._relied_on = _relied_on(segment)
             for effect in segment.effects:
                 code.at = ir.position(effect.at - lifted.entry, 0)
                 self._effect(effect)
@@ -138,8 +145,11 @@ class Lowering:
         operands = [operand.real() for operand in effect.arguments]
         if op == "load":
             type_, dest = self._kinds.type_of(effect), code.register()
-            address, offset = code.address(operands[0])
-            code.emit(ir.Load(code.at, dest, type_, address, offset, raw=True))
+            entry = code.table_entry(operands[0], type_)
+            address, offset = code.address(operands[0]) if entry is None else (entry, 0)
+            code.emit(
+                ir.Load(code.at, dest, type_, address, offset, raw=effect not in self._relied_on)
+            )
             code.define(effect, dest, type_)
         elif op == "store":
             value, type_ = code.natural(operands[1])
@@ -205,6 +215,7 @@ class Lowering:
         elif operand is not None:
             edges = {following: code.new_block() for following in segment.successors}
             if segment.end == "branch":
+                self._note_branch(segment, operand)
                 code.branch(operand, *(edges[following] for following in segment.successors))
             else:
                 index = code.value(operand, f"u{8 * operand.size}")
@@ -214,6 +225,13 @@ class Lowering:
                 code.current = edge
                 with code.aside():
                     self._pass_on(point, following)
+
+    def _note_branch(self, segment: Segment, condition: Value) -> None:
+        if_true, if_false = ((it >> POINT_BITS) - self._image.slide for it in segment.successors)
+        while condition.op == "not":
+            condition, if_true, if_false = condition.arguments[0].real(), if_false, if_true
+        if condition.op not in ("any", "select"):
+            self.branches[segment.at - self._image.slide] = if_false, if_true
 
     def _pass_on(self, point: int, following: int) -> None:
         """Phis take their values all at once, and one may be the value of another."""
@@ -233,6 +251,18 @@ class Lowering:
         for move in moves:
             code.emit(move)
         code.end(ir.Jump(code.at, self._starts[following]))
+
+
+def _relied_on(segment: Segment) -> set[Value]:
+    """What a block goes through or decides by. Compilers freely copy values that were never set."""
+    pending = [it.arguments[0] for it in segment.effects if it.op in ("load", "store")]
+    pending += [segment.operand] if segment.operand and segment.end != "return" else []
+    found: set[Value] = set()
+    for value in (it.real() for it in pending):
+        if value not in found:
+            found.add(value)
+            pending += value.arguments if value.op in _NEEDS_EVERY_BIT else ()
+    return found
 
 
 def _ranges(targets: list[int]) -> list[tuple[int, int, int]]:

@@ -49,6 +49,7 @@ class Storage:
         self.sizes: dict[int, int] = {LAST_RESULT: 1}
         self.spilled: set[int] = set()  # cells whose value on entry was put in the frame
         self.has_protector = False
+        self._canaries: set[Access] = set()
         self._cuts = use.cuts()
 
     def effect(self, op: str, size: int, arguments: tuple[Value, ...], detail: object = 0) -> Value:
@@ -152,6 +153,8 @@ class Storage:
             access = address.detail, size
             self.use.loads.add(access)
             self.use.reloads_at_once |= access in self.fresh_stores
+            if access in self._canaries:  # even where it lies inside an object
+                return values.make("guard", size)
             if not self.layout.is_in_memory(*access):
                 return self._load_variable(access)
         elif address.op == "const":
@@ -167,7 +170,9 @@ class Storage:
         return self.accessed[key]
 
     def _static(self, address: int, size: int) -> Value | None:
-        slot = self.image.slots.get(address) if size == self.word else None
+        # A hook that users may replace still allocates and frees like its default.
+        slot = self.image.slots.get(address, self.image.hooks.get(address))
+        slot = slot if size == self.word else None
         if isinstance(slot, str):
             return self.values.make("import", size, (), slot)
         number = self.image.constant(address, size) if slot is None else slot
@@ -207,6 +212,8 @@ class Storage:
     def store(self, address: Value, value: Value) -> None:
         values, word = self.values, self.word
         if value.size > word:
+            if value.size > 8:  # the vector register only carried data, and holds no result
+                self.state[LAST_RESULT] = values.const(0, 1)
             self.store(address, values.extract(value, 0, word))
             rest = values.extract(value, word, value.size - word)
             self.store(values.add(address, values.const(word, word)), rest)
@@ -231,6 +238,8 @@ class Storage:
         if whole.op == "entry":
             self.spilled.add(whole.detail)
         is_saved = value.op == "entry" and value.detail in self.convention.saved
+        if value.op == "guard":
+            self._canaries.add(access)
         if is_saved or value.op == "guard":
             use.saves.add(access)
         else:

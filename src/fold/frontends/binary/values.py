@@ -169,6 +169,9 @@ class Values:
             return aligned
         if op == "and" and number in (0xFF, 0xFFFF, 0xFFFF_FFFF):
             return self.extend("zext", self.extract(a, 0, number.bit_length() // 8), size)
+        if op == "and" and a.op == "concat" and number >> 8 * a.arguments[1].size == 0:
+            # What an instruction left in the rest of a register is masked off.
+            return self.bitwise(op, self.extend("zext", a.arguments[1], size), b)
         if op == "and" and a.is_truth:
             return a if number & 1 else self.const(0, 1)
         if a.op == "zext" and (op == "and" or number >> 8 * a.arguments[0].size == 0):

@@ -248,7 +248,7 @@ def _uninitialized(site: Site) -> Value | None:
 
 
 def _assume_init(site: Site) -> Value:
-    """`mem::uninitialized` fills its value with bytes that are valid for plain numbers."""
+    """An array of numbers from `mem::uninitialized` is a buffer, and is filled later."""
     element = site.result
     while head(element) == "array":
         element = parse_type(element).first
@@ -256,7 +256,9 @@ def _assume_init(site: Site) -> Value:
     is_harmless = "MaybeUninit" in element or element == "()" or site.result.endswith("; 0]")
     is_risky = site.values.crate.is_generic(element) and element[0] != "<"
     is_risky |= element in ("bool", "char") or element[0] == "&"
-    is_risky |= head(element) in VECTORS | {"Box"} or (bool(site.operands) and element in NUMBERS)
+    is_risky |= head(element) in VECTORS | {"Box"} or (
+        element in NUMBERS and (bool(site.operands) or element == site.result)
+    )
     if is_risky and not is_harmless:
         site.model("assume initialized", "", (value, kind_of(site.result)))
     return value

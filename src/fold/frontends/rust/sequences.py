@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from fold.engine import events
 from fold.frontends.rust import drops
 from fold.frontends.rust.pointers import same
 from fold.frontends.rust.site import Expansion, Site, rows
@@ -195,6 +196,12 @@ def _set_length(site: Site) -> Value:
     return site.nothing
 
 
+def _keeps_elements(site: Site) -> None:
+    """What was unwritten in the vector is so in what it becomes."""
+    if site.values.definition.takes_ownership:
+        site.model(events.LEND, "", site.typed(0))
+
+
 def _clear(site: Site) -> Value:
     _capacity(site)  # it is at least the length that is about to be forgotten
     site.code.store(USIZE, _own(site)[0], site.code.integer(0), LENGTH)
@@ -270,6 +277,7 @@ EXPANSIONS: Final = rows(
         "Vec::reserve|reserve_exact": _reserve,
         "Vec::extend_from_slice|append String::push_str": _extends,
         "Vec::set_len": _set_length,
+        "Vec::into_boxed_slice": _keeps_elements,
         "Vec::clear": _clear,
         "Vec::remove|swap_remove": _takes_position("index"),
         "Vec::insert|split_off": _takes_position("range"),

@@ -2,13 +2,18 @@
 
 import os
 from pathlib import Path
-from typing import Final
+from typing import TYPE_CHECKING, Final
+
+from msgspec.structs import replace
 
 from fold.engine.records import Observation
+from fold.engine.trace import BRANCH
 from fold.frontends.binary.magic import is_compiled_file
+from fold.ir.program import Program
 from fold.model.errors import FoldError
 from fold.model.exposure import DEFAULT_DEPTH
 from fold.model.finding import OUT_OF_TIME, Finding, Gap
+from fold.pipeline.lanes.binary.doubts import doubt_of
 from fold.pipeline.lanes.binary.findings import LiftedFindings, Notes, Places
 from fold.pipeline.lanes.binary.hybrid import link_findings
 from fold.pipeline.lanes.binary.tasks import Extracted, Extractor, assess_file, require_libraries
@@ -16,17 +21,22 @@ from fold.pipeline.session import Run
 from fold.pipeline.tasks.workers import Lost
 from fold.system.sources import shown_path
 
+if TYPE_CHECKING:
+    from fold.frontends.binary.extract import Code
+
 _HARDENING, _DANGEROUS, _REUSE = "hardening", "dangerous-call", "rop-reachable"
 # The others need what a compiler drops: types, scopes, and which wraps were meant.
 _OF_THE_ENGINE: Final = (
     "div-by-zero",
     "double-free",
+    "leak",
     "null-deref",
     "oob",
     "overflow",
     "taint-sink",
     "uaf",
     "unchecked-alloc",
+    "uninit",
     _REUSE,
 )
 _OBJECT_SUFFIXES: Final = (".o", ".obj", ".ko", ".dwo", ".debug")
@@ -116,7 +126,7 @@ def _scan_one(run: Run, extracted: Extracted) -> list[Finding]:
         coverage.functions += len(code.skipped)
         program = run.link([code.unit])
         outcomes = run.analyse(program, {*detectors, *(["oob"] if _REUSE in detectors else [])})
-        seen = run.observations(outcomes)
+        seen = _triaged(run, run.observations(outcomes), program, code)
         seen = [found for found in seen if found.detector != _REUSE] + _exposed(
             run, extracted, seen
         )
@@ -128,6 +138,25 @@ def _scan_one(run: Run, extracted: Extracted) -> list[Finding]:
         findings += notes.dangerous_calls() if run.selected([_DANGEROUS]) else []
         findings += notes.hardening() if run.selected([_HARDENING]) else []
     return findings
+
+
+def _triaged(
+    run: Run, seen: list[Observation], program: Program, code: "Code"
+) -> list[Observation]:
+    kept = []
+    for found in seen:
+        # A compiler drops what tied an assumed branch to the rest, and copies blocks for one case.
+        is_plain = found.ground != "definite" or program.heads[found.root].line in code.unoptimized
+        is_direct = all(it.kind != BRANCH for it in found.trace)
+        found = replace(found, is_proved=found.is_proved and is_plain and is_direct)
+        doubt = None if found.suppressed_by else doubt_of(found, program, code)
+        if doubt is not None:
+            run.coverage.suspects[doubt.name] = run.coverage.suspects.get(doubt.name, 0) + 1
+            message = f"{found.message}; not reported, since {doubt.reason}"
+            found = replace(found, message=message, suppressed_by=doubt.name, is_proved=False)
+        if doubt is None or run.options.include_suspects:
+            kept.append(found)
+    return kept
 
 
 def _exposed(run: Run, extracted: Extracted, seen: list[Observation]) -> list[Observation]:

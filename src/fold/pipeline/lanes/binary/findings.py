@@ -8,6 +8,7 @@ from fold.detectors.registry import detector_named
 from fold.detectors.security.binary.dangerous_call import DangerousCall
 from fold.detectors.security.binary.hardening import Hardening
 from fold.engine.records import Observation, TraceStep
+from fold.engine.trace import BRANCH
 from fold.ir.program import Program
 from fold.model.finding import BinaryPlace, Confidence, Evidence, Finding, Location, Severity, Step
 from fold.model.ids import fact_id, stable_id
@@ -25,6 +26,7 @@ class Places:
 
     def __init__(self, extracted: Extracted) -> None:
         self._image, self._debug = extracted.image, extracted.debug
+        self._branches = extracted.code.branches if extracted.code else {}
         self.path = shown_path(self._image.path)
         self._seen: Counter[tuple[str, ...]] = Counter()
 
@@ -34,6 +36,16 @@ class Places:
         if place is None or (os.path.exists(place.path) and not os.path.isfile(place.path)):
             return Location(self.path, 0, 0, function, address)
         return Location(shown_path(place.path), place.line, place.column or 1, function, address)
+
+    def branch(self, function: int, address: int, holds: bool) -> str:
+        """What a step says of a decision, since the code has no text for its condition."""
+        from fold.frontends.binary.gadgets import instructions_before
+
+        code = "; ".join(instructions_before(self._image, function, address))
+        subject, ways = f"`{code}`" if code else "this instruction", self._branches.get(address)
+        if ways is None or address in ways:
+            return f"the outcome of {subject} matters here"
+        return f"assuming {subject} goes on at {ways[holds]:#x}"
 
     def name(self, function: int) -> str:
         return self._image.name_of(function + self._image.slide)
@@ -62,17 +74,25 @@ class LiftedFindings(FindingMaker):
         self._places = places
 
     def make(self, observations: list[Observation]) -> list[Finding]:
-        """An optimizer copies code, and a fault with it; the copies of a line are one finding."""
+        """An optimizer copies code, so the ways from one function to a fault are one finding."""
         kept: dict[object, Finding] = {}
         for finding in super().make(observations):
-            ends = finding.trace[0], finding.trace[-1]
-            key = finding.detector, *((s.path, s.line or s.address, s.function) for s in ends)
-            kept.setdefault(key, finding)
+            start, fault = finding.trace[0], finding.trace[-1]
+            rule = finding.detector, finding.evidence.suppressed_by
+            # Blocks that are lost share the way out, and each is a fault of its own.
+            cause = start.line or start.address if finding.detector == "leak" else start.function
+            kept.setdefault((rule, fault.path, fault.line or fault.address, cause), finding)
         return [self._places.identify(finding) for finding in kept.values()]
 
     def _step(self, note: TraceStep) -> Step:
-        name = self._program.functions[note.function].name
-        return self._places.location(self._place(note)[1], name).as_step(note.message, note.kind)
+        function, address, message = (
+            self._program.heads[note.function],
+            self._place(note)[1],
+            note.message,
+        )
+        if note.kind == BRANCH:
+            message = self._places.branch(function.line, address, message.endswith("true"))
+        return self._places.location(address, function.name).as_step(message, note.kind)
 
     def _finding(self, found: Observation) -> Finding:
         finding = super()._finding(found)

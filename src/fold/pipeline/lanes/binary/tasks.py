@@ -80,7 +80,8 @@ class Extractor:
                 profile.count("radare2_strings", len(found.strings))
             except BadBinary as error:
                 image.problems.append(str(error))
-        image.segments = image.sections = []  # the driver has no use for the bytes
+        # The driver only shows instructions.
+        image.segments, image.sections = [it for it in image.segments if it.is_executable], []
         return Extracted(image, debug, code, found, profile)
 
 

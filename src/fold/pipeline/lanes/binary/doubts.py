@@ -1,0 +1,34 @@
+"""The rules of triage that only machine code needs. What they refuse is a suspect, as elsewhere."""
+
+from typing import TYPE_CHECKING, Final
+
+from fold.engine.records import Observation
+from fold.engine.trace import BRANCH
+from fold.engine.triage.suppressions import Suppression
+from fold.ir import instructions as ir
+from fold.ir.program import Program
+
+if TYPE_CHECKING:
+    from fold.frontends.binary.extract import Code
+
+OPTIMIZED_TEST: Final = Suppression("optimized-test", "an optimizer may have put the test there")
+TESTED_FAILURE: Final = Suppression("tested-failure", "the code that handles it may never go on")
+UNSET_REGISTER: Final = Suppression("unset-register", "a callee may have set the register")
+_NEXT_INSTRUCTIONS: Final = 16  # bytes
+
+
+def doubt_of(found: Observation, program: Program, code: "Code") -> Suppression | None:
+    cause = found.cause
+    function = program.functions[cause.function]
+    if found.ground == "contradiction" and function.line not in code.unoptimized:
+        return OPTIMIZED_TEST
+    if found.detector == "unchecked-alloc" and cause.function == found.root:
+        start = function.place_of(cause.at)[0]
+        tests = [it for it in found.trace if it.kind == BRANCH and it.function == cause.function]
+        if any(0 < function.place_of(it.at)[0] - start <= _NEXT_INSTRUCTIONS for it in tests):
+            return TESTED_FAILURE
+    if found.detector == "uninit" and any(
+        type(it) is ir.Undefine and it.at == cause.at for it in function.body.instructions()
+    ):
+        return UNSET_REGISTER
+    return None
