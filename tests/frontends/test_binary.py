@@ -350,3 +350,11 @@ def test_a_separate_debug_file_gives_names_and_lines(project):
     assert (finding.location.function, finding.location.line) == ("part", 3)
     compile_program(debug, project.write("b.c", "int main(void) {}"), "-g")
     assert faults(findings(binary))[0].location.line == 0
+
+
+@pytest.mark.parametrize("compiler", ["gcc", CLANG])
+def test_a_fault_in_inlined_code_has_the_name_of_its_own_function(project, compiler):
+    text = "#include <stdio.h>\nstatic int part(int n) { return 9 / n; }\n"
+    source = project.write("a.c", text + "int main(void) { return part(getchar()) + 1; }")
+    binary = compile_program(project.root / "a", source, "-g", "-O2", compiler=compiler)
+    assert [it.location.function for it in faults(findings(binary))] == ["part"]

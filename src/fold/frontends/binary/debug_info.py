@@ -9,6 +9,7 @@ from typing import Any, Final, NamedTuple, final
 import lief
 from elftools.dwarf.dwarf_expr import DWARFExprParser
 from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DwarfConfig, DWARFInfo
+from elftools.dwarf.ranges import BaseAddressEntry
 from elftools.elf.elffile import ELFFile
 
 from fold.frontends.binary.image import Image, text_of
@@ -46,7 +47,13 @@ class DebugInfo:
     def __init__(self) -> None:
         self.locals: dict[int, Locals] = {}
         self.names: dict[int, str] = {}
+        self.inlined: list[tuple[int, int, str]] = []  # each range, before those inside it
         self.rows: list[tuple[int, Place | None]] = []
+
+    def inlined_at(self, address: int) -> str:
+        """The innermost function that was inlined there, if any."""
+        names = (name for start, end, name in reversed(self.inlined) if start <= address < end)
+        return next(names, "")
 
     def place(self, address: int) -> Place | None:
         index = bisect.bisect_right(self.rows, address, key=lambda row: row[0])
@@ -146,6 +153,9 @@ def _attribute(entry: Any, name: str) -> Any:
 def _read_functions(unit: Any, slide: int, info: DebugInfo) -> None:
     parser = DWARFExprParser(unit.structs)
     for entry in unit.iter_DIEs():
+        if entry.tag == "DW_TAG_inlined_subroutine" and not _attribute(entry, "DW_AT_artificial"):
+            name = text_of(_attribute(entry, "DW_AT_name") or "")
+            info.inlined += [(low + slide, high + slide, name) for low, high in _ranges(entry)]
         if entry.tag != "DW_TAG_subprogram" or "DW_AT_low_pc" not in entry.attributes:
             continue
         address = entry.attributes["DW_AT_low_pc"].value + slide
@@ -156,6 +166,22 @@ def _read_functions(unit: Any, slide: int, info: DebugInfo) -> None:
             info.locals[address] = Locals(None, variables)
         elif base is not None and base.op_name.removeprefix("DW_OP_reg").isdigit():
             info.locals[address] = Locals(int(base.op_name.removeprefix("DW_OP_reg")), variables)
+
+
+def _ranges(entry: Any) -> Iterator[tuple[int, int]]:
+    unit, given = entry.cu, entry.attributes
+    if "DW_AT_low_pc" in given and "DW_AT_high_pc" in given:
+        low, high = given["DW_AT_low_pc"].value, given["DW_AT_high_pc"]
+        yield low, high.value + low * ("addr" not in high.form)
+    elif "DW_AT_ranges" in given:
+        base = _attribute(unit.get_top_DIE(), "DW_AT_low_pc") or 0
+        lists = unit.dwarfinfo.range_lists()
+        for item in lists.get_range_list_at_offset(given["DW_AT_ranges"].value, cu=unit):
+            if isinstance(item, BaseAddressEntry):
+                base = item.base_address
+            else:
+                start = 0 if item.is_absolute else base
+                yield start + item.begin_offset, start + item.end_offset
 
 
 def _only_operation(parser: Any, expression: Any) -> Any:

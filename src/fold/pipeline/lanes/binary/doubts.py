@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 OPTIMIZED_TEST: Final = Suppression("optimized-test", "an optimizer may have put the test there")
 TESTED_FAILURE: Final = Suppression("tested-failure", "the code that handles it may never go on")
 UNSET_REGISTER: Final = Suppression("unset-register", "a callee may have set the register")
-_NEXT_INSTRUCTIONS: Final = 16  # bytes
 
 
 def doubt_of(found: Observation, program: Program, code: "Code") -> Suppression | None:
@@ -23,9 +22,10 @@ def doubt_of(found: Observation, program: Program, code: "Code") -> Suppression 
     if found.ground == "contradiction" and function.line not in code.unoptimized:
         return OPTIMIZED_TEST
     if found.detector == "unchecked-alloc" and cause.function == found.root:
-        start = function.place_of(cause.at)[0]
-        tests = [it for it in found.trace if it.kind == BRANCH and it.function == cause.function]
-        if any(0 < function.place_of(it.at)[0] - start <= _NEXT_INSTRUCTIONS for it in tests):
+        steps = function.body.instructions()
+        results = {it.dest for it in steps if type(it) is ir.Call and it.at == cause.at}
+        tests = {it.at for it in steps if type(it) is ir.Compare and it.left in results}
+        if any(it.kind == BRANCH and it.at in tests for it in found.trace):
             return TESTED_FAILURE
     if found.detector == "uninit" and any(
         type(it) is ir.Undefine and it.at == cause.at for it in function.body.instructions()

@@ -32,6 +32,7 @@ class Places:
 
     def location(self, address: int, function: str) -> Location:
         place = self._debug.place(address + self._image.slide)
+        function = self._debug.inlined_at(address + self._image.slide) or function
         # The binary chooses this path, and a device or a pipe would never end if it were read.
         if place is None or (os.path.exists(place.path) and not os.path.isfile(place.path)):
             return Location(self.path, 0, 0, function, address)
@@ -54,7 +55,9 @@ class Places:
         return BinaryPlace(self.path, self._image.format, self._image.machine, function, address)
 
     def identify(self, finding: Finding, subject: str = "") -> Finding:
-        name = finding.location.function
+        holder = finding.evidence.binary and finding.evidence.binary.function_address
+        is_inlined = self._debug.inlined_at((finding.location.address or 0) + self._image.slide)
+        name = self.name(holder) if holder and is_inlined else finding.location.function
         named = "" if name.startswith(("sub_", "fcn.")) else name
         identity = finding.detector, BACKEND, os.path.basename(self.path), named, subject
         self._seen[identity] += 1
