@@ -72,3 +72,21 @@ int rounds_ok(const char *text, int n) {
     }
     return total;
 }
+
+int many(const char *, int, int, int, int, int, int);
+int sometimes_ok(const char *text, int wanted) {
+    if (wanted) {
+        char *copy = alloca(strlen(text) + 1);
+        text = strcpy(copy, text);
+    }
+    return many(text, 1, 2, 3, 4, 5, 6) + 1;
+}
+
+APART void *regrown(void *old, size_t size) {
+    void *block = realloc(old, size);
+    if (!block && (!old || size)) abort();
+    return block;
+}
+char *regrown_ok(char *old, size_t size, size_t used) {
+    return memcpy(regrown(old, size), "text", used % 5);
+}

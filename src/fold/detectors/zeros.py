@@ -28,15 +28,14 @@ class NullWatcher(Detector):
                 yield Candidate(claim, "", event.name, leaf.info, doubt=doubt), failure
 
     def _asked_for_nothing(self, failed: Term) -> bool:
-        """Whether a wrapper lets the failure through only for a size of zero."""
-        path = self.context.path.assume(failed)
-        for block in self.context.allocations if path is not None else ():
-            if path and block.extent is not None and block.created.symbols & failed.symbols:
-                tested = [it for it in path.literals() if it.symbols & block.created.symbols]
-                case = logic.negate(block.created), logic.truth(block.extent)
-                if any(logic.negate(logic.both(*case)) is it for it in tested):
-                    return True
-        return False
+        """Whether a wrapper lets the failure through only for some size, which is zero."""
+        literals = self.context.path.literals()
+        return any(
+            it.symbols & block.created.symbols and it.symbols & block.extent.symbols
+            for block in self.context.allocations
+            if block.extent is not None and block.created.symbols & failed.symbols
+            for it in literals
+        )
 
     def fault_access(self, event: Event) -> Term:
         """Null with an offset passes a test for null, and may be one of several choices."""

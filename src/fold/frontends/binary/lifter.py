@@ -238,11 +238,16 @@ class _Pass:
         """If the stack differs after a call from what it is otherwise, the call did not return."""
         arrivals, stack = self.predecessors[point], self.convention.stack
         depths = {earlier: self.segments[earlier].state[stack] for earlier in arrivals}
+        fixed = [depth for depth in depths.values() if depth.op == "frame"]
+        if fixed and len(fixed) < len(depths) and self.lifter.frame_pointer is not None:
+            # Past an `alloca` that ran on some ways only, pushes and pops must not reach its block.
+            for earlier in (it for it in arrivals if depths[it].op != "frame"):
+                depths[earlier] = self.segments[earlier].state[stack] = fixed[0]
         if len(set(depths.values())) == 1 or any(d.op != "frame" for d in depths.values()):
             return
         usual = [depths[earlier] for earlier in arrivals if earlier not in self._ends_in_call]
         if len(set(usual)) > 1 and self.lifter.frame_pointer is not None:
-            # `alloca` or its probes ran on some ways only. The frame pointer will restore it.
+            # Probes, or an `alloca` of a constant size. The frame pointer will restore it.
             for earlier in arrivals:
                 self.segments[earlier].state[stack] = min(usual, key=lambda it: it.detail)
             return
@@ -525,6 +530,9 @@ class _Pass:
         self._resolve_jumps(liveness)
         self._choose_result(liveness)
         live = liveness.walk()
+        for point in self.flow.loops:  # one that only feeds other phis has not been looked at
+            if (phi := self._phi(point, self.convention.frame, self.word)).arguments:
+                liveness.settle(phi)
         return Lifted(
             lifter.entry,
             self.segments,

@@ -145,8 +145,9 @@ def _triaged(
 ) -> list[Observation]:
     kept = []
     for found in seen:
-        # A compiler drops what tied an assumed branch to the rest, and copies blocks for one case.
-        is_plain = found.ground != "definite" or program.heads[found.root].line in code.unoptimized
+        # An optimizer drops the asserts and types that rule a case out, and copies blocks for it.
+        is_plain = found.ground == "untrusted-input" or found.detector == "unchecked-alloc"
+        is_plain |= program.heads[found.root].line in code.unoptimized
         is_direct = all(it.kind != BRANCH for it in found.trace)
         found = replace(found, is_proved=found.is_proved and is_plain and is_direct)
         doubt = None if found.suppressed_by else doubt_of(found, program, code)
