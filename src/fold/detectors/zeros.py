@@ -23,8 +23,8 @@ class NullWatcher(Detector):
                 is_doubtful = may_be_empty and not (failure or condition.sources & terms.FAILURE)
                 used = condition if may_be_empty and failure else logic.both(condition, is_used)
                 claim = ProgramMade(used, leaf.info, is_result=True)
-                is_doubtful |= failure == "allocation" and self._asked_for_nothing(condition)
-                doubt = suppressions.SIZE_MAY_BE_ZERO if is_doubtful else None
+                is_empty = failure == "allocation" and self._asked_for_nothing(condition)
+                doubt = suppressions.SIZE_MAY_BE_ZERO if is_doubtful or is_empty else None
                 yield Candidate(claim, "", event.name, leaf.info, doubt=doubt), failure
 
     def _asked_for_nothing(self, failed: Term) -> bool:
