@@ -79,7 +79,7 @@ class BelievedLimits:
             return
         is_store = event.detail == events.WRITE and size.high == 1 and not context.iteration
         is_text = obj.is_terminated or event.callee.startswith(("str", "ss", "ato"))
-        is_terminator = is_store or (is_text and event.detail == events.READ)
+        is_terminator = is_store or (is_text and (event.detail == events.READ or size.high == 1))
         doubt = suppressions.TERMINATOR if is_terminator else None
         is_element = size.low == size.high and not event.callee and (size.high > 4 or not obj.input)
         for end, (name, evidence) in {**ends, **believed}.items():
@@ -107,11 +107,10 @@ class BelievedLimits:
         """`text[length - 1]`: empty input has no last character."""
         if offset.op != terms.SUM or offset.value >= 0 or offset.coefficients != (1,):
             return
-        length, context = offset.arguments[0], self.context
+        length = offset.arguments[0]
         message = f"{actor_of(event)} before the start of {quoted(event.name, 'the buffer')}"
         if length.sources & terms.UNTRUSTED:
-            is_text = length.symbols & obj.lengths or context.input_in(obj.base)
-            if is_text and offset.low == -event.terms[1].low:
+            if offset.low == -event.terms[1].low:
                 yield from proposed(below(offset, 0), message, event)
         elif obj.input and any(it.end is arithmetic.add(obj.base, length) for it in obj.limits):
             claim = PastLimit(arithmetic.scale(offset, -1), SLACK, obj, is_paired=True)

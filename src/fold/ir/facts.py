@@ -17,7 +17,7 @@ class Limit(Struct, frozen=True, array_like=True):
     """A member that says where the buffer behind its neighbour ends."""
 
     name: str
-    distance: int  # from the pointer, in the struct that holds both
+    distance: int  # from the pointer, in the struct that holds both; or the index of a parameter
     type: str
     scale: int  # bytes for each unit; 0 if it is a pointer to the end
     place: Place  # that shows them to belong together
@@ -54,7 +54,7 @@ class ProgramFacts(Struct, frozen=True, kw_only=True):
     overriders: Mapping[str, list[str]] = field(default_factory=dict)  # of virtual methods
     # Beliefs: what the code's habits and names suggest. Slots are named by `facts.values`.
     named: Set[str] = frozenset()  # callees that are named as readers or allocators are
-    limits: Mapping[str, list[Limit]] = field(default_factory=dict)  # per pointer member
+    limits: Mapping[str, list[Limit]] = field(default_factory=dict)  # per member or parameter
     input_buffers: Set[str] = frozenset()  # members, parameters and results that point to input
     input_texts: Set[str] = frozenset()  # parameters given a string of any length from outside
     promised: Set[str] = frozenset()  # parameters whose value some caller may have tested

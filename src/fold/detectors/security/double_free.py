@@ -51,8 +51,12 @@ class DoubleFree(LifetimeWatcher):
         context, function = self.context, self.context.function
         if not context.released or names.is_finalizer(function.name):
             return
-        for holder in context.parameters:
-            if holder.is_pointer and context.all_targets(holder)[0].object not in context.released:
+        for holder, declared in zip(context.parameters, function.body.parameters, strict=True):
+            if (
+                holder.is_pointer
+                and not declared.is_read_only
+                and context.all_targets(holder)[0].object not in context.released
+            ):
                 # A private helper's caller may reset a member, but knows nothing of a new block.
                 for obj, value in () if function.internal else context.members_of(holder):
                     yield from self._left_set(obj, obj.member, value)

@@ -1,5 +1,3 @@
-from msgspec.structs import astuple
-
 from fold.detectors.base import Candidates, Detector, quoted
 from fold.engine.checker import Candidate, Loaded, Possible, ProgramMade, Verdict
 from fold.engine.events import Event
@@ -43,17 +41,16 @@ class Uninitialized(Detector):
         if name != owner.rpartition("::")[2] or not context.parameters:
             return
         this = context.parameters[0]
-        for slot, offset, place in map(astuple, context.facts.destroyed.get(owner, ())):
-            loaded, member = (
-                context.pointer_at(arithmetic.plus(this, offset)).info,
-                slot.rpartition(".")[2],
-            )
-            if type(loaded) is Loaded and loaded.base is this:
-                release = context.belief(f"the destructor releases `{member}` here", place)
-                message = (
-                    f"this constructor leaves `{member}` uninitialized, and the destructor reads it"
-                )
-                yield Candidate(Possible("contradiction", terms.TRUE, release), message, member)
+        owned, unset = context.facts.destroyed.get(owner, ()), []
+        for member in owned:
+            loaded = context.pointer_at(arithmetic.plus(this, member.offset)).info
+            unset += [member] * (type(loaded) is Loaded and loaded.base is this)
+        # One that sets none of them leaves that to its caller, as the compiler's own does.
+        for member in unset if len(unset) < len(owned) else ():
+            name = member.slot.rpartition(".")[2]
+            release = context.belief(f"the destructor releases `{name}` here", member.place)
+            message = f"this constructor leaves `{name}` uninitialized, and the destructor reads it"
+            yield Candidate(Possible("contradiction", terms.TRUE, release), message, name)
 
     def fault_value(self, event: Event) -> Term:
         cases = self.context.marks_in(event.terms[0], terms.UNDEFINED_LEAF)

@@ -42,6 +42,8 @@ def at_entry(memory: Memory) -> None:
         if not parameter.element or pointer.sources != terms.PARAMETER:
             continue
         obj, other = memory.objects.behind(pointer), limit_of(parameters, index)
+        for cursor in facts.limits.get(parameter_slot(function.symbol, index), ()):
+            _describe_cursor(memory, pointer, cursor)
         if names.is_end(parameter.name):
             memory.journal.ends[pointer] = parameter.name
         slot = parameter_slot(function.symbol, index)
@@ -73,6 +75,17 @@ def at_entry(memory: Memory) -> None:
         _limit(memory, obj, BelievedLimit(end, limit.name, evidence, is_promised))
         if obj.input is not None and not is_promised and not limit.element:
             memory.journal.free_lengths[values[other]] = evidence
+
+
+def _describe_cursor(memory: Memory, place: Term, limit: Limit) -> None:
+    """The parameter points to a cursor, and another to the count of bytes that are left."""
+    cursor, count = memory.load(place, memory.pointer), memory.parameters[limit.distance]
+    obj, name = memory.objects.behind(cursor), f"*{count.name}"
+    obj.input = taint.believed_input(memory, f"`*{place.name}` points to the caller's data")
+    obj.input.detail = taint.ARGUMENT
+    evidence = memory.belief(f"`{name}` counts what is left of `*{place.name}` here", limit.place)
+    end = arithmetic.add(cursor, memory.load(count, scalar(limit.type)))
+    _limit(memory, obj, BelievedLimit(end, name, evidence))
 
 
 def _is_string(memory: Memory, index: int) -> bool:
@@ -251,7 +264,8 @@ def after_call(call: CallContext, has_body: bool, result: Term) -> Term:
 def _described(call: CallContext, symbol: str, pointer: Term) -> Term:
     memory, facts = call.memory, call.memory.program.facts
     memory.objects.behind(pointer).is_terminated = result_slot(symbol) in facts.terminated
-    if symbol and result_slot(symbol) in facts.input_buffers:
+    # What one object of the C++ library holds says nothing of another.
+    if symbol and result_slot(symbol) in facts.input_buffers and call.declaration.owner is None:
         memory.objects.behind(pointer).input = taint.believed_input(
             memory, f"`{call.name}` gives input"
         )

@@ -52,9 +52,9 @@ class Holdings:
         pointer = result if index < 0 else memory.load(arguments[index], memory.pointer)
         made = [
             obj
-            for obj in memory.objects_of(pointer)
-            if obj.kind == objects.HEAP or (obj.is_unknown and obj not in self._numbers)
-            if obj not in memory.state.released
+            for condition, obj, _, _ in memory.targets(pointer)
+            if obj and (obj.kind == objects.HEAP or (obj.is_unknown and obj not in self._numbers))
+            if not self._is_released(obj, condition)
         ]
         if made:
             number = self._hold(
@@ -62,6 +62,12 @@ class Holdings:
             )
             if index >= 0:
                 self._homes[arguments[index]] = number
+
+    def _is_released(self, obj: MemoryObject, where: Term) -> bool:
+        """A constructor that fails releases its block, but then it returns null."""
+        state = self._memory.state
+        path = state.path.assume(where) if obj in state.released else None
+        return path is not None and path.bounds(state.released[obj])[0] > 0
 
     def _fill(self, call: ir.Call, callee: str, local: Term, result: Term) -> None:
         objs, held = self._memory.objects_of(local), self._memory.state.held
@@ -99,10 +105,14 @@ class Holdings:
     def at_load(self, address: Term, value: Term) -> None:
         """A local whose address escaped reads as a new unknown after a call, but is the same."""
         if address in self._homes:
+            key = Holding, self._homes[address]
+            if key not in self._memory.journal.notes:
+                self._memory.journal.note(key, self._memory.state.path)  # where it is first used
             unknown = [obj for obj in self._memory.objects_of(value) if obj.is_unknown]
             self._numbers.update(dict.fromkeys(unknown, self._homes[address]))
 
-    def at_store(self, address: Term, value: Term) -> None:
+    def at_store(self, address: Term, value: Term, is_member: bool) -> None:
+        """An element of a local array is given up too: a loop may release it."""
         self._homes.pop(address, None)
         targets = self._memory.objects.all_targets(address)
         is_local = all(
@@ -110,6 +120,7 @@ class Holdings:
             and it.object.kind == objects.STACK
             and it.object not in self._memory.state.escaped
             and it.offset.op == terms.CONSTANT
+            and (is_member or it.object.extent is terms.constant(self._memory.pointer.size))
             for it in targets
         )
         if not is_local:

@@ -292,7 +292,7 @@ class Instructions:
                 events.REPLACE, (memory.load(pointer, kind), value, pointer), "", store.field
             )
         if memory.state.held and kind.is_pointer and self.holdings.is_active:
-            self.holdings.at_store(pointer, value)
+            self.holdings.at_store(pointer, value, bool(store.field))
         memory.store(pointer, kind, value)
 
     def _copy_bytes(self, copy: ir.CopyBytes) -> None:

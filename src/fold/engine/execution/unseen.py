@@ -5,7 +5,7 @@ from typing import Final
 from fold.engine import events
 from fold.engine.facts import names
 from fold.engine.facts.readers import NumberReader, filled_argument, number_reader
-from fold.engine.facts.values import parameter_slot, result_slot
+from fold.engine.facts.values import parameter_slot
 from fold.engine.memory import objects, taint
 from fold.engine.memory.contents import Unknown
 from fold.engine.models.c import heap
@@ -15,7 +15,6 @@ from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.terms import Term, constant
 from fold.ir.types import scalar
 
-_DEEPEST_CHOICE: Final = 3
 _FREEABLE: Final = objects.HEAP, objects.FOREIGN
 
 
@@ -30,7 +29,8 @@ def call_unfollowed(call: CallContext, has_body: bool) -> None:
     memory, symbol = call.memory, call.symbol
     slots = (parameter_slot(symbol, it) for it in range(len(call.arguments)))
     freed = next((at for at, it in enumerate(slots) if it in memory.program.facts.frees), None)
-    blocks = [] if freed is None else memory.objects_of(call[freed])
+    targets = [] if freed is None else memory.targets(call[freed])
+    blocks = [it.object for it in targets if it.object and it.offset is terms.ZERO]
     if freed is not None and blocks and all(it.kind in _FREEABLE for it in blocks):
         heap.release(call, call[freed], blocks[0].family or heap.MALLOC, call.spelling(freed))
         if call.declaration.targets[freed : freed + 1] != ["void"] or has_body:
@@ -106,31 +106,27 @@ def _allocated_size(call: CallContext) -> Term | None:
 def take_as_input(call: CallContext, reader: NumberReader, result: Term) -> Term:
     """Labels the number that a reader gave. Returns its result."""
     memory = call.memory
-    known = memory.program.facts.input_numbers.get(result_slot(call.symbol))
     if reader.encoded >= 0 and not any(
         it.input or call.input_in(call[reader.encoded], terms.ONE)
         for it in memory.objects_of(call[reader.encoded])
     ):
         return result
 
-    def labelled(value: Term, depth: int) -> Term:
-        if value.op == terms.ITE and depth:
-            condition, first, second = value.arguments
-            return logic.choose(condition, labelled(first, depth - 1), labelled(second, depth - 1))
-        if not value.depends_on_unknown or value.sources & (terms.UNTRUSTED | terms.UNINITIALIZED):
+    def labelled(value: Term) -> Term:
+        """How a reader in sight comes by its number is of no use to its callers."""
+        if not value.sources & terms.OPAQUE or value.sources & terms.UNINITIALIZED:
             return value
         if value.op != terms.SYMBOL or not value.sources & (terms.UNKNOWN | terms.IMPRECISE):
-            value = terms.symbol(value.low, value.high, terms.UNKNOWN)
-        tests = known.tests if known and reader.output < 0 else 0
-        source = taint.believed_input(memory, f"`{call.name}` gives input", None, tests)
+            value = terms.symbol(*memory.bounds(value), terms.UNKNOWN)
+        source = taint.believed_input(memory, f"`{call.name}` gives input")
         taint.label(memory, value, source, reader.bits)
         return value
 
     if reader.output < 0:
-        return labelled(result, _DEEPEST_CHOICE)
+        return labelled(result)
     place, kind = call[reader.output], scalar(call.declaration.targets[reader.output])
     if memory.objects_of(place):
         value = memory.load(place, kind)
-        if (number := labelled(value, _DEEPEST_CHOICE)) is not value:
+        if (number := labelled(value)) is not value:
             memory.store(place, kind, number)
     return result

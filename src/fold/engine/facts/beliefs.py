@@ -10,7 +10,7 @@ from fold.ir.facts import Place
 from fold.ir.program import Body
 
 _MOST_SLIPS: Final = 2  # if more callers use a result untested, they know when it cannot be null
-_CONVINCING_TESTS: Final = 3
+_CONVINCING_TESTS: Final = 4
 _LONGEST_GUARDED: Final = 3  # blocks
 
 

@@ -10,6 +10,7 @@ from fold.engine.facts.values import (
     ELEMENT,
     MEMBER,
     MOVED,
+    PARAMETER,
     ZERO_ONLY,
     Value,
     Values,
@@ -84,6 +85,7 @@ class Buffers:
                     self._pair(pointer, length, 1, call.step.at)
         self._pair_consumed(values)
         self._pair_named(values)
+        self._pair_cursor(values)
         self._follow_texts(values)
 
     def _follow_texts(self, values: Values) -> None:
@@ -126,6 +128,19 @@ class Buffers:
                 is_less = length.kind == COMPUTED and length.parts[0].slot == shrinks.step.field
                 if is_moved and is_less and names.is_remainder(shrinks.step.field):
                     self._pair(pointer.base, length.parts[0], pointer.number, moves.step.at)
+
+    def _pair_cursor(self, values: Values) -> None:
+        """As in `*next += n; *left -= n`, where both are parameters."""
+        changed = [it for it in values.writes if it.address.kind == PARAMETER and not it.step.field]
+        for first, second in pairwise(changed):
+            for moves, shrinks in ((first, second), (second, first)):
+                pointer, length = moves.value, shrinks.value
+                is_moved = pointer.kind == MOVED and pointer.base.parts[:1] == (moves.address,)
+                if is_moved and length.is_difference and pointer.number == 1:
+                    limit = Limit(
+                        "", shrinks.address.number, length.type, 1, (self._symbol, moves.step.at)
+                    )
+                    self._found[moves.address.slot][""] = limit
 
     def _pair_named(self, values: Values) -> None:
         """As in `if (packet->size < 4) return; packet->data[3]`."""

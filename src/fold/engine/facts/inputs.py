@@ -162,10 +162,16 @@ class Inputs:
         for index, argument in enumerate(call.arguments):
             self._move(argument, parameter_slot(call.symbol, index), place, ())
             slot = parameter_slot(call.symbol, index)
-            if not argument.leaves or any(it.tests for it in argument.leaves):
+            is_read = [
+                it.kind == ELEMENT or bool(it.call and _bits_read(it.call))
+                for it in argument.leaves
+            ]
+            # Input that is compared with what is left of it has no least value for that.
+            tests = ZERO_TESTED if all(is_read) else -1
+            if not argument.leaves or any(it.tests & tests for it in argument.leaves):
                 self._promised.add(slot)
-            for leaf in argument.leaves:
-                if leaf.kind != PARAMETER and leaf.kind != ELEMENT:
+            for leaf, is_input in zip(argument.leaves, is_read, strict=True):
+                if leaf.kind != PARAMETER and not is_input:
                     self._promised.add(slot)  # what a member or a result holds is not known here
                 self._forwarded[leaf.slot].add(slot)
             if call.step.argument_types[index][0] == "p":

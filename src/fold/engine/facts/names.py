@@ -20,9 +20,12 @@ _FINALIZER: Final = _RELEASE | words(
     "clean cleanup fini finish finalize deinit uninit term terminate end done exit shutdown"
 )
 _ALLOCATION: Final = re.compile(r"(?:alloc|allocate|strn?dup)(?:\d|_?(?:array|n|f|fn|func|cb))?$")
-_CONSTRUCTOR: Final = words("new create make dup clone open init copy load parse")
+_CONSTRUCTOR: Final = words(
+    "new create make dup clone open init copy load parse build alloc allocate"
+)
 _HANDOVER: Final = words("detach steal swap move take clear reset attach")
 _KEEPER: Final = words("add append push insert set put register emplace link")
+_REGISTRAR: Final = words("register attach start link queue enqueue submit schedule add insert")
 _FILLER: Final = words(
     "add addf addstr addch append put puts putc printf push grow reserve load parse read copy",
     "dup create alloc set sets join joinpath insert open decode encode",
@@ -166,21 +169,25 @@ def may_keep(name: str) -> bool:
     return not _KEEPER.isdisjoint(_words(name))
 
 
+def may_keep_first(name: str) -> bool:
+    """Whether it may keep the object that it works on, as `timer_start(timer)` does."""
+    return not _REGISTRAR.isdisjoint(_words(name)) or "::" in name
+
+
 def may_fill(name: str) -> bool:
     """Whether it is likely to allocate in a struct that it is given."""
     return not _FILLER.isdisjoint(_words(name)) and "init" not in _words(name)
 
 
 def is_allocation(name: str) -> bool:
-    return bool(_ALLOCATION.search("_".join(_words(name)))) and not is_release(name)
+    is_named = bool(_ALLOCATION.search("_".join(_words(name)))) and not is_release(name)
+    return is_named or is_like_malloc(name)
 
 
 def is_like_malloc(name: str) -> bool:
     """Whether it is named after an allocator of the C library, which no arena is likely to be."""
-    text = "".join(_words(name))
-    return is_allocation(name) and any(
-        it in text for it in ("malloc", "calloc", "realloc", "strdup")
-    )
+    allocators = ("malloc", "calloc", "realloc", "strdup")
+    return any(it.endswith(allocators) for it in _words(name)) and not is_release(name)
 
 
 def is_constructor(name: str) -> bool:

@@ -35,7 +35,11 @@ _MEMORY: Final = words("malloc calloc realloc strdup strndup aligned_alloc") | {
     intrinsics.NEW_ARRAY_NOTHROW,
 }
 _MAKERS: Final = _MEMORY | words("fopen fopen64 tmpfile opendir popen")
-_RELEASERS: Final = words("free fclose closedir pclose") | {
+_OUTPUTS: Final = dict.fromkeys(("asprintf", "vasprintf", "posix_memalign", "getifaddrs"), 0) | {
+    "scandir": 1,
+    "getaddrinfo": 3,
+}
+_RELEASERS: Final = words("free fclose closedir pclose freeaddrinfo freeifaddrs") | {
     intrinsics.DELETE,
     intrinsics.DELETE_ARRAY,
 }
@@ -75,6 +79,8 @@ class Owners:
     def __init__(self) -> None:
         self._fields = Members()
         self._releasing: set[str] = {_DESTROYED}
+        self._freeing: set[str] = set()  # those among the releasing that may free the object
+        self._filled: dict[str, set[str]] = defaultdict(set)  # per result, whose member it becomes
         self._keeping: set[str] = set()
         self._making: set[str] = {_LOCAL}  # results and output parameters
         self._maybe_making: set[str] = set()  # out of sight, and named as if they were
@@ -89,6 +95,7 @@ class Owners:
         self._members: list[tuple[str, str, str, tuple[str, ...], Place]] = []
         self._destroyed: dict[str, list[OwnedMember]] = defaultdict(list)
         self._destructive: set[str] = set()  # parameters, by the name of their function
+        self._hooks: set[str] = set()  # of members named `free`; an allocator may be beside them
         self._counting: set[str] = set()  # those of which a function lowers a member
         self._threads: set[str] = set()  # what is passed here goes to another thread
         self._described: set[str] = set()
@@ -123,6 +130,9 @@ class Owners:
             and value.parts[0].slot == step.field
             and value.parts[1].number == 1
         )
+        for step, address, value in values.writes:
+            if step.field and address.base.kind == PARAMETER and value.kind in (RESULT, OUTPUT):
+                self._filled[value.slot].add(address.base.slot)
         self._storing.update(it.slot for it in stored if it.kind == PARAMETER)
         self._returned.update(it.base.slot for _, it in values.returns if it.base.kind == PARAMETER)
         slots = {
@@ -138,7 +148,10 @@ class Owners:
         for value in made:
             if value.kind == RESULT:
                 (self._tested if value.tests else self._untested)[value.slot] += 1
-        found = [_resource(values.function.body, it, passed.get(it, [])) for it in made]
+        handed_on = {*stored, *(it.base for _, it in values.returns)}
+        found = [
+            _resource(values.function.body, it, passed.get(it, []), it in handed_on) for it in made
+        ]
         found += _finalized_locals(values, stored, passed)
         if found:
             self._resources[symbol] = found
@@ -177,15 +190,21 @@ class Owners:
         types = call.step.argument_types
         pointers = [index for index, type_ in enumerate(types) if type_[0] == "p"]
         # As in `allocator->free(context, block)`.
-        is_block_last = declaration.targets[-1:] == ["void"] if declaration else "free" in name
+        is_block_last = (
+            declaration.targets[-1:] == ["void"] if declaration else "free" in name.lower()
+        )
         if (
             (len(pointers) == 1 or (pointers and is_block_last))
             and names.is_destruction(name)
             and not (declaration and declaration.system)
         ):
             self._destructive.add(parameter_slot(symbol, pointers[-1]))
+            if declaration is None and is_block_last:
+                self._hooks.add(parameter_slot(symbol, pointers[-1]))
         if call.has_body:
             self._described.add(symbol)
+            if names.is_constructor(name):
+                self._maybe_making.add(result_slot(symbol))
             variadic = pointers if declaration and declaration.format_argument < 0 else []
             count = len(declaration.access) if declaration else 0
             self._keeping.update(parameter_slot(symbol, it) for it in variadic if it >= count)
@@ -196,12 +215,14 @@ class Owners:
         elif names.is_constructor(name) and not is_c_library:
             self._maybe_making.add(result_slot(symbol))
             self._maybe_making.update(parameter_slot(symbol, index) for index in pointers)
-        if name in ("asprintf", "vasprintf", "posix_memalign"):
-            self._making.add(parameter_slot(symbol, 0))
+        if name in _OUTPUTS:
+            self._making.add(parameter_slot(symbol, _OUTPUTS[name]))
         if name in _MEMORY or (names.is_allocation(name) and not is_c_library):
             self._allocating.add(result_slot(symbol))
         if pointers and (name in _RELEASERS or (names.is_release(name) and "std::" not in name)):
             self._releasing.add(parameter_slot(symbol, pointers[-1]))
+            if name in _RELEASERS or not is_c_library:  # `sem_destroy` works in place
+                self._freeing.add(parameter_slot(symbol, pointers[-1]))
         for index in pointers:
             is_read = bool(declaration and declaration.access[index : index + 1] == "r")
             may_come_back = call.step.type[:1] == "p" and not (call.step.is_discarded or is_read)
@@ -303,6 +324,8 @@ class Owners:
         outputs = [slot for slot in self._making if not slot.endswith("#")]
         self._making |= closure(outputs, self._callers)  # an output parameter is handed down
         self._allocating = self._with_wrappers(self._allocating)
+        filled = [it for slot in self._making for it in self._filled.get(slot, ())]
+        self._making.update(_LOCAL + slot for slot in closure(filled, inner))
 
     def _with_wrappers(self, makers: set[str]) -> set[str]:
         """The largest set of slots that hand out only what a maker, or one of them, has made."""
@@ -355,7 +378,7 @@ class Owners:
             return False
         is_released_later = not self._releasing.isdisjoint(use.releases_after)
         return use.slot not in self._keeping or (
-            is_released_later and use.slot not in self._threads
+            is_released_later and use.slot not in self._threads and use.slot not in self._storing
         )
 
     def forgotten(self) -> dict[str, list[OwnedMember]]:
@@ -393,7 +416,11 @@ class Owners:
         }
         seen = {slot for slot in self._destructive if slot.rpartition("#")[0] in self._described}
         counting = closure(self._counting, self._callers)
-        return (self._destructive & self._releasing & (seen | given)) - counting
+        allocators = {slot.rpartition(".")[0] for slot in self._allocating} - {""}
+        hooks = {slot for slot in self._hooks if slot.rpartition(".")[0] in allocators}
+        return (
+            self._destructive & closure(self._freeing, self._callers) & (seen | given | hooks)
+        ) - counting
 
     def destroyed(self) -> dict[str, list[OwnedMember]]:
         return dict(self._destroyed)
@@ -402,7 +429,9 @@ class Owners:
         return closure(set(_JUMPS), self._jumps) & set(no_return)
 
 
-def _resource(body: Body, value: Value, uses: list[tuple[Invocation, int]]) -> _Resource:
+def _resource(
+    body: Body, value: Value, uses: list[tuple[Invocation, int]], is_handed_on: bool
+) -> _Resource:
     assert value.call is not None
     found = []
     for call, index in uses:
@@ -415,6 +444,8 @@ def _resource(body: Body, value: Value, uses: list[tuple[Invocation, int]]) -> _
                 other.block in later or (other.block == call.block and other.step.at > call.step.at)
             )
         ]
+        # It works on what the function goes on to return or store, and does not take that over.
+        after += [_DESTROYED] * (is_handed_on and not index and not names.may_keep_first(call.name))
         found.append(_Use(call.step.dest, index, parameter_slot(call.symbol, index), tuple(after)))
     return _Resource(
         value.call.step.dest, value.number if value.kind == OUTPUT else -1, value.slot, found
@@ -448,11 +479,16 @@ def _finalized_locals(
         loans = [(call, index) for call, index in calls if not names.ends_ownership(call.name)]
         lent = [_Use(call.step.dest, index, _LOCAL, ()) for call, index in loans]
         found += [
-            _Resource(call.step.dest, IN_PLACE - index, _LOCAL, lent)
+            _Resource(call.step.dest, IN_PLACE - index, _filler(call, index), lent)
             for call, index in loans
             if names.may_fill(call.name) and call.declaration is not None
         ]
     return found
+
+
+def _filler(call: Invocation, index: int) -> str:
+    """One in sight must be seen to allocate in the struct."""
+    return _LOCAL + parameter_slot(call.symbol, index) if call.has_body else _LOCAL
 
 
 def _blocks_after(body: Body, call: Invocation) -> set[int]:

@@ -44,6 +44,7 @@ class Value:
     __slots__ = (
         "bits",
         "call",
+        "is_difference",
         "is_scaled",
         "kind",
         "leaves",
@@ -69,6 +70,7 @@ class Value:
         self.number = number  # a constant, a member's offset, an argument's index or a scale
         self.bits = scalar(type_).bits if type_ else 0  # that it may need
         self.tests = 0
+        self.is_difference = False
         self.is_scaled = False  # it is more than a sum of its leaves
         self.call: Invocation | None = None
         self.leaves: tuple[Value, ...] = () if kind == CONSTANT else (self,)  # it is computed from
@@ -207,6 +209,9 @@ class Values:
         left, right = self._value(step.left), self._value(step.right)
         value = Value(COMPUTED, step.type, parts=(left, right))
         value.leaves = tuple(dict.fromkeys(left.leaves + right.leaves))[:_MOST_LEAVES]
+        value.is_difference = step.operator == "sub" or (
+            step.operator == "add" and right.number < 0
+        )
         value.is_scaled = step.operator not in ("add", "sub") or left.is_scaled or right.is_scaled
         value.bits = min(value.bits, _bits(step.operator, left, right))
         if step.operator == "sub" and left.type[:1] == right.type[:1] == "p":

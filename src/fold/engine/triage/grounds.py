@@ -97,7 +97,10 @@ class ProgramMade(Claim):
         if len(unknowns) == 1 and unknowns[0].sources == terms.UNKNOWN:
             # Later tests of the same result are no second decision.
             condition = logic.all_of([condition, *picked(model, condition, terms.UNKNOWN)])
-        if not here.must_arrive(source.path, condition, model, here.free_sources):
+        if not (
+            (source.detail and not source.is_from_callee and _hangs_on_later_calls(here, source))
+            or here.must_arrive(source.path, condition, model, here.free_sources)
+        ):
             here.refuse(rules.TWO_DECISIONS)
 
     def _is_kept_by_chance(self, here: Feasibility, condition: Term, model: Assignment) -> bool:
@@ -107,6 +110,19 @@ class ProgramMade(Claim):
             here.holds_for_all_unknowns(made, model, free)
             or here.follows(condition, here.path, made, *picked(model, condition, free))
         )
+
+
+def _hangs_on_later_calls(here: Feasibility, release: Provenance) -> bool:
+    """Whether the way on from a release depends only on calls that had not been made by then."""
+    journal = here.journal
+    earlier = terms.mask_of(it.condition for it in journal.decisions[: release.moment])
+    later = [it for it in journal.decisions[release.moment :] if not it.site.frame.depth]
+    return bool(later) and all(
+        it.condition.symbols & journal.results and not it.condition.symbols & earlier
+        for it in later
+        if it.path.fork_from(release.path) is release.path
+        or it.condition.symbols & terms.mask_of(here.path.literals())
+    )
 
 
 def _without_lost_values(here: Feasibility, condition: Term) -> Term:

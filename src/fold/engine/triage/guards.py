@@ -89,14 +89,41 @@ class PastLimit(Claim):
         self.at_limit = at_limit  # the doubt if it is just one too far
 
     def judge(self, here: Feasibility) -> Verdict | None:
+        self._is_open = False  # some case was neither shown to be safe, nor judged by a guard
         for condition, excess, path in self._cases(here):
+            self._is_open |= not self._guards
             try:
                 verdict = self._judge_case(here, condition, excess, path)
             except Suppressed:
                 continue
             if verdict is not None:
                 return verdict
-        return None
+        return self._in_long_input(here) if self._is_open and self.is_paired else None
+
+    def _in_long_input(self, here: Feasibility) -> Verdict | None:
+        """Nothing unknown bears on it, and it happens in input longer than any caller promises."""
+        buffer, excess, journal = self.buffer, self.excess, here.journal
+        if buffer is None or buffer.input is None or here.memory.position.call_path is not None:
+            return None
+        if not (buffer.limits and excess.sources & terms.COUNTER) or self.at_limit is not None:
+            return None
+        known = buffer.base.symbols | journal.input_limits
+        related = [it for it in here.path.literals() if it.symbols & journal.input_limits]
+        tests = [it for it in journal.decisions if it.condition.symbols & journal.input_limits]
+        if not tests or any(_mentions_unknown(it, known) for it in (excess, *related)):
+            return None
+        if any(logic.relation_of(it.condition) in journal.strided_tests for it in tests):
+            here.refuse(rules.WHOLE_RECORDS)
+        length = arithmetic.subtract(buffer.limits[0].end, buffer.base)
+        bad = logic.both(
+            logic.equal(excess, terms.ONE), logic.less(terms.constant(self.slack), length)
+        )
+        model = here.feasible(bad)
+        if model is None:
+            return None
+        test = Provenance(tests[-1].site, tests[-1].path, "the limit is tested here")
+        test.moment = journal.decisions.index(tests[-1])
+        return Verdict("contradiction", model, bad, False, (test,), cause=tests[-1].site.chain())
 
     @property
     def _is_text(self) -> bool:
@@ -139,6 +166,7 @@ class PastLimit(Claim):
         pending = [(TRUE, self.excess)]
         for number, (condition, excess) in enumerate(pending):
             if limits.GUARD_CASES.is_reached_by(number):
+                self._is_open = True
                 return
             if excess.low == excess.high or here.path.bounds(excess)[1] <= 0:
                 continue
@@ -308,9 +336,10 @@ class PastLimit(Claim):
 
 
 def _guards(here: Feasibility, excess: Term) -> Iterator[Guard]:
-    """The latest come first."""
+    """The latest come first, of those that test nothing else."""
     mask = excess.symbols
     related = [it for it in reversed(here.journal.decisions) if it.condition.symbols & mask == mask]
+    related.sort(key=lambda it: it.condition.symbols != mask)
     for decision in limits.GUARDS.cut(related):
         for relation, _ in atoms(decision.condition, mask):
             found = admitted_by(relation, excess) if relation.symbols == mask else None
@@ -361,7 +390,8 @@ def _require_no_other_guard(here: Feasibility, excess: Term, guard: Decision) ->
     nearest = terms.symbols_in(terms.mask_of(literals[-2:]) & ~excess.symbols)
     if any(names.is_remainder(it.name) for it in nearest if it.name):
         here.refuse(rules.OTHER_GUARD)
-    for literal in literals:
+    # Whatever was tested before, the code still thought that the limit might come first.
+    for literal in here.path.literals(here.path.fork_from(guard.path)):
         for relation, holds in atoms(literal, mask):
             others = terms.symbols_in(relation.symbols & ~excess.symbols)
             is_bound = holds is not None and relation is not logic.relation_of(guard.condition)

@@ -110,6 +110,11 @@ class Abandoned(Claim):
             narrowed.decide(self.held) or self._passes_every_handover(here, arrival)
         ):
             return None
+        onward = here.path.literals(here.path.fork_from(arrival.path))
+        if any(it.sources & terms.IMPRECISE for it in onward) and not self._passes_every_handover(
+            here, arrival
+        ):
+            here.refuse(rules.LOST_CONDITION)
         fork = arrival.path.fork_from(source.path)
         tests = arrival.path.literals(fork)
         last = tests[-1] if tests else TRUE
@@ -119,8 +124,10 @@ class Abandoned(Claim):
         ):
             here.refuse(rules.TWO_DECISIONS)
         status = holding.status
-        if status is None and holding.is_output and len(tests) < 2:
-            here.refuse(rules.OWN_FAILURE)  # the first test may be of a status object
+        used = here.journal.notes.get((Holding, holding.number))
+        is_used = used is not None and arrival.path.fork_from(used) is used
+        if status is None and holding.is_output and (len(tests) < 2 or not is_used):
+            here.refuse(rules.OWN_FAILURE)  # the tests may be of a status object
         if status is not None and (
             not tests
             or not last.symbols & ~status.symbols

@@ -149,6 +149,19 @@ def allocates_into(index: int, size: int | None = None) -> CallModel:
     return effect
 
 
+def lists_into(index: int, family: str) -> CallModel:
+    """`getaddrinfo` and `getifaddrs`: zero says that the pointer was set."""
+
+    def effect(call: CallContext) -> None:
+        memory = call.memory
+        call.touch(index, constant(memory.pointer.size), events.WRITE)
+        block = new_block(call, family, None)
+        memory.store(call[index], memory.pointer, logic.choose(block.created, block.base, ZERO))
+        call.result = logic.choose(block.created, ZERO, terms.symbol(-1 << 15, -1, terms.UNKNOWN))
+
+    return effect
+
+
 def duplicates(limit: int | None = None) -> CallModel:
     def effect(call: CallContext) -> None:
         memory = call.memory
