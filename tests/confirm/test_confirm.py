@@ -18,6 +18,7 @@ from fold.confirm.crashes import read_crashes
 from fold.confirm.model import json_schema
 from fold.confirm.probe import Depth
 from fold.confirm.seeds import first_seeds, flipped_seeds
+from fold.confirm.trial import signature_of
 from fold.system.documents import read_report
 
 SCHEMA = TESTS.parent / "docs" / "confirmation.schema.json"
@@ -214,3 +215,8 @@ def test_the_place_of_a_crash_is_in_the_project(path):
 def test_reading_a_test_of_klee():
     header = b"KTEST" + struct.pack(">III4sIII", 3, 1, 4, b"a.bc", 0, 0, 1)
     assert read_ktest(header + struct.pack(">I5sI2s", 5, b"input", 2, b"hi")) == {"input": b"hi"}
+
+
+def test_aborts_at_two_places_are_two_crashes():
+    report = "==1==ERROR: AddressSanitizer: ABRT\n    #0 0x7f72d062960c\n    #1 0x0000005a{}\n"
+    assert signature_of(report.format("0d1a")) != signature_of(report.format("0e2b"))

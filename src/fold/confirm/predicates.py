@@ -170,8 +170,9 @@ def _world(probe: Probe, model: Assignment, constrained: set[Term]) -> list[Cont
             value.position, value.size = positions[source], _size(symbol)
             if form == "length" and "`fread" in source.message:
                 sizes = [evaluate(it, model) for before, it in probe.item_reads if before <= number]
-                # It counts items, and a stream is made of bytes.
-                value.value *= max(sizes[-1] // max(symbol.high, 1), 1) if sizes else 1
+                item = sizes[-1] // max(symbol.high, 1) if sizes else 1
+                if item > 1:  # the symbol counts items, and a stream is made of bytes
+                    value.value, value.symbol = value.value * item, ""
             values.append(value)
     return values
 

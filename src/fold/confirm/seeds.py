@@ -24,6 +24,7 @@ _SCALARS: Final = ("number", "address", "real")
 _LONGEST_STREAM: Final = 1 << 20
 _LONGEST_WORD: Final = 48
 _MOST_WORDS: Final = 400
+_LONGEST_PADDING: Final = 4096
 _MOST_SIGNATURES: Final = 8
 _MOST_FLIPS: Final = 24
 _MILLISECONDS_PER_FLIP: Final = 500
@@ -122,7 +123,8 @@ def _text(values: list[ControlledValue], line_end: bytes) -> bytes:
     if not values:
         return b"AAAAAAAA" + line_end
     parts = []
-    for _, group in itertools.groupby(values, key=lambda value: value.position):
+    in_order = sorted(values, key=lambda value: value.position)
+    for _, group in itertools.groupby(in_order, key=lambda value: value.position):
         forms: dict[str, list[ControlledValue]] = {}
         for value in group:
             forms.setdefault(value.form, []).append(value)
@@ -148,7 +150,8 @@ def first_seeds(task: FindingConfirmationTask, words: Sequence[bytes] = ()) -> l
     slots, values = task.harness.slots, task.controlled_values
     texts = INJECTIONS if task.hazard == "taint-sink" else _FILLERS
     seeds = [encode(slots, values), encode(slots, values, number=1)]
-    seeds += [encode(slots, signed) for signed in _with_signatures(values, words)]
+    for variant in (values, *_with_signatures(values, words)):
+        seeds += [encode(slots, variant), encode(slots, _with_zeros(variant))]
     seeds += [encode(slots, values, text) for text in texts]
     for slot in (slot for slot in slots if slot.kind == "mask"):
         others = [value for value in values if value.slot != slot.key]
@@ -156,6 +159,14 @@ def first_seeds(task: FindingConfirmationTask, words: Sequence[bytes] = ()) -> l
             failure = ControlledValue("", "", 1, slot.key, "failure", iteration)
             seeds.append(encode(slots, [*others, failure], number=1))
     return list(dict.fromkeys(seeds))
+
+
+def _with_zeros(values: list[ControlledValue]) -> list[ControlledValue]:
+    """A read's values are repeated to fill it, which may cause another fault first."""
+    last = max(
+        (it for it in values if it.form == "binary"), key=lambda it: it.position, default=None
+    )
+    return values + ([replace(last, value=0, size=_LONGEST_PADDING)] if last else [])
 
 
 def _with_signatures(
@@ -170,7 +181,18 @@ def _with_signatures(
         yield [lengths[0], ControlledValue("", "", number, STREAM, "binary", 0, len(word)), *others]
 
 
-def flipped_seeds(task: FindingConfirmationTask) -> Iterator[bytes]:
+def nearby_seeds(task: FindingConfirmationTask, words: Sequence[bytes]) -> Iterator[bytes]:
+    """The model with one field a few steps off. It may count on a state that no harness makes."""
+    assert task.harness is not None
+    values = task.controlled_values
+    for field in [it for it in values if it.form == "binary"][:_MOST_FLIPS]:
+        for step in (-8, -4, -2, -1, 1, 2, 4, 8):
+            moved = [replace(it, value=it.value + step) if it is field else it for it in values]
+            for variant in (moved, *_with_signatures(moved, words)):
+                yield encode(task.harness.slots, _with_zeros(variant))
+
+
+def flipped_seeds(task: FindingConfirmationTask, words: Sequence[bytes] = ()) -> Iterator[bytes]:
     """For each condition of the path, the last first: an input that takes it the other way."""
     assert task.harness is not None
     way, _, fault = task.path_predicate.partition(FAULT_MARK)
@@ -189,6 +211,7 @@ def flipped_seeds(task: FindingConfirmationTask) -> Iterator[bytes]:
                     replace(value, value=model.get(value.symbol, value.value))
                     for value in task.controlled_values
                 ]
-                yield encode(task.harness.slots, values)
+                for variant in (values, *_with_signatures(values, words)):
+                    yield encode(task.harness.slots, variant)
     finally:
         solver.close()

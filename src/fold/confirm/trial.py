@@ -95,8 +95,10 @@ class Trial:
         """The file comes first, since the user may have replaced it."""
         path = self.folder / self.task.artifact("seed")
         stored = [path.read_bytes()] if path.is_file() else []
-        words = words_in(read_bytes(str(self.folder / self.task.artifact("dictionary"))))
-        return list(dict.fromkeys(stored + first_seeds(self.task, words)))
+        return list(dict.fromkeys(stored + first_seeds(self.task, self.words())))
+
+    def words(self) -> list[bytes]:
+        return words_in(read_bytes(str(self.folder / self.task.artifact("dictionary"))))
 
     @property
     def _options(self) -> str:
@@ -215,6 +217,6 @@ def signature_of(output: str) -> str:
     report = re.split(r"ERROR: |WARNING: Mem", output, maxsplit=1)[-1]
     kind = re.sub(r"0x\w+|\d+", "", report.partition("\n")[0])
     near_null = bool(re.search(r"unknown address 0x0{8}", report))
-    addresses = re.findall(r"#\d+ (0x[0-9a-f]{1,8})\b", report)[:24]
+    addresses = re.findall(r"#\d+ 0x0*([0-9a-f]{1,8})\b", report)[:24]
     undefined = sorted(set(re.findall(r"\S+(?=: runtime error)", output)))
     return repr((kind, near_null, "bytes before" in report, addresses, undefined))

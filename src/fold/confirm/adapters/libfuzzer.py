@@ -7,7 +7,7 @@ from typing import Final
 
 from fold.confirm.build import INSTALL_CLANG
 from fold.confirm.model import Unsupported
-from fold.confirm.seeds import flipped_seeds, head_size
+from fold.confirm.seeds import flipped_seeds, head_size, nearby_seeds
 from fold.confirm.trial import LIBFUZZER_FLAGS, Trial, signature_of
 
 _ROUND_SECONDS: Final = 2
@@ -23,7 +23,7 @@ def check() -> None:
 def search(trial: Trial) -> None:
     seeds = trial.seeds()
     if not trial.can_fuzz:
-        for seed in (*seeds, *flipped_seeds(trial.task)):
+        for seed in (*seeds, *flipped_seeds(trial.task, trial.words())):
             trial.attempt(seed)
         raise Unsupported(f"no seed fails as predicted, and GCC cannot fuzz; {INSTALL_CLANG}")
     trial.attempt(seeds[0])
@@ -71,7 +71,8 @@ def search(trial: Trial) -> None:
         if covered > best:
             best, last_gain = covered, time.monotonic()
         elif time.monotonic() - last_gain >= 1 and "flipped_seeds" not in trial.ledger.bounds:
-            trial.ledger.count("flipped_seeds", add([*flipped_seeds(trial.task)]))
+            trial.ledger.count("flipped_seeds", add([*flipped_seeds(trial.task, trial.words())]))
+            add([*nearby_seeds(trial.task, trial.words())])
 
 
 def _name(data: bytes) -> str:
