@@ -90,3 +90,6 @@ APART void *regrown(void *old, size_t size) {
 char *regrown_ok(char *old, size_t size, size_t used) {
     return memcpy(regrown(old, size), "text", used % 5);
 }
+
+double pow(double, double);
+double power_ok(double base) { puts("power"); return pow(base, base) + 1; }

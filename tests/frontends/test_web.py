@@ -155,6 +155,7 @@ def test_secrets_are_found_in_any_text_and_shown_nowhere(project, monkeypatch):
         project.write(name, text + "\n")
     project.write("docs/setup.md", SECRETS[".env"])
     project.write("defaults.yml", 'secret_key: "verysecretwords"')
+    project.write(".yarn/releases/yarn.cjs", SECRETS["client.ts"])
     project.write("yarn.lock", f'csrf-token: "{KEY}"')
     project.write("tests/test_login.py", SECRETS["settings.py"])
     project.write("both.py", ROUTE.format(f'os.system(request.args["a"], password="{KEY}")'))

@@ -15,7 +15,9 @@ _FOR_SHOW: Final = re.compile(
     r"(?i)(?:^|/)(?:examples?|samples?|locales?|lang|i18n|translations?)/"
     r"|\.(?:example|sample|template|dist|pot?)(?:\.\w+)?$|\.(?:md|mdx|markdown|rst|adoc)$"
 )
-_LOCK_FILE: Final = re.compile(r"(?:\.lock|[-.]lock\.(?:json|ya?ml)|shrinkwrap\.json|go\.sum)$")
+_OF_PACKAGE_MANAGER: Final = re.compile(
+    r"(?:\.lock|[-.]lock\.(?:json|ya?ml)|shrinkwrap\.json|go\.sum)$|\.yarn/(?:releases|plugins)/"
+)
 _OFTEN_SHOWN: Final = "a private key", "an AWS access key"  # the second is only a key's name
 
 
@@ -37,7 +39,7 @@ class HardcodedSecret(Rule):
 
     @staticmethod
     def remarks(path: str, text: str) -> Iterator[Remark]:
-        if _LOCK_FILE.search(path):
+        if _OF_PACKAGE_MANAGER.search(path):
             return
         is_for_show = is_test(path) or bool(_FOR_SHOW.search(path))
         is_code = bool(_CODE.search(path))

@@ -32,7 +32,9 @@ def computes(function: Callable[..., float]) -> CallModel:
     """A function of real numbers, which is worked out where its arguments are constant."""
 
     def effect(call: CallContext) -> None:
-        if all(argument.low == argument.high for argument in call.arguments):
+        # A call without a prototype, as in a binary, passes something else.
+        is_real = {kind[0] for kind in call.call.argument_types} == {"f"}
+        if is_real and all(argument.low == argument.high for argument in call.arguments):
             try:
                 value = float(function(*(floats.value_of(a.low) for a in call.arguments)))
             except (ValueError, OverflowError):
