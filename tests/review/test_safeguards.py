@@ -70,6 +70,17 @@ def test_a_finding_that_moves_is_neither_new_nor_resolved(project):
     assert [it.detector for it in review.findings + review.resolved] == ["missing-test"]
 
 
+def test_a_finding_in_a_test_is_shown_and_is_not_high(project):
+    faulty = "int f(void) { char *p = malloc(2); free(p); return sink(p); }"
+    test = '#include "../a.h"\n'
+    project.git("init", "--initial-branch", "main")
+    project.commit({"a.h": "#include <stdlib.h>\n", "tests/a.c": test})
+    project.commit({"a.h": "#include <stdlib.h>\nint sink(char *);\n", "tests/a.c": test + faulty})
+    review = fold.review_change(project.root, head="HEAD", processes=1)
+    assert "test-finding" in {it.kind for it in review.reasons}
+    assert review.level == "medium"
+
+
 def test_a_differing_input_is_told_by_its_fields(project):
     function = "int f(struct box *a, struct box *b) {{ return a->kind == 77 && b->parent == {}; }}"
     review = reviewed(project, {"a.c": function.format(510)}, {"a.c": function.format(511)})

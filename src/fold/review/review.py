@@ -18,7 +18,7 @@ from fold.model.ids import digest
 from fold.model.paths import LARGEST_FILE, is_test
 from fold.model.progress import Progress
 from fold.model.review import Review, ReviewedFile, level_of
-from fold.report.masking import without_secrets
+from fold.report.masking import is_about_a_secret, without_secrets
 from fold.report.wording import reason_of
 from fold.review import decay, gaps, grants, locks, safeguards, schemas, secrets, web
 from fold.review.change import FileChange
@@ -259,12 +259,11 @@ class _Reviewer:
         )
         resolved = _ordered(context.resolved)
         for finding in findings:
-            kind, place = (
-                _REASON_OF_DETECTOR.get(finding.detector, "security-finding"),
-                finding.location,
-            )
+            place = finding.location
+            is_harmless = is_test(place.path) and not is_about_a_secret(finding)
+            kind = "test-finding" if is_harmless else "security-finding"
             self._add(
-                kind,
+                _REASON_OF_DETECTOR.get(finding.detector, kind),
                 place.path,
                 place.line,
                 finding.message,

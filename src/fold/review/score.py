@@ -19,6 +19,7 @@ KINDS: Final = {
     "differs": (52, "A function now behaves differently"),
     "suppression": (50, "The change suppresses a finding"),
     "new-api": (48, "The public interface grows"),
+    "test-finding": (46, "The change introduces a security finding in a test"),
     "behaviour": (45, "Code changes its behaviour, or may"),
     "configuration": (45, "Configuration, dependencies or the build change"),
     "not-analysed": (45, "Code changes that Fold does not read"),
