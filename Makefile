@@ -65,9 +65,7 @@ lint: $(VENV)/.developing
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict src
 	$(BIN)/mypy --strict --platform darwin --cache-dir .mypy_cache/darwin src
-	@# Cargo is never started on Windows.
-	$(BIN)/mypy --strict --platform win32 --cache-dir .mypy_cache/win32 src \
-		--follow-imports silent --exclude frontends/rust/cargo.py
+	$(BIN)/mypy --strict --platform win32 --cache-dir .mypy_cache/win32 src
 	$(BIN)/lint-imports
 	find src -name '*.py' -exec wc -l {} + | awk '$$2 != "total" && $$1 > $(LONGEST_FILE) \
 		{ print $$2 " has " $$1 " lines"; long = 1 } END { exit long }'

@@ -160,3 +160,9 @@ def test_a_comment_that_the_generator_copies_suppresses_and_is_not_stale(project
     project.write("a.y", line)
     coverage = scan(project, "cc", f'#line 1 "a.y"\n{line}').coverage
     assert (coverage.suppressed, coverage.stale_suppressions) == (1, [])
+
+
+def test_a_finding_in_generated_code_can_be_confirmed(project):
+    subprocess.run(["sh", ROOT / "setups/line-directives.sh", project.root], check=True)
+    project.run("scan", "--format", "json", "--output", "found.json")
+    assert "1 proved" in project.run("confirm", "found.json", "--out-dir", "out").stdout

@@ -128,7 +128,7 @@ def _analyse(
         project = Project(report, run)
         for gap in run.coverage.failed:
             settings.say(f"warning: {gap.path}: {gap.reason}")
-        chosen = [findings[index] for index in waiting]
+        chosen = [findings[index].as_compiled() for index in waiting]
         project.summarize(run, _entries(project, chosen), {f.detector for f in chosen})
         limit = settings.seconds + _GRACE_SECONDS if depth else _PREPARING_SECONDS
         run.options = replace(options, unit_timeout_seconds=limit)

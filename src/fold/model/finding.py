@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any, Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 REPORT_SCHEMA_VERSION = 1
 OUT_OF_TIME = "the time budget ran out"
@@ -104,6 +105,14 @@ class Finding(Struct):
     def places(self) -> list[Location]:
         """The fault, and the other members of its group."""
         return [self.location, *self.related]
+
+    def as_compiled(self) -> "Finding":
+        """At its places in the generated code, if `#line` has moved it from there."""
+        places = self.evidence.generated
+        if not places:
+            return self
+        trace = [at.as_step(it.message, it.kind) for at, it in zip(places, self.trace, strict=True)]
+        return replace(self, location=places[-1], trace=trace)
 
     @property
     def paths(self) -> set[str]:

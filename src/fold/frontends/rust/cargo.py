@@ -4,11 +4,12 @@ import json
 import os
 import re
 import shutil
-import signal
 import subprocess
 import time
 from pathlib import Path
 from typing import Final, NamedTuple
+
+from fold.system.processes import kill_group
 
 MANIFEST: Final = "Cargo.toml"
 _LOCK: Final = "Cargo.lock"
@@ -76,7 +77,7 @@ def _run(
             left = None if until is None else max(until - time.monotonic(), 0)
             output, errors = process.communicate(timeout=left)
         except BaseException as error:
-            os.killpg(process.pid, signal.SIGKILL)
+            kill_group(process.pid)
             if not isinstance(error, subprocess.TimeoutExpired):
                 raise
             return "", f"the time budget ran out while `{command[0]}` ran"
