@@ -122,7 +122,9 @@ def at_load(memory: Memory, load: ir.Load, address: Term, value: Term, kind: Sca
         None,
     )
     if obj is not None and obj.input is not None and (not member or obj.kind == objects.STACK):
-        taint.label_element(memory, value, obj.input, value.name.strip("?"))
+        # A member that points to input in one struct may point to a table of numbers in another.
+        if kind.size == 1 or not obj.member or obj.limits:
+            taint.label_element(memory, value, obj.input, value.name.strip("?"))
     elif member:
         _label_stored(
             memory, value, member, f"`{member.rpartition('.')[2]}` is filled from input here"

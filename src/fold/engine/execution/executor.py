@@ -163,6 +163,9 @@ class Executor(Driver[State]):
                 Decision(condition, before, memory.position.site, self._text(branch))
             )
             holdings = self.instructions.holdings
+            if state.held and holdings.is_active:
+                sides = {branch.if_true: taken, branch.if_false: other}
+                holdings.at_branch(active.graph, condition, sides)
             if self.watcher is not None and holdings.is_active:
                 # All iterations meet where they leave the loop.
                 for target, path in ((branch.if_true, taken), (branch.if_false, other)):

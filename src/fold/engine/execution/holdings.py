@@ -27,7 +27,8 @@ class Holdings:
         self._ahead: dict[int, set[int]] = {}
         self._numbers: dict[MemoryObject, int] = {}
         self._history: dict[MemoryObject, list[int]] = {}  # a local is filled on several paths
-        self._homes: dict[Term, int] = {}  # the locals that received one, by their addresses
+        self._homes: dict[Term, list[int]] = {}  # the locals that received one, by their addresses
+        self._outputs: dict[int, int] = {}  # the operand through which each was received
 
     @property
     def is_active(self) -> bool:
@@ -61,7 +62,8 @@ class Holdings:
                 callee, "makes", pointer, result if index >= 0 and call.type else None, made
             )
             if index >= 0:
-                self._homes[arguments[index]] = number
+                self._homes.setdefault(arguments[index], []).append(number)
+                self._outputs[number] = call.arguments[index]
 
     def _is_released(self, obj: MemoryObject, where: Term) -> bool:
         """A constructor that fails releases its block, but then it returns null."""
@@ -104,16 +106,16 @@ class Holdings:
 
     def at_load(self, address: Term, value: Term) -> None:
         """A local whose address escaped reads as a new unknown after a call, but is the same."""
-        if address in self._homes:
-            key = Holding, self._homes[address]
-            if key not in self._memory.journal.notes:
-                self._memory.journal.note(key, self._memory.state.path)  # where it is first used
-            unknown = [obj for obj in self._memory.objects_of(value) if obj.is_unknown]
-            self._numbers.update(dict.fromkeys(unknown, self._homes[address]))
+        memory = self._memory
+        for number in self._homes.get(address, ()):
+            if (Holding, number) not in memory.journal.notes:
+                memory.journal.note((Holding, number), memory.state.path)  # where it is first used
+            for obj in memory.objects_of(value):
+                if obj.is_unknown and number not in self._history.setdefault(obj, []):
+                    self._history[obj].append(number)
 
     def at_store(self, address: Term, value: Term, is_member: bool) -> None:
         """An element of a local array is given up too: a loop may release it."""
-        self._homes.pop(address, None)
         targets = self._memory.objects.all_targets(address)
         is_local = all(
             it.object is not None
@@ -127,12 +129,36 @@ class Holdings:
             self.give_up(value)
         for obj in self._memory.objects_of(value) if is_local else ():
             if obj in self._numbers:
-                self._homes[address] = self._numbers[obj]
+                self._homes.setdefault(address, []).append(self._numbers[obj])
+
+    def at_branch(self, graph: Graph, condition: Term, sides: dict[int, PathCondition]) -> None:
+        """Of the two sides of a test of its status, an output failed on one that never uses it."""
+        journal = self._memory.journal
+        for holding in journal.holdings:
+            status, operand = holding.status, self._outputs.get(holding.number)
+            if status is None or operand is None or condition.symbols & ~status.symbols:
+                continue
+            unused = [path for to, path in sides.items() if not self._uses(graph, to, operand)]
+            if len(unused) == 1:
+                journal.note((Arrival, holding.number), unused[0])
+
+    def _uses(self, graph: Graph, start: int, operand: int) -> bool:
+        return any(
+            operand in ir.operands(step)
+            for block in self._blocks_from(graph, start)
+            for step in graph.body.blocks[block].instructions
+            if type(step) is ir.Load or type(step) is ir.Call
+        )
+
+    def _blocks_from(self, graph: Graph, start: int) -> set[int]:
+        if start not in self._ahead:
+            self._ahead[start] = set(post_order([start], graph.successors.__getitem__))
+        return self._ahead[start]
 
     def at_jump(self, graph: Graph, target: int, path: PathCondition) -> None:
         memory = self._memory
         if TRUE in memory.state.held.values():
-            if target not in self._ahead:
-                self._ahead[target] = set(post_order([target], graph.successors.__getitem__))
-            arrival = Arrival(path, memory.position.site, memory.state.held, self._ahead[target])
-            memory.journal.arrivals.append(arrival)
+            ahead = self._blocks_from(graph, target)
+            memory.journal.arrivals.append(
+                Arrival(path, memory.position.site, memory.state.held, ahead)
+            )

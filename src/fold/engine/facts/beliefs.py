@@ -5,12 +5,10 @@ from typing import Final, final
 
 from fold.engine.facts.values import CONSTANT, PARAMETER, Values, parameter_slot
 from fold.ir import instructions as ir
-from fold.ir.cfg import closure
 from fold.ir.facts import Place
 from fold.ir.program import Body
 
 _MOST_SLIPS: Final = 2  # if more callers use a result untested, they know when it cannot be null
-_CONVINCING_TESTS: Final = 4
 _LONGEST_GUARDED: Final = 3  # blocks
 
 
@@ -25,7 +23,8 @@ class NullResults:
         compared = {
             operand
             for step in instructions
-            if type(step) is ir.Compare and step.type[0] == "p" and min(step.left, step.right) < 0
+            if type(step) is ir.Compare and step.type[0] == "p"
+            if type(body.constant_of(min(step.left, step.right))) is ir.Null
             for operand in (step.left, step.right)
         }
         kept = {step.source: step.dest for step in instructions if type(step) is ir.Copy}
@@ -74,18 +73,12 @@ class OptionalParameters:
                     self._passed[argument.slot].add(parameter_slot(call.symbol, index))
 
     def optional(self) -> dict[str, Place]:
-        """Those that both a function and a callee test, or that they test very often."""
-        found = {}
-        for slot in self._tests.keys() | self._passed.keys():
-            tests = [
-                it
-                for other in sorted(closure([slot], self._passed))
-                for it in self._tests.get(other, ())
-            ]
-            is_shared = 0 < len(self._tests.get(slot, ())) < len(tests)
-            if is_shared or len(tests) >= _CONVINCING_TESTS:
-                found[slot] = self._tests.get(slot, tests)[0]
-        return found
+        """Those that both a function and its callee test. A callee alone serves other callers."""
+        return {
+            slot: places[0]
+            for slot, places in self._tests.items()
+            if not self._tests.keys().isdisjoint(self._passed.get(slot, set()) - {slot})
+        }
 
 
 def _rejoins(body: Body, branch: ir.Branch) -> bool:

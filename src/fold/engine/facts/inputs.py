@@ -74,6 +74,8 @@ class Inputs:
         self._read: dict[str, int] = {}  # the results of readers, with their widths
         self._tests: dict[str, int] = defaultdict(int)
         self._members: set[str] = set()
+        # The results of allocators: what one such block holds says nothing of the others.
+        self._allocated: set[str] = set()
 
     def scan(self, values: Values) -> None:
         symbol, parameters = values.function.symbol, values.function.body.parameters
@@ -141,6 +143,8 @@ class Inputs:
 
     def _call(self, call: Invocation, place: Place) -> None:
         name = call.name
+        if names.is_allocation(name) or "dup" in name:
+            self._allocated.add(result_slot(call.symbol))
         if names.bits_read_by(name, 64) or names.is_reader(name) or names.is_like_malloc(name):
             self.named.add(call.symbol)
         reader, result = _reader(call), result_slot(call.symbol)
@@ -211,6 +215,7 @@ class Inputs:
         wanted = {
             slot: [it for it in targets if "#" not in it or it.endswith("#") or it in self._bytes]
             for slot, targets in self._passed.items()
+            if slot not in self._allocated
         }
         decoded = {
             it
@@ -221,7 +226,7 @@ class Inputs:
         guessed = (decoded | self._decoded | (self._parsed & limited)) - closure(
             self._written, wanted
         )
-        buffers = closure(self._seeds | filled | guessed, wanted) - {""}
+        buffers = closure(self._seeds | filled | guessed, wanted) - {""} - self._allocated
         numbers = {slot: InputNumber(bits, 0, ("", 0)) for slot, bits in self._read.items()}
         pending = sorted(["*" + slot for slot in buffers] + list(numbers))
         for slot in pending:

@@ -267,14 +267,16 @@ class PastLimit(Claim):
 
     def _require_near(self, here: Feasibility, guard: Guard, excess: Term) -> None:
         relation = logic.relation_of(guard.within)
-        if guard.admits > self.slack:
+        is_table = self.buffer is not None and self.buffer.member and self.buffer.input is None
+        if guard.admits > (self.unit if is_table else self.slack):
             here.refuse(rules.LOOSE_GUARD)
         if relation in here.journal.strided_tests:
             here.refuse(rules.WHOLE_RECORDS)
         is_input = self.buffer is not None and self.buffer.input is not None
         # In an early iteration, nothing shows that the loop counts larger units than bytes.
         is_early = logic.core_of(excess)[0].op == terms.SYMBOL and _is_loop_test(here, guard)
-        if self.buffer and not is_input and is_early and guard.admits > self.unit:
+        is_uneven = is_early or (self.buffer and relation.op == terms.EQUALS)
+        if not is_input and is_uneven and guard.admits > self.unit:
             here.refuse(rules.WHOLE_RECORDS)
         if guard.admits > self.unit and relation.op == terms.EQUALS and _is_loop_test(here, guard):
             here.refuse(rules.LOOSE_GUARD)  # it follows from an earlier step past the limit
@@ -312,6 +314,8 @@ class PastLimit(Claim):
             return None
         if excess.sources & terms.IMPRECISE:
             here.refuse(rules.LOST_VALUE)
+        if driven.symbols & self.buffer.lengths or (self._is_text and counters):
+            here.refuse(rules.TERMINATOR)
         require_untested(here, inputs, RANGE_TESTED)
         if any(is_inspected(here.path, it.info) for it in inputs):
             here.refuse(rules.VALIDATED_INPUT)

@@ -126,6 +126,9 @@ class Abandoned(Claim):
         status = holding.status
         used = here.journal.notes.get((Holding, holding.number))
         is_used = used is not None and arrival.path.fork_from(used) is used
+        failed = here.journal.notes.get((Arrival, holding.number))
+        if failed is not None and arrival.path.fork_from(failed) is failed:
+            here.refuse(rules.OWN_FAILURE)
         if status is None and holding.is_output and (len(tests) < 2 or not is_used):
             here.refuse(rules.OWN_FAILURE)  # the tests may be of a status object
         if status is not None and (

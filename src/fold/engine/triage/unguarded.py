@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Final, final
 
 from fold.engine import limits
-from fold.engine.memory.contents import BYTE, read_at
+from fold.engine.memory.contents import BYTE, Loaded, read_at
 from fold.engine.memory.objects import MemoryObject
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.path_conditions import PathCondition
@@ -93,7 +93,11 @@ class PastTerminator(Claim):
                 continue
             if self.text.lengths or self.text in here.journal.shown:
                 here.refuse(rules.OTHER_GUARD)
-            if any(it.symbols & skipped.symbols and it.sources & OPAQUE for it in path.literals()):
+            # A character at a position that was not settled may be this very one.
+            read = terms.symbols_in(terms.mask_of(it.condition for it in here.journal.decisions))
+            if skipped.symbols & terms.mask_of(read) or any(
+                _is_elsewhere(it, self.text, here) and it.symbols & condition.symbols for it in read
+            ):
                 here.refuse(rules.INSPECTED_INPUT)
             bad = logic.both(condition, logic.is_zero(skipped))
             model = here.feasible(bad)
@@ -123,3 +127,11 @@ class PastTerminator(Claim):
                 return views[0] if is_known and not is_data else None
             is_known = any(low == high for low, high in map(path.bounds, views))
         return None
+
+
+def _is_elsewhere(character: Term, text: MemoryObject, here: Feasibility) -> bool:
+    """Whether it was read from the text at an offset that depends on the path."""
+    loaded = here.journal.labelled.get(character, (0, None))[1]
+    return (
+        type(loaded) is Loaded and loaded.base is text.base and loaded.offset.op != terms.CONSTANT
+    )
