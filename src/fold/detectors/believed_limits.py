@@ -9,6 +9,7 @@ from fold.engine import events
 from fold.engine.checker import (
     Candidate,
     CheckContext,
+    LengthLeftOut,
     MemoryObject,
     PastLimit,
     PastTerminator,
@@ -102,6 +103,10 @@ class BelievedLimits:
                 yield from self._late.guarded(
                     claim, Candidate(claim, message, event.name, before=evidence)
                 )
+                if size.low != size.high:
+                    start = arithmetic.subtract(excess, size)
+                    short = LengthLeftOut(start, size, SLACK, event.detail == events.WRITE)
+                    yield Candidate(short, message, event.name, before=evidence)
 
     def before_start(self, event: Event, obj: MemoryObject, offset: Term) -> Candidates:
         """`text[length - 1]`: empty input has no last character."""

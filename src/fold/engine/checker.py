@@ -17,7 +17,7 @@ from fold.engine.models.cxx.containers import CONTAINER
 from fold.engine.models.rust.foreign import was_shown
 from fold.engine.models.rust.ownership import NEEDS_DROP, exposure, source_of
 from fold.engine.models.rust.values import root_of
-from fold.engine.symbolic import arithmetic
+from fold.engine.symbolic import arithmetic, terms
 from fold.engine.symbolic.path_conditions import PathCondition
 from fold.engine.symbolic.terms import ZERO, Term
 from fold.engine.trace import Provenance, Site
@@ -30,6 +30,7 @@ from fold.engine.triage.guards import PastLimit, admitted_by, is_sign_test
 from fold.engine.triage.inputs import Untrusted
 from fold.engine.triage.leaks import Abandoned, Lost
 from fold.engine.triage.numbers import BadNumber
+from fold.engine.triage.room import LengthLeftOut
 from fold.engine.triage.unguarded import PastTerminator, Uncompared
 from fold.ir.facts import Place, ProgramFacts
 from fold.ir.program import Function
@@ -48,6 +49,7 @@ __all__ = [
     "Contradiction",
     "FailedRealloc",
     "Latent",
+    "LengthLeftOut",
     "Loaded",
     "Lost",
     "MemoryObject",
@@ -144,6 +146,16 @@ class CheckContext:
     def was_passed_on(self, value: Term) -> bool:
         """Whether the project's own code was given a part of it, and so may have made room."""
         return bool(value.symbols & self._journal.passed)
+
+    @property
+    def has_passed_sentinel_test(self) -> bool:
+        """Whether a loop got this far since an unknown element was not the one that ends it."""
+        return any(
+            names.is_element(symbol.name) and symbol.sources & terms.OPAQUE
+            for it in self.path.literals()
+            if it in self._journal.loop_tests
+            for symbol in terms.symbols_in(it.symbols)
+        )
 
     def was_tested(self, symbols: int) -> bool:
         return any(it.condition.symbols & symbols for it in self._journal.decisions)

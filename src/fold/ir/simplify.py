@@ -12,6 +12,7 @@ def simplify(body: Body) -> Body:
     _promote_slots(body)
     _check_possibly_undefined(body)
     _forward_copies(body)
+    _mark_carried_members(body)
     return body
 
 
@@ -205,3 +206,22 @@ def _forward_copies(body: Body) -> None:
             or instruction.dest in still_read
             or instruction.dest in body.variables
         ]
+
+
+def _mark_carried_members(body: Body) -> None:
+    """A member that is only loaded to be stored in the same member is copied, and not used."""
+    steps = body.instructions()
+    loads = {step.dest: step for step in steps if type(step) is ir.Load and step.field}
+    copies = {step.dest: step.source for step in steps if type(step) is ir.Copy}
+    carried = [
+        (load, step.value)
+        for step in steps
+        if type(step) is ir.Store and step.field
+        if (load := loads.get(step.value) or loads.get(copies.get(step.value, ir.NO_REGISTER)))
+        if load.field == step.field
+    ]
+    blocks = body.blocks if carried else []
+    readers = (step for block in blocks for step in block.operations() if type(step) is not ir.End)
+    reads = Counter(it for step in readers for it in ir.operands(step))
+    for load, value in carried:
+        load.raw |= reads[load.dest] == reads[value] == 1

@@ -23,6 +23,7 @@ from fold.engine.checker import (
     CheckContext,
     Claim,
     Latent,
+    LengthLeftOut,
     MemoryObject,
     PastLimit,
     Possible,
@@ -200,6 +201,10 @@ class OutOfBounds(Detector):
             yield from self._late.guarded(
                 guarded, Candidate(guarded, message, event.name, obj, after=made)
             )
+            if size.low != size.high:
+                start = arithmetic.subtract(offset, extent)
+                short = LengthLeftOut(start, size, SLACK, event.detail == events.WRITE)
+                yield Candidate(short, message, event.name, obj, after=made)
 
     def on_string(self, event: Event) -> Candidates:
         pointer, length = event.terms

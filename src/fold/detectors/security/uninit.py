@@ -1,5 +1,13 @@
 from fold.detectors.base import Candidates, Detector, quoted
-from fold.engine.checker import Candidate, Loaded, Possible, ProgramMade, Verdict
+from fold.engine.checker import (
+    Candidate,
+    Loaded,
+    Possible,
+    ProgramMade,
+    Verdict,
+    names,
+    suppressions,
+)
 from fold.engine.events import Event
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.terms import Term
@@ -32,7 +40,10 @@ class Uninitialized(Detector):
 
         for condition, unset in self.context.marks_in(event.terms[0], terms.UNDEFINED_LEAF):
             cause = tuple(unset.info.trace())  # the same in every iteration of a loop
-            yield Candidate(ProgramMade(condition, unset.info), message, event.name, cause)
+            is_scanned = names.is_element(event.name) and self.context.has_passed_sentinel_test
+            doubt = suppressions.LOOP_MAY_STOP if is_scanned else None
+            claim = ProgramMade(condition, unset.info)
+            yield Candidate(claim, message, event.name, cause, doubt=doubt)
 
     def on_return(self, _event: Event) -> Candidates:
         """A constructor leaves a pointer unset that the destructor releases."""

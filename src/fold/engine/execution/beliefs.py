@@ -42,8 +42,13 @@ def at_entry(memory: Memory) -> None:
         if not parameter.element or pointer.sources != terms.PARAMETER:
             continue
         obj, other = memory.objects.behind(pointer), limit_of(parameters, index)
-        for cursor in facts.limits.get(parameter_slot(function.symbol, index), ()):
-            _describe_cursor(memory, pointer, cursor)
+        for paired in facts.limits.get(parameter_slot(function.symbol, index), ()):
+            if parameter.element == 1:
+                _describe_indexed(memory, obj, paired)
+            else:
+                _describe_cursor(memory, pointer, paired)
+        if parameter.element == memory.pointer.size:
+            _describe_cursor_with_end(memory, index)
         if names.is_end(parameter.name):
             memory.journal.ends[pointer] = parameter.name
         slot = parameter_slot(function.symbol, index)
@@ -86,6 +91,29 @@ def _describe_cursor(memory: Memory, place: Term, limit: Limit) -> None:
     evidence = memory.belief(f"`{name}` counts what is left of `*{place.name}` here", limit.place)
     end = arithmetic.add(cursor, memory.load(count, scalar(limit.type)))
     _limit(memory, obj, BelievedLimit(end, name, evidence))
+
+
+def _describe_cursor_with_end(memory: Memory, index: int) -> None:
+    """As in `take(const char **cursor, const char *end)`."""
+    parameters = memory.position.root.body.parameters
+    own, following = parameters[index], parameters[index + 1 : index + 2]
+    for end in following if not (own.is_read_only or names.is_length(own.name)) else ():
+        if end.element == 1 and names.is_end(end.name):
+            obj = memory.objects.behind(memory.load(memory.parameters[index], memory.pointer))
+            if end.is_read_only:
+                obj.input = taint.believed_input(
+                    memory, f"`*{own.name}` points to the caller's data"
+                )
+                obj.input.detail = taint.ARGUMENT
+            evidence = memory.provenance(f"`{end.name}` is taken for the limit of `*{own.name}`")
+            _limit(memory, obj, BelievedLimit(memory.parameters[index + 1], end.name, evidence))
+
+
+def _describe_indexed(memory: Memory, obj: MemoryObject, limit: Limit) -> None:
+    """The function keeps an index into the text below another of its parameters."""
+    end = arithmetic.add(obj.base, memory.parameters[limit.distance])
+    evidence = memory.belief(f"`{limit.name}` is used as the limit here", limit.place)
+    _limit(memory, obj, BelievedLimit(end, limit.name, evidence))
 
 
 def _is_string(memory: Memory, index: int) -> bool:
@@ -277,7 +305,7 @@ def _described(call: CallContext, symbol: str, pointer: Term) -> Term:
     if failure == "call" and call.recalled() is not None:
         return pointer  # as in `if (first(list)) use(first(list));`
     call.remember(pointer)
-    memory.assume(logic.truth(pointer))
+    pointer.low = 1  # and no assumption, which a summary would lose
     null = memory.null(f"`{call.name}` may return null, as its other callers expect", failure)
     failed = memory.failure(failure)
     sizes = [it for it in call.arguments if not it.is_pointer and failure == "allocation"]

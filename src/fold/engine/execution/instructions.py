@@ -168,7 +168,11 @@ class Instructions:
         if step.written and not memory.position.frame.depth:
             name = self.locals.name(step.left if step.left >= 0 else step.right)
             memory.journal.tested.update((left, right))
+            memory.journal.comparisons.add(logic.relation_of(result))
             memory.events.emit(events.TEST, (left, right, result), name, step.operator)
+        if left.op == right.op == SYMBOL and step.type[0] == "p" and step.operator in ("eq", "ne"):
+            memory.journal.compared_pointers.setdefault(left, {})[right] = None
+            memory.journal.compared_pointers.setdefault(right, {})[left] = None
         registers[step.dest] = result
         self.locals.compared = step, left, right
 
@@ -294,6 +298,11 @@ class Instructions:
         if memory.state.held and kind.is_pointer and self.holdings.is_active:
             self.holdings.at_store(pointer, value, bool(store.field))
         memory.store(pointer, kind, value)
+        # Two unknown pointers are taken to be apart, unless the code has found them equal.
+        for other in memory.journal.compared_pointers.get(registers[store.address], ()):
+            is_same = logic.equal(registers[store.address], other)
+            if other is not registers[store.address] and memory.state.path.decide(is_same):
+                memory.store(plus(other, store.offset), kind, value)
 
     def _copy_bytes(self, copy: ir.CopyBytes) -> None:
         memory = self.memory

@@ -86,6 +86,7 @@ class Buffers:
         self._pair_consumed(values)
         self._pair_named(values)
         self._pair_cursor(values)
+        self._pair_indexed(values)
         self._follow_texts(values)
 
     def _follow_texts(self, values: Values) -> None:
@@ -141,6 +142,25 @@ class Buffers:
                         "", shrinks.address.number, length.type, 1, (self._symbol, moves.step.at)
                     )
                     self._found[moves.address.slot][""] = limit
+
+    def _pair_indexed(self, values: Values) -> None:
+        """As in `at < stop && text[at]`, where the two parameters are no neighbours."""
+        parameters = values.function.body.parameters
+        below = {
+            smaller: (larger, step.at)
+            for step, smaller, larger in values.comparisons
+            if step.operator == "lt" and larger.kind == PARAMETER and larger.type[0] in "iu"
+        }
+        for _, moved in values.moves if below else ():
+            text, index = moved.parts
+            if text.kind == PARAMETER and index in below:
+                (limit, at), own = below[index], parameters[text.number]
+                name = parameters[limit.number].name
+                is_text = own.element == 1 and own.is_read_only
+                is_limit = names.is_end(name) or names.is_length(name)
+                if is_text and is_limit and limit_of(parameters, text.number) is None:
+                    found = Limit(name, limit.number, limit.type, 1, (self._symbol, at))
+                    self._found[text.slot].setdefault(name, found)
 
     def _pair_named(self, values: Values) -> None:
         """As in `if (packet->size < 4) return; packet->data[3]`."""

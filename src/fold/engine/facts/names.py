@@ -74,6 +74,10 @@ def may_count_bytes(name: str) -> bool:
     return not is_count(name) or _words(name) == ("n",) or "byte" in name.lower()
 
 
+def is_element(expression: str) -> bool:
+    return expression.startswith("*") or expression.endswith("]")
+
+
 def is_link(name: str) -> bool:
     return not {"next", "prev", "previous", "parent", "link"}.isdisjoint(_words(name))
 

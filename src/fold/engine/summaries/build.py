@@ -219,6 +219,8 @@ class Summarizer:
             or obj.provenance is None
             or limits.SUMMARY_OBJECTS.is_reached_by(len(self._new_objects))
         ):
+            if obj.kind == objects.HEAP and obj.holds:  # what it points to is still within reach
+                self.summary.loses_arguments = self._lost_pointer = True
             return self._fresh(term, terms.UNKNOWN)
         self._new_objects.append(obj)
         extent = () if obj.extent is None else (self._export(obj.extent),)
@@ -258,6 +260,7 @@ class Summarizer:
             if final.contents(obj) is not obj.initial:
                 self._export_write(obj, final, Footprint(final.contents(obj), obj.initial))
             self._export_releases(obj, final)
+        for obj in self._new_objects:
             if final.escaped.get(obj, terms.FALSE) is not terms.FALSE or self._lost_pointer:
                 result.escapes.append(self.export(obj.base))
 

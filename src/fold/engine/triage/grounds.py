@@ -54,6 +54,8 @@ class ProgramMade(Claim):
         model = here.feasible(witness)
         if model is None:
             return None
+        if not (known or failure or self.is_result):
+            _require_no_defensive_guard(here, witness)
         if self.is_result and not failure and _is_for_later_iterations(here):
             here.refuse(rules.FIRST_ITERATION)
         # Code that tests for a failure may record it in ways that keep callees from the fault.
@@ -123,6 +125,19 @@ def _hangs_on_later_calls(here: Feasibility, release: Provenance) -> bool:
         if it.path.fork_from(release.path) is release.path
         or it.condition.symbols & terms.mask_of(here.path.literals())
     )
+
+
+def _require_no_defensive_guard(here: Feasibility, condition: Term) -> None:
+    """A callee that returns early for a null argument is no sign that this caller has one."""
+    own = terms.mask_of(it.condition for it in here.journal.decisions if not it.site.frame.depth)
+    given = [
+        logic.truth(it)
+        for it in terms.symbols_in(condition.symbols & ~own)
+        if it.is_pointer and it.sources in (terms.PARAMETER, terms.CALLER_MEMORY)
+    ]
+    path = here.path.assume(logic.all_of(given)) if given else None
+    if path is not None and path.decide(condition) is False:
+        here.refuse(rules.DEFENSIVE_GUARD)
 
 
 def _without_lost_values(here: Feasibility, condition: Term) -> Term:

@@ -170,7 +170,7 @@ class PastLimit(Claim):
                 return
             if excess.low == excess.high or here.path.bounds(excess)[1] <= 0:
                 continue
-            guards = [it for it in _guards(here, excess) if not _is_jumped(it, excess)]
+            guards = [it for it in guards_of(here, excess) if not _is_jumped(it, excess)]
             # Narrowing the path is the costly part, so it waits for something to judge.
             if guards or (self.is_paired and _may_be_input(excess)):
                 path = here.path.assume(condition)
@@ -201,7 +201,7 @@ class PastLimit(Claim):
         if exact:
             guard = exact[0]
             relation = logic.relation_of(guard.within)
-            is_loop = _is_loop_test(here, guard)
+            is_loop = is_loop_test(here, guard)
             if is_sign_test(relation) and (is_loop or (self.buffer and not self.buffer.input)):
                 here.refuse(rules.ONLY_NOT_EMPTY)  # a loop over it says nothing of its least size
             bad, message = (
@@ -224,7 +224,7 @@ class PastLimit(Claim):
             return self._by_input(here, condition, excess) or self._untested(
                 here, condition, excess
             )
-        is_full = self.is_capacity and not _is_loop_test(here, guard)
+        is_full = self.is_capacity and not is_loop_test(here, guard)
         if self.at_limit and not is_full and (guard.admits <= self.unit or self._is_text):
             here.refuse(self.at_limit)
         _require_no_other_guard(here, excess, guard.decision)
@@ -248,7 +248,7 @@ class PastLimit(Claim):
             return None
         here.require_callee_to_agree(everything, model)
         # A test of its own, inside the loop, shows that the position may get so far.
-        is_by_loop = _is_loop_test(here, guard) or condition.sources & terms.COUNTER
+        is_by_loop = is_loop_test(here, guard) or condition.sources & terms.COUNTER
         if (
             not self.buffer
             and is_by_loop
@@ -274,11 +274,11 @@ class PastLimit(Claim):
             here.refuse(rules.WHOLE_RECORDS)
         is_input = self.buffer is not None and self.buffer.input is not None
         # In an early iteration, nothing shows that the loop counts larger units than bytes.
-        is_early = logic.core_of(excess)[0].op == terms.SYMBOL and _is_loop_test(here, guard)
+        is_early = logic.core_of(excess)[0].op == terms.SYMBOL and is_loop_test(here, guard)
         is_uneven = is_early or (self.buffer and relation.op == terms.EQUALS)
         if not is_input and is_uneven and guard.admits > self.unit:
             here.refuse(rules.WHOLE_RECORDS)
-        if guard.admits > self.unit and relation.op == terms.EQUALS and _is_loop_test(here, guard):
+        if guard.admits > self.unit and relation.op == terms.EQUALS and is_loop_test(here, guard):
             here.refuse(rules.LOOSE_GUARD)  # it follows from an earlier step past the limit
         if (
             is_sign_test(relation)
@@ -339,7 +339,7 @@ class PastLimit(Claim):
         return Verdict("untrusted-input", model, everything, False, causes)
 
 
-def _guards(here: Feasibility, excess: Term) -> Iterator[Guard]:
+def guards_of(here: Feasibility, excess: Term) -> Iterator[Guard]:
     """The latest come first, of those that test nothing else."""
     mask = excess.symbols
     related = [it for it in reversed(here.journal.decisions) if it.condition.symbols & mask == mask]
@@ -376,7 +376,7 @@ def _is_jumped(guard: Guard, excess: Term) -> bool:
     )
 
 
-def _is_loop_test(here: Feasibility, guard: Guard) -> bool:
+def is_loop_test(here: Feasibility, guard: Guard) -> bool:
     return bool({guard.within, guard.within.negation} & here.journal.loop_tests)
 
 

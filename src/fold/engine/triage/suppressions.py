@@ -27,6 +27,7 @@ ORDINARY_VALUES: Final = _rule("ordinary-values", "a count would have to wrap or
 LOST_CONDITION: Final = _rule("lost-condition", "a condition on the way was abstracted")
 CALLEE_CONDITION: Final = _rule("callee-condition", "the caller may know a callee's condition")
 TWO_DECISIONS: Final = _rule("two-decisions", "it needs two unknown decisions to coincide")
+DEFENSIVE_GUARD: Final = _rule("defensive-guard", "only a callee thinks that a pointer may be null")
 DISTANT_DECISION: Final = _rule("distant-decision", "a helper's helper decides the case")
 FIRST_ITERATION: Final = _rule("first-iteration", "a lost value may tell the first iteration")
 
