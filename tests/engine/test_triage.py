@@ -24,6 +24,11 @@ CASES = {
     "inspected-input": 'void f(void) { char *c = getenv("C"); if (c && valid(c)) system(c); }',
     "own-user-path": 'void f(void) { char *p = getenv("P"); if (p) remove(p); }',
     "main-gives-up": "int main(void) { char *p = malloc(1); if (step()) return 1; free(p); }",
+    "failed-assertion": "#include <setjmp.h>\njmp_buf runner;\n"
+    "_Noreturn void fail_test(void) { longjmp(runner, 1); }\n"
+    "void f(void) { char *p = malloc(1); if (step()) fail_test(); free(p); }",
+    "defensive-guard": "static void get(struct s *s, int *out) { if (s) *out = s->a; }\n"
+    "int f(struct s **s) { int a; get(*s, &a); return a; }",
     "whole-records": "int f(const char *data, int size) { int x = 0; if (size < 2) return 0; "
     "for (int i = 0; i < size; i += 2) x ^= data[i + 1]; return x; }",
     "terminator": "void f(char *out, int len, int n) { if (n >= 0 && n <= len) out[n] = 0; }",

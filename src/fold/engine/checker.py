@@ -147,14 +147,12 @@ class CheckContext:
         """Whether the project's own code was given a part of it, and so may have made room."""
         return bool(value.symbols & self._journal.passed)
 
-    @property
-    def has_passed_sentinel_test(self) -> bool:
-        """Whether a loop got this far since an unknown element was not the one that ends it."""
+    def rests_on_sentinel(self, condition: Term) -> bool:
+        """Whether it matters here how far a loop went that an unknown element ends."""
+        relevant = condition.symbols | terms.mask_of(self.path.literals())
         return any(
             names.is_element(symbol.name) and symbol.sources & terms.OPAQUE
-            for it in self.path.literals()
-            if it in self._journal.loop_tests
-            for symbol in terms.symbols_in(it.symbols)
+            for symbol in terms.symbols_in(relevant & terms.mask_of(self._journal.loop_tests))
         )
 
     def was_tested(self, symbols: int) -> bool:

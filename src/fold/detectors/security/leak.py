@@ -54,8 +54,10 @@ class Leak(Detector):
         for candidate in itertools.chain(found, self._abandoned(""), self._forgotten()):
             yield candidate._replace(doubt=suppressions.MAIN_GIVES_UP) if gives_up else candidate
 
-    def on_jump(self, _event: Event) -> Candidates:
-        return self._abandoned(", when this call leaves the function by `longjmp`")
+    def on_jump(self, event: Event) -> Candidates:
+        doubt = suppressions.FAILED_ASSERTION if names.is_assertion(event.name) else None
+        for candidate in self._abandoned(", when this call leaves the function by `longjmp`"):
+            yield candidate._replace(doubt=doubt)
 
     def _abandoned(self, when: str) -> Candidates:
         context = self.context

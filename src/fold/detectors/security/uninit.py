@@ -40,7 +40,7 @@ class Uninitialized(Detector):
 
         for condition, unset in self.context.marks_in(event.terms[0], terms.UNDEFINED_LEAF):
             cause = tuple(unset.info.trace())  # the same in every iteration of a loop
-            is_scanned = names.is_element(event.name) and self.context.has_passed_sentinel_test
+            is_scanned = names.is_element(event.name) and self.context.rests_on_sentinel(condition)
             doubt = suppressions.LOOP_MAY_STOP if is_scanned else None
             claim = ProgramMade(condition, unset.info)
             yield Candidate(claim, message, event.name, cause, doubt=doubt)

@@ -62,7 +62,9 @@ class Calls:
         if holdings.is_active:
             holdings.before_call(call, arguments)
             if choices and choices[0][1] in self.program.facts.jumps:
-                memory.events.emit(events.JUMP, ())
+                memory.events.emit(
+                    events.JUMP, (), executor.locals.name(call.callee) or choices[0][1]
+                )
         if len(choices) == 1:
             result = self._invoke(call, choices[0][1], choices[0][2])
         else:

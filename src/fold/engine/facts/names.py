@@ -149,6 +149,10 @@ def may_not_return(name: str) -> bool:
     return not name or bool(_EXIT.search(name.lower()))
 
 
+def is_assertion(name: str) -> bool:
+    return any(it.startswith(("assert", "fail", "unreach")) for it in _words(name))
+
+
 def is_release(name: str) -> bool:
     parts = _words(name)
     return not _RELEASE.isdisjoint(parts) or "".join(parts).endswith(("free", "freef"))

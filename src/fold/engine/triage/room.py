@@ -32,8 +32,8 @@ class LengthLeftOut(Claim):
             return None
         if length.sources & (terms.IMPRECISE | terms.COUNTER):
             here.refuse(rules.LOST_VALUE)
-        for test in (it.condition for it in journal.decisions):
-            if test.symbols & length.symbols and test.symbols & ~length.symbols:
+        for other in (it.condition for it in journal.decisions):
+            if other.symbols & length.symbols and other.symbols & ~length.symbols:
                 here.refuse(rules.OTHER_GUARD)
         if journal.passed & (start.symbols | length.symbols):
             here.refuse(rules.VALIDATED_INPUT)

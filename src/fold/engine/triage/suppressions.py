@@ -71,6 +71,7 @@ LOST_HOLDER: Final = _rule("lost-holder", "a value that was abstracted may hold 
 CALLEE_MAY_KEEP: Final = _rule("callee-may-keep", "a callee takes it over on some paths")
 MADE_BY_CALLEE: Final = _rule("made-by-callee", "a callee allocates the member only sometimes")
 OWN_FAILURE: Final = _rule("own-failure", "the call that makes it may have failed")
+FAILED_ASSERTION: Final = _rule("failed-assertion", "a test or an assertion has failed by then")
 MAIN_GIVES_UP: Final = _rule("main-gives-up", "`main` ends with an error")
 
 # Arguments of safe Rust functions
