@@ -39,7 +39,7 @@ def test_an_output_takes_the_place_of_no_input(project, flag, name):
     baseline = '{"schema_version": 1, "unit_set_fingerprint": "", "findings": []}'
     database = '[{"directory": ".", "file": "a.c", "command": "cc a.c"}]'
     files = {"a.c": BUG, "b.json": baseline, "other.json": baseline, "app.py": "x = 1\n"}
-    files |= {"fold.toml": "", "compile_commands.json": database, "NOTES.md": "Mine.\n"}
+    files |= {"fold.toml": "", "compile_commands.json": database, "NOTES.md": "Fold finds risk.\n"}
     project.commit(files)
     assert "would be overwritten" in project.error("scan", "--baseline", "b.json", flag, name)
     assert (project.root / name).read_text() == files[name]
@@ -82,6 +82,19 @@ def test_a_secret_in_a_flag_is_written_nowhere(project, value):
     assert [it for it in written if PASSWORD.encode() in it.read_bytes()] == []
     assert "-DMAX_TOKEN=16" in (project.root / "f.json").read_text()
     assert (cache / "entries").stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize("flag", ["-Wp,-DSECRET=%s", "-DWIFI_PSK=%s", '-DURL="pg://me:%s@db/x"'])
+def test_other_spellings_of_a_secret_are_masked(project, flag):
+    project.write("a.c", BUG)
+    assert PASSWORD not in json.dumps(project.scan("--", flag % PASSWORD))
+
+
+@pytest.mark.parametrize("value", ["TOK_EOF1", "000007"])
+def test_a_lexers_token_is_no_secret(project, value):
+    source = "enum { TOK_EOF1 = 7 };\nint f(int n) { return n / (END_TOKEN - 7); }\n"
+    project.write("a.c", source)
+    assert project.places("--", f"-DEND_TOKEN={value}") == [("div-by-zero", "a.c", 2)]
 
 
 def test_code_runs_only_in_the_sandbox_unless_that_is_waived(project, tmp_path_factory):

@@ -24,8 +24,10 @@ _INPUT: Final = re.compile(
     rb'"(?:disposition|unit_set_fingerprint|corpus|expected|directory"[^{}]*"file)"\s*:'
 )
 _OUTPUT: Final = re.compile(
-    rb'"(?:coverage|wall_seconds|runs|check_name|gadgets)"\s*:|\bFold\b|^fold: |\A\[\]\s*\Z'
-    rb"|findings? (?:\(.*\) )?in \d|Nothing was analysed|\b(?:[Rr]isk|gadgets)\b",
+    rb'"(?:coverage|wall_seconds|runs|check_name|gadgets|endings|score)"\s*:|\A\[\]\s*\Z'
+    rb"|\A## Fold(?: review: .*)?\r?$|<title>Fold: |\ARisk: \w+ \(\d+/100\)|gadgets? at depth \d"
+    rb"|^(?:fold: )?(?:(?:No|[\d,]+) findings? (?:\(.*\) )?in \d|No findings, )"
+    rb"|^(?:fold: )?Nothing was analysed\.",
     re.MULTILINE,
 )
 

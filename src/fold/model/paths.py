@@ -22,6 +22,8 @@ DIALECTS: Final = {
     ".hip": "HIP",
     ".ino": "an Arduino sketch",
     ".pyx": "Cython",
+    ".svelte": "a Svelte component",
+    ".vue": "a Vue component",
 }
 _TEST: Final = re.compile(
     r"(?:^|/)(?:tests?|testes|testing|unit_?tests?|specs?|__tests__|__mocks__|e2e|cypress|testdata"

@@ -55,7 +55,7 @@ _PLACEHOLDER: Final = re.compile(
 _WORDS: Final = re.compile(r"(?:[A-Za-z][a-z]+\d?|[A-Z]+\d?|[_.:/ -])++[!?]?")
 _LOCAL_HOST: Final = re.compile(r"[^.]*|127\..*|.*(?:example\.\w+|\.test|\.invalid|\.local)")
 _SECRET_MACRO: Final = re.compile(
-    rf"(?i)(?:-D)?\w*(?:{_SECRET_WORD.pattern}|pass)(?:_?key|_value)?"
+    rf"(?i)(?:[-/]D)?\w*(?:{_SECRET_WORD.pattern}|pass|psk|credentials?)(?:_?key|_value)?"
 )
 _MACRO_VALUE: Final = re.compile(r'(\\?")(.+)\1|((?!.*_t$)[^\s()"]{6,})')
 _STRING: Final = re.compile(r"([\"'`])(?:\\.|(?!\1).)+\1")
@@ -135,13 +135,24 @@ def _candidates(text: str, is_code: bool) -> Iterator[Secret]:
             yield Secret(*given.span(group), kind, False, is_words)
 
 
+def _is_code(name: str, value: str) -> bool:
+    """Another macro, an enumerator, or the number of a lexer's token must stay as it is."""
+    is_number = re.fullmatch(r"\d{1,9}|0[xX][\da-fA-F]{1,8}", value) and "token" in name.lower()
+    return bool(is_number or re.fullmatch(r"[A-Za-z]+\d?(?:(?:_|::)[A-Za-z]+\d?)+", value))
+
+
 def without_secret_value(flag: str) -> str:
     """`-DTOKEN="abc"` becomes `-DTOKEN="xxx"`, which compiles to code of the same shape."""
+    if flag.startswith("-Wp,"):
+        return ",".join(map(without_secret_value, flag.split(",")))
     name, equals, value = flag.partition("=")
     parts = _MACRO_VALUE.fullmatch(value)
-    if parts and _SECRET_MACRO.fullmatch(name):
+    if parts and _SECRET_MACRO.fullmatch(name) and not _is_code(name, parts[3] or ""):
         quote, text = parts[1] or "", parts[2] or parts[3]
         return name + equals + quote + ("1" if text.isdigit() else "x") * len(text) + quote
+    value = _URL_PASSWORD.sub(
+        lambda it: it[0].replace(f":{it[1]}@", f":{'x' * len(it[1])}@"), value
+    )
     for secret in find_secrets(value):
         value = value[: secret.start] + "x" * (secret.end - secret.start) + value[secret.end :]
     return name + equals + value

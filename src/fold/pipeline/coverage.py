@@ -51,5 +51,12 @@ def accept_gaps(coverage: Coverage, options: ScanOptions, changed: set[str] | No
             gap.accepted_by = "exclude"
         elif root is not None and checkouts[root].excuse(path):
             gap.accepted_by = EVIDENCE
-        elif changed is not None and os.path.isfile(path) and os.path.realpath(path) not in changed:
+        elif changed is not None and os.path.isfile(path) and not _is_touched(gap, changed):
             gap.accepted_by = "changed-since"
+
+
+def _is_touched(gap: Gap, changed: set[str]) -> bool:
+    """A unit no longer includes a header that the change removed, but its error names that."""
+    named = set(map(os.path.basename, re.findall(r"[\w./+-]+", gap.reason)))
+    is_named = not named.isdisjoint(map(os.path.basename, changed))
+    return is_named or os.path.realpath(gap.path) in changed

@@ -179,6 +179,11 @@ def _label_stored(memory: Memory, value: Term, slot: str, message: str) -> None:
 
 def at_merged_load(memory: Memory, member: str, address: Term, pointer: Term) -> None:
     """A member of one of several structs has the count of whichever it is."""
+    objs = memory.objects_of(pointer)
+    for obj in objs if member in memory.program.facts.terminated else ():
+        obj.is_terminated = True
+    if any(it.is_new for it in objs):
+        return  # it may have grown, and its count not yet
     for limit in memory.program.facts.limits.get(member, ()):
         if limit.scale and not names.is_remainder(limit.name):
             count = memory.load(arithmetic.plus(address, limit.distance), scalar(limit.type))
@@ -232,6 +237,13 @@ def _limit(memory: Memory, obj: MemoryObject, limit: BelievedLimit) -> None:
 
 
 def before_call(call: CallContext) -> None:
+    for index, target in enumerate(call.declaration.targets[: len(call.arguments)]):
+        if (
+            target == "i8"
+            and parameter_slot(call.symbol, index) in call.memory.program.facts.terminated
+        ):
+            for obj in call.memory.objects_of(call[index]):
+                obj.is_terminated |= bool(obj.limits)  # the callee takes it for a C string
     method = call.name.rpartition("::")[2]
     if method != call.name and call.arguments and not call.declaration.system:
         _check_subscript(call, method)

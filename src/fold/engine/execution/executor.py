@@ -164,7 +164,7 @@ class Executor(Driver[State]):
             )
             holdings = self.instructions.holdings
             if state.held and holdings.is_active:
-                sides = {branch.if_true: taken, branch.if_false: other}
+                sides = {branch.if_true: condition, branch.if_false: logic.negate(condition)}
                 holdings.at_branch(active.graph, condition, sides)
             if self.watcher is not None and holdings.is_active:
                 # All iterations meet where they leave the loop.

@@ -48,7 +48,7 @@ class Holdings:
             return
         self._result = result
         if index <= IN_PLACE:
-            self._fill(call, callee, arguments[IN_PLACE - index], result)
+            self._fill(call, callee, IN_PLACE - index, arguments[IN_PLACE - index], result)
             return
         pointer = result if index < 0 else memory.load(arguments[index], memory.pointer)
         made = [
@@ -71,10 +71,11 @@ class Holdings:
         path = state.path.assume(where) if obj in state.released else None
         return path is not None and path.bounds(state.released[obj])[0] > 0
 
-    def _fill(self, call: ir.Call, callee: str, local: Term, result: Term) -> None:
+    def _fill(self, call: ir.Call, callee: str, index: int, local: Term, result: Term) -> None:
         objs, held = self._memory.objects_of(local), self._memory.state.held
         if all(held.get(self._numbers.get(obj, -1), FALSE) is FALSE for obj in objs):
-            self._hold(callee, "fills", local, result if call.type else None, objs)
+            number = self._hold(callee, "fills", local, result if call.type else None, objs)
+            self._outputs[number] = call.arguments[index]
 
     def _hold(
         self, callee: str, verb: str, pointer: Term, status: Term | None, objs: list[MemoryObject]
@@ -113,6 +114,9 @@ class Holdings:
             for obj in memory.objects_of(value):
                 if obj.is_unknown and number not in self._history.setdefault(obj, []):
                     self._history[obj].append(number)
+                    if number in self._outputs:
+                        known = memory.journal.notes.get((Term, number), ())
+                        memory.journal.note((Term, number), (*known, value))
 
     def at_store(self, address: Term, value: Term, is_member: bool) -> None:
         """An element of a local array is given up too: a loop may release it."""
@@ -131,24 +135,31 @@ class Holdings:
             if obj in self._numbers:
                 self._homes.setdefault(address, []).append(self._numbers[obj])
 
-    def at_branch(self, graph: Graph, condition: Term, sides: dict[int, PathCondition]) -> None:
+    def at_branch(self, graph: Graph, condition: Term, sides: dict[int, Term]) -> None:
         """Of the two sides of a test of its status, an output failed on one that never uses it."""
         journal = self._memory.journal
         for holding in journal.holdings:
             status, operand = holding.status, self._outputs.get(holding.number)
             if status is None or operand is None or condition.symbols & ~status.symbols:
                 continue
-            unused = [path for to, path in sides.items() if not self._uses(graph, to, operand)]
+            unused = [side for to, side in sides.items() if not self._uses(graph, to, operand)]
             if len(unused) == 1:
                 journal.note((Arrival, holding.number), unused[0])
 
     def _uses(self, graph: Graph, start: int, operand: int) -> bool:
-        return any(
-            operand in ir.operands(step)
-            for block in self._blocks_from(graph, start)
-            for step in graph.body.blocks[block].instructions
-            if type(step) is ir.Load or type(step) is ir.Call
-        )
+        """Before another call fills it anew."""
+        assert self._plan is not None
+        pending, seen = [start], {start}
+        for block in pending:
+            for step in graph.body.blocks[block].instructions:
+                if type(step) in (ir.Load, ir.Call) and operand in ir.operands(step):
+                    if self._plan.acquired.get(ir.destination(step), -1) < 0:
+                        return True
+                    break
+            else:
+                pending += [it for it in graph.successors[block] if it not in seen]
+                seen.update(graph.successors[block])
+        return False
 
     def _blocks_from(self, graph: Graph, start: int) -> set[int]:
         if start not in self._ahead:

@@ -126,9 +126,14 @@ class Abandoned(Claim):
         status = holding.status
         used = here.journal.notes.get((Holding, holding.number))
         is_used = used is not None and arrival.path.fork_from(used) is used
-        failed = here.journal.notes.get((Arrival, holding.number))
-        if failed is not None and arrival.path.fork_from(failed) is failed:
-            here.refuse(rules.OWN_FAILURE)
+        # Where its variable reads as null after a later call, nothing was made.
+        reread = here.journal.notes.get((Term, holding.number), ())
+        failed = here.journal.notes.get((Arrival, holding.number), terms.FALSE)
+        is_made = logic.all_of([logic.negate(failed), *map(logic.truth, reread)])
+        if is_made is not TRUE and rules.OWN_FAILURE not in here.switched_off:
+            if narrowed.assume(is_made) is None:
+                here.refuse(rules.OWN_FAILURE)
+            way = logic.both(way, is_made)
         if status is None and holding.is_output and (len(tests) < 2 or not is_used):
             here.refuse(rules.OWN_FAILURE)  # the tests may be of a status object
         if status is not None and (

@@ -95,8 +95,9 @@ class PastTerminator(Claim):
                 here.refuse(rules.OTHER_GUARD)
             # A character at a position that was not settled may be this very one.
             read = terms.symbols_in(terms.mask_of(it.condition for it in here.journal.decisions))
+            relevant = condition.symbols | terms.mask_of(here.path.literals())
             if skipped.symbols & terms.mask_of(read) or any(
-                _is_elsewhere(it, self.text, here) and it.symbols & condition.symbols for it in read
+                _is_elsewhere(it, self.text, here) and it.symbols & relevant for it in read
             ):
                 here.refuse(rules.INSPECTED_INPUT)
             bad = logic.both(condition, logic.is_zero(skipped))

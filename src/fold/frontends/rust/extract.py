@@ -50,6 +50,8 @@ def extract(task: CrateTask, request: Request, profile: Profile) -> Unit:
         unit.inputs = Inputs({path: digest(data) for path, data in contents.items()})
         syntax = Syntax(files)
         unit.syntax.promises = thread_promises(syntax)
+        if task.problem:  # so that a baseline does not accept what is written later
+            unit.skipped_functions = [it.name for file in files for it in outlines_of(file)]
         if request.with_outlines:
             unit.outlines = [outline for file in files for outline in outlines_of(file)]
         profile.count("outlines", len(unit.outlines))

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import tree_sitter
 
 _GRAMMARS: Final = {
-    **dict.fromkeys((".py", ".pyw"), "python"),
+    **dict.fromkeys((".py", ".pyw", ".wsgi"), "python"),
     **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), "javascript"),
     **dict.fromkeys((".ts", ".mts", ".cts"), "typescript"),
     ".tsx": "tsx",

@@ -19,9 +19,9 @@ _USUAL_NAME: Final = re.compile(
 )
 _MARKERS: Final = words("CMakeCache.txt meson-info CACHEDIR.TAG pyvenv.cfg .cargo-checksum.json")
 _LICENCE: Final = re.compile(
-    r"(?i)(?:.*[-_.])?(?:(?:un)?licen[cs]es?|copying|copyright)(?:-[^.]*|\.\w+)?"
+    r"(?i)(?:.*[-_.])?(?:(?:un)?licen[cs]es?|copying|copyright)(?:-[^.]*)?"
+    r"(?:\.(?:txt|md|rst|markdown|(?-i:[A-Z][A-Z\d]+)))?"
 )
-_SOURCE_LIKE: Final = re.compile(r"(?i).*\.(?:[ch](?:c|h|pp|xx)?|rs|py|[mc]?[jt]sx?)")
 _INSTALLED: Final = {"node_modules": "package.json", "bower_components": "bower.json"}
 
 
@@ -109,8 +109,8 @@ class Owners:
 
     def _licences(self, folder: str) -> set[bytes]:
         names = filter(_LICENCE.fullmatch, self._listing(folder))
-        paths = (posixpath.join(folder, it) for it in names if not _SOURCE_LIKE.fullmatch(it))
-        return set(map(self._read, paths))
+        texts = (self._read(posixpath.join(folder, it)) for it in names)
+        return {it for it in texts if it and not it.startswith(b"#!")}  # no folder, and no script
 
 
 @final

@@ -17,7 +17,9 @@ from fold.system.sources import read_bytes, shown_path
 _BODY: Final = re.compile(
     r"//[^\n]*|/\*.*?\*/|^[ \t]*#(?:\\\r?\n|[^\n])*|(\)[\w\s:<>&*-]*\{)", re.S | re.M | re.A
 )
-_INCLUDE: Final = re.compile(r'^[ \t]*#[ \t]*include[ \t]*([<"])([^>"\n]+)[>"]', re.M)
+_INCLUDE: Final = re.compile(
+    r'^[ \t]*#[ \t]*include[ \t]*([<"])([^>"\n]+)[>"]|^[ \t]*/\*.*?\*/', re.M | re.S
+)
 _CXX_HINT: Final = re.compile(
     r"^\s*(?:namespace\s+\w+\s*\{|template\s*<|class\s+\w+[^;\n]*$|#\s*include\s*<[a-z_]+>)",
     re.M | re.A,
@@ -127,6 +129,7 @@ class Tree:
             self._includes[path] = [
                 (mark == '"', os.fsdecode(name.encode(source.encoding)))
                 for mark, name in _INCLUDE.findall("" if source.is_wide else source.text)
+                if name
             ]
         return self._includes[path]
 
