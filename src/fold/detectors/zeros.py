@@ -75,6 +75,8 @@ class ZeroTests:
         is_sign_test = (
             not value.is_pointer and event.detail == "lt" and right.low == right.high == 0
         )
+        if is_sign_test and context.is_parsed_for_callers(value):
+            return  # each of them can tell more: where the zero comes from
         if (is_sign_test or outcome in (is_zero, is_zero.negation)) and context.path.decide(
             is_zero
         ) is None:

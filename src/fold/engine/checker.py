@@ -155,6 +155,9 @@ class CheckContext:
             for symbol in terms.symbols_in(relevant & terms.mask_of(self._journal.loop_tests))
         )
 
+    def is_parsed_for_callers(self, value: Term) -> bool:
+        return bool(value.symbols & self._journal.parsed)
+
     def was_tested(self, symbols: int) -> bool:
         return any(it.condition.symbols & symbols for it in self._journal.decisions)
 

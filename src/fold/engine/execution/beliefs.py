@@ -300,6 +300,8 @@ def after_call(call: CallContext, has_body: bool, result: Term) -> Term:
         text = taint.believed_text(memory, call[0])
         if text is not None:
             taint.label(memory, result, text, taint.TEXT_BITS * (name in _SPANNERS))
+        elif call[0].sources == terms.PARAMETER and memory.position.root.internal:
+            memory.journal.parsed |= result.symbols
     return result
 
 

@@ -94,6 +94,7 @@ class Journal:
         self.limits: dict[Term, list[BelievedLimit]] = {}  # of pointers with several targets
         self.passed = 0  # the symbols of input that was given to the project's functions
         self.shown: set[MemoryObject] = set()  # input that was given to a function
+        self.parsed = 0  # the numbers in a text of which the callers know the source
         self.printed = 0  # the symbols in the lengths that `snprintf` would have liked to write
         self.results = 0  # the symbols in the results of the function's own calls
         self.unfollowed: set[str] = set()  # callees whose bodies were not executed

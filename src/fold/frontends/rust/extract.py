@@ -86,6 +86,7 @@ def _lower_crate(crate: Crate, request: Request, unit: Unit, profile: Profile) -
             unit.skipped_functions.append(f"{crate.name}::{definition.name}")
             continue
         unit.functions.append(function)
+        profile.count("functions_encoded", then is None)
         for callee in callees:
             if callee not in seen and selection.is_needed(callee):
                 seen[callee] = None
@@ -96,4 +97,3 @@ def _lower_crate(crate: Crate, request: Request, unit: Unit, profile: Profile) -
         if large.file is not None and large not in seen
     ]
     profile.count("mir_bodies", len(crate.definitions))
-    profile.count("functions_encoded", len(unit.functions))
