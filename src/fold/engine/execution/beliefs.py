@@ -16,6 +16,7 @@ from fold.engine.models.call import CallContext
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.terms import Term
 from fold.ir import instructions as ir
+from fold.ir import intrinsics
 from fold.ir.facts import RANGE_TESTED, ZERO_TESTED, Limit
 from fold.ir.types import Scalar, scalar
 from fold.model.text import words
@@ -320,7 +321,8 @@ def _described(call: CallContext, symbol: str, pointer: Term) -> Term:
         return pointer  # as in `if (first(list)) use(first(list));`
     call.remember(pointer)
     pointer.low = 1  # and no assumption, which a summary would lose
-    null = memory.null(f"`{call.name}` may return null, as its other callers expect", failure)
+    name = call.name.removeprefix(intrinsics.PREFIX)
+    null = memory.null(f"`{name}` may return null, as its other callers expect", failure)
     failed = memory.failure(failure)
     sizes = [it for it in call.arguments if not it.is_pointer and failure == "allocation"]
     # For a size of zero, null is no failure.

@@ -13,7 +13,7 @@ from fold.engine.models.call import CallContext
 from fold.engine.models.unknown import call_unknown
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.terms import Term, constant
-from fold.ir.types import scalar
+from fold.ir.types import Scalar, scalar
 
 _FREEABLE: Final = objects.HEAP, objects.FOREIGN
 
@@ -112,21 +112,22 @@ def take_as_input(call: CallContext, reader: NumberReader, result: Term) -> Term
     ):
         return result
 
-    def labelled(value: Term) -> Term:
+    def labelled(value: Term, kind: Scalar) -> Term:
         """How a reader in sight comes by its number is of no use to its callers."""
         if not value.sources & terms.OPAQUE or value.sources & terms.UNINITIALIZED:
             return value
         if value.op != terms.SYMBOL or not value.sources & (terms.UNKNOWN | terms.IMPRECISE):
-            value = terms.symbol(*memory.bounds(value), terms.UNKNOWN)
+            low, high = memory.bounds(value)
+            value = terms.symbol(max(low, kind.low), min(high, kind.high), terms.UNKNOWN)
         source = taint.believed_input(memory, f"`{call.name}` gives input")
         taint.label(memory, value, source, reader.bits)
         return value
 
     if reader.output < 0:
-        return labelled(result)
+        return labelled(result, scalar(call.call.type))
     place, kind = call[reader.output], scalar(call.declaration.targets[reader.output])
     if memory.objects_of(place):
         value = memory.load(place, kind)
-        if (number := labelled(value)) is not value:
+        if (number := labelled(value, kind)) is not value:
             memory.store(place, kind, number)
     return result

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from itertools import zip_longest
 from typing import Final, NamedTuple, final
 
 from fold.engine.facts import names
@@ -95,6 +96,7 @@ class Owners:
         self._members: list[tuple[str, str, str, tuple[str, ...], Place]] = []
         self._destroyed: dict[str, list[OwnedMember]] = defaultdict(list)
         self._destructive: set[str] = set()  # parameters, by the name of their function
+        self._in_place: set[str] = set()  # these release only what their argument holds
         self._hooks: set[str] = set()  # of members named `free`; an allocator may be beside them
         self._counting: set[str] = set()  # those of which a function lowers a member
         self._threads: set[str] = set()  # what is passed here goes to another thread
@@ -113,6 +115,7 @@ class Owners:
             for index, argument in enumerate(call.arguments):
                 if argument.type[:1] == "p":
                     passed[argument.base].append((call, index))
+        self._note_in_place(values)
         stored = Counter(it.value.base for it in values.writes if it.value.type[:1] == "p")
         # As in `items.push_back(item)`.
         stored.update(it.base for it, call, _ in values.referenced if "::" in call.name)
@@ -161,6 +164,20 @@ class Owners:
                 for index, it in enumerate(call.arguments)
                 if call.step.argument_types[index][0] == "p"
             ]
+
+    def _note_in_place(self, values: Values) -> None:
+        """As in `key_free(&local)`, or in `key_free(key); free(key);`."""
+        releases = [it for it in values.calls if it.arguments and names.is_destruction(it.name)]
+        for call, following in zip_longest(releases, releases[1:]):
+            given = call.arguments[-1]
+            is_freed_next = (
+                following is not None
+                and following.block == call.block
+                and following.symbol != call.symbol
+                and following.arguments[-1] is given
+            )
+            if not call.has_body and (given.kind == LOCAL or is_freed_next):
+                self._in_place.add(parameter_slot(call.symbol, len(call.arguments) - 1))
 
     def _note_contents(
         self,
@@ -420,7 +437,7 @@ class Owners:
         hooks = {slot for slot in self._hooks if slot.rpartition(".")[0] in allocators}
         return (
             self._destructive & closure(self._freeing, self._callers) & (seen | given | hooks)
-        ) - counting
+        ) - (counting | self._in_place)
 
     def destroyed(self) -> dict[str, list[OwnedMember]]:
         return dict(self._destroyed)

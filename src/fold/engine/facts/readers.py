@@ -7,6 +7,7 @@ from fold.ir import instructions as ir
 from fold.ir.program import Declaration
 
 _BYTES = "i8", "u8", "void"
+_LONGEST_CODE = 28  # bits; a code of varying length has a limit that its prototype does not show
 
 
 class NumberReader(NamedTuple):
@@ -59,4 +60,6 @@ def number_reader(
             return None
         bits = min(bits, last) if last > 0 and not names.has_width(name) else bits
         encoded = -1  # the number may be an offset
+    elif names.reads_bits(name) and not names.has_width(name) and call.type == "i32":
+        bits = min(bits, _LONGEST_CODE)
     return NumberReader(min(bits, result), encoded=encoded)

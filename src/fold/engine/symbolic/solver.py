@@ -161,15 +161,28 @@ class Solver:
 
 
 def _nudged(model: Assignment, script: Script, conditions: list[Term]) -> Assignment | None:
-    """A model that meets `conditions` by moving one value to an end of its range or to zero.
+    """A model that meets `conditions` by moving values to an end of their ranges or to zero.
 
     None if there is none. A product or a mask often needs no more.
     """
     unmet = next(condition for condition in conditions if not evaluate(condition, model))
     suspects = [symbol for symbol in script.symbols if symbol.symbols & unmet.symbols]
-    for suspect in suspects[:_MOST_NUDGED]:
-        for value in (suspect.high, suspect.low, min(max(0, suspect.low), suspect.high)):
-            attempt = {symbol: model[symbol] for symbol in script.symbols} | {suspect: value}
-            if all(evaluate(condition, attempt) for condition in conditions):
-                return attempt
+    highest = {it: _highest(it, conditions) for it in suspects[:_MOST_NUDGED]}
+    moves = [
+        {suspect: value}
+        for suspect, high in highest.items()
+        for value in (high, suspect.low, min(max(0, suspect.low), high))
+    ]
+    for move in [*moves, highest]:
+        attempt = {symbol: model[symbol] for symbol in script.symbols} | move
+        if all(evaluate(condition, attempt) for condition in conditions):
+            return attempt
     return None
+
+
+def _highest(symbol: Term, conditions: list[Term]) -> int:
+    parts = [
+        it for each in conditions for it in (each.arguments if each.op == terms.AND else (each,))
+    ]
+    bounds = [it.value for it in parts if it.op == terms.AT_MOST and it.arguments[0] is symbol]
+    return max(min([symbol.high, *bounds]), symbol.low)

@@ -411,7 +411,16 @@ def _limits(relation: Term, holds: bool | None, excess: Term) -> bool:
     """Whether it bounds some part of the excess from the side that matters."""
     tested = _unwrapped(relation.arguments[0])
     for part in excess.arguments if excess.op == terms.SUM else (excess,):
-        slope = arithmetic.coefficient_of(tested, part) * arithmetic.coefficient_of(excess, part)
+        factor = arithmetic.coefficient_of(tested, part) or _coefficient_of_choice(tested, part)
+        slope = factor * arithmetic.coefficient_of(excess, part)
         if slope and (holds if relation.op == terms.EQUALS else (slope > 0) == holds):
             return True
     return False
+
+
+def _coefficient_of_choice(tested: Term, part: Term) -> int:
+    """A cursor that took one of several steps is a choice among sums of its start."""
+    for it in tested.arguments if tested.op == terms.SUM and part.op == terms.SYMBOL else ():
+        if it.op == terms.ITE and all(arm.symbols & part.symbols for arm in it.arguments[1:]):
+            return arithmetic.coefficient_of(tested, it)
+    return 0
