@@ -49,6 +49,8 @@ def number_reader(
     result = int(call.type[1:]) if call.type[:1] in ("i", "u") else 0
     is_result = call.type == f"u{bits}"
     if targets and targets[-1][:1] in ("i", "u") and access[len(targets) - 1] == "w":
+        if call.type == targets[-1] == "i64":
+            return None  # either may be the number, and the other its length
         if len(targets) > 1 and not is_result and encoded < 0:
             return NumberReader(min(bits, int(targets[-1][1:])), len(targets) - 1)
         if not is_result:
