@@ -137,7 +137,7 @@ GUARD_CASES: Final = Limit("guard-cases", 10)  # of a position that is compared 
 GUARDS: Final = Limit("guards", 24)  # earlier tests of it
 ARRIVALS: Final = Limit("arrivals", 40)  # at shared labels, that are judged apart
 QUERIES: Final = Limit("queries", 400)  # of one function
-UNKNOWN_ANSWERS: Final = Limit("unknown-answers", 4)
+UNKNOWN_ANSWERS: Final = Limit("unknown-answers", 8)
 REACH_VISITS: Final = Limit("reach-visits", 400)  # in the search for what a caller can reach
 
 # Proofs

@@ -67,12 +67,15 @@ class Triage:
 
     def _judge(self, here: Feasibility, candidate: Candidate) -> Verdict | None:
         here.path, here.applied = candidate.path or self._memory.state.path, []
+        here.is_way_unchecked = False
         if candidate.doubt is not None and here.refuses(candidate.doubt):
             return None
         try:
             verdict = candidate.claim.judge(here)
         except Suppressed:
             return None
+        if verdict is not None and here.is_way_unchecked:
+            verdict = verdict._replace(is_proved=False)
         doubt = candidate.doubt_if_unproved
         return (
             None if verdict and doubt and not verdict.is_proved and here.refuses(doubt) else verdict

@@ -30,6 +30,8 @@ class Feasibility:
         self.path = memory.state.path  # of the candidate that is being judged
         self.switched_off: Set[Suppression] = frozenset()
         self.applied: list[Suppression] = []  # to that candidate
+        self.is_way_unchecked = False  # in part, for that candidate
+        self.was_too_hard = False  # the last question
         self.ran_out = False
         root = memory.position.root
         # Callers in sight may keep their arguments related, and are checked themselves.
@@ -59,12 +61,13 @@ class Feasibility:
 
         With `is_local`, only its simple literals that bear on the condition count.
         """
-        path = path or self.path
+        path, self.was_too_hard = path or self.path, False
         if path.decide(condition) is False or not self._may_ask():
             return None
         wanted = [condition, *self._not_past_an_exit(condition, path)]
         answer = self.solver.solve([*wanted, *self.context(path, wanted, assumptions, is_local)])
         if answer.model is None:
+            self.was_too_hard = not answer.impossible
             if len(wanted) > 1:
                 self.refuses(suppressions.OPAQUE_EXIT)
             return None
@@ -72,20 +75,40 @@ class Feasibility:
             return answer.model
         literals = path.literals()
         whole = self.context(path, [*wanted, *literals], assumptions) + literals
-        model: Assignment | None = answer.model
-        if not all(evaluate(part, answer.model) for part in whole):
-            model = self.solver.solve([*wanted, *whole]).model
+        model = self._extended(answer.model, wanted, whole)
         if model is None:
             return None
         usual = [it for it in ordinary_values([*wanted, *literals]) if path.decide(it) is None]
-        if all(evaluate(part, model) for part in usual):
-            return model
-        ordinary = self.solver.solve([*wanted, *whole, *usual]).model
+        ordinary = self._extended(model, wanted, whole + usual) if usual else model
         return (
             ordinary
             if ordinary is not None or self.refuses(suppressions.ORDINARY_VALUES)
             else model
         )
+
+    def _extended(
+        self, model: Assignment, wanted: list[Term], others: list[Term]
+    ) -> Assignment | None:
+        """A model of `others` too. Parts that share no symbol are smaller questions, and recur.
+
+        One that is too hard, and has no bearing on what is wanted, only keeps a proof away.
+        """
+        unmet = [it for it in others if not evaluate(it, model)]
+        if not unmet:
+            return model
+        values = {term: value for term, value in model.items() if term.op == terms.SYMBOL}
+        while unmet:
+            part = slice_for([*wanted, *others], unmet[:1]) or unmet[:1]
+            answer, mask = self.solver.solve(part), terms.mask_of(part)
+            if answer.model is not None:
+                values.update((it, evaluate(it, answer.model)) for it in terms.symbols_in(mask))
+            elif answer.impossible or mask & terms.mask_of(wanted):
+                self.was_too_hard = not answer.impossible
+                return None
+            else:
+                self.is_way_unchecked = True
+            unmet = [it for it in unmet[1:] if not it.symbols & mask]
+        return values
 
     def _may_ask(self) -> bool:
         counts = self.solver.counts

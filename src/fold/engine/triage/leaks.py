@@ -1,5 +1,6 @@
 """The claims that a resource is lost when the function leaves."""
 
+from itertools import dropwhile
 from typing import final
 
 from fold.engine import limits
@@ -15,6 +16,7 @@ from fold.engine.triage.candidates import Claim, Verdict
 from fold.engine.triage.explanation import was_taken
 from fold.engine.triage.feasibility import Feasibility, picked
 from fold.engine.triage.suppressions import Suppressed
+from fold.ir import instructions as ir
 
 
 @final
@@ -91,7 +93,7 @@ class Abandoned(Claim):
             Arrival(here.path, here.memory.position.site, {}, set()),
         )
         later = [it for it in here.journal.arrivals if it.held.get(number) is TRUE]
-        later.sort(key=lambda it: self._passes_every_handover(here, it))
+        later.sort(key=lambda it: (self._passes_every_handover(here, it), -len(it.ahead)))
         for arrival in [exit_, *limits.ARRIVALS.cut(later[::-1])]:
             try:
                 verdict = self._judge_way(here, arrival)
@@ -110,6 +112,8 @@ class Abandoned(Claim):
             narrowed.decide(self.held) or self._passes_every_handover(here, arrival)
         ):
             return None
+        if self._is_used_and_never_handed_on(here):
+            return self._verdict(here, way, arrival)
         onward = here.path.literals(here.path.fork_from(arrival.path))
         if any(it.sources & terms.IMPRECISE for it in onward) and not self._passes_every_handover(
             here, arrival
@@ -155,17 +159,38 @@ class Abandoned(Claim):
             and len(tests) == 1
         ):
             here.refuse(rules.OWN_FAILURE)  # as in `if (IS_ERR(pointer))`
-        doubts = here.solver.counts["unknown"]
+        return self._verdict(here, way, arrival)
+
+    def _verdict(self, here: Feasibility, way: Term, arrival: Arrival) -> Verdict | None:
+        source = self.holding.source
         model = here.feasible(logic.both(way, self.held))
-        if model is None and here.solver.counts["unknown"] > doubts:
+        if model is None and here.was_too_hard:
             # The whole path is too hard, and what came before the call is left to the intervals.
             since = here.path.fork_from(source.path)
             model = here.feasible(
                 logic.all_of([way, *here.path.literals(since)]), since, is_local=True
             )
+        if model is None and here.was_too_hard and self._passes_every_handover(here, arrival):
+            made = logic.truth(self.holding.pointer)
+            model = here.feasible(made, arrival.path, is_local=True)  # its simple tests alone
         if model is None:
             return None
         return Verdict("program-made", model, way, False, (source,), arrival.site)
+
+    def _is_used_and_never_handed_on(self, here: Feasibility) -> bool:
+        """Blocks run in their order, and those after this exit call and store nothing."""
+        number, position = self.holding.number, here.memory.position
+        if (Holding, number) not in here.journal.notes:
+            return False
+        blocks = position.root.body.blocks
+        rest = list(dropwhile(lambda it: it.terminator.at != position.at, blocks))
+        return (
+            bool(rest)
+            and all(it != number for it, _ in here.journal.handovers)
+            and not any(
+                type(it) in (ir.Call, ir.Store) for each in rest[1:] for it in each.instructions
+            )
+        )
 
     def _passes_every_handover(self, here: Feasibility, arrival: Arrival) -> bool:
         """Whether none lies ahead. This needs no look into the merged condition."""
