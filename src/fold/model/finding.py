@@ -9,6 +9,7 @@ from msgspec.structs import replace
 REPORT_SCHEMA_VERSION = 1
 OUT_OF_TIME = "the time budget ran out"
 EVIDENCE = "evidence"  # accepts a gap in code that is vendored or built
+PLATFORM = "platform"  # accepts a file that is built only for other systems
 
 Severity = Literal["note", "warning", "error"]
 Confidence = Literal["syntactic", "heuristic", "proved", "concrete-witness"]
@@ -47,6 +48,10 @@ class Step(Struct):
     kind: str = "step"  # origin, branch, call or fault
     address: int | None = None
 
+    @property
+    def place(self) -> Location:
+        return Location(self.path, self.line, self.column, self.function, self.address)
+
 
 class Extent(Struct):
     """The lines of a function."""
@@ -84,6 +89,8 @@ class Evidence(Struct):
     generated: list[Location] = field(default_factory=list)
     # Of copies: for each place its functions. Those at the same index match each other.
     bodies: list[list[Extent]] = field(default_factory=list)
+    group: str | None = None  # shared by the findings that one fix would settle
+    fault: Location | None = None  # if the finding stands elsewhere, where the fix belongs
 
 
 class Finding(Struct):
@@ -100,6 +107,20 @@ class Finding(Struct):
     related: list[Location] = field(default_factory=list)
     evidence: Evidence = field(default_factory=Evidence)
     confirmation: dict[str, Any] | None = None
+    merged: list["Finding"] = field(default_factory=list)  # their sites end `related`, in order
+
+    def by_site(self) -> list["Finding"]:
+        """Itself and those merged into it, each alone and at its faulty operation."""
+        if not self.merged and self.evidence.fault is None:
+            return [self]
+        alone = replace(
+            self,
+            location=self.evidence.fault or self.location,
+            related=self.related[: len(self.related) - len(self.merged)],
+            evidence=replace(self.evidence, fault=None),
+            merged=[],
+        )
+        return [alone, *(it for other in self.merged for it in other.by_site())]
 
     @property
     def places(self) -> list[Location]:
@@ -206,6 +227,14 @@ class Report(Struct):
     scanned: list[str] = field(default_factory=list)  # the units of every lane
     settings: dict[str, Any] = field(default_factory=dict)  # that bear on findings, if not default
     baselined: list[Finding] = field(default_factory=list)  # those that `--baseline` knows
+
+    def by_site(self) -> "Report":
+        """With one finding for each fault and cause, where several were merged."""
+        findings, baselined = (
+            [site for finding in listed for site in finding.by_site()]
+            for listed in (self.findings, self.baselined)
+        )
+        return replace(self, findings=findings, baselined=baselined)
 
     @property
     def why_incomplete(self) -> str:

@@ -17,6 +17,7 @@ from fold.model.errors import FoldError
 from fold.model.finding import Report
 from fold.model.options import ScanOptions
 from fold.model.version import VERSION, is_compiled
+from fold.pipeline.inputs.builds.reading import database_command
 from fold.pipeline.inputs.collect import collect_inputs
 from fold.pipeline.inputs.config import find_config, load_options
 from fold.pipeline.lanes import route
@@ -40,12 +41,6 @@ _TOOLS: Final = {
     "bwrap": ("isolating `fold fuzz run`", "bubblewrap"),
     "afl-fuzz": ("--adapter afl", "afl++"),
     "radare2": ("binaries that Fold cannot lift", "radare2"),
-}
-_BUILD_SYSTEMS: Final = {
-    "CMakeLists.txt": "cmake -B build -DCMAKE_EXPORT_COMPILE_COMMANDS=ON",
-    "meson.build": "meson setup build",
-    "configure": "./configure && bear -- make",
-    "Makefile": "bear -- make",
 }
 
 
@@ -155,8 +150,8 @@ def _sources(path: Path, options: ScanOptions) -> Iterator[Check]:
     if inputs.databases:
         yield Check("ok", "units", f"{count}, by {shown_path(inputs.databases[0])}")
     else:
-        builds = [command for name, command in _BUILD_SYSTEMS.items() if (path / name).exists()]
-        remedy = f"run `{builds[0]}`, so that Fold knows your flags" if builds else ""
+        command = database_command(path)
+        remedy = f"run `{command}`, so that Fold knows your flags" if command else ""
         yield Check("note", "units", f"{count}; their flags are inferred", remedy)
     sample = inputs.units[:: len(inputs.units) // _SAMPLED_UNITS + 1]
     pattern = "|".join(f"^{re.escape(unit.path)}$" for unit in sample)

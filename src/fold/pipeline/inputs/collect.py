@@ -20,11 +20,12 @@ from fold.model.paths import (
     suffix_of,
 )
 from fold.model.secrets import without_secret_value
+from fold.pipeline.inputs.builds.reading import BuildFiles
 from fold.pipeline.inputs.database import DATABASE_NAME, find_database, read_database
 from fold.pipeline.inputs.flags import macros_of, respelt, with_paths
 from fold.pipeline.inputs.ownership import Checkout
 from fold.pipeline.inputs.selection import is_selected, nothing_selected
-from fold.pipeline.inputs.tree import Tree, left_out_as_foreign, looks_like_cxx
+from fold.pipeline.inputs.tree import Tree, flag_for, left_out_as_foreign, looks_like_cxx
 from fold.pipeline.inputs.walk import project_root
 from fold.system.sources import shown_path
 
@@ -111,6 +112,7 @@ class _Finder:
         self._given_folders = _include_folders(with_paths(options.compiler_flags, os.path.abspath))
         self._has_language = any(flag.startswith("-x") for flag in options.compiler_flags)
         self._project = Tree(project_root(root))
+        self._builds = BuildFiles(self._project, options)
 
     def _entries(self, folder: Path) -> list[CompileUnit]:
         upwards = [it for it in folder.parents if it.is_relative_to(self._project.root)]
@@ -145,11 +147,18 @@ class _Finder:
         self._left_out += tree.left_out
         headers = tree.unincluded(tree.sources, self._project, self._given_folders)
         has_cxx = any(suffix_of(source) in CXX_SUFFIXES for source in tree.sources)
-        units = list(map(self._inferred, tree.sources))
-        return units + [self._inferred(header, has_cxx) for header in headers]
+        foreign = self._builds.for_other_systems(tree.sources + headers)
+        self._left_out += foreign.values()
+        units = [self._inferred(source) for source in tree.sources if source not in foreign]
+        return units + [self._inferred(it, has_cxx) for it in headers if it not in foreign]
 
     def _inferred(self, source: str, beside_cxx: bool = False) -> CompileUnit:
-        flags = self._project.include_flags(source, self._given_folders)
+        configured = self._builds.header_folders(source)
+        flags = [
+            *(word for folder in configured for word in (flag_for(folder), folder)),
+            *self._project.include_flags(source, self._given_folders + configured),
+            *self._builds.macros(source),
+        ]
         if is_header(source) and not self._has_language:
             flags = ["-x", "c++" if beside_cxx or looks_like_cxx(Path(source)) else "c", *flags]
         unit = CompileUnit(source, os.path.dirname(source), tuple(flags))

@@ -26,6 +26,7 @@ _CXX_HINT: Final = re.compile(
 )
 _SYSTEM_HEADER: Final = re.compile(
     r"[^.]+|(?:sys|arpa|netinet)/.+|(?:assert|ctype|dirent|errno|fcntl|float|getopt|inttypes|limits"
+    r"|dlfcn|fnmatch|glob|grp|netdb|poll|pwd|sched|semaphore|spawn|syslog|termios|utime|wctype"
     r"|locale|math|pthread|regex|setjmp|signal|std\w+|strings?|time|unistd|wchar|windows)\.h"
 )
 
@@ -42,7 +43,7 @@ def looks_like_cxx(header: Path) -> bool:
     return suffix_of(header) != ".h" or bool(_CXX_HINT.search(_read(str(header)).text))
 
 
-def _flag_for(folder: str) -> str:
+def flag_for(folder: str) -> str:
     """A folder with another system's C library comes last, so that it hides none of this one's."""
     names = glob.glob("*.h", root_dir=folder) + glob.glob("sys/*.h", root_dir=folder)
     return "-idirafter" if any(map(_SYSTEM_HEADER.fullmatch, names)) else "-I"
@@ -81,6 +82,10 @@ class Tree:
     def left_out(self) -> list[Gap]:
         return self._gaps if self._listing else []
 
+    def files_named(self, name: str) -> list[str]:
+        """Also in folders that are vendored or built."""
+        return self._listing[1].get(name, [])
+
     def unincluded(self, units: list[str], project: "Tree", given: list[str]) -> list[str]:
         """The headers here that define functions, and that no `#include` of a unit leads to."""
         headers = [path for path in self._listing[0] if is_header(path)]
@@ -115,7 +120,7 @@ class Tree:
                     found = self._folder_with(name, here, is_quoted)
                     if found is None:
                         continue
-                    folders[found] = "-iquote" if is_quoted else _flag_for(found)
+                    folders[found] = "-iquote" if is_quoted else flag_for(found)
                 header = os.path.normpath(os.path.join(found, name))
                 if header not in seen:
                     seen.add(header)
