@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import fold
 from fold.pipeline.lanes.binary.tasks import exposure_of
+from fold.pipeline.results.findings import by_place
 
 SOURCES = Path(__file__).parent / "binaries"
 CLANG = "clang-19"
@@ -34,7 +35,7 @@ def addresses(binary):
 def findings(binary, **options):
     report = fold.scan(binary, processes=1, **options)
     assert not report.coverage.cut_short and not report.coverage.degraded, report.coverage
-    return report.findings
+    return by_place(report.by_site().findings)
 
 
 class Score(NamedTuple):

@@ -17,6 +17,7 @@ from fold.model.profile import Profile
 from fold.model.progress import Progress, no_progress
 from fold.model.review import Review
 from fold.pipeline.inputs.config import find_config, load_options
+from fold.pipeline.results.groups import grouped
 from fold.pipeline.scan import Scan
 from fold.report.formats import FORMATS
 from fold.report.masking import secret_values, with_masked_messages, without_secrets
@@ -61,7 +62,7 @@ def scan(
     config = flags.pop("config", None)
     chosen = Path(config) if config else find_config(named)
     settings = load_options(chosen, flags | ({"paths": named} if named else {}))
-    return Scan(settings, profile, progress).run()
+    return grouped(Scan(settings, profile, progress).run())
 
 
 def _as_flags(options: Mapping[str, object]) -> dict[str, Any]:
@@ -81,7 +82,8 @@ def read_report(path: PathName) -> Report:
 def render(report: Report, format: str = "text", colour: bool = False) -> str:
     """In one of `FORMATS`, with secrets masked. Only the chosen writer is imported."""
     sources = Sources(report.directory if os.path.isdir(report.directory) else "", report.digests)
-    findings = report.findings + report.baselined
+    sites = report.by_site()
+    findings = sites.findings + sites.baselined
     paths = {*report.digests, *(path for finding in findings for path in finding.paths)}
     values = secret_values(map(sources.text, sorted(paths)))
     report = with_masked_messages(report, values)

@@ -53,10 +53,10 @@ def test_demo_tells_each_story(project):
         line.partition(":")[0] for line in text.splitlines() if line.startswith(("error", "warn"))
     ]
     assert [title[title.index("[") :] for title in titles] == [
-        "[leak]",
         "[div-by-zero]",
-        "[uaf]",
         "[oob]",
+        "[leak]",
+        "[uaf]",
     ]
     assert "`argv` is untrusted input from the command line" in text
     assert "char *copy = malloc(strlen(name));" in text
@@ -67,10 +67,10 @@ def test_json_has_the_public_fields(project):
     report = project.scan(DEMO)
     assert report["schema_version"] == 1
     division, crossing = (
-        report["findings"][1],
+        report["findings"][0],
         [f["evidence"]["cross_tu"] for f in report["findings"]],
     )
-    assert crossing == [False, True, True, False]
+    assert crossing == [True, False, False, True]
     assert (division["cwe"], division["backend"], division["lane"]) == (369, "source", "clang")
     assert (division["confidence"], division["severity"]) == ("proved", "error")
     assert division["evidence"]["ground"] == "untrusted-input"

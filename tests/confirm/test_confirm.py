@@ -76,8 +76,9 @@ def test_the_bounded_check_proves_refutes_and_says_what_it_cannot_tell(project, 
         "anything": "unsupported",
         "opaque": "unsupported",
     }
-    assert (findings[1]["confidence"], findings[1]["severity"]) == ("heuristic", "warning")
-    assert findings[2]["confirmation"]["bounds"]["unrolled_turns"] == 32
+    helper, safe = map({f["location"]["function"]: f for f in findings}.get, ("helper", "safe"))
+    assert (helper["confidence"], helper["severity"]) == ("heuristic", "warning")
+    assert safe["confirmation"]["bounds"]["unrolled_turns"] == 32
     assert "confirmation: refuted: no call of `helper`" in result.stdout
     assert "Confirmation: 3 refuted, 2 unsupported, 1 proved." in result.stdout
     for name in ("confirmation.tasks.json", "confirmation.results.json"):
@@ -122,8 +123,12 @@ def test_too_few_turns_refute_nothing(project, scanned):
     plant(scanned, "safe", 9)
     project.write("f.json", json.dumps(scanned))
     project.run("confirm", "f.json", "--out-dir", "out", "--id", "safe", "--unroll", 0)
-    states = [f["confirmation"] for f in output(project, "findings.json")["findings"]]
-    assert [state and state["state"] for state in states] == [None, None, "unsupported"]
+    findings = output(project, "findings.json")["findings"]
+    states = {
+        f["location"]["function"]: f["confirmation"] and f["confirmation"]["state"]
+        for f in findings
+    }
+    assert states == {"real": None, "helper": None, "safe": "unsupported"}
 
 
 def test_witnesses_in_both_formats_and_the_state_in_sarif(project, scanned):

@@ -72,6 +72,8 @@ def test_each_kind_of_input_leads_to_its_fault_and_no_command_runs(project):
     project.write("a.c", FAULTS.replace("RAN", str(project.root / "ran")))
     results = confirm(project, "--seconds", 60)
     findings = json.loads((project.root / "out" / "findings.json").read_text())["findings"]
+    findings.sort(key=lambda f: f["location"]["line"])
+    results = [next(it for it in results if it["finding_id"] == f["id"]) for f in findings]
     assert [(f["detector"], f["confidence"]) for f in findings] == [
         (detector, "concrete-witness")
         for detector in ("unchecked-alloc", "oob", "leak", "uninit", "taint-sink")

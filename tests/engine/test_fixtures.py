@@ -11,6 +11,7 @@ import pytest
 from marked import ROOT, SECURITY_FIXTURES, expected_in
 
 import fold
+from fold.pipeline.results.findings import by_place
 
 FIXTURES = SECURITY_FIXTURES + sorted(ROOT.glob("quality/*"))
 # The cases were written to be judged by these as well.
@@ -30,7 +31,8 @@ def test_fixture_is_exact(fixture):
     flags = " ".join(re.findall(r"(?m)^// flags: (.+)", files[0].read_text())).split()
     settings = {"complexity_threshold": 6, "processes": 1, "compiler_flags": flags}
     report = fold.scan(*files, scope=scopes, detectors=named, **settings)
-    found = [(Path(f.location.path).name, f.location.line, f.detector) for f in report.findings]
+    sites = by_place(report.by_site().findings)
+    found = [(Path(f.location.path).name, f.location.line, f.detector) for f in sites]
     assert expected
     assert (report.coverage.degraded, report.coverage.cut_short) == ([], [])
     assert found == expected

@@ -35,7 +35,7 @@ KNOWN_DIFFERENCES = {
 
 
 def places(*files, **options):
-    report = fold.scan(*files, processes=1, no_cache=True, **options)
+    report = fold.scan(*files, processes=1, no_cache=True, **options).by_site()
     return {(Path(it.location.path).name, it.location.line, it.detector) for it in report.findings}
 
 

@@ -8,6 +8,7 @@ from conftest import TESTS
 from marked import expected_in
 
 import fold
+from fold.pipeline.results.findings import by_place
 
 GOLD = sorted((TESTS / "rust_gold").glob("*.rs"))
 
@@ -16,7 +17,8 @@ GOLD = sorted((TESTS / "rust_gold").glob("*.rs"))
 def test_gold_file_is_exact(file):
     report = fold.scan(file, processes=1)
     assert (report.coverage.degraded, report.coverage.cut_short) == ([], [])
-    assert [(f.location.line, f.detector) for f in report.findings] == expected_in(file.read_text())
+    sites = by_place(report.by_site().findings)
+    assert [(f.location.line, f.detector) for f in sites] == expected_in(file.read_text())
 
 
 def test_gold_covers_each_detector_and_ten_advisories():

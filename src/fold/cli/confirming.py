@@ -10,6 +10,7 @@ from fold.cli.output import say, wants_colour, write_result
 from fold.confirm import documents
 from fold.confirm.model import FindingConfirmationResult
 from fold.model.finding import Report
+from fold.pipeline.results.groups import grouped
 
 Ids = Annotated[
     list[str] | None,
@@ -24,7 +25,7 @@ def finish(
     folder: Path, report: Report, results: list[FindingConfirmationResult], format: str
 ) -> None:
     documents.write_results(folder, report, results)
-    write_result(fold.render(report, format, wants_colour(None)), None)
+    write_result(fold.render(grouped(report), format, wants_colour(None)), None)
     others = sum(len(result.other_crashes) for result in results)
     if others:
         say(f"other crashes than the predicted ones: {others}; see {folder / documents.RESULTS}")

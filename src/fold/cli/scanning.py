@@ -15,6 +15,7 @@ from fold.model.json import render_json
 from fold.model.options import ScanOptions
 from fold.model.profile import Profile
 from fold.pipeline.inputs.config import find_config, load_options
+from fold.pipeline.results.groups import grouped
 from fold.pipeline.scan import Scan
 
 _FILES: Final = ("config", "output", "profile")
@@ -73,7 +74,7 @@ def run_scan(flags: dict[str, Any], compiler_flags: list[str]) -> int:
     check_outputs((output, profile), inputs)
     figures = Profile(phases={"startup": time.process_time()}) if profile else None
     with progress_bar() as progress:
-        report = Scan(options, figures, progress).run()
+        report = grouped(Scan(options, figures, progress).run())
     write_result(render(report, format, wants_colour(output)), output)
     if output is not None or format not in ("text", "gcc"):
         warn_of_gaps(report)

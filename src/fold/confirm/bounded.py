@@ -7,6 +7,7 @@ from fold.confirm.model import Bounds, FindingConfirmationResult, State
 from fold.confirm.probe import AS_SCANNED, Depth, OutOfTime, Probe, rests_on_caller
 from fold.confirm.project import Project
 from fold.model.finding import Finding
+from fold.pipeline.results.findings import doubt_about
 
 CALLER_LEVELS: Final = 3
 _MOST_CALLERS: Final = 8
@@ -77,6 +78,8 @@ def _judge_alone(project: Project, finding: Finding, entry: str, depth: Depth) -
         name = probe.entry.name
         observation = probe.reported.observation if probe.reported else None
         if observation and observation.is_proved and observation.ground != "latent":
+            if doubt := doubt_about(observation, project.program, project.degraded):
+                return "unsupported", doubt
             return "proved", f"the solver found a path from `{name}` to this fault"
         arrival, gave_up = (probe.reported, False) if probe.reported else probe.feasible()
         if arrival is not None:

@@ -15,6 +15,7 @@ from fold.confirm.model import (
 from fold.detectors.registry import all_detectors
 from fold.model.errors import FoldError
 from fold.model.finding import Finding, Report
+from fold.pipeline.results.groups import grouped
 from fold.system.documents import read_generated
 from fold.system.sources import file_digest, read_bytes
 from fold.system.writing import replace_files, write_json
@@ -82,7 +83,7 @@ def write_results(folder: Path, report: Report, results: list[FindingConfirmatio
         if finding.id in by_id:
             apply_result(finding, by_id[finding.id], folder)
     write_json(folder / RESULTS, Results(SCHEMA_VERSION, results))
-    write_json(folder / FINDINGS, report)
+    write_json(folder / FINDINGS, grouped(report))
 
 
 def apply_result(finding: Finding, result: FindingConfirmationResult, folder: Path) -> None:

@@ -51,6 +51,7 @@ class Project:
         root = os.path.commonpath([os.path.dirname(path) for path in self.units])
         extractor = SourceExtractor(root, run.options)
         extracted = run.units or run.extract(extractor, report.units, extractor.recipe)
+        self.degraded = {unit.path for unit in extracted if unit.problems}
         self.variable_homes = {
             variable.symbol: unit.path
             for unit in extracted

@@ -35,6 +35,11 @@ def in_bytes(count: int) -> str:
     return "1 byte" if count == 1 else f"{count} bytes"
 
 
+def as_written(value: int) -> int:
+    """No index or size is this large, unless a negative number was converted to it."""
+    return value - (1 << 64) if value >> 63 == 1 else value
+
+
 def is_positive(term: Term) -> Term:
     return logic.less(terms.ZERO, term)
 

@@ -33,6 +33,11 @@ class Observation(Struct, array_like=True):
     exits: list[tuple[TraceStep, str]] = field(default_factory=list)  # of a leak, with their tests
     suppressed_by: str | None = None
     rests_on: list[str] = field(default_factory=list)
+    is_way_modelled: bool = True  # no test on the way to it is of something unknown
+
+    @property
+    def functions(self) -> set[str]:
+        return {self.root, self.fault.function, *(step.function for step in self.trace)}
 
     @property
     def cause(self) -> TraceStep:

@@ -162,7 +162,7 @@ def _run(
     report = profile = None
     if outcome == "completed":
         try:
-            report = read_report(folder / REPORT)
+            report = read_report(folder / REPORT).by_site()
             profile = read_generated(
                 folder / PROFILE, Profile, "phases", PROFILE_SCHEMA_VERSION, "report this"
             )

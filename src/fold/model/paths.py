@@ -30,6 +30,10 @@ _TEST: Final = re.compile(
     r"|fixtures|benches)/"
     r"|(?:^|/)(?:test_[^/]*|tests?\.\w+|conftest\.py)$|[._-](?:tests?|spec|unittest|cy)\.\w+$"
 )
+_AUXILIARY: Final = re.compile(
+    r"(?i)(?:^|/)(?:examples?|samples?|demos?|docs?|tutorials?|bench(?:marks?)?|fuzz(?:ers?|ing)?)/"
+    r"|[._-](?:bench(?:mark)?|perftest|fuzzer)\.\w+$|(?:^|/)test-[^/]*$"
+)
 _MINIFIED: Final = re.compile(
     r"[.-]min\.(?:[mc]?js|css)$|\.(?:bundle|chunk)\.js$|\.(?:js|css)\.map$"
 )
@@ -50,6 +54,11 @@ def suffix_of(path: str | os.PathLike[str]) -> str:
 
 def is_test(path: str) -> bool:
     return bool(_TEST.search(path))
+
+
+def is_auxiliary(path: str) -> bool:
+    """A test, an example, a benchmark or a fuzzer: code that is not shipped."""
+    return is_test(path) or bool(_AUXILIARY.search(path))
 
 
 def is_source(path: str) -> bool:

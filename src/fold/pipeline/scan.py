@@ -24,6 +24,7 @@ from fold.pipeline.results.baseline import apply_baseline
 from fold.pipeline.results.baseline_file import read_baseline, settings_of
 from fold.pipeline.results.changes import Reach
 from fold.pipeline.results.fingerprints import add_fingerprints
+from fold.pipeline.results.groups import Layout
 from fold.pipeline.results.suppressions import Suppressions
 from fold.pipeline.secrets import search_secrets
 from fold.pipeline.session import Run
@@ -84,7 +85,7 @@ class Scan:
             read.update(path for unit in run.units for path in unit.includes)
             after_lane(name, run)
             run.finish()
-            report.findings += self._wanted(found, run.coverage)
+            report.findings += self._wanted(found, run)
             report.lanes[name] = run.coverage
             report.coverage.absorb(run.coverage)
             self.profile.lanes[name] = run.profile
@@ -95,7 +96,7 @@ class Scan:
             run = Run(options, report, self._sources, self.progress, self._until, self.is_profiled)
             is_default = not (options.compile_db or options.binary)
             found = search_secrets(run, options.paths or ["."] * is_default)
-            report.findings += self._wanted(found, run.coverage)
+            report.findings += self._wanted(found, run)
             report.coverage.absorb(run.coverage)
             self.profile.absorb(run.profile)
         if unselected is not None and not report.scanned:
@@ -114,14 +115,15 @@ class Scan:
         self._measure()
         return report
 
-    def _wanted(self, findings: list[Finding], coverage: Coverage) -> list[Finding]:
+    def _wanted(self, findings: list[Finding], run: Run) -> list[Finding]:
+        layout = Layout(run.report.scanned)
         least = CONFIDENCES.index(self.options.min_confidence)
         kept = []
         for finding in findings:
             if all(is_excluded(place.path, self.options) for place in finding.places):
                 continue
-            if self._suppressions.silence(finding):
-                coverage.suppressed += 1
+            if self._suppressions.silence(finding, layout.place_to_fix(finding)):
+                run.coverage.suppressed += 1
             elif CONFIDENCES.index(finding.confidence) >= least and self._touches_change(finding):
                 add_fingerprints(finding, self._sources)
                 kept.append(finding)

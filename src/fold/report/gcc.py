@@ -7,6 +7,7 @@ from fold.report.wording import (
     as_text,
     gap_groups,
     message_with_state,
+    other_sites,
     reason_of,
     remarks,
     steps_of,
@@ -23,7 +24,8 @@ def _lines(report: Report) -> Iterator[str]:
         text = f"{message_with_state(finding)} [{finding.detector}]"
         yield _diagnostic(finding.location, finding.severity, text)
         yield from (_diagnostic(step, "note", step.message) for step in steps_of(finding)[:-1])
-        yield from (_diagnostic(it, "note", f"also `{it.function}`") for it in finding.related)
+        for place, said in other_sites(finding):
+            yield _diagnostic(place, "note", f"also `{place.function}`{said and ': '}{said}")
     for group in gap_groups(report):
         for gap in group.gaps:
             yield f"{gap.path}: {group.severity}: {group.title.lower()}: {reason_of(gap)}"

@@ -87,7 +87,8 @@ def with_masked_messages(report: Report, values: Sequence[str] = ()) -> Report:
             precondition=found.evidence.precondition and hide(found.evidence.precondition),
         )
         trace = [replace(step, message=hide(step.message)) for step in found.trace]
-        return replace(found, message=hide(found.message), trace=trace, evidence=evidence)
+        message, merged = hide(found.message), list(map(finding, found.merged))
+        return replace(found, message=message, trace=trace, evidence=evidence, merged=merged)
 
     def gaps(listed: list[Gap]) -> list[Gap]:
         return [replace(gap, reason=hide(gap.reason)) for gap in listed]

@@ -9,6 +9,7 @@ from fold.report.wording import (
     ALL_IN_JSON,
     evidence_notes,
     gap_groups,
+    other_sites,
     position,
     printable,
     remarks,
@@ -19,6 +20,7 @@ from fold.report.wording import (
 
 _COLOURS: Final = {"error": "1;31", "warning": "1;33", "note": "1;32", "frame": "1;34", "bold": "1"}
 _MOST_GAPS: Final = 5
+_MOST_SITES: Final = 10
 _WIDEST_EXCERPT: Final = 160
 
 
@@ -73,7 +75,12 @@ class Writer:
             shown = step.path, step.function, step.line
         if self.lines[-1] != bar:
             self.lines.append(bar)
-        notes = [f"also {it.path}:{it.line}:{it.column} in {it.function}" for it in finding.related]
+        notes = [
+            f"also {it.path}:{it.line}:{it.column} in {it.function}{text and ': '}{text}"
+            for it, text in other_sites(finding)
+        ]
+        if finding.merged and notes[_MOST_SITES:]:
+            notes[_MOST_SITES:] = [f"and {len(notes) - _MOST_SITES:,} more; {ALL_IN_JSON}"]
         notes += evidence_notes(finding)
         self.lines += [f"{self._paint('frame', f'{margin} =')} {printable(note)}" for note in notes]
         self.lines.append("")

@@ -127,6 +127,19 @@ def position(place: Location | Step) -> str:
     return place.path if place.address is None else f"{place.path} at {place.address:#x}"
 
 
+def other_sites(finding: Finding) -> list[tuple[Location, str]]:
+    """With the message of the finding that was merged there if it says more."""
+    own = len(finding.related) - len(finding.merged)
+    messages = (_news(it.message, finding.message) for it in finding.merged)
+    sites = zip(finding.related[own:], messages, strict=False)
+    distinct = {(position(place), text): (place, text) for place, text in sites}
+    return [*((place, "") for place in finding.related[:own]), *distinct.values()]
+
+
+def _news(message: str, shown: str) -> str:
+    return "" if message == shown else message.removeprefix(shown.partition(": ")[0] + ": ")
+
+
 def state_of(finding: Finding) -> str:
     return str(finding.confirmation.get("state")) if finding.confirmation else ""
 
@@ -141,6 +154,8 @@ def evidence_notes(finding: Finding) -> list[str]:
     notes = []
     if evidence.binary and place.line:
         notes.append(f"at {place.address or 0:#x} in {evidence.binary.path}")
+    if evidence.fault:
+        notes.append(f"it fails at {position(evidence.fault)}, and the test is missing here")
     if evidence.generated:
         notes.append(f"generated as {position(evidence.generated[-1])}")
     if evidence.agrees_with:

@@ -36,7 +36,7 @@ def baseline(
     from fold.system.documents import read_report
 
     check_place(output)
-    report = read_report(findings)
+    report = read_report(findings).by_site()
     is_fresh = action == "create"
     is_blank = is_fresh and not (output.is_file() and output.stat().st_size)
     old = Baseline(schema_version=1, findings=[]) if is_blank else read_baseline(output)

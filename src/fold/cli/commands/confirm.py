@@ -36,7 +36,7 @@ def confirm(
     from fold.confirm.probe import Depth
     from fold.confirm.witnesses import write_witnesses
 
-    report = read_report(findings)
+    report = read_report(findings).by_site()
     chosen = documents.choose(report, id or [])
     folder = make_folder(out_dir)
     with progress_bar() as progress:

@@ -26,7 +26,7 @@ def prep(
     """Write a task, a harness and a first seed for each finding. This runs none of your code."""
     from fold.confirm import session
 
-    report = read_report(findings)
+    report = read_report(findings).by_site()
     chosen = documents.choose(report, id or [])
     folder = make_folder(out_dir)
     with progress_bar() as progress:
@@ -54,7 +54,7 @@ def run(
     from fold.confirm import session
 
     tasks = documents.read_tasks(folder)
-    report = read_report(folder / documents.PREDICTED)
+    report = read_report(folder / documents.PREDICTED).by_site()
     folder = folder.resolve()
     with progress_bar() as progress:
         settings = session.Settings(

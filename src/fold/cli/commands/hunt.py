@@ -51,6 +51,7 @@ def hunt(
     from fold.hunt.record import RECORD, summary
     from fold.hunt.settings import Settings
     from fold.hunt.toolchain import split_flags
+    from fold.pipeline.results.groups import grouped
     from fold.system.writing import make_folder
 
     config, output, format = (flags.pop(name) for name in ("config", "output", "format"))
@@ -72,6 +73,7 @@ def hunt(
             not no_sandbox,
         )
         report, record = session.hunt(settings)
+    report = grouped(report)
     write_result(render(report, "json"), folder / FINDINGS)
     write_result(render(report, format, wants_colour(output)), output)
     if output is not None or format not in ("text", "gcc"):

@@ -1,5 +1,6 @@
 import functools
 import itertools
+import re
 
 from fold.detectors.base import Candidates, Detector
 from fold.engine import events
@@ -44,6 +45,7 @@ class Leak(Detector):
 
     name = "leak"
     cwe = 401
+    fixed_severity = "warning"
     needs_every_step = True
 
     def on_return(self, event: Event) -> Candidates:
@@ -197,7 +199,10 @@ def _message(block: MemoryObject) -> str:
     if block.family == "open":
         return "the descriptor is lost here without being closed"
     noun = _NOUNS.get(block.family, "memory")
-    return f"the last pointer to the {noun} from `{block.family}` is lost here"
+    # A family has several members, and the trace names the one that the program called.
+    called = block.provenance and re.match(r"`([^`]+)`", block.provenance.trace()[-1].message)
+    maker = called[1] if called else block.family
+    return f"the last pointer to the {noun} from `{maker}` is lost here"
 
 
 def _call_of(source: Provenance) -> PathCondition:

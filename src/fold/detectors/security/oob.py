@@ -9,6 +9,7 @@ from fold.detectors.ranges import (
     LimitTests,
     above,
     actor_of,
+    as_written,
     below,
     in_bytes,
     is_outside,
@@ -35,6 +36,8 @@ from fold.engine.checker import (
 from fold.engine.events import Event
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.terms import FALSE, TRUE, ZERO, Term, constant
+
+_TERMINATE = ("strcpy", "stpcpy", "strcat", "strncat", "sprintf", "vsprintf")
 
 
 class OutOfBounds(Detector):
@@ -75,7 +78,7 @@ class OutOfBounds(Detector):
         def message(verdict: Verdict) -> str:
             count = event.detail or verdict.example(highest) + 1
             return (
-                f"index {verdict.example(index)} is outside "
+                f"index {as_written(verdict.example(index))} is outside "
                 f"{quoted(event.name, 'the array')}, which has {count} elements"
             )
 
@@ -185,6 +188,10 @@ class OutOfBounds(Detector):
             target = quoted(obj.name or event.name, "the block")
             if start < 0:
                 return f"{actor} {in_bytes(-start)} before the start of {target}"
+            if as_written(room) < 0:
+                return f"{actor} {in_bytes(count)}, but the size of {target} is negative"
+            if excess is terms.ONE and event.detail == events.WRITE and event.callee in _TERMINATE:
+                return f"{target} has no room for the terminator that `{event.callee}` writes"
             place = f" at offset {start}" if start else ""
             return f"{actor} {in_bytes(count)}{place}, but {target} holds {in_bytes(room)}"
 

@@ -13,12 +13,16 @@ class UncheckedAllocation(NullWatcher):
         char *copy = malloc(length + 1);
         memcpy(copy, text, length);
 
+    The uses of one wrapper whose callers do not test it are one finding. Where ten or more
+    allocations are unchecked, and fewer than two in three are checked, all are one note.
+
     Not reported: uses after a test whose failing branch calls unknown code that may not return,
     as `die("no memory")` may not.
     """
 
     name = "unchecked-alloc"
     cwe = 690
+    fixed_severity = "warning"
 
     def on_access(self, event: Event) -> Candidates:
         for candidate, failure in self.nulls(event) if may_use_null(event) else ():

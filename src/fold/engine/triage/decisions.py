@@ -125,6 +125,7 @@ class Triage:
             site.chain(),
             self._memory.position.root.symbol,
             candidate.precondition if verdict.ground == "latent" else None,
+            is_way_modelled=explanation.is_modelled(self._journal, self.here.path, verdict),
         )
 
     def _suspect(self, detector: str, candidate: Candidate, applied: list[Suppression]) -> None:

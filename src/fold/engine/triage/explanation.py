@@ -6,18 +6,54 @@ from fold.engine.memory.journal import Journal
 from fold.engine.records import TraceStep
 from fold.engine.symbolic import floats, logic, terms
 from fold.engine.symbolic.path_conditions import PathCondition
-from fold.engine.symbolic.rewriting import Assignment, evaluate
-from fold.engine.trace import BRANCH
+from fold.engine.symbolic.rewriting import Assignment, evaluate, substitute
+from fold.engine.symbolic.terms import Term
+from fold.engine.trace import BRANCH, Inspection, Provenance
 from fold.engine.triage.candidates import Verdict
+from fold.model.text import words
 
 _MOST_BRANCHES: Final = 8
 _MOST_VALUES: Final = 6
+_SYSTEM_CALLS: Final = words(
+    "fclose pclose close closedir fflush fsync fputs fputc fwrite write send fseek lseek stat "
+    "fstat lstat access remove unlink rename mkdir chdir pipe bind listen connect setsockopt"
+)
 
 _Episode = tuple[int, list[TraceStep]]  # after how many decisions
 
 
 def was_taken(path: PathCondition, model: Assignment) -> bool:
     return all(evaluate(it.literal, model) for it in path.lineage() if it.literal is not None)
+
+
+def is_modelled(journal: Journal, path: PathCondition, verdict: Verdict) -> bool:
+    """Whether the way to a fault passes no test of an unknown, which may always go the other way.
+
+    A loop is taken to end, and a value that the code's own test admits to be possible.
+    """
+    ends = journal.loop_tests
+    tests = [it for it in path.literals() if it not in ends and it.negation not in ends]
+    admitted = verdict.condition.symbols if verdict.ground == "contradiction" else 0
+
+    def is_known(test: Term) -> bool:
+        return not test.sources & terms.IMPRECISE and all(
+            _is_the_worlds_choice(it) or it.symbols & admitted
+            for it in terms.symbols_from(test, terms.UNKNOWN)
+        )
+
+    def holds_by_input(test: Term) -> bool:
+        inputs = terms.symbols_from(test, terms.UNTRUSTED)
+        pinned = substitute(test, {it: terms.constant(verdict.example(it)) for it in inputs})
+        return pinned is not terms.FALSE and is_known(pinned)
+
+    return all(is_known(it) or holds_by_input(it) for it in (verdict.condition, *tests))
+
+
+def _is_the_worlds_choice(unknown: Term) -> bool:
+    """Part of the environment, a comparison with input, or the outcome of a system call."""
+    if type(unknown.info) is Inspection:
+        return not unknown.info.is_validator
+    return type(unknown.info) is Provenance or unknown.name.partition("(")[0] in _SYSTEM_CALLS
 
 
 def trace_of(journal: Journal, path: PathCondition, verdict: Verdict) -> list[TraceStep]:

@@ -132,6 +132,8 @@ def _emit(
     if function is not None:
         name = fortified.plain_name(function.spelling) or function.spelling
         lowering.code.names[call.dest] = f"{name}({'…' if arguments else ''})"
+        if name == "operator->" and node.arguments and node.arguments[0].stripped().spelling:
+            lowering.code.names[call.dest] = node.arguments[0].stripped().spelling
         if function.kind in kinds.METHODS and api.CXXMethod_isVirtual(function.cursor):
             by_operator = len(node.arguments) > len(arguments)
             call.virtual = by_operator or bool(api.Cursor_isDynamicCall(node.cursor))

@@ -112,7 +112,7 @@ def _receive_captures(lowering: Lowering, closure: Record) -> None:
     assert lowering.this is not None
     whole = Place(lowering.this, 0, closure.type)
     for location, field in lowering.symbols.captures[closure].items():
-        member = whole.member(field, field.name or "a captured variable")
+        member = whole.member(field, field.name or "this")
         if location != THIS_CAPTURE:
             lowering.captures[location] = member
         elif field.type.is_pointer:

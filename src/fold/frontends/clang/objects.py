@@ -165,7 +165,7 @@ def _lambda(lowering: Lowering, node: Node, target: Place) -> bool:
         mention = written.get(field.node.location.raw)
         declaration = mention.referenced if mention else None
         if declaration is not None and declaration.kind != kinds.FIELD:
-            captures[declaration.location.raw] = field
+            captures[declaration.location.raw] = field._replace(name=declaration.spelling)
             _capture(lowering, declaration, target.member(field))
         else:
             _capture_this(lowering, field, target, captures)

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Final
 
 from fold.detectors.registry import detector_named
@@ -30,6 +30,15 @@ def without_explained(findings: list[Finding]) -> list[Finding]:
     return [
         it for it in findings if (it.detector, it.location.path, it.location.line) not in explained
     ]
+
+
+def doubt_about(found: Observation, program: Program, degraded: Collection[str]) -> str:
+    """Why a fault in C or C++ is not proved, though the solver has found a path to it."""
+    if any(all(it in degraded for it in program.units[symbol]) for symbol in found.functions):
+        return "its path runs through a unit with errors; mend those first"
+    if not found.is_way_modelled:
+        return "the way to it depends on code or memory out of sight; try `fold fuzz`"
+    return ""
 
 
 class FindingMaker:
@@ -92,8 +101,7 @@ class FindingMaker:
         )
         trace = [self._step(note) for note in (*found.trace, found.fault)]
         fault, exits = trace[-1], [self._step(note) for note, _ in found.exits]
-        functions = {found.root, *(note.function for note in (*found.trace, found.fault))}
-        shared_units = set.intersection(*(set(self._program.units[symbol]) for symbol in functions))
+        shared_units = set.intersection(*(set(self._program.units[it]) for it in found.functions))
         facts = [fact_id(step.kind, step.function, step.message) for step in trace[:-1]]
         facts.append(fact_id("operation", fault.function, found.detector, found.subject))
         severity = self._severities.get(found.detector) or detector.severity(confidence)

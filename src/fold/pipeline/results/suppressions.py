@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Final, NamedTuple, final
 
-from fold.model.finding import Finding, Gap
+from fold.model.finding import Finding, Gap, Location
 from fold.model.text import decode_text, suggestion
 from fold.system.sources import Sources
 
@@ -81,10 +81,10 @@ class Suppressions:
             self._comments[path] = list(comments_in((n, decode_text(it)) for n, it in lines))
         return self._comments[path]
 
-    def silence(self, finding: Finding) -> bool:
+    def silence(self, finding: Finding, *other_places: Location) -> bool:
         used = {
             (place.path, it)
-            for place in (finding.location, *finding.evidence.generated[-1:])
+            for place in (finding.location, *finding.evidence.generated[-1:], *other_places)
             for it in (self._of(place.path) if place.line else ())
             if place.line in it.covers and it.silences(finding.detector)
         }

@@ -113,9 +113,10 @@ def reads_line_into_heap(call: CallContext) -> None:
     memory.store(call[0], memory.pointer, line)
     size = scalar(f"u{memory.pointer.bits}")
     memory.store(call[1], size, fresh(size, terms.UNKNOWN))
-    past_a_zero = terms.symbol(0, LONGEST_STRING, terms.UNKNOWN)
+    past_a_zero = terms.symbol(0, LONGEST_STRING, terms.UNKNOWN, source)
     count = arithmetic.add(memory.string_length(line), past_a_zero)
-    call.result = logic.choose(logic.truth(terms.symbol(0, 1, terms.UNKNOWN)), count, constant(-1))
+    has_line = logic.truth(terms.symbol(0, 1, terms.UNKNOWN, source))
+    call.result = logic.choose(has_line, count, constant(-1))
 
 
 def parses_number(end: int | None = None) -> CallModel:

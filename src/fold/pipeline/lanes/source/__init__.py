@@ -5,11 +5,11 @@ import tempfile
 from collections import Counter, defaultdict
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Final
 
 from msgspec.structs import replace
 
 from fold.detectors.registry import all_detectors
+from fold.detectors.security.unchecked_alloc import UncheckedAllocation
 from fold.frontends.clang.parsing import is_cxx
 from fold.ir.program import Unit
 from fold.model.finding import Finding
@@ -18,24 +18,21 @@ from fold.model.paths import C_FAMILY_SUFFIXES, suffix_of
 from fold.pipeline.inputs.collect import Inputs, collect_inputs
 from fold.pipeline.inputs.tree import Tree
 from fold.pipeline.inputs.walk import project_root
+from fold.pipeline.lanes.source.hints import hints_for
 from fold.pipeline.lanes.source.units import SourceExtractor
 from fold.pipeline.results.compare import compare
-from fold.pipeline.results.findings import FindingMaker, by_place, without_explained
+from fold.pipeline.results.findings import (
+    FindingMaker,
+    by_place,
+    doubt_about,
+    without_explained,
+)
 from fold.pipeline.results.generated import Origins
+from fold.pipeline.results.groups import Layout
+from fold.pipeline.results.habits import judge_allocations
+from fold.pipeline.results.setters import with_setter
 from fold.pipeline.session import Run
 from fold.system.sources import shown_path
-
-_HEADER_HINTS: Final = (
-    (
-        {"stdio.h", "stdlib.h", "string.h", "assert.h", "errno.h", "math.h", "unistd.h"},
-        "the C library's headers are missing; install libc6-dev, glibc-devel or, on macOS, the "
-        "Xcode command line tools",
-    ),
-    (
-        {"vector", "string", "memory", "iostream", "cstdio", "cstdlib", "cstdint", "algorithm"},
-        "the C++ library's headers are missing; install g++ or libstdc++-devel",
-    ),
-)
 
 
 def claims(path: Path) -> bool:
@@ -63,8 +60,7 @@ def scan(run: Run, paths: list[str]) -> list[Finding]:
         for gap in inputs.left_out
         if gap.accepted_by or os.path.realpath(gap.path) not in included
     ]
-    missing = {header for unit in units for header in unit.missing_headers}
-    run.coverage.hints += [_hint_for(missing, inputs)] if missing else []
+    run.coverage.hints += hints_for(units, inputs)
     if ignored := sorted({flag for unit in units for flag in unit.ignored_flags}):
         run.coverage.hints.append(
             f"Clang does not know {' '.join(ignored)}, so any macros that follow from that are "
@@ -85,19 +81,6 @@ def _without_repeats(units: list[Unit]) -> list[Unit]:
         code = [(it.symbol, it.stored and it.stored.digest) for it in unit.functions]
         distinct.setdefault((unit.path, unit.path in twice and repr((code, unit.globals))), unit)
     return list(distinct.values())
-
-
-def _hint_for(missing: set[str], inputs: Inputs) -> str:
-    standard = [hint for headers, hint in _HEADER_HINTS if headers & missing]
-    if standard and any(
-        word.startswith("--target=") for it in inputs.units for word in it.arguments
-    ):
-        return "the target's own headers are missing; name its compiler with --query-driver"
-    return next(
-        iter(standard),
-        f"`{min(missing)}` was not found. If the build generates it, build once and scan again; "
-        "otherwise install it, or give its folder after `--`, as in `-- -Iinclude`",
-    )
 
 
 def _scratch(is_needed: bool) -> AbstractContextManager[str]:
@@ -129,8 +112,23 @@ def _analyse(
     outcomes = run.analyse(program, detectors)
     with run.profile.phase("report"):
         maker = FindingMaker(program, run.sources, run.options.severities)
-        findings = maker.make(run.observations(outcomes))
-    findings += compare(run, detectors, units, ("source", "clang"), program, outcomes)
+        degraded = {unit.path for unit in units if unit.problems}
+        observations = [with_setter(it, program) for it in run.observations(outcomes)]
+        findings = maker.make(
+            [
+                replace(it, is_proved=False) if doubt_about(it, program, degraded) else it
+                for it in observations
+            ]
+        )
+        layout = Layout(unit.path for unit in inputs.units)
+        may_lower = UncheckedAllocation.name not in run.options.severities
+        judge_allocations(findings, program, layout, may_lower)
+    remarks = compare(run, detectors, units, ("source", "clang"), program, outcomes)
+    whole = {shown_path(it) for unit in units if not unit.problems for it in unit.includes}
+    for finding in remarks:
+        if degraded and finding.confidence == "proved" and not finding.paths <= whole:
+            finding.confidence = "heuristic"
+    findings += remarks
     findings = by_place(without_explained(findings))
     if run.options.report_scope == "project":
         return findings
