@@ -119,6 +119,7 @@ def test_a_harness_does_not_make_the_fault(project):
     )
 
     def plant(findings):
+        findings.sort(key=lambda f: f["location"]["line"])
         for name, line, detector in (
             ("past", 7, "oob"),
             ("filled", 12, "uninit"),
