@@ -104,3 +104,15 @@ def test_the_survivor_of_two_alike_faults_keeps_its_own_rationale(project, fixed
     project.write("a.c", source([int(fixed == 0), int(fixed == 1)]))
     (left,) = record(project, "prune")["findings"]
     assert left["rationale"] == reasons[ids[1 - fixed]]
+
+
+def test_a_known_use_of_an_input_does_not_hide_a_new_one(project):
+    source = "#include <stdio.h>\nint t[8], u[4];\nint f(int k) {\n  int i = getchar();\n"
+    source += "  if (k) return t[i];\n%s  return 0;\n}\n"
+    project.write("a.c", source % "")
+    project.run("scan", "--format", "json", "--output", "f.json")
+    project.run("baseline", "create", "f.json", "--output", "b.json")
+    project.write("a.c", source % "  u[i] = 1;\n")
+    assert project.run("scan", "--baseline", "b.json", "--fail-on", "note").returncode == 1
+    (finding,) = project.scan()["findings"]
+    assert len(finding["merged"]) == 1

@@ -133,13 +133,16 @@ def test_a_bug_is_found_or_its_place_is_a_gap(tree, place):
 def test_wherever_a_bug_moves_the_gate_never_passes(tree, seed):
     chance = random.Random(seed)
     names = ["src", "lib", "out", "external", "build", "deps", "dist", "third_party", "core"]
+    place = chance.choice(sorted(PLACES))
+    if place == "submodule":  # under a name for vendored code, it is evidence of another owner
+        names = ["src", "lib", "core"]
     inside = "".join(f"{name}/" for name in chance.sample(names, chance.randrange(4)))
     tree.write("other.cpp", GOOD.replace("good", "other"))
     if chance.random() < 0.5:
         tree.commit()
     accept(tree)
     assert gate(tree, "--baseline", "b.json") == 0
-    PLACES[chance.choice(sorted(PLACES))][0](tree, inside)
+    PLACES[place][0](tree, inside)
     assert gate(tree, "--baseline", "b.json") in (FOUND, GAP)
 
 

@@ -33,6 +33,7 @@ class Observation(Struct, array_like=True):
     exits: list[tuple[TraceStep, str]] = field(default_factory=list)  # of a leak, with their tests
     suppressed_by: str | None = None
     rests_on: list[str] = field(default_factory=list)
+    leader: TraceStep | None = None  # the first of several faults that one input or zero causes
     is_way_modelled: bool = True  # no test on the way to it is of something unknown
 
     @property

@@ -41,7 +41,7 @@ class Candidate(NamedTuple):
     message: str | Callable[[Verdict], str]
     subject: str  # what it is about, to tell findings in one function apart
     cause: Hashable = None  # one cause gives one finding
-    is_per_origin: bool = False  # so does one input or zero, which the verdict names
+    is_per_origin: bool = False  # those of one input or zero, which the verdict names, are a group
     site: Site | None = None  # of the fault, if it is not here
     path: PathCondition | None = None  # if more is known than on the running one
     precondition: str | None = None  # that callers must meet, for a latent finding

@@ -86,11 +86,13 @@ class Triage:
         site = candidate.site or verdict.site or self._memory.position.site
         origins = verdict.causes if candidate.is_per_origin else ()
         line = site.frame.chain, line_and_column(site.at)[0]
-        is_known = bool(origins) and all(self.is_settled(detector, it) for it in origins)
-        is_known |= (bool(origins) or not verdict.is_proved) and self.is_settled(detector, line)
+        is_known = (bool(origins) or not verdict.is_proved) and self.is_settled(detector, line)
         if self.is_open(detector, cause, site) and not is_known:
             found = self._observation(detector, candidate, verdict, site)
             journal.observations.append(found)
+            if origins and all(self.is_settled(detector, it) for it in origins):
+                first = journal.notes[Observation, detector, origins[0]]
+                found.leader = first.leader = first.leader or first.fault
             for key in (found.chain, line, cause, *origins):
                 journal.note((Observation, detector, key), found)
             for watcher in self.watchers:

@@ -104,6 +104,7 @@ class FindingMaker:
         shared_units = set.intersection(*(set(self._program.units[it]) for it in found.functions))
         facts = [fact_id(step.kind, step.function, step.message) for step in trace[:-1]]
         facts.append(fact_id("operation", fault.function, found.detector, found.subject))
+        leader = self._step(found.leader) if found.leader else None
         severity = self._severities.get(found.detector) or detector.severity(confidence)
         return Finding(
             id="",
@@ -126,5 +127,6 @@ class FindingMaker:
                 causes=[test for _, test in found.exits],
                 suppressed_by=found.suppressed_by,
                 rests_on=found.rests_on,
+                group=stable_id(found.detector, leader.place) if leader else None,
             ),
         )
