@@ -31,6 +31,7 @@ class Rule:
     confirmed_as: ClassVar[str] = ""  # the detector whose fault condition stands for its own
     fixed_severity: ClassVar[Severity | None] = None  # in place of that of its scope
     is_opt_in: ClassVar[bool] = False  # no scope selects it
+    is_default: ClassVar[bool] = False  # the default scope selects it, as its own does
 
     @classmethod
     def scope(cls) -> str:
@@ -137,6 +138,14 @@ class Inspection(Comparison):
 
 def spot_in(function: Function, at: int) -> Spot:
     return Spot(function.path, *function.place_of(at), function.name)
+
+
+def slips_of(survey: Survey, kind: str) -> Iterator[Remark]:
+    """One for each line."""
+    found = {
+        (it.spot.path, it.spot.line): it for it in survey.syntax.slips[::-1] if it.kind == kind
+    }
+    return (Remark(slip.spot, slip.message, slip.message) for slip in found.values())
 
 
 def spot_of(outline: Outline) -> Spot:

@@ -13,6 +13,7 @@ from fold.engine.memory.objects import BelievedLimit, MemoryObject, Target
 from fold.engine.memory.resources import Reach
 from fold.engine.memory.store import Memory
 from fold.engine.memory.strings import NEVER
+from fold.engine.models.c.formats import PRINTED
 from fold.engine.models.cxx.containers import CONTAINER
 from fold.engine.models.rust.foreign import was_shown
 from fold.engine.models.rust.ownership import NEEDS_DROP, exposure, source_of
@@ -39,6 +40,7 @@ __all__ = [
     "CONTAINER",
     "NEEDS_DROP",
     "NEVER",
+    "PRINTED",
     "Abandoned",
     "BadNumber",
     "BelievedLimit",

@@ -45,6 +45,14 @@ class Ownership(Struct, frozen=True, array_like=True):
     lent: dict[int, list[int]]  # the arguments that the callee neither keeps nor releases
 
 
+class DroppedResult(Struct, frozen=True, array_like=True):
+    """The few calls that drop a result which the others test."""
+
+    places: list[Place]
+    test: Place  # one of the others
+    tests: int
+
+
 class ProgramFacts(Struct, frozen=True, kw_only=True):
     written_globals: Set[str] = frozenset()
     called: Set[str] = frozenset()  # functions with a direct caller
@@ -52,6 +60,9 @@ class ProgramFacts(Struct, frozen=True, kw_only=True):
     # Per member or global, the one function that is stored there.
     pointer_targets: Mapping[str, str] = field(default_factory=dict)
     overriders: Mapping[str, list[str]] = field(default_factory=dict)  # of virtual methods
+    # Per pointer to a function, as the source spells it, the functions that call through it.
+    pointers_called: Mapping[str, list[str]] = field(default_factory=dict)
+    dropped_results: Mapping[str, DroppedResult] = field(default_factory=dict)  # per callee
     # Beliefs: what the code's habits and names suggest. Slots are named by `facts.values`.
     named: Set[str] = frozenset()  # callees that are named as readers or allocators are
     limits: Mapping[str, list[Limit]] = field(default_factory=dict)  # per member or parameter

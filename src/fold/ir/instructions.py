@@ -134,6 +134,7 @@ class Load(_Operation):
     field: str = ""
     raw: bool = False
     volatile: bool = False
+    atomic: bool = False
 
 
 class Store(_Operation):
@@ -145,6 +146,7 @@ class Store(_Operation):
     field: str = ""
     volatile: bool = False
     written: int = 0
+    atomic: bool = False
 
 
 class CopyBytes(_Operation):
@@ -189,6 +191,8 @@ class Call(_Operation):
     extents: list[int] | None = None
     is_discarded: bool = False  # nothing reads the result
     moves: list[Move] | None = None
+    members: list[str] | None = None  # per argument, the member whose address it is, or ""
+    is_waived: bool = False  # the result is cast to `void`
 
 
 class Opaque(_Operation):

@@ -1,10 +1,18 @@
 """Functions as they are written, in any language: what clones and complexity are judged on."""
 
 import zlib
+from typing import Final
 
 from msgspec import Struct, field
 
 from fold.ir.rust import ThreadPromise
+
+# The kinds of `Slip`.
+FORMAT: Final = "format"
+SUSPICIOUS: Final = "suspicious"
+DROPPED: Final = "dropped"  # a result that is declared to matter
+UNGUARDED: Final = "unguarded"  # against a thread-safety attribute, as the next is
+LOCKING: Final = "locking"
 
 
 class Outline(Struct, array_like=True):
@@ -36,6 +44,14 @@ class Unreached(Struct, array_like=True, frozen=True, order=True):
     barrier_kind: str  # a keyword, or the name of a function that never returns
 
 
+class Slip(Struct, array_like=True, frozen=True, order=True):
+    """A fault that one expression shows, by its form or its types."""
+
+    spot: Spot
+    kind: str
+    message: str
+
+
 class Syntax(Struct, array_like=True):
     """What only the source shows, since the IR has lost it."""
 
@@ -45,6 +61,7 @@ class Syntax(Struct, array_like=True):
     literal_conditions: list[tuple[Spot, bool]] = field(default_factory=list)
     passed_over: list[Spot] = field(default_factory=list)  # functions that would cost too much
     promises: list[ThreadPromise] = field(default_factory=list)
+    slips: list[Slip] = field(default_factory=list)
 
 
 def token(kind: str) -> int:

@@ -4,7 +4,7 @@ from fold.ir import instructions as ir
 from fold.ir.program import Body, Function
 
 _RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
-_HINTS = frozenset({"at", "field", "written", "moves", "extents"})
+_HINTS = frozenset({"at", "field", "written", "moves", "extents", "members", "is_waived"})
 
 
 def format_function(function: Function) -> str:

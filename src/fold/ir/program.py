@@ -215,6 +215,7 @@ class Global(Struct, array_like=True):
     fields: dict[int, str] = field(default_factory=dict)  # members that hold function addresses
     initializer: str = ""  # the function that computes a value which is not constant
     volatile: bool = False
+    is_thread_local: bool = False
 
 
 class VirtualTable(Struct, array_like=True):
@@ -277,3 +278,12 @@ class Program(Struct):
     units: dict[str, list[str]] = field(default_factory=dict)  # per function, where it is compiled
     facts: ProgramFacts = field(default_factory=ProgramFacts)
     needs: MutableMapping[str, list[str]] = field(default_factory=dict)  # summaries, without cycles
+
+
+def users_of(program: Program) -> dict[str, set[str]]:
+    """Per function or variable, the functions that name it."""
+    users: dict[str, set[str]] = {}
+    for symbol, head in program.heads.items():
+        for named in symbols_among(head.body.constants):
+            users.setdefault(named, set()).add(symbol)
+    return users

@@ -25,6 +25,7 @@ class IteratorInvalidation(Inspection):
     explains = ("uaf", "oob")
     confirmed_as = "uaf"
     fixed_severity = "warning"
+    is_default = True
 
     def results(self, queries: Queries) -> list[LocalResult]:
         if not may_invalidate(queries.program, queries.body):

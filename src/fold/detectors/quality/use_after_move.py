@@ -21,6 +21,7 @@ class UseAfterMove(Inspection):
     cwe = 672
     explains = ("null-deref", "oob")
     fixed_severity = "warning"
+    is_default = True
 
     def results(self, queries: Queries) -> list[LocalResult]:
         if not any(call.moves for call, _, _ in queries.calls()):

@@ -20,6 +20,7 @@ class FunctionPointers:
         self.stored: dict[str, set[str]] = defaultdict(set)  # per member or global, its functions
         self.called: set[str] = set()
         self.members_called: dict[str, set[str]] = defaultdict(set)  # per caller
+        self.pointers_called: dict[str, list[str]] = defaultdict(list)
         self.virtual_calls: dict[str, set[str]] = defaultdict(set)
         for variable in program.globals.values():
             for offset, _, value in variable.cells:
@@ -45,6 +46,8 @@ class FunctionPointers:
                 callee = body.function_named(step.callee)
                 self.called.add(callee)
                 self.members_called[function.symbol].add(members.get(step.callee, ""))
+                if not callee:
+                    self.pointers_called[body.name_of(step.callee)].append(function.symbol)
                 if step.virtual:
                     self.virtual_calls[function.symbol].add(callee)
 

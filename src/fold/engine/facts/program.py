@@ -6,6 +6,7 @@ from fold.engine.facts.buffers import Buffers
 from fold.engine.facts.function_pointers import FunctionPointers, overriders_in
 from fold.engine.facts.inputs import Inputs
 from fold.engine.facts.ownership import Owners
+from fold.engine.facts.results import StatusResults
 from fold.engine.facts.texts import Texts
 from fold.engine.facts.values import Values
 from fold.ir.facts import ProgramFacts
@@ -16,7 +17,7 @@ from fold.model.profile import Profile
 def add_facts(program: Program, profile: Profile | None = None, with_beliefs: bool = False) -> None:
     """Beliefs rest on the names and types of C and C++ source."""
     buffers, inputs, owners, optional = Buffers(), Inputs(), Owners(), OptionalParameters()
-    texts = Texts()
+    texts, statuses = Texts(), StatusResults()
     profile, pointers, results = profile or Profile(), FunctionPointers(program), NullResults()
     with profile.phase("cross_unit_properties"):
         call_graph.mark_no_return(program)
@@ -27,6 +28,7 @@ def add_facts(program: Program, profile: Profile | None = None, with_beliefs: bo
             pointers.scan(function, instructions)
             results.scan(function.body, instructions)
             if with_beliefs:
+                statuses.scan(function)
                 values = Values(function, program)
                 for collector in (buffers, inputs, owners, optional, texts):
                     collector.scan(values)
@@ -54,6 +56,8 @@ def add_facts(program: Program, profile: Profile | None = None, with_beliefs: bo
         usually_tested=usually_tested,
         pointer_targets=targets,
         overriders=overriders,
+        pointers_called=dict(pointers.pointers_called),
+        dropped_results=statuses.dropped(),
         named=inputs.named,
         limits=limits,
         input_buffers=input_buffers,

@@ -93,7 +93,7 @@ def lower_atomic(lowering: Lowering, node: Node, token: str) -> int:
     fetch = _FETCH.fullmatch(operation)
     if ctype.category != types.SCALAR or not (by_value or fetch):
         return lowering.unsupported(node, lowering.value(children[0]), reason="atomic operation")
-    place = lowering.at_pointer(lowering.value(children[0]), ctype)
+    place = lowering.at_pointer(lowering.value(children[0]), ctype)._replace(is_atomic=True)
     if operation == "init":
         return lowering.store(place, lowering.value(children[1]))
     if operation == "load":

@@ -95,6 +95,7 @@ def _emit(
     arguments: list[Node],
 ) -> int:
     """`hidden` holds the addresses of the result and of `this`, where there are such."""
+    members = [lowering.take_member(address) for address in reversed(hidden)][::-1]
     if function is not None:
         callee = lowering.function_address(function)
     else:
@@ -121,6 +122,7 @@ def _emit(
         else:
             passed.append(pass_argument(lowering, argument, ctype))
         extents.append(extent)
+        members.append(lowering.take_member(passed[-1][0]))
     lowering.locate(node)
     may_throw = lowering.symbols.is_cxx
     if function is not None:
@@ -129,6 +131,8 @@ def _emit(
     call = lowering.call(callee, signature.result.scalar, passed, may_throw)
     call.extents = extents if any(extents) else None
     call.moves = moves or None
+    call.members = members if any(members) else None
+    call.is_waived = lowering.waived == node.identity
     if function is not None:
         name = fortified.plain_name(function.spelling) or function.spelling
         lowering.code.names[call.dest] = f"{name}({'…' if arguments else ''})"
@@ -143,7 +147,7 @@ def _emit(
 
 def _is_moved(lowering: Lowering, argument: Node) -> bool:
     inner = argument.stripped()
-    if inner.kind != kinds.CALL or not lowering.symbols.with_syntax or inner.spelling != "move":
+    if inner.kind != kinds.CALL or inner.spelling != "move":
         return False
     function = _function(inner)
     return function is not None and function.qualified_name() == "std::move"

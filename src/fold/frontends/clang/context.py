@@ -37,6 +37,7 @@ class Place(NamedTuple):
     through_pointer: bool = False
     may_extend: bool = False  # it ends an object that may have been allocated larger
     element: ir.Offset | None = None  # the subscript that produced it
+    is_atomic: bool = False
 
     def part(self, offset: int, ctype: CType) -> "Place":
         return Place(self.address, self.offset + offset, ctype, self.name, self.field)
@@ -98,6 +99,8 @@ class Lowering:
         self.result_type: CType | None = None
         self.result_place: Place | None = None
         self.full_expression = node  # or the statement that holds it
+        self.waived = 0  # the expression that was last cast to `void`
+        self.addressed = 0, ""  # the last address that was taken, and its member
         self.returned_variable = 0  # the one that is constructed in the caller's storage
 
     def locate(self, node: Node) -> None:
@@ -288,7 +291,14 @@ class Lowering:
         return place._replace(offset=place.offset + shift, type=wanted, may_extend=True)
 
     def address(self, place: Place) -> int:
-        return self.code.displace(place.address, place.offset, place.name[:_LONGEST_NAME])
+        operand = self.code.displace(place.address, place.offset, place.name[:_LONGEST_NAME])
+        self.addressed = operand, place.field
+        return operand
+
+    def take_member(self, operand: int) -> str:
+        """The member whose address was taken last, if that is the operand."""
+        (address, member), self.addressed = self.addressed, (0, "")
+        return member if address == operand else ""
 
     def load(self, place: Place) -> int:
         ctype = place.type
@@ -306,6 +316,7 @@ class Lowering:
                 place.offset,
                 place.field,
                 volatile=ctype.is_volatile,
+                atomic=ctype.is_atomic or place.is_atomic,
             )
         )
         return dest
@@ -324,6 +335,7 @@ class Lowering:
                 place.offset,
                 place.field,
                 ctype.is_volatile,
+                atomic=ctype.is_atomic or place.is_atomic,
             )
         )
         return value

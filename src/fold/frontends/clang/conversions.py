@@ -82,6 +82,7 @@ def _conversion(lowering: Lowering, node: Node, is_implicit: bool) -> int:
         return _special_value(lowering, node)
     target, source = lowering.types.of(node), lowering.types.of(operand)
     if target.category == types.VOID:
+        lowering.waived = operand.stripped().identity
         lowering.discard(operand)
         return lowering.code.integer(0)
     if (

@@ -6,7 +6,10 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Final
 
+from msgspec.structs import replace
+
 from fold.frontends.clang import kinds
+from fold.frontends.clang.diagnostics import warnings_of
 from fold.frontends.clang.functions import lower_function, make_special_member
 from fold.frontends.clang.includes import inputs_of, project_includes
 from fold.frontends.clang.library import api
@@ -23,6 +26,7 @@ from fold.frontends.clang.parsing import (
     without_refused_flags,
 )
 from fold.frontends.clang.precompiled import HeaderStore
+from fold.frontends.clang.slips import slips_in
 from fold.frontends.clang.static_data import is_long_table, lower_global
 from fold.frontends.clang.symbols import (
     Symbols,
@@ -35,6 +39,7 @@ from fold.frontends.clang.texts import Texts
 from fold.frontends.clang.types import TypeTable
 from fold.frontends.clang.unused import needs_library_bodies, sealed_functions, unused_functions
 from fold.ir import instructions as ir
+from fold.ir.outline import SUSPICIOUS, Slip
 from fold.ir.program import Function, Unit
 from fold.model.finding import CompileUnit
 from fold.model.profile import Profile
@@ -136,7 +141,13 @@ def _lower(
         if not _WRAPPING_FLAGS.isdisjoint(source.arguments):
             _let_signed_arithmetic_wrap(function)
         if lowered is not None:
+            if not (symbols.is_cxx and is_instance(lowered)) and "(lambda)" not in function.name:
+                unit.syntax.slips += [
+                    Slip(texts.spot(node, function.name, node.start), SUSPICIOUS, message)
+                    for node, message in slips_in(texts, lowered)
+                ]
             read(lowered)
+    _record_warnings(texts, written, errors)
     for node in list(unread.values()):
         read(node)
     with reading.phase("fingerprints"):
@@ -147,6 +158,23 @@ def _lower(
     profile.absorb(reading)
     profile.charge("lower", time.process_time() - started - reading.phases["fingerprints"])
     return unit
+
+
+def _record_warnings(texts: Texts, functions: list[Node], errors: list[Diagnostic]) -> None:
+    """Those in the project's own functions, where Clang has understood them."""
+    unit, spans = texts.symbols.unit, None
+    is_windows = unit.wide_char_size == 2
+    for warned in warnings_of(texts.parsed, 4 if is_windows else texts.symbols.types.pointer_size):
+        spans = spans or [
+            (file_position(it.start), file_position(it.end)[1], it) for it in functions
+        ]
+        for (file, first, _), last, node in spans:
+            if file == warned.file and first <= warned.line <= last:
+                if not (errors and _is_damaged(node, errors)):
+                    spot = texts.spot(node, node.qualified_name())
+                    spot = replace(spot, line=warned.line, column=warned.column)
+                    unit.syntax.slips.append(Slip(spot, warned.kind, warned.message))
+                break
 
 
 def _let_signed_arithmetic_wrap(function: Function) -> None:

@@ -75,7 +75,7 @@ _SIGNATURES: list[tuple[tuple[Any, ...], str]] = [
         "CXXMethod_isCopyAssignmentOperator CXXMethod_isMoveAssignmentOperator "
         "CXXConstructor_isCopyConstructor CXXConstructor_isMoveConstructor "
         "CXXConstructor_isDefaultConstructor getCursorExceptionSpecificationType "
-        "Cursor_getNumTemplateArguments CXXField_isMutable getCXXAccessSpecifier",
+        "Cursor_getNumTemplateArguments CXXField_isMutable getCXXAccessSpecifier getCursorTLSKind",
     ),
     ((String, Cursor), "getCursorSpelling Cursor_getMangling getCursorUSR"),
     (

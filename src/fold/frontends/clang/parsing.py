@@ -9,6 +9,7 @@ from typing import Final
 
 from msgspec.structs import replace
 
+from fold.frontends.clang import diagnostics
 from fold.frontends.clang.library import UnsavedFile, api, resource_folder, text_of
 from fold.frontends.clang.modules import without_exports
 from fold.frontends.clang.nodes import Node, file_position
@@ -110,6 +111,7 @@ def parse(
         *("-UNDEBUG", "-U_FORTIFY_SOURCE", "-D_FORTIFY_SOURCE=0", "-O0"),
         *("-Wno-everything", "-ferror-limit=0"),
         *UNUSED_WARNINGS,
+        *diagnostics.FLAGS,
         *(f"-Wno-error={name}" for name in _WARNINGS),
     ]
     encoded = (ctypes.c_char_p * len(arguments))(*map(os.fsencode, arguments))

@@ -144,7 +144,7 @@ class Symbols:
         )
         if self.with_syntax:
             described.deprecation = node.deprecation if attributes else None
-        if self.with_syntax and self.is_cxx:
+        if self.is_cxx:
             owner = self.records.owner(node) if is_member else None
             leading = [signature.result] * returns_aggregate + ([owner.type] if owner else [])
             described.receiver = hidden - 1 if owner else -1
@@ -200,6 +200,7 @@ class Symbols:
             constant=(ctype.is_const or element.is_const)
             and not (is_class and self.records.of(element).needs_destruction),
             volatile=ctype.is_volatile or element.is_volatile,
+            is_thread_local=bool(api.getCursorTLSKind(declaration.cursor)),
         )
         self.unit.globals.append(record)
         if self.is_project_code(definition) and _has_storage_here(definition, self.is_cxx):

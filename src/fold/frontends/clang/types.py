@@ -44,6 +44,7 @@ class CType:
         self.handle = handle
         self.is_const = bool(api.isConstQualifiedType(handle))
         self.is_volatile = bool(api.isVolatileQualifiedType(handle))
+        self.is_atomic: bool = handle.kind == _ATOMIC
         self.scalar = ""
         self.category = self._classify()
 

@@ -12,7 +12,7 @@ from fold.engine.symbolic.terms import ZERO, Term, constant
 from fold.engine.trace import Provenance
 from fold.ir.types import Scalar, scalar
 
-_PRINTED: Final = re.compile(rb"%[-+ #0']*(\*|\d*)(?:\.(\*|\d*))?(hh|h|ll|l|L|z|j|t|q|)(.)", re.S)
+PRINTED: Final = re.compile(rb"%[-+ #0']*(\*|\d*)(?:\.(\*|\d*))?(hh|h|ll|l|L|z|j|t|q|)(.)", re.S)
 _SCANNED: Final = re.compile(rb"%(\*?)(\d*)(m?)(hh|h|ll|l|L|z|j|t|q|)(\[\^?\]?[^\]]*\]|.)", re.S)
 _INTEGER_BITS: Final = {b"hh": 8, b"h": 16, b"": 32, b"ll": 64, b"q": 64, b"j": 64, b"L": 64}
 _LONGEST_INTEGER: Final = 24  # characters
@@ -34,9 +34,9 @@ def check_format(
     if not reads_strings or call.name.startswith("v"):
         return None, None
     width, source = call.width, None
-    length = constant(len(_PRINTED.sub(b"", template)))
+    length = constant(len(PRINTED.sub(b"", template)))
     position = index + 1
-    for least, precision, size, letter in _PRINTED.findall(template):
+    for least, precision, size, letter in PRINTED.findall(template):
         position += (least == b"*") + (precision == b"*")
         piece = terms.ONE
         if letter == b"s" and position < len(call.arguments):

@@ -47,7 +47,10 @@ def scan(run: Run, paths: list[str]) -> list[Finding]:
     run.report.units += inputs.units
     rules = {name: rule for name, rule in all_detectors().items() if not rule.lane()}
     detectors = run.selected(rules)
-    with_syntax = any(rules[name].scope() in ("quality", "redundancy") for name in detectors)
+    with_syntax = any(
+        rules[name].scope() in ("quality", "redundancy") and not rules[name].is_default
+        for name in detectors
+    )
     # A cluster's workers need not share a temporary folder.
     shares_headers = run.options.scheduler is None and not os.environ.get("FOLD_PLAIN_PARSE")
     with _scratch(shares_headers and any(map(is_cxx, inputs.units))) as scratch:

@@ -1,0 +1,129 @@
+from collections.abc import Iterator
+
+from fold.detectors.base import Comparison, Remark, Survey, quoted, short, slips_of, spot_in
+from fold.engine.locks import records
+from fold.engine.locks.primitives import is_named_for_locking
+from fold.engine.locks.program import Locks
+from fold.engine.locks.records import Misuse, Nesting
+from fold.engine.locks.state import Hold
+from fold.ir.outline import LOCKING, Spot
+from fold.ir.program import Program
+
+
+class LockMisuse(Comparison):
+    """A lock is kept on some exits only, taken twice, released while not held, or taken in both orders.
+
+    Covers the mutexes, spin locks and read-write locks of POSIX, C11 and C++, the guards of C++,
+    and the project's own wrappers, guards and macros. A function out of sight counts if it is
+    named as `spin_lock` and `spin_unlock` are.
+
+        pthread_mutex_lock(&queue->lock);
+        if (queue->count == 0)
+            return -1;
+
+    Not reported: a function whose callers release the lock that it keeps; a mutex that may be
+    recursive, taken twice; two orders under one outer lock; a lock that is taken under one unknown
+    condition and released under another; and exits by an exception.
+    """
+
+    name = "lock"
+    cwe = 667
+
+    def remarks(self, survey: Survey) -> Iterator[Remark]:
+        locks = Locks(survey.program)
+        taken_over = {it for found in locks.functions.values() for it in found.taken_over}
+        remarks: dict[Spot, Remark] = {}
+        for symbol, found in locks.functions.items():
+            for misuse in found.misuses.values():
+                if misuse.kind == records.KEPT and (
+                    symbol in taken_over or _may_hand_over(survey.program, symbol, misuse)
+                ):
+                    continue
+                if misuse.kind != records.TWICE or not locks.may_be_recursive(misuse.hold.lock):
+                    remark = _described(survey.program, symbol, misuse)
+                    remarks.setdefault(remark.spot, remark)
+        yield from remarks.values()
+        yield from _inversions(locks)
+        told = {(spot.path, spot.function) for spot in remarks}
+        for remark in slips_of(survey, LOCKING):
+            if (remark.spot.path, remark.spot.function) not in told:
+                yield remark
+
+
+def _may_hand_over(program: Program, symbol: str, misuse: Misuse) -> bool:
+    is_named_so = is_named_for_locking(program.heads[symbol].name.rpartition("::")[2])
+    return misuse.may_be_meant and (is_named_so or symbol not in program.facts.called)
+
+
+def _way_to(program: Program, hold: Hold) -> list[tuple[Spot, str]]:
+    steps = []
+    for symbol, at in hold.inner:
+        function = program.heads[symbol]
+        steps.append((spot_in(function, at), f"`{short(function.name)}` takes it here"))
+    return steps
+
+
+def _described(program: Program, symbol: str, misuse: Misuse) -> Remark:
+    function, hold = program.heads[symbol], misuse.hold
+    subject = quoted(hold.lock.name, "the lock")
+    taken, other = spot_in(function, hold.at), spot_in(function, max(misuse.other, 0))
+    if misuse.kind == records.KEPT:
+        message = f"{subject} is still held at this exit, though other exits release it"
+        steps = [(taken, "it is taken here"), (other, "other exits release it here")]
+    elif misuse.kind == records.TWICE:
+        message = f"{subject} is taken while it is already held, so the thread waits for itself"
+        steps = [(other, "it is first taken here"), *_way_to(program, hold)]
+    elif misuse.other < 0:
+        message = f"{subject} is released here, but one way here does not take it"
+        steps = [(taken, "the other ways take it here")]
+    else:
+        message = f"{subject} is released a second time"
+        steps = [(other, "it is first released here")]
+    spot = spot_in(function, misuse.at)
+    return Remark(spot, message, hold.lock.name, "heuristic", steps=tuple(steps))
+
+
+def _inversions(locks: Locks) -> Iterator[Remark]:
+    """Each pair once, at the order that fewer functions keep."""
+    program = locks.program
+    orders: dict[tuple[str, str], list[tuple[str, Nesting]]] = {}
+    outer: dict[str, frozenset[str]] = {}  # what callers hold
+    for symbol, found in locks.functions.items():
+        for pair, nesting in found.nestings.items():
+            orders.setdefault(pair, []).append((symbol, nesting))
+        for callee, held in found.calls.items():
+            outer[callee] = outer.get(callee, held) & held
+
+    def around(symbol: str, nesting: Nesting) -> frozenset[str]:
+        return nesting.around | outer.get(symbol, frozenset())
+
+    for (first, second), rare in orders.items():
+        usual = orders.get((second, first), [])
+        if (len(rare), second) > (len(usual), first):
+            continue
+        clashes = (
+            (one, other)
+            for one in rare
+            for other in usual
+            if not (around(*one) & around(*other)) - {first, second}
+            and not (one[1].outer.is_shared and other[1].inner.is_shared)
+            and not (one[1].inner.is_shared and other[1].outer.is_shared)
+        )
+        if clash := next(clashes, None):
+            yield _inversion(program, *clash)
+
+
+def _inversion(program: Program, rare: tuple[str, Nesting], usual: tuple[str, Nesting]) -> Remark:
+    steps = []
+    for symbol, nesting in (usual, rare):
+        for hold, verb in ((nesting.outer, "takes"), (nesting.inner, "then takes")):
+            function = program.heads[symbol]
+            text = f"`{short(function.name)}` {verb} {quoted(hold.lock.name, 'a lock')}"
+            steps.append((spot_in(function, hold.at), text))
+    outer, inner = rare[1].outer.lock.name, rare[1].inner.lock.name
+    message = (
+        f"{quoted(inner, 'a lock')} is taken while {quoted(outer, 'another')} is held, but "
+        f"`{short(program.heads[usual[0]].name)}` takes them in the other order"
+    )
+    shown = (*steps[:-1], *_way_to(program, rare[1].inner))
+    return Remark(steps[-1][0], message, f"{outer} {inner}", "heuristic", steps=shown)

@@ -1,0 +1,25 @@
+from collections.abc import Iterator
+
+from fold.detectors.base import Comparison, Remark, Survey, slips_of
+from fold.ir import outline
+
+
+class Suspicious(Comparison):
+    """A slip that compiles, such as the size of a pointer in place of that of its object.
+
+    Also a copied comparison with one name unchanged, so that both sides are the same; the same test
+    twice in one condition or one chain of `else if`; comparisons that exclude each other or always
+    hold; `!` before a comparison; a string compared by address; the last two arguments of `memset`
+    swapped; and a 32-bit product with a factor of a million or more that is widened afterwards.
+
+        memset(key, 0, sizeof key);
+
+    Not reported: `x != x` of a floating-point number; tests with side effects or of `volatile`
+    objects; and repetitions that a macro makes.
+    """
+
+    name = "suspicious"
+    cwe = 480
+
+    def remarks(self, survey: Survey) -> Iterator[Remark]:
+        return slips_of(survey, outline.SUSPICIOUS)

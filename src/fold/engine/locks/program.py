@@ -1,0 +1,59 @@
+"""Walks the functions that lock, callees first."""
+
+from typing import Final, final
+
+from fold.engine.locks import paths
+from fold.engine.locks.paths import Paths
+from fold.engine.locks.primitives import named_primitive
+from fold.engine.locks.records import Locking
+from fold.engine.locks.state import Lock
+from fold.engine.locks.walk import Walk, primitive_of
+from fold.ir import instructions as ir
+from fold.ir.program import Program, users_of
+
+_ATTRIBUTE_SETTERS: Final = ("pthread_mutexattr_settype", "mtx_init")
+
+
+@final
+class Locks:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.functions: dict[str, Locking] = {}
+        self.too_complex: list[str] = []
+        self.users = users_of(program)
+        self._paths = Paths()
+        pointers = program.facts.pointers_called
+        due = {it for name in pointers if named_primitive(name) for it in pointers[name]}
+        for symbol, declaration in program.declarations.items():
+            if primitive_of(program, symbol, declaration.name) is not None:
+                due.update(self.users.get(symbol, ()))
+        for symbol in program.needs if due else ():
+            if symbol in due and self.of(symbol).matters_to_callers:
+                due.update(self.users.get(symbol, ()))
+        can_recurse = any(it in program.declarations for it in _ATTRIBUTE_SETTERS)
+        self._recursive = {
+            lock.family.rpartition("/")[2]
+            for symbol, found in self.functions.items()
+            for lock in found.recursive
+            if can_recurse and (lock.family or not lock.address.is_portable)
+        }
+
+    def of(self, symbol: str) -> Locking:
+        if symbol not in self.functions:
+            walk = Walk(self.program, self.program.functions[symbol], self._paths, self.functions)
+            is_done = walk.run()
+            self.too_complex += [] if is_done else [symbol]
+            self.functions[symbol] = walk.found if is_done else Locking()
+        return self.functions[symbol]
+
+    def may_be_recursive(self, lock: Lock) -> bool:
+        """By its attributes, or by an initializer other than the plain one, which is all zeros."""
+        variable = self.program.globals.get(lock.family)
+        if variable is not None and lock.address.kind == paths.GLOBAL and variable.cells:
+            return any(
+                type(value) is ir.Integer and value.value == 1 for _, _, value in variable.cells
+            )
+        is_unnamed = not lock.family or lock.address.kind == paths.LOAD
+        return lock.family.rpartition("/")[2] in self._recursive or (
+            is_unnamed and bool(self._recursive)
+        )

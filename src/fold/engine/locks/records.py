@@ -1,0 +1,76 @@
+"""What the walk of one function tells its callers, and the detectors."""
+
+from typing import Final, NamedTuple, final
+
+from fold.engine.locks.paths import Path
+from fold.engine.locks.state import Hold, Lock
+from fold.ir.facts import Place
+
+TWICE: Final = "twice"
+NOT_HELD: Final = "not held"
+KEPT: Final = "kept"
+
+NON_ZERO: Final = 1 << 70  # among results
+
+Facts = tuple[tuple[Path, bool], ...]
+
+
+class Exit(NamedTuple):
+    result: int | None
+    held: tuple[Hold, ...]
+    dropped: tuple[Lock, ...]
+    facts: Facts
+    stores: tuple[tuple[Path, Path], ...]  # of locks' addresses, as a guard's constructor makes
+    is_sure: bool
+
+
+class Acquisition(NamedTuple):
+    """A place where the function, or a callee, waits for a lock."""
+
+    hold: Hold
+    facts: Facts
+    dropped: tuple[str, ...]  # the families of the caller's locks that were let go by then
+
+
+class Misuse(NamedTuple):
+    kind: str
+    at: int
+    hold: Hold
+    other: int  # where it was released; for `TWICE`, where it was first taken
+    may_be_meant: bool = False  # of `KEPT`: the result tells the caller that it holds the lock
+
+
+class Nesting(NamedTuple):
+    outer: Hold
+    inner: Hold
+    around: frozenset[str]  # the families of all that is held
+
+
+class Access(NamedTuple):
+    slot: str  # a member, or the symbol of a global
+    at: int
+    is_write: bool
+    held: frozenset[str]  # the families of the locks that are held on some path
+    is_private: bool  # its object is a local, or was just made
+    is_whole: bool  # it is one place in a global, whichever thread runs
+
+
+@final
+class Locking:
+    def __init__(self) -> None:
+        self.exits: list[Exit] = []  # none if it leaves all locks as they were
+        self.acquisitions: dict[Path, Acquisition] = {}
+        self.recursive: list[Lock] = []  # that it may initialize so
+        self.misuses: dict[tuple[str, int], Misuse] = {}
+        self.nestings: dict[tuple[str, str], Nesting] = {}
+        self.taken_over: set[str] = set()  # callees whose lock it releases
+        self.accesses: dict[tuple[str, int, bool], Access] = {}
+        self.calls: dict[str, frozenset[str]] = {}  # with the families that may be held
+
+    @property
+    def matters_to_callers(self) -> bool:
+        return bool(self.exits or self.acquisitions or self.recursive)
+
+
+def places_of(symbol: str, hold: Hold) -> tuple[Place, ...]:
+    return ((symbol, hold.at), *hold.inner)

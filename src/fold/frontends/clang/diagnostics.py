@@ -1,0 +1,86 @@
+"""Clang's own warnings, where they show a fault and not a matter of style."""
+
+import re
+from collections.abc import Iterator
+from typing import Final, NamedTuple
+
+from fold.frontends.clang.library import api, text_of
+from fold.frontends.clang.nodes import file_position
+from fold.ir.outline import DROPPED, FORMAT, LOCKING, SUSPICIOUS, UNGUARDED
+
+_THREAD_SAFETY: Final = "thread-safety-analysis"
+# Clang warns thus where it cannot follow the program's mutexes, and then its verdicts are wrong.
+_NO_CAPABILITY: Final = "thread-safety-attributes"
+_ROWS: Final = {
+    "format format-insufficient-args format-extra-args format-invalid-specifier": FORMAT,
+    "sizeof-pointer-memaccess sizeof-array-argument sizeof-pointer-div sizeof-array-decay "
+    "memset-transposed-args suspicious-bzero memsize-comparison strncat-size strlcpy-strlcat-size "
+    "tautological-compare tautological-overlap-compare tautological-bitwise-compare "
+    "logical-not-parentheses string-compare self-assign-field unused-comparison "
+    "xor-used-as-pow": SUSPICIOUS,
+    "unused-result": DROPPED,
+    _THREAD_SAFETY: LOCKING,
+    _NO_CAPABILITY: "",
+}
+_KINDS: Final = {f"-W{name}": kind for names, kind in _ROWS.items() for name in names.split()}
+FLAGS: Final = [*_KINDS, *(f"-Wno-error={flag[2:]}" for flag in _KINDS)]
+
+_MISMATCH: Final = re.compile(
+    r"specifies type '([^']*)'(?: \(aka '([^']*)'\))? but the argument has "
+    r"(?:underlying )?type '([^']*)'(?: \(aka '([^']*)'\))?"
+)
+_NO_BEARING: Final = re.compile(r"\b(?:un)?signed\b|\b(?:const|volatile)\b")
+_HARMLESS_FORMAT: Final = re.compile(
+    r"is ignored when|results in undefined behavior with|used with '.' conversion|'\\0'"
+    r"|should have type 'int', but argument has type '(?:unsigned int|[^']*' \(aka 'unsigned int)'"
+)
+_GUARDED: Final = re.compile(r"(?:reading|writing) (?:variable|the value)")
+
+
+class Warned(NamedTuple):
+    kind: str
+    file: int
+    line: int
+    column: int
+    message: str
+
+
+def warnings_of(parsed: int, long_size: int) -> Iterator[Warned]:
+    found, is_annotated = [], True
+    for number in range(api.getNumDiagnostics(parsed)):
+        diagnostic = api.getDiagnostic(parsed, number)
+        option = text_of(api.getDiagnosticOption(diagnostic, None))
+        is_annotated = is_annotated and option != f"-W{_NO_CAPABILITY}"
+        if _KINDS.get(option):
+            file, line, column = file_position(api.getDiagnosticLocation(diagnostic))
+            text = text_of(api.getDiagnosticSpelling(diagnostic))
+            found.append(Warned(_KINDS[option], file, line, column, text))
+        api.disposeDiagnostic(diagnostic)
+    for it in found:
+        if it.kind == FORMAT and _is_harmless(it.message, long_size):
+            continue
+        if it.kind != LOCKING or is_annotated:
+            kind = UNGUARDED if it.kind == LOCKING and _GUARDED.match(it.message) else it.kind
+            yield Warned(
+                kind, it.file, it.line, it.column, re.sub(r"'([^']*)'", r"`\1`", it.message)
+            )
+
+
+def _is_harmless(message: str, long_size: int) -> bool:
+    """A flag without effect, or two types that this target passes and prints alike."""
+    types = _MISMATCH.search(message)
+    if types is None:
+        return bool(_HARMLESS_FORMAT.search(message))
+    wanted = _passed_as(types[2] or types[1], long_size)
+    given = _passed_as(types[4] or types[3], long_size)
+    is_pointer = given.endswith("*")
+    return wanted == given or (is_pointer and "void*" in (wanted, given))
+
+
+def _passed_as(spelling: str, long_size: int) -> str:
+    plain = _NO_BEARING.sub("", spelling).replace(" ", "") or "int"
+    name = plain.rstrip("*")
+    if name == plain and (name in ("char", "short", "bool", "_Bool") or name.startswith("enum")):
+        return "int"
+    same = "longlong" if long_size == 8 else "int"
+    return (same if name in ("long", "__size_t", "__ptrdiff_t") else name) + plain[len(name) :]

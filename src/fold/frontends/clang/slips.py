@@ -1,0 +1,138 @@
+"""Slips that compile, and that Clang has no warning for."""
+
+import re
+from collections.abc import Iterator
+from typing import Final
+
+from fold.frontends.clang import kinds
+from fold.frontends.clang.library import api
+from fold.frontends.clang.nodes import Node, expansion_offset
+from fold.frontends.clang.texts import CONDITIONAL_DIRECTIVE, Texts
+
+_COMPARISONS: Final = frozenset({"==", "!=", "<", ">", "<=", ">="})
+_COMPARERS: Final = frozenset({"memcmp", "strcmp", "strncmp", "strcasecmp", "strncasecmp"})
+_PLAIN: Final = frozenset(
+    {kinds.WRAPPER, kinds.PARENTHESES, kinds.NAME, kinds.MEMBER, kinds.SUBSCRIPT, kinds.THIS}
+    | {kinds.BINARY, kinds.UNARY, kinds.C_CAST, kinds.TYPE_REF, kinds.SIZEOF, kinds.NULLPTR}
+    | {kinds.INTEGER_LITERAL, kinds.CHARACTER_LITERAL, kinds.STRING_LITERAL, kinds.GNU_NULL}
+)
+_WRITES: Final = frozenset({"=", "x++", "x--", "++x", "--x"})
+_SPACE: Final = re.compile(rb"\s+")
+_LARGE_FACTOR: Final = 1_000_000  # a few thousand times this does not fit in 32 bits
+
+
+def slips_in(texts: Texts, function: Node) -> Iterator[tuple[Node, str]]:
+    """Each with its message."""
+    chained: set[int] = set()
+    for node in function.walk():
+        kind = node.kind
+        if kind == kinds.BINARY and node.identity not in chained:
+            operator = node.operator
+            if operator in ("&&", "||"):
+                yield from _repeated(texts, _operands(node, operator, chained), "is tested twice")
+            elif operator in _COMPARISONS and _has_parts(node.children[0]):
+                if texts.symbols.types.of(node.children[0]).scalar[:1] != "f":  # a test for NaN
+                    yield from _repeated(texts, node.children, "is compared with itself")
+        elif kind == kinds.IF and node.identity not in chained:
+            fate = "was already tested, so this branch is never taken"
+            yield from _repeated(texts, _conditions(node, chained), fate)
+        elif kind == kinds.CALL and len(node.children) > 2 and node.spelling in _COMPARERS:
+            yield from _repeated(texts, node.arguments[:2], "is compared with itself")
+        elif kind == kinds.WRAPPER and len(node.children) == 1:
+            if _is_widened_product(texts, node):
+                yield node, "this product is computed in 32 bits, and may wrap before it is widened"
+
+
+def _has_parts(node: Node) -> bool:
+    """Clang warns of a plain variable that is compared with itself."""
+    return node.stripped().kind in (kinds.MEMBER, kinds.SUBSCRIPT, kinds.CALL)
+
+
+def _operands(node: Node, operator: str, chained: set[int]) -> list[Node]:
+    found, pending = [], [node]
+    while pending:
+        part = pending.pop()
+        if part.kind == kinds.BINARY and part.operator == operator:
+            chained.add(part.identity)
+            pending += reversed(part.children)
+        else:
+            found.append(part)
+    return found
+
+
+def _conditions(node: Node, chained: set[int]) -> list[Node]:
+    found = []
+    while node.kind == kinds.IF and node.children and node.children[0].is_expression:
+        chained.add(node.identity)
+        found.append(node.children[0])
+        if len(node.children) != 3:
+            break
+        node = node.children[2]
+    return found
+
+
+def _shape(node: Node) -> tuple[int, int]:
+    inner = node.stripped()
+    return inner.kind, len(inner.children)
+
+
+def _repeated(texts: Texts, parts: list[Node], fate: str) -> Iterator[tuple[Node, str]]:
+    """The parts that are written as an earlier one is, with nothing between that has an effect."""
+    shapes = [_shape(part) for part in parts]
+    if len(set(shapes)) == len(shapes):
+        return
+    seen: dict[bytes, int] = {}
+    for index, part in enumerate(parts):
+        written = texts.between(part.start, part.end)
+        first = seen.setdefault(_SPACE.sub(b"", written), index)
+        if first == index or not written or b"'" in written or b'"' in written:
+            if first == index or written != texts.between(parts[first].start, parts[first].end):
+                continue
+        is_apart = expansion_offset(parts[first].end) < expansion_offset(part.start)
+        if (
+            is_apart
+            and all(_is_pure(texts, it) for it in parts[first : index + 1])
+            and part.evaluate() is None
+            and not CONDITIONAL_DIRECTIVE.search(texts.between(parts[first].start, part.end))
+        ):
+            yield part, f"`{_SPACE.sub(b' ', written).decode(errors='replace')}` {fate}"
+
+
+def _is_pure(texts: Texts, node: Node) -> bool:
+    for part in node.walk():
+        if part.kind == kinds.CALL:
+            callee = part.referenced
+            is_getter = callee is not None and bool(api.CXXMethod_isConst(callee.cursor))
+            if not ((is_getter and len(part.arguments) == 0) or part.spelling in _COMPARERS):
+                return False
+        elif part.kind not in _PLAIN:
+            return False
+        elif part.kind in (kinds.BINARY, kinds.UNARY) and part.operator in _WRITES:
+            return False
+        if part.is_expression and texts.symbols.types.of(part).is_volatile:
+            return False
+    return True
+
+
+def _is_widened_product(texts: Texts, conversion: Node) -> bool:
+    """As in `size_t bytes = megabytes * 1024 * 1024`."""
+    product, types = conversion.children[0], texts.symbols.types
+    while product.kind == kinds.PARENTHESES:
+        product = product.children[0]
+    if product.kind != kinds.BINARY or product.operator != "*":
+        return False
+    if types.of(conversion).scalar not in ("i64", "u64") or types.of(product).size != 4:
+        return False
+    factor, variables = 1.0, []
+    for part in _operands(product, "*", set()):
+        value = part.evaluate()
+        factor *= 1 if value is None else value
+        variables += [part.stripped()] if value is None else []
+    return (
+        factor >= _LARGE_FACTOR
+        and any(
+            it.kind in (kinds.NAME, kinds.MEMBER, kinds.CALL) and types.of(it).size == 4
+            for it in variables
+        )
+        and types.of(product).scalar[0] != "f"
+    )
