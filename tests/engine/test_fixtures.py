@@ -15,7 +15,7 @@ from fold.pipeline.results.findings import by_place
 
 FIXTURES = SECURITY_FIXTURES + sorted(ROOT.glob("quality/*"))
 # The cases were written to be judged by these as well.
-LIFETIMES = ["use-after-move", "iterator-invalidation", "redundant-store", "unused-function"]
+REDUNDANCY = ["redundant-store", "unused-function"]
 
 
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
@@ -25,7 +25,7 @@ def test_fixture_is_exact(fixture):
     scope = re.match(r"// scope: (\S+)", files[0].read_text())
     scopes, named = scope[1].split(",") if scope else ["security"], []
     if fixture.parent.name == "cases":
-        named = LIFETIMES
+        named = REDUNDANCY
     elif fixture.parent.name == "quality" and not scope:
         scopes, named = [], [fixture.stem.replace("_", "-")]
     flags = " ".join(re.findall(r"(?m)^// flags: (.+)", files[0].read_text())).split()

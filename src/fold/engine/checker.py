@@ -214,6 +214,12 @@ class CheckContext:
             (self._memory.objects.behind(it) for role, it in places if role == "result"), None
         )
 
+    @property
+    def returns_one_word(self) -> bool:
+        """Whether its result is a class that holds just a pointer, as a smart pointer does."""
+        known = self._memory.program.declarations.get(self.function.symbol)
+        return known is not None and known.referent_sizes[:1] == [self._memory.pointer.size]
+
     # Resources
 
     @property

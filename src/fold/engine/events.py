@@ -16,7 +16,9 @@ ARITHMETIC: Final = "arithmetic"  # exact result; operator and type
 SHIFT: Final = "shift"  # count; the type that is shifted
 NARROW: Final = "narrow"  # value; the type that it is implicitly converted to
 SIZE: Final = "size"  # size of an allocation or copy
-RELEASE: Final = "release"  # pointer; the allocator family
+RELEASE: Final = (
+    "release"  # pointer, and the size of its type if `delete` knows it; the allocator family
+)
 SINK: Final = "sink"  # pointer to a string; the kind of sink
 TEST: Final = "test"  # left side, right side and outcome of a comparison that the function makes
 RETURN: Final = "return"  # the result, if any: the function under analysis returns
@@ -24,6 +26,7 @@ UNWIND: Final = "unwind"  # which `throw` it was, as marks: an exception leaves 
 JUMP: Final = "jump"  # that function is left by a `longjmp`
 REPLACE: Final = "replace"  # old value, new value and address of an owning member; its name
 EMPTY: Final = "empty"  # whether a library wrapper holds a value; the wrapper's kind
+END: Final = "end"  # an iterator that is dereferenced, and is zero if it is `end()`
 
 CHECKED: Final = "checked"  # exact result of arithmetic that panics on overflow; operator and type
 BOUND: Final = "bound"  # a number, the limit that it must not pass; what happens if it does
@@ -49,6 +52,7 @@ KINDS: Final = (
     JUMP,
     REPLACE,
     EMPTY,
+    END,
     CHECKED,
     BOUND,
     CONTRACT,
@@ -57,7 +61,7 @@ KINDS: Final = (
 # Those that are judged again in each caller, if their terms depend on the function's inputs.
 PRECONDITIONS: Final = frozenset(
     {ACCESS, INDEX, MEMBER_ACCESS, VALUE, DIVIDE, SHIFT, RELEASE, SINK, EMPTY, BOUND, CONTRACT}
-    | {ARITHMETIC, CHECKED, NARROW, SIZE, STRING}
+    | {END, ARITHMETIC, CHECKED, NARROW, SIZE, STRING}
 )
 
 READ: Final = "read"

@@ -173,8 +173,9 @@ class TypeShape(Struct, array_like=True, frozen=True):
     scalar: str = ""
     destructor: str = ""
     trivial: bool = True
-    target_size: int = 0  # of what a pointer points to
+    target_size: int = 0  # of what a pointer or an array's iterator points to, or an element
     by_reference: bool = False
+    has_virtual_destructor: bool = False
 
 
 class Declaration(Struct, array_like=True, omit_defaults=True):
@@ -199,6 +200,8 @@ class Declaration(Struct, array_like=True, omit_defaults=True):
     deprecation: str | None = None  # the message that it is marked with
     # Of the project's own: per argument, the type of the number that it points or refers to.
     targets: list[str] = field(default_factory=list)
+    makes: str = ""  # by its attributes: the family of the resource that it returns
+    takes: tuple[str, int] | None = None  # and that of one it releases, with the argument
 
 
 class Global(Struct, array_like=True):

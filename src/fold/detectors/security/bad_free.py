@@ -24,6 +24,7 @@ class BadFree(Detector):
 
     Covers pointers to the stack, to globals and to literals, pointers into the middle of a block,
     and the wrong deallocator: `free` after `new`, `delete` after `new[]`, `fclose` after `popen`.
+    So is an object that is deleted through a smaller base class with no virtual destructor.
 
         int *values = new int[count];
         delete values;
@@ -59,6 +60,7 @@ class BadFree(Detector):
         for reached, obj, offset, _ in self.context.targets(event.terms[0]):
             if obj is not None:
                 fits = obj.kind == objects.HEAP and obj.family == event.detail
+                fits = fits and not _is_sliced(event, obj)
                 cases.append(logic.both(reached, logic.truth(offset) if fits else TRUE))
         return logic.any_of(cases)
 
@@ -78,8 +80,19 @@ class BadFree(Detector):
             return ""
         if obj.family != event.detail:
             return f"it comes from `{obj.family}`"
+        if _is_sliced(event, obj):
+            return "it is of a derived class, and the destructor of this base is not virtual"
         low, high = self.context.bounds(offset)
         if low > 0 or high < 0 or not (low == high or offset.sources & terms.OPAQUE):
             # Deleting through a second base class is right if its destructor is virtual.
             return "" if event.detail == "new" else "it points into the middle of its block"
         return ""
+
+
+def _is_sliced(event: Event, obj: MemoryObject) -> bool:
+    extent = obj.extent
+    return (
+        len(event.terms) > 1
+        and extent is not None
+        and extent.high == extent.low > event.terms[1].low
+    )

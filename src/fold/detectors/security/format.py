@@ -100,7 +100,8 @@ def _problem(program: Program, body: Body, call: ir.Call, index: int | None) -> 
     for (shown, kind), actual in zip(wanted, given, strict=False):
         if _described(kind) != _described(actual):
             return f"has `{shown}` for {_described(kind)}, but is given {_described(actual)}"
-    if len(wanted) != len(given):
+    # A macro with a fixed number of arguments makes its users pass a dummy.
+    if len(wanted) > len(given) or any(it >= 0 for it in call.arguments[index + 1 + len(wanted) :]):
         return f"takes {len(wanted)} argument{'s' * (len(wanted) != 1)}, but is given {len(given)}"
     return ""
 

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from fold.detectors.base import Comparison, Remark, Survey, quoted, short, slips_of, spot_in
 from fold.engine.locks import records
+from fold.engine.locks.paths import LOAD
 from fold.engine.locks.primitives import is_named_for_locking
 from fold.engine.locks.program import Locks
 from fold.engine.locks.records import Misuse, Nesting
@@ -32,11 +33,16 @@ class LockMisuse(Comparison):
     def remarks(self, survey: Survey) -> Iterator[Remark]:
         locks = Locks(survey.program)
         taken_over = {it for found in locks.functions.values() for it in found.taken_over}
+        inherited = locks.held_by_callers()
         remarks: dict[Spot, Remark] = {}
         for symbol, found in locks.functions.items():
             for misuse in found.misuses.values():
                 if misuse.kind == records.KEPT and (
                     symbol in taken_over or _may_hand_over(survey.program, symbol, misuse)
+                ):
+                    continue
+                if misuse.kind == records.STRAY and (
+                    inherited[symbol] or symbol not in survey.program.facts.called
                 ):
                     continue
                 if misuse.kind != records.TWICE or not locks.may_be_recursive(misuse.hold.lock):
@@ -73,6 +79,9 @@ def _described(program: Program, symbol: str, misuse: Misuse) -> Remark:
     elif misuse.kind == records.TWICE:
         message = f"{subject} is taken while it is already held, so the thread waits for itself"
         steps = [(other, "it is first taken here"), *_way_to(program, hold)]
+    elif misuse.kind == records.STRAY:
+        message = f"{subject} is released here, but neither this function nor a caller takes it"
+        steps = [(other, "this exit does not release it")]
     elif misuse.other < 0:
         message = f"{subject} is released here, but one way here does not take it"
         steps = [(taken, "the other ways take it here")]
@@ -84,19 +93,22 @@ def _described(program: Program, symbol: str, misuse: Misuse) -> Remark:
 
 
 def _inversions(locks: Locks) -> Iterator[Remark]:
-    """Each pair once, at the order that fewer functions keep."""
+    """Each pair of functions once, at the order that fewer functions keep."""
     program = locks.program
     orders: dict[tuple[str, str], list[tuple[str, Nesting]]] = {}
     outer: dict[str, frozenset[str]] = {}  # what callers hold
     for symbol, found in locks.functions.items():
         for pair, nesting in found.nestings.items():
-            orders.setdefault(pair, []).append((symbol, nesting))
+            # Two pointers to locks may well point to one.
+            if LOAD not in (nesting.outer.lock.address.kind, nesting.inner.lock.address.kind):
+                orders.setdefault(pair, []).append((symbol, nesting))
         for callee, held in found.calls.items():
             outer[callee] = outer.get(callee, held) & held
 
     def around(symbol: str, nesting: Nesting) -> frozenset[str]:
         return nesting.around | outer.get(symbol, frozenset())
 
+    told: set[tuple[str, str]] = set()
     for (first, second), rare in orders.items():
         usual = orders.get((second, first), [])
         if (len(rare), second) > (len(usual), first):
@@ -109,7 +121,9 @@ def _inversions(locks: Locks) -> Iterator[Remark]:
             and not (one[1].outer.is_shared and other[1].inner.is_shared)
             and not (one[1].inner.is_shared and other[1].outer.is_shared)
         )
-        if clash := next(clashes, None):
+        clash = next(clashes, None)
+        if clash and (clash[0][0], clash[1][0]) not in told:
+            told.add((clash[0][0], clash[1][0]))
             yield _inversion(program, *clash)
 
 

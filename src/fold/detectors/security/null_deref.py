@@ -137,7 +137,11 @@ class NullDereference(NullWatcher):
             )
             yield candidate._replace(message=message)
         for condition, mark in self.context.marks_in(event.terms[0], terms.ZERO_LEAF):
-            claim = ProgramMade(condition, mark.info, is_result=True)
+            # The type says that a callee may give nothing, and only a test can have told otherwise.
+            is_asked = any(not it.site.frame.depth for it in self.context.decisions)
+            claim = ProgramMade(
+                condition, mark.info, is_result=is_asked or not mark.info.is_from_callee
+            )
             yield Candidate(
                 claim, f"{subject} may be empty, and is unwrapped here", event.name, mark
             )

@@ -28,6 +28,7 @@ from fold.engine.checker import (
     MemoryObject,
     PastLimit,
     Possible,
+    ProgramMade,
     Uncompared,
     Verdict,
     objects,
@@ -45,7 +46,8 @@ class OutOfBounds(Detector):
 
     Covers subscripts, pointer arithmetic, loops up to their last iteration, the `mem*` and `str*`
     functions and their wide forms, formatted output, `read` and its kin, arrays inside structs,
-    strings without a terminator, and the containers and views of the C++ library.
+    strings without a terminator, and the containers and views of the C++ library. So is the
+    result of a map's or set's `find`, if it is dereferenced where it may be `end()`.
 
         char *copy = malloc(strlen(name));
         strcpy(copy, name);
@@ -212,6 +214,16 @@ class OutOfBounds(Detector):
                 start = arithmetic.subtract(offset, extent)
                 short = LengthLeftOut(start, size, SLACK, event.detail == events.WRITE)
                 yield Candidate(short, message, event.name, obj, after=made)
+
+    def on_end(self, event: Event) -> Candidates:
+        subject = quoted(event.name, "the iterator")
+        for condition, mark in self.context.marks_in(event.terms[0], terms.ZERO_LEAF):
+            claim = ProgramMade(condition, mark.info, is_result=True)
+            message = f"{subject} may be `end()`, and is dereferenced here"
+            yield Candidate(claim, message, event.name, mark)
+
+    def fault_end(self, event: Event) -> Term:
+        return logic.is_zero(event.terms[0])
 
     def on_string(self, event: Event) -> Candidates:
         pointer, length = event.terms

@@ -10,6 +10,7 @@ from fold.engine.locks.records import Access
 from fold.engine.locks.threads import Thread, threads_of
 from fold.ir.instructions import line_and_column
 from fold.ir.outline import UNGUARDED
+from fold.ir.program import symbols_among
 from fold.model.text import words, words_of
 
 _LEAST_GUARDED: Final = 3  # lines
@@ -52,7 +53,7 @@ class Race(Comparison):
             return
         for symbol in survey.program.needs:
             locks.of(symbol)
-        inherited = _held_by_callers(locks)
+        inherited = locks.held_by_callers()
         uses: dict[str, list[_Use]] = defaultdict(list)
         for symbol, found in locks.functions.items():
             if not _runs_alone(survey.program.heads[symbol].name) or symbol in threads:
@@ -80,22 +81,12 @@ def _runs_alone(name: str) -> bool:
     )
 
 
-def _held_by_callers(locks: Locks) -> dict[str, frozenset[str]]:
-    held: dict[str, frozenset[str]] = defaultdict(frozenset)
-    pending = list(locks.functions)
-    while pending:
-        symbol = pending.pop()
-        for callee, own in locks.functions[symbol].calls.items():
-            if not own | held[symbol] <= held[callee]:
-                held[callee] |= own | held[symbol]
-                pending.append(callee)
-    return held
-
-
 def _concurrent(locks: Locks, threads: dict[str, Thread]) -> set[str]:
     """What threads reach, and the functions that only code out of sight calls."""
     heads = locks.program.heads
-    public = [it for it in heads if not heads[it].internal and not locks.users.get(it)]
+    cells = [value for it in locks.program.globals.values() for _, _, value in it.cells]
+    named = {*locks.users, *symbols_among(cells)}
+    public = [it for it in heads if not heads[it].internal and it not in named]
     pending, found = [*threads, *public], set()
     for symbol in pending:
         name = heads[symbol].name
@@ -135,7 +126,9 @@ def _unguarded(locks: Locks, uses: list[_Use], concurrent: set[str]) -> Iterator
         name, lock = _name_of(locks, slot), quoted(_name_of(locks, family), "the lock")
         step = spot_in(heads[write.symbol], write.access.at), f"it is written under {lock} here"
         for use in sorted(bare, key=lambda it: not it.access.is_write):
-            if use.symbol in concurrent:
+            # The only thread that writes may read without the lock.
+            writers = {it.symbol for it in guarded if it.access.is_write} - {use.symbol}
+            if use.symbol in concurrent and (use.access.is_write or len(writers) > 1):
                 verb = "written" if use.access.is_write else "read"
                 message = f"`{name}` is {verb} without {lock}, which guards it in {count} places"
                 spot = spot_in(heads[use.symbol], use.access.at)

@@ -71,7 +71,9 @@ class UseAfterFree(LifetimeWatcher):
             return
         for obj, end, candidate in self.ended(pointer, ""):
             is_freed = obj.kind != objects.STACK and end.detail != CONTAINER
-            is_doubtful = is_freed and (in_object or context.function.internal)
+            is_doubtful = is_freed and (
+                not context.returns_one_word if in_object else context.function.internal
+            )
             yield candidate._replace(
                 message=f"{subject} dangles, since {_fate(obj)}",
                 subject=obj.name,

@@ -8,7 +8,7 @@ from fold.ir.facts import DroppedResult, Place
 from fold.ir.program import Body, Function
 
 _LEAST_TESTS: Final = 4
-_TESTS_PER_SLIP: Final = 12  # beyond the first
+_TESTS_PER_SLIP: Final = 25  # beyond the first
 _FARTHEST: Final = 6  # blocks without a branch
 
 

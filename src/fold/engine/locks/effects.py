@@ -66,9 +66,9 @@ class Effects:
             if not hold.is_reentrant:
                 state.unsure.add(address)  # one fault gives one finding
 
-    def wait_for(self, state: State, hold: Hold, facts: Facts, dropped: tuple[str, ...]) -> None:
+    def wait_for(self, state: State, hold: Hold, facts: Facts, dropped: tuple[Lock, ...]) -> None:
         found, lock = self._found, hold.lock
-        held = [it for it in state.held.values() if it.lock.family not in dropped]
+        held = [it for it in state.held.values() if _match(it.lock, list(dropped)) is None]
         around = frozenset([it.lock.family for it in held])
         for outer in held:
             if outer.lock.address in state.unsure:
@@ -86,8 +86,9 @@ class Effects:
         if len(hold.inner) < _DEEPEST_CALL and len(found.acquisitions) < _MOST_ACQUISITIONS:
             shown = self.portable(lock)
             known = portable_facts((*state.facts.items(), *facts))
-            let_go = (*dropped, *[it.family for it in state.dropped.values()])
-            if shown.family or lock.address.is_portable:
+            let_go = tuple([self.portable(it) for it in (*dropped, *state.dropped.values())])
+            is_again = lock.address in state.held or (bool(lock.family) and lock.family in around)
+            if (shown.family or lock.address.is_portable) and not is_again:
                 made = Acquisition(hold._replace(lock=shown), known, let_go)
                 found.acquisitions.setdefault(shown.address, made)
 
@@ -241,9 +242,9 @@ class Effects:
         for hold, facts, dropped in callee.acquisitions.values():
             known = self._own_facts(state, facts, arguments)
             if known is not None:
-                self.wait_for(
-                    state, self._own_hold(state, call, symbol, hold, arguments), known, dropped
-                )
+                own = self._own_hold(state, call, symbol, hold, arguments)
+                let_go = tuple([self._own(state, it, arguments) for it in dropped])
+                self.wait_for(state, own, known, let_go)
         ways = [(it, self._own_facts(state, it.facts, arguments)) for it in callee.exits]
         possible = [(way, known) for way, known in ways if known is not None]
         results = [way.result for way, _ in possible]

@@ -1,5 +1,6 @@
 """Walks the functions that lock, callees first."""
 
+from collections import defaultdict
 from typing import Final, final
 
 from fold.engine.locks import paths
@@ -45,6 +46,18 @@ class Locks:
             self.too_complex += [] if is_done else [symbol]
             self.functions[symbol] = walk.found if is_done else Locking()
         return self.functions[symbol]
+
+    def held_by_callers(self) -> dict[str, frozenset[str]]:
+        """Per function, the families that some chain of calls to it holds."""
+        held: dict[str, frozenset[str]] = defaultdict(frozenset)
+        pending = list(self.functions)
+        while pending:
+            symbol = pending.pop()
+            for callee, own in self.functions[symbol].calls.items():
+                if not own | held[symbol] <= held[callee]:
+                    held[callee] |= own | held[symbol]
+                    pending += [callee] if callee in self.functions else []
+        return held
 
     def may_be_recursive(self, lock: Lock) -> bool:
         """By its attributes, or by an initializer other than the plain one, which is all zeros."""

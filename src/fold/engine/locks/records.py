@@ -9,6 +9,7 @@ from fold.ir.facts import Place
 TWICE: Final = "twice"
 NOT_HELD: Final = "not held"
 KEPT: Final = "kept"
+STRAY: Final = "stray"  # one exit releases a lock that only a caller could hold
 
 NON_ZERO: Final = 1 << 70  # among results
 
@@ -29,7 +30,7 @@ class Acquisition(NamedTuple):
 
     hold: Hold
     facts: Facts
-    dropped: tuple[str, ...]  # the families of the caller's locks that were let go by then
+    dropped: tuple[Lock, ...]  # the caller's locks that were let go by then
 
 
 class Misuse(NamedTuple):

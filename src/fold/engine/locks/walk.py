@@ -5,6 +5,7 @@ So a test that decides whether a lock is taken is still known where it is made a
 """
 
 import heapq
+import re
 from collections.abc import Mapping
 from typing import Final, final
 
@@ -16,12 +17,13 @@ from fold.engine.locks.records import (
     KEPT,
     NON_ZERO,
     NOT_HELD,
+    STRAY,
     Access,
     Exit,
     Locking,
     Misuse,
 )
-from fold.engine.locks.state import State
+from fold.engine.locks.state import Hold, State
 from fold.ir import instructions as ir
 from fold.ir.cfg import Graph
 from fold.ir.program import Body, Declaration, Function, Program
@@ -29,6 +31,7 @@ from fold.ir.program import Body, Declaration, Function, Program
 _MOST_STATES: Final = 24  # in one block
 _MOST_EXITS: Final = 6
 _VISITS_PER_BLOCK: Final = 12
+_NOTE: Final = re.compile(r"(?<![bc])[lL]ocked|[hH]eld|(?:has|owns?)_?[lL]ock")
 _UNKNOWN_CODE: Final = Declaration("")
 
 _Key = frozenset[tuple[Path, int]]
@@ -59,6 +62,7 @@ class Walk:
         self._pending: list[int] = []
         self._returns: dict[tuple[int, _Key], tuple[int, int | None, State]] = {}
         self._made: set[Path] = set()  # results of calls that are given no pointer
+        self._notes: set[Path] = set()  # flags such as `is_locked`, for a later call to act on
         flags = _flags(body)
         self._changing = {
             loop.header: {it for it in loop.assigned if it >= 0} - flags
@@ -148,6 +152,8 @@ class Walk:
         elif type(step) is ir.Store:
             address = table.shifted(self._value(state, step.address), step.offset)
             state.memory[address] = self._value(state, step.value)
+            if state.held and _NOTE.search(step.field.rpartition(".")[2]):
+                self._notes.add(address)
             if not (step.volatile or step.atomic):
                 self._access(state, address, step.field, step.at, True)
         elif ir.destination(step) >= 0:
@@ -308,7 +314,9 @@ class Walk:
 
     def _judge_exits(self) -> None:
         returns, doubted = list(self._returns.values()), set()
+        last = max([at for at, _, _ in returns], default=0)
         for at, result, state in returns:
+            self._judge_stray(result, state)
             for address, hold in state.held.items():
                 others = [
                     (answer, other.released[address])
@@ -317,21 +325,33 @@ class Walk:
                 ]
                 if others:
                     doubted.add(address)
-                if others and address not in state.unsure and address.base.kind != paths.LOCAL:
-                    is_meant = self._says_success(result, [answer for answer, _ in others])
+                is_noted = any(state.memory.get(it) is self._paths.number(1) for it in self._notes)
+                is_judged = address.base.kind != paths.LOCAL and not is_noted
+                if others and is_judged and address not in state.unsure:
+                    is_meant = self._says_success(result, [it for it, _ in others], at == last)
                     kept = Misuse(KEPT, at, hold, others[-1][1], is_meant)
                     self.found.misuses.setdefault((KEPT, at), kept)
         if any(state.key for _, _, state in returns):
             self.found.exits = self._exits(doubted)
 
-    def _says_success(self, result: int | None, others: list[int | None]) -> bool:
+    def _judge_stray(self, result: int | None, state: State) -> None:
+        others = [it for it in self._returns.values() if not it[2].dropped]
+        if result is None or not others or any(it[1] == result for it in others):
+            return
+        for at, lock in self._effects.strays.items():
+            if lock.address in state.dropped and lock.address not in state.unsure:
+                stray = Misuse(STRAY, at, Hold(lock, at, False, False), others[-1][0])
+                self.found.misuses.setdefault((STRAY, at), stray)
+
+    def _says_success(self, result: int | None, others: list[int | None], is_last: bool) -> bool:
         kind = self._body.result
         if not kind:
             return False
         if all(it == 0 for it in others):
             return result != 0 and (kind[0] == "p" or result is None or result > 0)
         is_failure = result is not None and (result < 0 or (kind[0] == "p" and result == 0))
-        return not is_failure and kind != "u1" and all(it != result for it in others)
+        have_failed = is_last or all(it is not None and it < 0 for it in others)
+        return have_failed and not is_failure and kind != "u1" and result not in others
 
     def _exits(self, doubted: set[Path]) -> list[Exit]:
         groups: dict[_Key, tuple[int | None, State]] = {}

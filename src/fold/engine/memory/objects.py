@@ -48,6 +48,7 @@ class MemoryObject:
         "measure",
         "member",
         "name",
+        "parts",
         "pointer_offsets",
         "provenance",
         "released_in_iteration",
@@ -80,6 +81,7 @@ class MemoryObject:
         self.released_in_iteration = 0  # of a loop
         self.holds: dict[Term, None] = {}  # pointers that were stored in it or read from it
         self.pointer_offsets: dict[int, None] = {}
+        self.parts: list[MemoryObject] = []  # that lie somewhere in it, and end with it
         self.stands_for: list[Term] = []  # the targets of a pointer that has too many to follow
 
     @property

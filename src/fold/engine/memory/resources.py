@@ -25,6 +25,8 @@ def release(memory: Memory, obj: MemoryObject, source: Provenance, condition: Te
         for value in terms.symbols_in(decided.symbols)
     )
     state.released[obj] = logic.choose(condition, terms.mark(1, 0, source), before)
+    for part in obj.parts:
+        state.released[part] = state.released[obj]
     obj.released_in_iteration = memory.position.iteration
     for hidden in obj.stands_for:
         memory.escape(hidden)

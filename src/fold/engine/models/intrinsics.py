@@ -43,6 +43,12 @@ def _dynamic_cast(call: CallContext) -> None:
         call.result = call.unknown_result()
         memory.escape(call[0])
         memory.objects.behind(call.result).holds[call[0]] = None
+        # Any test on the way, or in a caller, may have told the object's class.
+        if call.literal(1) and not (memory.position.frame.depth or memory.journal.decisions):
+            call.result.low = terms.LOWEST_ADDRESS
+            fits = logic.truth(terms.symbol(0, 1, terms.UNKNOWN))
+            null = memory.null("the cast gives null if the object is of another class")
+            call.result = logic.choose(fits, call.result, null)
         return
     wanted = (call.literal(1) or b"").decode()
     offset = table.classes.get(wanted) if wanted else 0
@@ -103,7 +109,7 @@ MODELS: Final[dict[str, CallModel]] = {
     intrinsics.NEW_ARRAY: heap.allocates(heap.NEW_ARRAY, 0, may_fail=False),
     intrinsics.NEW_NOTHROW: heap.allocates(heap.NEW, 0),
     intrinsics.NEW_ARRAY_NOTHROW: heap.allocates(heap.NEW_ARRAY, 0),
-    intrinsics.DELETE: heap.releases(heap.NEW),
+    intrinsics.DELETE: heap.deletes,
     intrinsics.DELETE_ARRAY: heap.releases(heap.NEW_ARRAY),
     intrinsics.ARRAY_BYTES: _array_bytes,
     intrinsics.COMPLETE_OBJECT: _complete_object,

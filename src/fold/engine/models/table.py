@@ -3,21 +3,44 @@
 from typing import Final, final
 
 from fold.engine.models import intrinsics
-from fold.engine.models.c import libc
+from fold.engine.models.c import libc, libraries, posix
 from fold.engine.models.call import CallModel
-from fold.engine.models.cxx import containers, wrappers
-from fold.engine.models.declared import Extension, before, extension_for, in_order
+from fold.engine.models.cxx import algorithms, callables, containers, wrappers
+from fold.engine.models.declared import (
+    Extension,
+    after,
+    attributed,
+    before,
+    extension_for,
+    in_order,
+)
 from fold.engine.models.rust.table import MODELS as _RUST_MODELS
+from fold.engine.models.unknown import call_unknown
 from fold.ir.program import Declaration
 from fold.model.options import UserModel
+from fold.model.text import words
 
 _C_MODELS: Final = {
     name: in_order(*effects) for names, effects in libc.ROWS.items() for name in names.split()
 } | intrinsics.MODELS
-_CXX_MODELS: Final = containers.MODELS | wrappers.MODELS
+# A project's own functions of these names may be others.
+_SYSTEM_MODELS: Final = {
+    **{
+        name: in_order(*effects, call_unknown)
+        for names, effects in libc.BUFFERS.items()
+        for name in names.split()
+    },
+    **{name: after(posix.sets_option_argument)(call_unknown) for name in libc.OPTION_PARSERS},
+    **{
+        model.function: extension(call_unknown)
+        for model in libraries.MODELS
+        if (extension := extension_for(model)) is not None
+    },
+}
+_CXX_MODELS: Final = containers.MODELS | wrappers.MODELS | algorithms.MODELS | callables.MODELS
 
 # A project may well have functions of its own with these names.
-_COMMON_WORDS: Final = frozenset({"error", "err", "index", "remove", "accept", "send", "truncate"})
+_COMMON_WORDS: Final = words("error err index remove accept send truncate access link dup")
 
 
 @final
@@ -51,4 +74,7 @@ class Library:
                 name = name.removeprefix("std::")
         if name in _COMMON_WORDS and not declaration.system:
             return None
-        return _C_MODELS.get(name.removeprefix("__builtin_"))
+        found = _C_MODELS.get(name.removeprefix("__builtin_"))
+        if found is None and declaration.system:
+            found = _SYSTEM_MODELS.get(name)
+        return found or attributed(declaration)

@@ -5,7 +5,8 @@ from fold.engine.facts import names
 from fold.engine.memory import objects
 from fold.engine.models.c.formats import check_format
 from fold.engine.models.call import CallContext
-from fold.engine.symbolic import logic, terms
+from fold.engine.models.cxx.catalog import VIEWS, family
+from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.terms import Term
 from fold.engine.trace import Inspection
 
@@ -13,11 +14,13 @@ from fold.engine.trace import Inspection
 def call_unknown(call: CallContext) -> None:
     memory, declaration = call.memory, call.declaration
     for index in declaration.non_null:
-        if index < len(call.arguments) and not declaration.system:
+        if index < len(call.arguments):
             call.touch(index, terms.ONE, events.BIND)
     if declaration.format_argument >= 0:
         check_format(call, declaration.format_argument, reads_strings=False)
     pointers = [argument for argument in call.arguments if argument.is_pointer]
+    if declaration.parameter_shapes or declaration.owner:
+        _use_views(call)
     inspection = _inspection(call, pointers) if call.call.type else None
     changed = [
         reached for index in range(len(call.arguments)) for reached in _hand_over(call, index)
@@ -46,6 +49,19 @@ def call_unknown(call: CallContext) -> None:
             _describe_pointer(call, result, pointers)
 
 
+def _use_views(call: CallContext) -> None:
+    """A library function that is given a view reads what that points to."""
+    memory, declaration = call.memory, call.declaration
+    first = len(call.arguments) - len(declaration.parameter_shapes)
+    shapes = list(enumerate(declaration.parameter_shapes, first))
+    if declaration.owner and declaration.access[first - 1 : first] == "r":
+        shapes.append((first - 1, declaration.owner))
+    for index, shape in shapes:
+        if shape.name in VIEWS and index >= 0 and memory.state.released:
+            about = memory.load(call[index], memory.pointer), terms.ZERO
+            call.emit(events.ACCESS, about, call.spelling(index), events.PASS, call.name)
+
+
 def _may_not_return(call: CallContext) -> bool:
     """By its name, or since it has nothing to work on but a message."""
     if names.may_not_return(call.name):
@@ -70,7 +86,18 @@ def _hand_over(call: CallContext, index: int) -> list[Term]:
     objs = memory.objects_of(argument)
     for obj in objs:
         _emit_if_released(call, index, obj)
-    if not declaration.system or access == "w" or (access == "r" and "::" in declaration.name):
+    owner = declaration.owner
+    if (
+        index == declaration.receiver
+        and owner
+        and family(owner.name)
+        and _is_part(objs, owner.size)
+    ):
+        # A container's method changes the container, and not the object that it is a member of.
+        if access == "w":
+            memory.havoc_range(argument, terms.constant(owner.size), terms.UNKNOWN)
+        access = "r"
+    elif not declaration.system or access == "w" or (access == "r" and "::" in declaration.name):
         memory.escape(argument)
     if access == "w":
         if call.extent(index) >= 0 or any(obj.is_new for obj in objs):
@@ -80,6 +107,10 @@ def _hand_over(call: CallContext, index: int) -> list[Term]:
     for pointer in held:
         memory.escape(pointer)
     return held
+
+
+def _is_part(objs: list[objects.MemoryObject], size: int) -> bool:
+    return all(it.kind == objects.STACK and it.extent and it.extent.low > size for it in objs)
 
 
 def _emit_if_released(call: CallContext, index: int, obj: objects.MemoryObject) -> None:
@@ -95,5 +126,7 @@ def _describe_pointer(call: CallContext, result: Term, pointers: list[Term]) -> 
     if call.declaration.result_is_reference:
         memory.assume(logic.truth(result))
     sizes = [call[index] for index in call.declaration.size_arguments]
-    if len(sizes) == 1:
-        obj.extent = sizes[0]
+    if sizes:
+        obj.extent = (
+            sizes[0] if len(sizes) == 1 else arithmetic.operate(terms.MULTIPLY, sizes[0], sizes[1])
+        )

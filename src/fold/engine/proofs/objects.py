@@ -61,9 +61,10 @@ class Objects(Walker):
     given. A mark is the number of the event that spoilt an object or a handle.
     """
 
-    def __init__(self, program: Program, body: Body, solver: Solver) -> None:
+    def __init__(self, program: Program, body: Body, solver: Solver, follows_calls: bool) -> None:
         super().__init__(program, Symbols(), "ignore", _MOST_STEPS)
         self.body = body
+        self._follows_calls = follows_calls
         self.misuses: list[Misuse] = []
         self._solver = solver
         self._queries_left = _MOST_QUERIES
@@ -240,6 +241,8 @@ class Objects(Walker):
             limits.OBJECT_INLINING_DEPTH.is_reached_by(self.active.depth)
             or limits.OBJECT_INLINED_BLOCKS.is_passed_by(len(body.blocks))
             or body.variadic
+            or not self._follows_calls
+            or body is self.body  # what it has just inserted, a recursive call finds
         ):
             return False
         declarations = self.program.declarations

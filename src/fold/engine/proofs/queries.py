@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from fold.engine.proofs.decisions import Decisions
 from fold.engine.proofs.objects import Objects
+from fold.engine.proofs.walker import TooHard
+from fold.engine.symbolic import terms
 from fold.engine.symbolic.solver import Solver
 from fold.ir import instructions as ir
 from fold.ir.program import Declaration, Function, Program
@@ -41,7 +43,12 @@ class Queries:
 
     def objects(self) -> Objects:
         if self._objects is None:
-            self._objects = Objects(self.program, self.body, self._solver)
+            try:
+                self._objects = Objects(self.program, self.body, self._solver, True)
+            except TooHard:
+                terms.start_afresh()
+                self._decisions = None
+                self._objects = Objects(self.program, self.body, self._solver, False)
         return self._objects
 
     def calls(self) -> list[tuple[ir.Call, str, Declaration]]:

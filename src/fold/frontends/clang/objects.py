@@ -122,7 +122,11 @@ def _delete(lowering: Lowering, node: Node) -> int:
         else:
             lowering.destroy(place)
     release = intrinsics.DELETE_ARRAY if is_array else intrinsics.DELETE
-    lowering.call_named(release, "", (storage, lowering.pointer))
+    arguments = [(storage, lowering.pointer)]
+    is_class = element.category == types.RECORD and element.size > 0 and not is_array
+    if is_class and not lowering.records.of(element).has_virtual_destructor:
+        arguments.append((code.integer(element.size), lowering.size_type))
+    lowering.call_named(release, "", *arguments)
     code.fall_into(after)
     return code.integer(0)
 
@@ -162,7 +166,7 @@ def _lambda(lowering: Lowering, node: Node, target: Place) -> bool:
     written = {c.location.raw: c for c in node.children[-1].walk() if c.kind == kinds.NAME}
     written.update((c.location.raw, c) for c in node.children if c.kind == kinds.VARIABLE_REF)
     for field in closure.fields:
-        mention = written.get(field.node.location.raw)
+        mention = written.get(field.node.location.raw) or _binding_named(node, field.node.token)
         declaration = mention.referenced if mention else None
         if declaration is not None and declaration.kind != kinds.FIELD:
             captures[declaration.location.raw] = field._replace(name=declaration.spelling)
@@ -173,6 +177,15 @@ def _lambda(lowering: Lowering, node: Node, target: Place) -> bool:
         if method.spelling == "operator()":
             lowering.symbols.function(method)
     return True
+
+
+def _binding_named(closure: Node, name: str) -> Node | None:
+    """A use in the body, since libclang leaves a structured binding out of the captures."""
+    for use in closure.children[-1].walk():
+        named = use.referenced if use.kind == kinds.NAME and use.spelling == name else None
+        if named is not None and named.kind == kinds.UNEXPOSED_DECL:
+            return use
+    return None
 
 
 def _capture(lowering: Lowering, declaration: Node, member: Place) -> None:

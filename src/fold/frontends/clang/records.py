@@ -148,6 +148,11 @@ class Record:
         return next(iter(written or declared), None)
 
     @cached_property
+    def has_virtual_destructor(self) -> bool:
+        declared = [record.destructor for record, _ in self.subobjects()]
+        return any(it is not None and api.CXXMethod_isVirtual(it.cursor) for it in declared)
+
+    @cached_property
     def needs_destruction(self) -> bool:
         if not self.table.is_cxx:
             return False

@@ -6,7 +6,7 @@ from typing import Final
 
 from fold.frontends.clang import kinds
 from fold.frontends.clang.library import api
-from fold.frontends.clang.nodes import Node, expansion_offset
+from fold.frontends.clang.nodes import Node, expansion_offset, file_offset, file_position
 from fold.frontends.clang.texts import CONDITIONAL_DIRECTIVE, Texts
 
 _COMPARISONS: Final = frozenset({"==", "!=", "<", ">", "<=", ">="})
@@ -83,19 +83,34 @@ def _repeated(texts: Texts, parts: list[Node], fate: str) -> Iterator[tuple[Node
         return
     seen: dict[bytes, int] = {}
     for index, part in enumerate(parts):
-        written = texts.between(part.start, part.end)
-        first = seen.setdefault(_SPACE.sub(b"", written), index)
-        if first == index or not written or b"'" in written or b'"' in written:
-            if first == index or written != texts.between(parts[first].start, parts[first].end):
-                continue
+        written = _written(texts, part)
+        first = seen.setdefault(written, index)
+        if first == index or not written:
+            continue
         is_apart = expansion_offset(parts[first].end) < expansion_offset(part.start)
         if (
             is_apart
             and all(_is_pure(texts, it) for it in parts[first : index + 1])
+            and _meaning(part) == _meaning(parts[first])
             and part.evaluate() is None
             and not CONDITIONAL_DIRECTIVE.search(texts.between(parts[first].start, part.end))
         ):
-            yield part, f"`{_SPACE.sub(b' ', written).decode(errors='replace')}` {fate}"
+            yield part, f"`{written.decode(errors='replace')}` {fate}"
+
+
+def _written(texts: Texts, node: Node) -> bytes:
+    """Its end may lie inside the argument of a macro."""
+    file, end = file_position(node.start)[0], node.end
+    last = max(expansion_offset(end), file_offset(end))
+    text = texts.of_file(file)[expansion_offset(node.start) : last] if file else b""
+    return _SPACE.sub(b" ", text) + b")" * (text.count(b"(") - text.count(b")"))
+
+
+def _meaning(node: Node) -> list[tuple[int, str]]:
+    return [
+        (it.kind, str(it.evaluate()) if not it.children and not it.spelling else it.spelling)
+        for it in node.walk()
+    ]
 
 
 def _is_pure(texts: Texts, node: Node) -> bool:

@@ -19,6 +19,11 @@ _NO_THROW: Final = frozenset({1, 4, 9})  # `throw()`, `noexcept`, `__attribute__
 _NO_RETURN: Final = frozenset({"noreturn", "Noreturn", "analyzer_noreturn"})
 _NO_RETURN_TYPE: Final = re.compile(r"\(\(noreturn\)\)( noexcept(\(true\))?| throw\(\))?$")
 _ATTRIBUTE: Final = re.compile(r"\b_*(nonnull|alloc_size|format)_*\b(?:\(([^()]*)\))?")
+_OWNERSHIP: Final = frozenset({"ownership_returns", "ownership_takes", "malloc"})
+_OWNERSHIP_ATTRIBUTE: Final = re.compile(
+    r"\b(ownership_returns|ownership_takes|malloc)\((\w+)(?:, (\d+))?\)"
+)
+_LIBRARY_FAMILIES: Final = {"free": "malloc", "__builtin_free": "malloc", "fclose": "fopen"}
 _TEMPLATES: Final = frozenset(
     {kinds.CLASS_TEMPLATE, kinds.PARTIAL_SPECIALIZATION, kinds.FUNCTION_TEMPLATE}
 )
@@ -109,14 +114,18 @@ class Symbols:
         if ctype.category == types.REFERENCE:
             return replace(self.shape(ctype.target), by_reference=True)
         if ctype.category != types.RECORD or ctype.size < 0:
-            target_size = ctype.target.size if ctype.is_pointer and ctype.target.handle.kind else 0
+            has_target = ctype.is_pointer or ctype.category == types.ARRAY
+            target_size = ctype.target.size if has_target and ctype.target.handle.kind else 0
             return TypeShape("", ctype.size, ctype.scalar, target_size=target_size)
         record = self.records.of(ctype)
         destructor = ""
         if not record.is_library and record.needs_destruction:
             destructor = self.destructor(record)
         trivial = record.copies_as_bytes and not record.needs_destruction
-        return TypeShape(record.template_name, ctype.size, "", destructor, trivial)
+        shape = TypeShape(record.template_name, ctype.size, "", destructor, trivial)
+        if record.template_name.endswith(("__normal_iterator", "__wrap_iter")):
+            return replace(shape, target_size=self.shape(ctype.template_arguments[0]).target_size)
+        return replace(shape, has_virtual_destructor=not trivial and record.has_virtual_destructor)
 
     def _describe(self, node: Node) -> Declaration:
         signature = self.types.of(node)
@@ -158,9 +167,26 @@ class Symbols:
             return fortified.as_plain(described)
         if attributes & {"nonnull", "alloc_size", "format"}:
             _read_attributes(node, described, hidden - is_member)
+        if attributes & _OWNERSHIP and not is_member and not described.system:
+            self._read_ownership(node, described)
         if self.is_cxx and described.system and "::" in described.name:
             self._describe_library_types(node, signature, described)
         return described
+
+    def _read_ownership(self, node: Node, described: Declaration) -> None:
+        found = _OWNERSHIP_ATTRIBUTE.findall(node.canonical.printed().partition("{")[0])
+        for name, family, number in found if len(found) == 1 else ():
+            index = int(number or 1) - 1
+            if name == "ownership_takes":
+                described.takes = family, index
+            elif name == "ownership_returns":
+                described.makes = family
+            elif family in _LIBRARY_FAMILIES:
+                described.makes = _LIBRARY_FAMILIES[family]
+            elif family in self.free_functions:
+                releaser = self.unit.declarations[self.function_named(family)]
+                releaser.takes = releaser.takes or (described.name, index)
+                described.makes = releaser.takes[0]
 
     def _describe_library_types(self, node: Node, signature: CType, described: Declaration) -> None:
         owner = self.records.owner(node)
@@ -320,6 +346,8 @@ def _read_attributes(node: Node, described: Declaration, shift: int) -> None:
         numbers = [int(word) - 1 + shift for word in re.findall(r"\b\d+\b", inside)]
         if name == "nonnull" and numbers:
             described.non_null += numbers
+        elif name == "nonnull" and name in node.attributes and not shift and not has_this(node):
+            described.non_null += [at for at, it in enumerate(described.access) if it != "-"]
         elif name == "alloc_size":
             described.size_arguments = numbers
         elif name == "format" and "printf" in inside and numbers:

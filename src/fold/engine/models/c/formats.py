@@ -5,7 +5,8 @@ from typing import Final
 
 from fold.engine import events
 from fold.engine.memory import taint
-from fold.engine.memory.contents import LONGEST_STRING, fresh
+from fold.engine.memory.contents import LONGEST_STRING, Unknown, fresh
+from fold.engine.models.c import heap
 from fold.engine.models.call import CallContext, CallModel
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.terms import ZERO, Term, constant
@@ -16,6 +17,7 @@ PRINTED: Final = re.compile(rb"%[-+ #0']*(\*|\d*)(?:\.(\*|\d*))?(hh|h|ll|l|L|z|j
 _SCANNED: Final = re.compile(rb"%(\*?)(\d*)(m?)(hh|h|ll|l|L|z|j|t|q|)(\[\^?\]?[^\]]*\]|.)", re.S)
 _INTEGER_BITS: Final = {b"hh": 8, b"h": 16, b"": 32, b"ll": 64, b"q": 64, b"j": 64, b"L": 64}
 _LONGEST_INTEGER: Final = 24  # characters
+_BASES: Final = {b"d": 10, b"i": 10, b"u": 10, b"x": 16, b"X": 16, b"o": 8}
 _FLOAT_TYPES: Final = {b"l": "f64", b"L": "f128"}
 
 
@@ -36,7 +38,9 @@ def check_format(
     width, source = call.width, None
     length = constant(len(PRINTED.sub(b"", template)))
     position = index + 1
-    for least, precision, size, letter in PRINTED.findall(template):
+    for conversion in PRINTED.finditer(template):
+        least, precision, size, letter = conversion.groups(b"")
+        flags = conversion[0][: conversion.start(1) - conversion.start()]
         position += (least == b"*") + (precision == b"*")
         piece = terms.ONE
         if letter == b"s" and position < len(call.arguments):
@@ -48,8 +52,8 @@ def check_format(
             call.width = width
         elif letter == b"n":
             memory.store(call[position], scalar("i32"), fresh(scalar("i32"), terms.UNKNOWN))
-        elif letter in b"diu" and call[position].low == call[position].high:
-            piece = constant(len(str(call[position].low)))
+        elif letter in _BASES and _is_measurable(call, position, flags, precision):
+            piece = _digits(call, call[position], size, letter)
         elif letter not in b"c%":
             piece = terms.symbol(
                 1, _LONGEST_INTEGER if letter in b"diuxXop" else 512, terms.UNKNOWN
@@ -62,6 +66,39 @@ def check_format(
         length = arithmetic.add(length, piece)
         position += letter not in b"%m"
     return call.bytes_of(length), source
+
+
+def _is_measurable(call: CallContext, position: int, flags: bytes, precision: bytes) -> bool:
+    """The length of input matters only where nothing cuts the output short."""
+    value = call[position]
+    is_input = value.sources == terms.UNTRUSTED and call.name == "sprintf"
+    return (value.low == value.high or is_input) and not (precision or flags.strip(b"%-0"))
+
+
+def _digits(call: CallContext, value: Term, size: bytes, letter: bytes) -> Term:
+    """How many characters a number takes."""
+    base, bits = _BASES[letter], _INTEGER_BITS.get(size, call.memory.pointer.bits)
+    value = arithmetic.wrap(value, scalar(f"{'i' if letter in b'di' else 'u'}{bits}"))
+    low, high = call.memory.bounds(value)
+    length, digits = terms.ONE, 1
+    while base ** (digits - 1) <= max(high, -low):
+        if base**digits <= high:
+            is_longer = logic.at_most(constant(base**digits), value)
+            length = logic.choose(is_longer, constant(digits + 1), length)
+        if base ** (digits - 1) <= -low:
+            is_longer = logic.at_most(value, constant(-(base ** (digits - 1))))
+            length = logic.choose(is_longer, constant(digits + 1), length)
+        digits += 1
+    return length
+
+
+def prints_to_new_block(call: CallContext) -> None:
+    """`asprintf`."""
+    memory, source = call.memory, check_format(call, 1)[1]
+    heap.allocates_into(0)(call)
+    if source is not None:
+        block = memory.journal.allocations[-1]
+        block.initial = Unknown(terms.UNTRUSTED, block.holds, source=source)
 
 
 def prints(index: int) -> CallModel:
@@ -103,6 +140,13 @@ def scans(index: int, kind: str = "") -> CallModel:
             source = next((found for _, found in call.input_in(call[0])), None)
         template = call.literal(index)
         position = index + 1
+        converted = terms.symbol(
+            -1,
+            max(len(call.arguments) - index - 1, 64 * (not template)),
+            terms.UNTRUSTED if kind else terms.UNKNOWN,
+            source if kind else None,
+        )
+        earlier = 0  # conversions that the result counts
         for skipped, count, allocates, size, letter in _SCANNED.findall(template or b""):
             if skipped or letter == b"%" or position >= len(call.arguments):
                 continue
@@ -115,17 +159,20 @@ def scans(index: int, kind: str = "") -> CallModel:
                 is_input = source is not None and letter not in b"np" and not allocates
                 origin = terms.UNTRUSTED if is_input else terms.UNKNOWN
                 call.touch(position, constant(scanned.size), events.WRITE)
-                memory.store(
-                    call[position], scanned, fresh(scanned, origin, source if is_input else None)
-                )
+                value = fresh(scanned, origin, source if is_input else None)
+                old = memory.load(call[position], scanned)
+                # Code that looks at the result expects failures, which store nothing.
+                if (
+                    old.leaves & terms.UNDEFINED_LEAF
+                    and letter != b"n"
+                    and not call.call.is_discarded
+                ):
+                    value = logic.choose(logic.less(constant(earlier), converted), value, old)
+                memory.store(call[position], scanned, value)
             position += 1
+            earlier += letter != b"n"
         memory.havoc(memory.reachable(call.arguments[position:]))
-        call.result = terms.symbol(
-            -1,
-            max(len(call.arguments) - index - 1, 64 * (not template)),
-            terms.UNTRUSTED if kind else terms.UNKNOWN,
-            source if kind else None,
-        )
+        call.result = converted
 
     return effect
 

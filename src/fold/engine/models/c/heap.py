@@ -84,11 +84,12 @@ def allocates_on_stack(call: CallContext) -> None:
 
 
 def release(
-    call: CallContext, pointer: Term, family: str, name: str, condition: Term = TRUE
+    call: CallContext, pointer: Term, family: str, name: str, condition: Term = TRUE, size: int = 0
 ) -> None:
     memory = call.memory
     shown = {NEW: "delete", NEW_ARRAY: "delete[]"}[family] if "fold." in call.name else call.name
-    memory.events.emit(events.RELEASE, (pointer,), name, family, shown)
+    about = (pointer, constant(size)) if size > 0 else (pointer,)
+    memory.events.emit(events.RELEASE, about, name, family, shown)
     source = memory.provenance(f"`{shown}` releases it here", detail=family)
     for reached, obj, _, leaf in memory.targets(pointer):
         if obj is not None and obj.kind in (objects.HEAP, objects.FOREIGN):
@@ -101,6 +102,11 @@ def release(
 
 def releases(family: str, index: int = 0) -> CallModel:
     return lambda call: release(call, call[index], family, call.spelling(index))
+
+
+def deletes(call: CallContext) -> None:
+    size = call[1].low if len(call.arguments) > 1 else 0
+    release(call, call[0], NEW, call.spelling(0), size=size)
 
 
 def reallocates(*size: int) -> CallModel:

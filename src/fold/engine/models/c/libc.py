@@ -3,9 +3,10 @@
 import math
 from typing import Final
 
+from fold.engine.events import READ
 from fold.engine.memory.taint import CHANCE, ENVIRONMENT, NETWORK, STREAM
-from fold.engine.models.c import heap, inputs, numbers, text
-from fold.engine.models.c.formats import prints, prints_into, scans
+from fold.engine.models.c import heap, inputs, numbers, posix, text
+from fold.engine.models.c.formats import prints, prints_into, prints_to_new_block, scans
 from fold.engine.models.c.heap import DESCRIPTOR, MALLOC, allocates, keeps, releases
 from fold.engine.models.c.inputs import (
     gives_number,
@@ -15,6 +16,7 @@ from fold.engine.models.c.inputs import (
     uses_stream,
 )
 from fold.engine.models.c.numbers import gives_between
+from fold.engine.models.c.posix import needs_room
 from fold.engine.models.c.text import reads, reads_strings, wide, writes
 from fold.engine.models.call import CallContext, CallModel
 from fold.engine.symbolic import logic, terms
@@ -50,7 +52,7 @@ ROWS: Final[dict[str, tuple[CallModel, ...]]] = {
     "strdup _strdup": (heap.duplicates(),),
     "wcsdup": (wide, heap.duplicates()),
     "strndup": (heap.duplicates(limit=1),),
-    "asprintf vasprintf": (prints(1), heap.allocates_into(0)),
+    "asprintf vasprintf": (prints_to_new_block,),
     # Buffers and strings
     "memcpy memmove mempcpy": (text.copies(0, 1, 2),),
     "wmemcpy wmemmove": (wide, text.copies(0, 1, 2)),
@@ -105,14 +107,15 @@ ROWS: Final[dict[str, tuple[CallModel, ...]]] = {
     # Streams
     "fopen fopen64": (reads_strings(0, 1), sink("path", 0), allocates(heap.STREAM)),
     "tmpfile tmpfile64": (allocates(heap.STREAM),),
-    "fdopen": (keeps(0), allocates(heap.STREAM)),
+    "fdopen": (posix.wraps_descriptor(heap.STREAM),),
+    "fmemopen": (keeps(0), allocates(heap.STREAM)),
     "freopen freopen64": (keeps(2), sink("path", 0)),
-    "fclose": (uses_stream(0), releases(heap.STREAM)),
+    "fclose": (uses_stream(0), posix.closes_descriptor, releases(heap.STREAM)),
     "popen _popen": (reads_strings(0), sink("command", 0), allocates(heap.PIPE)),
     "pclose _pclose": (uses_stream(0), releases(heap.PIPE)),
     "opendir": (reads_strings(0), sink("path", 0), allocates(heap.DIRECTORY)),
-    "fdopendir": (keeps(0), allocates(heap.DIRECTORY)),
-    "closedir": (uses_stream(0), releases(heap.DIRECTORY)),
+    "fdopendir": (posix.wraps_descriptor(heap.DIRECTORY),),
+    "closedir": (uses_stream(0), posix.closes_descriptor, releases(heap.DIRECTORY)),
     "readdir readdir64": (uses_stream(0), inputs.may_give_null),
     "fgetc getc getc_unlocked fgetc_unlocked": (uses_stream(0), gives_number(STREAM, -1, 255)),
     "getchar getchar_unlocked": (gives_number(STREAM, -1, 255),),
@@ -133,19 +136,31 @@ ROWS: Final[dict[str, tuple[CallModel, ...]]] = {
     # Descriptors and sockets
     "open open64 creat": (reads_strings(0), sink("path", 0), allocates(DESCRIPTOR)),
     "openat": (reads_strings(1), sink("path", 1), allocates(DESCRIPTOR)),
-    "socket epoll_create epoll_create1": (allocates(DESCRIPTOR),),
+    "socket epoll_create epoll_create1 eventfd timerfd_create inotify_init inotify_init1 kqueue": (
+        allocates(DESCRIPTOR),
+    ),
+    "shm_open memfd_create": (reads_strings(0), allocates(DESCRIPTOR)),
+    "mkstemp mkstemp64 mkostemp mkstemps": (reads_strings(0), writes(0), allocates(DESCRIPTOR)),
+    "dup": (posix.duplicates_descriptor,),
     "accept accept4": (writes(1), writes(2), allocates(DESCRIPTOR)),
     "getaddrinfo": (heap.lists_into(3, "getaddrinfo"),),
     "freeaddrinfo": (releases("getaddrinfo"),),
     "getifaddrs": (heap.lists_into(0, "getifaddrs"),),
     "freeifaddrs": (releases("getifaddrs"),),
     "close": (releases(DESCRIPTOR),),
-    "dup2 dup3": (keeps(0), keeps(1)),
+    "dup2 dup3": (posix.replaces_descriptor,),
     "read pread pread64": (receives(STREAM, 1, 2),),
     "recv": (receives(NETWORK, 1, 2),),
     "recvfrom": (writes(4), writes(5), receives(NETWORK, 1, 2)),
     "write pwrite pwrite64 send sendto": (reads(1, 2),),
-    "readlink": (reads_strings(0), writes(1, 2)),
+    "readlink": (posix.reads_link(1),),
+    "readlinkat": (posix.reads_link(2),),
+    "getcwd": (posix.fills_or_allocates(0, room=1),),
+    "realpath": (reads_strings(0), posix.fills_or_allocates(1)),
+    "canonicalize_file_name": (reads_strings(0), allocates(MALLOC)),
+    "get_current_dir_name": (allocates(MALLOC),),
+    "access chown lchown mkfifo unsetenv": (reads_strings(0),),
+    "link symlink setenv": (reads_strings(0, 1),),
     "stat lstat stat64 lstat64": (reads_strings(0), writes(1)),
     "fstat fstat64": (writes(1),),
     "unlink remove rmdir mkdir chdir chmod truncate": (reads_strings(0), sink("path", 0)),
@@ -159,7 +174,7 @@ ROWS: Final[dict[str, tuple[CallModel, ...]]] = {
     "getpwnam getpwuid getgrnam getgrgid gethostbyname localtime gmtime": (inputs.may_give_null,),
     "system": (sink("command", 0),),
     "execl execlp execle": (inputs.runs_program,),
-    "execv execvp execve execvpe": (sink("command", 0),),
+    "execv execvp execve execvpe": (posix.runs_vector,),
     "exit _exit _Exit quick_exit abort longjmp _longjmp siglongjmp pthread_exit err errx verr "
     "verrx": (never_returns,),
     "error": (prints(2), _exits_unless_zero),
@@ -195,3 +210,23 @@ ROWS: Final[dict[str, tuple[CallModel, ...]]] = {
 SINKS_OF_UNKNOWN_CODE: Final[dict[str, CallModel]] = dict.fromkeys(
     ("sqlite3_exec", "sqlite3_prepare", "sqlite3_prepare_v2", "sqlite3_prepare_v3"), sink("sql", 1)
 )
+
+# What is checked before a function of the system's does whatever its prototype allows.
+BUFFERS: Final[dict[str, tuple[CallModel, ...]]] = {
+    "gethostname getdomainname getlogin_r getrandom getentropy arc4random_buf": (needs_room(0, 1),),
+    "strerror_r ttyname_r ptsname_r confstr": (needs_room(1, 2),),
+    "strxfrm wcstombs stpncpy": (needs_room(0, 2),),
+    "mbstowcs": (wide, needs_room(0, 2)),
+    "inet_ntop getpwnam_r getpwuid_r getgrnam_r getgrgid_r": (needs_room(2, 3),),
+    "getnameinfo": (needs_room(2, 3), needs_room(4, 5)),
+    "qsort qsort_r": (needs_room(0, 1, 2),),
+    "bsearch": (needs_room(1, 2, 3, how=READ),),
+    "memmem": (needs_room(0, 1, how=READ), needs_room(2, 3, how=READ)),
+    "poll ppoll": (needs_room(0, 1, unit=8),),
+    "getgroups": (needs_room(1, 0, unit=4),),
+    "pipe pipe2": (needs_room(0, unit=8),),
+    "socketpair": (needs_room(3, unit=8),),
+    "ctime_r asctime_r": (needs_room(1, unit=26),),
+    "setsockopt": (needs_room(3, 4, how=READ),),
+}
+OPTION_PARSERS: Final = ("getopt", "getopt_long", "getopt_long_only")

@@ -11,6 +11,7 @@ from fold.engine.trace import Provenance
 from fold.ir.types import scalar, unsigned_of_size
 
 _TOKENIZED = "tokenized"  # the input in the string that `strtok` is cutting
+_CUT = "cut"  # the objects that it may lie in
 
 
 def wide(call: CallContext) -> None:
@@ -281,6 +282,11 @@ def tokenizes(call: CallContext) -> None:
         info=next((it for _, it in memory.journal.notes.get(_TOKENIZED, ())), None)
     )
     token.low = terms.LOWEST_ADDRESS
+    if call[0].high:
+        memory.journal.note(_CUT, memory.objects_of(call[0]))
+    wholes = memory.journal.notes.get(_CUT, []) if call[0].high or call.name == "strtok" else []
+    for whole in wholes if len(wholes) == 1 else ():
+        whole.parts.append(memory.objects.behind(token))
     memory.assume(logic.truth(memory.load(token, BYTE)))  # a token is never empty
     null = memory.null(f"`{call.name}` finds no token and returns null", "call")
     call.result = logic.choose(memory.failure("call"), null, token)

@@ -13,6 +13,8 @@ SEQUENCE: Final = "sequence"
 TEXT: Final = "text"
 MAP: Final = "map"
 
+VIEWS: Final = ("std::basic_string_view", "std::span")
+
 
 class Container(NamedTuple):
     family: str

@@ -173,7 +173,8 @@ def _reserve(it: Method) -> None:
 
 
 def _iterator(it: Method, is_end: bool) -> Term:
-    pointer = add(_data(it), _size(it), it.element.size) if is_end else _data(it)
+    data = _raw_data(it) if it.owner.name == "std::vector" else _data(it)
+    pointer = add(data, _size(it), it.element.size) if is_end else data
     if it.call.declaration.returns_aggregate:
         it.set_word(it.result_place, 0, pointer)
     return pointer
@@ -363,6 +364,7 @@ def _construct_map(it: Method) -> bool:
 
 def _map_element(it: Method) -> Term | bool:
     mapped = _mapped(it)
+    it.ask()
     if mapped is None:
         return False
     return add(_data(it), it.scalar_argument(0), mapped.size)

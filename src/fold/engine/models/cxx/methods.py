@@ -12,6 +12,21 @@ from fold.ir.program import TypeShape
 from fold.ir.types import Scalar, scalar
 
 NO_SHAPE: Final = TypeShape("", 1)
+SEARCHED: Final = "searched"  # notes whether an iterator is a match, until it is compared
+ARRAY_ITERATORS: Final = ("__gnu_cxx::__normal_iterator", "std::__wrap_iter")
+NODE_ITERATORS: Final = (
+    "std::_Rb_tree_iterator",
+    "std::_Rb_tree_const_iterator",
+    "std::__detail::_Node_iterator",
+    "std::__detail::_Node_const_iterator",
+    "std::__detail::_Node_iterator_base",
+    "std::__map_iterator",
+    "std::__map_const_iterator",
+    "std::__tree_const_iterator",
+    "std::__hash_map_iterator",
+    "std::__hash_map_const_iterator",
+    "std::__hash_const_iterator",
+)
 
 
 @final
@@ -41,6 +56,16 @@ class Method:
         return any(
             obj.name == "cin" or ("input stream", obj) in self.memory.journal.notes for obj in objs
         )
+
+    def ask(self) -> bool:
+        """Whether this is the function's first look at an object that it did not make itself.
+
+        After an insertion or an earlier look, the code may know what a look will give.
+        """
+        memory, key = self.memory, ("asked", self.this)
+        is_first = key not in memory.journal.notes
+        memory.journal.note(key)
+        return is_first and not any(obj.is_new for obj in memory.objects_of(self.this))
 
     def word(self, base: Term, index: int, kind: Scalar | None = None) -> Term:
         """The word at `index` of a library object, where the models keep their state."""
@@ -83,6 +108,11 @@ class Method:
         for pointer in pointers:
             self.memory.escape(pointer)
         self.memory.havoc(self.memory.reachable(pointers))
+
+
+def only_asks(it: Method) -> bool:
+    it.ask()
+    return False
 
 
 MethodModel = Callable[[Method], Term | bool | None]

@@ -7,7 +7,15 @@ from fold.engine.memory import taint
 from fold.engine.memory.contents import BYTE, Unknown, fresh
 from fold.engine.models.c import heap
 from fold.engine.models.call import CallContext, CallModel
-from fold.engine.models.cxx.methods import Method, rows
+from fold.engine.models.cxx.methods import (
+    ARRAY_ITERATORS,
+    NODE_ITERATORS,
+    SEARCHED,
+    Method,
+    only_asks,
+    rows,
+)
+from fold.engine.models.unknown import call_unknown
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.merging import PathEnded, merge
 from fold.engine.symbolic.terms import ONE, ZERO, Term, constant
@@ -17,8 +25,7 @@ _UNIQUE: Final = "std::unique_ptr"
 _SHARED: Final = ("std::shared_ptr", "std::__shared_ptr")
 _OPTIONAL: Final = "std::optional"
 _ITERATORS: Final = (
-    "__gnu_cxx::__normal_iterator",
-    "std::__wrap_iter",
+    *ARRAY_ITERATORS,
     "std::_List_iterator",
     "std::_List_const_iterator",
     "std::_Deque_iterator",
@@ -68,7 +75,10 @@ def _dispose(it: Method, pointer: Term) -> None:
                     raise
         memory.state = merge(states, [])
     family = heap.NEW_ARRAY if it.element.size < 0 and not it.element.name else heap.NEW
-    heap.release(it.call, pointer, family, it.name)
+    is_sized = (
+        family == heap.NEW and bool(it.element.name) and not it.element.has_virtual_destructor
+    )
+    heap.release(it.call, pointer, family, it.name, size=it.element.size if is_sized else 0)
 
 
 def _incoming(it: Method) -> Term | None:
@@ -117,6 +127,26 @@ def _get(it: Method) -> Term | bool:
     return _is_plain(it) and it.word(it.this, 0)
 
 
+def _subscript(it: Method) -> Term | bool:
+    result = it.call.declaration.result_shape
+    if not _is_plain(it) or result is None or result.size <= 0:
+        return False
+    index = arithmetic.as_offset(it.arguments[0], it.memory.pointer.bits)
+    return arithmetic.add(it.word(it.this, 0), index, result.size)
+
+
+def _lock(it: Method) -> None:
+    """`weak_ptr::lock`, of which the code knows nothing unless it has asked before."""
+    memory = it.memory
+    call_unknown(it.call)
+    if it.ask():
+        target = fresh(memory.pointer, terms.UNKNOWN)
+        target.low = terms.LOWEST_ADDRESS
+        empty = memory.null("`lock` gives an empty pointer if the object is gone")
+        is_alive = logic.truth(terms.symbol(0, 1, terms.UNKNOWN))
+        it.set_word(it.result_place, 0, logic.choose(is_alive, target, empty))
+
+
 def _let_go(it: Method) -> Term | bool:
     pointer = _get(it)
     if pointer:
@@ -126,9 +156,11 @@ def _let_go(it: Method) -> Term | bool:
 
 def _make(it: Method) -> None:
     memory = it.memory
-    it.give_away(it.arguments)
     is_array = it.element.size < 0
+    it.give_away([] if is_array else it.arguments)
     size = None if is_array else constant(it.element.size)
+    if is_array and it.shapes and it.shapes[0].scalar and it.element.target_size > 0:
+        size = arithmetic.scale(it.scalar_argument(0), it.element.target_size)
     family = heap.NEW_ARRAY if is_array else heap.NEW
     block = heap.new_block(it.call, family, size, may_fail=False)
     block.initial = Unknown(terms.UNKNOWN, block.holds)
@@ -189,7 +221,9 @@ def _value(it: Method) -> Term:
 
 def _comparable(it: Method, index: int) -> Term | None:
     shape = it.shapes[index]
-    if shape.name in _SHARED + _ITERATORS or (shape.name == _UNIQUE and shape.size <= 8):
+    if shape.name in _SHARED + _ITERATORS + NODE_ITERATORS or (
+        shape.name == _UNIQUE and shape.size <= 8
+    ):
         return it.word(it.arguments[index], 0)
     return ZERO if shape.scalar[:1] == "p" and not it.arguments[index].high else None
 
@@ -198,7 +232,10 @@ def _compare(it: Method) -> Term | bool:
     sides = [_comparable(it, index) for index in range(len(it.shapes))]
     if len(sides) != 2 or sides[0] is None or sides[1] is None:
         return False
-    if sides[1] is ZERO:
+    for side in sides:
+        if (SEARCHED, side) in it.memory.journal.notes:
+            it.memory.journal.note((SEARCHED, side), ONE)
+    if sides[1] is ZERO and it.shapes[0].name not in NODE_ITERATORS:
         it.call.emit_test(sides[0], it.name)
     return logic.compare("eq" if it.call.name.endswith("==") else "ne", sides[0], sides[1])
 
@@ -269,7 +306,7 @@ def _insert(it: Method) -> Term | bool:
 def _advance(it: Method, direction: int) -> Term | bool:
     """Move a sequence's iterator as a pointer. False if the distance is not known."""
     element = it.element
-    size = element.target_size if it.owner.name in _ITERATORS[:2] else element.size
+    size = element.target_size if it.owner.name in ARRAY_ITERATORS else element.size
     if size <= 0:
         return False
     old = it.word(it.this, 0)
@@ -283,6 +320,28 @@ def _advance(it: Method, direction: int) -> Term | bool:
     if is_step or it.call.name.endswith("="):
         it.set_word(it.this, 0, moved)
     return it.this
+
+
+def _element(it: Method) -> Term:
+    position = it.word(it.this, 0)
+    is_match: Term | None = it.memory.journal.notes.get((SEARCHED, position))
+    if is_match is not None:
+        it.memory.events.emit(events.END, (is_match,), it.name)
+    return position
+
+
+def _fill_pair(it: Method, place: Term) -> bool:
+    """Of two integers or pointers, each of which is aligned to its size."""
+    members = it.call.declaration.template_arguments
+    kinds = [shape.scalar[:1] for shape in (*members, *it.shapes)]
+    if len(kinds) != 4 or not all(kinds) or any(shape.by_reference for shape in members):
+        return False
+    is_aligned = members[1].size <= it.memory.pointer.size
+    if kinds[:2] != kinds[2:] or "f" in kinds or not is_aligned:
+        return False
+    it.put(place, members[0], 0)
+    it.put(arithmetic.plus(place, max(members[0].size, members[1].size)), members[1], 1)
+    return True
 
 
 def _convert_iterator(it: Method) -> bool:
@@ -303,6 +362,7 @@ MODELS: Final[dict[str, CallModel]] = {
             "~$": _destroy_pointer,
             "reset, operator=": _reset,
             "get, operator->, operator*": _get,
+            "operator[]": _subscript,
             "release": _let_go,
             "operator bool": _truth_of_pointer,
         },
@@ -322,16 +382,19 @@ MODELS: Final[dict[str, CallModel]] = {
         " ".join(_ITERATORS),
         {
             "$": _convert_iterator,
-            "operator*, operator->": lambda it: it.word(it.this, 0),
+            "operator*, operator->": _element,
             "operator++, operator+, operator+=": lambda it: _advance(it, 1),
             "operator--, operator-, operator-=": lambda it: _advance(it, -1),
         },
     ),
-    **rows("std __gnu_cxx", {"operator==, operator!=": _compare}),
+    **rows("std::pair", {"$": lambda it: _fill_pair(it, it.this)}),
+    **rows("std::weak_ptr std::__weak_ptr", {"lock": _lock, "expired, use_count": only_asks}),
+    **rows("std __gnu_cxx std::__detail", {"operator==, operator!=": _compare}),
     **rows(
         "std",
         {
             "make_unique, make_shared": _make,
+            "make_pair": lambda it: _fill_pair(it, it.result_place),
             "min, max": _extreme,
             "swap": _swap,
             "addressof": lambda it: it.arguments[0],
