@@ -69,7 +69,7 @@ def bodies():
             yield f"_Alignas(8) char b[{room}] = {{0}}; {filled};"
     for make, release in MAKERS:
         yield f"void *it = {make}; if (it) {release}(it);"
-        yield f"void *volatile it = {make}; it = NULL;"
+        yield f"void *it = {make}; it = NULL;"
     for make in DESCRIPTORS:
         yield f"int it = {make}; if (it >= 0) close(it);"
         yield f"int it = {make}; if (it < 0) abort();"

@@ -48,9 +48,9 @@ def select(scopes: list[str], names: list[str]) -> tuple[str, ...]:
         if detector.lane() == "review":
             if name in chosen:
                 raise FoldError(f"`{name}` judges a change; run `fold review`")
-        elif wanted & {detector.scope(), EVERY_SCOPE} and not detector.is_opt_in:
-            chosen.add(name)
-        elif detector.is_default and DEFAULT_SCOPE in wanted:
+        elif (wanted & {detector.scope(), EVERY_SCOPE} and not detector.is_opt_in) or (
+            detector.is_default and DEFAULT_SCOPE in wanted
+        ):
             chosen.add(name)
     return tuple(sorted(chosen))
 

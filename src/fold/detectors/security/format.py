@@ -46,7 +46,7 @@ class Format(Comparison):
 
 
 def _wrappers(program: Program, users: dict[str, set[str]]) -> dict[str, int]:
-    """The variadic functions whose last named parameter is a format, and that Clang cannot check."""
+    """The variadic functions whose last named parameter is a format that Clang cannot check."""
     formats = {
         symbol: _PRINTERS[declaration.name]
         for symbol, declaration in program.declarations.items()

@@ -12,7 +12,7 @@ from fold.ir.program import Program
 
 
 class LockMisuse(Comparison):
-    """A lock is kept on some exits only, taken twice, released while not held, or taken in both orders.
+    """A lock is kept on some exits only, taken twice or in both orders, or released unheld.
 
     Covers the mutexes, spin locks and read-write locks of POSIX, C11 and C++, the guards of C++,
     and the project's own wrappers, guards and macros. A function out of sight counts if it is

@@ -63,7 +63,7 @@ class Race(Comparison):
                             _Use(symbol, access, access.held | inherited[symbol])
                         )
         concurrent = _concurrent(locks, threads)
-        remarks = {}
+        remarks: dict[tuple[str, str, str], Remark] = {}
         for found_uses in uses.values():
             for remark in (
                 *_unguarded(locks, found_uses, concurrent),

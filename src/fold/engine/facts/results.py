@@ -62,9 +62,9 @@ def _is_passed_on(body: Body, index: int, at: int, call: ir.Call) -> bool:
     holders = {call.dest}
     later = [step for block in blocks for step in block.instructions][at + 1 :]
     for step in later:
-        if isinstance(step, ir.Copy | ir.Convert) and step.source in holders:
-            holders.add(step.dest)
-        elif type(step) is ir.Compare and max(step.left, step.right) in holders:
+        if (isinstance(step, ir.Copy | ir.Convert) and step.source in holders) or (
+            type(step) is ir.Compare and max(step.left, step.right) in holders
+        ):
             holders.add(step.dest)
     end = blocks[-1].terminator
     if type(end) is ir.Return:

@@ -110,7 +110,7 @@ def _hand_over(call: CallContext, index: int) -> list[Term]:
 
 
 def _is_part(objs: list[objects.MemoryObject], size: int) -> bool:
-    return all(it.kind == objects.STACK and it.extent and it.extent.low > size for it in objs)
+    return all(it.extent.low > size if it.extent else it.kind == objects.FOREIGN for it in objs)
 
 
 def _emit_if_released(call: CallContext, index: int, obj: objects.MemoryObject) -> None:

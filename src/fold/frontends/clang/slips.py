@@ -30,22 +30,21 @@ def slips_in(texts: Texts, function: Node) -> Iterator[tuple[Node, str]]:
             operator = node.operator
             if operator in ("&&", "||"):
                 yield from _repeated(texts, _operands(node, operator, chained), "is tested twice")
-            elif operator in _COMPARISONS and _has_parts(node.children[0]):
-                if texts.symbols.types.of(node.children[0]).scalar[:1] != "f":  # a test for NaN
-                    yield from _repeated(texts, node.children, "is compared with itself")
+            elif operator in _COMPARISONS and _is_exact_part(texts, node.children[0]):
+                yield from _repeated(texts, node.children, "is compared with itself")
         elif kind == kinds.IF and node.identity not in chained:
             fate = "was already tested, so this branch is never taken"
             yield from _repeated(texts, _conditions(node, chained), fate)
         elif kind == kinds.CALL and len(node.children) > 2 and node.spelling in _COMPARERS:
             yield from _repeated(texts, node.arguments[:2], "is compared with itself")
-        elif kind == kinds.WRAPPER and len(node.children) == 1:
-            if _is_widened_product(texts, node):
-                yield node, "this product is computed in 32 bits, and may wrap before it is widened"
+        elif kind == kinds.WRAPPER and len(node.children) == 1 and _is_widened_product(texts, node):
+            yield node, "this product is computed in 32 bits, and may wrap before it is widened"
 
 
-def _has_parts(node: Node) -> bool:
-    """Clang warns of a plain variable that is compared with itself."""
-    return node.stripped().kind in (kinds.MEMBER, kinds.SUBSCRIPT, kinds.CALL)
+def _is_exact_part(texts: Texts, node: Node) -> bool:
+    """Clang warns of a plain variable that is compared with itself. A float is tested for NaN."""
+    is_part = node.stripped().kind in (kinds.MEMBER, kinds.SUBSCRIPT, kinds.CALL)
+    return is_part and texts.symbols.types.of(node).scalar[:1] != "f"
 
 
 def _operands(node: Node, operator: str, chained: set[int]) -> list[Node]:
@@ -120,9 +119,9 @@ def _is_pure(texts: Texts, node: Node) -> bool:
             is_getter = callee is not None and bool(api.CXXMethod_isConst(callee.cursor))
             if not ((is_getter and len(part.arguments) == 0) or part.spelling in _COMPARERS):
                 return False
-        elif part.kind not in _PLAIN:
-            return False
-        elif part.kind in (kinds.BINARY, kinds.UNARY) and part.operator in _WRITES:
+        elif part.kind not in _PLAIN or (
+            part.kind in (kinds.BINARY, kinds.UNARY) and part.operator in _WRITES
+        ):
             return False
         if part.is_expression and texts.symbols.types.of(part).is_volatile:
             return False
