@@ -148,6 +148,7 @@ PROOF_INLINING_DEPTH: Final = Limit("proof-inlining-depth", 6)
 PROOF_INLINED_BLOCKS: Final = Limit("proof-inlined-blocks", 60)
 PROOF_COPY: Final = Limit("proof-copy", 256)  # bytes that are followed one word at a time
 OBJECT_INLINING_DEPTH: Final = Limit("object-inlining-depth", 2)
+OBJECT_INLINING_TERMS: Final = Limit("object-inlining-terms", 2000)
 OBJECT_INLINED_BLOCKS: Final = Limit("object-inlined-blocks", 40)
 DECISION_DEPTH: Final = Limit("decision-depth", 14)
 

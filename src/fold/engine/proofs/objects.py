@@ -61,10 +61,10 @@ class Objects(Walker):
     given. A mark is the number of the event that spoilt an object or a handle.
     """
 
-    def __init__(self, program: Program, body: Body, solver: Solver, follows_calls: bool) -> None:
+    def __init__(self, program: Program, body: Body, solver: Solver) -> None:
         super().__init__(program, Symbols(), "ignore", _MOST_STEPS)
         self.body = body
-        self._follows_calls = follows_calls
+        self._first_term = terms.TABLE.count
         self.misuses: list[Misuse] = []
         self._solver = solver
         self._queries_left = _MOST_QUERIES
@@ -241,15 +241,19 @@ class Objects(Walker):
             limits.OBJECT_INLINING_DEPTH.is_reached_by(self.active.depth)
             or limits.OBJECT_INLINED_BLOCKS.is_passed_by(len(body.blocks))
             or body.variadic
-            or not self._follows_calls
+            or limits.OBJECT_INLINING_TERMS.is_passed_by(terms.TABLE.count - self._first_term)
             or body is self.body  # what it has just inserted, a recursive call finds
         ):
             return False
         declarations = self.program.declarations
+        gives = body.result[:1] == "p" or any(it.role == "result" for it in body.parameters)
+        called = [
+            declarations[it].name for it in symbols_among(body.constants) if it in declarations
+        ]
         return any(
-            catalog.family(declarations[value.symbol].name.rpartition("::")[0])
-            for value in body.constants
-            if type(value) is ir.FunctionAddress and value.symbol in declarations
+            catalog.family(owner)
+            and (method in invalidation.CHANGES or (gives and method in invalidation.POSITIONS))
+            for owner, _, method in (name.rpartition("::") for name in called)
         )
 
     def _iterators(

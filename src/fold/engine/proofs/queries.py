@@ -6,8 +6,6 @@ from msgspec import Struct
 
 from fold.engine.proofs.decisions import Decisions
 from fold.engine.proofs.objects import Objects
-from fold.engine.proofs.walker import TooHard
-from fold.engine.symbolic import terms
 from fold.engine.symbolic.solver import Solver
 from fold.ir import instructions as ir
 from fold.ir.program import Declaration, Function, Program
@@ -43,12 +41,7 @@ class Queries:
 
     def objects(self) -> Objects:
         if self._objects is None:
-            try:
-                self._objects = Objects(self.program, self.body, self._solver, True)
-            except TooHard:
-                terms.start_afresh()
-                self._decisions = None
-                self._objects = Objects(self.program, self.body, self._solver, False)
+            self._objects = Objects(self.program, self.body, self._solver)
         return self._objects
 
     def calls(self) -> list[tuple[ir.Call, str, Declaration]]:
