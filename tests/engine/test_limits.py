@@ -85,3 +85,9 @@ def test_a_system_program_is_scanned_to_its_end(project):
     coverage = project.scan(shutil.which("sed"), "--detectors", "null-deref", *CAPS)["coverage"]
     assert coverage["functions"] > 100
     assert [gap for gap in coverage["cut_short"] if "did not finish" in gap["reason"]] == []
+
+
+def test_a_function_with_too_many_sets_of_locks_is_counted(project):
+    takes = "".join(f"if (k & {1 << it}) pthread_mutex_lock(&m[{it}]);" for it in range(8))
+    project.write("a.c", f"#include <pthread.h>\nvoid f(pthread_mutex_t *m, int k) {{ {takes} }}")
+    assert project.scan("--detectors", "lock")["coverage"]["limits"] == {"sets-of-locks": 1}

@@ -93,6 +93,9 @@ class Survey(NamedTuple):
 class Comparison(Rule):
     """A rule that looks across functions, once they have all been analysed."""
 
+    def __init__(self) -> None:
+        self.limits: Counter[str] = Counter()  # how often it hit each of its own
+
     def remarks(self, survey: Survey) -> Iterable[Remark]:
         raise NotImplementedError
 

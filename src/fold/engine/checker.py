@@ -14,7 +14,7 @@ from fold.engine.memory.resources import Reach
 from fold.engine.memory.store import Memory
 from fold.engine.memory.strings import NEVER
 from fold.engine.models.c.formats import PRINTED
-from fold.engine.models.cxx.containers import CONTAINER
+from fold.engine.models.cxx.catalog import CONTAINER
 from fold.engine.models.rust.foreign import was_shown
 from fold.engine.models.rust.ownership import NEEDS_DROP, exposure, source_of
 from fold.engine.models.rust.values import root_of

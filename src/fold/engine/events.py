@@ -26,6 +26,7 @@ UNWIND: Final = "unwind"  # which `throw` it was, as marks: an exception leaves 
 JUMP: Final = "jump"  # that function is left by a `longjmp`
 REPLACE: Final = "replace"  # old value, new value and address of an owning member; its name
 EMPTY: Final = "empty"  # whether a library wrapper holds a value; the wrapper's kind
+OWN: Final = "own"  # a pointer that gets a second owner, and a mark that says where the first is
 END: Final = "end"  # an iterator that is dereferenced, and is zero if it is `end()`
 
 CHECKED: Final = "checked"  # exact result of arithmetic that panics on overflow; operator and type
@@ -52,6 +53,7 @@ KINDS: Final = (
     JUMP,
     REPLACE,
     EMPTY,
+    OWN,
     END,
     CHECKED,
     BOUND,

@@ -18,7 +18,8 @@ class DoubleFree(LifetimeWatcher):
     """A block, stream or descriptor is released twice.
 
     Either release may be in a callee, a destructor, or behind an allocator hook. A member that is
-    released and left set counts, if the destructor of its struct releases it too.
+    released and left set counts, if the destructor of its struct releases it too. So does a
+    `shared_ptr` that is made from a pointer which another already owns.
 
         if (parse(buffer) < 0)
             free(buffer);
@@ -45,6 +46,12 @@ class DoubleFree(LifetimeWatcher):
                 yield candidate._replace(
                     message=f"{subject} is released a second time by `{event.callee}`"
                 )
+
+    def on_own(self, event: Event) -> Candidates:
+        pointer, first = event.terms
+        message = f"{quoted(event.name, 'the object')} gets a second owner, and each will delete it"
+        claim = Possible("program-made", logic.truth(pointer), first.info)
+        yield Candidate(claim, message, event.name, pointer)
 
     def on_return(self, _event: Event) -> Candidates:
         """A member is released and left set, though its holder lives on to release it again."""

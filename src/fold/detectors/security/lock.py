@@ -4,9 +4,10 @@ from fold.detectors.base import Comparison, Remark, Survey, quoted, short, slips
 from fold.engine.locks import records
 from fold.engine.locks.paths import LOAD
 from fold.engine.locks.primitives import is_named_for_locking
-from fold.engine.locks.program import Locks
+from fold.engine.locks.program import SETS_OF_LOCKS, Locks
 from fold.engine.locks.records import Misuse, Nesting
 from fold.engine.locks.state import Hold
+from fold.engine.locks.threads import runs_alone
 from fold.ir.outline import LOCKING, Spot
 from fold.ir.program import Program
 
@@ -16,15 +17,16 @@ class LockMisuse(Comparison):
 
     Covers the mutexes, spin locks and read-write locks of POSIX, C11 and C++, the guards of C++,
     and the project's own wrappers, guards and macros. A function out of sight counts if it is
-    named as `spin_lock` and `spin_unlock` are.
+    named as `spin_lock` and `spin_unlock` are. Thread-safety attributes are checked too.
 
         pthread_mutex_lock(&queue->lock);
         if (queue->count == 0)
             return -1;
 
     Not reported: a function whose callers release the lock that it keeps; a mutex that may be
-    recursive, taken twice; two orders under one outer lock; a lock that is taken under one unknown
-    condition and released under another; and exits by an exception.
+    recursive, taken twice; two orders under one outer lock, or while setting up or tearing down; a
+    lock that is taken under one unknown condition and released under another; and exits by an
+    exception.
     """
 
     name = "lock"
@@ -33,6 +35,7 @@ class LockMisuse(Comparison):
     def remarks(self, survey: Survey) -> Iterator[Remark]:
         locks = Locks(survey.program)
         taken_over = {it for found in locks.functions.values() for it in found.taken_over}
+        self.limits[SETS_OF_LOCKS] += len(locks.too_complex)
         inherited = locks.held_by_callers()
         remarks: dict[Spot, Remark] = {}
         for symbol, found in locks.functions.items():
@@ -98,7 +101,9 @@ def _inversions(locks: Locks) -> Iterator[Remark]:
     orders: dict[tuple[str, str], list[tuple[str, Nesting]]] = {}
     outer: dict[str, frozenset[str]] = {}  # what callers hold
     for symbol, found in locks.functions.items():
-        for pair, nesting in found.nestings.items():
+        for pair, nesting in (
+            () if runs_alone(program.heads[symbol].name) else found.nestings.items()
+        ):
             # Two pointers to locks may well point to one.
             if LOAD not in (nesting.outer.lock.address.kind, nesting.inner.lock.address.kind):
                 orders.setdefault(pair, []).append((symbol, nesting))

@@ -37,7 +37,8 @@ class NullDereference(NullWatcher):
     return null (`strchr`, `getenv`, `fopen`, or a project function that most callers test)
     is used unchecked, and when the function's own test admits null before the use or comes after
     it. So is a parameter that the function and its callees otherwise take for optional. Empty smart
-    pointers and an empty `std::optional` count as null.
+    pointers and an empty `std::optional` count as null. So do the results of `weak_ptr::lock` and
+    `dynamic_cast`, unless an earlier test may have told what they give.
 
         struct entry *found = NULL;
         if (count > 0)

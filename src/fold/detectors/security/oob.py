@@ -47,7 +47,7 @@ class OutOfBounds(Detector):
     Covers subscripts, pointer arithmetic, loops up to their last iteration, the `mem*` and `str*`
     functions and their wide forms, formatted output, `read` and its kin, arrays inside structs,
     strings without a terminator, and the containers and views of the C++ library. So is the
-    result of a map's or set's `find`, if it is dereferenced where it may be `end()`.
+    result of `find`, if it is dereferenced where it may be `end()`.
 
         char *copy = malloc(strlen(name));
         strcpy(copy, name);

@@ -3,19 +3,16 @@ from collections.abc import Iterator
 from typing import Final, NamedTuple
 
 from fold.detectors.base import Comparison, Remark, Survey, quoted, short, slips_of, spot_in
-from fold.engine.checker import names
 from fold.engine.locks.primitives import is_named_for_locking
-from fold.engine.locks.program import Locks
+from fold.engine.locks.program import SETS_OF_LOCKS, Locks
 from fold.engine.locks.records import Access
-from fold.engine.locks.threads import Thread, threads_of
+from fold.engine.locks.threads import Thread, runs_alone, threads_of
 from fold.ir.instructions import line_and_column
 from fold.ir.outline import UNGUARDED
 from fold.ir.program import symbols_among
-from fold.model.text import words, words_of
 
 _LEAST_GUARDED: Final = 3  # lines
 _GUARDED_PER_SLIP: Final = 3
-_SETTING_UP: Final = words("init initialize setup new create alloc open start main")
 
 
 class _Use(NamedTuple):
@@ -30,14 +27,14 @@ class Race(Comparison):
     A lock guards a global, or a member beside it, if it is held at a write and at three uses in
     four. The use without it must be in a thread, or in a function that callers out of sight may
     call at any time. Also a global that a thread function updates without any lock, if two threads
-    run that function at once.
+    run that function at once, and a use that breaks with a `guarded_by` attribute.
 
         static void *work(void *job) {
             failed++;
 
     Not reported: atomic and `volatile` objects; constructors, destructors and functions that are
-    named for setting up or tearing down; objects that were just made; and functions that some
-    caller calls with a lock.
+    named for setting up or tearing down; a read of what only one other function writes; objects
+    that were just made; and functions that some caller calls with a lock.
     """
 
     name = "race"
@@ -53,10 +50,11 @@ class Race(Comparison):
             return
         for symbol in survey.program.needs:
             locks.of(symbol)
+        self.limits[SETS_OF_LOCKS] += len(locks.too_complex)
         inherited = locks.held_by_callers()
         uses: dict[str, list[_Use]] = defaultdict(list)
         for symbol, found in locks.functions.items():
-            if not _runs_alone(survey.program.heads[symbol].name) or symbol in threads:
+            if not runs_alone(survey.program.heads[symbol].name) or symbol in threads:
                 for access in found.accesses.values():
                     if not access.is_private:
                         uses[access.slot].append(
@@ -73,14 +71,6 @@ class Race(Comparison):
         yield from (it for it in remarks.values() if (it.spot.path, it.spot.line) not in told)
 
 
-def _runs_alone(name: str) -> bool:
-    owner, _, own = name.rpartition("::")
-    is_special = own.lstrip("~") == owner.rpartition("::")[2]
-    return (
-        is_special or names.is_finalizer(own) or not _SETTING_UP.isdisjoint(words_of(own).split())
-    )
-
-
 def _concurrent(locks: Locks, threads: dict[str, Thread]) -> set[str]:
     """What threads reach, and the functions that only code out of sight calls."""
     heads = locks.program.heads
@@ -90,7 +80,7 @@ def _concurrent(locks: Locks, threads: dict[str, Thread]) -> set[str]:
     pending, found = [*threads, *public], set()
     for symbol in pending:
         name = heads[symbol].name
-        is_exempt = _runs_alone(name) or is_named_for_locking(name.rpartition("::")[2])
+        is_exempt = runs_alone(name) or is_named_for_locking(name.rpartition("::")[2])
         if symbol not in found and (symbol in threads or not is_exempt):
             found.add(symbol)
             pending += locks.functions[symbol].calls

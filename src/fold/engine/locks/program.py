@@ -12,6 +12,8 @@ from fold.engine.locks.walk import Walk, primitive_of
 from fold.ir import instructions as ir
 from fold.ir.program import Program, users_of
 
+SETS_OF_LOCKS: Final = "sets-of-locks"  # the limit that `too_complex` functions hit
+
 _ATTRIBUTE_SETTERS: Final = ("pthread_mutexattr_settype", "mtx_init")
 
 
@@ -42,9 +44,10 @@ class Locks:
     def of(self, symbol: str) -> Locking:
         if symbol not in self.functions:
             walk = Walk(self.program, self.program.functions[symbol], self._paths, self.functions)
-            is_done = walk.run()
-            self.too_complex += [] if is_done else [symbol]
-            self.functions[symbol] = walk.found if is_done else Locking()
+            if not walk.run():
+                self.too_complex.append(symbol)
+                walk.found = Locking()
+            self.functions[symbol] = walk.found
         return self.functions[symbol]
 
     def held_by_callers(self) -> dict[str, frozenset[str]]:

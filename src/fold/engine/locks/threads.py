@@ -1,19 +1,29 @@
 """Which functions start as threads, and which of those run more than once at a time."""
 
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
+from fold.engine.facts import names
 from fold.engine.locks.primitives import starts_thread
 from fold.engine.locks.program import Locks
 from fold.ir import instructions as ir
 from fold.ir.cfg import Graph, post_order
 from fold.ir.facts import Place
 from fold.ir.program import Body
-from fold.model.text import words_of
+from fold.model.text import words, words_of
+
+_ALONE: Final = words("init initialize setup new create alloc open start stop main")
 
 
 class Thread(NamedTuple):
     start: Place
     is_repeated: bool
+
+
+def runs_alone(name: str) -> bool:
+    """Whether it is named for setting up or tearing down, when other threads keep off."""
+    owner, _, own = name.rpartition("::")
+    is_special = own.lstrip("~") == owner.rpartition("::")[2]
+    return is_special or names.is_finalizer(own) or not _ALONE.isdisjoint(words_of(own).split())
 
 
 def threads_of(locks: Locks) -> dict[str, Thread]:

@@ -5,7 +5,7 @@ from fold.engine.facts import names
 from fold.engine.memory import objects
 from fold.engine.models.c.formats import check_format
 from fold.engine.models.call import CallContext
-from fold.engine.models.cxx.catalog import VIEWS, family
+from fold.engine.models.cxx.catalog import CONTAINER, VIEWS, family
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.terms import Term
 from fold.engine.trace import Inspection
@@ -114,9 +114,32 @@ def _is_part(objs: list[objects.MemoryObject], size: int) -> bool:
 
 
 def _emit_if_released(call: CallContext, index: int, obj: objects.MemoryObject) -> None:
-    if obj.kind == objects.HEAP and obj in call.memory.state.released:
+    memory = call.memory
+    if obj in memory.state.released and (obj.kind == objects.HEAP or _held_elements(call, obj)):
         about = call[index], terms.ZERO
         call.emit(events.ACCESS, about, call.spelling(index), events.PASS, call.name)
+    elif obj.kind == objects.STACK and _is_view(call, index, obj):
+        about = memory.load(call[index], memory.pointer), terms.ZERO
+        call.emit(events.ACCESS, about, call.spelling(index), events.PASS, call.name)
+
+
+def _held_elements(call: CallContext, obj: objects.MemoryObject) -> bool:
+    """Whether it was the storage of a container that is gone."""
+    state = call.memory.state
+    status = state.path.simplify(state.released.get(obj, terms.ZERO))
+    return status.op == terms.MARK and bool(status.info.detail == CONTAINER)
+
+
+def _is_view(call: CallContext, index: int, obj: objects.MemoryObject) -> bool:
+    """A pointer into a container with one more word, given by value or as a constant."""
+    memory, declaration = call.memory, call.declaration
+    is_input = declaration.access[index : index + 1] == "r" or not obj.name
+    if declaration.system or not is_input or list(obj.pointer_offsets) != [0]:
+        return False
+    return declaration.referent_sizes[index : index + 1] == [2 * memory.pointer.size] and any(
+        _held_elements(call, it)
+        for it in memory.objects_of(memory.load(call[index], memory.pointer))
+    )
 
 
 def _describe_pointer(call: CallContext, result: Term, pointers: list[Term]) -> None:

@@ -12,7 +12,7 @@ from fold.detectors.registry import detector_named
 from fold.engine.analyze import Outcome
 from fold.ir.outline import Outline, Spot, Syntax
 from fold.ir.program import Program, Unit
-from fold.model.finding import OUT_OF_TIME, Evidence, Extent, Finding, Gap, Location, Step
+from fold.model.finding import OUT_OF_TIME, Coverage, Evidence, Extent, Finding, Gap, Location, Step
 from fold.model.ids import fact_id, stable_id
 from fold.model.options import ScanOptions
 from fold.model.profile import Profile
@@ -26,12 +26,13 @@ class _Comparer:
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
 
-    def __call__(self, name: str) -> tuple[list[Remark], Profile]:
+    def __call__(self, name: str) -> tuple[list[Remark], Profile, Counter[str]]:
         rule, profile = detector_named(name), Profile()
         assert issubclass(rule, Comparison)
+        comparison = rule()
         with profile.phase(name):
-            remarks = sorted(rule().remarks(self._survey))
-        return remarks, Profile(detectors=profile.phases)
+            remarks = sorted(comparison.remarks(self._survey))
+        return remarks, Profile(detectors=profile.phases), +comparison.limits
 
 
 def compare(
@@ -67,6 +68,7 @@ def compare(
             run.coverage.failed.append(Gap(".", f"`{name}` did not finish: {result.reason}"))
         else:
             run.profile.absorb(result[1])
+            run.coverage.absorb(Coverage(limits=result[2]))
             with run.profile.phase("report"):
                 made = findings_of(run, name, result[0], provenance)
                 for remark, finding in zip(result[0], made, strict=True):

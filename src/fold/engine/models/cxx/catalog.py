@@ -13,6 +13,7 @@ SEQUENCE: Final = "sequence"
 TEXT: Final = "text"
 MAP: Final = "map"
 
+CONTAINER: Final = "container"  # the family of the storage of elements
 VIEWS: Final = ("std::basic_string_view", "std::span")
 
 

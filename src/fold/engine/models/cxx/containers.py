@@ -11,7 +11,7 @@ from fold.engine.memory import objects, resources, taint
 from fold.engine.memory.contents import LONGEST_STRING, Contents, Filled, Unknown
 from fold.engine.memory.objects import MemoryObject
 from fold.engine.models.call import CallModel
-from fold.engine.models.cxx.catalog import MAP, SEQUENCE, TEXT, modelled_as
+from fold.engine.models.cxx.catalog import CONTAINER, MAP, SEQUENCE, TEXT, modelled_as
 from fold.engine.models.cxx.methods import Method, MethodModel, rows
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.arithmetic import add, plus, scale
@@ -20,7 +20,6 @@ from fold.engine.trace import Provenance
 from fold.ir.program import TypeShape
 from fold.ir.types import unsigned_of_size
 
-CONTAINER: Final = "container"  # the family of the storage of elements
 _STRING: Final = "std::basic_string"
 _VIEW: Final = "std::basic_string_view"
 _LIST: Final = "std::initializer_list"
@@ -75,7 +74,10 @@ def _characters(it: Method) -> tuple[Term, Term] | None:
     """The text that a method of a string or view is given."""
     shapes = [shape for shape in it.shapes if shape.name != _ALLOCATOR]
     if len(shapes) == 1 and shapes[0].name in (_STRING, _VIEW):
-        return _data(it, it.arguments[0]), _size(it, it.arguments[0])
+        data = _data(it, it.arguments[0])
+        if shapes[0].name == _VIEW:
+            it.call.emit(events.ACCESS, (data, ZERO), "the view", events.PASS, it.call.name)
+        return data, _size(it, it.arguments[0])
     if not shapes or shapes[0].scalar[:1] != "p" or shapes[0].by_reference:
         return None
     call = it.call

@@ -19,10 +19,12 @@ from fold.engine.models.unknown import call_unknown
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.merging import PathEnded, merge
 from fold.engine.symbolic.terms import ONE, ZERO, Term, constant
+from fold.engine.trace import Provenance
 from fold.ir.types import scalar
 
 _UNIQUE: Final = "std::unique_ptr"
 _SHARED: Final = ("std::shared_ptr", "std::__shared_ptr")
+_OWNED: Final = "owned"
 _OPTIONAL: Final = "std::optional"
 _ITERATORS: Final = (
     *ARRAY_ITERATORS,
@@ -57,7 +59,8 @@ def _dispose(it: Method, pointer: Term) -> None:
         return
     if not _has_plain_deleter(it) or not (it.element.trivial or it.element.destructor):
         it.give_away([pointer])
-        return
+        if not _has_plain_deleter(it) or it.element.size < 0:
+            return
     if it.element.destructor:
         before = memory.state
         alive, empty = (
@@ -89,6 +92,7 @@ def _incoming(it: Method) -> Term | None:
     if it.shapes[0].scalar[:1] == "p":
         pointer = it.scalar_argument(0)
         if it.owner.name != _UNIQUE:
+            _share(it, pointer)
             memory.escape(pointer)  # which owner is the last is not followed
         return pointer
     if len(it.shapes) != 1 or not it.takes(_UNIQUE, *_SHARED):
@@ -98,6 +102,30 @@ def _incoming(it: Method) -> Term | None:
         it.set_word(it.arguments[0], 0, memory.null("it is moved from, which leaves it empty"))
     if it.owner.name != _UNIQUE:
         memory.escape(pointer)
+    return pointer
+
+
+def _share(it: Method, pointer: Term) -> None:
+    """A `shared_ptr` that is made from a plain pointer starts a count of its own."""
+    memory = it.memory
+    if len(it.shapes) != 1 or pointer.low == pointer.high:
+        return
+    key = _OWNED, pointer
+    owner: Provenance | None = memory.journal.notes.get(key)
+    if owner is not None and memory.state.path.fork_from(owner.path) is owner.path:
+        second = terms.mark(1, 0, owner)
+        it.call.emit(events.OWN, (pointer, second), it.call.spelling(1), "", it.call.name)
+    _note_owner(it, pointer)
+
+
+def _note_owner(it: Method, pointer: Term) -> None:
+    it.memory.journal.note((_OWNED, pointer), it.memory.provenance("a smart pointer owns it here"))
+
+
+def _lend(it: Method) -> Term | bool:
+    pointer = _get(it)
+    if isinstance(pointer, Term) and it.owner.name != _UNIQUE:
+        _note_owner(it, pointer)
     return pointer
 
 
@@ -361,7 +389,8 @@ MODELS: Final[dict[str, CallModel]] = {
             "$": _construct_pointer,
             "~$": _destroy_pointer,
             "reset, operator=": _reset,
-            "get, operator->, operator*": _get,
+            "get": _lend,
+            "operator->, operator*": _get,
             "operator[]": _subscript,
             "release": _let_go,
             "operator bool": _truth_of_pointer,
