@@ -7,7 +7,15 @@ from msgspec import Meta, Struct, field
 from fold.model.finding import Confidence, Severity
 
 Role = Literal[
-    "source", "sink", "sanitizer", "allocator", "deallocator", "borrower", "no-return", "entry"
+    "source",
+    "sink",
+    "sanitizer",
+    "allocator",
+    "infallible-allocator",
+    "deallocator",
+    "borrower",
+    "no-return",
+    "entry",
 ]
 Count = Annotated[int, Meta(ge=1)]
 Score = Annotated[float, Meta(gt=0, le=1)]
@@ -25,7 +33,6 @@ class UserModel(Struct, frozen=True, forbid_unknown_fields=True):
     length: Count | None = None
     kind: SinkKind = "command"
     family: str = "malloc"
-    may_fail: bool = True
 
 
 class AnalysisOptions(Struct, frozen=True):

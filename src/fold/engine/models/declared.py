@@ -44,10 +44,10 @@ def extension_for(model: UserModel) -> Extension | None:
         return after(lambda call: _taint(call, index, model.length))
     if model.role == "sanitizer":
         return after(lambda call: _clean(call, index))
+    size = () if index is None else (index,)
     replacements = {
-        "allocator": heap.allocates(
-            model.family, *(() if index is None else (index,)), may_fail=model.may_fail
-        ),
+        "allocator": heap.allocates(model.family, *size),
+        "infallible-allocator": heap.allocates(model.family, *size, may_fail=False),
         "borrower": lambda call: _borrow(call, index or 0),
         "deallocator": heap.releases(model.family, index or 0),
         "no-return": never_returns,

@@ -60,16 +60,13 @@ _RESOURCES: Final = (
 
 def _models(resource: _Resource) -> list[UserModel]:
     family = resource.allocators.split()[0]
+    allocator: Role = "allocator" if resource.may_fail else "infallible-allocator"
     roles: list[tuple[Role, str]] = [
-        ("allocator", resource.allocators.removeprefix("malloc")),
+        (allocator, resource.allocators.removeprefix("malloc")),
         ("deallocator", resource.deallocators),
         ("borrower", resource.borrowers),
     ]
-    return [
-        UserModel(name, role, family=family, may_fail=resource.may_fail)
-        for role, names in roles
-        for name in names.split()
-    ]
+    return [UserModel(name, role, family=family) for role, names in roles for name in names.split()]
 
 
 MODELS: Final = [model for resource in _RESOURCES for model in _models(resource)]
