@@ -63,7 +63,7 @@ def test_confirmation_and_gaps_are_shown(format):
 def test_secrets_are_masked(with_secrets, format, is_reported):
     report = fold.read_report(with_secrets.root / "f.json")
     (division,) = [it for it in report.findings if it.detector == "div-by-zero"]
-    assert len(report.findings) == 4
+    assert len(report.findings) == 5
     division.trace[0].message += f' and `given != "{TOKEN}"`'
     report.findings = report.findings if is_reported else [division]
     text = fold.render(report, format)

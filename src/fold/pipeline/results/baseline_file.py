@@ -20,6 +20,8 @@ BASELINE_SCHEMA_VERSION: Final = 2
 _REMEDY: Final = "write it with `fold baseline create`"
 Disposition = Literal["unreviewed", "accepted-risk", "actionable", "false-positive"]
 
+_GAINED: Final = frozenset({"format", "ignored-result", "lock", "race", "suspicious"})
+
 # The options, besides detectors and units, that decide which findings a report holds.
 _SETTINGS: Final = (
     *("report_scope", "complexity_threshold", "min_body_stmts", "clone_type", "clone_min_score"),
@@ -110,7 +112,14 @@ def settings_of(options: ScanOptions) -> dict[str, Any]:
 
 
 def configuration_fingerprint(report: Report) -> str:
-    """Detectors that belong to a lane which did not run are no part of it."""
+    """Detectors that belong to a lane which did not run are no part of it.
+
+    Nor are those that a scope has gained, so that the same options keep their fingerprint.
+    """
     idle = {n for n, rule in all_detectors().items() if rule.lane() not in ("", *report.lanes)}
+    if _GAINED.issubset(report.detectors):
+        quality = {n for n, it in all_detectors().items() if it.scope() == "quality"} - idle
+        borrowed = {n for n, it in all_detectors().items() if it.is_default}
+        idle |= _GAINED | (borrowed if quality & {*report.detectors} == borrowed else set())
     names = [name for name in report.detectors if name not in idle]
     return fingerprint([names, report.settings] if report.settings else names)
