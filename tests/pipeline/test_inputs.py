@@ -180,3 +180,10 @@ def test_finding_what_never_returns_looks_at_a_large_caller_only_a_few_times(pro
     monkeypatch.setattr(call_graph, "_blockers", lambda *given: looks.append(1) or blockers(*given))
     fold.scan(project.write("a.c", callees + loop), processes=1)
     assert 2 * count < len(looks) < 2 * count + 5
+
+
+def test_a_header_in_a_virtual_environment_does_not_hide_the_systems(project):
+    project.write(".venv/pyvenv.cfg", "")
+    project.write(".venv/lib/tool/zlib.h", "#error this one is the tool's own\n")
+    project.write("a.c", "#include <zlib.h>\nint f(void) { return Z_OK; }\n")
+    assert project.scan()["coverage"]["degraded"] == []

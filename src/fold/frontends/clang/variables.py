@@ -49,6 +49,9 @@ def _declare_static(lowering: Lowering, declaration: Node) -> None:
     code.current = first
     with lowering.scopes.scope():
         lowering.initialize(initializer, place)
+    if place.type.category == types.REFERENCE:  # a temporary that it binds lives as long as it
+        kept = code.opaque(lowering.pointer, "static reference")
+        code.store(lowering.pointer, place.address, kept, place.offset)
     code.store(BOOL, done, code.integer(1))
     code.fall_into(after)
 

@@ -27,6 +27,7 @@ _CXX_HINT: Final = re.compile(
 _SYSTEM_HEADER: Final = re.compile(
     r"[^.]+|(?:sys|arpa|netinet)/.+|(?:assert|ctype|dirent|errno|fcntl|float|getopt|inttypes|limits"
     r"|dlfcn|fnmatch|glob|grp|netdb|poll|pwd|sched|semaphore|spawn|syslog|termios|utime|wctype"
+    r"|aio|alloca|complex|execinfo|fenv|ftw|ifaddrs|langinfo|libgen|mqueue|search|threads|uchar"
     r"|locale|math|pthread|regex|setjmp|signal|std\w+|strings?|time|unistd|wchar|windows)\.h"
 )
 
@@ -71,6 +72,10 @@ class Tree:
             elif left_out != LINKED_OUT and is_source(path):
                 self._gaps.append(left_out_as_foreign(path, left_out))
         return own, by_name
+
+    @cached_property
+    def _own(self) -> set[str]:
+        return set(self._listing[0])
 
     @property
     def sources(self) -> list[str]:
@@ -145,6 +150,9 @@ class Tree:
         matches = [
             p for p in self._listing[1].get(os.path.basename(name), ()) if p.endswith(ending)
         ]
+        if not is_quoted and os.path.isfile(os.path.join("/usr/include", name)):
+            # Nor must a copy in a virtual environment, or in other code that is not the project's.
+            matches = [path for path in matches if path in self._own]
         folders = [path.removesuffix(ending) for path in matches]
         return min(
             folders,

@@ -160,6 +160,10 @@ def scans(index: int, kind: str = "") -> CallModel:
                 origin = terms.UNTRUSTED if is_input else terms.UNKNOWN
                 call.touch(position, constant(scanned.size), events.WRITE)
                 value = fresh(scanned, origin, source if is_input else None)
+                if count and letter in _BASES and letter != b"i":  # the digits that fit the field
+                    most = _BASES[letter] ** min(int(count), _LONGEST_INTEGER) - 1
+                    if most < value.high:
+                        value.low, value.high = max(value.low, -(most // _BASES[letter])), most
                 old = memory.load(call[position], scanned)
                 # Code that looks at the result expects failures, which store nothing.
                 if (

@@ -5,15 +5,16 @@ from typing import Final
 
 from fold.engine import events
 from fold.engine.memory.contents import LONGEST_STRING, fresh
-from fold.engine.memory.taint import STREAM
+from fold.engine.memory.taint import ENVIRONMENT, STREAM
 from fold.engine.models.c import heap
-from fold.engine.models.c.text import product
+from fold.engine.models.c.text import matched_numbers, product
 from fold.engine.models.call import CallContext, CallModel
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.terms import Term, constant
 from fold.ir.types import scalar
 
 _DECIMAL: Final = re.compile(rb"\s*[-+]?[1-9]\d*|0$")
+_LAST_READ: Final = "last read"
 
 
 def uses_stream(index: int) -> CallModel:
@@ -30,6 +31,42 @@ def gives_number(kind: str, low: int | None = None, high: int | None = None) -> 
             call.result.low, call.result.high = low, high
 
     return effect
+
+
+def reads_character(call: CallContext) -> None:
+    """`EOF` comes with one of the stream's two indicators set."""
+    gives_number(STREAM, -1, 255)(call)
+    call.memory.journal.note((_LAST_READ, call[0]), (call.result, None))
+
+
+def gives_indicator(call: CallContext) -> None:
+    """`feof` and `ferror`."""
+    journal, key = call.memory.journal, (_LAST_READ, call[0])
+    call.result = call.unknown_result()
+    if key in journal.notes:
+        character, is_error = journal.notes[key]
+        is_error = is_error or logic.truth(terms.symbol(0, 1, terms.UNKNOWN))
+        journal.note(key, (character, is_error))
+        is_mine = is_error if call.name == "ferror" else logic.negate(is_error)
+        is_set = logic.both(logic.less(character, terms.ZERO), is_mine)
+        call.result = logic.choose(is_set, terms.ONE, call.result)
+
+
+def changes_variable(call: CallContext) -> None:
+    """`setenv` and `unsetenv` decide whether `getenv` finds it, on the paths through this call."""
+    memory, key = call.memory, ("getenv", call[0])
+    call.result = terms.symbol(-1, 0, terms.UNKNOWN)
+    before: Term | None = memory.journal.notes.get(key)
+    if call.name == "setenv":
+        after = fresh(memory.pointer, terms.UNKNOWN)
+        after.low = terms.LOWEST_ADDRESS
+        kept = (it.leaf for it in memory.objects.all_targets(before or after) if it.object)
+        after = next(kept, after)  # it may keep the old text
+    else:
+        after = memory.null("`unsetenv` removes the variable here")
+    otherwise = fresh(memory.pointer, terms.UNKNOWN, call.source(ENVIRONMENT))
+    is_done = logic.all_of([*memory.state.path.literals(), logic.is_zero(call.result)])
+    memory.journal.note(key, logic.choose(is_done, after, before or otherwise))
 
 
 def or_null(call: CallContext, pointer: Term, why: str) -> Term:
@@ -132,6 +169,9 @@ def parses_number(end: int | None = None) -> CallModel:
         call.result = call.unknown_result()
         for condition, source in sources:
             call.result = logic.choose(condition, fresh(kind, terms.UNTRUSTED, source), call.result)
+        for matches, literal in matched_numbers(call, 0) if end is None else ():
+            if not kind.is_float:
+                call.result = logic.choose(matches, constant(kind.wrap(int(literal))), call.result)
         if end is not None and call[end].high:
             rest = arithmetic.add(
                 call[0], terms.symbol(0, LONGEST_STRING, terms.UNKNOWN), call.width

@@ -11,6 +11,9 @@ from fold.engine.trace import Provenance
 from fold.ir.types import scalar, unsigned_of_size
 
 _TOKENIZED = "tokenized"  # the input in the string that `strtok` is cutting
+_LACKS = "lacks"  # when a string may lack a character
+_EQUALS = "equals"  # the literals that it was compared with, each with the condition of a match
+_LONGEST_SET = 32  # characters
 _CUT = "cut"  # the objects that it may lie in
 
 
@@ -168,8 +171,36 @@ def compares(limit: int | None = None, raw: bool = False) -> CallModel:
             call.result = call.remember(
                 _verdict(call, scalar("i32").low, scalar("i32").high), *_texts(call)
             )
+            _note_match(call, call.result, None if limit is None else call[limit].low)
 
     return effect
+
+
+def _key(call: CallContext, kind: str, index: int, *more: object) -> tuple[object, ...]:
+    """Of a note on a string, which holds until the string changes."""
+    state, objs = call.memory.state, call.memory.objects_of(call[index])
+    return kind, call[index], *more, *map(state.contents, objs)
+
+
+def _note_match(call: CallContext, difference: Term, length: int | None) -> None:
+    """A string that matches a literal holds its characters."""
+    journal, differs = call.memory.journal, logic.truth(difference)
+    for index in (0, 1) if "case" not in call.name else ():
+        literal = call.literal(1 - index) or b""
+        for character in dict.fromkeys(literal[:length][:_LONGEST_SET]):
+            if not chr(character).isalnum():
+                key = _key(call, _LACKS, index, character)
+                journal.note(key, logic.both(journal.notes.get(key, terms.TRUE), differs))
+        if literal.isdigit() and length is None:
+            match = logic.negate(differs), literal
+            journal.note(_key(call, _EQUALS, index), (*matched_numbers(call, index), match))
+
+
+def matched_numbers(call: CallContext, index: int) -> tuple[tuple[Term, bytes], ...]:
+    found: tuple[tuple[Term, bytes], ...] = call.memory.journal.notes.get(
+        _key(call, _EQUALS, index), ()
+    )
+    return found
 
 
 def _verdict(call: CallContext, low: int, high: int) -> Term:
@@ -220,11 +251,28 @@ def searches(limit: int | None = None, needle_is_string: bool = False) -> CallMo
             return
         missing = memory.failure("call")
         terms.symbols_in(missing.symbols)[0].info.inspects = call.inspection([call[0]])
+        if not needle_is_string and limit is None and call.width == 1:
+            missing = _lacks_character(call, missing)
         memory.assume(logic.either(missing, logic.less(distance, length)))
         null = memory.null(f"`{call.name}` finds nothing and returns null", "call")
         call.result = call.remember(logic.choose(missing, null, found), *_texts(call))
 
     return effect
+
+
+def _lacks_character(call: CallContext, by_chance: Term) -> Term:
+    """A literal's characters are known, and so is one that an earlier test has found."""
+    journal, characters, needle = call.memory.journal, call.literal(0), call[1]
+    if characters and len(characters) <= _LONGEST_SET and not needle.depends_on_unknown:
+        byte = call.memory.wrap(needle, BYTE)
+        is_listed = logic.any_of([logic.equal(byte, constant(it)) for it in characters + b"\0"])
+        return logic.negate(is_listed)
+    if needle.low != needle.high:
+        return by_chance
+    key = _key(call, _LACKS, 0, needle.low)
+    missing = logic.both(by_chance, journal.notes.get(key, terms.TRUE))
+    journal.note(key, missing)
+    return missing
 
 
 def _distance(call: CallContext, length: Term, is_bounded: bool) -> Term:

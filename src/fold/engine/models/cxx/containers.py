@@ -20,6 +20,7 @@ from fold.engine.trace import Provenance
 from fold.ir.program import TypeShape
 from fold.ir.types import unsigned_of_size
 
+_LONGEST_LITERAL: Final = 1 << 12
 _STRING: Final = "std::basic_string"
 _VIEW: Final = "std::basic_string_view"
 _LIST: Final = "std::initializer_list"
@@ -259,7 +260,13 @@ def _concatenate(it: Method) -> bool:
         if argument.is_pointer
         for _, source in it.call.input_in(_data(it, argument) if shape.name else argument)
     ]
-    _unknown_text(it, it.result_place, next(iter(sources), None))
+    lengths = [
+        _size(it, argument) if shape.name else it.memory.string_length(argument)
+        for argument, shape in zip(it.arguments, it.shapes, strict=True)
+        if argument.is_pointer
+    ]
+    shortest = sum(it.memory.bounds(length)[0] for length in lengths) + 2 - len(lengths)
+    _unknown_text(it, it.result_place, next(iter(sources), None), min(shortest, _LONGEST_LITERAL))
     return True
 
 

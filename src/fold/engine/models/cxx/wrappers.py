@@ -198,7 +198,8 @@ def _make(it: Method) -> None:
 
 
 def _flag_place(it: Method, base: Term) -> Term:
-    return arithmetic.plus(base, it.element.size)
+    """The last byte, which a function outside the class can tell from the size alone."""
+    return arithmetic.plus(base, it.owner.size - 1)
 
 
 def _is_engaged(it: Method) -> Term:
@@ -257,6 +258,9 @@ def _comparable(it: Method, index: int) -> Term | None:
 
 
 def _compare(it: Method) -> Term | bool:
+    kinds = [shape.name for shape in it.shapes]
+    if sorted(kinds) == ["std::nullopt_t", _OPTIONAL]:
+        return _compare_with_nullopt(it, kinds.index(_OPTIONAL))
     sides = [_comparable(it, index) for index in range(len(it.shapes))]
     if len(sides) != 2 or sides[0] is None or sides[1] is None:
         return False
@@ -266,6 +270,30 @@ def _compare(it: Method) -> Term | bool:
     if sides[1] is ZERO and it.shapes[0].name not in NODE_ITERATORS:
         it.call.emit_test(sides[0], it.name)
     return logic.compare("eq" if it.call.name.endswith("==") else "ne", sides[0], sides[1])
+
+
+def _compare_with_nullopt(it: Method, index: int) -> Term:
+    it.this, it.owner = it.arguments[index], it.shapes[index]
+    is_engaged = it.call.emit_test(_is_engaged(it), it.call.spelling(index))
+    return logic.negate(is_engaged) if it.call.name.endswith("==") else is_engaged
+
+
+def _is_private_number(it: Method) -> bool:
+    """Whether no other thread can see this atomic."""
+    objs, escaped = it.memory.objects_of(it.this), it.memory.state.escaped
+    is_private = bool(objs) and all(obj.is_new and obj not in escaped for obj in objs)
+    return is_private and it.element.scalar[:1] in ("i", "u")
+
+
+def _store_atomic(it: Method) -> bool:
+    is_modelled = _is_private_number(it) and bool(it.shapes)
+    if is_modelled:
+        it.put(it.this, it.element, 0)
+    return is_modelled
+
+
+def _load_atomic(it: Method) -> Term | bool:
+    return _is_private_number(it) and it.word(it.this, 0, scalar(it.element.scalar))
 
 
 def _extreme(it: Method) -> Term | bool:
@@ -416,6 +444,7 @@ MODELS: Final[dict[str, CallModel]] = {
             "operator--, operator-, operator-=": lambda it: _advance(it, -1),
         },
     ),
+    **rows("std::atomic std::__atomic_base", {"$, store": _store_atomic, "load": _load_atomic}),
     **rows("std::pair", {"$": lambda it: _fill_pair(it, it.this)}),
     **rows("std::weak_ptr std::__weak_ptr", {"lock": _lock, "expired, use_count": only_asks}),
     **rows("std __gnu_cxx std::__detail", {"operator==, operator!=": _compare}),
