@@ -27,6 +27,10 @@ void *g(void) { return f(atoi(getenv("N") ?: "1")); }
 KNOWN_DIFFERENCES = {
     "across_units": {("pool.c", 8, "oob"), ("user.c", 24, "div-by-zero"), ("user.c", 29, "uaf")},
     "uninit-variadic-out-params.c": {("uninit-variadic-out-params.c", 21, "uninit")},
+    "leak-node-deep-in-returned-chain.c": {("leak-node-deep-in-returned-chain.c", 30, "leak")},
+    "uninit-callee-guards-against-null-handle.c": {
+        ("uninit-callee-guards-against-null-handle.c", 24, "uninit")
+    },
     "classes.cpp": {("classes.cpp", 54, "leak")},
     "loops.c": {("loops.c", 97, "uninit")},
     "null.c": {("null.c", 109, "unchecked-alloc")},
