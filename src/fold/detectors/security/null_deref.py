@@ -91,8 +91,12 @@ class NullDereference(NullWatcher):
                 test = context.belief(f"`{pointer.name}` is optional: it is tested here", place)
                 message = f"{start}, although it is tested for null elsewhere"
                 yield Candidate(Omitted(pointer, test), message, event.name, pointer)
-        if context.call_path is None:
-            use = _Use(event, context.path, context.site, context.iteration, context.assumptions)
+        use = _Use(event, context.path, context.site, context.iteration, context.assumptions)
+        if context.call_path is not None:
+            if pointer in context.parameters and not context.path.literals(context.call_path):
+                own_name = event._replace(name=pointer.name)  # a callee uses it in any case
+                self._uses.setdefault(pointer, use._replace(event=own_name, iteration=0))
+        else:
             self._uses[pointer] = use
             message, needed = (
                 f"{start} without a test for null",

@@ -287,6 +287,9 @@ def after_call(call: CallContext, has_body: bool, result: Term) -> Term:
     reader = unseen.reader_of(call, has_body) if symbol in facts.named else None
     if reader is not None:
         return unseen.take_as_input(call, reader, result)
+    if result.is_pointer and result_slot(symbol) in facts.terminated:
+        for obj in memory.objects_of(result):
+            obj.is_terminated |= obj.kind == objects.FOREIGN
     if result.op != terms.SYMBOL or not result.sources & (terms.UNKNOWN | terms.IMPRECISE):
         return result
     if len(call.arguments) == 1 and _plain(call[0]) in memory.journal.elements:
@@ -308,7 +311,6 @@ def after_call(call: CallContext, has_body: bool, result: Term) -> Term:
 
 def _described(call: CallContext, symbol: str, pointer: Term) -> Term:
     memory, facts = call.memory, call.memory.program.facts
-    memory.objects.behind(pointer).is_terminated = result_slot(symbol) in facts.terminated
     # What one object of the C++ library holds says nothing of another.
     if symbol and result_slot(symbol) in facts.input_buffers and call.declaration.owner is None:
         memory.objects.behind(pointer).input = taint.believed_input(

@@ -192,6 +192,15 @@ class Calls:
 
     def _call_code(self, context: CallContext, symbol: str, function: Function | None) -> None:
         summary = self._summaries.get(symbol) if symbol in self._visible else None
+        # No body shows what becomes of the arguments behind `...`.
+        for index in (
+            range(len(function.body.parameters), len(context.arguments)) if function else ()
+        ):
+            if context[index].is_pointer and self.memory.state.released:
+                about = context[index], ZERO
+                context.emit(
+                    events.ACCESS, about, context.spelling(index), events.PASS, context.name
+                )
         if (
             function is not None
             and self.memory.position.frame.depth < self._options.inlined_depth

@@ -11,6 +11,7 @@ _LENGTH: Final = words(
     "available left remaining remain rem argc",
 )
 _NOT_A_LENGTH: Final = words("pos position offset off index idx min bit bits elem item block")
+_NUMBER_OF: Final = re.compile(r"n(?:um|b|r)?(?![aeiou][a-z]{1,3}s$)[a-z]{3,}[^su]s")  # `nsamples`
 _BUFFER: Final = words("buf buffer data input in src")
 _COUNT: Final = words("count cnt num n nb argc")
 _END: Final = words("end limit lim stop eof")
@@ -52,6 +53,7 @@ def _words(name: str) -> tuple[str, ...]:
 def is_length(name: str) -> bool:
     parts = _words(name)
     is_said = not _LENGTH.isdisjoint(parts) or "".join(parts).endswith(("len", "size", "count"))
+    is_said |= bool(_NUMBER_OF.fullmatch("".join(parts)))
     return is_said and _NOT_A_LENGTH.isdisjoint(parts)
 
 
@@ -66,7 +68,8 @@ def is_length_of(name: str, buffer: str) -> bool:
 
 def is_count(name: str) -> bool:
     """Whether a length counts elements for certain. A size may count bytes."""
-    return not _COUNT.isdisjoint(_words(name))
+    parts = _words(name)
+    return not _COUNT.isdisjoint(parts) or bool(_NUMBER_OF.fullmatch("".join(parts)))
 
 
 def may_count_bytes(name: str) -> bool:

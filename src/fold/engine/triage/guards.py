@@ -268,7 +268,8 @@ class PastLimit(Claim):
     def _require_near(self, here: Feasibility, guard: Guard, excess: Term) -> None:
         relation = logic.relation_of(guard.within)
         is_table = self.buffer is not None and self.buffer.member and self.buffer.input is None
-        if guard.admits > (self.unit if is_table else self.slack):
+        element = max(self.unit, abs(logic.core_of(excess)[1]))
+        if guard.admits > (element if is_table else self.slack):
             here.refuse(rules.LOOSE_GUARD)
         if relation in here.journal.strided_tests:
             here.refuse(rules.WHOLE_RECORDS)

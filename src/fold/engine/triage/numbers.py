@@ -25,11 +25,12 @@ from fold.engine.triage.feasibility import FREE, Feasibility
 from fold.engine.triage.grounds import atoms
 from fold.engine.triage.inputs import is_inspected, require_untested
 from fold.engine.triage.suppressions import Suppressed
-from fold.engine.triage.unguarded import by_whole_input, free_length_in
+from fold.engine.triage.unguarded import WIDE_INPUT, by_whole_input, free_length_in
 from fold.ir.facts import RANGE_TESTED, ZERO_TESTED
 from fold.model.finding import Ground
 
 _LONGEST_DRIVEN_RUN: Final = 1 << 24  # iterations
+_NEAR: Final = 1 << 10
 _LARGEST_ORDINARY: Final = 1 << 24
 
 
@@ -191,6 +192,9 @@ class BadNumber(Claim):
             if counter.sources == COUNTER and counter not in here.journal.last_iterations
         )
 
+        # Input that a constant keeps near the limit has had its test, and that is too loose.
+        is_clamped = path.bounds(value)[1] < _NEAR and all(it.high >= WIDE_INPUT for it in inputs)
+
         def is_opaque(term: Term) -> bool:
             """That it fits into the input does not make it fit anywhere else."""
             others = terms.symbols_in(term.symbols & ~here.journal.input_limits)
@@ -204,7 +208,7 @@ class BadNumber(Claim):
                     if (
                         is_opaque(atom)
                         and _is_operand(mask, atom)
-                        and _may_limit(atom, holds, value, self.direction)
+                        and _may_limit(atom, holds, value, self.direction, not is_clamped)
                     ):
                         here.refuse(rules.GUARDED_INPUT)
 
@@ -263,9 +267,9 @@ def _is_operand(mask: int, term: Term) -> bool:
     return False
 
 
-def _may_limit(atom: Term, holds: bool | None, value: Term, direction: int) -> bool:
+def _may_limit(atom: Term, holds: bool | None, value: Term, direction: int, in_doubt: bool) -> bool:
     if atom.op != terms.AT_MOST or holds is None or not direction:
-        return True
+        return in_doubt or not direction
     for part in value.arguments if value.op == terms.SUM else (value,):
         slope = arithmetic.coefficient_of(atom.arguments[0], part)
         if not slope and part.op == terms.WRAP and part.low == 0 and part.arguments[0].low < 0:
@@ -276,7 +280,7 @@ def _may_limit(atom: Term, holds: bool | None, value: Term, direction: int) -> b
         if slope and part.sources & UNTRUSTED:
             limits_above = (slope > 0) == holds
             return limits_above == (arithmetic.coefficient_of(value, part) * direction > 0)
-    return True
+    return in_doubt
 
 
 def _decided(term: Term, path: PathCondition, conditions: bool = True) -> Term:

@@ -163,7 +163,7 @@ ROWS: Final[dict[str, tuple[CallModel, ...]]] = {
     "get_current_dir_name": (allocates(MALLOC),),
     "access chown lchown mkfifo": (reads_strings(0),),
     "link symlink": (reads_strings(0, 1),),
-    "stat lstat stat64 lstat64": (reads_strings(0), writes(1)),
+    "stat lstat stat64 lstat64": (reads_strings(0), posix.fills_unless_it_fails(1)),
     "fstat fstat64": (writes(1),),
     "unlink remove rmdir mkdir chdir chmod truncate": (reads_strings(0), sink("path", 0)),
     "rename": (reads_strings(0, 1), sink("path", 0), sink("path", 1)),

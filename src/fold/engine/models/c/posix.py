@@ -3,10 +3,10 @@
 from typing import Final
 
 from fold.engine import events
-from fold.engine.memory.contents import fresh
+from fold.engine.memory.contents import Joined, Uninitialized, fresh
 from fold.engine.memory.taint import ARGUMENTS, STREAM
 from fold.engine.models.c import heap, inputs
-from fold.engine.models.c.text import product
+from fold.engine.models.c.text import product, writes
 from fold.engine.models.call import CallContext, CallModel
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.terms import Term, constant
@@ -42,6 +42,22 @@ def fills_or_allocates(index: int, room: int | None = None) -> CallModel:
             call.touch(index, call[room], events.WRITE)
             call.write_text(buffer, memory.settled(call[room]), None)
         call.result = inputs.or_null(call, buffer, "fails and returns null")
+
+    return effect
+
+
+def fills_unless_it_fails(index: int) -> CallModel:
+    """Code that keeps the result of `stat` expects failures, which store nothing."""
+
+    def effect(call: CallContext) -> None:
+        memory = call.memory
+        before = {obj: memory.state.contents(obj) for obj in memory.objects_of(call[index])}
+        writes(index)(call)
+        call.result = terms.symbol(-1, 0, terms.UNKNOWN)
+        for obj, old in before.items() if not call.call.is_discarded else ():
+            if type(old) is Uninitialized:
+                filled = memory.state.contents(obj)
+                memory.state.layers[obj] = Joined(logic.is_zero(call.result), filled, old)
 
     return effect
 
