@@ -79,7 +79,10 @@ class BelievedLimits:
         if any(context.bounds(arithmetic.subtract(after, end))[1] <= 0 for end in believed):
             return
         is_store = event.detail == events.WRITE and size.high == 1 and not context.iteration
-        is_text = obj.is_terminated or event.callee.startswith(("str", "ss", "ato"))
+        # A cursor that a loop has widened has lost its object, but its end has not.
+        objs = [obj, *(it.object for end in ends for it in context.all_targets(end))]
+        is_text = any(it and it.is_terminated for it in objs[: None if obj.is_unknown else 1])
+        is_text |= event.callee.startswith(("str", "ss", "ato"))
         is_terminator = is_store or (is_text and (event.detail == events.READ or size.high == 1))
         doubt = suppressions.TERMINATOR if is_terminator else None
         is_element = size.low == size.high and not event.callee and (size.high > 4 or not obj.input)
