@@ -70,8 +70,13 @@ class Iteration:
         if relation.op not in (terms.AT_MOST, terms.EQUALS) or stays.op == terms.EQUALS:
             return
         excess = plus(relation.arguments[0], -relation.value)
+        is_inequality, compared = relation.op == terms.EQUALS, self.executor.locals.compared
+        # At the end of a range, `n != 0` has become `n < 0`.
+        if compared and compared[0].operator in ("eq", "ne") and not is_inequality:
+            is_inequality = stays is logic.compare("ne", compared[1], compared[2])
+            excess = arithmetic.subtract(compared[1], compared[2]) if is_inequality else excess
         slope = arithmetic.coefficient_of(excess, counter)
-        if relation.op == terms.EQUALS:
+        if is_inequality:
             excess = plus(arithmetic.scale(excess, 1 if slope > 0 else -1), 1)
         elif stays.op == terms.NOT:
             excess = plus(arithmetic.scale(excess, -1), 1)
