@@ -87,6 +87,8 @@ def release(
     call: CallContext, pointer: Term, family: str, name: str, condition: Term = TRUE, size: int = 0
 ) -> None:
     memory = call.memory
+    if family == DESCRIPTOR and pointer.op == terms.SUM:
+        return  # `close(first + n)` closes another one
     shown = {NEW: "delete", NEW_ARRAY: "delete[]"}[family] if "fold." in call.name else call.name
     about = (pointer, constant(size)) if size > 0 else (pointer,)
     memory.events.emit(events.RELEASE, about, name, family, shown)
