@@ -20,11 +20,20 @@ class NullResults:
 
     def scan(self, body: Body, instructions: list[ir.Instruction]) -> None:
         """Count the calls whose pointer result is, and is not, compared with null."""
+        # `delete p` tests it too, as a macro that frees it may, and expects nothing by that.
+        copied = {it.dest: it.source for it in instructions if type(it) is ir.Copy}
+        passed = {
+            (it.at, copied.get(one, one))
+            for it in instructions
+            if type(it) is ir.Call
+            for one in it.arguments
+        }
         compared = {
             operand
             for step in instructions
             if type(step) is ir.Compare and step.type[0] == "p"
             if type(body.constant_of(min(step.left, step.right))) is ir.Null
+            if step.written or (step.at, max(step.left, step.right)) not in passed
             for operand in (step.left, step.right)
         }
         kept = {step.source: step.dest for step in instructions if type(step) is ir.Copy}

@@ -410,6 +410,7 @@ class Owners:
             slot[:-1]
             for slot in self._allocating | self._making
             if slot[1:].endswith("#") and 2 * self._tested[slot] >= max(self._untested[slot], 1)
+            if not slot.startswith("_Z") or "alloc" in slot.lower()  # a factory's `new` throws
         }
 
     def owned(self) -> dict[str, Place]:
