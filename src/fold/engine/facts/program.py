@@ -36,6 +36,8 @@ def add_facts(program: Program, profile: Profile | None = None, with_beliefs: bo
         limits = buffers.limits()
         input_buffers, filled, input_numbers = inputs.facts(limits.keys())
         targets, overriders = pointers.targets(), overriders_in(program)
+    virtual = {name for names in pointers.virtual_calls.values() for name in names}
+    dispatched = {it for name in virtual for it in overriders.get(name, ())}
     usually_tested = results.usually_tested()
     fallible = dict.fromkeys(usually_tested - {""} if with_beliefs else (), "call")
 
@@ -61,7 +63,7 @@ def add_facts(program: Program, profile: Profile | None = None, with_beliefs: bo
         named=inputs.named,
         limits=limits,
         input_buffers=input_buffers,
-        input_texts=texts.untested(pointers.called),
+        input_texts=texts.untested(pointers.called | dispatched),
         terminated=buffers.terminated() - {""},
         promised=inputs.promised(),
         filled=filled,
