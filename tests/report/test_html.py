@@ -63,11 +63,13 @@ def test_a_trace_is_stepped_through_by_keyboard(show, monkeypatch):
     monkeypatch.chdir(DEMO)
     report = fold.scan(processes=1)
     page = show(report)
-    assert texts(page, "#detail td button") == ["leak", "div-by-zero", "oob", "uaf"]
+    assert texts(page, "#detail td button") == ["div-by-zero", "oob", "leak", "uaf"]
     page.keyboard.press("j")
     page.keyboard.press("ArrowDown")
+    assert texts(page, "h2") == ["copy has no room for the terminator that strcpy writes"]
+    page.keyboard.press("k")
     assert texts(page, "h2") == ["per_box may be zero in this division"]
-    for number, step in enumerate(report.findings[1].trace, 1):
+    for number, step in enumerate(report.findings[0].trace, 1):
         assert texts(page, "[aria-current=true]") == [f"{number}{step.message.replace('`', '')}"]
         source = (DEMO / step.path).read_text().splitlines()[step.line - 1]
         assert texts(page, ".line.current > span") == [str(step.line), source]

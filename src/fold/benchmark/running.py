@@ -34,7 +34,7 @@ def in_parallel(
             answers.append(job.result())
             progress(corpus, done, len(jobs))
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        pool.shutdown(wait=len(answers) == len(jobs), cancel_futures=True)
     return answers
 
 
