@@ -49,7 +49,7 @@ test-compiled: $(VENV)/.developing
 # The core, with the calls that Windows lacks taken away. Workers are spawned, as on macOS too.
 test-portable: $(VENV)/.developing
 	PYTHONPATH=$(CURDIR)/tests/other_systems FOLD_TEST_PLATFORM=win32 \
-		$(BIN)/pytest --numprocesses auto $(PORTABLE_TESTS:%=tests/%)
+		$(BIN)/pytest $(PORTABLE_TESTS:%=tests/%)
 
 # Every lane, on the lowest version of each dependency that pyproject.toml allows.
 test-lowest:
