@@ -15,6 +15,7 @@ from fold.engine.memory.store import Memory
 from fold.engine.models.call import CallContext
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.terms import Term
+from fold.engine.trace import Provenance
 from fold.ir import instructions as ir
 from fold.ir import intrinsics
 from fold.ir.facts import RANGE_TESTED, ZERO_TESTED, Limit
@@ -62,10 +63,7 @@ def at_entry(memory: Memory) -> None:
         if obj.extent is None and (
             is_text or (is_input and (other is not None or not function.internal))
         ):
-            obj.input = taint.believed_input(
-                memory, f"`{parameter.name}` points to the caller's data"
-            )
-            obj.input.detail = taint.ARGUMENT
+            obj.input = _callers_data(memory, parameter.name)
         obj.is_terminated = parameter.name == "argv" or slot in facts.terminated
         if other is None or obj.extent is not None:
             continue
@@ -83,12 +81,17 @@ def at_entry(memory: Memory) -> None:
             memory.journal.free_lengths[values[other]] = evidence
 
 
+def _callers_data(memory: Memory, pointer: str) -> Provenance:
+    source = taint.believed_input(memory, f"`{pointer}` points to the caller's data")
+    source.detail = taint.ARGUMENT
+    return source
+
+
 def _describe_cursor(memory: Memory, place: Term, limit: Limit) -> None:
     """The parameter points to a cursor, and another to the count of bytes that are left."""
     cursor, count = memory.load(place, memory.pointer), memory.parameters[limit.distance]
     obj, name = memory.objects.behind(cursor), f"*{count.name}"
-    obj.input = taint.believed_input(memory, f"`*{place.name}` points to the caller's data")
-    obj.input.detail = taint.ARGUMENT
+    obj.input = _callers_data(memory, f"*{place.name}")
     evidence = memory.belief(f"`{name}` counts what is left of `*{place.name}` here", limit.place)
     end = arithmetic.add(cursor, memory.load(count, scalar(limit.type)))
     _limit(memory, obj, BelievedLimit(end, name, evidence))
@@ -97,17 +100,16 @@ def _describe_cursor(memory: Memory, place: Term, limit: Limit) -> None:
 def _describe_cursor_with_end(memory: Memory, index: int) -> None:
     """As in `take(const char **cursor, const char *end)`."""
     parameters = memory.position.root.body.parameters
-    own, following = parameters[index], parameters[index + 1 : index + 2]
-    for end in following if not (own.is_read_only or names.is_length(own.name)) else ():
-        if end.element == 1 and names.is_end(end.name):
-            obj = memory.objects.behind(memory.load(memory.parameters[index], memory.pointer))
-            if end.is_read_only:
-                obj.input = taint.believed_input(
-                    memory, f"`*{own.name}` points to the caller's data"
-                )
-                obj.input.detail = taint.ARGUMENT
-            evidence = memory.provenance(f"`{end.name}` is taken for the limit of `*{own.name}`")
-            _limit(memory, obj, BelievedLimit(memory.parameters[index + 1], end.name, evidence))
+    own = parameters[index]
+    if own.is_read_only or names.is_length(own.name) or index + 1 == len(parameters):
+        return
+    end = parameters[index + 1]
+    if end.element == 1 and names.is_end(end.name):
+        obj = memory.objects.behind(memory.load(memory.parameters[index], memory.pointer))
+        if end.is_read_only:
+            obj.input = _callers_data(memory, f"*{own.name}")
+        evidence = memory.provenance(f"`{end.name}` is taken for the limit of `*{own.name}`")
+        _limit(memory, obj, BelievedLimit(memory.parameters[index + 1], end.name, evidence))
 
 
 def _describe_indexed(memory: Memory, obj: MemoryObject, limit: Limit) -> None:

@@ -9,7 +9,7 @@ from fold.engine.memory.journal import Decision
 from fold.engine.memory.objects import MemoryObject
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.path_conditions import PathCondition
-from fold.engine.symbolic.rewriting import split_first_choice, substitute
+from fold.engine.symbolic.rewriting import Assignment, split_first_choice, substitute
 from fold.engine.symbolic.terms import TRUE, UNTRUSTED, ZERO, Term
 from fold.engine.trace import Provenance
 from fold.engine.triage import suppressions as rules
@@ -31,6 +31,15 @@ class Guard(NamedTuple):
     admits: int
     within: Term
     decision: Decision
+
+
+def contradicted(
+    here: Feasibility, decision: Decision, message: str, model: Assignment, bad: Term
+) -> Verdict:
+    """The verdict whose evidence and cause are one of the code's own tests."""
+    test = Provenance(decision.site, decision.path, message)
+    test.moment = here.journal.decisions.index(decision)
+    return Verdict("contradiction", model, bad, False, (test,), cause=decision.site.chain())
 
 
 def admitted_by(relation: Term, excess: Term) -> tuple[int, Term] | None:
@@ -121,9 +130,7 @@ class PastLimit(Claim):
         model = here.feasible(bad)
         if model is None:
             return None
-        test = Provenance(tests[-1].site, tests[-1].path, "the limit is tested here")
-        test.moment = journal.decisions.index(tests[-1])
-        return Verdict("contradiction", model, bad, False, (test,), cause=tests[-1].site.chain())
+        return contradicted(here, tests[-1], "the limit is tested here", model, bad)
 
     @property
     def _is_text(self) -> bool:
@@ -259,11 +266,7 @@ class PastLimit(Claim):
             guard.decision.path, everything, model, here.free_sources
         ):
             here.refuse(rules.TWO_DECISIONS)
-        test = Provenance(guard.decision.site, guard.decision.path, message)
-        test.moment = here.journal.decisions.index(guard.decision)
-        return Verdict(
-            "contradiction", model, everything, False, (test,), cause=guard.decision.site.chain()
-        )
+        return contradicted(here, guard.decision, message, model, everything)
 
     def _require_near(self, here: Feasibility, guard: Guard, excess: Term) -> None:
         relation = logic.relation_of(guard.within)

@@ -4,11 +4,10 @@ from typing import Final, final
 
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.terms import ZERO, Term
-from fold.engine.trace import Provenance
 from fold.engine.triage import suppressions as rules
 from fold.engine.triage.candidates import Claim, Verdict
 from fold.engine.triage.feasibility import Feasibility
-from fold.engine.triage.guards import Guard, guards_of, is_loop_test, is_sign_test
+from fold.engine.triage.guards import Guard, contradicted, guards_of, is_loop_test, is_sign_test
 
 _LONG: Final = 0xFF  # bytes; a margin may be meant for any length that is shorter
 
@@ -46,10 +45,8 @@ class LengthLeftOut(Claim):
         if model is None:
             return None
         here.require_callee_to_agree(bad, model)
-        decision = guard.decision
-        test = Provenance(decision.site, decision.path, "this test for room leaves out the length")
-        test.moment = journal.decisions.index(decision)
-        return Verdict("contradiction", model, bad, False, (test,), cause=decision.site.chain())
+        message = "this test for room leaves out the length"
+        return contradicted(here, guard.decision, message, model, bad)
 
     def _guard(self, here: Feasibility) -> Guard | None:
         """A loop that reads tests only that something is left."""
