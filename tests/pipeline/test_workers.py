@@ -78,3 +78,16 @@ def test_interrupt_leaves_no_worker(project):
     os.killpg(scan.pid, signal.SIGINT)
     assert (scan.wait(), scan.stderr.read()) == (130, b"")
     assert not any(Path("/proc", worker).exists() for worker in workers)
+
+
+def test_an_interrupt_does_not_reach_a_worker_that_is_starting():
+    program = (
+        "import os, signal\n"
+        "from fold.pipeline.tasks.workers import Pool\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "os.register_at_fork(after_in_child=lambda: signal.raise_signal(signal.SIGINT))\n"
+        "with Pool(str.upper, 1, 600, 1024) as pool:\n"
+        "    print(*pool.map(['a']))\n"
+    )
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (result.stdout, result.stderr) == ("(0, 'A')\n", "")

@@ -61,6 +61,19 @@ def _limit_memory(mebibytes: int) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
 
 
+@contextlib.contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """A new worker inherits this, so Ctrl-C cannot reach it before it has begun to ignore it."""
+    if sys.platform == "win32":
+        yield
+    else:
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            yield
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _serve(connection: Connection, others: list[Connection], handler: Handler, memory: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver ends its workers itself
     for other in others:
@@ -180,7 +193,8 @@ class Pool(Workers):
         worker = next((worker for worker in self._workers if worker.label is None), None)
         if worker is None:
             others = [worker.connection for worker in self._workers]
-            self._workers.append(worker := Worker(self._handler, others, self._memory))
+            with _interrupts_held():
+                self._workers.append(worker := Worker(self._handler, others, self._memory))
         worker.label, worker.deadline = label, time.monotonic() + self._timeout
         with contextlib.suppress(OSError):  # a dead worker shows when its result is read
             worker.connection.send(task)
