@@ -90,6 +90,12 @@ def test_other_spellings_of_a_secret_are_masked(project, flag):
     assert PASSWORD not in json.dumps(project.scan("--", flag % PASSWORD))
 
 
+@pytest.mark.parametrize("flag", ["PASSWORD=correct_horse", "PSK=RED_FOX", "TOKEN=731946285"])
+def test_words_and_numbers_are_secrets_too(project, flag):
+    project.write("a.c", BUG)
+    assert flag.partition("=")[2] not in json.dumps(project.scan("--", f"-D{flag}"))
+
+
 @pytest.mark.parametrize("value", ["TOK_EOF1", "000007"])
 def test_a_lexers_token_is_no_secret(project, value):
     source = "enum { TOK_EOF1 = 7 };\nint f(int n) { return n / (END_TOKEN - 7); }\n"

@@ -136,9 +136,14 @@ def _candidates(text: str, is_code: bool) -> Iterator[Secret]:
 
 
 def _is_code(name: str, value: str) -> bool:
-    """Another macro, an enumerator, or the number of a lexer's token must stay as it is."""
-    is_number = re.fullmatch(r"\d{1,9}|0[xX][\da-fA-F]{1,8}", value) and "token" in name.lower()
-    return bool(is_number or re.fullmatch(r"[A-Za-z]+\d?(?:(?:_|::)[A-Za-z]+\d?)+", value))
+    """The number or enumerator of a lexer's token, or the name of another secret, must stay."""
+    if re.fullmatch(r"\d+|0[xX][\da-fA-F]+", value):
+        return "token" in name.lower() and int(value, 16 if "x" in value.lower() else 10) <= 0xFFFF
+    is_macro = re.fullmatch(r"[A-Z]+\d?(?:_[A-Z]+\d?)+", value)
+    return bool(
+        re.fullmatch(r"[A-Za-z_]+(?:::\w+)+", value)
+        or (is_macro and (value.startswith("TOK") or _SECRET_MACRO.fullmatch(value)))
+    )
 
 
 def without_secret_value(flag: str) -> str:
