@@ -11,6 +11,7 @@ from fold.engine.checker import (
     CheckContext,
     LengthLeftOut,
     MemoryObject,
+    Miscounted,
     PastLimit,
     PastTerminator,
     Possible,
@@ -110,15 +111,22 @@ class BelievedLimits:
                     start = arithmetic.subtract(excess, size)
                     short = LengthLeftOut(start, size, SLACK, event.detail == events.WRITE)
                     yield Candidate(short, message, event.name, before=evidence)
+                    if evidence:
+                        yield Candidate(Miscounted(excess), message, event.name, before=evidence)
 
     def before_start(self, event: Event, obj: MemoryObject, offset: Term) -> Candidates:
         """`text[length - 1]`: empty input has no last character."""
+        if offset.low >= 0:
+            return
+        message = f"{actor_of(event)} before the start of {quoted(event.name, 'the buffer')}"
+        is_index = logic.core_of(offset)[1] > 0 and offset.low < -_LARGEST_BUFFER
+        if is_index and offset.sources == terms.UNTRUSTED and obj.limits:
+            yield from proposed(below(offset, 0), message, event)
         if offset.op != terms.SUM or offset.value >= 0 or offset.coefficients != (1,):
             return
         length = offset.arguments[0]
-        message = f"{actor_of(event)} before the start of {quoted(event.name, 'the buffer')}"
         if length.sources & terms.UNTRUSTED:
-            if offset.low == -event.terms[1].low:
+            if offset.low == -event.terms[1].low or length.symbols & obj.lengths:
                 yield from proposed(below(offset, 0), message, event)
         elif obj.input and any(it.end is arithmetic.add(obj.base, length) for it in obj.limits):
             claim = PastLimit(arithmetic.scale(offset, -1), SLACK, obj, is_paired=True)

@@ -23,9 +23,11 @@ class LifetimeWatcher(Detector):
                 # That the pointer is not null is no coincidence that a finding would rest on.
                 path = context.path.assume(logic.truth(leaf))
                 if path is not None:
-                    claim = ProgramMade(
-                        logic.both(reached, condition), end, given=logic.truth(leaf)
+                    # Nor is which object it is, if this very pointer was released.
+                    given = logic.both(
+                        logic.truth(leaf), reached if end.pointer is pointer else TRUE
                     )
+                    claim = ProgramMade(logic.both(reached, condition), end, given=given)
                     made = (obj.provenance,) if obj.provenance else ()
                     yield obj, end, Candidate(claim, "", name, obj, path=path, before=made)
 

@@ -101,8 +101,9 @@ class ZeroTests:
         for claim, cursor in tests:
             # `for (p = head; p; …)` tests for the end, and says nothing of `head`.
             is_over = has_moved and not self._context.is_running(claim.test.iteration)
+            is_cursor = cursor and self._context.ends_a_loop(claim.bad)
             doubt = (
-                suppressions.LOOP_CURSOR_TEST if cursor and (cursor != name or is_over) else None
+                suppressions.LOOP_CURSOR_TEST if is_cursor and (cursor != name or is_over) else None
             )
             claim.is_habit = is_habit
             yield Candidate(claim, "", name, doubt=doubt)

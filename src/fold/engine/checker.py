@@ -18,7 +18,7 @@ from fold.engine.models.cxx.catalog import CONTAINER
 from fold.engine.models.rust.foreign import was_shown
 from fold.engine.models.rust.ownership import NEEDS_DROP, exposure, source_of
 from fold.engine.models.rust.values import root_of
-from fold.engine.symbolic import arithmetic, terms
+from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.path_conditions import PathCondition
 from fold.engine.symbolic.terms import ZERO, Term
 from fold.engine.trace import Provenance, Site
@@ -31,8 +31,8 @@ from fold.engine.triage.guards import PastLimit, admitted_by, is_sign_test
 from fold.engine.triage.inputs import Untrusted
 from fold.engine.triage.leaks import Abandoned, Lost
 from fold.engine.triage.numbers import BadNumber
-from fold.engine.triage.room import LengthLeftOut
-from fold.engine.triage.unguarded import PastTerminator, Uncompared
+from fold.engine.triage.room import LengthLeftOut, Miscounted
+from fold.engine.triage.unguarded import PastTerminator, Uncompared, WrapsInTest
 from fold.ir.facts import Place, ProgramFacts
 from fold.ir.program import Function
 
@@ -55,6 +55,7 @@ __all__ = [
     "Loaded",
     "Lost",
     "MemoryObject",
+    "Miscounted",
     "Omitted",
     "PastLimit",
     "PastTerminator",
@@ -65,6 +66,7 @@ __all__ = [
     "Uncompared",
     "Untrusted",
     "Verdict",
+    "WrapsInTest",
     "admitted_by",
     "is_sign_test",
     "names",
@@ -157,16 +159,28 @@ class CheckContext:
             for symbol in terms.symbols_in(relevant & terms.mask_of(self._journal.loop_tests))
         )
 
+    def ends_a_loop(self, condition: Term) -> bool:
+        return not self._journal.loop_tests.isdisjoint((condition, logic.negate(condition)))
+
     def is_parsed_for_callers(self, value: Term) -> bool:
         return bool(value.symbols & self._journal.parsed)
 
     def was_tested(self, symbols: int) -> bool:
         return any(it.condition.symbols & symbols for it in self._journal.decisions)
 
+    def was_compared(self, value: Term) -> bool:
+        """With anything but a constant, of which the path's intervals would know."""
+        tests = (it.condition.symbols for it in self._journal.decisions)
+        return any(it & value.symbols and it & ~value.symbols for it in tests)
+
     @property
     def printed(self) -> int:
         """The symbols in the results of `snprintf`."""
         return self._journal.printed
+
+    def print_behind(self, value: Term) -> Provenance | None:
+        """The `snprintf` whose result it is, if that may have cut its text short."""
+        return self._journal.cut_short.get(arithmetic.unwrapped(value, 32))
 
     def members_of(self, holder: Term) -> Iterable[tuple[MemoryObject, Term]]:
         """What the holder's members pointed to on entry, each with the member's value now."""

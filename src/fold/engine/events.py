@@ -7,6 +7,7 @@ from fold.engine.symbolic.terms import Term
 
 # Each kind is followed by its terms, and by what `detail` holds.
 ACCESS: Final = "access"  # pointer, size; how: READ, WRITE, BIND, CALL or PASS
+SPAN: Final = "span"  # pointer, and the size that a callee is told it has; READ or WRITE
 INDEX: Final = "index"  # index, highest valid index; the array's length
 MEMBER_ACCESS: Final = "member_access"  # size, size of the member array
 STRING: Final = "string"  # pointer, offset of its terminator
@@ -36,6 +37,7 @@ OWNERSHIP: Final = "ownership"  # the pointer or length concerned; one of OWNERS
 
 KINDS: Final = (
     ACCESS,
+    SPAN,
     INDEX,
     MEMBER_ACCESS,
     STRING,

@@ -4,6 +4,7 @@ from typing import Final, NamedTuple, final
 
 from fold.engine.records import Chain, TraceStep
 from fold.engine.symbolic.path_conditions import PathCondition
+from fold.engine.symbolic.terms import Term
 from fold.ir.program import Function
 
 ORIGIN: Final = "origin"
@@ -88,6 +89,7 @@ class Provenance:
         "message",
         "moment",
         "path",
+        "pointer",
         "site",
         "tests",
     )
@@ -105,12 +107,21 @@ class Provenance:
         self.iteration = 0  # of the loop that made it
         self.is_belief = False  # it is taken for input by the code's habits and names
         self.tests = 0  # the kinds that code elsewhere applies to that input
+        self.pointer: Term | None = None  # that a release was given
         self.inspects: object = None  # set if the failure is a verdict on untrusted input
 
     @property
     def is_from_callee(self) -> bool:
         """Whether it was made by a call that has since returned."""
         return bool(self.site.inner) or not self.site.frame.is_running
+
+    @property
+    def own_path(self) -> PathCondition:
+        """Where the function under analysis made it, or made the call in which it lies."""
+        path, frame = self.path, self.site.frame
+        while frame.caller is not None:
+            path, frame = frame.entry, frame.caller.frame
+        return path
 
     @property
     def maker(self) -> str:

@@ -79,5 +79,6 @@ class ProgramFacts(Struct, frozen=True, kw_only=True):
     destroyed: Mapping[str, list[OwnedMember]] = field(default_factory=dict)  # per C++ class
     forgotten: Mapping[str, list[OwnedMember]] = field(default_factory=dict)  # per destructor
     jumps: Set[str] = frozenset()  # functions that leave by `longjmp`
+    returning: Set[str] = frozenset()  # out of sight, whose callers go on after them
     owned: Mapping[str, Place] = field(default_factory=dict)  # members that a destructor releases
     optional: Mapping[str, Place] = field(default_factory=dict)  # parameters that may be null

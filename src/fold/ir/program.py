@@ -200,6 +200,7 @@ class Declaration(Struct, array_like=True, omit_defaults=True):
     deprecation: str | None = None  # the message that it is marked with
     # Of the project's own: per argument, the type of the number that it points or refers to.
     targets: list[str] = field(default_factory=list)
+    parameters: list[Parameter] = field(default_factory=list)  # if it takes bytes and a number
     makes: str = ""  # by its attributes: the family of the resource that it returns
     takes: tuple[str, int] | None = None  # and that of one it releases, with the argument
 

@@ -3,10 +3,12 @@ import itertools
 import re
 
 from fold.detectors.base import Candidates, Detector
+from fold.detectors.uneven_exits import UnevenExits
 from fold.engine import events
 from fold.engine.checker import (
     Abandoned,
     Candidate,
+    CheckContext,
     FailedRealloc,
     Loaded,
     Lost,
@@ -32,7 +34,8 @@ class Leak(Detector):
 
     Reported where the last pointer to it is overwritten, goes out of scope, or is freed along
     with its holder. Blocks from the project's own allocating functions count, also on the
-    way out by `longjmp`. So does a member that a setter overwrites, or that a destructor forgets.
+    way out by `longjmp`. So does a member that a setter overwrites or a destructor forgets, and
+    an argument that the function releases when it fails in one way, and not in another.
 
         char *line = malloc(80);
         if (!fgets(line, 80, file))
@@ -48,8 +51,13 @@ class Leak(Detector):
     fixed_severity = "warning"
     needs_every_step = True
 
+    def __init__(self, context: CheckContext) -> None:
+        super().__init__(context)
+        self._exits = UnevenExits(context)
+
     def on_return(self, event: Event) -> Candidates:
         context = self.context
+        yield from self._exits.at_exit(event.terms[0] if event.terms else None)
         gives_up = context.function.name == "main" and event.terms and event.terms[0].high
         has_blocks = context.allocations or context.failed_reallocs
         found = self._at_exit(event.terms, context.path) if has_blocks else ()
@@ -61,7 +69,7 @@ class Leak(Detector):
         for candidate in self._abandoned(", when this call leaves the function by `longjmp`"):
             yield candidate._replace(doubt=doubt)
 
-    def _abandoned(self, when: str) -> Candidates:
+    def _abandoned(self, when: str, throw: Provenance | None = None) -> Candidates:
         context = self.context
         for holding, held in context.holdings():
             made = [
@@ -72,9 +80,9 @@ class Leak(Detector):
             cause = tuple((next(filter(None, made), holding.source)).trace())
             if not context.is_settled(self.name, cause):
                 message = f"what `{holding.callee}` made is neither released nor handed on{when}"
-                yield Candidate(
-                    Abandoned(holding, held), message, holding.callee, cause, exit=context.site
-                )
+                site = throw.site if throw else context.site
+                claim = Abandoned(holding, held, throw)
+                yield Candidate(claim, message, holding.callee, cause, exit=site)
 
     def _forgotten(self) -> Candidates:
         """A destructor releases some members, and not one that nothing else releases."""
@@ -110,6 +118,8 @@ class Leak(Detector):
                 while site.frame.caller is not None:
                     site = site.frame.caller
                 yield from self._at_exit((), path, site, condition)
+            if not throw.info.site.frame.depth:
+                yield from self._abandoned(", when this exception leaves the function", throw.info)
 
     def _at_exit(
         self,
@@ -164,7 +174,7 @@ class Leak(Detector):
         kept = [*map(points_to_it, (*results, *copies)), logic.truth(context.status(block))]
         # Whether a callee that is asked to release it does so is that callee's own business.
         kept += [
-            _call_of(mark.info).relative_to(path)
+            mark.info.own_path.relative_to(path)
             for _, mark in context.marks_in(context.status(block))
             if mark.info.is_sometimes and mark.info.moment > source.moment
         ]
@@ -203,11 +213,3 @@ def _message(block: MemoryObject) -> str:
     called = block.provenance and re.match(r"`([^`]+)`", block.provenance.trace()[-1].message)
     maker = called[1] if called else block.family
     return f"the last pointer to the {noun} from `{maker}` is lost here"
-
-
-def _call_of(source: Provenance) -> PathCondition:
-    """Where the function under analysis made the call in which `source` lies."""
-    path, frame = source.path, source.site.frame
-    while frame.caller is not None:
-        path, frame = frame.entry, frame.caller.frame
-    return path

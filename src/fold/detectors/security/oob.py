@@ -26,6 +26,7 @@ from fold.engine.checker import (
     Latent,
     LengthLeftOut,
     MemoryObject,
+    Miscounted,
     PastLimit,
     Possible,
     ProgramMade,
@@ -100,6 +101,10 @@ class OutOfBounds(Detector):
                 is_per_origin=True,
                 on_accept=self._note_bad_index,
             )
+        printed = self.context.print_behind(index) if event.detail else None
+        if printed and not self.context.was_compared(index):
+            cut = Possible("contradiction", logic.less(highest, index), printed)
+            yield Candidate(cut, message, event.name, on_accept=self._note_bad_index)
         if index.sources & (terms.OPAQUE | terms.COUNTER) or highest.sources:
             claim = PastLimit(
                 arithmetic.subtract(index, highest), highest.value + 1 if event.detail else SLACK
@@ -164,6 +169,10 @@ class OutOfBounds(Detector):
                 claim = Possible("latent", FALSE)
                 yield Candidate(claim, "", event.name, obj, doubt=suppressions.UNKNOWN_EXTENT)
 
+    def on_span(self, event: Event) -> Candidates:
+        for candidate in self.on_access(event):
+            yield candidate._replace(is_belief=True)
+
     def _measured(self, obj: MemoryObject) -> Term | None:
         """A callee known by its summary may grow the vector before it uses the elements."""
         if obj.measure is None or self.context.site.inner or self._has_bad_index:
@@ -205,8 +214,13 @@ class OutOfBounds(Detector):
         made = (obj.provenance,) if obj.provenance else ()
         for claim in claims:
             yield Candidate(claim, message, event.name, obj, is_per_origin=True, after=made)
+        printed = self.context.print_behind(size) or self.context.print_behind(offset)
+        if printed and extent.op == terms.CONSTANT and not self.context.was_compared(excess):
+            cut = Possible("contradiction", logic.both(reached, is_positive(excess)), printed)
+            yield Candidate(cut, message, event.name, obj, after=made)
         if excess.depends_on_unknown and reached is TRUE and not self._has_bad_index:
-            guarded = PastLimit(excess, extent.value if extent.op == terms.CONSTANT else SLACK)
+            is_fixed = extent.op == terms.CONSTANT
+            guarded = PastLimit(excess, extent.value if is_fixed else SLACK)
             yield from self._late.guarded(
                 guarded, Candidate(guarded, message, event.name, obj, after=made)
             )
@@ -214,6 +228,7 @@ class OutOfBounds(Detector):
                 start = arithmetic.subtract(offset, extent)
                 short = LengthLeftOut(start, size, SLACK, event.detail == events.WRITE)
                 yield Candidate(short, message, event.name, obj, after=made)
+                yield Candidate(Miscounted(excess), message, event.name, obj, after=made)
 
     def on_end(self, event: Event) -> Candidates:
         subject = quoted(event.name, "the iterator")

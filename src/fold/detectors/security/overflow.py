@@ -2,14 +2,15 @@ import functools
 
 from fold.detectors.base import Candidates, quoted
 from fold.detectors.ranges import OPERATIONS, TypeWatcher, above, proposed, type_of
-from fold.engine.checker import Verdict, suppressions, taint
+from fold.detectors.wrapping_tests import WrappingTests
+from fold.engine.checker import CheckContext, Verdict, suppressions, taint
 from fold.engine.events import Event
 from fold.engine.symbolic import logic, terms
 from fold.engine.symbolic.terms import Term, constant
 
 
 class Overflow(TypeWatcher):
-    """Signed arithmetic overflows, or the size of an allocation or copy wraps around.
+    """Signed arithmetic overflows, or a size wraps around in an allocation, a copy or a test.
 
     Reported when the overflow is certain, when the program's own constants cause it, and when
     untrusted input controls the operands despite the guards on the way. That includes a number
@@ -25,6 +26,23 @@ class Overflow(TypeWatcher):
 
     name = "overflow"
     cwe = 190
+
+    def __init__(self, context: CheckContext) -> None:
+        super().__init__(context)
+        self._tests = WrappingTests(context)
+
+    def on_test(self, event: Event) -> None:
+        self._tests.note(event)
+
+    def on_access(self, event: Event) -> Candidates | None:
+        pointer, size = event.terms
+        is_driven = (pointer.sources | size.sources) & terms.UNTRUSTED
+        return self._tests.at_use(pointer.symbols | size.symbols) if is_driven else None
+
+    on_span = on_access
+
+    def on_return(self, _event: Event) -> Candidates:
+        return self._tests.at_exit()
 
     def on_arithmetic(self, event: Event) -> Candidates | None:
         return self.on_checked(event) if type_of(event).signed else None

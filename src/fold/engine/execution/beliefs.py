@@ -12,6 +12,7 @@ from fold.engine.memory import objects, taint
 from fold.engine.memory.contents import Cells, Joined, read_at
 from fold.engine.memory.objects import BelievedLimit, MemoryObject
 from fold.engine.memory.store import Memory
+from fold.engine.memory.strings import end_of_string
 from fold.engine.models.call import CallContext
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.terms import Term
@@ -152,6 +153,8 @@ def at_load(memory: Memory, load: ir.Load, address: Term, value: Term, kind: Sca
         (it.object for it in memory.objects.all_targets(address) if it.object and it.object.input),
         None,
     )
+    if obj is not None and obj.lengths and kind.size == 1:
+        _relate_to_length(memory, obj, address, value)
     if obj is not None and obj.input is not None and (not member or obj.kind == objects.STACK):
         # A member that points to input in one struct may point to a table of numbers in another.
         if kind.size == 1 or not obj.member or obj.limits:
@@ -160,6 +163,30 @@ def at_load(memory: Memory, load: ir.Load, address: Term, value: Term, kind: Sca
         _label_stored(
             memory, value, member, f"`{member.rpartition('.')[2]}` is filled from input here"
         )
+
+
+def _relate_to_length(memory: Memory, text: MemoryObject, address: Term, character: Term) -> None:
+    """A text that was measured has its first zero there."""
+    end = end_of_string(memory.state.contents(text), terms.ZERO, 1)
+    offset = arithmetic.subtract(address, text.base)
+    if not end.symbols & ~text.lengths and offset.op == terms.CONSTANT:
+        is_at_end = logic.equal(logic.equal(offset, end), logic.is_zero(character))
+        memory.journal.presumptions.append(logic.either(logic.less(end, offset), is_at_end))
+
+
+def or_end_of_arguments(memory: Memory, address: Term, value: Term) -> Term:
+    """`argv[argc]` is null. That counts where `main` tests `argc`, and so knows that it matters."""
+    if len(memory.parameters) < 2 or memory.without_offset(address) is not memory.parameters[1]:
+        return value
+    count, vector = memory.parameters[:2]
+    offset = arithmetic.subtract(address, vector)
+    is_tested = any(it.condition.symbols & count.symbols for it in memory.journal.decisions)
+    if offset.sources & terms.OPAQUE & ~terms.UNKNOWN or offset.depends_on_unknown or not is_tested:
+        return value
+    is_end = logic.equal(offset, arithmetic.scale(count, memory.pointer.size))
+    if not offset.high or memory.state.path.decide(is_end) is False:
+        return value
+    return logic.choose(is_end, memory.null("the last argument is followed by null"), value)
 
 
 def _is_looked_up(memory: Memory, address: Term) -> bool:
@@ -250,6 +277,25 @@ def before_call(call: CallContext) -> None:
     method = call.name.rpartition("::")[2]
     if method != call.name and call.arguments and not call.declaration.system:
         _check_subscript(call, method)
+
+
+def before_summarized_call(call: CallContext) -> None:
+    """A callee that is told the size of a buffer may use all of it."""
+    parameters = call.declaration.parameters[: len(call.arguments)]
+    for index, parameter in enumerate(parameters):
+        other = limit_of(parameters, index)
+        if other is None or not names.is_length_of(parameters[other].name, parameter.name):
+            continue
+        # Beside a C string, a length may be a maximum.
+        is_text = parameter.is_read_only and call.declaration.targets[index] == "i8"
+        if is_text and any(it.is_constant for it in call.memory.objects_of(call[index])):
+            continue
+        how = events.READ if parameter.is_read_only else events.WRITE
+        size, name = call[other], call.spelling(index)
+        if call.extent(index) > 0:
+            about = size, terms.constant(call.extent(index))
+            call.emit(events.MEMBER_ACCESS, about, name, how, call.name)
+        call.emit(events.SPAN, (call[index], size), name, how, call.name)
 
 
 def _check_subscript(call: CallContext, method: str) -> None:

@@ -154,7 +154,7 @@ class Calls:
         named = symbol or (self.executor.locals.symbol(call.callee) if call.virtual else "")
         prototype = declaration or self.program.declarations.get(named) or Declaration("")
         declaration = declaration or Declaration(
-            symbol, prototype.access, targets=prototype.targets
+            symbol, prototype.access, targets=prototype.targets, parameters=prototype.parameters
         )
         function = self.program.functions.get(symbol)
         context = CallContext(
@@ -214,6 +214,7 @@ class Calls:
                 self.memory.journal.unfollowed.add(symbol)
             if not context.declaration.system and not self.memory.position.frame.depth:
                 self.unknown_calls.add(context.call.at)
+            beliefs.before_summarized_call(context)
             unseen.call_unfollowed(context, function is not None)
             return
         self._visible.update(self.program.needs.get(symbol, ()))
@@ -223,6 +224,7 @@ class Calls:
             return
         memory = self.memory
         memory.journal.unfollowed.add(symbol)
+        beliefs.before_summarized_call(context)
         if summary.may_throw:
             self.may_throw = True
             context.may_throw()

@@ -51,10 +51,15 @@ class Holdings:
             self._fill(call, callee, IN_PLACE - index, arguments[IN_PLACE - index], result)
             return
         pointer = result if index < 0 else memory.load(arguments[index], memory.pointer)
+
+        def is_foreign(obj: MemoryObject) -> bool:
+            """A smart pointer gives up what the caller has put into it."""
+            return obj.is_unknown or (callee.endswith("_ptr::release") and not obj.is_new)
+
         made = [
             obj
             for condition, obj, _, _ in memory.targets(pointer)
-            if obj and (obj.kind == objects.HEAP or (obj.is_unknown and obj not in self._numbers))
+            if obj and (obj.kind == objects.HEAP or (is_foreign(obj) and obj not in self._numbers))
             if not self._is_released(obj, condition)
         ]
         if made:

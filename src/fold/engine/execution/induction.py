@@ -8,6 +8,7 @@ from typing import Final, NamedTuple, final
 
 from fold.engine import limits
 from fold.engine.execution.executor import Executor
+from fold.engine.execution.growth import Growth, grown, growth_of
 from fold.engine.execution.iterations import Iteration
 from fold.engine.memory import taint
 from fold.engine.memory.contents import (
@@ -41,6 +42,7 @@ class Change(NamedTuple):
     step: int | None = None
     base: Term | None = None  # of the object that a pointer stays within
     input: Term | None = None  # untrusted input that replaces it, or accumulates in it
+    growth: Growth | None = None
 
 
 @final
@@ -109,7 +111,9 @@ class Widening:
                 # If no iteration goes round again, this one was the first.
                 bounds = iteration.terminators if back else [logic.is_zero(counter)]
                 memory.journal.assumptions += [(self.entry.path, bound) for bound in bounds]
-                self._finish([*exits, *active.returns[left[0] :]], header, back)
+                exits += active.returns[left[0] :]
+                self._count_out(exits, counter)
+                self._finish(exits, header, back)
                 return
             memory.journal.rollback(mark)
             active.pending = {b: active.pending[b][:count] for b, count in earlier.items()}
@@ -179,9 +183,12 @@ class Widening:
             better = change
             if old is new and change.step is None:
                 continue
-            if change.step is not None:
-                if _step(old, new, kind) != change.step:
-                    better = Change(kind, base=self._common_base(old, new))
+            if change.growth is not None or (change.step and _step(old, new, kind) == change.step):
+                continue
+            if growth := growth_of(self.memory, old, new, back.path, self.entry.path, iteration):
+                better = Change(kind, growth=growth)
+            elif change.step is not None:
+                better = Change(kind, base=self._common_base(old, new))
             elif change.base is not None:
                 if self._common_base(old, new) is not change.base:
                     better = Change(kind)
@@ -276,6 +283,8 @@ class Widening:
                 )
                 memory.assume(inside[change.step > 0])
             return moved
+        if change.growth is not None:
+            return grown(memory, value, change.growth)
         if change.base is not None:
             return add(change.base, terms.symbol(-_LAST_COUNTER, _LAST_COUNTER, terms.IMPRECISE))
         if change.input is not None:
@@ -299,6 +308,19 @@ class Widening:
                 state.layers[obj] = memory.havocked(obj, state.contents(obj), low, high)
         for obj in self.released:
             memory.escape(obj.base)
+
+    def _count_out(self, exits: list[State], counter: Term) -> None:
+        """Where the count has run out, the numbers that it stepped need no counter."""
+        last = self.memory.journal.last_iterations.get(counter)
+        if last is None or any(it.is_pointer for it in terms.symbols_in(last.symbols)):
+            return
+        total = {counter: arithmetic.plus(last, 1)}
+        for state in exits:
+            if state.path.decide(logic.less(last, counter)):
+                state.registers = [
+                    substitute(it, total) if it.symbols & counter.symbols else it
+                    for it in state.registers
+                ]
 
     def _finish(self, exits: list[State], header: State, back: State | None) -> None:
         """Let the exits see what only later iterations write, and rule out an endless loop."""

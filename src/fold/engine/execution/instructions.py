@@ -252,6 +252,8 @@ class Instructions:
             and value not in memory.journal.limits
         ):
             beliefs.at_merged_load(memory, load.field, pointer, value)
+        if kind.is_pointer and memory.position.root.name == "main":
+            value = beliefs.or_end_of_arguments(memory, pointer, value)
         if kind.size == 1 and pointer.sources & terms.COUNTER:
             self.locals.character = value, pointer
         if kind.is_pointer and memory.state.held:

@@ -3,6 +3,7 @@
 from typing import Final, final
 
 from fold.engine.execution.executor import Executor
+from fold.engine.memory import taint
 from fold.engine.memory.store import Memory
 from fold.engine.memory.strings import end_of_string
 from fold.engine.symbolic import arithmetic, logic, terms
@@ -23,6 +24,7 @@ class Iteration:
         self.executor = executor
         self.loop = loop
         self.counter = counter
+        self.moment = len(executor.memory.journal.decisions)  # how many were made before it
         self.is_counted = False  # a test was decided, so the iteration was certain to happen
         self.gap: int | None = None  # between the two sides of that test
         self.is_controlled_by_input = False
@@ -48,11 +50,11 @@ class Iteration:
         memory.journal.loop_tests.add(stays)
         if self.loop.is_strided:
             memory.journal.strided_tests.add(logic.relation_of(stays))
-        self.is_controlled_by_input |= bool(stays.sources & terms.UNTRUSTED)
+        source = taint.input_that_decides(memory, stays)
+        self.is_controlled_by_input |= bool(stays.sources & terms.UNTRUSTED or source)
         if self.counter is not None:
-            sources = terms.symbols_from(stays, terms.UNTRUSTED)
-            if sources and not stays.sources & terms.OPAQUE:
-                memory.journal.input_driven.setdefault(self.counter, sources[0].info)
+            if source is not None:
+                memory.journal.input_driven.setdefault(self.counter, source)
             self.counts_iterations |= bool(stays.symbols & self.counter.symbols)
             self._bound_counter(memory, stays, self.counter)
             self._bound_by_terminator(memory, stays, self.counter)
@@ -106,12 +108,18 @@ class Iteration:
             return
         _, obj, offset, _ = targets[0]
         start = arithmetic.subtract(offset, counter)
-        if obj is None or obj.extent is None or start.symbols >= counter.symbols:
+        if obj is None or not (obj.extent or obj.lengths) or start.symbols >= counter.symbols:
             return
         at_zero = memory.state.path.assume(logic.is_zero(value))
         if at_zero is None or at_zero.decide(stays) is not False:
             return
-        if value.op == terms.SYMBOL and value.sources & _UNSEEN:
+        if obj.extent is None:  # the caller's text, which the function has measured
+            end = end_of_string(memory.state.contents(obj), ZERO, 1)
+            if end.symbols & ~obj.lengths:
+                return
+            last = plus(arithmetic.subtract(end, start), -1)
+            memory.journal.last_iterations.setdefault(counter, last)
+        elif value.op == terms.SYMBOL and value.sources & _UNSEEN:
             end = plus(obj.extent, -1)
         else:
             end = end_of_string(memory.state.contents(obj), start, 1)

@@ -50,6 +50,9 @@ def _call_by_name(call: CallContext) -> None:
         call.touch(reader.encoded, constant(names.bytes_read_by(call.name)), events.READ)
     elif reader is None and filled is not None and _is_given_bytes(call, filled):
         call.touch(filled, call[filled + 1], events.WRITE)
+        call_unknown(call)
+        _count_received(call, call[filled + 1])
+        return
     if reader is not None and reader.output >= 0:
         _read_into(call, reader.output)
         return
@@ -63,6 +66,16 @@ def _is_given_bytes(call: CallContext, index: int) -> bool:
     """Whether the last argument counts the bytes behind the one before it."""
     is_bytes = call.declaration.targets[index : index + 1] in (["void"], ["u8"], ["i8"])
     return is_bytes and index + 2 == len(call.arguments) and not names.reads_bits(call.name)
+
+
+def _count_received(call: CallContext, wanted: Term) -> None:
+    """A result of the size's own type, or as wide as a pointer, says how many bytes came."""
+    memory, result = call.memory, call.result
+    is_count = call.call.type[1:] == str(memory.pointer.bits) and call.call.type[0] in "iu"
+    if result is not None and is_count and wanted.op == terms.CONSTANT and wanted.value > 0:
+        count = terms.symbol(0, wanted.value, terms.UNKNOWN)
+        taint.label(memory, count, taint.believed_input(memory, f"`{call.name}` may fill it"))
+        call.result = logic.choose(logic.less(result, terms.ZERO), result, count)
 
 
 def _read_into(call: CallContext, output: int) -> None:

@@ -56,6 +56,8 @@ class Buffers:
     def __init__(self) -> None:
         self._texts: set[str] = set()  # slots that are used as C strings
         self._scanned: set[str] = set()  # parameters that are searched for a zero
+        # The results of allocators: what one such block holds says nothing of the others.
+        self._allocated: set[str] = set()
         self._passed: dict[str, set[str]] = defaultdict(set)
         self._sources: dict[str, set[str]] = defaultdict(set)
         self._found: dict[str, dict[str, Limit]] = defaultdict(dict)
@@ -93,6 +95,8 @@ class Buffers:
         moves = [(it.value, it.step.field) for it in values.writes]
         moves += [(value, result_slot(self._symbol)) for _, value in values.returns]
         for call in values.calls:
+            if names.is_allocation(call.name) and "dup" not in call.name:
+                self._allocated.add(result_slot(call.symbol))
             if call.name in _STRING_FUNCTIONS:
                 self._texts.add(call.arguments[_STRING_FUNCTIONS[call.name]].base.slot)
             elif call.has_body:
@@ -113,7 +117,8 @@ class Buffers:
         A parameter that is used as a C string says so of what it is given. Members and results
         are the same for all their users, and so pass it on.
         """
-        texts = closure(self._texts - {""}, self._sources)
+        sources = {slot: it - self._allocated for slot, it in self._sources.items()}
+        texts = closure(self._texts - {""} - self._allocated, sources)
         stored = {slot for slot in texts if "#" not in slot or slot.endswith("#")}
         return (
             self._texts | closure(stored, self._passed) | {it for it in self._scanned if "#" in it}

@@ -12,6 +12,7 @@ _LENGTH: Final = words(
 )
 _NOT_A_LENGTH: Final = words("pos position offset off index idx min bit bits elem item block")
 _NUMBER_OF: Final = re.compile(r"n(?:um|b|r)?(?![aeiou][a-z]{1,3}s$)[a-z]{3,}[^su]s")  # `nsamples`
+_POSITION: Final = words("pos position offset off ofs cursor used written consumed")
 _BUFFER: Final = words("buf buffer data input in src")
 _COUNT: Final = words("count cnt num n nb argc")
 _END: Final = words("end limit lim stop eof")
@@ -22,7 +23,8 @@ _FINALIZER: Final = _RELEASE | words(
 )
 _ALLOCATION: Final = re.compile(r"(?:alloc|allocate|strn?dup)(?:\d|_?(?:array|n|f|fn|func|cb))?$")
 _CONSTRUCTOR: Final = words(
-    "new create make dup clone open init copy load parse build alloc allocate"
+    "new create make dup clone open init copy load parse build alloc allocate read decode encode",
+    "escape unescape expand concat join convert format string str",
 )
 _HANDOVER: Final = words("detach steal swap move take clear reset attach")
 _KEEPER: Final = words("add append push insert set put register emplace link")
@@ -34,10 +36,10 @@ _FILLER: Final = words(
 _GETTER: Final = words("get peek show next decode parse unpack take")
 _CAPACITY: Final = words("size sz cap capacity bufsize bufsz")
 _BYTES: Final = words("buf buffer data ptr bytes payload text str")
-_EXIT: Final = re.compile(
-    r"die|fatal|panic|abort|exit|err|throw|fail|raise|assert|usage|bail|jump|jmp|term|oom|check"
-    r"|trap|crash|halt|stop|quit|bug|unreach"
+_FATAL: Final = re.compile(
+    r"die|fatal|panic|abort|exit|throw|raise|assert|bail|jump|jmp|trap|crash|halt|quit|unreach"
 )
+_EXIT: Final = re.compile(_FATAL.pattern + "|err|fail|usage|term|oom|check|stop|bug")
 _WIDTH: Final = re.compile(r"(?<!\d)(?<!utf)(?<!utf_)(?<!base)(?<!crc)(0?8|16|24|32|64)(?!\d)")
 _NUMBER: Final = re.compile(r"\b(?:[us]?(?:int|byte|char|short|long|word)|[uisbl]e?\d+)")
 _BIT_FIELD: Final = re.compile(r"\b(?:bits?|[us]e|[us]?vlc|golomb|varint|[us]?leb)\d*\b")
@@ -81,6 +83,10 @@ def is_element(expression: str) -> bool:
     return expression.startswith("*") or expression.endswith("]")
 
 
+def is_position(name: str) -> bool:
+    return not _POSITION.isdisjoint(_words(name))
+
+
 def is_link(name: str) -> bool:
     return not {"next", "prev", "previous", "parent", "link"}.isdisjoint(_words(name))
 
@@ -104,10 +110,17 @@ def bits_read_by(name: str, widest: int) -> int:
     text, width = " ".join(parts), _WIDTH.search(plain)
     is_taken = not _GETTER.isdisjoint(parts) and bool(width or reads_bits(name))
     is_read = is_reader(name) and bool(width or reads_bits(name) or _NUMBER.search(text))
-    if not (is_taken or is_read or _DECODER.search(plain)):
+    if not (is_taken or is_read or _DECODER.search(plain) or converts_bytes(name)):
         return 0
     named = 8 if "byte" in text or "char" in text else 16 if "short" in text else widest
     return min(int(width[1]) if width else named, widest)
+
+
+def converts_bytes(name: str) -> bool:
+    """As `ByteVector::toUInt` does."""
+    parts, owner = _words(name), _words(name.rpartition("::")[0])
+    is_number = parts[:1] == ("to",) and bool(_NUMBER.search(" ".join(parts)))
+    return is_number and not {"byte", "bytes", "buf", "buffer", "blob"}.isdisjoint(owner)
 
 
 def has_width(name: str) -> bool:
@@ -152,6 +165,15 @@ def may_not_return(name: str) -> bool:
     return not name or bool(_EXIT.search(name.lower()))
 
 
+def only_records(name: str) -> bool:
+    """As `set_error` and `warn` do. A function to log with may be told to end the program."""
+    return not {"set", "warn", "warning", "debug", "trace"}.isdisjoint(_words(name))
+
+
+def is_fatal(name: str) -> bool:
+    return bool(_FATAL.search(name.lower()))
+
+
 def is_assertion(name: str) -> bool:
     return any(it.startswith(("assert", "fail", "unreach")) for it in _words(name))
 
@@ -183,6 +205,15 @@ def may_keep(name: str) -> bool:
 def may_keep_first(name: str) -> bool:
     """Whether it may keep the object that it works on, as `timer_start(timer)` does."""
     return not _REGISTRAR.isdisjoint(_words(name)) or "::" in name
+
+
+def sets_up(name: str) -> bool:
+    return not {"init", "initialize", "begin", "start", "setup"}.isdisjoint(_words(name))
+
+
+def is_counterpart(end: str, start: str) -> bool:
+    """As `inflateEnd` is of `inflateInit`."""
+    return is_finalizer(end) and _words(end)[:1] == _words(start)[:1]
 
 
 def may_fill(name: str) -> bool:

@@ -488,10 +488,20 @@ def _finalized_locals(
     }
     found = []
     for local, calls in uses.items():
-        if local in taken or not any(
-            names.is_release(call.name)
-            and "p" not in "".join(call.step.argument_types[index + 1 :])
-            for call, index in calls
+        # What may fail to set up has something to allocate.
+        started = [
+            call
+            for call, _ in calls
+            if names.sets_up(call.name) and not call.step.is_discarded
+            if any(names.is_counterpart(other.name, call.name) for other, _ in calls)
+        ]
+        if local in taken or (
+            not started
+            and not any(
+                names.is_release(call.name)
+                and "p" not in "".join(call.step.argument_types[index + 1 :])
+                for call, index in calls
+            )
         ):
             continue
         loans = [(call, index) for call, index in calls if not names.ends_ownership(call.name)]
@@ -499,7 +509,8 @@ def _finalized_locals(
         found += [
             _Resource(call.step.dest, IN_PLACE - index, _filler(call, index), lent)
             for call, index in loans
-            if names.may_fill(call.name) and call.declaration is not None
+            if call.declaration is not None
+            if names.may_fill(call.name) or any(call is it for it in started)
         ]
     return found
 
@@ -515,4 +526,4 @@ def _blocks_after(body: Body, call: Invocation) -> set[int]:
     following = block.successors()
     reached = set(post_order(following, lambda index: body.blocks[index].successors()))
     is_tested = type(block.terminator) is ir.Branch and not call.step.is_discarded
-    return reached - set(following) if is_tested else reached
+    return reached - set(following) if is_tested and not names.is_reader(call.name) else reached

@@ -3,6 +3,7 @@
 from fold.engine.facts import call_graph, globals
 from fold.engine.facts.beliefs import NullResults, OptionalParameters
 from fold.engine.facts.buffers import Buffers
+from fold.engine.facts.exits import Returning
 from fold.engine.facts.function_pointers import FunctionPointers, overriders_in
 from fold.engine.facts.inputs import Inputs
 from fold.engine.facts.ownership import Owners
@@ -17,7 +18,7 @@ from fold.model.profile import Profile
 def add_facts(program: Program, profile: Profile | None = None, with_beliefs: bool = False) -> None:
     """Beliefs rest on the names and types of C and C++ source."""
     buffers, inputs, owners, optional = Buffers(), Inputs(), Owners(), OptionalParameters()
-    texts, statuses = Texts(), StatusResults()
+    texts, statuses, exits = Texts(), StatusResults(), Returning()
     profile, pointers, results = profile or Profile(), FunctionPointers(program), NullResults()
     with profile.phase("cross_unit_properties"):
         call_graph.mark_no_return(program)
@@ -29,6 +30,7 @@ def add_facts(program: Program, profile: Profile | None = None, with_beliefs: bo
             results.scan(function.body, instructions)
             if with_beliefs:
                 statuses.scan(function)
+                exits.scan(function.body)
                 values = Values(function, program)
                 for collector in (buffers, inputs, owners, optional, texts):
                     collector.scan(values)
@@ -71,6 +73,7 @@ def add_facts(program: Program, profile: Profile | None = None, with_beliefs: bo
         ownership=owners.ownership(),
         fallible=fallible | dict.fromkeys(owners.allocators(), "allocation"),
         jumps=owners.jumps(name for name, it in program.declarations.items() if it.no_return),
+        returning=exits.returning() - program.heads.keys(),
         owned=owners.owned(),
         frees=owners.frees(),
         allocators=owners.unseen_allocators(),

@@ -36,6 +36,8 @@ def number_reader(
     bits, types = names.bits_read_by(name, 64), call.argument_types
     if not bits or not types or (declaration and declaration.system):
         return None
+    if names.converts_bytes(name):
+        return NumberReader(min(bits, int(call.type[1:]))) if call.type[:1] in ("i", "u") else None
     targets = declaration.targets[: len(types)] if declaration else []
     access = declaration.access if declaration else ""
     encoded = next(

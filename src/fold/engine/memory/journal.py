@@ -84,6 +84,7 @@ class Journal:
         self.loop_tests: set[Term] = set()  # the conditions for staying in a loop
         self.last_iterations: dict[Term, Term] = {}  # per loop counter, its final value
         self.input_driven: dict[Term, Provenance] = {}  # counters of loops that input keeps running
+        self.grown = 0  # those among them that say how far a position has moved
         self.strided_tests: set[Term] = set()  # of loops that take several elements at a time
         self.ends: dict[Term, str] = {}  # pointers that are named as the end of a buffer
         self.labelled: dict[Term, tuple[int, object]] = {}  # believed input: what it was before
@@ -96,6 +97,7 @@ class Journal:
         self.shown: set[MemoryObject] = set()  # input that was given to a function
         self.parsed = 0  # the numbers in a text of which the callers know the source
         self.printed = 0  # the symbols in the lengths that `snprintf` would have liked to write
+        self.cut_short: dict[Term, Provenance] = {}  # those of them that have no bound
         self.results = 0  # the symbols in the results of the function's own calls
         self.unfollowed: set[str] = set()  # callees whose bodies were not executed
 

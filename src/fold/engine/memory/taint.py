@@ -58,6 +58,18 @@ def label(memory: Memory, value: Term, source: Provenance, bits: int = 0) -> Non
             memory.journal.widths[value] = bits
 
 
+def input_that_decides(memory: Memory, condition: Term, but_for: int = 0) -> Provenance | None:
+    """If nothing else does, but for how a table or a function classifies its characters."""
+    found = None
+    for symbol in terms.symbols_in(condition.symbols & ~but_for):
+        is_class = symbol in memory.journal.elements and symbol.symbols.bit_count() > 1
+        if symbol.sources & terms.OPAQUE and not is_class:
+            return None
+        if symbol.sources == terms.UNTRUSTED and type(symbol.info) is Provenance:
+            found = found or symbol.info
+    return found
+
+
 def believed_text(memory: Memory, pointer: Term) -> Provenance | None:
     """Why the caller's string is taken for input, if it is."""
     objs = memory.objects_of(pointer)

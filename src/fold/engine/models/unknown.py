@@ -64,6 +64,9 @@ def _use_views(call: CallContext) -> None:
 
 def _may_not_return(call: CallContext) -> bool:
     """By its name, or since it has nothing to work on but a message."""
+    is_expected_back = call.symbol in call.memory.program.facts.returning
+    if (is_expected_back or names.only_records(call.name)) and not names.is_fatal(call.name):
+        return False
     if names.may_not_return(call.name):
         return True
     objs = [obj for it in call.arguments if it.is_pointer for obj in call.memory.objects_of(it)]
@@ -115,7 +118,13 @@ def _is_part(objs: list[objects.MemoryObject], size: int) -> bool:
 
 def _emit_if_released(call: CallContext, index: int, obj: objects.MemoryObject) -> None:
     memory = call.memory
-    if obj in memory.state.released and (obj.kind == objects.HEAP or _held_elements(call, obj)):
+    # An address that is passed as `void *` may be only a key.
+    is_read = obj.kind == objects.FOREIGN and call.declaration.targets[index : index + 1] != [
+        "void"
+    ]
+    if obj in memory.state.released and (
+        obj.kind == objects.HEAP or is_read or _held_elements(call, obj)
+    ):
         about = call[index], terms.ZERO
         call.emit(events.ACCESS, about, call.spelling(index), events.PASS, call.name)
     elif obj.kind == objects.STACK and _is_view(call, index, obj):

@@ -49,5 +49,6 @@ class Candidate(NamedTuple):
     after: tuple[Provenance, ...] = ()
     doubt: Suppression | None = None  # a rule that applies, as the detector sees by the event
     doubt_if_unproved: Suppression | None = None
+    is_belief: bool = False  # so it is no proof, whatever the solver shows
     exit: Site | None = None  # the same cause may be found again at other exits
     on_accept: Callable[[], None] | None = None

@@ -74,7 +74,7 @@ class Triage:
             verdict = candidate.claim.judge(here)
         except Suppressed:
             return None
-        if verdict is not None and here.is_way_unchecked:
+        if verdict is not None and (here.is_way_unchecked or candidate.is_belief):
             verdict = verdict._replace(is_proved=False)
         doubt = candidate.doubt_if_unproved
         return (

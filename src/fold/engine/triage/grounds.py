@@ -6,7 +6,7 @@ from typing import Final, final
 from fold.engine.memory.marks import failure_behind
 from fold.engine.symbolic import logic, terms
 from fold.engine.symbolic.path_conditions import PathCondition
-from fold.engine.symbolic.rewriting import Assignment, under_approximate
+from fold.engine.symbolic.rewriting import Assignment, rewrite, under_approximate
 from fold.engine.symbolic.terms import IMPRECISE, Term
 from fold.engine.trace import Provenance
 from fold.engine.triage import suppressions as rules
@@ -37,7 +37,7 @@ class ProgramMade(Claim):
         known = path.decide(self.condition)
         if known is False:
             return None
-        condition = self.condition if known else _without_lost_values(here, self.condition)
+        condition = self.condition if known else self._without_lost_values(here, self.condition)
         failure = failure_behind(source, here.journal.failures) if self.is_result else ""
         is_answer = self.is_result and source.is_from_callee and not failure
         is_expected = is_answer and source.maker in here.memory.program.facts.usually_tested
@@ -50,7 +50,7 @@ class ProgramMade(Claim):
             # What was dropped or widened may be how the program tells this case from the others.
             related = [it for it in path.literals() if it.symbols & condition.symbols]
             guard = logic.all_of([path.relative_to(source.path), *related])
-            witness = logic.both(condition, _without_lost_values(here, guard))
+            witness = logic.both(condition, self._without_lost_values(here, guard))
         model = here.feasible(witness)
         if model is None:
             return None
@@ -74,6 +74,22 @@ class ProgramMade(Claim):
         ground = "fallible-call" if is_expected else "program-made"
         return Verdict(ground, model, condition, False, (source,))
 
+    def _without_lost_values(self, here: Feasibility, condition: Term) -> Term:
+        """What leads to the source may stay, since no function has code that never runs."""
+        if not condition.sources & IMPRECISE or rules.LOST_CONDITION in here.switched_off:
+            return condition
+        certain = under_approximate(condition)
+        if here.path.decide(certain) is not False:
+            return certain
+        start = self.source.own_path
+        reached = start.assume(self.given)
+        if reached is not None and reached.decide(condition) is not False:
+            rest = under_approximate(_as_decided(condition, reached))
+            certain = logic.all_of((start.relative_to(here.path), self.given, rest))
+        if here.path.decide(certain) is False:
+            here.refuse(rules.LOST_CONDITION)
+        return certain
+
     def _keeps_it_itself(self, here: Feasibility, condition: Term) -> bool:
         """Whether only this function's later tests of its parameters leave the value in place."""
         own = {
@@ -90,10 +106,10 @@ class ProgramMade(Claim):
         if source.is_from_callee and source.is_sometimes:
             here.refuse(rules.COUNTED_RELEASE)
         far_away = source.site.frame.depth + _FARTHEST_DECISION
-        if any(
-            decision.site.frame.depth > far_away and decision.condition.symbols & condition.symbols
-            for decision in here.journal.decisions[source.moment :]
-        ):
+        later = here.journal.decisions[source.moment :]
+        near = {logic.relation_of(it.condition) for it in later if it.site.frame.depth <= far_away}
+        far = terms.mask_of(it.condition for it in later if it.site.frame.depth > far_away)
+        if any(atom not in near for atom, _ in atoms(condition, far)):
             here.refuse(rules.DISTANT_DECISION)
         unknowns = [it for it in terms.symbols_in(condition.symbols) if it.sources & terms.OPAQUE]
         if len(unknowns) == 1 and unknowns[0].sources == terms.UNKNOWN:
@@ -140,13 +156,16 @@ def _require_no_defensive_guard(here: Feasibility, condition: Term) -> None:
         here.refuse(rules.DEFENSIVE_GUARD)
 
 
-def _without_lost_values(here: Feasibility, condition: Term) -> Term:
-    if rules.LOST_CONDITION in here.switched_off:
-        return condition
-    certain = under_approximate(condition)
-    if certain is not condition and here.path.decide(certain) is False:
-        here.refuse(rules.LOST_CONDITION)
-    return certain
+def _as_decided(condition: Term, path: PathCondition) -> Term:
+    """With each part that rests on a lost value replaced by what `path` says of it."""
+
+    def decided(part: Term) -> Term | None:
+        if not part.sources & IMPRECISE or not part.is_condition:
+            return part
+        known = path.decide(part)
+        return None if known is None else terms.constant(int(known))
+
+    return rewrite(condition, decided)
 
 
 def _is_for_later_iterations(here: Feasibility) -> bool:
@@ -174,7 +193,12 @@ class Contradiction(Claim):
     def judge(self, here: Feasibility) -> Verdict | None:
         bad, test, path = self.bad, self.test, here.path
         condition = logic.both(bad, test.path.relative_to(path))
-        if condition.sources & IMPRECISE and not path.decide(bad) and bad.depth > 2:
+        is_unguarded = not path.literals(path.fork_from(test.path))
+        if (
+            condition.sources & IMPRECISE
+            and not (path.decide(bad) or is_unguarded)
+            and bad.depth > 2
+        ):
             here.refuse(rules.LOST_VALUE)
         model = here.feasible(condition)
         if model is None:

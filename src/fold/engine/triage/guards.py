@@ -175,9 +175,14 @@ class PastLimit(Claim):
             if limits.GUARD_CASES.is_reached_by(number):
                 self._is_open = True
                 return
-            if excess.low == excess.high or here.path.bounds(excess)[1] <= 0:
+            if excess.low == excess.high:
+                if number and self.is_paired and 0 < excess.low <= self.unit:
+                    self._guards: list[Guard] = []
+                    yield condition, excess, here.path
                 continue
-            guards = [it for it in guards_of(here, excess) if not _is_jumped(it, excess)]
+            if here.path.bounds(excess)[1] <= 0:
+                continue
+            guards = [it for it in guards_of(here, excess) if not _is_jumped(here, it, excess)]
             # Narrowing the path is the costly part, so it waits for something to judge.
             if guards or (self.is_paired and _may_be_input(excess)):
                 path = here.path.assume(condition)
@@ -202,7 +207,12 @@ class PastLimit(Claim):
     def _judge_case(
         self, here: Feasibility, condition: Term, excess: Term, path: PathCondition
     ) -> Verdict | None:
+        if excess.low == excess.high:
+            return self._clamped(here, condition)
         passed = [it for it in self._guards if path.decide(it.within)]
+        missed = [it for it in self._guards if _is_left_before(here, it, excess, path)]
+        if missed and not passed:
+            return self._after_loop(here, condition, excess, missed[0])
         exact = [it for it in self._guards if it.admits == 0 and _leads_here(it.decision, path)]
         bad = logic.less(ZERO, excess)
         if exact:
@@ -268,6 +278,42 @@ class PastLimit(Claim):
             here.refuse(rules.TWO_DECISIONS)
         return contradicted(here, guard.decision, message, model, everything)
 
+    def _clamped(self, here: Feasibility, condition: Term) -> Verdict | None:
+        """As in `if (n > size) n = size; buffer[n] = 0;`."""
+        limit = terms.mask_of(it for it in self.excess.arguments if it.op != terms.ITE)
+        relations = {it for it, _ in atoms(condition, limit) if it.op == terms.AT_MOST}
+        clamps = [
+            it
+            for it in here.journal.decisions
+            if logic.relation_of(it.condition) in relations
+            if not is_sign_test(logic.relation_of(it.condition))
+            if here.journal.loop_tests.isdisjoint((it.condition, logic.negate(it.condition)))
+        ]
+        if not clamps:
+            return None
+        if self.at_limit and not self.is_capacity:
+            here.refuse(self.at_limit)
+        model = here.feasible(condition)
+        if model is None:
+            return None
+        here.require_callee_to_agree(condition, model)
+        return contradicted(here, clamps[-1], "this lets it be the limit itself", model, condition)
+
+    def _after_loop(
+        self, here: Feasibility, condition: Term, excess: Term, guard: Guard
+    ) -> Verdict | None:
+        if self.at_limit and not self.is_capacity:
+            here.refuse(self.at_limit)
+        _require_no_other_guard(here, excess, guard.decision)
+        step = terms.constant(abs(logic.core_of(excess)[1]))
+        bad = logic.all_of((condition, logic.less(ZERO, excess), logic.at_most(excess, step)))
+        model = here.feasible(bad)
+        if model is None:
+            return None
+        here.require_callee_to_agree(bad, model)
+        message = "the loop may end at the limit, before it comes to this test"
+        return contradicted(here, guard.decision, message, model, bad)
+
     def _require_near(self, here: Feasibility, guard: Guard, excess: Term) -> None:
         relation = logic.relation_of(guard.within)
         is_table = self.buffer is not None and self.buffer.member and self.buffer.input is None
@@ -312,9 +358,8 @@ class PastLimit(Claim):
                 driven = arithmetic.add(driven, part, factor)
         reach = here.path.bounds(driven)[1]
         rest = arithmetic.subtract(excess, driven)
-        if reach < (WIDE_INPUT if self.buffer.input is None else 0xFF) or rest.sources & (
-            UNTRUSTED | terms.COUNTER
-        ):
+        least = WIDE_INPUT if self.buffer.input is None else 0xFF if self._is_promised else 1
+        if reach < least or rest.sources & (UNTRUSTED | terms.COUNTER):
             return None
         if excess.sources & terms.IMPRECISE:
             here.refuse(rules.LOST_VALUE)
@@ -368,11 +413,24 @@ def _mentions_unknown(relation: Term, known: int) -> bool:
     return any(it.sources & terms.OPAQUE for it in terms.symbols_in(relation.symbols & ~known))
 
 
-def _is_jumped(guard: Guard, excess: Term) -> bool:
+def _is_left_before(here: Feasibility, guard: Guard, excess: Term, path: PathCondition) -> bool:
+    """Whether it tests a loop's position, and `path` left the loop earlier in the iteration."""
+    counters = terms.symbols_from(excess, terms.COUNTER)
+    if guard.admits or len(counters) != 1 or not is_loop_test(here, guard):
+        return False
+    is_rising = arithmetic.coefficient_of(excess, counters[0]) > 0
+    return (
+        is_rising and not guard.decision.site.frame.depth and not _leads_here(guard.decision, path)
+    )
+
+
+def _is_jumped(here: Feasibility, guard: Guard, excess: Term) -> bool:
     """`while (left > 0)` does not stop an unsigned count that input takes past zero."""
     relation = logic.relation_of(guard.within)
     tested = relation.arguments[0]
-    is_for_zero = tested.op == terms.WRAP and not tested.low and not relation.value
+    is_for_zero = tested.op == terms.WRAP and not tested.low
+    if is_for_zero and relation.value:
+        is_for_zero = here.path.bounds(tested.arguments[0])[0] < 0
     parts = excess.arguments if excess.op == terms.SUM else ()
     return (is_for_zero or relation.op == terms.EQUALS) and any(
         it.sources == UNTRUSTED and it.op != terms.ITE and arithmetic.coefficient_of(excess, it) > 0

@@ -83,15 +83,16 @@ class Lost(Claim):
 class Abandoned(Claim):
     """On one way to this exit, the function neither releases its holding nor hands it on."""
 
-    def __init__(self, holding: Holding, held: Term) -> None:
+    def __init__(self, holding: Holding, held: Term, throw: Provenance | None = None) -> None:
+        self.throw = throw  # by which the function is left
         self.holding = holding
         self.held = held
 
     def judge(self, here: Feasibility) -> Verdict | None:
-        number, exit_ = (
-            self.holding.number,
-            Arrival(here.path, here.memory.position.site, {}, set()),
-        )
+        if self.throw is not None:
+            return self._judge_way(here, Arrival(self.throw.path, self.throw.site, {}, set()))
+        number = self.holding.number
+        exit_ = Arrival(here.path, here.memory.position.site, {}, set())
         later = [it for it in here.journal.arrivals if it.held.get(number) is TRUE]
         later.sort(key=lambda it: (self._passes_every_handover(here, it), -len(it.ahead)))
         for arrival in [exit_, *limits.ARRIVALS.cut(later[::-1])]:

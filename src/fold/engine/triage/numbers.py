@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Final, final
 
 from fold.engine import limits
+from fold.engine.memory import taint
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.path_conditions import PathCondition
 from fold.engine.symbolic.rewriting import Assignment, rewrite, substitute, under_model
@@ -109,6 +110,8 @@ class BadNumber(Claim):
             return by_whole_input(here, length, reached)
         if self.direction and value.sources & UNTRUSTED and value.depends_on_unknown:
             value = _against_worst_unknowns(value, path)
+        elif drivers:
+            value = _from_the_start(value)
         bad, free = self.is_bad(value), here.free_sources
         known = path.decide(bad)
         if known is False:
@@ -162,6 +165,9 @@ class BadNumber(Claim):
             counters = [s for s in terms.symbols_in(value.symbols & ~ended) if s.sources == COUNTER]
             counter = max(counters, key=terms.by_number, default=None)
             last = journal.last_iterations.get(counter) if counter else None
+            is_grown = counter is not None and counter.symbols & journal.grown
+            if counter and is_grown and arithmetic.coefficient_of(value, counter) <= 0:
+                here.refuse(rules.SAME_TEXT)  # an earlier loop has counted what is needed
             if counter is None or last is None:
                 if counter is not None and _input_keeps_running(here, counter, value):
                     return value, reached, [journal.input_driven[counter]]
@@ -235,11 +241,23 @@ def _against_worst_unknowns(value: Term, path: PathCondition) -> Term:
 def _input_keeps_running(here: Feasibility, counter: Term, value: Term) -> bool:
     """As in `while ((c = getchar()) != EOF)`, and for so few iterations that it is a real risk."""
     slope = arithmetic.coefficient_of(value, counter)
-    rest = arithmetic.add(value, counter, -slope)
+    rest = _from_the_start(arithmetic.add(value, counter, -slope))
     if counter not in here.journal.input_driven or rest.low < -_LONGEST_DRIVEN_RUN * abs(slope):
         return False
-    literals = here.path.literals()
-    return not any(part.sources & OPAQUE for part in literals if part.number > counter.number)
+    return all(
+        not it.sources & OPAQUE or taint.input_that_decides(here.memory, it)
+        for it in here.path.literals()
+        if it.number > counter.number
+    )
+
+
+def _from_the_start(value: Term) -> Term:
+    """A member that the sum grows with is a position, and is not below zero."""
+    parts = zip(value.arguments, value.coefficients, strict=False) if value.op == terms.SUM else ()
+    for part, factor in parts:
+        if factor > 0 and part.sources == terms.CALLER_MEMORY and not part.is_pointer:
+            value = arithmetic.add(value, part, -factor)
+    return value
 
 
 def runs_to_the_end(

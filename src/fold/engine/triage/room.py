@@ -1,7 +1,8 @@
-"""The claim that a test for room leaves out how much is about to be read or written."""
+"""The claims that a test for room does not compute what the access needs."""
 
 from typing import Final, final
 
+from fold.engine.facts import names
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.terms import ZERO, Term
 from fold.engine.triage import suppressions as rules
@@ -62,3 +63,63 @@ class LengthLeftOut(Claim):
             ):
                 return guard
         return None
+
+
+@final
+class Miscounted(Claim):
+    """The code compares the parts of `excess`, but with a wrong sign or unit, or one left out."""
+
+    def __init__(self, excess: Term) -> None:
+        self.excess = arithmetic.unwrapped(excess, 32)
+
+    def judge(self, here: Feasibility) -> Verdict | None:
+        excess, journal = self.excess, here.journal
+        parts = _parts_of(excess)
+        if len(parts) < 2 or any(it.op != terms.SYMBOL or it.is_pointer for it in parts):
+            return None
+        tests = [it for it in journal.decisions if it.condition.symbols & excess.symbols]
+        related = [it for it in tests if it.condition.symbols.bit_count() > 1]
+        if len(related) != 1 or here.path.bounds(excess)[1] <= 0:
+            return None
+        relation = logic.relation_of(related[0].condition)
+        holds = here.path.decide(relation)
+        if relation.op != terms.AT_MOST or relation not in journal.comparisons or holds is None:
+            return None
+        tested = _parts_of(arithmetic.unwrapped(relation.arguments[0], 32))
+        message = _mistake(
+            parts, {it: factor if holds else -factor for it, factor in tested.items()}
+        )
+        if not message:
+            return None
+        if excess.sources & (terms.IMPRECISE | terms.COUNTER):
+            here.refuse(rules.LOST_VALUE)
+        if journal.passed & excess.symbols:
+            here.refuse(rules.VALIDATED_INPUT)
+        ordinary = [logic.at_most(ZERO, it) for it in parts]
+        bad = logic.all_of([logic.less(terms.constant(_LONG), excess), *ordinary])
+        model = here.feasible(bad)
+        if model is None:
+            return None
+        here.require_callee_to_agree(bad, model)
+        return contradicted(here, related[0], message, model, bad)
+
+
+def _parts_of(total: Term) -> dict[Term, int]:
+    is_sum = total.op == terms.SUM
+    return dict(zip(total.arguments, total.coefficients, strict=True)) if is_sum else {}
+
+
+def _mistake(needed: dict[Term, int], tested: dict[Term, int]) -> str:
+    """Of a test that keeps the sum `tested` small, where that of `needed` must be."""
+    limit = [it for it, factor in needed.items() if factor < 0]
+    if len(limit) != 1 or tested.get(limit[0], 0) != -1 or not tested.keys() <= needed.keys():
+        return ""
+    unit = -needed[limit[0]]
+    for part, factor in needed.items():
+        if part not in tested and names.is_position(part.name):
+            return f"this test for room leaves out `{part.name}`"
+        if tested.get(part, factor) * factor < 0:
+            return f"this test for room has the wrong sign for `{part.name}`"
+        if part in tested and 0 < tested[part] * unit < factor:
+            return f"this test for room counts `{part.name}` in too small a unit"
+    return ""

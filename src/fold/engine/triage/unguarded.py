@@ -136,3 +136,31 @@ def _is_elsewhere(character: Term, text: MemoryObject, here: Feasibility) -> boo
     return (
         type(loaded) is Loaded and loaded.base is text.base and loaded.offset.op != terms.CONSTANT
     )
+
+
+@final
+class WrapsInTest(Claim):
+    """Input makes the sum in a test for room wrap around, so that the test passes."""
+
+    def __init__(self, total: Term) -> None:
+        self.total = total
+
+    def judge(self, here: Feasibility) -> Verdict | None:
+        total, exact, journal = self.total, self.total.arguments[0], here.journal
+        inputs = terms.symbols_from(exact, UNTRUSTED)
+        others = [it for it in terms.symbols_in(exact.symbols) if it.sources != UNTRUSTED]
+        ordinary = [logic.at_most(it, terms.constant(_LONG_INPUT)) for it in others]
+        ordinary += [logic.at_most(terms.ZERO, it) for it in others]
+        bad = logic.all_of([logic.less(terms.constant(total.high), exact), *ordinary])
+        if here.path.assume(bad) is None:
+            return None
+        require_untested(here, inputs, RANGE_TESTED)
+        mask = terms.mask_of(inputs)
+        tests = [it.condition for it in journal.decisions if it.condition.symbols & mask]
+        if sum(_is_opaque(it, terms.ZERO) for it in tests) > 1:
+            here.refuse(rules.GUARDED_INPUT)
+        model = here.feasible(bad)
+        if model is None:
+            return None
+        causes = tuple(dict.fromkeys(it.info for it in inputs if type(it.info) is Provenance))
+        return Verdict("untrusted-input", model, bad, False, causes)

@@ -12,7 +12,7 @@ from fold.frontends.clang.library import api, text_of
 from fold.frontends.clang.nodes import Node, file_position, node_of
 from fold.frontends.clang.records import Field, Record, RecordTable, is_defaulted
 from fold.frontends.clang.types import CType, TypeTable
-from fold.ir.program import Declaration, Global, TypeShape, Unit, VirtualTable
+from fold.ir.program import Declaration, Global, Parameter, TypeShape, Unit, VirtualTable
 
 _EXTERNAL_LINKAGE: Final = 4
 _NO_THROW: Final = frozenset({1, 4, 9})  # `throw()`, `noexcept`, `__attribute__((nothrow))`
@@ -163,6 +163,7 @@ class Symbols:
             ]
         if not described.system:
             described.targets = [""] * hidden + [_target(it) for it in signature.parameters]
+            described.parameters = _sized(node, signature, described)
         if fortified.plain_name(described.name):
             return fortified.as_plain(described)
         if attributes & {"nonnull", "alloc_size", "format"}:
@@ -338,6 +339,19 @@ def _target(parameter: CType) -> str:
     if target.category == types.SCALAR and target.scalar[0] in "iu":
         return target.scalar
     return "void" if target.category == types.VOID else ""
+
+
+def _sized(node: Node, signature: CType, described: Declaration) -> list[Parameter]:
+    """The names of parameters are asked for only where they may pair a buffer with its size."""
+    kinds_ = [it.scalar or "p" for it in signature.parameters]
+    is_bytes = [it in ("void", "i8", "u8") for it in described.targets]
+    if not any(is_bytes) or all(it[0] not in "iu" for it in kinds_):
+        return []
+    hidden = len(is_bytes) - len(kinds_)
+    return [Parameter("", "p")] * hidden + [
+        Parameter(it.spelling, kind, "value", int(is_bytes[at]), described.access[at] == "r")
+        for at, (it, kind) in enumerate(zip(node.arguments, kinds_, strict=False), hidden)
+    ]
 
 
 def _read_attributes(node: Node, described: Declaration, shift: int) -> None:

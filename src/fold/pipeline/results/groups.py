@@ -37,7 +37,23 @@ class Layout:
         return is_auxiliary("/".join(parts[_shared(parts, self._root) :]))
 
     def place_to_fix(self, finding: Finding) -> Location:
-        """A test that hands the product a result which it has not checked is at fault itself."""
+        """A test that hands the product a result which it has not checked is at fault itself.
+
+        So is a function whose own check of a limit is too weak for the helper that it calls.
+        """
+        if finding.detector == "oob" and finding.evidence.ground == "contradiction":
+            last = max(
+                (at for at, it in enumerate(finding.trace) if it.kind == "origin"), default=0
+            )
+            caller = finding.trace[last].function
+            calls = [
+                it for it in finding.trace[last:] if it.kind == "call" and it.function == caller
+            ]
+            return (
+                calls[-1].place
+                if calls and caller != finding.location.function
+                else finding.location
+            )
         if finding.detector not in _UNCHECKED or finding.evidence.ground != "fallible-call":
             return finding.location
         origin = next((it for it in finding.trace if it.kind == "origin"), None)

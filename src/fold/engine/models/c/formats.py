@@ -119,6 +119,9 @@ def prints_into(index: int, room: int | None = None) -> CallModel:
         size = arithmetic.plus(length, call.width)
         if room is not None:
             call.memory.journal.printed |= length.symbols
+            if length.high >= LONGEST_STRING:
+                message = f"`{call.name}` returns the length that it wanted, not what it wrote"
+                call.memory.journal.cut_short[call.result] = call.memory.provenance(message)
             size = call.memory.settled(call.bytes_of(call[room]))
             length = logic.minimum(length, arithmetic.plus(size, -call.width))
         if size is not ZERO:

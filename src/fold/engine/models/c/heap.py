@@ -93,6 +93,7 @@ def release(
     about = (pointer, constant(size)) if size > 0 else (pointer,)
     memory.events.emit(events.RELEASE, about, name, family, shown)
     source = memory.provenance(f"`{shown}` releases it here", detail=family)
+    source.pointer = pointer
     for reached, obj, _, leaf in memory.targets(pointer):
         if obj is not None and obj.kind in (objects.HEAP, objects.FOREIGN):
             is_object = logic.truth(leaf) if family != DESCRIPTOR else TRUE

@@ -3,7 +3,8 @@
 from typing import Final
 
 from fold.engine import events
-from fold.engine.memory.contents import Joined, Uninitialized, fresh
+from fold.engine.memory import objects
+from fold.engine.memory.contents import Joined, fresh
 from fold.engine.memory.taint import ARGUMENTS, STREAM
 from fold.engine.models.c import heap, inputs
 from fold.engine.models.c.text import product, writes
@@ -55,7 +56,7 @@ def fills_unless_it_fails(index: int) -> CallModel:
         writes(index)(call)
         call.result = terms.symbol(-1, 0, terms.UNKNOWN)
         for obj, old in before.items() if not call.call.is_discarded else ():
-            if type(old) is Uninitialized:
+            if obj.kind == objects.STACK:
                 filled = memory.state.contents(obj)
                 memory.state.layers[obj] = Joined(logic.is_zero(call.result), filled, old)
 

@@ -1,0 +1,90 @@
+"""The caller's blocks that one way out of a function releases, and another just drops."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from fold.detectors.base import Candidates
+from fold.engine.checker import (
+    Candidate,
+    CheckContext,
+    MemoryObject,
+    Possible,
+    Provenance,
+    Site,
+    names,
+)
+from fold.engine.symbolic import logic, terms
+from fold.engine.symbolic.path_conditions import PathCondition
+from fold.engine.symbolic.terms import ZERO, Term
+
+_NULLS = ("u1", "p32", "p64")  # the types whose zero says that the function has failed
+
+
+class _Exit(NamedTuple):
+    path: PathCondition
+    site: Site
+
+
+# A block, and the result with which an argument must be released; None for a member's old block.
+_Key = tuple[MemoryObject, int | None]
+
+
+class UnevenExits:
+    def __init__(self, context: CheckContext) -> None:
+        self._context = context
+        self._releases: dict[_Key, Provenance] = {}
+        self._drops: dict[_Key, list[_Exit]] = {}
+
+    def at_exit(self, result: Term | None) -> Candidates:
+        context = self._context
+        if names.is_finalizer(context.function.name):
+            return
+        for key in (*self._arguments(result), *self._replaced_members()):
+            block = key[0]
+            given = context.path.assume(logic.truth(block.base))
+            if given is None:
+                continue
+            status = given.simplify(context.status(block))
+            if status.op == terms.MARK and not status.info.is_sometimes:
+                self._releases.setdefault(key, status.info)
+            elif status is ZERO and not block.is_shared:
+                self._drops.setdefault(key, []).append(_Exit(context.path, context.site))
+            release = self._releases.get(key)
+            for path, site in self._drops.pop(key, ()) if release else ():
+                assert release is not None
+                yield _candidate(key, release, path, site)
+
+    def _arguments(self, result: Term | None) -> Iterator[_Key]:
+        """A caller cannot tell two failures with one result apart. A bad call is its own fault."""
+        context, kind = self._context, self._context.function.body.result
+        if result is None or result.low != result.high or (result.low == 0) != (kind in _NULLS):
+            return
+        literals = context.path.literals()
+        if literals and literals[-1].sources != terms.PARAMETER:
+            for pointer in context.parameters:
+                block = context.all_targets(pointer)[0].object if pointer.is_pointer else None
+                if block is not None:
+                    yield block, result.low
+
+    def _replaced_members(self) -> Iterator[_Key]:
+        context = self._context
+        for holder in context.parameters:
+            obj = context.all_targets(holder)[0].object if holder.is_pointer else None
+            for block, held in context.members_of(holder) if obj and obj.pointer_offsets else ():
+                value = context.path.simplify(held)
+                is_replaced = not value.symbols & block.base.symbols
+                if is_replaced and (value.sources & terms.ADDRESS or not value.high):
+                    yield block, None
+
+
+def _candidate(key: _Key, release: Provenance, path: PathCondition, site: Site) -> Candidate:
+    block, result = key
+    name = block.member.rpartition(".")[2] or block.base.name
+    message = (
+        f"`{name}` has been overwritten, and its old block is lost here"
+        if result is None
+        else f"`{name}` is not released here, though it is when the function fails in another way"
+    )
+    elsewhere = Provenance(release.site, path, "it is released here, on another way out")
+    claim = Possible("contradiction", logic.truth(block.base), elsewhere, path=path)
+    return Candidate(claim, message, name, block, site=site, path=path)
