@@ -24,9 +24,9 @@ class LifetimeWatcher(Detector):
                 path = context.path.assume(logic.truth(leaf))
                 if path is not None:
                     # Nor is which object it is, if this very pointer was released.
-                    given = logic.both(
-                        logic.truth(leaf), reached if end.pointer is pointer else TRUE
-                    )
+                    given = logic.truth(leaf)
+                    if end.pointer is context.without_offset(pointer):
+                        given = logic.all_of((given, reached, logic.truth(end.pointer or leaf)))
                     claim = ProgramMade(logic.both(reached, condition), end, given=given)
                     made = (obj.provenance,) if obj.provenance else ()
                     yield obj, end, Candidate(claim, "", name, obj, path=path, before=made)

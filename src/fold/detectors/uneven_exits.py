@@ -39,16 +39,18 @@ class UnevenExits:
         context = self._context
         if names.is_finalizer(context.function.name):
             return
-        for key in (*self._arguments(result), *self._replaced_members()):
-            block = key[0]
-            given = context.path.assume(logic.truth(block.base))
+        keys = [*self._arguments(result), *self._replaced_members()]
+        for key in dict.fromkeys([*keys, *(it for it in self._drops if it[1] is None)]):
+            block, given = key[0], context.path.assume(logic.truth(key[0].base))
             if given is None:
                 continue
             status = given.simplify(context.status(block))
-            if status.op == terms.MARK and not status.info.is_sometimes:
-                self._releases.setdefault(key, status.info)
-            elif status is ZERO and not block.is_shared:
+            if status is ZERO and key in keys and not block.is_shared:
                 self._drops.setdefault(key, []).append(_Exit(context.path, context.site))
+            elif status.op == terms.MARK or key[1] is None:
+                for _, mark in context.marks_in(status):
+                    if not mark.info.is_sometimes:
+                        self._releases.setdefault(key, mark.info)
             release = self._releases.get(key)
             for path, site in self._drops.pop(key, ()) if release else ():
                 assert release is not None

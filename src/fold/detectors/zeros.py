@@ -96,7 +96,8 @@ class ZeroTests:
         yield from self._admitted_among(value, name)
         tests = self._tests.get(value, [])
         is_habit = len({claim.test.site.at for claim, _ in tests}) > 1 and value.is_pointer
-        tests = tests[-2:]
+        # The last ones may lie in a loop's symbolic iteration, which does not lead out of it.
+        tests = tests[:1] + tests[1:][-2:] if is_habit else tests[-2:]
         has_moved = len({claim.test.iteration for claim, _ in tests}) == 1
         for claim, cursor in tests:
             # `for (p = head; p; …)` tests for the end, and says nothing of `head`.

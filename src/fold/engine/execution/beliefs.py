@@ -1,5 +1,6 @@
 """Applies the program's beliefs to the values that execution meets: limits and input."""
 
+from collections.abc import Iterator
 from typing import Final
 
 from fold.engine import events
@@ -281,21 +282,30 @@ def before_call(call: CallContext) -> None:
 
 def before_summarized_call(call: CallContext) -> None:
     """A callee that is told the size of a buffer may use all of it."""
-    parameters = call.declaration.parameters[: len(call.arguments)]
-    for index, parameter in enumerate(parameters):
-        other = limit_of(parameters, index)
-        if other is None or not names.is_length_of(parameters[other].name, parameter.name):
-            continue
-        # Beside a C string, a length may be a maximum.
-        is_text = parameter.is_read_only and call.declaration.targets[index] == "i8"
-        if is_text and any(it.is_constant for it in call.memory.objects_of(call[index])):
-            continue
-        how = events.READ if parameter.is_read_only else events.WRITE
+    for index, other, how in _sized_arguments(call):
         size, name = call[other], call.spelling(index)
         if call.extent(index) > 0:
             about = size, terms.constant(call.extent(index))
             call.emit(events.MEMBER_ACCESS, about, name, how, call.name)
         call.emit(events.SPAN, (call[index], size), name, how, call.name)
+
+
+def _sized_arguments(call: CallContext) -> Iterator[tuple[int, int, str]]:
+    """Each buffer with its size, and what is done to it."""
+    declaration, types = call.declaration, call.call.argument_types
+    parameters = declaration.parameters[: len(call.arguments)]
+    for index, parameter in enumerate(parameters):
+        other = limit_of(parameters, index)
+        if other is None or not names.is_size_of(parameters[other].name, parameter.name):
+            continue
+        # Beside a C string, a length may be a maximum.
+        is_text = parameter.is_read_only and declaration.targets[index] == "i8"
+        if not (is_text and any(it.is_constant for it in call.memory.objects_of(call[index]))):
+            yield index, other, events.READ if parameter.is_read_only else events.WRITE
+    # A hook has no prototype here. After its context comes a buffer and a size, in either order.
+    is_hook = not declaration.access and names.is_writer(call.name) and len(types) == 3
+    if is_hook and types[0][0] == "p" and (types[1][0] == "p") != (types[2][0] == "p"):
+        yield (1, 2, events.READ) if types[1][0] == "p" else (2, 1, events.READ)
 
 
 def _check_subscript(call: CallContext, method: str) -> None:

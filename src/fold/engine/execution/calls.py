@@ -232,6 +232,7 @@ class Calls:
             limits.TERMS_FOR_SUMMARIES.is_passed_by(terms.counted())
             and len(summary.nodes) > _SMALL_SUMMARY
         ):
+            Instance(memory, summary, function.name, context.arguments).judge_plain_preconditions()
             self._apply_roughly(context, summary)
             return
         extra = context.arguments[len(function.body.parameters) :]

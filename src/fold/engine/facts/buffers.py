@@ -72,12 +72,15 @@ class Buffers:
                 leaves = left.leaves + right.leaves
                 for leaf in leaves:
                     bounds[leaf] += [it for it in leaves if it is not leaf and it.kind == MEMBER]
+                for position, limit in ((left, right), (right, left)):
+                    if position.is_scaled and limit.kind == MEMBER:
+                        bounds[position].append(limit)
         for at, left, right in values.differences:
             self._pair_with_end(left, right, at)
         for move, moved in values.moves:
             base, index = moved.parts
             is_plain = len(index.leaves) == 1 and not index.is_scaled
-            for leaf in index.leaves if is_plain and not move.count else ():
+            for leaf in () if move.count else index.leaves if is_plain else (index,):
                 is_end = leaf is index and not move.accessed and not names.is_count(leaf.slot)
                 for limit in [*bounds.get(leaf, ()), *([leaf] if is_end else [])]:
                     self._pair(base, limit, move.scale, move.at)

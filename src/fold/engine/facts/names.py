@@ -68,6 +68,17 @@ def is_length_of(name: str, buffer: str) -> bool:
     )
 
 
+def is_size_of(name: str, buffer: str) -> bool:
+    """As `is_length_of`, but `keylen` is not that of `iv`."""
+    rest = re.sub("len(?:gth)?|size|sz|bytes|max|^n", "", "".join(_words(name)))
+    own = "".join(_words(buffer))
+    return is_length_of(name, buffer) and (rest in _BUFFER or rest[:1] in ("", own[:1]))
+
+
+def is_writer(name: str) -> bool:
+    return _words(name)[-1:] in (("write",), ("send",))
+
+
 def is_count(name: str) -> bool:
     """Whether a length counts elements for certain. A size may count bytes."""
     parts = _words(name)
@@ -200,6 +211,11 @@ def ends_ownership(name: str) -> bool:
 
 def may_keep(name: str) -> bool:
     return not _KEEPER.isdisjoint(_words(name))
+
+
+def takes_over(name: str) -> bool:
+    """Even what it is given as a constant."""
+    return not {"own", "owned", "take", "adopt", "steal"}.isdisjoint(_words(name))
 
 
 def may_keep_first(name: str) -> bool:

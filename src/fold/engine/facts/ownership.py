@@ -246,13 +246,14 @@ class Owners:
             is_lent = (
                 (is_c_library and not may_come_back)
                 or name == intrinsics.BIND
-                or (is_read and "::" not in name)
+                or (is_read and ("::" not in name or name.endswith("::operator=")))
             )
             if is_c_library and name.startswith("mem"):
                 self._keeping.add("*" + parameter_slot(symbol, index))
             if name in _KEEPERS:
                 self._storing.add(parameter_slot(symbol, index))
-            if not (is_lent or name.startswith(_BORROWERS)) or name in _KEEPERS:
+            is_kept = name in _KEEPERS or names.takes_over(name)
+            if is_kept or not (is_lent or name.startswith(_BORROWERS)):
                 self._keeping.add(parameter_slot(symbol, index))
 
     def _note_gifts(

@@ -40,6 +40,13 @@ def failure_behind(source: Provenance, failures: list[Term]) -> str:
     if source.failure or source.site.inner:
         return source.failure
     facts = source.path
+    # As after `block = hooks ? hooks->allocate(size) : malloc(size); if (!block)`.
+    last = facts.literal or TRUE
+    is_null = last.op == terms.AT_MOST and not last.value and last.arguments[0].op == ITE
+    nulls = _marks(last.arguments[0], facts.parent or facts, terms.NULL_LEAF, {}) if is_null else {}
+    for mark in nulls:
+        if mark.info.failure == "allocation" and mark.number >= source.site.frame.first_term:
+            return "allocation"
     for failed in failures:
         if failed.number >= source.site.frame.first_term and facts.decide(failed):
             cause: Provenance = terms.symbols_in(failed.symbols)[0].info

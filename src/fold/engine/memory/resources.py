@@ -22,7 +22,7 @@ def release(memory: Memory, obj: MemoryObject, source: Provenance, condition: Te
     decided = logic.both(inside, condition if source.site.inner else TRUE)
     source.is_sometimes = any(
         not value.is_pointer and value.sources & terms.OPAQUE
-        for value in terms.symbols_in(decided.symbols)
+        for value in terms.symbols_in(decided.symbols & ~(source.pointer or ZERO).symbols)
     )
     state.released[obj] = logic.choose(condition, terms.mark(1, 0, source), before)
     for part in obj.parts:

@@ -76,8 +76,14 @@ class Instance:
             for reached, obj, _, _ in memory.targets(base):
                 if obj is not None:
                     source = self._origin(release.trace)
+                    source.pointer = base
                     resources.release(memory, obj, source, logic.both(reached, condition))
         return result
+
+    def judge_plain_preconditions(self) -> None:
+        for precondition in self.callee.preconditions:
+            if self.callee.nodes[precondition.guard].op == terms.CONSTANT:
+                self._judge(precondition)
 
     def _continue_if(self, returns: Term) -> None:
         """What rules out a failure or bad input joins the guard, so callers learn of it too."""
@@ -120,7 +126,7 @@ class Instance:
         )
         memory.state.path, memory.position.call_path, memory.position.inner = before, outer, ()
         may_be_null = about[0].leaves & terms.NULL_LEAF or (
-            is_plain and about[0].op == terms.SYMBOL
+            is_plain and memory.without_offset(about[0]).op == terms.SYMBOL
         )
         if precondition.kind == events.ACCESS and may_be_null and about[1].low:
             is_object = logic.truth(memory.without_offset(about[0]))

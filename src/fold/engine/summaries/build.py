@@ -21,7 +21,7 @@ from fold.engine.memory.state import State
 from fold.engine.memory.store import Memory
 from fold.engine.memory.strings import Measured
 from fold.engine.summaries import summary
-from fold.engine.summaries.preconditions import PLAIN_OPAQUE, PreconditionLog, distance
+from fold.engine.summaries.preconditions import PLAIN_OPAQUE, Pending, PreconditionLog, distance
 from fold.engine.summaries.summary import (
     Belief,
     Node,
@@ -55,6 +55,9 @@ class Summarizer:
 
     def finish(self, final: State | None, has_result: bool, log: PreconditionLog) -> Summary:
         memory, result = self.memory, self.summary
+        guarded = _with_guards(log, final)
+        # These take few nodes and say most, so they come before effects use up the room.
+        self._export_preconditions([it for it in guarded if _is_plain(*it)])
         if final is not None:
             memory.state = final
             if has_result:
@@ -77,7 +80,7 @@ class Summarizer:
                 if node.op == summary.FRESH and node.value == terms.UNTRUSTED:
                     node.value, node.trace = terms.IMPRECISE, ()
                 node.belief = None
-        self._export_preconditions(log)
+        self._export_preconditions([it for it in guarded if not _is_plain(*it)])
         near = [
             path
             for path in memory.journal.possible_exits
@@ -325,9 +328,8 @@ class Summarizer:
                 Release(self.export(obj.base), self.export(condition), trace)
             )
 
-    def _export_preconditions(self, log: PreconditionLog) -> None:
-        for event, path, site in log.chosen():
-            guard = logic.all_of(path.literals())
+    def _export_preconditions(self, guarded: list[tuple[Pending, Term]]) -> None:
+        for (event, _, site), guard in guarded:
             if (
                 guard.sources & terms.IMPRECISE
                 or len(self.summary.nodes)
@@ -346,6 +348,22 @@ class Summarizer:
                     tuple(site.trace("", "fault")),
                 )
             )
+
+
+def _with_guards(log: PreconditionLog, final: State | None) -> list[tuple[Pending, Term]]:
+    """A lost value that decides only whether it returns, as in an assertion, is left out."""
+    certain = {it for it in final.path.literals() if it.sources & terms.IMPRECISE} if final else ()
+    found = []
+    for pending in log.chosen():
+        about, literals = terms.mask_of(pending.event.terms), pending.path.literals()
+        guard = logic.all_of(it for it in literals if it not in certain or it.symbols & about)
+        found.append((pending, guard))
+    return found
+
+
+def _is_plain(pending: Pending, guard: Term) -> bool:
+    sources = guard.sources | pending.event.terms[0].sources | pending.event.terms[-1].sources
+    return sources == terms.PARAMETER and guard.depth < _DEEPEST_IRRELEVANT[0]
 
 
 def _is_lost(obj: MemoryObject) -> bool:

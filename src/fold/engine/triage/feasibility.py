@@ -86,6 +86,10 @@ class Feasibility:
             else model
         )
 
+    def is_contradictory(self, condition: Term) -> bool:
+        """On any path."""
+        return self._may_ask() and self.solver.solve([condition]).impossible
+
     def _extended(
         self, model: Assignment, wanted: list[Term], others: list[Term]
     ) -> Assignment | None:

@@ -39,6 +39,9 @@ class Lost(Claim):
         is_certain = narrowed.decide(kept) is False
         if not is_certain and kept.sources & terms.IMPRECISE:
             here.refuse(rules.LOST_HOLDER)
+        # A block that was settled long ago gives this same question at each later exit.
+        if not is_certain and here.is_contradictory(lost):
+            return None
         model = here.feasible(logic.both(lost, self.given))
         if model is None:
             return None
