@@ -26,6 +26,7 @@ from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.terms import ZERO, Term, constant
 
 _MOST_ENDS = 3
+_BYTE = 0xFF
 _LARGEST_BUFFER = 1 << 28  # bytes, of one whose size is not known
 
 
@@ -102,6 +103,7 @@ class BelievedLimits:
                     is_only and bool(evidence),
                     size.high if is_element else 1,
                     is_capacity,
+                    event.detail == events.READ,
                 )
                 message = functools.partial(_past_limit, event, excess, name)
                 yield from self._late.guarded(
@@ -119,8 +121,11 @@ class BelievedLimits:
         if offset.low >= 0:
             return
         message = f"{actor_of(event)} before the start of {quoted(event.name, 'the buffer')}"
-        is_index = logic.core_of(offset)[1] > 0 and offset.low < -_LARGEST_BUFFER
-        if is_index and offset.sources == terms.UNTRUSTED and obj.limits:
+        # What has a size starts at its pointer. A cursor may look back.
+        is_sized = any(
+            not (names.is_end(it.name) or names.is_remainder(it.name)) for it in obj.limits
+        )
+        if is_sized and offset.sources == terms.UNTRUSTED and offset.low <= -_BYTE:
             yield from proposed(below(offset, 0), message, event)
         if offset.op != terms.SUM or offset.value >= 0 or offset.coefficients != (1,):
             return
@@ -137,7 +142,7 @@ class BelievedLimits:
         if (
             obj.input
             and event.detail == events.READ
-            and offset.high > 1
+            and offset.high > (not self.context.iteration)
             and not offset.sources & ~terms.UNTRUSTED
         ):
             message = f"{actor_of(event)} past the terminator of {quoted(event.name, 'the text')}"

@@ -1,7 +1,8 @@
 from fold.detectors.base import Candidates, Detector, quoted
 from fold.detectors.ranges import is_outside, outside, proposed, type_of
-from fold.engine.checker import Verdict
+from fold.engine.checker import PastLimit, Verdict
 from fold.engine.events import Event
+from fold.engine.symbolic.arithmetic import plus
 from fold.engine.symbolic.terms import Term, constant
 
 
@@ -25,7 +26,8 @@ class BadShift(Detector):
             subject = quoted(event.name if event.name != str(example) else "", "the count")
             return f"a {bits}-bit value is shifted when {subject} is {example}"
 
-        return proposed(outside(count, 0, constant(bits - 1)), message, event)
+        admitted = [PastLimit(plus(count, 1 - bits), 1)] if count.depends_on_unknown else []
+        return proposed([*outside(count, 0, constant(bits - 1)), *admitted], message, event)
 
     def fault_shift(self, event: Event) -> Term:
         return is_outside(event.terms[0], 0, constant(type_of(event).bits - 1))

@@ -112,6 +112,9 @@ class OutOfBounds(Detector):
             yield from self._late.guarded(
                 claim, Candidate(claim, message, event.name, on_accept=self._note_bad_index)
             )
+        if index.op == terms.WRAP and index.arguments[0].depends_on_unknown and not event.detail:
+            before = PastLimit(arithmetic.scale(index.arguments[0], -1), SLACK)
+            yield Candidate(before, message, event.name, on_accept=self._note_bad_index)
 
     def _note_bad_index(self) -> None:
         self._has_bad_index = True

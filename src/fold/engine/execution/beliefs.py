@@ -27,6 +27,8 @@ from fold.model.text import words
 _SPANNERS: Final = words("strspn strcspn")
 _PARSERS: Final = words("atoi atol atoll strtol strtoll strtoul strtoull")
 _SIZES: Final = words("size length Size Length count Count")
+_CONTIGUOUS: Final = "std::vector::", "std::span::", "std::basic_string_view::"
+_ACCESSORS: Final = words("operator[] data begin end front back at")
 _ALL_TESTS: Final = ZERO_TESTED | RANGE_TESTED
 
 
@@ -276,6 +278,10 @@ def before_call(call: CallContext) -> None:
             for obj in call.memory.objects_of(call[index]):
                 obj.is_terminated |= bool(obj.limits)  # the callee takes it for a C string
     method = call.name.rpartition("::")[2]
+    if method != call.name and call.declaration.access[:1] == "w" and method not in _ACCESSORS:
+        elements = call.memory.journal.notes.get((_CONTIGUOUS, call[0]))
+        if elements is not None:
+            elements.limits = []
     if method != call.name and call.arguments and not call.declaration.system:
         _check_subscript(call, method)
 
@@ -342,6 +348,11 @@ def after_call(call: CallContext, has_body: bool, result: Term) -> Term:
         )
     if name.rpartition("::")[2] in _SIZES and len(call.arguments) == 1 and "::" in name:
         memory.journal.note((_SIZES, call[0]), result)
+        if name.startswith(_CONTIGUOUS) and call.declaration.template_arguments:
+            element = call.declaration.template_arguments[0].size
+            _describe_elements(call, memory.load(call[0], memory.pointer), element)
+    elif name.endswith("::data") and names.holds_bytes(name.rpartition("::")[0]):
+        _describe_elements(call, result, 1)
     reader = unseen.reader_of(call, has_body) if symbol in facts.named else None
     if reader is not None:
         return unseen.take_as_input(call, reader, result)
@@ -365,6 +376,21 @@ def after_call(call: CallContext, has_body: bool, result: Term) -> Term:
         elif call[0].sources == terms.PARAMETER and memory.position.root.internal:
             memory.journal.parsed |= result.symbols
     return result
+
+
+def _describe_elements(call: CallContext, pointer: Term, element: int) -> None:
+    """The elements of a container end where its `size()` says, until it is changed."""
+    memory, size = call.memory, call.memory.journal.notes.get((_SIZES, call[0]), terms.FALSE)
+    if size.op != terms.SYMBOL or pointer.op != terms.SYMBOL or element <= 0:
+        return
+    obj = memory.objects.behind(pointer)
+    if obj.kind == objects.FOREIGN and not obj.limits:
+        evidence = memory.provenance(f"`{call.spelling(0)}` says here how many elements it has")
+        if element == 1 and call[0] in memory.parameters and "string" not in call.name:
+            obj.input = _callers_data(memory, call.spelling(0))
+        end = arithmetic.add(obj.base, size, element)
+        _limit(memory, obj, BelievedLimit(end, "size()", evidence))
+        memory.journal.note((_CONTIGUOUS, call[0]), obj)
 
 
 def _described(call: CallContext, symbol: str, pointer: Term) -> Term:

@@ -170,6 +170,8 @@ class Instructions:
             memory.journal.tested.update((left, right))
             memory.journal.comparisons.add(logic.relation_of(result))
             memory.events.emit(events.TEST, (left, right, result), name, step.operator)
+        if min(step.left, step.right) >= 0:
+            memory.journal.counting.add(logic.relation_of(result))
         if left.op == right.op == SYMBOL and step.type[0] == "p" and step.operator in ("eq", "ne"):
             memory.journal.compared_pointers.setdefault(left, {})[right] = None
             memory.journal.compared_pointers.setdefault(right, {})[left] = None

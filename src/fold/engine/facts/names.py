@@ -121,17 +121,30 @@ def bits_read_by(name: str, widest: int) -> int:
     text, width = " ".join(parts), _WIDTH.search(plain)
     is_taken = not _GETTER.isdisjoint(parts) and bool(width or reads_bits(name))
     is_read = is_reader(name) and bool(width or reads_bits(name) or _NUMBER.search(text))
-    if not (is_taken or is_read or _DECODER.search(plain) or converts_bytes(name)):
+    if not (
+        is_taken or is_read or _DECODER.search(plain) or converts_bytes(name) or gets_number(name)
+    ):
         return 0
     named = 8 if "byte" in text or "char" in text else 16 if "short" in text else widest
     return min(int(width[1]) if width else named, widest)
 
 
+def gets_number(name: str) -> bool:
+    """As `getULong` does. It is a reader only if it is given bytes."""
+    parts = _words(name)
+    is_sized = has_width(name) or reads_bits(name)
+    return parts[:1] == ("get",) and parts[-1].endswith(("long", "short", "word")) and not is_sized
+
+
 def converts_bytes(name: str) -> bool:
     """As `ByteVector::toUInt` does."""
-    parts, owner = _words(name), _words(name.rpartition("::")[0])
+    parts = _words(name)
     is_number = parts[:1] == ("to",) and bool(_NUMBER.search(" ".join(parts)))
-    return is_number and not {"byte", "bytes", "buf", "buffer", "blob"}.isdisjoint(owner)
+    return is_number and holds_bytes(name.rpartition("::")[0])
+
+
+def holds_bytes(class_name: str) -> bool:
+    return not {"byte", "bytes", "buf", "buffer", "blob"}.isdisjoint(_words(class_name))
 
 
 def has_width(name: str) -> bool:
@@ -141,7 +154,9 @@ def has_width(name: str) -> bool:
 def bytes_read_by(name: str) -> int:
     """At least, by a function that decodes a number."""
     width = _WIDTH.search(name.lower().rpartition(":")[2])
-    return int(width[1]) // 8 if width else 1
+    last = _words(name)[-1]
+    named = 4 if last.endswith(("long", "dword")) else 2 if last.endswith(("short", "word")) else 1
+    return int(width[1]) // 8 if width else named
 
 
 def is_pool(name: str) -> bool:
@@ -220,7 +235,7 @@ def takes_over(name: str) -> bool:
 
 def may_keep_first(name: str) -> bool:
     """Whether it may keep the object that it works on, as `timer_start(timer)` does."""
-    return not _REGISTRAR.isdisjoint(_words(name)) or "::" in name
+    return not _REGISTRAR.isdisjoint(_words(name))
 
 
 def sets_up(name: str) -> bool:

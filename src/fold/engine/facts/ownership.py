@@ -464,11 +464,25 @@ def _resource(
             )
         ]
         # It works on what the function goes on to return or store, and does not take that over.
-        after += [_DESTROYED] * (is_handed_on and not index and not names.may_keep_first(call.name))
+        after += [_DESTROYED] * (is_handed_on and _works_on(body, call, index, value))
         found.append(_Use(call.step.dest, index, parameter_slot(call.symbol, index), tuple(after)))
     return _Resource(
         value.call.step.dest, value.number if value.kind == OUTPUT else -1, value.slot, found
     )
+
+
+def _works_on(body: Body, call: Invocation, index: int, resource: Value) -> bool:
+    """Whether it is the callee's subject, or one of its numbers is filled in."""
+    if call.arguments[index] is not resource and call.declaration is not None:
+        return call.declaration.targets[index : index + 1] not in ([], [""], ["void"])
+    # As in `new Widget(this)`, a parent adopts the object.
+    parents = (it for it in call.arguments[1:] if it.type[:1] == "p" and "::" in call.name)
+    is_adopted = any(
+        "parent" in it.slot.lower()
+        or (it.kind == PARAMETER and body.parameters[it.number].name in ("this", "parent"))
+        for it in parents
+    )
+    return not (index or is_adopted or names.may_keep_first(call.name))
 
 
 def _finalized_locals(

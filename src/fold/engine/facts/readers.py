@@ -7,6 +7,7 @@ from fold.ir import instructions as ir
 from fold.ir.program import Declaration
 
 _BYTES = "i8", "u8", "void"
+_WIDEST = 8  # bytes
 _LONGEST_CODE = 28  # bits; a code of varying length has a limit that its prototype does not show
 
 
@@ -45,6 +46,12 @@ def number_reader(
     )
     if not has_body and encoded < 0 and targets[:1] == ["void"] and access[0] == "r":
         encoded = 0
+    if names.gets_number(name):
+        return (
+            NumberReader(8 * names.bytes_read_by(name), -1, encoded)
+            if encoded >= 0 and not has_body and call.type[:1] in ("i", "u")
+            else None
+        )
     # What a function in sight decodes is input only if its bytes are, and a getter may read none.
     if has_body and (encoded >= 0 or not (names.is_reader(name) or names.reads_bits(name))):
         return None
@@ -62,7 +69,8 @@ def number_reader(
     if types[-1][0] != "p":
         if last is None:
             return None
-        bits = min(bits, last) if last > 0 and not names.has_width(name) else bits
+        counted = last if names.reads_bits(name) or last > _WIDEST else 8 * last
+        bits = min(bits, counted) if last > 0 and not names.has_width(name) else bits
         encoded = -1  # the number may be an offset
     elif names.reads_bits(name) and not names.has_width(name) and call.type == "i32":
         bits = min(bits, _LONGEST_CODE)

@@ -80,6 +80,7 @@ class Journal:
         self.presumptions: list[Term] = []  # the values of globals that nothing in sight writes
         self.tested: set[Term] = set()  # what the function itself compares with something
         self.comparisons: set[Term] = set()  # and those relations; none is from an assertion
+        self.counting: set[Term] = set()  # those between two variables, as `i < size` is
         self.compared_pointers: dict[Term, dict[Term, None]] = {}  # for equality
         self.loop_tests: set[Term] = set()  # the conditions for staying in a loop
         self.last_iterations: dict[Term, Term] = {}  # per loop counter, its final value

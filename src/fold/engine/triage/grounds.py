@@ -207,10 +207,22 @@ class Contradiction(Claim):
         if not (
             self.is_habit
             or path.decide(bad)
+            or (bad.sources == terms.PARAMETER and _is_reached_by_results(here, test))
             or here.must_arrive(test.path, condition, model, here.free_sources)
         ):
             here.refuse(rules.TWO_DECISIONS)
         return Verdict("contradiction", model, condition, here.is_exact(condition), (test,))
+
+
+def _is_reached_by_results(here: Feasibility, test: Provenance) -> bool:
+    """Whether only later calls decide the way on, of which the caller knew nothing."""
+    later = terms.mask_of(here.path.literals(here.path.fork_from(test.path)))
+    earlier = terms.mask_of(it.condition for it in here.journal.decisions[: test.moment + 1])
+    return all(
+        it.sources == terms.UNKNOWN and it.symbols & here.journal.results & ~earlier
+        for it in terms.symbols_in(later)
+        if it.sources & terms.OPAQUE
+    )
 
 
 @final

@@ -88,11 +88,13 @@ class PastLimit(Claim):
         is_paired: bool = False,
         unit: int = 1,
         is_capacity: bool = False,
+        is_read: bool = False,
     ) -> None:
         self.excess = _unwrapped(excess)
         self.slack = slack
         self.unit = unit  # the limit lies at a multiple of it
         self.is_capacity = is_capacity  # the limit includes the room for a terminator
+        self.is_read = is_read  # a write at the count may append
         self.buffer = buffer
         self.is_paired = is_paired  # more than a test ties the limit to that buffer
         self.at_limit = at_limit  # the doubt if it is just one too far
@@ -218,7 +220,7 @@ class PastLimit(Claim):
         if exact:
             guard = exact[0]
             relation = logic.relation_of(guard.within)
-            is_loop = is_loop_test(here, guard)
+            is_loop = is_loop_test(here, guard) and relation in here.journal.counting
             if is_sign_test(relation) and (is_loop or (self.buffer and not self.buffer.input)):
                 here.refuse(rules.ONLY_NOT_EMPTY)  # a loop over it says nothing of its least size
             bad, message = (
@@ -282,12 +284,17 @@ class PastLimit(Claim):
         """As in `if (n > size) n = size; buffer[n] = 0;`."""
         limit = terms.mask_of(it for it in self.excess.arguments if it.op != terms.ITE)
         relations = {it for it, _ in atoms(condition, limit) if it.op == terms.AT_MOST}
+        # A search that finds nothing ends at the count.
+        is_searched = self.is_read and not any(
+            it.symbols & condition.symbols for it in here.path.literals()
+        )
         clamps = [
             it
             for it in here.journal.decisions
             if logic.relation_of(it.condition) in relations
             if not is_sign_test(logic.relation_of(it.condition))
-            if here.journal.loop_tests.isdisjoint((it.condition, logic.negate(it.condition)))
+            if is_searched
+            or here.journal.loop_tests.isdisjoint((it.condition, logic.negate(it.condition)))
         ]
         if not clamps:
             return None
@@ -318,7 +325,9 @@ class PastLimit(Claim):
         relation = logic.relation_of(guard.within)
         is_table = self.buffer is not None and self.buffer.member and self.buffer.input is None
         element = max(self.unit, abs(logic.core_of(excess)[1]))
-        if guard.admits > (element if is_table else self.slack):
+        # As in `i < sizeof table`, which is the slack of a buffer whose size is known.
+        counts_bytes = self.buffer is None and guard.admits + self.slack == self.slack * element
+        if guard.admits > (element if is_table else self.slack) and not counts_bytes:
             here.refuse(rules.LOOSE_GUARD)
         if relation in here.journal.strided_tests:
             here.refuse(rules.WHOLE_RECORDS)

@@ -129,7 +129,8 @@ class BadNumber(Claim):
         is_opaque = not (value.sources | condition.sources) & free
         if self._is_any_size(self.subject):
             return self._certain(here, everything)
-        if is_opaque and not here.holds_for_all_unknowns(condition, {}, free):
+        is_provided_for = bool(known) and _is_own_case(here, condition)
+        if is_opaque and not (is_provided_for or here.holds_for_all_unknowns(condition, {}, free)):
             here.refuse(rules.CHOSEN_BY_UNKNOWN)  # the common case, answered without a model
         model = here.feasible(everything)
         if model is None:
@@ -137,7 +138,8 @@ class BadNumber(Claim):
         inputs = [it.info for it in terms.symbols_from(under_model(value, model), UNTRUSTED)]
         inputs += drivers
         causes = tuple(dict.fromkeys(source for source in inputs if type(source) is Provenance))
-        if (known or not inputs) and not here.holds_for_all_unknowns(condition, model, free):
+        is_chosen = (known or not inputs) and not is_provided_for
+        if is_chosen and not here.holds_for_all_unknowns(condition, model, free):
             here.refuse(rules.CHOSEN_BY_UNKNOWN)
         if not inputs:
             here.require_callee_to_agree(everything, model)
@@ -217,6 +219,23 @@ class BadNumber(Claim):
                         and _may_limit(atom, holds, value, self.direction, not is_clamped)
                     ):
                         here.refuse(rules.GUARDED_INPUT)
+
+
+def _is_own_case(here: Feasibility, condition: Term) -> bool:
+    """Whether the function's own tests choose it, and nothing is tested from there to the fault.
+
+    So it is with the index of a search that finds nothing.
+    """
+    own = {
+        atom: it
+        for it in reversed(here.journal.decisions)
+        if it.condition.symbols & condition.symbols and not it.site.frame.depth
+        for atom, _ in atoms(it.condition, condition.symbols)
+    }
+    tests = [own.get(atom) for atom, _ in atoms(condition, condition.symbols)]
+    if not tests or here.memory.position.call_path is not None:
+        return False
+    return all(it and not here.path.literals(here.path.fork_from(it.path)) for it in tests)
 
 
 def _against_worst_unknowns(value: Term, path: PathCondition) -> Term:

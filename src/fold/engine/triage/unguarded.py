@@ -85,8 +85,8 @@ class PastTerminator(Claim):
         self.offset = offset
 
     def judge(self, here: Feasibility) -> Verdict | None:
-        if not self.text.is_terminated:
-            return None
+        if (verdict := self._in_search(here)) or not self.text.is_terminated:
+            return verdict
         for condition, position, path in self._cases(here):
             skipped = self._skipped(here, position, path)
             if skipped is None:
@@ -106,6 +106,31 @@ class PastTerminator(Claim):
                 here.require_callee_to_agree(bad, model)
                 return Verdict("untrusted-input", model, bad, False, (self.text.input,))
         return None
+
+    def _in_search(self, here: Feasibility) -> Verdict | None:
+        """As in `while (*s != '"') s++`, which nothing else ends."""
+        text, journal, position = self.text, here.journal, here.memory.position
+        last, literals = here.path.literal or TRUE, here.path.literals()
+        relation = logic.relation_of(last)
+        is_search = last.op == terms.NOT and relation.op == terms.EQUALS and relation.value > 0
+        if not (is_search and last in journal.loop_tests and position.iteration) or text.limits:
+            return None
+        contents, before = here.memory.state.contents(text), self.offset.low - 1
+        views = [contents.read(read_at(before, kind)) for kind in (BYTE, scalar("i8"))]
+        if self.offset.low != self.offset.high or relation.arguments[0] not in views:
+            return None
+        start = position.running_iterations[position.iteration]
+        if start is None or here.path.literals(here.path.fork_from(start)):
+            return None
+        if text.lengths or text in journal.shown or any(it.sources & OPAQUE for it in literals):
+            here.refuse(rules.OTHER_GUARD)
+        if position.root.internal:
+            here.refuse(rules.CALLER_VALIDATES)
+        bad = logic.is_zero(relation.arguments[0])
+        model = here.feasible(bad)
+        if model is None or type(text.input) is not Provenance:
+            return None
+        return Verdict("untrusted-input", model, bad, False, (text.input,))
 
     def _cases(self, here: Feasibility) -> Iterator[tuple[Term, int, PathCondition]]:
         pending = [(TRUE, self.offset, here.path)]
