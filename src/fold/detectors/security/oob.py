@@ -37,6 +37,7 @@ from fold.engine.checker import (
 )
 from fold.engine.events import Event
 from fold.engine.symbolic import arithmetic, logic, terms
+from fold.engine.symbolic.rewriting import split_first_choice
 from fold.engine.symbolic.terms import FALSE, TRUE, ZERO, Term, constant
 
 _TERMINATE = ("strcpy", "stpcpy", "strcat", "strncat", "sprintf", "vsprintf")
@@ -173,7 +174,10 @@ class OutOfBounds(Detector):
                 yield Candidate(claim, "", event.name, obj, doubt=suppressions.UNKNOWN_EXTENT)
 
     def on_span(self, event: Event) -> Candidates:
-        for candidate in self.on_access(event):
+        """A size that is a choice may be an error code, which the callee knows how to refuse."""
+        size = event.terms[1]
+        is_code = size.op == terms.WRAP and bool(split_first_choice(size.arguments[0]))
+        for candidate in () if is_code else self.on_access(event):
             yield candidate._replace(is_belief=True)
 
     def _measured(self, obj: MemoryObject) -> Term | None:

@@ -17,15 +17,17 @@ _BUFFER: Final = words("buf buffer data input in src")
 _COUNT: Final = words("count cnt num n nb argc")
 _END: Final = words("end limit lim stop eof")
 _READER: Final = words("read fread pread recv receive")
-_RELEASE: Final = words("free destroy delete del release close unref dispose dealloc deallocate")
+_RELEASE: Final = words(
+    "free destroy delete del release close unref decref dispose dealloc deallocate"
+)
 _FINALIZER: Final = _RELEASE | words(
     "clean cleanup fini finish finalize deinit uninit term terminate end done exit shutdown"
 )
 _ALLOCATION: Final = re.compile(r"(?:alloc|allocate|strn?dup)(?:\d|_?(?:array|n|f|fn|func|cb))?$")
 _CONSTRUCTOR: Final = words(
-    "new create make dup clone open init copy load parse build alloc allocate read decode encode",
-    "escape unescape expand concat join convert format string str",
+    "new create make dup clone open init copy load parse build alloc allocate"
 )
+_TRANSFORMER: Final = words("read decode encode escape unescape expand concat join convert format")
 _HANDOVER: Final = words("detach steal swap move take clear reset attach")
 _KEEPER: Final = words("add append push insert set put register emplace link")
 _REGISTRAR: Final = words("register attach start link queue enqueue submit schedule add insert")
@@ -265,6 +267,10 @@ def is_like_malloc(name: str) -> bool:
 
 def is_constructor(name: str) -> bool:
     return is_allocation(name) or not _CONSTRUCTOR.isdisjoint(_words(name))
+
+
+def may_give_copy(name: str) -> bool:
+    return is_constructor(name) or not _TRANSFORMER.isdisjoint(_words(name))
 
 
 def is_setter(name: str) -> bool:

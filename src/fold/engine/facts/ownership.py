@@ -229,7 +229,7 @@ class Owners:
         is_c_library = bool(declaration and declaration.system and "::" not in name)
         if name in _MAKERS or name.endswith("_ptr::release") or names.is_like_malloc(name):
             self._making.add(result_slot(symbol))
-        elif names.is_constructor(name) and not is_c_library:
+        elif names.may_give_copy(name) and not is_c_library:
             self._maybe_making.add(result_slot(symbol))
             self._maybe_making.update(parameter_slot(symbol, index) for index in pointers)
         if name in _OUTPUTS:
@@ -482,7 +482,9 @@ def _works_on(body: Body, call: Invocation, index: int, resource: Value) -> bool
         or (it.kind == PARAMETER and body.parameters[it.number].name in ("this", "parent"))
         for it in parents
     )
-    return not (index or is_adopted or names.may_keep_first(call.name))
+    return not (
+        index or is_adopted or names.may_keep_first(call.name) or names.ends_ownership(call.name)
+    )
 
 
 def _finalized_locals(

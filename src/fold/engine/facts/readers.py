@@ -7,7 +7,6 @@ from fold.ir import instructions as ir
 from fold.ir.program import Declaration
 
 _BYTES = "i8", "u8", "void"
-_WIDEST = 8  # bytes
 _LONGEST_CODE = 28  # bits; a code of varying length has a limit that its prototype does not show
 
 
@@ -69,8 +68,7 @@ def number_reader(
     if types[-1][0] != "p":
         if last is None:
             return None
-        counted = last if names.reads_bits(name) or last > _WIDEST else 8 * last
-        bits = min(bits, counted) if last > 0 and not names.has_width(name) else bits
+        bits = min(bits, last) if last > 0 and not names.has_width(name) else bits
         encoded = -1  # the number may be an offset
     elif names.reads_bits(name) and not names.has_width(name) and call.type == "i32":
         bits = min(bits, _LONGEST_CODE)
