@@ -2,8 +2,19 @@
 
 from collections.abc import Iterator
 
-from fold.detectors.base import Detector
-from fold.engine.checker import Candidate, MemoryObject, ProgramMade, Provenance, objects
+from fold.detectors.base import Candidates, Detector, quoted
+from fold.engine import events
+from fold.engine.checker import (
+    CONTAINER,
+    Candidate,
+    MemoryObject,
+    Possible,
+    ProgramMade,
+    Provenance,
+    names,
+    objects,
+)
+from fold.engine.events import Event
 from fold.engine.symbolic import logic
 from fold.engine.symbolic.terms import TRUE, Term
 
@@ -38,6 +49,76 @@ class LifetimeWatcher(Detector):
             return [(TRUE, Provenance(made.site, made.path, f"it ends when `{function}` returns"))]
         status = self.context.released.get(obj)
         return [(it, mark.info) for it, mark in self.context.marks_in(status)] if status else []
+
+    def destroyed(self, event: Event) -> Candidates:
+        """An object is used or destroyed after its destructor was called by name."""
+        for condition, mark in self.context.marks_in(event.terms[0]):
+            if isinstance(mark.info, Provenance) and mark.info.detail == events.DESTROYED:
+                subject = quoted(event.name, "the object")
+                message = f"{subject} is used or destroyed here, after its destructor has run"
+                yield Candidate(ProgramMade(condition, mark.info), message, event.name, mark)
+
+    def left_dangling(self) -> Candidates:
+        """The function returns, and the caller can reach a view of its locals, or a capture."""
+        context, known = self.context, self.context.obligations
+        if not (known.kept or known.ended or known.copies):
+            return
+        copies = {
+            context.all_targets(it.pointer)[0].object: it.source
+            for it in known.copies
+            if context.pointer_at(it.place) is it.pointer
+        }
+        for pointer, holder, is_kept in self._left_behind():
+            place = "the result" if holder is context.result_object else quoted(holder.name, "")
+            start = f"{place or 'what the caller can reach'} is left with a pointer into"
+            for obj, end, candidate in self.ended(pointer, ""):
+                is_view = end.detail == CONTAINER and obj in known.ended
+                if is_view or (is_kept and obj.kind == objects.STACK):
+                    subject = quoted(obj.name, "a local object")
+                    message = f"{start} {subject}, which ends here"
+                    yield candidate._replace(message=message, subject=obj.name)
+            for reached, target, _, _ in context.targets(pointer):
+                if target is not None and target in copies:
+                    claim = Possible("program-made", reached, copies[target])
+                    yield Candidate(claim, f"{start} a parameter that is a copy", "", target)
+
+    def _left_behind(self) -> Iterator[tuple[Term, MemoryObject, bool]]:
+        """The pointers that the caller can reach, each with its holder and whether it is kept."""
+        context, function = self.context, self.context.function
+        given = zip(context.parameters, function.body.parameters, strict=True)
+        by_value = [value for value, declared in given if declared.role == "aggregate"]
+
+        def outlives(obj: MemoryObject) -> bool:
+            is_callers = obj.kind == objects.FOREIGN and not obj.is_unknown
+            is_alive = obj not in context.released and obj.base not in by_value
+            return is_alive and (is_callers or obj.kind == objects.GLOBAL)
+
+        if names.is_finalizer(function.name):
+            return
+        for obj in [it for it in context.touched if outlives(it)]:
+            yield from ((pointer, obj, False) for pointer in context.pointers_in(obj))
+        for place in context.obligations.kept:
+            for holder in (it.object for it in context.targets(place)):
+                if holder is not None and outlives(holder):
+                    yield context.pointer_at(place), holder, True
+
+    def left_owned(self) -> Candidates:
+        """The function returns, and a smart pointer still owns what another has, or is gone."""
+        context, known = self.context, self.context.obligations
+        for loan in known.loans:
+            holders = [it.object for it in context.targets(loan.place)]
+            if context.pointer_at(loan.place) is not loan.pointer or any(
+                it in context.released for it in holders
+            ):
+                continue
+            message = "the object is deleted here, and its smart pointer will delete it again"
+            for _, end, candidate in self.ended(loan.pointer, ""):
+                yield candidate._replace(message=message, site=end.site, before=(loan.source,))
+            message = "the object gets a second owner, and each will delete it"
+            for taken in (it.source for it in known.adoptions if it.pointer is loan.pointer):
+                claim = Possible("program-made", taken.path.relative_to(context.path), loan.source)
+                target = context.all_targets(loan.pointer)[0].object
+                yield Candidate(claim, message, "", target, site=taken.site)
 
     def may_have_ended(self, pointer: Term) -> Term:
         cases = []

@@ -15,6 +15,7 @@ from fold.engine.memory.store import Memory
 from fold.engine.memory.strings import NEVER
 from fold.engine.models.c.formats import PRINTED
 from fold.engine.models.cxx.catalog import CONTAINER
+from fold.engine.models.cxx.obligations import Obligations, obligations_in
 from fold.engine.models.rust.foreign import was_shown
 from fold.engine.models.rust.ownership import NEEDS_DROP, exposure, source_of
 from fold.engine.models.rust.values import root_of
@@ -247,6 +248,10 @@ class CheckContext:
     def within_reach(self, results: tuple[Term, ...]) -> Mapping[MemoryObject, Term]:
         """Per object, the condition that the caller can reach it once the function has left."""
         return Reach(self._memory, results).held
+
+    @property
+    def obligations(self) -> Obligations:
+        return obligations_in(self._journal)
 
     def holdings(self) -> list[tuple[Holding, Term]]:
         """The resources that calls gave the function, and when it still answers for each."""

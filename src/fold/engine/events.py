@@ -28,6 +28,7 @@ JUMP: Final = "jump"  # that function is left by a `longjmp`
 REPLACE: Final = "replace"  # old value, new value and address of an owning member; its name
 EMPTY: Final = "empty"  # whether a library wrapper holds a value; the wrapper's kind
 OWN: Final = "own"  # a pointer that gets a second owner, and a mark that says where the first is
+DESTROYED: Final = "destroyed"  # the first byte of an object: a mark if its destructor has run
 END: Final = "end"  # an iterator that is dereferenced, and is zero if it is `end()`
 
 CHECKED: Final = "checked"  # exact result of arithmetic that panics on overflow; operator and type
@@ -56,6 +57,7 @@ KINDS: Final = (
     REPLACE,
     EMPTY,
     OWN,
+    DESTROYED,
     END,
     CHECKED,
     BOUND,

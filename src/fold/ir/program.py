@@ -176,6 +176,8 @@ class TypeShape(Struct, array_like=True, frozen=True):
     target_size: int = 0  # of what a pointer or an array's iterator points to, or an element
     by_reference: bool = False
     has_virtual_destructor: bool = False
+    # With their offsets: the elements of a pair or tuple, or what a lambda captures.
+    parts: "tuple[tuple[int, TypeShape], ...]" = ()
 
 
 class Declaration(Struct, array_like=True, omit_defaults=True):

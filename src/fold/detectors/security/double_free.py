@@ -19,7 +19,7 @@ class DoubleFree(LifetimeWatcher):
 
     Either release may be in a callee, a destructor, or behind an allocator hook. A member that is
     released and left set counts, if the destructor of its struct releases it too. So does a
-    `shared_ptr` that is made from a pointer which another already owns.
+    smart pointer that is made from a pointer which another already owns.
 
         if (parse(buffer) < 0)
             free(buffer);
@@ -56,6 +56,7 @@ class DoubleFree(LifetimeWatcher):
     def on_return(self, _event: Event) -> Candidates:
         """A member is released and left set, though its holder lives on to release it again."""
         context, function = self.context, self.context.function
+        yield from self.left_owned()
         if not context.released or names.is_finalizer(function.name):
             return
         for holder, declared in zip(context.parameters, function.body.parameters, strict=True):

@@ -21,12 +21,14 @@ class UseAfterFree(LifetimeWatcher):
 
     Covers heap blocks, streams, the old block of a successful `realloc`, locals and temporaries,
     and pointers and views into strings and containers that were destroyed. Returning such a
-    pointer is reported at the `return`.
+    pointer is reported at the `return`, and so is a view or a capture that is left where the caller
+    can reach it. Also an object whose destructor was called by name.
 
         free(node);
         return node->next;
 
-    Not reported: objects that a loop of unknown length may have freed, and shared ownership.
+    Not reported: objects that a loop of unknown length may have freed, and those of a `shared_ptr`
+    that was copied.
     """
 
     name = "uaf"
@@ -64,6 +66,10 @@ class UseAfterFree(LifetimeWatcher):
                 yield from self._returned(
                     pointer, "a pointer in the returned object", in_object=True
                 )
+        yield from self.left_dangling()
+
+    def on_destroyed(self, event: Event) -> Candidates:
+        return self.destroyed(event)
 
     def _returned(self, pointer: Term, subject: str, in_object: bool = False) -> Candidates:
         context = self.context

@@ -245,7 +245,7 @@ class Owners:
             may_come_back = call.step.type[:1] == "p" and not (call.step.is_discarded or is_read)
             is_lent = (
                 (is_c_library and not may_come_back)
-                or name == intrinsics.BIND
+                or name in intrinsics.INERT
                 or (is_read and ("::" not in name or name.endswith("::operator=")))
             )
             if is_c_library and name.startswith("mem"):

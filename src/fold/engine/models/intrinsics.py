@@ -4,10 +4,11 @@ from typing import Final
 
 from fold.engine import events
 from fold.engine.memory import objects
-from fold.engine.memory.contents import Unknown, fresh
+from fold.engine.memory.contents import BYTE, Unknown, fresh
 from fold.engine.memory.statics import TYPE_NUMBER
 from fold.engine.models.c import heap
 from fold.engine.models.call import CallContext, CallModel
+from fold.engine.models.cxx.casts import may_be_other
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.merging import PathEnded
 from fold.engine.symbolic.terms import constant
@@ -43,12 +44,8 @@ def _dynamic_cast(call: CallContext) -> None:
         call.result = call.unknown_result()
         memory.escape(call[0])
         memory.objects.behind(call.result).holds[call[0]] = None
-        # Any test on the way, or in a caller, may have told the object's class.
-        if call.literal(1) and not (memory.position.frame.depth or memory.journal.decisions):
-            call.result.low = terms.LOWEST_ADDRESS
-            fits = logic.truth(terms.symbol(0, 1, terms.UNKNOWN))
-            null = memory.null("the cast gives null if the object is of another class")
-            call.result = logic.choose(fits, call.result, null)
+        if call.literal(1):
+            call.result = may_be_other(call, call[0], call.result)
         return
     wanted = (call.literal(1) or b"").decode()
     offset = table.classes.get(wanted) if wanted else 0
@@ -56,6 +53,48 @@ def _dynamic_cast(call: CallContext) -> None:
         call.result = memory.null(f"the object is no `{wanted}`, so the cast gives null")
     else:
         call.result = arithmetic.plus(call[0], offset - table.offset)
+
+
+def _virtual_base(call: CallContext) -> None:
+    memory, table = call.memory, _table_of(call)
+    offset = table.classes.get((call.literal(1) or b"").decode()) if table else None
+    if table is not None and offset is not None:
+        call.result = arithmetic.plus(call[0], offset - table.offset)
+        return
+    memory.escape(call[0])
+    memory.havoc(memory.reachable([call[0]]), terms.IMPRECISE)
+    call.result = call.unknown_result(terms.IMPRECISE)
+
+
+def _bind(call: CallContext) -> None:
+    memory = call.memory
+    memory.access(call[0], terms.ONE, call.spelling(0), events.BIND)
+    if events.DESTROYED in memory.journal.notes:
+        first = memory.load(call[0], BYTE)
+        call.emit(events.DESTROYED, (first,), call.spelling(0).lstrip("&*"))
+
+
+def _begin_life(call: CallContext) -> None:
+    call.emit(events.ACCESS, (call[0], call[1]), call.spelling(0), events.WRITE, "new")
+    if call.memory.load(call[0], BYTE).sources != terms.UNINITIALIZED:
+        call.memory.havoc_range(call[0], terms.ONE, terms.UNKNOWN)
+
+
+def _end_life(call: CallContext) -> None:
+    """The mark lies in the object, so that whatever builds a new one there removes it."""
+    memory = call.memory
+    end = memory.provenance("its destructor is called here", detail=events.DESTROYED)
+    memory.store(call[0], BYTE, terms.mark(1, 0, end))
+    memory.journal.note(events.DESTROYED)
+
+
+def _starts_later(call: CallContext) -> None:
+    call.result = call.unknown_result(terms.IMPRECISE)
+
+
+def _suspend(call: CallContext) -> None:
+    call.memory.escape(call[0])
+    call.memory.havoc_world(call.arguments)
 
 
 def _variadic_area(call: CallContext) -> None:
@@ -121,7 +160,10 @@ MODELS: Final[dict[str, CallModel]] = {
     intrinsics.RETHROW: _throw,
     intrinsics.CATCHES: _catches,
     intrinsics.EXCEPTION: _exception,
-    intrinsics.BIND: lambda call: call.memory.access(
-        call[0], terms.ONE, call.spelling(0), events.BIND
-    ),
+    intrinsics.VIRTUAL_BASE: _virtual_base,
+    intrinsics.BIND: _bind,
+    intrinsics.BEGIN_LIFE: _begin_life,
+    intrinsics.END_LIFE: _end_life,
+    intrinsics.STARTS_LATER: _starts_later,
+    intrinsics.SUSPEND: _suspend,
 }

@@ -5,7 +5,17 @@ from typing import Final, final
 from fold.engine.models import intrinsics
 from fold.engine.models.c import libc, libraries, posix
 from fold.engine.models.call import CallModel
-from fold.engine.models.cxx import algorithms, callables, containers, wrappers
+from fold.engine.models.cxx import (
+    algorithms,
+    callables,
+    casts,
+    containers,
+    iterators,
+    optionals,
+    pointers,
+    tuples,
+    wrappers,
+)
 from fold.engine.models.declared import (
     Extension,
     after,
@@ -37,7 +47,17 @@ _SYSTEM_MODELS: Final = {
         if (extension := extension_for(model)) is not None
     },
 }
-_CXX_MODELS: Final = containers.MODELS | wrappers.MODELS | algorithms.MODELS | callables.MODELS
+_CXX_MODELS: Final = {
+    **algorithms.MODELS,
+    **callables.MODELS,
+    **casts.MODELS,
+    **containers.MODELS,
+    **iterators.MODELS,
+    **optionals.MODELS,
+    **pointers.MODELS,
+    **tuples.MODELS,
+    **wrappers.MODELS,
+}
 
 # A project may well have functions of its own with these names.
 _COMMON_WORDS: Final = words("error err index remove accept send truncate access link dup")
@@ -66,6 +86,8 @@ class Library:
             return _RUST_MODELS[declaration.owner.name]
         if declaration.owner is not None or "::" in name:
             found = _CXX_MODELS.get(name)
+            if found is None and "::operator " in name and not declaration.parameter_shapes:
+                found = _CXX_MODELS.get(f"{name.partition(' ')[0]} T")  # a conversion to any type
             if found is None and "::~" in name and declaration.system:
                 return wrappers.destroys_quietly
             if found is not None or declaration.owner is not None:

@@ -315,7 +315,7 @@ class Walker(Driver[Point]):
 
     def _call(self, call: ir.Call) -> None:
         symbol = self.callee_of(call)
-        if symbol == intrinsics.BIND:
+        if symbol in intrinsics.INERT:
             return
         kinds = call.argument_types + [""] * len(call.arguments)
         arguments = [self.value(it, kinds[index]) for index, it in enumerate(call.arguments)]

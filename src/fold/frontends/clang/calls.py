@@ -15,7 +15,12 @@ from fold.frontends.clang.context import (
 from fold.frontends.clang.initializers import default_initialize, pass_argument
 from fold.frontends.clang.library import api
 from fold.frontends.clang.nodes import Node
-from fold.frontends.clang.places import constant_operand, member_base, pointer_with_extent
+from fold.frontends.clang.places import (
+    constant_operand,
+    member_base,
+    member_holder,
+    pointer_with_extent,
+)
 from fold.frontends.clang.records import is_copy_or_move, is_defaulted
 from fold.frontends.clang.symbols import has_this
 from fold.frontends.clang.types import CType
@@ -41,13 +46,27 @@ def _function(node: Node) -> Node | None:
     return declaration
 
 
+def _bound_method(call: Node) -> Node | None:
+    """The `object.*method` that is called."""
+    callee = call.operands[0]
+    while callee.kind == kinds.PARENTHESES:
+        callee = callee.children[0]
+    return callee if callee.kind == kinds.BINARY and callee.operator in (".*", "->*") else None
+
+
+def _callee(call: Node) -> Node:
+    """The expression that gives the function's address."""
+    bound = _bound_method(call)
+    return call.operands[0] if bound is None else bound.children[1]
+
+
 def _signature(lowering: Lowering, node: Node, function: Node | None) -> CType | None:
     if function is not None:
         return lowering.types.of(function)
     operands = node.operands
     if len(operands) <= len(node.arguments):
         return None
-    callee = lowering.types.of(operands[0])
+    callee = lowering.types.of(_callee(node))
     callee = callee.target if callee.is_pointer else callee
     return callee if callee.category == types.FUNCTION else None
 
@@ -59,7 +78,24 @@ def _reference_cast(lowering: Lowering, node: Node, function: Node | None) -> Pl
         function.qualified_name() in _REFERENCE_CASTS
     ):
         return lowering.place(node.arguments[0])
-    return None
+    return _tuple_element(lowering, function, node.arguments[0])
+
+
+def _tuple_element(lowering: Lowering, function: Node, argument: Node) -> Place | None:
+    """What `std::get` gives, by index or by type."""
+    whole = lowering.types.of(argument)
+    if not _is_library(function, "get") or whole.category != types.RECORD:
+        return None
+    elements = lowering.records.of(whole).elements
+    wanted = api.Cursor_getTemplateArgumentType(function.cursor, 0)
+    if wanted.kind:
+        elements = [it for it in elements if it.type is lowering.types.of_handle(wanted)]
+    elif elements:
+        elements = elements[api.Cursor_getTemplateArgumentUnsignedValue(function.cursor, 0) :]
+    if not elements:
+        return None
+    place = lowering.place(argument)
+    return lowering.dereferenced(place.member(elements[0], place.name and f"get({place.name})"))
 
 
 def _is_byte_assignment(lowering: Lowering, function: Node) -> bool:
@@ -83,6 +119,8 @@ def _receiver(lowering: Lowering, node: Node, method: Node, arguments: list[Node
     if place.through_pointer and place.address != lowering.this and place.name.startswith("*"):
         lowering.locate(callee)
         lowering.call_named(intrinsics.BIND, "", (place.address, lowering.pointer))
+    else:
+        lowering.require_life(place)
     return lowering.as_base(place, owner.type)
 
 
@@ -99,7 +137,7 @@ def _emit(
     if function is not None:
         callee = lowering.function_address(function)
     else:
-        callee = lowering.value(node.operands[0])
+        callee = lowering.value(_callee(node))
     passed = [(address, lowering.pointer) for address in hidden]
     extents = [0] * len(hidden)
     moves = []
@@ -147,10 +185,10 @@ def _emit(
 
 def _is_moved(lowering: Lowering, argument: Node) -> bool:
     inner = argument.stripped()
-    if inner.kind != kinds.CALL or inner.spelling != "move":
+    if inner.kind != kinds.CALL or inner.spelling not in ("move", "forward"):
         return False
     function = _function(inner)
-    return function is not None and function.qualified_name() == "std::move"
+    return function is not None and function.qualified_name() in _REFERENCE_CASTS
 
 
 def _default_argument(function: Node, index: int) -> Node | None:
@@ -162,7 +200,7 @@ def _call(lowering: Lowering, node: Node, function: Node | None, result: Place |
     signature = _signature(lowering, node, function)
     if signature is None:
         touched = [lowering.address(result)] if result else []
-        return lowering.unsupported(node, *touched, reason="call through a member pointer")
+        return lowering.unsupported(node, *touched, reason="call of an unresolved function")
     arguments = node.arguments
     hidden = [lowering.address(result)] if result else []
     if function is not None and has_this(function):
@@ -172,8 +210,42 @@ def _call(lowering: Lowering, node: Node, function: Node | None, result: Place |
             lowering.locate(node)
             lowering.copy_bytes(target, source)
             return lowering.address(target)
-        hidden.append(lowering.address(_receiver(lowering, node, function, arguments)))
+        receiver = _receiver(lowering, node, function, arguments)
+        hidden.append(lowering.address(receiver))
+        if function.kind == kinds.DESTRUCTOR:
+            value = _emit(lowering, node, function, signature, hidden, arguments)
+            _end_life(lowering, hidden[-1], receiver.type)
+            return value
+    elif function is None and (bound := _bound_method(node)) is not None:
+        hidden.append(lowering.address(member_holder(lowering, bound)))
+    elif function is not None and _is_library(function, "destroy_at") and len(arguments) == 1:
+        target = lowering.types.of(arguments[0]).target
+        pointer = lowering.value(arguments[0])
+        lowering.locate(node)
+        lowering.destroy(
+            Place(pointer, 0, target), virtual=_is_destroyed_virtually(lowering, target)
+        )
+        _end_life(lowering, pointer, target)
+        return pointer
     return _emit(lowering, node, function, signature, hidden, arguments)
+
+
+def _is_library(function: Node, name: str) -> bool:
+    return function.spelling == name and function.qualified_name() == f"std::{name}"
+
+
+def _is_destroyed_virtually(lowering: Lowering, ctype: CType) -> bool:
+    return ctype.category == types.RECORD and lowering.records.of(ctype).has_virtual_destructor
+
+
+def _end_life(lowering: Lowering, pointer: int, ctype: CType) -> None:
+    """An empty class may share its address, and a trivial destructor leaves all as it was."""
+    if (
+        lowering.records.needs_destruction(ctype)
+        and not lowering.records.of(ctype.innermost).is_empty
+    ):
+        lowering.call_named(intrinsics.END_LIFE, "", (pointer, lowering.pointer))
+        lowering.has_ended_life = True
 
 
 @rule(VALUE_RULES, kinds.CALL)
@@ -269,9 +341,11 @@ def construct(
     if target.type.category == types.ARRAY and count is None:
         count = lowering.code.integer(target.type.element_count)
     if count is None:
+        lowering.prepare(target)
         _emit(lowering, node, constructor, signature, [lowering.address(target)], arguments)
         return
     with lowering.each_element(lowering.address(target), count, element) as place:
+        lowering.prepare(place)
         _emit(lowering, node, constructor, signature, [place.address], arguments)
 
 

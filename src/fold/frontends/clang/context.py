@@ -17,6 +17,7 @@ from fold.frontends.clang.scopes import Scopes
 from fold.frontends.clang.symbols import Symbols
 from fold.frontends.clang.types import CType
 from fold.ir import instructions as ir
+from fold.ir import intrinsics
 from fold.ir.builder import Builder
 from fold.ir.types import BOOL, scalar
 
@@ -38,6 +39,7 @@ class Place(NamedTuple):
     may_extend: bool = False  # it ends an object that may have been allocated larger
     element: ir.Offset | None = None  # the subscript that produced it
     is_atomic: bool = False
+    is_base: bool = False  # a constructor of a derived class is building it
 
     def part(self, offset: int, ctype: CType) -> "Place":
         return Place(self.address, self.offset + offset, ctype, self.name, self.field)
@@ -102,6 +104,7 @@ class Lowering:
         self.waived = 0  # the expression that was last cast to `void`
         self.addressed = 0, ""  # the last address that was taken, and its member
         self.returned_variable = 0  # the one that is constructed in the caller's storage
+        self.has_ended_life = False  # it has called a destructor by name
 
     def locate(self, node: Node) -> None:
         self.locate_at(node.location)
@@ -276,6 +279,13 @@ class Lowering:
             return place
         return self.at_pointer(self.load(place), place.type.target, place.name)
 
+    def is_virtual_base(self, derived: CType, base: CType) -> bool:
+        """The models of the library keep its classes' layout as that of a complete object."""
+        if derived.category != types.RECORD or base.category != types.RECORD:
+            return False
+        record = self.records.of(derived)
+        return not record.is_library and record.is_virtual_base(self.records.of(base))
+
     def as_base(self, place: Place, wanted: CType) -> Place:
         """Convert between a class and its base, in either direction."""
         if place.type.category != types.RECORD or wanted.category != types.RECORD:
@@ -284,11 +294,26 @@ class Lowering:
         if have is want:
             return place
         up, down = have.offset_of(want), want.offset_of(have)
-        if (up is not None and have.has_virtual_bases and not have.is_library) and up:
-            pointer = self.code.opaque(self.pointer, "virtual base", [self.address(place)])
+        if self.is_virtual_base(place.type, wanted):
+            given = self.address(place), self.string(want.name.encode())
+            arguments = [(it, self.pointer) for it in given]
+            pointer = self.call_named(intrinsics.VIRTUAL_BASE, self.pointer, *arguments)
             return self.at_pointer(pointer, wanted, place.name)
         shift = up if up is not None else -(down or 0)
         return place._replace(offset=place.offset + shift, type=wanted, may_extend=True)
+
+    def table_of(self, record: Record, offset: int = 0) -> int:
+        return self.code.constant(ir.GlobalAddress(self.symbols.virtual_table(record, offset)))
+
+    def prepare(self, target: Place) -> None:
+        """A constructor builds the virtual bases only if it finds the table of its own class."""
+        record = self.records.of(target.type)
+        if record.virtual_bases and not (record.is_library or target.is_base):
+            self.code.store(self.pointer, target.address, self.table_of(record), target.offset)
+
+    def require_life(self, place: Place) -> None:
+        if self.has_ended_life:
+            self.call_named(intrinsics.BIND, "", (self.address(place), self.pointer))
 
     def address(self, place: Place) -> int:
         operand = self.code.displace(place.address, place.offset, place.name[:_LONGEST_NAME])
@@ -446,6 +471,7 @@ class Lowering:
             return
         if place.type.category == types.ARRAY:
             count = self.code.integer(place.type.element_count)
+        self.require_life(place)
         address = self.address(place)
         callee = self.code.constant(
             ir.FunctionAddress(self.symbols.destructor(self.records.of(element)))

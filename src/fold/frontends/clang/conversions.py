@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from fold.frontends.clang import kinds, types
+from fold.frontends.clang import coroutines, kinds, types
 from fold.frontends.clang.builtins import lower_atomic, next_variadic
 from fold.frontends.clang.context import (
     INIT_RULES,
@@ -58,17 +58,27 @@ def _selected(lowering: Lowering, node: Node) -> Node | None:
 def _convert_pointer(lowering: Lowering, pointer: int, source: CType, target: CType) -> int:
     """Between base and derived classes the address may change, but null stays null."""
     code = lowering.code
-    moved = lowering.as_base(Place(pointer, 0, source.target), target.target)
-    if moved.address != pointer or moved.offset == 0 or pointer == lowering.this:
+    start = Place(pointer, 0, source.target)
+    is_virtual = lowering.is_virtual_base(source.target, target.target)
+    moved = start if is_virtual else lowering.as_base(start, target.target)
+    if not is_virtual and (moved.offset == 0 or pointer == lowering.this):
         return lowering.address(moved)
     result = code.register(code.name_of(pointer))
     code.copy(result, pointer)
     shift, after = code.new_block(), code.new_block()
     lowering.branch_on_pointer(pointer, shift, after)
     code.current = shift
-    code.copy(result, lowering.address(moved))
+    code.copy(result, lowering.address(lowering.as_base(start, target.target)))
     code.fall_into(after)
     return result
+
+
+def _convert_member_pointer(lowering: Lowering, value: int, source: CType, target: CType) -> int:
+    """It stays as it is if both classes start at one address."""
+    start = Place(value, 0, source.holder)
+    if not lowering.as_base(start, target.holder).offset:
+        return value
+    return lowering.code.opaque(target.scalar, "pointer to a member of a second base")
 
 
 @rule(VALUE_RULES, *_TRANSPARENT)
@@ -103,6 +113,8 @@ def _conversion(lowering: Lowering, node: Node, is_implicit: bool) -> int:
     if _reinterprets_lvalue(lowering, node, operand):
         return lowering.load(lowering.place(operand)._replace(type=target))
     value = lowering.value(operand)
+    if source.is_member_pointer and target.is_member_pointer:
+        return _convert_member_pointer(lowering, value, source, target)
     if source.is_pointer and target.is_pointer:
         if lowering.symbols.is_cxx and node.kind != kinds.REINTERPRET_CAST:
             return _convert_pointer(lowering, value, source, target)
@@ -132,6 +144,10 @@ def _special_value(lowering: Lowering, node: Node) -> int:
     ctype = lowering.types.of(node)
     if node.is_elvis:
         return _elvis(lowering, node)
+    if coroutines.is_suspension(node):
+        result = coroutines.suspend(lowering, node)
+        is_place = coroutines.gives_reference(lowering, node)
+        return lowering.load(Place(result, 0, ctype)) if is_place else result
     if node.children and _is_va_arg(lowering, node):
         return lowering.load(next_variadic(lowering, node.children[-1], ctype))
     token = node.token
@@ -175,6 +191,8 @@ def _converted_place(lowering: Lowering, node: Node) -> Place | None:
     if operand is None:
         if node.kind == kinds.WRAPPER and node.children and _is_va_arg(lowering, node):
             return next_variadic(lowering, node.children[-1], target)
+        if coroutines.is_suspension(node) and coroutines.gives_reference(lowering, node):
+            return Place(coroutines.suspend(lowering, node), 0, target)
         return None
     source = lowering.types.of(operand)
     if _reinterprets_lvalue(lowering, node, operand):
@@ -194,6 +212,9 @@ def _converted_init(lowering: Lowering, node: Node, target: Place) -> bool:
     operand = _operand(lowering, node)
     ctype = lowering.types.of(node)
     if operand is None:
+        if coroutines.is_suspension(node) and not coroutines.gives_reference(lowering, node):
+            coroutines.suspend(lowering, node, target)
+            return True
         if node.operands:
             return False
         value_initialize(lowering, target)

@@ -1,10 +1,13 @@
 """Lowers whole functions: parameters, what constructors and destructors do unasked, and bodies."""
 
 import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from fold.frontends.clang import (  # noqa: F401  (importing a module registers its rules)
     conversions,
+    coroutines,
     kinds,
     operators,
     range_for,
@@ -15,7 +18,7 @@ from fold.frontends.clang.initializers import copy_initialize, default_initializ
 from fold.frontends.clang.library import api
 from fold.frontends.clang.nodes import Node
 from fold.frontends.clang.objects import THIS_CAPTURE
-from fold.frontends.clang.records import Record, is_copy_or_move, is_defaulted
+from fold.frontends.clang.records import Base, Record, is_copy_or_move, is_defaulted
 from fold.frontends.clang.symbols import Symbols, has_this, is_internal
 from fold.frontends.clang.variables import measure_arrays
 from fold.ir import instructions as ir
@@ -51,6 +54,8 @@ def lower_function(symbols: Symbols, symbol: str, node: Node) -> Function | None
     elif owner is not None and node.kind == kinds.DESTRUCTOR:
         _begin_destructor(lowering, owner)
     if body is not None:
+        if body.kind == kinds.UNEXPOSED_STATEMENT:
+            coroutines.begin(lowering, body)
         _find_returned_variable(lowering, body)
         lowering.statement(body)
     signature = symbols.types.of(node)
@@ -167,7 +172,7 @@ def _begin_constructor(lowering: Lowering, node: Node, record: Record) -> None:
             written[lowering.records.of(ctype)] = child
     if record in written:
         with lowering.scopes.scope():
-            lowering.initialize(written[record], whole)  # it delegates
+            lowering.initialize(written[record], whole._replace(is_base=True))  # it delegates
         return
     source = None
     if is_defaulted(node) and is_copy_or_move(node):
@@ -219,13 +224,25 @@ def _construct_parts(
         if lowering.records.needs_destruction(part.type):
             lowering.scopes.on_exit(partial(lowering.destroy, part), only_on_throw=True)
 
-    if record.has_virtual_bases:
-        lowering.code.opaque("", "virtual base", [lowering.this])
+    def build_base(base: Base, tables: dict[int, int]) -> None:
+        origin = lowering.as_base(source, base.record.type) if source else None
+        part = whole.part(base.offset, base.record.type)._replace(is_base=True)
+        _set_tables(lowering, tables)  # an earlier base has put its own there
+        build(part, origin, written.get(base.record))
+
+    tables: dict[int, int] = {}
+    if record.virtual_bases:
+        with _if_complete(lowering, record), lowering.scopes.scope():
+            for base in record.virtual_bases:
+                build_base(base, _own_tables(lowering, record))
+            _set_tables(lowering, _own_tables(lowering, record))
+        # Only the complete object's tables tell where its virtual bases are.
+        for at in sorted({at for part, at in record.fixed_subobjects() if part.has_table}):
+            tables[at] = lowering.code.load(lowering.pointer, lowering.this, at, raw=True)
     for base in record.bases:
         if not base.is_virtual:
-            origin = source.part(base.offset, base.record.type) if source else None
-            build(whole.part(base.offset, base.record.type), origin, written.get(base.record))
-    _set_virtual_tables(lowering, record)
+            build_base(base, tables)
+    _set_tables(lowering, tables or _own_tables(lowering, record))
     if record.is_union and source is not None:
         lowering.copy_bytes(whole, source)
         return
@@ -247,20 +264,46 @@ def _construct_anonymous(lowering: Lowering, holder: Place, written: dict[object
             _construct_anonymous(lowering, holder.member(field), written)
 
 
-def _set_virtual_tables(lowering: Lowering, record: Record) -> None:
+def _own_tables(lowering: Lowering, record: Record) -> dict[int, int]:
+    offsets = sorted({at for part, at in record.subobjects() if part.has_table})
+    return {at: lowering.table_of(record, at) for at in offsets}
+
+
+def _set_tables(lowering: Lowering, tables: dict[int, int]) -> None:
     assert lowering.this is not None
-    if record.has_virtual_bases:
-        return
-    for offset in sorted({at for part, at in record.subobjects() if part.is_polymorphic}):
-        table = ir.GlobalAddress(lowering.symbols.virtual_table(record, offset))
-        lowering.code.store(lowering.pointer, lowering.this, lowering.code.constant(table), offset)
+    for offset, table in tables.items():
+        lowering.code.store(lowering.pointer, lowering.this, table, offset)
+
+
+@contextmanager
+def _if_complete(lowering: Lowering, record: Record, table: int | None = None) -> Iterator[None]:
+    """Around code that runs unless the object is a base of another."""
+    assert lowering.this is not None
+    code, own = lowering.code, lowering.table_of(record)
+    table = code.load(lowering.pointer, lowering.this, raw=True) if table is None else table
+    inside, after = code.new_block(), code.new_block()
+    code.branch(code.compare("eq", lowering.pointer, table, own), inside, after)
+    code.current = inside
+    yield
+    code.fall_into(after)
 
 
 def _begin_destructor(lowering: Lowering, record: Record) -> None:
     """Members and bases are destroyed, in reverse, on every way out of the body."""
     assert lowering.this is not None
     whole = Place(lowering.this, 0, record.type)
-    _set_virtual_tables(lowering, record)
+    shared = [it for it in record.virtual_bases if it.record.needs_destruction]
+    if shared:
+        table = lowering.code.load(lowering.pointer, lowering.this, raw=True)
+
+        def destroy_shared() -> None:
+            with _if_complete(lowering, record, table):
+                for base in reversed(shared):
+                    lowering.destroy(whole.part(base.offset, base.record.type))
+
+        lowering.scopes.on_exit(destroy_shared)
+    elif not record.virtual_bases:
+        _set_tables(lowering, _own_tables(lowering, record))
     for base in record.bases:
         if not base.is_virtual:
             lowering.destroy_later(whole.part(base.offset, base.record.type))

@@ -67,6 +67,7 @@ def copy_initialize(lowering: Lowering, target: Place, source: Place, move: bool
 def _call_constructor(
     lowering: Lowering, record: Record, constructor: Node | None, action: str, objects: list[Place]
 ) -> None:
+    lowering.prepare(objects[0])
     arguments = [(lowering.address(place), lowering.pointer) for place in objects]
     if constructor is None or (record.is_library and len(constructor.arguments) >= len(objects)):
         symbol = lowering.symbols.special_member(action, record)

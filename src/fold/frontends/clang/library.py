@@ -94,6 +94,7 @@ _SIGNATURES: list[tuple[tuple[Any, ...], str]] = [
     ((c_int, Cursor, *[c_void_p] * 5, c_int), "getCursorPlatformAvailability"),
     ((Cursor, Cursor, c_uint), "Cursor_getArgument"),
     ((Type, Cursor, c_uint), "Cursor_getTemplateArgumentType"),
+    ((c_ulonglong, Cursor, c_uint), "Cursor_getTemplateArgumentUnsignedValue"),
     ((String, Cursor, c_void_p), "getCursorPrettyPrinted"),
     ((c_uint, Cursor, ChildVisitor, ctypes.py_object), "visitChildren"),
     ((None, Cursor, POINTER(POINTER(Cursor)), POINTER(c_uint)), "getOverriddenCursors"),
@@ -101,7 +102,7 @@ _SIGNATURES: list[tuple[tuple[Any, ...], str]] = [
     (
         (Type, Type),
         "getCanonicalType getPointeeType getArrayElementType getResultType getUnqualifiedType "
-        "Type_getValueType",
+        "Type_getValueType Type_getClassType",
     ),
     ((Type, Type, c_uint), "getArgType Type_getTemplateArgumentAsType"),
     (
@@ -109,7 +110,7 @@ _SIGNATURES: list[tuple[tuple[Any, ...], str]] = [
         "isConstQualifiedType isVolatileQualifiedType getNumArgTypes isFunctionTypeVariadic "
         "Type_getNumTemplateArguments isPODType",
     ),
-    ((c_longlong, Type), "Type_getSizeOf getArraySize"),
+    ((c_longlong, Type), "Type_getSizeOf Type_getAlignOf getArraySize"),
     ((String, Type), "getTypeSpelling"),
     ((Cursor, Type), "getTypeDeclaration"),
     (_VISIT_MEMBERS, "Type_visitFields"),

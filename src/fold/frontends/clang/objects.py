@@ -65,7 +65,11 @@ def _storage(
     """The memory of a `new` expression, and whether it may be null."""
     kind = lowering.types.of(placement) if placement else None
     if placement is not None and kind is not None and kind.is_pointer:
-        return lowering.value(placement), False
+        pointer = lowering.value(placement)
+        lowering.locate(node)
+        arguments = (pointer, lowering.pointer), (size, lowering.size_type)
+        lowering.call_named(intrinsics.BEGIN_LIFE, "", *arguments)
+        return pointer, False
     no_throw = kind is not None and "nothrow_t" in kind.spelling
     if (kind is not None and not no_throw) or _has_own_allocator(
         lowering, lowering.types.of(node).target

@@ -13,7 +13,7 @@ from fold.frontends.clang.context import (
     rule,
 )
 from fold.frontends.clang.nodes import Node
-from fold.frontends.clang.places import constant_operand
+from fold.frontends.clang.places import constant_operand, member_holder, member_pointer
 from fold.frontends.clang.types import CType
 from fold.ir import instructions as ir
 from fold.ir.types import BOOL, scalar
@@ -79,9 +79,13 @@ def _binary(lowering: Lowering, node: Node) -> int:
         return lowering.value(right)
     if operator in ("&&", "||"):
         return _truth_value(lowering, node)
+    if operator in (".*", "->*"):
+        place = lowering.place(node)
+        lowering.locate(node)
+        return lowering.load(place)
     left_type, right_type = lowering.types.of(left), lowering.types.of(right)
-    if not (left_type.scalar and right_type.scalar) or operator in ("<=>", ".*", "->*"):
-        return lowering.unsupported(node, reason="operator on complex, vector or member pointer")
+    if not (left_type.scalar and right_type.scalar) or operator == "<=>":
+        return lowering.unsupported(node, reason="operator on a complex number or a vector")
     code = lowering.code
     first, second = lowering.value(left), lowering.value(right)
     lowering.locate(node)
@@ -133,8 +137,9 @@ def _binary_place(lowering: Lowering, node: Node) -> Place | None:
         lowering.discard(node.children[0])
         return lowering.place(node.children[1])
     if operator in (".*", "->*"):
-        lowering.unsupported(node, reason="member pointer")
-        return lowering.unknown_place(node, "member pointer")
+        holder = member_holder(lowering, node)
+        pointer = lowering.code.offset(lowering.address(holder), lowering.value(node.children[1]))
+        return Place(pointer, -1, lowering.types.of(node), through_pointer=holder.through_pointer)
     return None
 
 
@@ -211,6 +216,8 @@ def _unary(lowering: Lowering, node: Node) -> int:
         place = _dereference(lowering, node)
         lowering.locate(node)
         return lowering.load(place)
+    if operator == "&" and lowering.types.of(node).is_member_pointer:
+        return member_pointer(lowering, node)
     if operator == "&":
         place = lowering.place(operand)
         if place.element is not None:

@@ -144,10 +144,42 @@ def _member(lowering: Lowering, node: Node) -> Place | None:
     if found is None or found[0].type.category != types.RECORD:
         return lowering.unknown_place(node, "unresolved member")
     base, prefix = found
-    field = lowering.records.of(base.type).find(declaration)
+    record = lowering.records.of(base.type)
+    for shared in record.virtual_bases:
+        if shared.record.find(declaration) is not None:
+            base, record = lowering.as_base(base, shared.record.type), shared.record
+            break
+    field = record.find(declaration)
     if field is None:
         return lowering.unknown_place(node, "unresolved member")
+    lowering.require_life(base)
     return lowering.dereferenced(base.member(field, prefix + field.name or base.name))
+
+
+def member_pointer(lowering: Lowering, node: Node) -> int:
+    """The value of `&Class::member`."""
+    ctype, member = lowering.types.of(node), node.children[0].stripped().referenced
+    if member is not None and member.kind == kinds.FIELD:
+        field = lowering.records.of(ctype.holder).find(member)
+        if field is not None:
+            return lowering.code.integer(field.bit_offset // 8 + 1)
+    elif member is not None and member.kind in kinds.METHODS:
+        address = lowering.function_address(member)
+        if not api.CXXMethod_isVirtual(member.cursor):
+            return address
+    return lowering.code.opaque(ctype.scalar, "pointer to a virtual method")
+
+
+def member_holder(lowering: Lowering, node: Node) -> Place:
+    """The object on the left of `.*` or `->*`."""
+    left, right = node.children
+    if node.operator == ".*":
+        place = lowering.place(left)
+    else:
+        pointer = lowering.value(left)
+        name = lowering.code.name_of(pointer)
+        place = lowering.at_pointer(pointer, lowering.types.of(left).target, name and f"*{name}")
+    return lowering.as_base(place, lowering.types.of(right).holder)
 
 
 def _anonymous_member(lowering: Lowering, node: Node) -> Place:

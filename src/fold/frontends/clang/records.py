@@ -1,13 +1,16 @@
 """Layout and special members of structs, unions and classes."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple, final
+from typing import Final, NamedTuple, final
 
 from fold.frontends.clang import kinds, types
 from fold.frontends.clang.library import api
 from fold.frontends.clang.nodes import Node, members
 from fold.frontends.clang.types import CType, TypeTable
+
+_TUPLE_LEAF: Final = re.compile(r"std::(?:\w+::)?(?:_Head_base|__tuple_leaf)<(\d+)")
 
 
 class Field(NamedTuple):
@@ -106,11 +109,89 @@ class Record:
                 return field._replace(bit_offset=field.bit_offset + offset * 8) if offset else field
         return None
 
-    def subobjects(self, offset: int = 0) -> "Iterator[tuple[Record, int]]":
-        """This class and all its bases, the most derived first."""
+    def subobjects(self) -> "Iterator[tuple[Record, int]]":
+        """This class and all its bases in a complete object, the most derived first."""
+        yield from self.fixed_subobjects()
+        for base in reversed(self.virtual_bases):
+            yield from base.record.fixed_subobjects(base.offset)
+
+    def fixed_subobjects(self, offset: int = 0) -> "Iterator[tuple[Record, int]]":
+        """Those whose offset is the same in an object of any derived class."""
         yield self, offset
         for base in self.bases:
-            yield from base.record.subobjects(offset + base.offset)
+            if not base.is_virtual:
+                yield from base.record.fixed_subobjects(offset + base.offset)
+
+    @cached_property
+    def virtual_bases(self) -> list[Base]:
+        """Direct or not, in the order of their construction."""
+        order = [
+            base.record
+            for direct in self.bases
+            for base in direct.record.virtual_bases + [direct] * direct.is_virtual
+        ]
+        offsets = self._virtual_offsets() if order else {}
+        return [Base(record, offsets[record], True) for record in dict.fromkeys(order)]
+
+    def _virtual_offsets(self) -> "dict[Record, int]":
+        """libclang tells those of direct bases only. The others follow the Itanium ABI."""
+        found = {base.record: base.offset for base in self.bases if base.is_virtual}
+        end = self._fixed_size
+
+        def visit(record: Record, start: int) -> None:
+            nonlocal end
+            for base in record.bases:
+                part = base.record
+                if base.is_virtual and part not in found:
+                    alignment = api.Type_getAlignOf(part.type.handle)
+                    # Offset zero says that it is no more than the table pointer, which it shares.
+                    found[part] = -(-end // alignment) * alignment if base.offset else start
+                at = found[part] if base.is_virtual else start + base.offset
+                end = max(end, at + part._fixed_size)
+                visit(part, at)
+
+        visit(self, 0)
+        return found
+
+    @cached_property
+    def _fixed_size(self) -> int:
+        """Without virtual bases, and without padding at the end."""
+        ends = []
+        for part, start in self.fixed_subobjects():
+            ends.append(start + self.table.types.pointer_size * part.has_table)
+            ends += [start + it.bit_offset // 8 + max(it.type.size, 0) for it in part.fields]
+        return max(ends)
+
+    def spans(self, part: "Record", start: int, offset: int) -> bool:
+        """Whether the subobject `part` at `start` includes the one at `offset`."""
+        starts = [start + at for _, at in part.fixed_subobjects()]
+        for shared in part.virtual_bases:
+            begin = self.offset_of(shared.record) or 0
+            starts += [at for _, at in shared.record.fixed_subobjects(begin)]
+        return offset in starts
+
+    def is_virtual_base(self, base: "Record") -> bool:
+        """Whether it is one, or a part of one."""
+        return any(it.record.offset_of(base) is not None for it in self.virtual_bases) and all(
+            it is not base for it, _ in self.fixed_subobjects()
+        )
+
+    @cached_property
+    def elements(self) -> list[Field]:
+        """Of a `std::pair` or `std::tuple`. None of a tuple whose layout is not understood."""
+        name = self.template_name if self.is_library and self.type.size > 0 else ""
+        if name != "std::tuple":
+            return self.fields if name == "std::pair" else []
+        holders = [(self.table.of(it.type), it.bit_offset // 8) for it in self.fields]
+        found: dict[int, Field] = {}
+        for holder, start in [(self, 0), *holders]:
+            for part, offset in holder.subobjects():
+                leaf = _TUPLE_LEAF.match(part.name)
+                for field in part.fields[:1] if leaf else ():
+                    assert leaf is not None
+                    found[int(leaf[1])] = field._replace(bit_offset=(start + offset) * 8, hint="")
+        is_whole = len(found) == len(self.type.template_arguments)
+        return [found[index] for index in sorted(found)] if is_whole else []
 
     def special_name(self, action: str) -> str:
         """Of the member that the compiler writes to `construct`, `copy` or `destroy` one."""
@@ -121,8 +202,8 @@ class Record:
         return next((offset for record, offset in self.subobjects() if record is base), None)
 
     @cached_property
-    def has_virtual_bases(self) -> bool:
-        return any(base.is_virtual or base.record.has_virtual_bases for base in self.bases)
+    def has_table(self) -> bool:
+        return self.is_polymorphic or any(it.is_virtual or it.record.has_table for it in self.bases)
 
     @cached_property
     def is_polymorphic(self) -> bool:
@@ -132,7 +213,7 @@ class Record:
 
     @cached_property
     def is_empty(self) -> bool:
-        return not self.is_polymorphic and not any(part.fields for part, _ in self.subobjects())
+        return not self.has_table and not any(part.fields for part, _ in self.subobjects())
 
     @cached_property
     def parts(self) -> "list[Record]":
@@ -186,7 +267,7 @@ class Record:
                 is_defaulted(method) or api.CXXMethod_isDeleted(method.cursor)
             ):
                 return False
-        return not self.is_polymorphic and all(part.copies_as_bytes for part in self.parts)
+        return not self.has_table and all(part.copies_as_bytes for part in self.parts)
 
     @cached_property
     def needs_construction(self) -> bool:
@@ -195,7 +276,7 @@ class Record:
             return False
         default = self.constructor(api.CXXConstructor_isDefaultConstructor)
         return (
-            self.is_polymorphic
+            self.has_table
             or self.is_library
             or (default is not None and not is_defaulted(default))
             or any(self.default_value(field) for field in self.fields)

@@ -61,7 +61,7 @@ class Shape:
 
     @cached_property
     def kind(self) -> Kind:
-        if self._type.category == types.SCALAR:
+        if self._type.category == types.SCALAR and not self._type.is_member_pointer:
             return (
                 "pointer" if self.scalar[0] == "p" else "real" if "f" in self.scalar else "integer"
             )

@@ -38,8 +38,11 @@ def _empty(_lowering: Lowering, _node: Node) -> None:
 def _unexposed(lowering: Lowering, node: Node) -> None:
     children = node.children
     if node.token == "co_return":
-        for child in node.operands[:1]:
-            lowering.code.opaque("", "co_return", [lowering.value(child)])
+        with lowering.scopes.scope():
+            # The promise's `return_value` is given the operand, and `return_void` follows it.
+            for child in node.operands:
+                if lowering.types.of(child).category == types.VOID:
+                    lowering.discard(child)
         _leave_function(lowering, [])
     elif children and (len(children) == 1 or children[0].kind == kinds.COMPOUND):
         lowering.statement(children[0])  # with an attribute, or the written body of a coroutine

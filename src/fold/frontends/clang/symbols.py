@@ -54,6 +54,7 @@ class Symbols:
         self._is_foreign = is_foreign
         self._known: dict[int, str] = {}
         self._made: set[str] = set()
+        self._shapes: dict[CType, TypeShape] = {}
         self._paths: dict[int, str] = {}
 
     def path_of(self, file: int) -> str:
@@ -111,6 +112,11 @@ class Symbols:
         return symbol
 
     def shape(self, ctype: CType) -> TypeShape:
+        if ctype not in self._shapes:
+            self._shapes[ctype] = self._shape(ctype)
+        return self._shapes[ctype]
+
+    def _shape(self, ctype: CType) -> TypeShape:
         if ctype.category == types.REFERENCE:
             return replace(self.shape(ctype.target), by_reference=True)
         if ctype.category != types.RECORD or ctype.size < 0:
@@ -125,7 +131,12 @@ class Symbols:
         shape = TypeShape(record.template_name, ctype.size, "", destructor, trivial)
         if record.template_name.endswith(("__normal_iterator", "__wrap_iter")):
             return replace(shape, target_size=self.shape(ctype.template_arguments[0]).target_size)
-        return replace(shape, has_virtual_destructor=not trivial and record.has_virtual_destructor)
+        fields = record.fields if shape.name.endswith("(lambda)") else record.elements
+        return replace(
+            shape,
+            has_virtual_destructor=not trivial and record.has_virtual_destructor,
+            parts=tuple([(it.bit_offset // 8, self.shape(it.type)) for it in fields]),
+        )
 
     def _describe(self, node: Node) -> Declaration:
         signature = self.types.of(node)
@@ -249,7 +260,7 @@ class Symbols:
         self._made.add(symbol)
         methods: dict[str, tuple[str, int]] = {}
         for record, start in complete.subobjects():
-            if not start <= offset < start + record.type.size:
+            if not complete.spans(record, start, offset):
                 continue
             for method in record.methods:
                 if not api.CXXMethod_isVirtual(method.cursor):

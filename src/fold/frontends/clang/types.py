@@ -15,7 +15,7 @@ REFERENCE: Final = "reference"
 ARRAY: Final = "array"
 RECORD: Final = "record"
 FUNCTION: Final = "function"
-OTHER: Final = "other"  # complex numbers, vectors, pointers to members: bytes without arithmetic
+OTHER: Final = "other"  # complex numbers and vectors: bytes without arithmetic
 
 # `CXTypeKind` numbers.
 _VOID, _BOOL, _WIDE_CHAR, _NULLPTR = 2, 3, 15, 24
@@ -24,7 +24,7 @@ _FLOATS = (21, 22, 23, 30, 31, 32, 39, 40)
 _POINTERS, _LVALUE_REFERENCE, _RVALUE_REFERENCE = (101, 102), 103, 104
 _RECORD, _ENUM, _FUNCTIONS = 105, 106, (110, 111)
 _FIXED_ARRAY, _OPEN_ARRAY, _VARIABLE_ARRAY = 112, 114, 115
-_ATOMIC = 177
+_MEMBER_POINTER, _ATOMIC = 117, 177
 _PLACEHOLDERS = (0, 1, 25, 26)  # invalid, unexposed, overload, dependent
 
 _ARRAY_LVALUES = frozenset(
@@ -69,6 +69,9 @@ class CType:
             return BOOL
         if kind in _POINTERS or kind == _NULLPTR:
             return self.table.pointer
+        if kind == _MEMBER_POINTER:  # a method's address, or one more than a member's offset
+            is_method = api.getCanonicalType(api.getPointeeType(self.handle)).kind in _FUNCTIONS
+            return self.table.pointer if is_method else self.table.difference_type
         if kind == _ENUM:
             declaration = api.getTypeDeclaration(self.handle)
             return self.table.of_handle(api.getEnumDeclIntegerType(declaration)).scalar
@@ -85,7 +88,7 @@ class CType:
     @cached_property
     def size(self) -> int:
         """In bytes, or negative if the type is incomplete or of variable length."""
-        if self.scalar[:1] == "p":
+        if self.scalar[:1] == "p" and not self.is_member_pointer:
             return self.table.pointer_size
         if self.is_unresolved:
             return -1  # libclang crashes if it is asked
@@ -96,6 +99,15 @@ class CType:
     @property
     def is_pointer(self) -> bool:
         return self.category == SCALAR and self.scalar[0] == "p"
+
+    @property
+    def is_member_pointer(self) -> bool:
+        return bool(self.handle.kind == _MEMBER_POINTER)
+
+    @property
+    def holder(self) -> "CType":
+        """The class of a pointer to a member."""
+        return self.table.of_handle(api.Type_getClassType(self.handle))
 
     @property
     def is_aggregate(self) -> bool:

@@ -6,6 +6,7 @@ from fold.frontends.clang import kinds, types
 from fold.frontends.clang.context import STATEMENT_RULES, Lowering, Place, rule
 from fold.frontends.clang.library import api
 from fold.frontends.clang.nodes import Node
+from fold.frontends.clang.records import Field, Record
 from fold.frontends.clang.types import CType
 from fold.ir import instructions as ir
 from fold.ir import intrinsics
@@ -177,19 +178,17 @@ def _schedule_cleanup(lowering: Lowering, declaration: Node, place: Place) -> No
 
 
 def _bind_names(lowering: Lowering, declaration: Node, whole: Place) -> None:
-    """Structured bindings, by position. The `get` calls of a tuple are hidden."""
+    """Structured bindings, by position. The `get` calls of a class like a tuple are hidden."""
     names = [child for child in declaration.children if child.kind == kinds.UNEXPOSED_DECL]
-    fields = []
-    if whole.type.category == types.RECORD:
-        for record, offset in lowering.records.of(whole.type).subobjects():
-            fields += [(field, offset) for field in record.fields]
+    record = lowering.records.of(whole.type) if whole.type.category == types.RECORD else None
+    fields = _bound_fields(record) if record else []
+    is_array = record is None or record.template_name == "std::array"
     for index, name in enumerate(names):
         ctype = lowering.types.of(name).referent
-        if whole.type.category == types.ARRAY:
+        if is_array:
             part = whole.part(index * ctype.size, ctype)
-        elif len(fields) == len(names) and _is_bound_directly(lowering, whole.type):
-            field, offset = fields[index]
-            part = whole.part(offset, whole.type).member(field)
+        elif len(fields) == len(names):
+            part = whole.member(fields[index])
         else:
             pointer = lowering.code.opaque(
                 lowering.pointer, "tuple-like binding", [lowering.address(whole)]
@@ -198,6 +197,11 @@ def _bind_names(lowering: Lowering, declaration: Node, whole: Place) -> None:
         lowering.variables[name.identity] = part._replace(name=name.spelling)
 
 
-def _is_bound_directly(lowering: Lowering, ctype: CType) -> bool:
-    record = lowering.records.of(ctype)
-    return not record.is_library or record.template_name == "std::pair"
+def _bound_fields(record: Record) -> list[Field]:
+    if record.is_library:
+        return record.elements
+    return [
+        field._replace(bit_offset=field.bit_offset + offset * 8)
+        for part, offset in record.subobjects()
+        for field in part.fields
+    ]

@@ -12,9 +12,13 @@ HASHED: Final = "hashed"
 SEQUENCE: Final = "sequence"
 TEXT: Final = "text"
 MAP: Final = "map"
+ADAPTER: Final = "adapter"
 
 CONTAINER: Final = "container"  # the family of the storage of elements
-VIEWS: Final = ("std::basic_string_view", "std::span")
+STRING: Final = "std::basic_string"
+VIEW: Final = "std::basic_string_view"
+VIEWS: Final = (VIEW, "std::span")
+FUNCTION: Final = "std::function"
 
 
 class Container(NamedTuple):
@@ -26,6 +30,9 @@ CONTAINERS: Final = {
     "std::vector": Container(ARRAY, SEQUENCE),
     "std::basic_string": Container(ARRAY, TEXT),
     "std::deque": Container(DEQUE, SEQUENCE),
+    "std::stack": Container(DEQUE, ADAPTER),
+    "std::queue": Container(DEQUE, ADAPTER),
+    "std::priority_queue": Container(ARRAY, ADAPTER),
     "std::list": Container(NODES, SEQUENCE),
     "std::forward_list": Container(NODES),
     "std::map": Container(NODES, MAP),

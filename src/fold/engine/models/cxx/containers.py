@@ -8,11 +8,25 @@ from typing import Final
 
 from fold.engine import events
 from fold.engine.memory import objects, resources, taint
-from fold.engine.memory.contents import LONGEST_STRING, Contents, Filled, Unknown
+from fold.engine.memory.contents import LONGEST_STRING, Contents, Filled, Unknown, fresh
 from fold.engine.memory.objects import MemoryObject
 from fold.engine.models.call import CallModel
-from fold.engine.models.cxx.catalog import CONTAINER, MAP, SEQUENCE, TEXT, modelled_as
-from fold.engine.models.cxx.methods import Method, MethodModel, rows
+from fold.engine.models.cxx import iterators
+from fold.engine.models.cxx.catalog import (
+    ADAPTER,
+    CONTAINER,
+    MAP,
+    SEQUENCE,
+    STRING,
+    TEXT,
+    VIEW,
+    VIEWS,
+    family,
+    modelled_as,
+)
+from fold.engine.models.cxx.methods import ARRAY_ITERATORS, Method, MethodModel, rows, swaps
+from fold.engine.models.cxx.obligations import Owned
+from fold.engine.models.unknown import call_unknown
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.arithmetic import add, plus, scale
 from fold.engine.symbolic.terms import ONE, ZERO, Term, constant
@@ -21,8 +35,6 @@ from fold.ir.program import TypeShape
 from fold.ir.types import unsigned_of_size
 
 _LONGEST_LITERAL: Final = 1 << 12
-_STRING: Final = "std::basic_string"
-_VIEW: Final = "std::basic_string_view"
 _LIST: Final = "std::initializer_list"
 _ALLOCATOR: Final = "std::allocator"
 _LONGEST: Final = 1 << 40
@@ -30,9 +42,22 @@ _LONGEST: Final = 1 << 40
 
 def _data(it: Method, base: Term | None = None) -> Term:
     data = it.word(base or it.this, 0)
-    for obj in it.memory.objects_of(data) if it.owner.name == _STRING else ():
+    for obj in it.memory.objects_of(data) if it.owner.name == STRING else ():
         obj.is_terminated = True
+    if data.sources == terms.CALLER_MEMORY and base is None and family(it.owner.name):
+        _note_copy(it, data)
     return data
+
+
+def _note_copy(it: Method, data: Term) -> None:
+    """The elements of a parameter that is passed by value end with the call."""
+    memory, known = it.memory, it.obligations
+    declared = memory.position.root.body.parameters
+    for value, parameter in zip(memory.parameters, declared, strict=True):
+        is_new = value is it.this and all(copy.place is not value for copy in known.copies)
+        if is_new and parameter.role == "aggregate":
+            source = memory.provenance(f"`{parameter.name}` is a copy, which ends with the call")
+            it.oblige(known._replace(copies=(*known.copies, Owned(value, data, source))))
 
 
 def _size(it: Method, base: Term | None = None) -> Term:
@@ -63,7 +88,7 @@ def _zeros(shape: TypeShape) -> Contents | None:
 
 
 def _fill_from(it: Method, data: Term, size: Term) -> None:
-    storage = _new_storage(it, Filled(ZERO) if it.owner.name == _STRING else None)
+    storage = _new_storage(it, Filled(ZERO) if it.owner.name == STRING else None)
     if it.element.trivial:
         it.memory.copy(storage.base, data, scale(size, it.element.size))
     else:
@@ -74,9 +99,9 @@ def _fill_from(it: Method, data: Term, size: Term) -> None:
 def _characters(it: Method) -> tuple[Term, Term] | None:
     """The text that a method of a string or view is given."""
     shapes = [shape for shape in it.shapes if shape.name != _ALLOCATOR]
-    if len(shapes) == 1 and shapes[0].name in (_STRING, _VIEW):
+    if len(shapes) == 1 and shapes[0].name in (STRING, VIEW):
         data = _data(it, it.arguments[0])
-        if shapes[0].name == _VIEW:
+        if shapes[0].name == VIEW:
             it.call.emit(events.ACCESS, (data, ZERO), "the view", events.PASS, it.call.name)
         return data, _size(it, it.arguments[0])
     if not shapes or shapes[0].scalar[:1] != "p" or shapes[0].by_reference:
@@ -90,6 +115,17 @@ def _characters(it: Method) -> tuple[Term, Term] | None:
         call.touch(index, call.bytes_of(it.arguments[1]), events.READ)
         return it.arguments[0], it.arguments[1]
     return None
+
+
+def _range(it: Method, shapes: list[TypeShape]) -> tuple[Term, Term] | None:
+    """The start and number of the elements between two iterators, if they are like its own."""
+    size = it.element.size
+    if len(shapes) != 2 or not it.takes(*ARRAY_ITERATORS) or shapes[0].target_size != size:
+        return None
+    first, last = it.word(it.arguments[0], 0), it.word(it.arguments[1], 0)
+    distance = it.memory.settled(arithmetic.subtract(last, first))
+    is_known = distance.op == terms.CONSTANT and it.element.scalar[:1] in ("i", "u")
+    return (first, constant(distance.value // size)) if is_known else None
 
 
 def _construct(it: Method) -> bool:
@@ -110,9 +146,11 @@ def _construct(it: Method) -> bool:
             it.give_away([] if is_number else it.arguments[1:2])
         storage = _new_storage(it, contents)
         _set(it, storage.base, it.arguments[0])
-        if it.owner.name == _STRING:
+        if it.owner.name == STRING:
             _terminate(it)
-    elif it.owner.name == _STRING and (text := _characters(it)) is not None:
+    elif (elements := _range(it, shapes)) is not None:
+        _fill_from(it, *elements)
+    elif it.owner.name == STRING and (text := _characters(it)) is not None:
         _fill_from(it, *text)
     else:
         return False
@@ -131,21 +169,28 @@ def _release_storage(it: Method, data: Term, why: str) -> None:
 
 def _destroy(it: Method) -> None:
     subject = f"`{it.name}`" if it.name else "the temporary"
-    _release_storage(it, _data(it), f"{subject} is destroyed, and its elements with it")
+    memory, data = it.memory, _data(it)
+    _release_storage(it, data, f"{subject} is destroyed, and its elements with it")
+    if it.is_local(it.this):
+        known = it.obligations
+        it.oblige(known._replace(ended=(*known.ended, *memory.objects_of(data))))
 
 
 def _assign(it: Method) -> Term | bool:
+    _vacate(it, it.memory.load(it.this, it.memory.pointer))
     return _construct(it) and it.this
 
 
 def _element(it: Method, index: Term, is_checked: bool = False) -> Term:
     memory, size = it.memory, _size(it)
-    highest = plus(size, -(it.owner.name != _STRING or is_checked))
-    if is_checked:
+    highest = plus(size, -(it.owner.name != STRING or is_checked))
+    if is_checked and not it.is_certain_failure(logic.less(highest, index)):
         it.call.may_throw()
         memory.assume(logic.at_most(index, highest))
     else:
         memory.events.emit(events.INDEX, (index, highest), it.name)
+    if not index.high and it.owner.name == "std::vector":
+        _raw_data(it)  # as in `memcpy(&bytes[0], …)`
     return add(_data(it), arithmetic.as_offset(index, memory.pointer.bits), it.element.size)
 
 
@@ -178,6 +223,7 @@ def _reserve(it: Method) -> None:
 def _iterator(it: Method, is_end: bool) -> Term:
     data = _raw_data(it) if it.owner.name == "std::vector" else _data(it)
     pointer = add(data, _size(it), it.element.size) if is_end else data
+    iterators.note_range(it, data)
     if it.call.declaration.returns_aggregate:
         it.set_word(it.result_place, 0, pointer)
     return pointer
@@ -190,7 +236,7 @@ def _terminate(it: Method) -> None:
 
 def _resize_to(it: Method, size: Term) -> None:
     it.set_word(it.this, 1, size, it.size_kind)
-    if it.owner.name == _STRING:
+    if it.owner.name == STRING:
         _terminate(it)
 
 
@@ -207,8 +253,41 @@ def _push_back(it: Method) -> Term:
 
 
 def _pop_back(it: Method) -> None:
-    _end_element(it, is_last=True)
+    _vacate(it, _end_element(it, is_last=True))
     _resize_to(it, logic.maximum(plus(_size(it), -1), ZERO))
+
+
+def _clear(it: Method) -> None:
+    _vacate(it, _data(it))
+    _resize_to(it, ZERO)
+
+
+def _vacate(it: Method, start: Term) -> None:
+    """Elements that are gone keep no pointer."""
+    data = it.memory.without_offset(start)
+    if any(it.memory.without_offset(at) is data for at in it.obligations.kept):
+        known = it.obligations
+        kept = [at for at in known.kept if it.memory.without_offset(at) is not data]
+        it.oblige(known._replace(kept=tuple(kept)))
+
+
+def _change_size(it: Method, change: int) -> None:
+    """The elements move in a way that is not followed, and only their number is kept."""
+    if change < 0:
+        _end_element(it, is_last=False)
+    size = _size(it)
+    _vacate(it, _data(it))
+    call_unknown(it.call)
+    data = fresh(it.memory.pointer, terms.IMPRECISE)
+    _set(it, data, logic.maximum(plus(size, change), ZERO))
+
+
+def _erase(it: Method) -> bool:
+    is_single = iterators.erased(it)
+    size = it.memory.settled(_size(it))
+    if is_single and size.op == terms.CONSTANT:
+        _change_size(it, -1)
+    return is_single and size.op == terms.CONSTANT
 
 
 def _insert(it: Method) -> bool:
@@ -252,7 +331,7 @@ def _append(it: Method) -> Term | bool:
 def _concatenate(it: Method) -> bool:
     """Model `operator+` of strings as unknown text that keeps its operands' taint."""
     result = it.call.declaration.result_shape
-    if result is None or result.name != _STRING:
+    if result is None or result.name != STRING:
         return False
     sources = [
         source
@@ -280,7 +359,7 @@ def _unknown_text(it: Method, string: Term, source: Provenance | None, shortest:
 
 def _read_string(it: Method) -> Term | bool:
     """`getline(stream, text)` and `stream >> text`."""
-    if len(it.shapes) < 2 or it.shapes[1].name != _STRING:
+    if len(it.shapes) < 2 or it.shapes[1].name != STRING:
         return False
     source = it.call.source(taint.STREAM) if it.reads_input(it.arguments[0]) else None
     _unknown_text(it, it.arguments[1], source, shortest=int(it.call.name.endswith(">>")))
@@ -303,8 +382,8 @@ def _construct_view(it: Method) -> bool:
         return True
     if it.takes("std::vector") and len(it.shapes) == 1:
         found: tuple[Term, Term] | None = _data(it, it.arguments[0]), _size(it, it.arguments[0])
-    elif it.owner.name == _VIEW or len(it.shapes) == 2:
-        found = _characters(it) if it.owner.name == _VIEW else _pointer_and_count(it)
+    elif it.owner.name == VIEW or len(it.shapes) == 2:
+        found = _characters(it) if it.owner.name == VIEW else _pointer_and_count(it)
     else:
         shape = it.shapes[0]
         is_array = shape.name == "std::array" or not (shape.name or shape.scalar)
@@ -328,11 +407,30 @@ def _substring(it: Method) -> bool:
     memory.assume(logic.at_most(start, size))
     length = memory.settled(logic.minimum(most, arithmetic.subtract(size, start)))
     data = add(_data(it), start, it.element.size)
-    if it.owner.name == _STRING:
+    if it.owner.name == STRING:
         storage = _new_storage(it, Filled(ZERO))
         memory.copy(storage.base, data, scale(length, it.element.size))
         data = storage.base
     _set(it, data, length, it.result_place)
+    return True
+
+
+def _narrow(it: Method) -> None:
+    """`remove_prefix` and `remove_suffix`."""
+    count, size = it.arguments[0], _size(it)
+    it.memory.assume(logic.at_most(count, size))
+    skipped = count if it.call.name.endswith("prefix") else ZERO
+    _set(it, add(_data(it), skipped, it.element.size), arithmetic.subtract(size, count))
+
+
+def _part(it: Method) -> bool:
+    """`first`, `last` and `subspan`, of which only the buffer is kept."""
+    if it.call.declaration.result_shape is None or not it.shapes:
+        return False
+    start = add(_data(it), terms.symbol(0, _LONGEST, terms.IMPRECISE), it.element.size)
+    is_counted = len(it.shapes) == 1 and not it.call.name.endswith("subspan")
+    size = it.arguments[0] if is_counted else terms.symbol(0, _LONGEST, terms.IMPRECISE)
+    _set(it, _data(it) if it.call.name.endswith("first") else start, size, it.result_place)
     return True
 
 
@@ -342,7 +440,7 @@ def _as_view(it: Method) -> None:
 
 def _array_element(it: Method, is_checked: bool = False) -> Term:
     index, count = it.arguments[0], it.owner.size // it.element.size
-    if is_checked:
+    if is_checked and not it.is_certain_failure(logic.at_most(constant(count), index)):
         it.call.may_throw()
         it.memory.assume(logic.less(index, constant(count)))
     else:
@@ -408,13 +506,27 @@ _READING: Final[dict[str, MethodModel]] = {
 _OWNING: Final[dict[str, MethodModel]] = {
     "$": _construct,
     "~$": _destroy,
-    "operator=": _assign,
+    "operator=, assign": _assign,
+    "swap": swaps,
     "push_back, emplace_back": _push_back,
     "pop_back": _pop_back,
     "resize": _resize,
-    "clear": lambda it: _resize_to(it, ZERO),
+    "clear": _clear,
     "reserve": _reserve,
     "shrink_to_fit": lambda _: None,
+}
+_ENDS: Final[dict[str, MethodModel]] = {
+    "insert": _insert,
+    "erase": _erase,
+    "push_front, emplace_front": lambda it: _change_size(it, 1),
+    "pop_front": lambda it: _change_size(it, -1),
+}
+_ADAPTING: Final[dict[str, MethodModel]] = {
+    **{name: _READING[name] for name in ("size, length", "empty", "front", "back")},
+    "$": lambda it: not it.shapes and _construct(it),
+    "top": _READING["front"],
+    "push, emplace": lambda it: _change_size(it, 1),
+    "pop": lambda it: _change_size(it, -1),
 }
 _TEXT: Final[dict[str, MethodModel]] = {
     "append, operator+=": _append,
@@ -423,10 +535,17 @@ _TEXT: Final[dict[str, MethodModel]] = {
 }
 
 MODELS: Final[dict[str, CallModel]] = {
-    **rows(modelled_as(SEQUENCE), _when_modelled({**_READING, **_OWNING, "insert": _insert})),
+    **rows(modelled_as(SEQUENCE), _when_modelled({**_READING, **_OWNING, **_ENDS})),
+    **rows(modelled_as(ADAPTER), _when_modelled(_ADAPTING)),
+    **rows(
+        "std::stack",
+        _when_modelled({"push, emplace": _push_back, "pop": _pop_back, "top": _READING["back"]}),
+    ),
     **rows("std::vector", _when_modelled({"data": _raw_data})),
     **rows(modelled_as(TEXT), _when_modelled({**_READING, **_OWNING, **_TEXT})),
-    **rows(f"{_VIEW} std::span {_LIST}", _when_modelled({**_READING, "$": _construct_view})),
+    **rows(" ".join((*VIEWS, _LIST)), _when_modelled({**_READING, "$": _construct_view})),
+    **rows(VIEW, _when_modelled({"substr": _substring, "remove_prefix, remove_suffix": _narrow})),
+    **rows("std::span", _when_modelled({"first, last, subspan": _part})),
     **rows(
         "std::array",
         {

@@ -4,16 +4,24 @@ from collections.abc import Callable
 from typing import Final, final
 
 from fold.engine import events
+from fold.engine.memory import objects
 from fold.engine.models.call import CallContext, CallModel
+from fold.engine.models.cxx.catalog import FUNCTION, STRING, VIEW, VIEWS
+from fold.engine.models.cxx.obligations import Obligations, obligations_in, set_obligations
 from fold.engine.models.unknown import call_unknown
-from fold.engine.symbolic import arithmetic, terms
+from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.terms import Term, constant
 from fold.ir.program import TypeShape
 from fold.ir.types import Scalar, scalar
 
 NO_SHAPE: Final = TypeShape("", 1)
-SEARCHED: Final = "searched"  # notes whether an iterator is a match, until it is compared
 ARRAY_ITERATORS: Final = ("__gnu_cxx::__normal_iterator", "std::__wrap_iter")
+SEQUENCE_ITERATORS: Final = (
+    *ARRAY_ITERATORS,
+    "std::_List_iterator",
+    "std::_List_const_iterator",
+    "std::_Deque_iterator",
+)
 NODE_ITERATORS: Final = (
     "std::_Rb_tree_iterator",
     "std::_Rb_tree_const_iterator",
@@ -57,15 +65,35 @@ class Method:
             obj.name == "cin" or ("input stream", obj) in self.memory.journal.notes for obj in objs
         )
 
-    def ask(self) -> bool:
+    def ask(self, about: Term | None = None) -> bool:
         """Whether this is the function's first look at an object that it did not make itself.
 
-        After an insertion or an earlier look, the code may know what a look will give.
+        After an insertion or an earlier look, the code may know what a look will give. A look
+        for one key says nothing of another.
         """
         memory, key = self.memory, ("asked", self.this)
-        is_first = key not in memory.journal.notes
-        memory.journal.note(key)
+        earlier: tuple[Term | None, ...] = memory.journal.notes.get(key, ())
+        memory.journal.note(key, (*earlier, about))
+        is_first = not earlier or (about is not None and {None, about}.isdisjoint(earlier))
         return is_first and not any(obj.is_new for obj in memory.objects_of(self.this))
+
+    @property
+    def obligations(self) -> Obligations:
+        return obligations_in(self.memory.journal)
+
+    def oblige(self, obligations: Obligations) -> None:
+        set_obligations(self.memory.journal, obligations)
+
+    def is_moved(self, index: int) -> bool:
+        """Whether a written argument may be changed."""
+        access = self.call.declaration.access
+        return access[len(access) - len(self.shapes) + index :][:1] == "w"
+
+    def is_certain_failure(self, condition: Term) -> bool:
+        """Whether the function's own call throws for sure, with no handler of its own."""
+        memory = self.memory
+        is_own = not (self.call.call.in_try or memory.position.frame.depth)
+        return is_own and memory.state.path.decide(condition) is True
 
     def word(self, base: Term, index: int, kind: Scalar | None = None) -> Term:
         """The word at `index` of a library object, where the models keep their state."""
@@ -89,18 +117,67 @@ class Method:
         argument, shape = self.arguments[index], self.shapes[index]
         return self.memory.load(argument, scalar(shape.scalar)) if shape.by_reference else argument
 
+    def keep(self, place: Term, words: int) -> None:
+        """Note the pointers to the function's own storage that the library now holds there."""
+        memory = self.memory
+        for index in range(words):
+            at = arithmetic.plus(place, index * memory.pointer.size)
+            word = memory.load(at, memory.pointer)
+            if word.high and word.sources != terms.PARAMETER and at not in self.obligations.kept:
+                self.oblige(self.obligations._replace(kept=(*self.obligations.kept, at)))
+
     def put(self, place: Term, shape: TypeShape, index: int) -> None:
         """Copy or move a written argument into storage that the library owns."""
-        memory, given = self.memory, self.shapes[index]
-        if shape.scalar and given.scalar[:1] == shape.scalar[:1]:
-            kind = scalar(shape.scalar)
-            value = self.scalar_argument(index)
-            memory.store(place, kind, value if kind.is_pointer else arithmetic.wrap(value, kind))
-        elif shape.trivial and shape.name and given.name == shape.name:
-            memory.copy(place, self.arguments[index], constant(shape.size))
+        given, argument = self.shapes[index], self.arguments[index]
+        if given.scalar and not given.by_reference:
+            self._put_value(place, shape, argument, given)
+        else:
+            self.transfer(place, shape, argument, given, self.is_moved(index))
+
+    def transfer(
+        self, place: Term, shape: TypeShape, source: Term, given: TypeShape, is_moved: bool
+    ) -> None:
+        memory = self.memory
+        if given.scalar and shape.scalar:
+            self._put_value(place, shape, memory.load(source, scalar(given.scalar)), given)
+        elif shape.scalar[:1] == "p" and not given.name:  # an array or a function
+            memory.store(place, memory.pointer, source)
+        elif (
+            shape.name
+            and (shape.name, shape.size) == (given.name, given.size)
+            and (shape.name == FUNCTION or (shape.trivial and shape.parts == given.parts))
+        ):
+            memory.copy(place, source, constant(shape.size))
+            if shape.name == FUNCTION or shape.name in VIEWS:
+                self.keep(place, shape.size // memory.pointer.size - 1)
+        elif (shape.name, given.name) == (VIEW, STRING):
+            memory.copy(place, source, constant(shape.size))
+            self.keep(place, 1)
         else:
             memory.havoc_range(place, constant(shape.size), terms.UNKNOWN)
-            self.give_away(self.arguments[index:])
+            if is_moved or (shape.name, given.name) != (STRING, STRING):
+                self.give_away([source])
+
+    def _put_value(self, place: Term, shape: TypeShape, value: Term, given: TypeShape) -> None:
+        memory, kinds = self.memory, {shape.scalar[:1], given.scalar[:1]}
+        if kinds == {"p"} or shape.scalar == given.scalar:
+            memory.store(place, scalar(shape.scalar), value)
+            if shape.target_size == 1:
+                self.keep(place, 1)
+        elif kinds <= {"i", "u"}:
+            kind = scalar(shape.scalar)
+            number = logic.truth(value) if kind.bits == 1 else arithmetic.wrap(value, kind)
+            memory.store(place, kind, number)
+        else:
+            memory.havoc_range(place, constant(shape.size), terms.UNKNOWN)
+            self.give_away([value])
+
+    def is_local(self, address: Term) -> bool:
+        """Whether it is in a variable or a temporary of the function under analysis."""
+        return any(
+            obj.kind == objects.STACK and obj.provenance and not obj.provenance.site.frame.depth
+            for obj in self.memory.objects_of(address)
+        )
 
     def give_away(self, arguments: list[Term]) -> None:
         """Escape and havoc the arguments: an unseen constructor may keep, change or move them."""
@@ -113,6 +190,18 @@ class Method:
 def only_asks(it: Method) -> bool:
     it.ask()
     return False
+
+
+def swaps(it: Method) -> bool:
+    """Of two objects whose state is in their first two words, as a method or as `std::swap`."""
+    places = [it.this, *it.arguments][-2:]
+    count = min(it.shapes[0].size // it.memory.pointer.size, 2)
+    kinds = [it.memory.pointer, it.size_kind][:count]
+    words = [[it.word(place, at, kind) for at, kind in enumerate(kinds)] for place in places]
+    for place, values in zip(places, words[::-1], strict=True):
+        for at, kind in enumerate(kinds):
+            it.set_word(place, at, values[at], kind)
+    return True
 
 
 MethodModel = Callable[[Method], Term | bool | None]
