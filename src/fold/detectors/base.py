@@ -32,6 +32,8 @@ class Rule:
     fixed_severity: ClassVar[Severity | None] = None  # in place of that of its scope
     is_opt_in: ClassVar[bool] = False  # no scope selects it
     is_default: ClassVar[bool] = False  # the default scope selects it, as its own does
+    # It finds more of the same fault, by the shape of the code and without running it.
+    companion: ClassVar["type[Comparison] | None"] = None
 
     @classmethod
     def scope(cls) -> str:

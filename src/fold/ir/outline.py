@@ -13,6 +13,9 @@ SUSPICIOUS: Final = "suspicious"
 DROPPED: Final = "dropped"  # a result that is declared to matter
 UNGUARDED: Final = "unguarded"  # against a thread-safety attribute, as the next is
 LOCKING: Final = "locking"
+DANGLING: Final = "dangling"
+BAD_DELETE: Final = "bad delete"
+UNSET: Final = "unset"
 
 
 class Outline(Struct, array_like=True):

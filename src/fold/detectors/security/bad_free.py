@@ -1,4 +1,5 @@
 from fold.detectors.base import Candidates, Detector, quoted
+from fold.detectors.companions import BadDelete
 from fold.engine.checker import (
     Candidate,
     MemoryObject,
@@ -24,7 +25,7 @@ class BadFree(Detector):
 
     Covers pointers to the stack, to globals and to literals, pointers into the middle of a block,
     and the wrong deallocator: `free` after `new`, `delete` after `new[]`, `fclose` after `popen`.
-    So is an object that is deleted through a smaller base class with no virtual destructor.
+    So is an object that is deleted through a base class with no virtual destructor.
 
         int *values = new int[count];
         delete values;
@@ -34,6 +35,7 @@ class BadFree(Detector):
 
     name = "bad-free"
     cwe = 590
+    companion = BadDelete
 
     def on_release(self, event: Event) -> Candidates:
         if not event.terms[0].sources & terms.ADDRESS:

@@ -1,4 +1,5 @@
 from fold.detectors.base import Candidates, quoted, verb
+from fold.detectors.companions import Dangling
 from fold.detectors.lifetimes import LifetimeWatcher
 from fold.engine import events
 from fold.engine.checker import (
@@ -33,6 +34,7 @@ class UseAfterFree(LifetimeWatcher):
 
     name = "uaf"
     cwe = 416
+    companion = Dangling
 
     def on_access(self, event: Event) -> Candidates:
         if not event.terms[1].high and event.detail != events.PASS:

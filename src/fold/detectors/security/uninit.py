@@ -1,4 +1,5 @@
 from fold.detectors.base import Candidates, Detector, quoted
+from fold.detectors.companions import Unset
 from fold.engine.checker import (
     Candidate,
     Loaded,
@@ -17,8 +18,8 @@ class Uninitialized(Detector):
     """A value is read before anything was stored in it.
 
     Covers locals, members, array elements and fresh heap blocks, also when a callee was meant to
-    fill them in or is the one that reads them. Also a pointer that a constructor leaves unset
-    and the destructor releases.
+    fill them in or is the one that reads them. Also a member that a constructor leaves unset,
+    if the destructor releases it or a method reads it before any store.
 
         int width;
         if (wide)
@@ -30,6 +31,7 @@ class Uninitialized(Detector):
 
     name = "uninit"
     cwe = 457
+    companion = Unset
     needs_every_step = True
 
     def on_value(self, event: Event) -> Candidates:

@@ -3,6 +3,7 @@
 from fold.engine import events, limits
 from fold.engine.facts import names
 from fold.engine.memory import objects
+from fold.engine.memory.marks import marked_cases
 from fold.engine.models.c.formats import check_format
 from fold.engine.models.call import CallContext
 from fold.engine.models.cxx.catalog import CONTAINER, VIEWS, family
@@ -135,8 +136,8 @@ def _emit_if_released(call: CallContext, index: int, obj: objects.MemoryObject) 
 def _held_elements(call: CallContext, obj: objects.MemoryObject) -> bool:
     """Whether it was the storage of a container that is gone."""
     state = call.memory.state
-    status = state.path.simplify(state.released.get(obj, terms.ZERO))
-    return status.op == terms.MARK and bool(status.info.detail == CONTAINER)
+    ends = marked_cases(state.released.get(obj, terms.ZERO), state.path)
+    return any(mark.info.detail == CONTAINER for _, mark in ends)
 
 
 def _is_view(call: CallContext, index: int, obj: objects.MemoryObject) -> bool:

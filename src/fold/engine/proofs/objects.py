@@ -14,7 +14,7 @@ from fold.engine.symbolic.solver import Solver
 from fold.engine.symbolic.terms import FALSE, TRUE, ZERO, Term, constant
 from fold.ir import instructions as ir
 from fold.ir.cfg import Loop
-from fold.ir.program import Body, Declaration, Program, TypeShape, symbols_among
+from fold.ir.program import Body, Declaration, Function, Program, TypeShape, symbols_among
 from fold.model.text import words
 
 MOVED: Final = "moved"
@@ -71,6 +71,7 @@ class Objects(Walker):
         self._events: list[Event] = []
         self._handles: dict[Term, Handle] = {}
         self._handle_symbols = 0
+        self._read_from: dict[Term, Term] = {}  # per value, the element that starts with it
         self._known_cases: dict[Term, dict[Term, Term]] = {}
         self._reserved: set[Term] = set()
         self._lent: dict[Term, tuple[int, int]] = {}  # when each was last passed to be changed
@@ -135,6 +136,8 @@ class Objects(Walker):
         elif type(step) is ir.Compare and not step.written and min(step.left, step.right) >= 0:
             self._use_handle(self.value(step.right), step.right)  # the end of a range-based `for`
         super().step(step)
+        if type(step) is ir.Load and not step.offset and self.value(step.address) in self._handles:
+            self._read_from[self.value(step.dest)] = self.value(step.address)
 
     def _check(self, mark: Term, given: Term, name: str, born: int) -> None:
         if self.active.depth or not mark.high:
@@ -225,18 +228,36 @@ class Objects(Walker):
         for operand, argument in zip(call.arguments, arguments, strict=True):
             self._use_handle(argument, operand)
         iterators = self._iterators(call, declaration, arguments)
+        self._use_views(call, declaration, arguments)
         self._use_arguments(call, declaration, arguments, owner, method)
         function = self.program.functions.get(symbol)
-        if function is not None and not call.moves and self._is_worth_inlining(function.body):
+        if function is not None and not call.moves and self._is_worth_inlining(function):
             return self.inline(call, function.body, arguments[: len(function.body.parameters)])
         result = self._change_arguments(call, symbol, declaration, arguments)
         self.may_throw(call)
         self._move_arguments(call, declaration, arguments, method)
         if catalog.family(owner) and declaration.receiver >= 0:
             return self._container_call(call, declaration, arguments, iterators) or result
+        shapes = declaration.parameter_shapes
+        if method == "span" and len(shapes) == 1 and catalog.family(shapes[0].name):
+            view = self._new_handle(Handle(arguments[1], False, object(), ZERO))
+            self.store(arguments[0], self.pointer.size, view)
         return self._iterator_call(declaration, arguments, iterators) or result
 
-    def _is_worth_inlining(self, body: Body) -> bool:
+    def _use_views(self, call: ir.Call, declaration: Declaration, arguments: list[Term]) -> None:
+        """A view is a pointer and one more word, given as a constant or in a temporary."""
+        if not self._handles or declaration.name.endswith(("::size", "::length", "::empty")):
+            return
+        for index, size in enumerate(declaration.referent_sizes[: len(arguments)]):
+            is_copy = index > max(declaration.receiver, declaration.returns_aggregate - 1) and (
+                arguments[index] in self.symbols.slots and not self._name(call.arguments[index])
+            )
+            is_input = is_copy or declaration.access[index : index + 1] == "r"
+            if size == 2 * self.pointer.size and is_input:
+                self._use_handle(self.read(arguments[index], self.pointer), call.arguments[index])
+
+    def _is_worth_inlining(self, function: Function) -> bool:
+        body = function.body
         if (
             limits.OBJECT_INLINING_DEPTH.is_reached_by(self.active.depth)
             or limits.OBJECT_INLINED_BLOCKS.is_passed_by(len(body.blocks))
@@ -247,6 +268,7 @@ class Objects(Walker):
             return False
         declarations = self.program.declarations
         gives = body.result[:1] == "p" or any(it.role == "result" for it in body.parameters)
+        gives = gives or _constructs(function.name)  # as a view's constructor does
         called = [
             declarations[it].name for it in symbols_among(body.constants) if it in declarations
         ]
@@ -360,18 +382,40 @@ class Objects(Walker):
             for value in (iterators[:1] or given[:1])
             for symbol, condition in self._handles_in(value)
         ]
+        key = None if iterators else self._key(declaration, given)
+        if key is not None and (invalidation.is_keyed(owner) or method == "remove"):
+            victims += [(it, TRUE) for it in self._handles_of_key(container, key, declaration)]
         name = self._name(call.arguments[declaration.receiver]) if not self.active.depth else ""
         event = Event(INVALID, self._place, name, method)
+        operation = invalidation.operation_of(declaration)
         family, has_room = catalog.family(owner), container in self._reserved
         for symbol, handle in list(self._handles.items()):
             if handle.container is container:
-                spoilt = invalidation.invalidates(family, method, handle, victims, has_room)
+                spoilt = invalidation.invalidates(family, operation, handle, victims, has_room)
                 if spoilt is not FALSE:
                     self._mark(symbol, event, spoilt)
         if method == "reserve":
             self._reserved.add(container)
-        made = invalidation.handle_from(declaration, container, given)
+        made = invalidation.handle_from(declaration, container, given, key)
         return made and self._give(declaration, arguments, self._new_handle(made))
+
+    def _key(self, declaration: Declaration, given: list[Term]) -> Term | None:
+        """The only argument, if it is a number or a pointer that is passed by reference."""
+        shapes = declaration.parameter_shapes
+        if len(shapes) != 1 or not (shapes[0].scalar and shapes[0].by_reference):
+            return None
+        return self.read(given[0], number(shapes[0].scalar))
+
+    def _handles_of_key(self, container: Term, key: Term, declaration: Declaration) -> list[Handle]:
+        """Those that were looked up by it, or that it was read from."""
+        if not declaration.name.endswith(("::erase", "::extract", "::remove")):
+            return []
+        return [
+            handle
+            for symbol, handle in self._handles.items()
+            if handle.container is container
+            and (handle.element is key or self._read_from.get(key) is symbol)
+        ]
 
     def _give(self, declaration: Declaration, arguments: list[Term], value: Term) -> Term:
         if declaration.returns_aggregate:
@@ -410,7 +454,7 @@ def may_invalidate(program: Program, body: Body) -> bool:
             if declaration and declaration.referent_sizes:
                 owner, _, method = declaration.name.rpartition("::")
                 callee = program.functions.get(symbol) if not depth else None
-                if catalog.family(owner):
+                if catalog.family(owner) or owner in catalog.VIEWS:
                     methods.add(method)
                 elif callee is not None and limits.OBJECT_INLINED_BLOCKS.allows(
                     len(callee.body.blocks)

@@ -6,7 +6,16 @@ from typing import Final, NamedTuple
 
 from fold.frontends.clang.library import api, text_of
 from fold.frontends.clang.nodes import file_position
-from fold.ir.outline import DROPPED, FORMAT, LOCKING, SUSPICIOUS, UNGUARDED
+from fold.ir.outline import (
+    BAD_DELETE,
+    DANGLING,
+    DROPPED,
+    FORMAT,
+    LOCKING,
+    SUSPICIOUS,
+    UNGUARDED,
+    UNSET,
+)
 
 _THREAD_SAFETY: Final = "thread-safety-analysis"
 # Clang warns thus where it cannot follow the program's mutexes, and then its verdicts are wrong.
@@ -17,7 +26,13 @@ _ROWS: Final = {
     "memset-transposed-args suspicious-bzero memsize-comparison strncat-size strlcpy-strlcat-size "
     "tautological-compare tautological-overlap-compare tautological-bitwise-compare "
     "logical-not-parentheses string-compare self-assign-field unused-comparison "
-    "xor-used-as-pow": SUSPICIOUS,
+    "xor-used-as-pow self-move infinite-recursion for-loop-analysis empty-body bool-operation "
+    "call-to-pure-virtual-from-ctor-dtor": SUSPICIOUS,
+    "dangling dangling-gsl dangling-field dangling-initializer-list dangling-assignment "
+    "dangling-assignment-gsl return-stack-address": DANGLING,
+    "delete-abstract-non-virtual-dtor delete-non-abstract-non-virtual-dtor "
+    "mismatched-new-delete": BAD_DELETE,
+    "uninitialized": UNSET,
     "unused-result": DROPPED,
     _THREAD_SAFETY: LOCKING,
     _NO_CAPABILITY: "",
@@ -33,6 +48,10 @@ _NO_BEARING: Final = re.compile(r"\b(?:un)?signed\b|\b(?:const|volatile)\b")
 _HARMLESS_FORMAT: Final = re.compile(
     r"is ignored when|results in undefined behavior with|used with '.' conversion|'\\0'"
     r"|should have type 'int', but argument has type '(?:unsigned int|[^']*' \(aka 'unsigned int)'"
+)
+# The engine follows locals better. The others are done on purpose.
+_LEFT_OUT: Final = re.compile(
+    r"variable .* uninitialized|returning address of label|destructor call"
 )
 _GUARDED: Final = re.compile(r"(?:reading|writing) (?:variable|the value)")
 
@@ -57,7 +76,9 @@ def warnings_of(parsed: int, long_size: int) -> Iterator[Warned]:
             found.append(Warned(_KINDS[option], file, line, column, text))
         api.disposeDiagnostic(diagnostic)
     for it in found:
-        if it.kind == FORMAT and _is_harmless(it.message, long_size):
+        if _LEFT_OUT.match(it.message) or (
+            it.kind == FORMAT and _is_harmless(it.message, long_size)
+        ):
             continue
         if it.kind != LOCKING or is_annotated:
             kind = UNGUARDED if it.kind == LOCKING and _GUARDED.match(it.message) else it.kind

@@ -21,14 +21,19 @@ from fold.pipeline.tasks.workers import Lost
 from fold.system.sources import shown_path
 
 
+def _comparison_of(name: str) -> type[Comparison] | None:
+    rule = detector_named(name)
+    return rule if issubclass(rule, Comparison) else rule.companion
+
+
 @final
 class _Comparer:
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
 
     def __call__(self, name: str) -> tuple[list[Remark], Profile, Counter[str]]:
-        rule, profile = detector_named(name), Profile()
-        assert issubclass(rule, Comparison)
+        rule, profile = _comparison_of(name), Profile()
+        assert rule is not None
         comparison = rule()
         with profile.phase(name):
             remarks = sorted(comparison.remarks(self._survey))
@@ -45,7 +50,7 @@ def compare(
 ) -> list[Finding]:
     """`provenance` is the backend and the lane. Only `clone` and `complexity` need no program."""
     selected = run.selected(detectors)
-    names = [name for name in selected if issubclass(detector_named(name), Comparison)]
+    names = [name for name in selected if _comparison_of(name) is not None]
     if not names:
         return []
     units = sorted(units, key=lambda unit: unit.path)

@@ -12,15 +12,22 @@ _PREPENDS: Final = ("push_front", "emplace_front")
 _INSERTS: Final = ("insert", "emplace", "emplace_hint", "try_emplace", "insert_or_assign")
 _REPLACES: Final = ("clear", "assign", "operator=")
 _REALLOCATES: Final = ("reserve", "rehash", "shrink_to_fit")
+AS_VIEW: Final = "operator basic_string_view"
 _FIRST: Final = ("begin", "cbegin", "front", "data", "c_str")
+_ADAPTED: Final = {
+    "std::stack": {"top": "back", "pop": "pop_back", "push": "push_back", "emplace": "push_back"},
+    "std::queue": {"pop": "pop_front", "push": "push_back", "emplace": "push_back"},
+    "std::priority_queue": {"top": "front", "pop": "pop_front", "push": "push_back"},
+}
 _ELEMENTS: Final = ("operator[]", "at", "front", "back", "data", "c_str", "emplace_back")
 
 CHANGES: Final = frozenset(
     {*_APPENDS, *_PREPENDS, *_INSERTS, *_REPLACES, *_REALLOCATES}
-    | {"erase", "extract", "pop_back", "pop_front", "replace"}
+    | {"erase", "extract", "pop_back", "pop_front", "replace", "remove", "push", "pop"}
 )
 POSITIONS: Final = frozenset(
     {*_FIRST, *_ELEMENTS, *_INSERTS, "end", "cend", "rbegin", "find", "lower_bound", "upper_bound"}
+    | {"top", AS_VIEW, "span"}
 )
 
 
@@ -41,9 +48,19 @@ def is_iterator(class_name: str) -> bool:
     return is_named_so and "insert" not in class_name and "stream" not in class_name
 
 
-def handle_from(declaration: Declaration, container: Term, arguments: list[Term]) -> Handle | None:
-    """What a method's result is, if it is a position."""
+def operation_of(declaration: Declaration) -> str:
+    """The method's name; for an adapter, that of the container's method which it calls."""
     owner, _, method = declaration.name.rpartition("::")
+    return _ADAPTED.get(owner, {}).get(method, method)
+
+
+def handle_from(
+    declaration: Declaration, container: Term, arguments: list[Term], key: Term | None
+) -> Handle | None:
+    """What a method's result is, if it is a position. `key` stands for its first argument."""
+    owner, method = declaration.name.rpartition("::")[0], operation_of(declaration)
+    if method == AS_VIEW:
+        return Handle(container, False, object(), ZERO)
     result = declaration.result_shape
     gives_iterator = result is not None and (
         is_iterator(result.name) or (result.name == "std::pair" and method in _INSERTS)
@@ -54,9 +71,14 @@ def handle_from(declaration: Declaration, container: Term, arguments: list[Term]
     if method in ("operator[]", "at") and family(owner) in (ARRAY, DEQUE):
         index = arguments[0]
     is_end = method in ("end", "cend")
-    return Handle(
-        container, gives_iterator, "back" if method == "back" else object(), index, is_end
-    )
+    element = "back" if method == "back" else object()
+    if key is not None and method in ("operator[]", "at", "find") and is_keyed(owner):
+        element = key
+    return Handle(container, gives_iterator, element, index, is_end)
+
+
+def is_keyed(class_name: str) -> bool:
+    return class_name.endswith(("map", "set"))
 
 
 def invalidates(
@@ -70,7 +92,7 @@ def invalidates(
     is_sequence = kind in (ARRAY, DEQUE)
     if method in _REPLACES:
         return _truth(is_sequence or not handle.is_end)
-    if method in ("erase", "extract"):
+    if method in ("erase", "extract", "remove"):
         erased = [logic.both(given, _is_erased(kind, handle, it)) for it, given in victims]
         return TRUE if is_sequence and handle.is_end else logic.any_of(erased)
     if method == "pop_back":

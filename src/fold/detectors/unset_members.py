@@ -1,0 +1,168 @@
+"""Finds the member that a constructor forgets: it sets the others, and a method reads this one."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Final, NamedTuple
+
+from fold.detectors.base import Remark, short, spot_in
+from fold.ir import instructions as ir
+from fold.ir.facts import Place
+from fold.ir.program import Function, Program
+from fold.model.text import words, words_of
+
+_SETS_UP: Final = words("init initialize initialise setup set open create load start begin attach")
+_ANY: Final = "*"  # among the members that a function stores
+
+
+class _Method(NamedTuple):
+    stores: set[str]  # the members that it may write, or lets others write
+    callees: set[str]  # those that it gives `this` to
+
+
+def unset_members(program: Program) -> Iterator[Remark]:
+    classes: dict[str, list[str]] = defaultdict(list)
+    for symbol, head in program.heads.items():
+        if any(it.role == "this" for it in head.body.parameters):
+            classes[head.name.rpartition("::")[0]].append(symbol)
+    found = [it for symbols in classes.values() for it in _Class(program, symbols).forgotten()]
+    outside = _stored_from_outside(program) if found else set()
+    return (remark for member, remark in found if member not in outside)
+
+
+def _this_of(function: Function) -> int | None:
+    roles = [it.role for it in function.body.parameters]
+    return roles.index("this") if "this" in roles else None
+
+
+def _is_constructor(name: str) -> bool:
+    owner, _, own = name.rpartition("::")
+    return own == owner.rpartition("::")[2]
+
+
+def _stored_from_outside(program: Program) -> set[str]:
+    """Public members, which whoever makes the object may fill in, and those of base classes."""
+    found: set[str] = set()
+    for function in program.functions.values():
+        this = _this_of(function)
+        for step in function.body.instructions():
+            if type(step) is ir.Store and not (
+                step.address == this and _owns(function, step.field)
+            ):
+                found.add(step.field)
+            elif type(step) is ir.Call:
+                found.update(step.members or ())
+    return found
+
+
+def _owns(function: Function, member: str) -> bool:
+    holder = member.rpartition(".")[0].partition("<")[0]
+    return holder.rpartition("::")[2] == function.name.split("::")[-2:][0]
+
+
+class _Class:
+    def __init__(self, program: Program, symbols: list[str]) -> None:
+        self._program = program
+        self._constructors = [it for it in symbols if _is_constructor(program.heads[it].name)]
+        self._functions = {it: program.functions[it] for it in symbols if self._constructors}
+        self._offsets = {
+            step.field: step.offset
+            for function in self._functions.values()
+            for step in function.body.instructions()
+            if isinstance(step, ir.Load | ir.Store)
+            and step.address == _this_of(function)
+            and _owns(function, step.field)
+        }
+        self._methods = {it: self._scan(function) for it, function in self._functions.items()}
+
+    def _scan(self, function: Function) -> _Method:
+        this, found, body = _this_of(function), _Method(set(), set()), function.body
+        for step in body.instructions():
+            if type(step) is ir.Store and step.address == this:
+                found.stores.add(step.field)
+            elif type(step) is ir.Offset and step.base == this:
+                at = body.constant_of(step.index)
+                start = at.value * step.scale if type(at) is ir.Integer else None
+                found.stores.update(it for it, offset in self._offsets.items() if offset == start)
+            elif type(step) is ir.Call and this in step.arguments:
+                callee = body.function_named(step.callee)
+                known = self._program.declarations.get(callee)
+                member = (step.members or [""] * len(step.arguments))[step.arguments.index(this)]
+                if callee in self._functions and not step.virtual:
+                    found.callees.add(callee)
+                elif not (member or (known and _is_constructor(known.name))):
+                    found.stores.add(_ANY)
+            elif isinstance(step, ir.ZeroBytes | ir.CopyBytes | ir.Opaque):
+                found.stores.update([_ANY] if _is_wholesale(function, step) else [])
+        return found
+
+    def _stores(self, symbol: str) -> set[str]:
+        """With those of its callees."""
+        reached = [symbol]
+        for it in reached:
+            reached += sorted(self._methods[it].callees.difference(reached))
+        return {member for it in reached for member in self._methods[it].stores}
+
+    def forgotten(self) -> Iterator[tuple[str, Remark]]:
+        for symbol in self._constructors:
+            function, stored = self._functions[symbol], self._stores(symbol)
+            holders = {it.rpartition(".")[0] for it in stored if it in self._offsets}
+            members = {it for it in self._offsets if it.rpartition(".")[0] in holders}
+            unset = members - stored
+            if _ANY in stored or 2 * len(unset) > len(members):
+                continue
+            for member in sorted(unset):
+                read = None if self._is_set_later(member) else self._first_read(member)
+                if read is not None:
+                    name, reader = member.rpartition(".")[2], self._functions[read[0]]
+                    message = (
+                        f"this constructor leaves `{name}` uninitialized, "
+                        f"and `{short(reader.name)}` reads it"
+                    )
+                    spot = spot_in(function, min(it.at for it in function.body.instructions()))
+                    steps = ((spot_in(reader, read[1]), "it is read here, with no store before"),)
+                    yield member, Remark(spot, message, name, "heuristic", steps=steps)
+
+    def _is_set_later(self, member: str) -> bool:
+        """By a method that is named for setting up, if no other constructor sets it."""
+        setters = [it for it in self._methods if member in self._stores(it)]
+        return not any(it in self._constructors for it in setters) and any(
+            not _SETS_UP.isdisjoint(words_of(self._functions[it].name.split("::")[-1]).split())
+            for it in setters
+        )
+
+    def _first_read(self, member: str) -> Place | None:
+        """In a method that no other one calls, and so may be the first to run."""
+        helpers = {it for method in self._methods.values() for it in method.callees}
+        entries = sorted(self._methods.keys() - helpers - set(self._constructors))
+        return next(filter(None, (self._read_in(it, member, ()) for it in entries)), None)
+
+    def _read_in(self, symbol: str, member: str, callers: tuple[str, ...]) -> Place | None:
+        """Before any store, and before a test of the object's state, which may guard it."""
+        function = self._functions[symbol]
+        this, body, pending = _this_of(function), function.body, [0]
+        for block in (body.blocks[it] for it in pending):
+            has_asked = False
+            for step in block.instructions:
+                if type(step) is ir.Load and step.address == this:
+                    if step.field == member:
+                        return symbol, step.at
+                    has_asked = True
+                elif type(step) is ir.Store and step.field == member:
+                    break
+                elif type(step) is ir.Call:
+                    callee = body.function_named(step.callee)
+                    has_asked = has_asked or bool(step.members) or this in step.arguments
+                    if callee in self._methods[symbol].callees and callee not in callers:
+                        if read := self._read_in(callee, member, (*callers, symbol)):
+                            return read
+                        if member in self._stores(callee):
+                            break
+            else:
+                if not has_asked or type(block.terminator) is ir.Jump:
+                    pending += [it for it in block.successors() if it not in pending]
+        return None
+
+
+def _is_wholesale(function: Function, step: ir.ZeroBytes | ir.CopyBytes | ir.Opaque) -> bool:
+    """Whether it may write members without naming them."""
+    return _this_of(function) in (step.touches if isinstance(step, ir.Opaque) else [step.target])
