@@ -22,7 +22,8 @@ class _Method(NamedTuple):
 def unset_members(program: Program) -> Iterator[Remark]:
     classes: dict[str, list[str]] = defaultdict(list)
     for symbol, head in program.heads.items():
-        if any(it.role == "this" for it in head.body.parameters):
+        declaration = program.declarations.get(symbol)
+        if declaration is not None and declaration.receiver >= 0:
             classes[head.name.rpartition("::")[0]].append(symbol)
     found = [it for symbols in classes.values() for it in _Class(program, symbols).forgotten()]
     outside = _stored_from_outside(program) if found else set()
