@@ -1,15 +1,17 @@
 """What all detectors share."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import ClassVar, Final, NamedTuple
 
 from fold.engine.analyze import Outcome
 from fold.engine.checker import Candidate, CheckContext
 from fold.engine.events import Event
+from fold.engine.locks.program import Locks
 from fold.engine.proofs.queries import LocalResult, Queries
 from fold.ir.outline import Outline, Spot, Syntax
-from fold.ir.program import Function, Program
+from fold.ir.program import Function, Program, users_of
 from fold.model.finding import Confidence, Severity
 from fold.model.options import ScanOptions
 
@@ -79,6 +81,22 @@ class Remark(NamedTuple):
     values: tuple[tuple[str, str], ...] = ()
     is_sure: bool = False  # as severe as a proved one: a whole flow, or a secret of a known form
     bodies: tuple[tuple[Spot, ...], ...] = ()  # of copies: for each place, the functions that match
+    doubt: str = ""  # the name of the rule of triage that makes it a suspect
+
+
+class Links:
+    """What several rules derive from the program, worked out once."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+
+    @cached_property
+    def users(self) -> dict[str, set[str]]:
+        return users_of(self._program)
+
+    @cached_property
+    def locks(self) -> Locks:
+        return Locks(self._program, self.users)
 
 
 class Survey(NamedTuple):
@@ -90,6 +108,7 @@ class Survey(NamedTuple):
     syntax: Syntax
     program: Program
     outcomes: Mapping[str, Outcome]
+    links: Links
 
 
 class Comparison(Rule):
@@ -143,6 +162,14 @@ class Inspection(Comparison):
 
 def spot_in(function: Function, at: int) -> Spot:
     return Spot(function.path, *function.place_of(at), function.name)
+
+
+def one_per(key: Callable[[Remark], Hashable], remarks: Iterable[Remark]) -> Iterable[Remark]:
+    """The first of each key, and a finding before a suspect."""
+    found: dict[Hashable, Remark] = {}
+    for remark in sorted(remarks, key=lambda it: bool(it.doubt)):
+        found.setdefault(key(remark), remark)
+    return found.values()
 
 
 def slips_of(survey: Survey, kind: str) -> Iterator[Remark]:

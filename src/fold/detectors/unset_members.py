@@ -126,7 +126,8 @@ class _Class:
     def _is_set_later(self, member: str) -> bool:
         """By a method that is named for setting up, if no other constructor sets it."""
         setters = [it for it in self._methods if member in self._stores(it)]
-        return not any(it in self._constructors for it in setters) and any(
+        is_usual = any(member in self._methods[it].stores for it in self._constructors)
+        return not is_usual and any(
             not _SETS_UP.isdisjoint(words_of(self._functions[it].name.split("::")[-1]).split())
             for it in setters
         )

@@ -33,6 +33,7 @@ from fold.engine.triage.inputs import Untrusted
 from fold.engine.triage.leaks import Abandoned, Lost
 from fold.engine.triage.numbers import BadNumber
 from fold.engine.triage.room import LengthLeftOut, Miscounted
+from fold.engine.triage.suppressions import Suppression
 from fold.engine.triage.unguarded import PastTerminator, Uncompared, WrapsInTest
 from fold.ir.facts import Place, ProgramFacts
 from fold.ir.program import Function
@@ -64,6 +65,7 @@ __all__ = [
     "ProgramMade",
     "Provenance",
     "Site",
+    "Suppression",
     "Uncompared",
     "Untrusted",
     "Verdict",

@@ -51,6 +51,7 @@ class DroppedResult(Struct, frozen=True, array_like=True):
     places: list[Place]
     test: Place  # one of the others
     tests: int
+    excused: list[Place]  # in a function that has no result, or is failing already
 
 
 class ProgramFacts(Struct, frozen=True, kw_only=True):

@@ -193,6 +193,7 @@ class Call(_Operation):
     moves: list[Move] | None = None
     members: list[str] | None = None  # per argument, the member whose address it is, or ""
     is_waived: bool = False  # the result is cast to `void`
+    drops_status: bool | None = None  # set if the result is of a class such as `Status`
 
 
 class Opaque(_Operation):

@@ -205,6 +205,8 @@ class Declaration(Struct, array_like=True, omit_defaults=True):
     parameters: list[Parameter] = field(default_factory=list)  # if it takes bytes and a number
     makes: str = ""  # by its attributes: the family of the resource that it returns
     takes: tuple[str, int] | None = None  # and that of one it releases, with the argument
+    # By `access`: the argument, the one that counts its elements, their size, and if it is written.
+    buffers: list[tuple[int, int, int, bool]] = field(default_factory=list)
 
 
 class Global(Struct, array_like=True):

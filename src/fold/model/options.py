@@ -12,6 +12,7 @@ Role = Literal[
     "sanitizer",
     "allocator",
     "infallible-allocator",
+    "out-allocator",
     "deallocator",
     "borrower",
     "no-return",

@@ -5,7 +5,7 @@ from fold.detectors.base import Comparison, Remark, Survey, short, slips_of, spo
 from fold.engine.checker import PRINTED
 from fold.ir import instructions as ir
 from fold.ir import outline
-from fold.ir.program import Body, Program, users_of
+from fold.ir.program import Body, Program
 
 # The argument that is the format. A `va_list` follows it.
 _PRINTERS: Final = {"vprintf": 0, "vwarn": 0, "vwarnx": 0, "vsnprintf": 2} | dict.fromkeys(
@@ -32,7 +32,7 @@ class Format(Comparison):
     def remarks(self, survey: Survey) -> Iterator[Remark]:
         found = {(it.spot.path, it.spot.line): it for it in slips_of(survey, outline.FORMAT)}
         program = survey.program
-        users = users_of(program)
+        users = survey.links.users
         wrappers = _wrappers(program, users)
         for symbol in sorted({user for it in wrappers for user in users.get(it, ())}):
             function = program.functions[symbol]

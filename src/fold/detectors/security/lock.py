@@ -1,6 +1,16 @@
 from collections.abc import Iterator
 
-from fold.detectors.base import Comparison, Remark, Survey, quoted, short, slips_of, spot_in
+from fold.detectors.base import (
+    Comparison,
+    Remark,
+    Survey,
+    one_per,
+    quoted,
+    short,
+    slips_of,
+    spot_in,
+)
+from fold.engine.checker import Suppression, suppressions
 from fold.engine.locks import records
 from fold.engine.locks.paths import LOAD
 from fold.engine.locks.primitives import is_named_for_locking
@@ -17,51 +27,60 @@ class LockMisuse(Comparison):
 
     Covers the mutexes, spin locks and read-write locks of POSIX, C11 and C++, the guards of C++,
     and the project's own wrappers, guards and macros. A function out of sight counts if it is
-    named as `spin_lock` and `spin_unlock` are. Thread-safety attributes are checked too.
+    named as `spin_lock` and `spin_unlock` are. Thread-safety attributes are checked too, and
+    so is a mutex that is destroyed while held or used afterwards.
 
         pthread_mutex_lock(&queue->lock);
         if (queue->count == 0)
             return -1;
 
-    Not reported: a function whose callers release the lock that it keeps; a mutex that may be
-    recursive, taken twice; two orders under one outer lock, or while setting up or tearing down; a
-    lock that is taken under one unknown condition and released under another; and exits by an
-    exception.
+    Only suspects: a function whose callers release the lock that it keeps; a mutex that may be
+    recursive, taken twice; two orders while setting up or tearing down; and a lock that is taken
+    under one unknown condition and released under another. Not reported: two orders under one outer
+    lock, and an exception from a callee.
     """
 
     name = "lock"
     cwe = 667
 
     def remarks(self, survey: Survey) -> Iterator[Remark]:
-        locks = Locks(survey.program)
-        taken_over = {it for found in locks.functions.values() for it in found.taken_over}
-        self.limits[SETS_OF_LOCKS] += len(locks.too_complex)
-        inherited = locks.held_by_callers()
-        remarks: dict[Spot, Remark] = {}
-        for symbol, found in locks.functions.items():
-            for misuse in found.misuses.values():
-                if misuse.kind == records.KEPT and (
-                    symbol in taken_over or _may_hand_over(survey.program, symbol, misuse)
-                ):
-                    continue
-                if misuse.kind == records.STRAY and (
-                    inherited[symbol] or symbol not in survey.program.facts.called
-                ):
-                    continue
-                if misuse.kind != records.TWICE or not locks.may_be_recursive(misuse.hold.lock):
-                    remark = _described(survey.program, symbol, misuse)
-                    remarks.setdefault(remark.spot, remark)
-        yield from remarks.values()
+        locks, program = survey.links.locks, survey.program
+        found = {symbol: locks.functions[symbol] for symbol in locks.locking}
+        self.limits[SETS_OF_LOCKS] += len(found.keys() & locks.too_complex)
+        taken_over = {it for locking in found.values() for it in locking.taken_over}
+        inherited = locks.held_by_callers(locks.locking)
+
+        def doubt(symbol: str, misuse: Misuse) -> Suppression | None:
+            if misuse.kind == records.KEPT and symbol in taken_over:
+                return suppressions.CALLER_UNLOCKS
+            if misuse.kind == records.KEPT and _may_hand_over(program, symbol, misuse):
+                return suppressions.HANDS_OVER_LOCK
+            is_open = bool(inherited[symbol]) or symbol not in program.facts.called
+            if misuse.kind == records.STRAY and is_open:
+                return suppressions.CALLER_MAY_LOCK
+            is_recursive = misuse.kind == records.TWICE and locks.may_be_recursive(misuse.hold.lock)
+            return suppressions.RECURSIVE_LOCK if is_recursive else None
+
+        remarks = [
+            _described(program, symbol, misuse)._replace(doubt=rule.name if rule else misuse.doubt)
+            for symbol, locking in found.items()
+            for misuse in locking.misuses.values()
+            for rule in [doubt(symbol, misuse)]
+        ]
+        yield from one_per(lambda it: it.spot, remarks)
         yield from _inversions(locks)
-        told = {(spot.path, spot.function) for spot in remarks}
+        told = {(it.spot.path, it.spot.function) for it in remarks if not it.doubt}
         for remark in slips_of(survey, LOCKING):
             if (remark.spot.path, remark.spot.function) not in told:
                 yield remark
 
 
 def _may_hand_over(program: Program, symbol: str, misuse: Misuse) -> bool:
-    is_named_so = is_named_for_locking(program.heads[symbol].name.rpartition("::")[2])
-    return misuse.may_be_meant and (is_named_so or symbol not in program.facts.called)
+    """With no caller in sight, a plain number is more likely an error than a lock's receipt."""
+    head = program.functions[symbol]
+    is_named_so = is_named_for_locking(head.name.rpartition("::")[2])
+    is_open = symbol not in program.facts.called and head.body.result != "i32"
+    return misuse.may_be_meant and (is_named_so or is_open)
 
 
 def _way_to(program: Program, hold: Hold) -> list[tuple[Spot, str]]:
@@ -79,6 +98,15 @@ def _described(program: Program, symbol: str, misuse: Misuse) -> Remark:
     if misuse.kind == records.KEPT:
         message = f"{subject} is still held at this exit, though other exits release it"
         steps = [(taken, "it is taken here"), (other, "other exits release it here")]
+    elif misuse.kind == records.THROWN:
+        message = f"{subject} is still held when this exception leaves the function"
+        steps = [(taken, "it is taken here"), (other, "other exits release it here")]
+    elif misuse.kind == records.DESTROYED:
+        message = f"{subject} is used after it was destroyed"
+        steps = [(other, "it is destroyed here")]
+    elif misuse.kind == records.BUSY:
+        message = f"{subject} is destroyed while it is held"
+        steps = [(other, "it is taken here")]
     elif misuse.kind == records.TWICE:
         message = f"{subject} is taken while it is already held, so the thread waits for itself"
         steps = [(other, "it is first taken here"), *_way_to(program, hold)]
@@ -100,23 +128,29 @@ def _inversions(locks: Locks) -> Iterator[Remark]:
     program = locks.program
     orders: dict[tuple[str, str], list[tuple[str, Nesting]]] = {}
     outer: dict[str, frozenset[str]] = {}  # what callers hold
-    for symbol, found in locks.functions.items():
-        for pair, nesting in (
-            () if runs_alone(program.heads[symbol].name) else found.nestings.items()
-        ):
-            # Two pointers to locks may well point to one.
-            if LOAD not in (nesting.outer.lock.address.kind, nesting.inner.lock.address.kind):
-                orders.setdefault(pair, []).append((symbol, nesting))
+    for symbol in locks.locking:
+        found = locks.functions[symbol]
+        for pair, nesting in found.nestings.items():
+            orders.setdefault(pair, []).append((symbol, nesting))
         for callee, held in found.calls.items():
             outer[callee] = outer.get(callee, held) & held
 
     def around(symbol: str, nesting: Nesting) -> frozenset[str]:
         return nesting.around | outer.get(symbol, frozenset())
 
+    def doubt(symbol: str, nesting: Nesting) -> str:
+        if runs_alone(program.heads[symbol].name):
+            return suppressions.RUNS_ALONE.name
+        is_pointer = LOAD in (nesting.outer.lock.address.kind, nesting.inner.lock.address.kind)
+        return suppressions.ALIASED_LOCKS.name if is_pointer else ""
+
+    def weight(places: list[tuple[str, Nesting]]) -> int:
+        return sum(not doubt(*it) for it in places)
+
     told: set[tuple[str, str]] = set()
     for (first, second), rare in orders.items():
         usual = orders.get((second, first), [])
-        if (len(rare), second) > (len(usual), first):
+        if (weight(rare), second) > (weight(usual), first):
             continue
         clashes = (
             (one, other)
@@ -126,10 +160,10 @@ def _inversions(locks: Locks) -> Iterator[Remark]:
             and not (one[1].outer.is_shared and other[1].inner.is_shared)
             and not (one[1].inner.is_shared and other[1].outer.is_shared)
         )
-        clash = next(clashes, None)
+        clash = min(clashes, key=lambda it: doubt(*it[0]) or doubt(*it[1]), default=None)
         if clash and (clash[0][0], clash[1][0]) not in told:
             told.add((clash[0][0], clash[1][0]))
-            yield _inversion(program, *clash)
+            yield _inversion(program, *clash)._replace(doubt=doubt(*clash[0]) or doubt(*clash[1]))
 
 
 def _inversion(program: Program, rare: tuple[str, Nesting], usual: tuple[str, Nesting]) -> Remark:

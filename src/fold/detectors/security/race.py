@@ -2,7 +2,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
-from fold.detectors.base import Comparison, Remark, Survey, quoted, short, slips_of, spot_in
+from fold.detectors.base import (
+    Comparison,
+    Remark,
+    Survey,
+    one_per,
+    quoted,
+    short,
+    slips_of,
+    spot_in,
+)
+from fold.engine.checker import suppressions
 from fold.engine.locks.primitives import is_named_for_locking
 from fold.engine.locks.program import SETS_OF_LOCKS, Locks
 from fold.engine.locks.records import Access
@@ -19,22 +29,25 @@ class _Use(NamedTuple):
     symbol: str
     access: Access
     held: frozenset[str]  # with what callers may hold
+    is_alone: bool  # its function is named for setting up or tearing down
 
 
 class Race(Comparison):
     """A field or global is used without the lock that guards it elsewhere.
 
     A lock guards a global, or a member beside it, if it is held at a write and at three uses in
-    four. The use without it must be in a thread, or in a function that callers out of sight may
-    call at any time. Also a global that a thread function updates without any lock, if two threads
-    run that function at once, and a use that breaks with a `guarded_by` attribute.
+    four. In a C++ class with a mutex of its own, half of the methods that use the member are
+    enough. The use without it must be in a thread, or in a function that callers out of sight
+    may call at any time. Also a global that a thread function updates without any lock, if two
+    threads run that function at once, and a use that breaks with a `guarded_by` attribute.
 
         static void *work(void *job) {
             failed++;
 
-    Not reported: atomic and `volatile` objects; constructors, destructors and functions that are
-    named for setting up or tearing down; a read of what only one other function writes; objects
-    that were just made; and functions that some caller calls with a lock.
+    Only suspects: uses in constructors, destructors and functions that are named for setting up or
+    tearing down; a read of what only one other function writes; and functions that no thread in
+    sight reaches, or that a caller calls with a lock. Not reported: atomic and `volatile`
+    objects, and those that were just made.
     """
 
     name = "race"
@@ -44,31 +57,32 @@ class Race(Comparison):
         declared = list(slips_of(survey, UNGUARDED))
         yield from declared
         told = {(it.spot.path, it.spot.line) for it in declared}
-        locks = Locks(survey.program)
+        locks = survey.links.locks
         threads = threads_of(locks)
-        if not (locks.functions or threads):
+        if not (locks.locking or threads):
             return
         for symbol in survey.program.needs:
             locks.of(symbol)
         self.limits[SETS_OF_LOCKS] += len(locks.too_complex)
-        inherited = locks.held_by_callers()
+        inherited = locks.held_by_callers(list(survey.program.needs))
         uses: dict[str, list[_Use]] = defaultdict(list)
         for symbol, found in locks.functions.items():
-            if not runs_alone(survey.program.heads[symbol].name) or symbol in threads:
-                for access in found.accesses.values():
-                    if not access.is_private:
-                        uses[access.slot].append(
-                            _Use(symbol, access, access.held | inherited[symbol])
-                        )
+            is_alone = runs_alone(survey.program.heads[symbol].name) and symbol not in threads
+            for access in found.accesses.values():
+                if not access.is_private:
+                    held = access.held | inherited[symbol]
+                    uses[access.slot].append(_Use(symbol, access, held, is_alone))
         concurrent = _concurrent(locks, threads)
-        remarks: dict[tuple[str, str, str], Remark] = {}
-        for found_uses in uses.values():
+        remarks = [
+            remark
+            for of_slot in uses.values()
             for remark in (
-                *_unguarded(locks, found_uses, concurrent),
-                *_updated_by_twins(locks, found_uses, threads),
-            ):
-                remarks.setdefault((remark.spot.path, remark.spot.function, remark.subject), remark)
-        yield from (it for it in remarks.values() if (it.spot.path, it.spot.line) not in told)
+                *_unguarded(locks, of_slot, concurrent),
+                *_updated_by_twins(locks, of_slot, threads),
+            )
+            if (remark.spot.path, remark.spot.line) not in told
+        ]
+        yield from one_per(lambda it: (it.spot.path, it.spot.function, it.subject), remarks)
 
 
 def _concurrent(locks: Locks, threads: dict[str, Thread]) -> set[str]:
@@ -102,27 +116,54 @@ def _is_beside(locks: Locks, slot: str, family: str) -> bool:
     return any(slot.rpartition(".")[0] == it.rpartition(".")[0] for it in family.split("/"))
 
 
-def _unguarded(locks: Locks, uses: list[_Use], concurrent: set[str]) -> Iterator[Remark]:
-    slot, heads = uses[0].access.slot, locks.program.heads
+def _is_monitor(locks: Locks, guarded: list[_Use], bare: list[_Use], family: str) -> bool:
+    """Whether methods guard it with their own object's mutex, and no fewer than leave it bare."""
+    declarations, slot = locks.program.declarations, guarded[0].access.slot
+    are_methods = all(
+        it.symbol in declarations and declarations[it.symbol].receiver >= 0 for it in guarded + bare
+    )
+    is_own = slot.rpartition(".")[0] == family.partition("/")[0].rpartition(".")[0] != ""
+    is_usual = len({it.symbol for it in guarded}) >= len({it.symbol for it in bare})
+    return are_methods and is_own and is_usual
+
+
+def _unguarded(locks: Locks, every: list[_Use], concurrent: set[str]) -> Iterator[Remark]:
+    slot, heads = every[0].access.slot, locks.program.heads
+    uses = [use for use in every if not use.is_alone]
     bare = [use for use in uses if not use.held]
     families = Counter(it for use in uses for it in sorted(use.access.held) if it)
-    for family, _ in families.most_common(1) if bare else ():
+    for family, _ in families.most_common(1):
         guarded = [use for use in uses if family in use.access.held]
         write = next((use for use in guarded if use.access.is_write), None)
-        count = _lines(guarded)
+        count, is_monitor = _lines(guarded), _is_monitor(locks, guarded, bare, family)
         is_habit = count >= max(_LEAST_GUARDED, _GUARDED_PER_SLIP * _lines(bare))
-        if write is None or not is_habit or not _is_beside(locks, slot, family):
+        if write is None or not (is_habit or is_monitor) or not _is_beside(locks, slot, family):
             return
         name, lock = _name_of(locks, slot), quoted(_name_of(locks, family), "the lock")
         step = spot_in(heads[write.symbol], write.access.at), f"it is written under {lock} here"
-        for use in sorted(bare, key=lambda it: not it.access.is_write):
-            # The only thread that writes may read without the lock.
-            writers = {it.symbol for it in guarded if it.access.is_write} - {use.symbol}
-            if use.symbol in concurrent and (use.access.is_write or len(writers) > 1):
-                verb = "written" if use.access.is_write else "read"
-                message = f"`{name}` is {verb} without {lock}, which guards it in {count} places"
-                spot = spot_in(heads[use.symbol], use.access.at)
-                yield Remark(spot, message, name, "heuristic", steps=(step,))
+        writers = {it.symbol for it in guarded if it.access.is_write}
+        for use in sorted(every, key=lambda it: not it.access.is_write):
+            if use.access.held:
+                continue
+            may_be_writer = len(writers - {use.symbol}) < 2 and not is_monitor
+            verb = "written" if use.access.is_write else "read"
+            places = f"{count} places" if count > 1 else "another place"
+            message = f"`{name}` is {verb} without {lock}, which guards it in {places}"
+            spot, doubt = (
+                spot_in(heads[use.symbol], use.access.at),
+                _doubt(use, concurrent, may_be_writer),
+            )
+            yield Remark(spot, message, name, "heuristic", steps=(step,), doubt=doubt)
+
+
+def _doubt(use: _Use, concurrent: set[str], may_be_writer: bool) -> str:
+    if use.is_alone:
+        return suppressions.RUNS_ALONE.name
+    if use.held:
+        return suppressions.CALLER_MAY_LOCK.name
+    if use.symbol not in concurrent:
+        return suppressions.NO_THREAD.name
+    return suppressions.ONLY_WRITER.name if may_be_writer and not use.access.is_write else ""
 
 
 def _updated_by_twins(

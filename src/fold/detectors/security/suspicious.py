@@ -11,6 +11,10 @@ class Suspicious(Comparison):
     twice in one condition or one chain of `else if`; comparisons that exclude each other or always
     hold; `!` before a comparison; a string compared by address; the last two arguments of `memset`
     swapped; and a 32-bit product with a factor of a million or more that is widened afterwards.
+    Also an unsigned counter that is to fall below zero, a loop whose test nothing changes, an `if`
+    with an empty body, and a function that always calls itself. In C++: a guard or an exception
+    that is made and dropped, a position that meets the end of another container, and
+    `erase(remove(…))` with no end.
 
         memset(key, 0, sizeof key);
 

@@ -14,6 +14,7 @@ from fold.engine.memory.state import State
 from fold.engine.memory.store import Memory
 from fold.engine.models.call import CallContext, CallModel
 from fold.engine.models.table import Library
+from fold.engine.models.unknown import use_own_views
 from fold.engine.summaries.apply import Instance
 from fold.engine.summaries.summary import Reported, Summary
 from fold.engine.symbolic import logic, terms
@@ -192,6 +193,7 @@ class Calls:
 
     def _call_code(self, context: CallContext, symbol: str, function: Function | None) -> None:
         summary = self._summaries.get(symbol) if symbol in self._visible else None
+        use_own_views(context)
         # No body shows what becomes of the arguments behind `...`.
         for index in (
             range(len(function.body.parameters), len(context.arguments)) if function else ()

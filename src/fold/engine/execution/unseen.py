@@ -7,11 +7,10 @@ from fold.engine.facts import names
 from fold.engine.facts.readers import NumberReader, filled_argument, number_reader
 from fold.engine.facts.values import parameter_slot
 from fold.engine.memory import objects, taint
-from fold.engine.memory.contents import Unknown
 from fold.engine.models.c import heap
 from fold.engine.models.call import CallContext
 from fold.engine.models.unknown import call_unknown
-from fold.engine.symbolic import arithmetic, logic, terms
+from fold.engine.symbolic import arithmetic, terms
 from fold.engine.symbolic.terms import Term, constant
 from fold.ir.types import Scalar, scalar
 
@@ -94,12 +93,7 @@ def _allocate(call: CallContext) -> None:
     memory = call.memory
     may_fail = call.symbol in memory.program.facts.fallible
     is_zeroed = "calloc" in call.name.lower()
-    block = heap.new_block(call, heap.MALLOC, _allocated_size(call), is_zeroed, may_fail)
-    if not is_zeroed:
-        block.initial = Unknown(terms.UNKNOWN, block.holds)
-    if not may_fail:
-        block.created = logic.truth(terms.symbol(0, 1, terms.UNKNOWN))
-        call.result = logic.choose(block.created, block.base, terms.ZERO)
+    heap.unseen_block(call, heap.MALLOC, _allocated_size(call), is_zeroed, may_fail)
 
 
 def _allocated_size(call: CallContext) -> Term | None:

@@ -8,6 +8,7 @@ from fold.ir.facts import DroppedResult, Place
 from fold.ir.program import Body, Function
 
 _LEAST_TESTS: Final = 4
+_LEAST_STATUS_TESTS: Final = 2
 _TESTS_PER_SLIP: Final = 25  # beyond the first
 _FARTHEST: Final = 6  # blocks without a branch
 
@@ -17,32 +18,44 @@ class StatusResults:
     def __init__(self) -> None:
         self._passed_on: dict[str, list[Place]] = defaultdict(list)
         self._dropped: dict[str, list[Place]] = defaultdict(list)
+        self._excused: dict[str, list[Place]] = defaultdict(list)
         self._others: Counter[str] = Counter()  # it is used as a value, or dropped for a reason
+        self._statuses: set[str] = set()  # their result's class says that it is about failure
 
     def scan(self, function: Function) -> None:
         body = function.body
+        has_result = bool(body.result) or any(it.role == "result" for it in body.parameters)
         for index, block in enumerate(body.blocks):
             for at, call in enumerate(block.instructions):
-                if type(call) is not ir.Call or call.type not in ("i32", "u32", "u1"):
+                if type(call) is not ir.Call:
+                    continue
+                is_status = call.drops_status is not None
+                if not is_status and call.type not in ("i32", "u32", "u1"):
                     continue
                 callee, place = body.function_named(call.callee), (function.symbol, call.at)
-                if not call.is_discarded:
-                    if _is_passed_on(body, index, at, call):
+                self._statuses.update([callee] * is_status)
+                if not (call.drops_status if is_status else call.is_discarded):
+                    if is_status or _is_passed_on(body, index, at, call):
                         self._passed_on[callee].append(place)
                     else:
                         self._others[callee] += 1
-                elif call.is_waived or not body.result or _is_giving_up(body, index):
+                elif call.is_waived:
                     self._others[callee] += 1
+                elif not has_result or _is_giving_up(body, index):
+                    self._others[callee] += 1
+                    self._excused[callee].append(place)
                 else:
                     self._dropped[callee].append(place)
 
     def dropped(self) -> dict[str, DroppedResult]:
         found = {}
-        for callee, places in self._dropped.items():
-            tests = self._passed_on.get(callee, [])
-            needed = _LEAST_TESTS + _TESTS_PER_SLIP * (len(places) - 1)
+        for callee in self._dropped | self._excused:
+            places, tests = self._dropped.get(callee, []), self._passed_on.get(callee, [])
+            least = _LEAST_STATUS_TESTS if callee in self._statuses else _LEAST_TESTS
+            needed = least + _TESTS_PER_SLIP * max(len(places) - 1, 0)
             if callee and len(tests) >= max(needed, 4 * self._others[callee]):
-                found[callee] = DroppedResult(places, tests[0], len(tests))
+                excused = self._excused.get(callee, [])
+                found[callee] = DroppedResult(places, tests[0], len(tests), excused)
         return found
 
 

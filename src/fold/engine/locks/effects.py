@@ -6,6 +6,8 @@ from fold.engine.locks import paths, primitives
 from fold.engine.locks.paths import Path, Paths
 from fold.engine.locks.primitives import Primitive
 from fold.engine.locks.records import (
+    BUSY,
+    DESTROYED,
     NON_ZERO,
     NOT_HELD,
     TWICE,
@@ -18,6 +20,7 @@ from fold.engine.locks.records import (
     places_of,
 )
 from fold.engine.locks.state import Hold, Lock, State
+from fold.engine.triage import suppressions
 from fold.ir import instructions as ir
 from fold.ir.program import Declaration, Program
 
@@ -71,14 +74,12 @@ class Effects:
         held = [it for it in state.held.values() if _match(it.lock, list(dropped)) is None]
         around = frozenset([it.lock.family for it in held])
         for outer in held:
-            if outer.lock.address in state.unsure:
-                continue
             if outer.lock.address is lock.address:
                 is_allowed = hold.is_reentrant and (outer.is_shared or not hold.is_shared)
                 if not (is_allowed or lock.address.kind == paths.SOME):
-                    found.misuses.setdefault(
-                        (TWICE, hold.at), Misuse(TWICE, hold.at, hold, outer.at)
-                    )
+                    found.note(Misuse(TWICE, hold.at, hold, outer.at, doubt_about(state, lock)))
+            elif outer.lock.address in state.unsure:
+                continue
             elif lock.family and outer.lock.family and lock.family not in around:
                 found.nestings.setdefault(
                     (outer.lock.family, lock.family), Nesting(outer, hold, around)
@@ -111,12 +112,15 @@ class Effects:
                 state.released.pop(held.address, None)
                 state.unsure.update((held.address, lock.address))
             return
-        if is_sure and lock.address not in state.unsure and lock.address.kind != paths.SOME:
+        if is_sure and lock.address.kind != paths.SOME:
+            doubt = doubt_about(state, lock)
             if lock.address in state.released:
                 hold, earlier = Hold(lock, at, False, False), state.released[lock.address]
-                self._found.misuses.setdefault((NOT_HELD, at), Misuse(NOT_HELD, at, hold, earlier))
+                self._found.note(Misuse(NOT_HELD, at, hold, earlier, doubt))
+            if lock.address in state.released and not doubt:
                 return
-            self.strays.setdefault(at, lock)
+            if not doubt:
+                self.strays.setdefault(at, lock)
         if lock.address not in state.released:
             state.dropped[lock.address] = lock
         # It may be one of these under another name.
@@ -143,13 +147,18 @@ class Effects:
             self._guarded(state, arguments[0]) if row.through_guard else arguments[0]
         )
         hold = Hold(lock, call.at, row.is_reentrant, row.is_shared)
-        if action == primitives.CONFIGURE:
+        end = state.destroyed.pop(lock.address, None)
+        if end is not None and action != primitives.CONFIGURE:
+            self._found.note(Misuse(DESTROYED, call.at, hold, end))
+        if action == primitives.DESTROY:
+            self._destroy(state, call, hold)
+        elif action == primitives.CONFIGURE:
             if len(arguments) > 1 and arguments[1] is not table.zero:
                 self._found.recursive.append(lock)
         elif action == primitives.DISOWN:
             state.memory[arguments[0]] = table.zero
         elif action == primitives.UNGUARD:
-            self._unguard(state, call, arguments[0])
+            self._unguard(state, call, arguments[0], row.always_owns)
         elif action == primitives.RELEASE:
             self.release(state, lock, call.at)
         elif row.is_believed and not call.is_discarded:
@@ -168,6 +177,15 @@ class Effects:
                 failed.unsure.add(lock.address)
             return [state, failed]
         return [state]
+
+    def _destroy(self, state: State, call: ir.Call, hold: Hold) -> None:
+        """Code that looks at the result expects it to fail."""
+        held = state.held.get(hold.lock.address)
+        if call.is_discarded and held is not None:
+            self._found.note(Misuse(BUSY, call.at, hold, held.at, doubt_about(state, hold.lock)))
+            del state.held[hold.lock.address]
+        elif call.is_discarded:
+            state.destroyed[hold.lock.address] = call.at
 
     def _guarded(self, state: State, guard: Path) -> Path:
         return state.memory.get(guard) or self._paths.make(paths.LOAD, 0, "", (guard,))
@@ -216,10 +234,12 @@ class Effects:
         row = row._replace(is_reentrant=row.is_shared or not is_plain)
         self._take_together(state, call, row, mutexes)
 
-    def _unguard(self, state: State, call: ir.Call, guard: Path) -> None:
+    def _unguard(self, state: State, call: ir.Call, guard: Path, always_owns: bool) -> None:
         address, index = self._guarded(state, guard), 0
         while address is not self._paths.zero:
-            if address in state.held or guard.base.kind != paths.LOCAL:
+            if always_owns and address in state.released and address not in state.held:
+                self.release(state, self.lock_at(address), call.at)
+            elif address in state.held or guard.base.kind != paths.LOCAL:
                 self.release(state, self.lock_at(address), call.at, address in state.held)
             elif guard not in state.memory:  # it was given its lock in a way that is not followed
                 state.unsure.update(state.held)
@@ -321,6 +341,10 @@ class Effects:
 
 def portable_facts(facts: Facts) -> Facts:
     return tuple([it for it in facts if it[0].is_portable and not it[0].is_too_deep])
+
+
+def doubt_about(state: State, lock: Lock) -> str:
+    return suppressions.TWO_DECISIONS.name if lock.address in state.unsure else ""
 
 
 def doubt_differences(states: list[State]) -> None:

@@ -11,6 +11,7 @@ TAKE: Final = "take"
 TRY: Final = "try"
 RELEASE: Final = "release"
 CONFIGURE: Final = "configure"  # argument 1 may make the mutex recursive
+DESTROY: Final = "destroy"
 GUARD: Final = "guard"  # a constructor
 UNGUARD: Final = "unguard"  # its destructor
 DISOWN: Final = "disown"
@@ -23,6 +24,7 @@ class Primitive(NamedTuple):
     success: int = 0  # the result of a `TRY` that took it
     through_guard: bool = False
     is_believed: bool = False  # by its name alone
+    always_owns: bool = False  # a guard that cannot let go early
 
 
 _GUARDS: Final = ("std::lock_guard", "std::unique_lock", "std::scoped_lock", "std::shared_lock")
@@ -35,6 +37,7 @@ _ROWS: Final = {
     "pthread_rwlock_tryrdlock pthread_rwlock_timedrdlock": Primitive(TRY, True, True),
     "pthread_mutex_unlock pthread_spin_unlock pthread_rwlock_unlock mtx_unlock": Primitive(RELEASE),
     "pthread_mutex_init mtx_init": Primitive(CONFIGURE),
+    "pthread_mutex_destroy mtx_destroy": Primitive(DESTROY),
     "EnterCriticalSection flockfile": Primitive(TAKE, True),
     "LeaveCriticalSection funlockfile": Primitive(RELEASE),
     "std::lock": Primitive(TAKE),
@@ -64,7 +67,12 @@ def library_primitive(name: str) -> Primitive | None:
         is_shared = owner == "std::shared_lock"
         special = {owner[5:]: GUARD, f"~{owner[5:]}": UNGUARD, "release": DISOWN}
         action = special.get(method) or _METHODS.get(method)
-        return Primitive(action, is_shared, is_shared, 1, True) if action else None
+        row = Primitive(action or "", is_shared, is_shared, 1, True)
+        return (
+            row._replace(always_owns=not owner.endswith(("unique_lock", "shared_lock")))
+            if action
+            else None
+        )
     if owner.startswith("std::") and owner.endswith("mutex"):
         action, is_shared = _METHODS.get(method.replace("_shared", "")), "_shared" in method
         return (

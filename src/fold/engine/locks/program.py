@@ -10,7 +10,7 @@ from fold.engine.locks.records import Locking
 from fold.engine.locks.state import Lock
 from fold.engine.locks.walk import Walk, primitive_of
 from fold.ir import instructions as ir
-from fold.ir.program import Program, users_of
+from fold.ir.program import Program
 
 SETS_OF_LOCKS: Final = "sets-of-locks"  # the limit that `too_complex` functions hit
 
@@ -19,11 +19,11 @@ _ATTRIBUTE_SETTERS: Final = ("pthread_mutexattr_settype", "mtx_init")
 
 @final
 class Locks:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, users: dict[str, set[str]]) -> None:
         self.program = program
         self.functions: dict[str, Locking] = {}
         self.too_complex: list[str] = []
-        self.users = users_of(program)
+        self.users = users
         self._paths = Paths()
         pointers = program.facts.pointers_called
         due = {it for name in pointers if named_primitive(name) for it in pointers[name]}
@@ -33,6 +33,7 @@ class Locks:
         for symbol in program.needs if due else ():
             if symbol in due and self.of(symbol).matters_to_callers:
                 due.update(self.users.get(symbol, ()))
+        self.locking = list(self.functions)  # those that use a lock, or call one that does
         can_recurse = any(it in program.declarations for it in _ATTRIBUTE_SETTERS)
         self._recursive = {
             lock.family.rpartition("/")[2]
@@ -50,16 +51,16 @@ class Locks:
             self.functions[symbol] = walk.found
         return self.functions[symbol]
 
-    def held_by_callers(self) -> dict[str, frozenset[str]]:
-        """Per function, the families that some chain of calls to it holds."""
+    def held_by_callers(self, among: list[str]) -> dict[str, frozenset[str]]:
+        """Per function, the families that some chain of calls through these holds."""
         held: dict[str, frozenset[str]] = defaultdict(frozenset)
-        pending = list(self.functions)
+        pending, known = list(among), set(among)
         while pending:
             symbol = pending.pop()
             for callee, own in self.functions[symbol].calls.items():
                 if not own | held[symbol] <= held[callee]:
                     held[callee] |= own | held[symbol]
-                    pending += [callee] if callee in self.functions else []
+                    pending += [callee] if callee in known else []
         return held
 
     def may_be_recursive(self, lock: Lock) -> bool:

@@ -9,6 +9,9 @@ from fold.ir.facts import Place
 TWICE: Final = "twice"
 NOT_HELD: Final = "not held"
 KEPT: Final = "kept"
+THROWN: Final = "thrown"  # an exception leaves it held
+DESTROYED: Final = "destroyed"  # and then used
+BUSY: Final = "busy"  # it is destroyed while held
 STRAY: Final = "stray"  # one exit releases a lock that only a caller could hold
 
 NON_ZERO: Final = 1 << 70  # among results
@@ -38,6 +41,7 @@ class Misuse(NamedTuple):
     at: int
     hold: Hold
     other: int  # where it was released; for `TWICE`, where it was first taken
+    doubt: str = ""  # the name of a rule of triage
     may_be_meant: bool = False  # of `KEPT`: the result tells the caller that it holds the lock
 
 
@@ -67,6 +71,12 @@ class Locking:
         self.taken_over: set[str] = set()  # callees whose lock it releases
         self.accesses: dict[tuple[str, int, bool], Access] = {}
         self.calls: dict[str, frozenset[str]] = {}  # with the families that may be held
+
+    def note(self, misuse: Misuse) -> None:
+        """The first of its kind at a place counts, unless it is in doubt."""
+        earlier = self.misuses.get((misuse.kind, misuse.at))
+        if earlier is None or (earlier.doubt and not misuse.doubt):
+            self.misuses[misuse.kind, misuse.at] = misuse
 
     @property
     def matters_to_callers(self) -> bool:

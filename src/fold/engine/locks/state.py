@@ -30,6 +30,7 @@ class State:
         self.held: dict[Path, Hold] = {}
         self.dropped: dict[Path, Lock] = {}  # the caller's
         self.released: dict[Path, int] = {}  # on some path: where, after it was taken here
+        self.destroyed: dict[Path, int] = {}  # on all paths, with no other call since: where
         # Locks whose state rests on two unknown decisions, which a hidden invariant may link.
         self.unsure: set[Path] = set()
 
@@ -38,7 +39,7 @@ class State:
         other.registers, other.memory = self.registers.copy(), self.memory.copy()
         other.facts, other.held = self.facts.copy(), self.held.copy()
         other.dropped, other.released = self.dropped.copy(), self.released.copy()
-        other.unsure = self.unsure.copy()
+        other.unsure, other.destroyed = self.unsure.copy(), self.destroyed.copy()
         return other
 
     @property
@@ -52,12 +53,13 @@ class State:
         self.registers = {k: v for k, v in self.registers.items() if other.registers.get(k) is v}
         self.memory = {k: v for k, v in self.memory.items() if other.memory.get(k) is v}
         self.facts = {k: v for k, v in self.facts.items() if other.facts.get(k) == v}
+        self.destroyed = {k: v for k, v in self.destroyed.items() if k in other.destroyed}
         self.released = other.released | self.released
         self.unsure |= other.unsure
         return self._size() != before
 
     def _size(self) -> int:
-        known = len(self.registers) + len(self.memory) + len(self.facts)
+        known = len(self.registers) + len(self.memory) + len(self.facts) + len(self.destroyed)
         return known - len(self.released) - len(self.unsure)
 
     def decide(self, condition: Path) -> bool | None:
@@ -82,4 +84,5 @@ class State:
         }
         self.facts = {k: v for k, v in self.facts.items() if not k.registers & registers}
         self.released = {k: v for k, v in self.released.items() if not k.registers & registers}
+        self.destroyed = {k: v for k, v in self.destroyed.items() if not k.registers & registers}
         self.unsure.update([it for it in (*self.held, *self.dropped) if it.registers & registers])

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import Final, final
 
 from fold.engine.locks import paths
-from fold.engine.locks.effects import Effects, doubt_differences, portable_facts
+from fold.engine.locks.effects import Effects, doubt_about, doubt_differences, portable_facts
 from fold.engine.locks.paths import Path, Paths
 from fold.engine.locks.primitives import TAKE, TRY, Primitive, library_primitive, named_primitive
 from fold.engine.locks.records import (
@@ -18,13 +18,17 @@ from fold.engine.locks.records import (
     NON_ZERO,
     NOT_HELD,
     STRAY,
+    THROWN,
     Access,
     Exit,
     Locking,
     Misuse,
 )
 from fold.engine.locks.state import Hold, State
+from fold.engine.models.cxx import catalog, invalidation
+from fold.engine.triage import suppressions
 from fold.ir import instructions as ir
+from fold.ir import intrinsics
 from fold.ir.cfg import Graph
 from fold.ir.program import Body, Declaration, Function, Program
 
@@ -61,6 +65,7 @@ class Walk:
         self._states: dict[int, dict[_Key, State]] = {}
         self._pending: list[int] = []
         self._returns: dict[tuple[int, _Key], tuple[int, int | None, State]] = {}
+        self._throws: dict[int, tuple[State, Hold]] = {}  # that nothing on the way out makes good
         self._made: set[Path] = set()  # results of calls that are given no pointer
         self._notes: set[Path] = set()  # flags such as `is_locked`, for a later call to act on
         flags = _flags(body)
@@ -159,8 +164,10 @@ class Walk:
         elif ir.destination(step) >= 0:
             self._set(state, ir.destination(step), None)
 
-    def _families(self, state: State) -> frozenset[str]:
-        return frozenset([hold.lock.family for hold in state.held.values()])
+    def _families(self, state: State, is_write: bool = False) -> frozenset[str]:
+        """A lock that is only shared guards no write."""
+        holds = state.held.values()
+        return frozenset([it.lock.family for it in holds if not (is_write and it.is_shared)])
 
     def _access(self, state: State, address: Path, member: str, at: int, is_write: bool) -> None:
         base = address.base
@@ -169,7 +176,7 @@ class Walk:
         if slot and not (variable and variable.is_thread_local):
             key = slot, at, is_write
             earlier = self.found.accesses.get(key)
-            held = self._families(state) | (earlier.held if earlier else frozenset())
+            held = self._families(state, is_write) | (earlier.held if earlier else frozenset())
             is_private = base.kind == paths.LOCAL or base in self._made
             is_whole = variable is not None and address.depth <= 1 and address.kind != paths.ELEMENT
             self.found.accesses[key] = Access(slot, at, is_write, held, is_private, is_whole)
@@ -196,8 +203,15 @@ class Walk:
         pointers = [
             it for it, t in zip(arguments, call.argument_types, strict=False) if t[0] == "p"
         ]
+        if symbol == intrinsics.THROW and not call.in_try and self._only_library_unwinds(call):
+            for hold in state.held.values():
+                if hold.lock.address not in state.memory.values():  # as it is in a guard
+                    self._throws.setdefault(call.at, (state.fork(), hold))
         if declaration.no_return:
             return []
+        if row is None:
+            state.destroyed = {}
+            self._use_member(state, call, declaration, arguments)
         if row is not None or (callee is not None and callee.matters_to_callers):
             for argument, operand in zip(arguments, call.arguments, strict=True):
                 effects.names.setdefault(argument, self._body.name_of(operand).lstrip("&*"))
@@ -221,6 +235,26 @@ class Walk:
                     result = table.make(paths.UNKNOWN, call.dest)
                     after.memory[address] = table.make("output", 0, "", (result, address))
         return states
+
+    def _only_library_unwinds(self, call: ir.Call) -> bool:
+        """A destructor of the project's may release any lock."""
+        blocks = [call.unwind] if call.unwind != ir.NO_BLOCK else []
+        for block in (self._body.blocks[it] for it in blocks):
+            blocks += [it for it in block.successors() if it not in blocks]
+            for step in block.instructions:
+                if type(step) is ir.Call and not self._callee(step)[1].system:
+                    return False
+        return True
+
+    def _use_member(
+        self, state: State, call: ir.Call, declaration: Declaration, arguments: list[Path]
+    ) -> None:
+        """A method of a container reads it, or writes it."""
+        owner, _, method = declaration.name.rpartition("::")
+        index = declaration.receiver
+        if index >= 0 and catalog.family(owner) and method != "~" + owner[5:]:
+            member = call.members[index] if call.members else ""
+            self._access(state, arguments[index], member, call.at, method in invalidation.CHANGES)
 
     def _leave(self, index: int, end: ir.Terminator, states: list[State]) -> None:
         table = self._paths
@@ -296,8 +330,9 @@ class Walk:
         """A release that some paths reach with the lock, and others without."""
         for at, lock in self._effects.strays.items():
             hold = self._effects.releases.get(at)
-            if hold and hold.lock.address is lock.address and not self._is_optional(hold.at):
-                self.found.misuses.setdefault((NOT_HELD, at), Misuse(NOT_HELD, at, hold, -1))
+            if hold and hold.lock.address is lock.address:
+                doubt = suppressions.CALLER_MAY_LOCK.name if self._is_optional(hold.at) else ""
+                self.found.note(Misuse(NOT_HELD, at, hold, -1, doubt))
 
     def _is_optional(self, at: int) -> bool:
         """As in `if (!is_held) lock(m);`, where the caller may hold it instead."""
@@ -325,14 +360,22 @@ class Walk:
                 ]
                 if others:
                     doubted.add(address)
-                is_noted = any(state.memory.get(it) is self._paths.number(1) for it in self._notes)
-                is_judged = address.base.kind != paths.LOCAL and not is_noted
-                if others and is_judged and address not in state.unsure:
                     is_meant = self._says_success(result, [it for it, _ in others], at == last)
-                    kept = Misuse(KEPT, at, hold, others[-1][1], is_meant)
-                    self.found.misuses.setdefault((KEPT, at), kept)
+                    doubt = self._doubt_if_kept(state, hold)
+                    self.found.note(Misuse(KEPT, at, hold, others[-1][1], doubt, is_meant))
+        for at, (state, hold) in self._throws.items():
+            released = [it.released.get(hold.lock.address) for _, _, it in returns]
+            for other in [it for it in released if it is not None][:1]:
+                self.found.note(Misuse(THROWN, at, hold, other, self._doubt_if_kept(state, hold)))
         if any(state.key for _, _, state in returns):
             self.found.exits = self._exits(doubted)
+
+    def _doubt_if_kept(self, state: State, hold: Hold) -> str:
+        if any(state.memory.get(it) is self._paths.number(1) for it in self._notes):
+            return suppressions.HANDS_OVER_LOCK.name
+        if hold.lock.address.base.kind == paths.LOCAL:
+            return suppressions.LOCAL_LOCK.name
+        return doubt_about(state, hold.lock)
 
     def _judge_stray(self, result: int | None, state: State) -> None:
         others = [it for it in self._returns.values() if not it[2].dropped]
@@ -341,7 +384,7 @@ class Walk:
         for at, lock in self._effects.strays.items():
             if lock.address in state.dropped and lock.address not in state.unsure:
                 stray = Misuse(STRAY, at, Hold(lock, at, False, False), others[-1][0])
-                self.found.misuses.setdefault((STRAY, at), stray)
+                self.found.note(stray)
 
     def _says_success(self, result: int | None, others: list[int | None], is_last: bool) -> bool:
         kind = self._body.result

@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 from fold.engine import events
 from fold.engine.memory import taint
-from fold.engine.memory.contents import Unknown, fresh
+from fold.engine.memory.contents import fresh
 from fold.engine.memory.store import FAR
 from fold.engine.models.c import heap, inputs
 from fold.engine.models.c.libc import never_returns
 from fold.engine.models.call import CallContext, CallModel
 from fold.engine.models.unknown import call_unknown
-from fold.engine.symbolic import logic, terms
+from fold.engine.symbolic import terms
 from fold.engine.symbolic.terms import constant
 from fold.ir.program import Declaration
 from fold.ir.types import scalar
@@ -35,6 +35,15 @@ def in_order(*effects: CallModel) -> CallModel:
     return run
 
 
+def behaviours_of(models: list[UserModel]) -> dict[str, CallModel]:
+    """Of functions that are out of sight."""
+    found: dict[str, CallModel] = {}
+    for model in models:
+        if (extension := extension_for(model)) is not None:
+            found[model.function] = extension(found.get(model.function, call_unknown))
+    return found
+
+
 def extension_for(model: UserModel) -> Extension | None:
     """None for an entry point, which changes how a function starts, not what a call does."""
     index = None if model.argument is None else model.argument - 1
@@ -44,6 +53,8 @@ def extension_for(model: UserModel) -> Extension | None:
         return after(lambda call: _taint(call, index, model.length))
     if model.role == "sanitizer":
         return after(lambda call: _clean(call, index))
+    if model.role == "out-allocator":
+        return lambda behaviour: lambda call: _hand_out(call, behaviour, index or 0, model.family)
     size = () if index is None else (index,)
     replacements = {
         "allocator": heap.allocates(model.family, *size),
@@ -69,10 +80,21 @@ def _make(call: CallContext, family: str) -> None:
     """The attribute does not say whether it may fail, nor whether it fills the block."""
     memory = call.memory
     extent = memory.objects.behind(call.result).extent if call.result else None
-    block = heap.new_block(call, family, extent, may_fail=False)
-    block.initial = Unknown(terms.UNKNOWN, block.holds)
-    block.created = logic.truth(terms.symbol(0, 1, terms.UNKNOWN))
-    call.result = logic.choose(block.created, block.base, terms.ZERO)
+    heap.unseen_block(call, family, extent)
+
+
+def _hand_out(call: CallContext, behaviour: CallModel, index: int, family: str) -> None:
+    _without(call, index, behaviour)
+    heap.lists_into(index, family, only_negative=False)(call)
+
+
+def _without(call: CallContext, index: int, behaviour: CallModel) -> None:
+    """Runs it with one argument hidden, which it can then neither keep nor change."""
+    given = call.arguments
+    if index < len(given):
+        call.arguments = [*given[:index], terms.symbol(1, 1, terms.UNKNOWN), *given[index + 1 :]]
+    behaviour(call)
+    call.arguments = given
 
 
 def _borrow(call: CallContext, index: int) -> None:
@@ -82,9 +104,7 @@ def _borrow(call: CallContext, index: int) -> None:
         about = given[index], terms.ZERO
         call.emit(events.ACCESS, about, call.spelling(index), events.PASS, call.name)
         memory.havoc(memory.objects_of(given[index]))
-        call.arguments = [*given[:index], terms.symbol(1, 1, terms.UNKNOWN), *given[index + 1 :]]
-    call_unknown(call)
-    call.arguments = given
+    _without(call, index, call_unknown)
 
 
 def _taint(call: CallContext, index: int | None, length: int | None) -> None:

@@ -3,7 +3,7 @@
 from typing import Final, final
 
 from fold.engine.models import intrinsics
-from fold.engine.models.c import libc, libraries, posix
+from fold.engine.models.c import libc, libraries, system
 from fold.engine.models.call import CallModel
 from fold.engine.models.cxx import (
     algorithms,
@@ -18,9 +18,9 @@ from fold.engine.models.cxx import (
 )
 from fold.engine.models.declared import (
     Extension,
-    after,
     attributed,
     before,
+    behaviours_of,
     extension_for,
     in_order,
 )
@@ -36,16 +36,12 @@ _C_MODELS: Final = {
 # A project's own functions of these names may be others.
 _SYSTEM_MODELS: Final = {
     **{
-        name: in_order(*effects, call_unknown)
-        for names, effects in libc.BUFFERS.items()
+        name: in_order(*row.before, call_unknown, *row.after)
+        for names, row in system.ROWS.items()
         for name in names.split()
     },
-    **{name: after(posix.sets_option_argument)(call_unknown) for name in libc.OPTION_PARSERS},
-    **{
-        model.function: extension(call_unknown)
-        for model in libraries.MODELS
-        if (extension := extension_for(model)) is not None
-    },
+    **{name: in_order(*it) for names, it in system.WHOLE.items() for name in names.split()},
+    **behaviours_of(libraries.MODELS),
 }
 _CXX_MODELS: Final = {
     **algorithms.MODELS,

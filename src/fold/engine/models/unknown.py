@@ -5,6 +5,7 @@ from fold.engine.facts import names
 from fold.engine.memory import objects
 from fold.engine.memory.marks import marked_cases
 from fold.engine.models.c.formats import check_format
+from fold.engine.models.c.posix import needs_room
 from fold.engine.models.call import CallContext
 from fold.engine.models.cxx.catalog import CONTAINER, VIEWS, family
 from fold.engine.symbolic import arithmetic, logic, terms
@@ -17,6 +18,9 @@ def call_unknown(call: CallContext) -> None:
     for index in declaration.non_null:
         if index < len(call.arguments):
             call.touch(index, terms.ONE, events.BIND)
+    for index, count, unit, is_written in declaration.buffers:
+        how = events.WRITE if is_written else events.READ
+        needs_room(index, count, unit=unit, how=how)(call)
     if declaration.format_argument >= 0:
         check_format(call, declaration.format_argument, reads_strings=False)
     pointers = [argument for argument in call.arguments if argument.is_pointer]
@@ -128,9 +132,18 @@ def _emit_if_released(call: CallContext, index: int, obj: objects.MemoryObject) 
     ):
         about = call[index], terms.ZERO
         call.emit(events.ACCESS, about, call.spelling(index), events.PASS, call.name)
-    elif obj.kind == objects.STACK and _is_view(call, index, obj):
-        about = memory.load(call[index], memory.pointer), terms.ZERO
-        call.emit(events.ACCESS, about, call.spelling(index), events.PASS, call.name)
+
+
+def use_own_views(call: CallContext) -> None:
+    """A function that is given one of the project's views is meant to read what it points to."""
+    memory = call.memory
+    if not memory.state.released or call.name.endswith(("::size", "::length", "::empty")):
+        return
+    for index, size in enumerate(call.declaration.referent_sizes):
+        for obj in memory.objects_of(call[index]) if size == 2 * memory.pointer.size else ():
+            if obj.kind == objects.STACK and _is_view(call, index, obj):
+                about = memory.load(call[index], memory.pointer), terms.ZERO
+                call.emit(events.ACCESS, about, call.spelling(index), events.PASS, call.name)
 
 
 def _held_elements(call: CallContext, obj: objects.MemoryObject) -> bool:
@@ -144,9 +157,11 @@ def _is_view(call: CallContext, index: int, obj: objects.MemoryObject) -> bool:
     """A pointer into a container with one more word, given by value or as a constant."""
     memory, declaration = call.memory, call.declaration
     is_input = declaration.access[index : index + 1] == "r" or not obj.name
-    if declaration.system or not is_input or list(obj.pointer_offsets) != [0]:
+    is_built = index == declaration.receiver and declaration.access[index] == "w"
+    is_result = declaration.returns_aggregate and not index
+    if declaration.system or is_built or is_result or not is_input:
         return False
-    return declaration.referent_sizes[index : index + 1] == [2 * memory.pointer.size] and any(
+    return list(obj.pointer_offsets) == [0] and any(
         _held_elements(call, it)
         for it in memory.objects_of(memory.load(call[index], memory.pointer))
     )

@@ -74,6 +74,21 @@ OWN_FAILURE: Final = _rule("own-failure", "the call that makes it may have faile
 FAILED_ASSERTION: Final = _rule("failed-assertion", "a test or an assertion has failed by then")
 MAIN_GIVES_UP: Final = _rule("main-gives-up", "`main` ends with an error")
 
+# Locks and races
+CALLER_UNLOCKS: Final = _rule("caller-unlocks", "a caller releases the lock that it keeps")
+HANDS_OVER_LOCK: Final = _rule("hands-over-lock", "its result or a flag may say that it is held")
+LOCAL_LOCK: Final = _rule("local-lock", "the lock ends with the function")
+CALLER_MAY_LOCK: Final = _rule("caller-may-lock", "a caller may hold the lock")
+RECURSIVE_LOCK: Final = _rule("recursive-lock", "the mutex may be recursive")
+ALIASED_LOCKS: Final = _rule("aliased-locks", "two pointers may lead to one lock")
+RUNS_ALONE: Final = _rule("runs-alone", "no other thread may run while it sets up or tears down")
+NO_THREAD: Final = _rule("no-thread", "no thread in sight reaches it")
+ONLY_WRITER: Final = _rule("only-writer", "the thread that reads may be the only one that writes")
+
+# Dropped results
+LIBRARY_RESULT: Final = _rule("library-result", "the library's manual says when it can fail")
+NOBODY_TO_TELL: Final = _rule("nobody-to-tell", "the caller has no result, or is failing already")
+
 # Arguments of safe Rust functions
 TYPE_INVARIANT: Final = _rule("type-invariant", "a private field may keep it in range")
 

@@ -32,6 +32,7 @@ _REFERENCE_CASTS: Final = frozenset(
     {"std::move", "std::forward", "std::move_if_noexcept", "std::as_const"}
 )
 _BUILTIN: Final = "__builtin_"
+_STATUSES: Final = ("status", "statusor", "expected", "error_code")
 
 
 def _function(node: Node) -> Node | None:
@@ -171,6 +172,8 @@ def _emit(
     call.moves = moves or None
     call.members = members if any(members) else None
     call.is_waived = lowering.waived == node.identity
+    if _is_status(lowering, signature.result):
+        call.drops_status = call.is_waived or lowering.discarded == node.identity
     if function is not None:
         name = fortified.plain_name(function.spelling) or function.spelling
         lowering.code.names[call.dest] = f"{name}({'…' if arguments else ''})"
@@ -181,6 +184,11 @@ def _emit(
             call.virtual = by_operator or bool(api.Cursor_isDynamicCall(node.cursor))
             call.receiver = len(hidden) - 1
     return call.dest
+
+
+def _is_status(lowering: Lowering, result: CType) -> bool:
+    is_class = result.category == types.RECORD and lowering.symbols.is_cxx
+    return is_class and lowering.records.of(result).template_name.lower().endswith(_STATUSES)
 
 
 def _is_moved(lowering: Lowering, argument: Node) -> bool:
@@ -219,23 +227,24 @@ def _call(lowering: Lowering, node: Node, function: Node | None, result: Place |
     elif function is None and (bound := _bound_method(node)) is not None:
         hidden.append(lowering.address(member_holder(lowering, bound)))
     elif function is not None and _is_library(function, "destroy_at") and len(arguments) == 1:
-        target = lowering.types.of(arguments[0]).target
-        pointer = lowering.value(arguments[0])
-        lowering.locate(node)
-        lowering.destroy(
-            Place(pointer, 0, target), virtual=_is_destroyed_virtually(lowering, target)
-        )
-        _end_life(lowering, pointer, target)
-        return pointer
+        return _destroy_at(lowering, node)
     return _emit(lowering, node, function, signature, hidden, arguments)
+
+
+def _destroy_at(lowering: Lowering, call: Node) -> int:
+    ctype = lowering.types.of(call.arguments[0]).target
+    pointer = lowering.value(call.arguments[0])
+    lowering.locate(call)
+    is_virtual = (
+        ctype.category == types.RECORD and lowering.records.of(ctype).has_virtual_destructor
+    )
+    lowering.destroy(Place(pointer, 0, ctype), virtual=is_virtual)
+    _end_life(lowering, pointer, ctype)
+    return pointer
 
 
 def _is_library(function: Node, name: str) -> bool:
     return function.spelling == name and function.qualified_name() == f"std::{name}"
-
-
-def _is_destroyed_virtually(lowering: Lowering, ctype: CType) -> bool:
-    return ctype.category == types.RECORD and lowering.records.of(ctype).has_virtual_destructor
 
 
 def _end_life(lowering: Lowering, pointer: int, ctype: CType) -> None:

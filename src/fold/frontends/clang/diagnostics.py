@@ -27,15 +27,16 @@ _ROWS: Final = {
     "tautological-compare tautological-overlap-compare tautological-bitwise-compare "
     "logical-not-parentheses string-compare self-assign-field unused-comparison "
     "xor-used-as-pow self-move infinite-recursion for-loop-analysis empty-body bool-operation "
-    "call-to-pure-virtual-from-ctor-dtor": SUSPICIOUS,
+    "call-to-pure-virtual-from-ctor-dtor vexing-parse": SUSPICIOUS,
     "dangling dangling-gsl dangling-field dangling-initializer-list dangling-assignment "
     "dangling-assignment-gsl return-stack-address": DANGLING,
     "delete-abstract-non-virtual-dtor delete-non-abstract-non-virtual-dtor "
     "mismatched-new-delete": BAD_DELETE,
     "uninitialized": UNSET,
-    "unused-result": DROPPED,
+    "unused-result unused-value": DROPPED,
     _THREAD_SAFETY: LOCKING,
     _NO_CAPABILITY: "",
+    "unknown-attributes": "",  # which `access.py` reads
 }
 _KINDS: Final = {f"-W{name}": kind for names, kind in _ROWS.items() for name in names.split()}
 FLAGS: Final = [*_KINDS, *(f"-Wno-error={flag[2:]}" for flag in _KINDS)]
@@ -49,10 +50,15 @@ _HARMLESS_FORMAT: Final = re.compile(
     r"is ignored when|results in undefined behavior with|used with '.' conversion|'\\0'"
     r"|should have type 'int', but argument has type '(?:unsigned int|[^']*' \(aka 'unsigned int)'"
 )
-# The engine follows locals better. The others are done on purpose.
-_LEFT_OUT: Final = re.compile(
-    r"variable .* uninitialized|returning address of label|destructor call"
-)
+# Of these warnings, only some show a fault. The engine follows unset locals better.
+_ONLY: Final = {
+    "-Wuninitialized": re.compile(r"field |base class |reference "),
+    "-Wreturn-stack-address": re.compile(r"(?!returning address of label)"),
+    "-Wdelete-abstract-non-virtual-dtor": re.compile(r"delete "),
+    "-Wdelete-non-abstract-non-virtual-dtor": re.compile(r"delete "),
+    "-Wunused-value": re.compile(r"ignoring (?:return value|temporary)"),
+    "-Wvexing-parse": re.compile(r"parentheses were disambiguated as redundant"),
+}
 _GUARDED: Final = re.compile(r"(?:reading|writing) (?:variable|the value)")
 
 
@@ -73,12 +79,11 @@ def warnings_of(parsed: int, long_size: int) -> Iterator[Warned]:
         if _KINDS.get(option):
             file, line, column = file_position(api.getDiagnosticLocation(diagnostic))
             text = text_of(api.getDiagnosticSpelling(diagnostic))
-            found.append(Warned(_KINDS[option], file, line, column, text))
+            if option not in _ONLY or _ONLY[option].match(text):
+                found.append(Warned(_KINDS[option], file, line, column, text))
         api.disposeDiagnostic(diagnostic)
     for it in found:
-        if _LEFT_OUT.match(it.message) or (
-            it.kind == FORMAT and _is_harmless(it.message, long_size)
-        ):
+        if it.kind == FORMAT and _is_harmless(it.message, long_size):
             continue
         if it.kind != LOCKING or is_annotated:
             kind = UNGUARDED if it.kind == LOCKING and _GUARDED.match(it.message) else it.kind

@@ -9,12 +9,14 @@ from typing import Final
 from msgspec.structs import replace
 
 from fold.frontends.clang import kinds
+from fold.frontends.clang.access import read_access_attributes
 from fold.frontends.clang.diagnostics import warnings_of
 from fold.frontends.clang.functions import lower_function, make_special_member
 from fold.frontends.clang.includes import inputs_of, project_includes
 from fold.frontends.clang.library import api
 from fold.frontends.clang.limits import excess_of, excess_of_file
 from fold.frontends.clang.line_directives import line_marks
+from fold.frontends.clang.misuses import misuses_in
 from fold.frontends.clang.modules import is_export
 from fold.frontends.clang.nodes import Node, file_position
 from fold.frontends.clang.parsing import (
@@ -142,12 +144,15 @@ def _lower(
             _let_signed_arithmetic_wrap(function)
         if lowered is not None:
             if not (symbols.is_cxx and is_instance(lowered)) and "(lambda)" not in function.name:
+                slips = [(it, SUSPICIOUS, message) for it, message in slips_in(texts, lowered)]
+                slips += misuses_in(symbols, lowered) if symbols.is_cxx else ()
                 unit.syntax.slips += [
-                    Slip(texts.spot(node, function.name, node.start), SUSPICIOUS, message)
-                    for node, message in slips_in(texts, lowered)
+                    Slip(texts.spot(node, function.name, node.start), kind, message)
+                    for node, kind, message in slips
                 ]
             read(lowered)
     _record_warnings(texts, written, errors)
+    read_access_attributes(texts)
     for node in list(unread.values()):
         read(node)
     with reading.phase("fingerprints"):

@@ -18,7 +18,7 @@ _ADDED: Final = {
     for names, positions in {
         "printf vprintf": (0,),
         "fprintf vfprintf dprintf vdprintf asprintf vasprintf syslog vsyslog fgets fread": (1,),
-        "strcpy stpcpy strcat wcscpy wcscat": (2,),
+        "strcpy stpcpy strcat wcscpy wcscat realpath explicit_bzero": (2,),
         "memcpy mempcpy memmove memset strncpy stpncpy strncat strlcpy strlcat read recv": (3,),
         "memccpy": (4,),
         "sprintf vsprintf": (1, 2),

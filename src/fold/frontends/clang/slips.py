@@ -1,5 +1,6 @@
 """Slips that compile, and that Clang has no warning for."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from typing import Final
@@ -37,8 +38,44 @@ def slips_in(texts: Texts, function: Node) -> Iterator[tuple[Node, str]]:
             yield from _repeated(texts, _conditions(node, chained), fate)
         elif kind == kinds.CALL and len(node.children) > 2 and node.spelling in _COMPARERS:
             yield from _repeated(texts, node.arguments[:2], "is compared with itself")
+        elif kind == kinds.CALL and len(node.children) > 2:
+            yield from _sizes_of_pointers(texts, node)
+        elif kind == kinds.FOR and len(node.children) > 2 and _never_ends(texts, node):
+            yield node, "an unsigned counter is never below zero, so this test ends no loop"
         elif kind == kinds.WRAPPER and len(node.children) == 1 and _is_widened_product(texts, node):
             yield node, "this product is computed in 32 bits, and may wrap before it is widened"
+
+
+def _sizes_of_pointers(texts: Texts, call: Node) -> Iterator[tuple[Node, str]]:
+    """As in `fgets(line, sizeof line, file)`, where `line` is a pointer to bytes."""
+    for buffer, size in itertools.pairwise(call.children[1:]):
+        size = size.stripped()
+        measured = (
+            size.children[0].stripped() if size.kind == kinds.SIZEOF and size.children else size
+        )
+        if measured is not size and measured.kind in (kinds.NAME, kinds.MEMBER):
+            ctype = texts.symbols.types.of(measured)
+            is_bytes = ctype.is_pointer and ctype.target.size == 1 and not size.in_macro
+            if is_bytes and _meaning(buffer.stripped()) == _meaning(measured):
+                yield (
+                    size,
+                    f"this is the size of the pointer `{measured.spelling}`, not of its buffer",
+                )
+
+
+def _never_ends(texts: Texts, loop: Node) -> bool:
+    """`for (…; i >= 0; i--)` with an unsigned `i`."""
+    test, step = loop.children[-3:-1]
+    if test.kind != kinds.BINARY or step.kind != kinds.UNARY or test.operator != ">=":
+        return False
+    counter, limit = (it.stripped() for it in test.children)
+    return (
+        step.operator in ("x--", "--x")
+        and limit.kind == kinds.INTEGER_LITERAL
+        and limit.evaluate() == 0
+        and not limit.in_macro
+        and texts.symbols.types.of(counter).scalar[:1] == "u"
+    )
 
 
 def _is_exact_part(texts: Texts, node: Node) -> bool:

@@ -7,9 +7,10 @@ from typing import final
 
 from msgspec.structs import astuple
 
-from fold.detectors.base import Comparison, Remark, Survey
+from fold.detectors.base import Comparison, Links, Remark, Survey
 from fold.detectors.registry import detector_named
 from fold.engine.analyze import Outcome
+from fold.engine.triage.suppressions import RULES
 from fold.ir.outline import Outline, Spot, Syntax
 from fold.ir.program import Program, Unit
 from fold.model.finding import OUT_OF_TIME, Coverage, Evidence, Extent, Finding, Gap, Location, Step
@@ -36,7 +37,7 @@ class _Comparer:
         assert rule is not None
         comparison = rule()
         with profile.phase(name):
-            remarks = sorted(comparison.remarks(self._survey))
+            remarks = sorted(comparison.remarks(self._survey), key=lambda it: (it.doubt, it))
         return remarks, Profile(detectors=profile.phases), +comparison.limits
 
 
@@ -62,7 +63,8 @@ def compare(
         )
     )
     ordered = [outlines[place] for place in sorted(outlines)]
-    survey = Survey(run.options, selected, ordered, syntax, program or Program(), outcomes or {})
+    program = program or Program()
+    survey = Survey(run.options, selected, ordered, syntax, program, outcomes or {}, Links(program))
     with run.pool(_Comparer(survey)) as pool:
         results = dict(pool.map(names, run.until))
     findings: list[Finding] = []
@@ -73,10 +75,12 @@ def compare(
             run.coverage.failed.append(Gap(".", f"`{name}` did not finish: {result.reason}"))
         else:
             run.profile.absorb(result[1])
-            run.coverage.absorb(Coverage(limits=result[2]))
+            suspects = Counter(it.doubt for it in result[0] if it.doubt)
+            run.coverage.absorb(Coverage(suspects=suspects, limits=result[2]))
+            shown = [it for it in result[0] if run.options.include_suspects or not it.doubt]
             with run.profile.phase("report"):
-                made = findings_of(run, name, result[0], provenance)
-                for remark, finding in zip(result[0], made, strict=True):
+                made = findings_of(run, name, shown, provenance)
+                for remark, finding in zip(shown, made, strict=True):
                     finding.evidence.bodies = [
                         [_extent(outlines[it.path, it.line, it.column]) for it in copy]
                         for copy in remark.bodies
@@ -121,15 +125,20 @@ def findings_from(
         identity = name, remark.subject, *members
         seen[identity] += 1
         trace = [step(spot, message, "origin") for spot, message in remark.steps]
+        message, severity = remark.message, options.severities.get(name)
+        if remark.doubt:
+            message, severity = (
+                f"{message}; not reported, since {RULES[remark.doubt].reason}",
+                "note",
+            )
         yield Finding(
             stable_id(*identity, seen[identity]),
             name,
             rule.cwe,
-            options.severities.get(name)
-            or rule.severity("proved" if remark.is_sure else remark.confidence),
+            severity or rule.severity("proved" if remark.is_sure else remark.confidence),
             remark.confidence,
             *provenance,
-            remark.message,
+            message,
             location(remark.spot),
             [*trace, step(remark.spot, remark.message, "fault")],
             [location(spot) for spot in remark.related],
@@ -137,5 +146,7 @@ def findings_from(
                 values=dict(remark.values),
                 cross_tu=any(spot.path != remark.spot.path for spot in remark.related),
                 facts=[fact_id("function", member) for member in members],
+                suppressed_by=remark.doubt or None,
+                rests_on=[remark.doubt] if remark.doubt else [],
             ),
         )

@@ -57,6 +57,18 @@ def new_block(
     return block
 
 
+def unseen_block(
+    call: CallContext, family: str, size: Term | None, zeroed: bool = False, may_fail: bool = False
+) -> None:
+    """From code out of sight, which may fill it. Without `may_fail`, its null is only unknown."""
+    block = new_block(call, family, size, zeroed, may_fail)
+    if not zeroed:
+        block.initial = Unknown(terms.UNKNOWN, block.holds)
+    if not may_fail:
+        block.created = logic.truth(terms.symbol(0, 1, terms.UNKNOWN))
+        call.result = logic.choose(block.created, block.base, ZERO)
+
+
 def _follows_a_failure(call: CallContext) -> bool:
     memory = call.memory
     recent = memory.journal.failures[-1:]
@@ -158,7 +170,7 @@ def allocates_into(index: int, size: int | None = None) -> CallModel:
     return effect
 
 
-def lists_into(index: int, family: str) -> CallModel:
+def lists_into(index: int, family: str, only_negative: bool = True) -> CallModel:
     """`getaddrinfo` and `getifaddrs`: zero says that the pointer was set."""
 
     def effect(call: CallContext) -> None:
@@ -166,7 +178,11 @@ def lists_into(index: int, family: str) -> CallModel:
         call.touch(index, constant(memory.pointer.size), events.WRITE)
         block = new_block(call, family, None)
         memory.store(call[index], memory.pointer, logic.choose(block.created, block.base, ZERO))
-        call.result = logic.choose(block.created, ZERO, terms.symbol(-1 << 15, -1, terms.UNKNOWN))
+        error = terms.symbol(-1 << 15, -1, terms.UNKNOWN)
+        if not only_negative:
+            is_negative = logic.truth(terms.symbol(0, 1, terms.UNKNOWN))
+            error = logic.choose(is_negative, error, terms.symbol(1, 1 << 15, terms.UNKNOWN))
+        call.result = logic.choose(block.created, ZERO, error)
 
     return effect
 

@@ -3,7 +3,6 @@
 import math
 from typing import Final
 
-from fold.engine.events import READ
 from fold.engine.memory.taint import CHANCE, ENVIRONMENT, NETWORK, STREAM
 from fold.engine.models.c import heap, inputs, numbers, posix, text
 from fold.engine.models.c.formats import prints, prints_into, prints_to_new_block, scans
@@ -16,7 +15,6 @@ from fold.engine.models.c.inputs import (
     uses_stream,
 )
 from fold.engine.models.c.numbers import gives_between
-from fold.engine.models.c.posix import needs_room
 from fold.engine.models.c.text import reads, reads_strings, wide, writes
 from fold.engine.models.call import CallContext, CallModel
 from fold.engine.symbolic import logic, terms
@@ -122,7 +120,7 @@ ROWS: Final[dict[str, tuple[CallModel, ...]]] = {
     "fgets fgets_unlocked": (uses_stream(2), inputs.reads_line(room=1)),
     "fgetws": (uses_stream(2), wide, inputs.reads_line(room=1)),
     "gets": (inputs.reads_line(room=None),),
-    "getline getdelim": (inputs.reads_line_into_heap,),
+    "getline getdelim __getdelim": (inputs.reads_line_into_heap,),
     "fread fread_unlocked": (uses_stream(3), receives(STREAM, 0, 1, 2, may_fail=False)),
     "fwrite fwrite_unlocked": (uses_stream(3), reads(0, 1, 2)),
     "puts": (reads_strings(0),),
@@ -136,8 +134,8 @@ ROWS: Final[dict[str, tuple[CallModel, ...]]] = {
     "fflush putchar": (),
     "perror": (text.reads_unless_null,),
     # Descriptors and sockets
-    "open open64 creat": (reads_strings(0), sink("path", 0), allocates(DESCRIPTOR)),
-    "openat": (reads_strings(1), sink("path", 1), allocates(DESCRIPTOR)),
+    "open open64 creat __open_2": (reads_strings(0), sink("path", 0), allocates(DESCRIPTOR)),
+    "openat __openat_2": (reads_strings(1), sink("path", 1), allocates(DESCRIPTOR)),
     "socket epoll_create epoll_create1 eventfd timerfd_create inotify_init inotify_init1 kqueue": (
         allocates(DESCRIPTOR),
     ),
@@ -215,23 +213,3 @@ ROWS: Final[dict[str, tuple[CallModel, ...]]] = {
 SINKS_OF_UNKNOWN_CODE: Final[dict[str, CallModel]] = dict.fromkeys(
     ("sqlite3_exec", "sqlite3_prepare", "sqlite3_prepare_v2", "sqlite3_prepare_v3"), sink("sql", 1)
 )
-
-# What is checked before a function of the system's does whatever its prototype allows.
-BUFFERS: Final[dict[str, tuple[CallModel, ...]]] = {
-    "gethostname getdomainname getlogin_r getrandom getentropy arc4random_buf": (needs_room(0, 1),),
-    "strerror_r ttyname_r ptsname_r confstr": (needs_room(1, 2),),
-    "strxfrm wcstombs stpncpy": (needs_room(0, 2),),
-    "mbstowcs": (wide, needs_room(0, 2)),
-    "inet_ntop getpwnam_r getpwuid_r getgrnam_r getgrgid_r": (needs_room(2, 3),),
-    "getnameinfo": (needs_room(2, 3), needs_room(4, 5)),
-    "qsort qsort_r": (needs_room(0, 1, 2),),
-    "bsearch": (needs_room(1, 2, 3, how=READ),),
-    "memmem": (needs_room(0, 1, how=READ), needs_room(2, 3, how=READ)),
-    "poll ppoll": (needs_room(0, 1, unit=8),),
-    "getgroups": (needs_room(1, 0, unit=4),),
-    "pipe pipe2": (needs_room(0, unit=8),),
-    "socketpair": (needs_room(3, unit=8),),
-    "ctime_r asctime_r": (needs_room(1, unit=26),),
-    "setsockopt": (needs_room(3, 4, how=READ),),
-}
-OPTION_PARSERS: Final = ("getopt", "getopt_long", "getopt_long_only")

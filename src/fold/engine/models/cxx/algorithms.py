@@ -102,6 +102,7 @@ def _search(it: Method) -> bool:
         return False
     memory, last = it.memory, it.word(it.arguments[1], 0)
     it.this = memory.without_offset(it.word(it.arguments[0], 0))
+    it.name = ""
     is_first = it.ask() and not memory.position.frame.depth
     call_unknown(it.call)
     found = terms.symbol(terms.LOWEST_ADDRESS, memory.objects.highest_address, terms.IMPRECISE)

@@ -71,6 +71,6 @@ MODELS: Final[dict[str, CallModel]] = rows(
     {
         "$, operator=": _set,
         "operator()": _call,
-        "operator bool": lambda it: it.call.emattest(it.word(it.this, _last(it)), it.name),
+        "operator bool": lambda it: it.call.emit_test(it.word(it.this, _last(it)), it.name),
     },
 )

@@ -71,9 +71,13 @@ class Method:
         After an insertion or an earlier look, the code may know what a look will give. A look
         for one key says nothing of another.
         """
-        memory, key = self.memory, ("asked", self.this)
-        earlier: tuple[Term | None, ...] = memory.journal.notes.get(key, ())
-        memory.journal.note(key, (*earlier, about))
+        memory = self.memory
+        earlier: list[Term | None] = []
+        keys = [("asked", it) for it in (self.this, self.name) if it]  # a pointer may be reloaded
+        for key in keys:
+            earlier += memory.journal.notes.get(key, ())
+        for key in keys:
+            memory.journal.note(key, (*dict.fromkeys(earlier), about))
         is_first = not earlier or (about is not None and {None, about}.isdisjoint(earlier))
         return is_first and not any(obj.is_new for obj in memory.objects_of(self.this))
 
