@@ -8,7 +8,7 @@ from fold.ir.facts import DroppedResult, Place
 from fold.ir.program import Body, Function
 
 _LEAST_TESTS: Final = 4
-_LEAST_STATUS_TESTS: Final = 2
+_LEAST_STATUS_TESTS: Final = 3
 _TESTS_PER_SLIP: Final = 25  # beyond the first
 _FARTHEST: Final = 6  # blocks without a branch
 
@@ -24,24 +24,23 @@ class StatusResults:
 
     def scan(self, function: Function) -> None:
         body = function.body
-        has_result = bool(body.result) or any(it.role == "result" for it in body.parameters)
         for index, block in enumerate(body.blocks):
             for at, call in enumerate(block.instructions):
                 if type(call) is not ir.Call:
                     continue
-                is_status = call.drops_status is not None
+                is_status = bool(call.status)
                 if not is_status and call.type not in ("i32", "u32", "u1"):
                     continue
                 callee, place = body.function_named(call.callee), (function.symbol, call.at)
                 self._statuses.update([callee] * is_status)
-                if not (call.drops_status if is_status else call.is_discarded):
+                if not (call.status != ir.USED if is_status else call.is_discarded):
                     if is_status or _is_passed_on(body, index, at, call):
                         self._passed_on[callee].append(place)
                     else:
                         self._others[callee] += 1
                 elif call.is_waived:
                     self._others[callee] += 1
-                elif not has_result or _is_giving_up(body, index):
+                elif not (body.result or call.status == ir.DROPPED) or _is_giving_up(body, index):
                     self._others[callee] += 1
                     self._excused[callee].append(place)
                 else:

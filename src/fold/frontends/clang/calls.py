@@ -173,7 +173,9 @@ def _emit(
     call.members = members if any(members) else None
     call.is_waived = lowering.waived == node.identity
     if _is_status(lowering, signature.result):
-        call.drops_status = call.is_waived or lowering.discarded == node.identity
+        can_tell = lowering.result_type is not None and _is_status(lowering, lowering.result_type)
+        is_dropped = lowering.discarded == node.identity
+        call.status = ir.USED if not is_dropped else ir.DROPPED if can_tell else ir.UNTOLD
     if function is not None:
         name = fortified.plain_name(function.spelling) or function.spelling
         lowering.code.names[call.dest] = f"{name}({'…' if arguments else ''})"

@@ -12,6 +12,8 @@ from fold.engine.models.unknown import call_unknown
 from fold.engine.symbolic import arithmetic, terms
 from fold.engine.symbolic.terms import ZERO, Term
 
+_OWN: Final = terms.ADDRESS | terms.UNKNOWN  # the sources of pointers that no caller gave
+
 
 def _last(it: Method) -> int:
     return it.owner.size // it.memory.pointer.size - 1
@@ -29,7 +31,7 @@ def _captured(it: Method) -> list[Term]:
             if part.by_reference or part.scalar[:1] == "p" or part.name in VIEWS
         ]
     words = [memory.load(arithmetic.plus(it.arguments[0], at), memory.pointer) for at in offsets]
-    own = [word for word in words if word.sources and not word.sources & terms.FROM_CALLER]
+    own = [word for word in words if word.sources & _OWN]
     return sorted(own, key=lambda word: not word.sources & terms.ADDRESS)
 
 
@@ -60,7 +62,7 @@ def _call(it: Method) -> None:
         memory.access(it.word(it.this, last), terms.ONE, it.name, events.CALL)
     words = [it.word(it.this, index) for index in range(last + 1)]
     for word in words[:last]:
-        if word.high and not word.sources & terms.FROM_CALLER:
+        if word.sources & _OWN:
             memory.events.emit(events.ACCESS, (word, ZERO), "a capture", events.PASS, it.name)
     call_unknown(it.call)
     memory.havoc_world(it.arguments + words)
