@@ -16,6 +16,7 @@ _ANY: Final = "*"  # among the members that a function stores
 
 class _Method(NamedTuple):
     stores: set[str]  # the members that it may write, or lets others write
+    loads: set[str]
     callees: set[str]  # those that it gives `this` to
 
 
@@ -76,10 +77,12 @@ class _Class:
         self._methods = {it: self._scan(function) for it, function in self._functions.items()}
 
     def _scan(self, function: Function) -> _Method:
-        this, found, body = _this_of(function), _Method(set(), set()), function.body
+        this, found, body = _this_of(function), _Method(set(), set(), set()), function.body
         for step in body.instructions():
             if type(step) is ir.Store and step.address == this:
                 found.stores.add(step.field)
+            elif type(step) is ir.Load and step.address == this:
+                found.loads.add(step.field)
             elif type(step) is ir.Offset and step.base == this:
                 at = body.constant_of(step.index)
                 start = at.value * step.scale if type(at) is ir.Integer else None
@@ -96,12 +99,23 @@ class _Class:
                 found.stores.update([_ANY] if _is_wholesale(function, step) else [])
         return found
 
-    def _stores(self, symbol: str) -> set[str]:
-        """With those of its callees."""
+    def _reached(self, symbol: str) -> list[_Method]:
         reached = [symbol]
         for it in reached:
             reached += sorted(self._methods[it].callees.difference(reached))
-        return {member for it in reached for member in self._methods[it].stores}
+        return [self._methods[it] for it in reached]
+
+    def _stores(self, symbol: str) -> set[str]:
+        return {member for it in self._reached(symbol) for member in it.stores}
+
+    def _guards(self, member: str) -> set[str]:
+        """The members that are set with it, and so may say whether it has a value."""
+        setters = [
+            it
+            for symbol, it in self._methods.items()
+            if member in it.stores - it.loads and symbol not in self._constructors
+        ]
+        return {other for it in setters for other in it.stores}
 
     def forgotten(self) -> Iterator[tuple[str, Remark]]:
         for symbol in self._constructors:
@@ -139,26 +153,28 @@ class _Class:
         return next(filter(None, (self._read_in(it, member, ()) for it in entries)), None)
 
     def _read_in(self, symbol: str, member: str, callers: tuple[str, ...]) -> Place | None:
-        """Before any store, and before a test of the object's state, which may guard it."""
+        """Before any store, and before a test that may guard it."""
         function = self._functions[symbol]
         this, body, pending = _this_of(function), function.body, [0]
+        guards = self._guards(member)
         for block in (body.blocks[it] for it in pending):
             has_asked = False
             for step in block.instructions:
                 if type(step) is ir.Load and step.address == this:
                     if step.field == member:
                         return symbol, step.at
-                    has_asked = True
+                    has_asked = has_asked or step.field in guards
                 elif type(step) is ir.Store and step.field == member:
                     break
                 elif type(step) is ir.Call:
                     callee = body.function_named(step.callee)
-                    has_asked = has_asked or bool(step.members) or this in step.arguments
+                    has_asked = has_asked or not guards.isdisjoint(step.members or ())
                     if callee in self._methods[symbol].callees and callee not in callers:
                         if read := self._read_in(callee, member, (*callers, symbol)):
                             return read
                         if member in self._stores(callee):
                             break
+                        has_asked = has_asked or any(it.loads & guards for it in self._reached(callee))
             else:
                 if not has_asked or type(block.terminator) is ir.Jump:
                     pending += [it for it in block.successors() if it not in pending]

@@ -185,7 +185,8 @@ class Walk:
         symbol = self._body.function_named(call.callee)
         declaration = self._program.declarations.get(symbol, _UNKNOWN_CODE)
         name = declaration.name or self._body.name_of(call.callee)
-        symbol = "" if call.virtual else symbol
+        if call.virtual and self._program.facts.overriders.get(symbol) != [symbol]:
+            symbol = ""
         return symbol, declaration, primitive_of(self._program, symbol, name)
 
     def _call(self, state: State, call: ir.Call) -> list[State]:

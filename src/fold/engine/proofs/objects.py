@@ -386,6 +386,8 @@ class Objects(Walker):
         if key is not None and (invalidation.is_keyed(owner) or method == "remove"):
             victims += [(it, TRUE) for it in self._handles_of_key(container, key, declaration)]
         name = self._name(call.arguments[declaration.receiver]) if not self.active.depth else ""
+        if name == "this" and call.members:  # the first member has its object's address
+            name = call.members[declaration.receiver].rpartition(".")[2]
         event = Event(INVALID, self._place, name, method)
         operation = invalidation.operation_of(declaration)
         family, has_room = catalog.family(owner), container in self._reserved

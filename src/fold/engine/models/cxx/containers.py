@@ -26,6 +26,7 @@ from fold.engine.models.cxx.catalog import (
 )
 from fold.engine.models.cxx.methods import ARRAY_ITERATORS, Method, MethodModel, rows, swaps
 from fold.engine.models.cxx.obligations import Owned
+from fold.engine.models.cxx.pointers import UNIQUE
 from fold.engine.models.unknown import call_unknown
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.arithmetic import add, plus, scale
@@ -253,8 +254,22 @@ def _push_back(it: Method) -> Term:
 
 
 def _pop_back(it: Method) -> None:
-    _vacate(it, _end_element(it, is_last=True))
+    last = _end_element(it, is_last=True)
+    _vacate(it, last)
+    if it.element.name == UNIQUE and it.element.size == it.memory.pointer.size:
+        _drop_owner(it, last)
     _resize_to(it, logic.maximum(plus(_size(it), -1), ZERO))
+
+
+def _drop_owner(it: Method, place: Term) -> None:
+    """An element that is a `unique_ptr` takes its object with it."""
+    memory, pointer = it.memory, it.word(place, 0)
+    it.set_word(place, 0, ZERO)
+    it.give_away([pointer])
+    end = memory.provenance("its owner is removed from the container here")
+    for condition, obj, _, leaf in memory.targets(pointer):
+        if obj is not None and obj.kind == objects.FOREIGN:
+            resources.release(memory, obj, end, logic.both(condition, logic.truth(leaf)))
 
 
 def _clear(it: Method) -> None:
@@ -345,6 +360,7 @@ def _concatenate(it: Method) -> bool:
         if argument.is_pointer
     ]
     shortest = sum(it.memory.bounds(length)[0] for length in lengths) + 2 - len(lengths)
+    it.name = it.call.spelling(0)
     _unknown_text(it, it.result_place, next(iter(sources), None), min(shortest, _LONGEST_LITERAL))
     return True
 
@@ -408,6 +424,7 @@ def _substring(it: Method) -> bool:
     length = memory.settled(logic.minimum(most, arithmetic.subtract(size, start)))
     data = add(_data(it), start, it.element.size)
     if it.owner.name == STRING:
+        it.name = it.call.spelling(0)
         storage = _new_storage(it, Filled(ZERO))
         memory.copy(storage.base, data, scale(length, it.element.size))
         data = storage.base
