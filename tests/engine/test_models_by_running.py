@@ -9,7 +9,7 @@ import fold
 
 HEADERS = (
     "arpa/inet.h dirent.h fcntl.h netdb.h poll.h stdio.h stdlib.h string.h sys/eventfd.h "
-    "sys/random.h sys/socket.h unistd.h wchar.h zlib.h"
+    "sys/random.h sys/socket.h unistd.h wchar.h zlib.h iconv.h openssl/bn.h openssl/evp.h sqlite3.h"
 )
 # Each fills the N bytes that it is told of in `b`. `text` is longer than any N.
 WRITERS = [
@@ -40,8 +40,18 @@ MAKERS = [
     ('canonicalize_file_name(".")', "free"),
     ('opendir(".")', "closedir"),
     ('gzopen("/dev/null", "r")', "gzclose"),
+    ('iconv_open("UTF-8", "ASCII")', "iconv_close"),
+    ("BN_new()", "BN_free"),
+    ("EVP_MD_CTX_new()", "EVP_MD_CTX_free"),
+    ('sqlite3_mprintf("%d", 1)', "sqlite3_free"),
 ]
-DESCRIPTORS = ['open("/dev/null", O_RDONLY)', "dup(zeros)", "eventfd(0, 0)", "mkstemp(pattern)"]
+DESCRIPTORS = [
+    'open("/dev/null", O_RDONLY)',
+    "dup(zeros)",
+    "eventfd(0, 0)",
+    "mkstemp(pattern)",
+    "fcntl(zeros, F_DUPFD, 0)",
+]
 START = """
 char text[] = "%s", pattern[] = "XXXXXX";
 int zeros, sink;
@@ -70,6 +80,8 @@ def bodies():
     for make, release in MAKERS:
         yield f"void *it = {make}; if (it) {release}(it);"
         yield f"void *it = {make}; it = NULL;"
+    for end in ("sqlite3_close(it);", "it = NULL;"):
+        yield f'sqlite3 *it; sqlite3_open(":memory:", &it); {end}'
     for make in DESCRIPTORS:
         yield f"int it = {make}; if (it >= 0) close(it);"
         yield f"int it = {make}; if (it < 0) abort();"
@@ -88,7 +100,8 @@ def verdicts(tmp_path_factory):
     lines += [f"void case{number}(void) {{ {body} }}" for number, body in enumerate(BODIES)]
     names = ", ".join(f"case{number}" for number in range(len(BODIES)))
     (folder / "a.c").write_text("\n".join([*lines, f"void (*cases[])(void) = {{{names}}};", MAIN]))
-    build = ["clang-19", "-w", "-fno-builtin", "-fsanitize=address", "a.c", "-lz", "-o", "a"]
+    build = ["clang-19", "-w", "-fno-builtin", "-fsanitize=address", "a.c", "-o", "a"]
+    build += ["-lz", "-lcrypto", "-lsqlite3"]
     subprocess.run(build, cwd=folder, check=True)
     report = fold.scan(folder / "a.c", detectors=["oob", "leak"], processes=1, no_cache=True)
     return folder, {finding.location.function for finding in report.findings}

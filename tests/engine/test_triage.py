@@ -36,6 +36,36 @@ CASES = {
     "loop-cursor-test": "struct n { struct n *next; int v; };\n"
     "int f(struct n *head) { for (struct n *p = head; p; p = p->next) step(); return head->v; }",
 }
+LOCKED = """#include <pthread.h>
+pthread_mutex_t m, n;
+int count;
+#define LOCKED(lock, code) pthread_mutex_lock(lock); code; pthread_mutex_unlock(lock);
+"""
+GUARDED = LOCKED + "".join(f"void g{n}(void) {{ LOCKED(&m, count++) }}\n" for n in range(3))
+TESTED = "".join(f"int t{n}(void) {{ if (CALL) return -1; return 0; }}\n" for n in range(4))
+# Those of the detectors that run no function.
+COMPARED = {
+    "caller-unlocks": LOCKED + "static void g(void) { pthread_mutex_lock(&m); "
+    "if (step()) return; pthread_mutex_unlock(&m); }\n"
+    "void f(void) { g(); pthread_mutex_unlock(&m); }",
+    "hands-over-lock": LOCKED + "int lock_it(void) { pthread_mutex_lock(&m); "
+    "if (step()) return 1; pthread_mutex_unlock(&m); return 0; }",
+    "local-lock": LOCKED + "void f(void) { pthread_mutex_t own = PTHREAD_MUTEX_INITIALIZER; "
+    "pthread_mutex_lock(&own); if (step()) return; pthread_mutex_unlock(&own); }",
+    "caller-may-lock": GUARDED + "static void g(void) { count = 0; }\n"
+    "void f(void) { LOCKED(&m, g()) }",
+    "recursive-lock": LOCKED + "void g(pthread_mutexattr_t *a) { "
+    "pthread_mutexattr_settype(a, 1); pthread_mutex_init(&m, a); }\n"
+    "void f(void) { LOCKED(&m, LOCKED(&m, step())) }",
+    "aliased-locks": LOCKED + "pthread_mutex_t *p, *q;\n"
+    "void f(void) { LOCKED(p, LOCKED(q, step())) }\nvoid g(void) { LOCKED(q, LOCKED(p, step())) }",
+    "runs-alone": GUARDED + "void init(void) { count = 0; }",
+    "no-thread": GUARDED + "static void g(void) { count = 0; }\nvoid (*hook)(void) = g;",
+    "only-writer": LOCKED + "void g(void) { LOCKED(&m, count++)\nLOCKED(&m, count++)\n"
+    "LOCKED(&m, count++) }\nint f(void) { return count; }",
+    "library-result": '#define CALL remove("a")\n' + TESTED + "int f(void) { CALL; return 0; }",
+    "nobody-to-tell": "#define CALL step()\n" + TESTED + "void f(void) { CALL; }",
+}
 
 
 def scan(project, text, **options):
@@ -48,6 +78,16 @@ def test_the_rule_alone_keeps_it_from_being_a_finding(project, rule):
     report = scan(project, CASES[rule], include_suspects=True)
     assert {it.severity for it in report.findings} == {"note"}
     assert any(rule in it.evidence.rests_on for it in report.findings)
+
+
+@pytest.mark.parametrize("rule", COMPARED)
+def test_a_rule_about_locks_or_results_is_counted_and_shown(project, rule):
+    options = {"detectors": ["lock", "race", "ignored-result"]}
+    plain = scan(project, COMPARED[rule], **options)
+    shown = scan(project, COMPARED[rule], include_suspects=True, **options)
+    assert plain.findings == []
+    assert plain.coverage.suspects[rule] == 1
+    assert (rule, "note") in [(it.evidence.suppressed_by, it.severity) for it in shown.findings]
 
 
 def test_suspects_are_counted_with_and_without_the_flag(project):

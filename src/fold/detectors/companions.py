@@ -21,7 +21,10 @@ def _untold(survey: Survey, detector: str, remarks: Iterable[Remark]) -> Iterato
         if it.detector == detector
         for symbol in it.functions & heads.keys()
     }
-    return (it for it in found if (it.spot.path, it.spot.function) not in told)
+    for remark in found:
+        spots = (remark.spot, *(spot for spot, _ in remark.steps))
+        if all((it.path, it.function) not in told for it in spots):
+            yield remark
 
 
 class Dangling(Comparison):

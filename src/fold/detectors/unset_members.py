@@ -17,6 +17,7 @@ _ANY: Final = "*"  # among the members that a function stores
 class _Method(NamedTuple):
     stores: set[str]  # the members that it may write, or lets others write
     loads: set[str]
+    computes: set[str]  # those that it gives a value which is no constant
     callees: set[str]  # those that it gives `this` to
 
 
@@ -77,10 +78,11 @@ class _Class:
         self._methods = {it: self._scan(function) for it, function in self._functions.items()}
 
     def _scan(self, function: Function) -> _Method:
-        this, found, body = _this_of(function), _Method(set(), set(), set()), function.body
+        this, found, body = _this_of(function), _Method(set(), set(), set(), set()), function.body
         for step in body.instructions():
             if type(step) is ir.Store and step.address == this:
                 found.stores.add(step.field)
+                found.computes.update([step.field] * (step.value >= 0))
             elif type(step) is ir.Load and step.address == this:
                 found.loads.add(step.field)
             elif type(step) is ir.Offset and step.base == this:
@@ -93,7 +95,7 @@ class _Class:
                 member = (step.members or [""] * len(step.arguments))[step.arguments.index(this)]
                 if callee in self._functions and not step.virtual:
                     found.callees.add(callee)
-                elif not (member or (known and _is_constructor(known.name))):
+                elif not (member or (known and _is_constructor(known.name.replace("~", "")))):
                     found.stores.add(_ANY)
             elif isinstance(step, ir.ZeroBytes | ir.CopyBytes | ir.Opaque):
                 found.stores.update([_ANY] if _is_wholesale(function, step) else [])
@@ -127,7 +129,7 @@ class _Class:
                 continue
             for member in sorted(unset):
                 read = None if self._is_set_later(member) else self._first_read(member)
-                if read is not None:
+                if read is not None and not self._is_computed_later(member, read):
                     name, reader = member.rpartition(".")[2], self._functions[read[0]]
                     message = (
                         f"this constructor leaves `{name}` uninitialized, "
@@ -140,11 +142,27 @@ class _Class:
     def _is_set_later(self, member: str) -> bool:
         """By a method that is named for setting up, if no other constructor sets it."""
         setters = [it for it in self._methods if member in self._stores(it)]
-        is_usual = any(member in self._methods[it].stores for it in self._constructors)
-        return not is_usual and any(
+        return not self._is_set_by_constructor(member) and any(
             not _SETS_UP.isdisjoint(words_of(self._functions[it].name.split("::")[-1]).split())
             for it in setters
         )
+
+    def _is_computed_later(self, member: str, read: Place) -> bool:
+        """By a method that does not need its old value. A test for null may come before."""
+        body = self._functions[read[0]].body
+        loads = [it for it in body.instructions() if type(it) is ir.Load and it.at == read[1]]
+        pointers = {it.dest for it in loads if it.field == member and it.type[0] == "p"}
+        is_tested = any(
+            type(it) is ir.Compare and it.left in pointers and it.right < 0
+            for it in body.instructions()
+        )
+        return not (is_tested or self._is_set_by_constructor(member)) and any(
+            member in method.computes and self._read_in(symbol, member, ()) is None
+            for symbol, method in self._methods.items()
+        )
+
+    def _is_set_by_constructor(self, member: str) -> bool:
+        return any(member in self._methods[it].stores for it in self._constructors)
 
     def _first_read(self, member: str) -> Place | None:
         """In a method that no other one calls, and so may be the first to run."""
@@ -174,7 +192,9 @@ class _Class:
                             return read
                         if member in self._stores(callee):
                             break
-                        has_asked = has_asked or any(it.loads & guards for it in self._reached(callee))
+                        has_asked = has_asked or any(
+                            it.loads & guards for it in self._reached(callee)
+                        )
             else:
                 if not has_asked or type(block.terminator) is ir.Jump:
                     pending += [it for it in block.successors() if it not in pending]

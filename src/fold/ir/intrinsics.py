@@ -26,7 +26,9 @@ SUSPEND: Final = "fold.suspend"  # (awaiter): any code may run before the corout
 STARTS_LATER: Final = "fold.starts_later"  # () -> whether a coroutine returns before its body runs
 BEGIN_LIFE: Final = "fold.begin_life"  # (pointer, size): placement `new` makes an object there
 END_LIFE: Final = "fold.end_life"  # (pointer): its destructor was called by name
-INERT: Final = frozenset({BIND, BEGIN_LIFE, END_LIFE})  # a running program does nothing for them
+REQUIRE_LIFE: Final = "fold.require_life"  # (pointer): an object of such a class is used
+# A running program does nothing for these.
+INERT: Final = frozenset({BIND, BEGIN_LIFE, END_LIFE, REQUIRE_LIFE})
 
 VARIADIC_STRIDE: Final = 16
 TYPE_SEPARATOR: Final = b"\n"

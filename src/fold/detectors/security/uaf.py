@@ -99,7 +99,8 @@ class UseAfterFree(LifetimeWatcher):
         return self.may_have_ended(event.terms[0])
 
     def fault_return(self, event: Event) -> Term:
-        if self.context.result_object is not None:
+        known = self.context.obligations
+        if self.context.result_object is not None or known.kept or known.ended or known.copies:
             return TRUE
         if not event.terms or not event.terms[0].is_pointer:
             return FALSE

@@ -10,7 +10,7 @@ from fold.engine.memory import objects, taint
 from fold.engine.models.c import heap
 from fold.engine.models.call import CallContext
 from fold.engine.models.unknown import call_unknown
-from fold.engine.symbolic import arithmetic, terms
+from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.terms import Term, constant
 from fold.ir.types import Scalar, scalar
 

@@ -67,11 +67,11 @@ def _virtual_base(call: CallContext) -> None:
 
 
 def _bind(call: CallContext) -> None:
-    memory = call.memory
-    memory.access(call[0], terms.ONE, call.spelling(0), events.BIND)
-    if events.DESTROYED in memory.journal.notes:
-        first = memory.load(call[0], BYTE)
-        call.emit(events.DESTROYED, (first,), call.spelling(0).lstrip("&*"))
+    call.memory.access(call[0], terms.ONE, call.spelling(0), events.BIND)
+
+
+def _require_life(call: CallContext) -> None:
+    call.emit(events.DESTROYED, (call.memory.load(call[0], BYTE),), call.spelling(0).lstrip("&*"))
 
 
 def _begin_life(call: CallContext) -> None:
@@ -85,7 +85,6 @@ def _end_life(call: CallContext) -> None:
     memory = call.memory
     end = memory.provenance("its destructor is called here", detail=events.DESTROYED)
     memory.store(call[0], BYTE, terms.mark(1, 0, end))
-    memory.journal.note(events.DESTROYED)
 
 
 def _starts_later(call: CallContext) -> None:
@@ -164,6 +163,7 @@ MODELS: Final[dict[str, CallModel]] = {
     intrinsics.BIND: _bind,
     intrinsics.BEGIN_LIFE: _begin_life,
     intrinsics.END_LIFE: _end_life,
+    intrinsics.REQUIRE_LIFE: _require_life,
     intrinsics.STARTS_LATER: _starts_later,
     intrinsics.SUSPEND: _suspend,
 }

@@ -120,8 +120,7 @@ def _receiver(lowering: Lowering, node: Node, method: Node, arguments: list[Node
     if place.through_pointer and place.address != lowering.this and place.name.startswith("*"):
         lowering.locate(callee)
         lowering.call_named(intrinsics.BIND, "", (place.address, lowering.pointer))
-    else:
-        lowering.require_life(place)
+    lowering.require_life(place)
     return lowering.as_base(place, owner.type)
 
 
@@ -256,7 +255,9 @@ def _end_life(lowering: Lowering, pointer: int, ctype: CType) -> None:
         and not lowering.records.of(ctype.innermost).is_empty
     ):
         lowering.call_named(intrinsics.END_LIFE, "", (pointer, lowering.pointer))
-        lowering.has_ended_life = True
+        lowering.ended.update(
+            it.type for it, _ in lowering.records.of(ctype.innermost).subobjects()
+        )
 
 
 @rule(VALUE_RULES, kinds.CALL)

@@ -105,7 +105,7 @@ class Lowering:
         self.discarded = 0  # the last that was evaluated for its effects alone
         self.addressed = 0, ""  # the last address that was taken, and its member
         self.returned_variable = 0  # the one that is constructed in the caller's storage
-        self.has_ended_life = False  # it has called a destructor by name
+        self.ended: set[CType] = set()  # the classes whose destructor it has called by name
 
     def locate(self, node: Node) -> None:
         self.locate_at(node.location)
@@ -314,8 +314,8 @@ class Lowering:
             self.code.store(self.pointer, target.address, self.table_of(record), target.offset)
 
     def require_life(self, place: Place) -> None:
-        if self.has_ended_life:
-            self.call_named(intrinsics.BIND, "", (self.address(place), self.pointer))
+        if self.ended and place.type.unqualified in self.ended:
+            self.call_named(intrinsics.REQUIRE_LIFE, "", (self.address(place), self.pointer))
 
     def address(self, place: Place) -> int:
         operand = self.code.displace(place.address, place.offset, place.name[:_LONGEST_NAME])

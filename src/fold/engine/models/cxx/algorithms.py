@@ -64,13 +64,19 @@ def _writes_count(it: Method, target: int) -> bool:
 
 
 def _reads_range(it: Method) -> bool:
+    _check_range(it)
+    if it.takes(*SEQUENCE_ITERATORS):
+        iterators.is_first_look(it, it.word(it.arguments[0], 0))
+    return False
+
+
+def _check_range(it: Method) -> None:
     ends = [_position(it, index) for index in range(min(len(it.shapes), 2))]
     if len(ends) == 2 and ends[0] is not None and ends[1] is not None:
         size = it.memory.settled(arithmetic.subtract(ends[1][0], ends[0][0]))
         if size.low == size.high > 0:
             name = it.call.spelling(len(it.call.arguments) - len(it.arguments))
             it.call.emit(events.ACCESS, (ends[0][0], size), name, events.READ, it.call.name)
-    return False
 
 
 def _key(it: Method) -> Term | None:
@@ -97,13 +103,12 @@ def _find(it: Method) -> None:
 
 def _search(it: Method) -> bool:
     """`std::find` and its kin give their second argument if they find nothing."""
-    _reads_range(it)
+    _check_range(it)
     if len(it.shapes) != 3 or not it.takes(*SEQUENCE_ITERATORS):
         return False
     memory, last = it.memory, it.word(it.arguments[1], 0)
-    it.this = memory.without_offset(it.word(it.arguments[0], 0))
-    it.name = ""
-    is_first = it.ask() and not memory.position.frame.depth
+    is_first = iterators.is_first_look(it, it.word(it.arguments[0], 0))
+    is_first = is_first and not memory.position.frame.depth
     call_unknown(it.call)
     found = terms.symbol(terms.LOWEST_ADDRESS, memory.objects.highest_address, terms.IMPRECISE)
     found.is_pointer = True

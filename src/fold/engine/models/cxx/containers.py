@@ -242,6 +242,7 @@ def _resize_to(it: Method, size: Term) -> None:
 
 
 def _push_back(it: Method) -> Term:
+    it.ask()
     size = _size(it)
     place = add(_data(it), size, it.element.size)
     if len(it.shapes) == 1:
@@ -288,6 +289,7 @@ def _vacate(it: Method, start: Term) -> None:
 
 def _change_size(it: Method, change: int) -> None:
     """The elements move in a way that is not followed, and only their number is kept."""
+    it.ask()
     if change < 0:
         _end_element(it, is_last=False)
     size = _size(it)
@@ -307,6 +309,7 @@ def _erase(it: Method) -> bool:
 
 def _insert(it: Method) -> bool:
     """Append one element, or a known number of copies. False for any other `insert`."""
+    it.ask()
     memory, size = it.memory, _size(it)
     end = add(_data(it), size, it.element.size)
     if len(it.shapes) < 2 or not it.shapes[0].name or it.word(it.arguments[0], 0) is not end:

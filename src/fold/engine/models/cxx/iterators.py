@@ -42,6 +42,13 @@ def note_search(it: Method, position: Term, search: Search) -> None:
     it.memory.journal.note((_SEARCHED, position), search)
 
 
+def is_first_look(it: Method, position: Term) -> bool:
+    """As `Method.ask`, of the sequence that gave this position."""
+    data = it.memory.without_offset(position)
+    it.this, it.name = it.memory.journal.notes.get((_RANGE, data), (data,))[0], ""
+    return it.ask()
+
+
 def end_behind(it: Method, position: Term) -> Term | None:
     """The present `end()` of the sequence that gave this position."""
     memory, data = it.memory, it.memory.without_offset(position)
