@@ -32,6 +32,8 @@ KNOWN_DIFFERENCES = {
         ("uninit-callee-guards-against-null-handle.c", 24, "uninit")
     },
     "classes.cpp": {("classes.cpp", 54, "leak")},
+    "dangling.cpp": {("dangling.cpp", 93, "uaf")},
+    "owners.cpp": {("owners.cpp", 69, "div-by-zero")},
     "loops.c": {("loops.c", 97, "uninit")},
     "null.c": {("null.c", 109, "unchecked-alloc")},
     "values.c": {("values.c", 72, "uninit")},

@@ -181,6 +181,8 @@ class Probe:
         homes = project.functions_at(place.path, place.line, place.function)
         unfollowed = self.memory.journal.unfollowed
         symbols = {home.symbol for home in homes}
+        if self._detector.companion is not None and self.finding.evidence.ground is None:
+            return "the fault lies in the shape of the code, and no run need show it on this line"
         if self.cut_short:
             return f"the analysis was cut short: {self.cut_short}"
         if symbols.intersection(project.reachable(unfollowed - {self.entry.symbol})):
