@@ -61,14 +61,13 @@ class LifetimeWatcher(Detector):
     def left_dangling(self) -> Candidates:
         """The function returns, and the caller can reach a view of its locals, or a capture."""
         context, known = self.context, self.context.obligations
-        if not (known.kept or known.ended or known.copies):
-            return
+        has_cxx = known.kept or known.ended or known.copies
         copies = {
             context.all_targets(it.pointer)[0].object: it.source
             for it in known.copies
             if context.pointer_at(it.place) is it.pointer
         }
-        for pointer, holder, is_kept in self._left_behind():
+        for pointer, holder, is_kept in self._left_behind() if has_cxx else self._handed_out():
             place = "the result" if holder is context.result_object else quoted(holder.name, "")
             start = f"{place or 'what the caller can reach'} is left with a pointer into"
             for obj, end, candidate in self.ended(pointer, ""):
@@ -81,6 +80,17 @@ class LifetimeWatcher(Detector):
                 if target is not None and target in copies:
                     claim = Possible("program-made", reached, copies[target])
                     yield Candidate(claim, f"{start} a parameter that is a copy", "", target)
+
+    def _handed_out(self) -> Iterator[tuple[Term, MemoryObject, bool]]:
+        """The pointers in outputs such as `T **result`, which are there to be used."""
+        context = self.context
+        for value, declared in zip(
+            context.parameters, context.function.body.parameters, strict=True
+        ):
+            if value.is_pointer and declared.element * 8 == int(declared.type[1:]):
+                holder = context.all_targets(value)[0].object
+                if holder is not None and holder.pointer_offsets:
+                    yield from ((it, holder, True) for it in context.pointers_in(holder))
 
     def _left_behind(self) -> Iterator[tuple[Term, MemoryObject, bool]]:
         """The pointers that the caller can reach, each with its holder and whether it is kept."""
@@ -95,11 +105,14 @@ class LifetimeWatcher(Detector):
 
         if names.is_finalizer(function.name):
             return
+        yield from self._handed_out()
+        result = context.result_object
+        returned = context.pointers_in(result) if result else []
         for obj in [it for it in context.touched if outlives(it)]:
             yield from ((pointer, obj, False) for pointer in context.pointers_in(obj))
         for place in context.obligations.kept:
             for holder in (it.object for it in context.targets(place)):
-                if holder is not None and outlives(holder):
+                if holder is not None and (outlives(holder) or holder.base in returned):
                     yield context.pointer_at(place), holder, True
 
     def left_owned(self) -> Candidates:

@@ -27,8 +27,9 @@ STARTS_LATER: Final = "fold.starts_later"  # () -> whether a coroutine returns b
 BEGIN_LIFE: Final = "fold.begin_life"  # (pointer, size): placement `new` makes an object there
 END_LIFE: Final = "fold.end_life"  # (pointer): its destructor was called by name
 REQUIRE_LIFE: Final = "fold.require_life"  # (pointer): an object of such a class is used
-# A running program does nothing for these.
-INERT: Final = frozenset({BIND, BEGIN_LIFE, END_LIFE, REQUIRE_LIFE})
+ABANDON: Final = "fold.abandon"  # (pointer or null): `new` takes it back, as its constructor throws
+# These say nothing of what the code does with a pointer, and the interpreter passes over them.
+INERT: Final = frozenset({BIND, BEGIN_LIFE, END_LIFE, REQUIRE_LIFE, ABANDON})
 
 VARIADIC_STRIDE: Final = 16
 TYPE_SEPARATOR: Final = b"\n"

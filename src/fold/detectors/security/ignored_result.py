@@ -16,8 +16,8 @@ class IgnoredResult(Comparison):
 
     The declaration says so with `[[nodiscard]]` or `warn_unused_result`. For the project's own
     functions, the callers do if at least four pass the failure on at once, and nearly none does
-    anything else; three are enough for a class such as `Status`. That of `setuid`, `chroot` and their
-    kin always matters, and so does that of a call with no other effect, such as `std::remove`.
+    anything else; three are enough for a class such as `Status`. That of `setuid`, `chroot` and
+    their kin always matters, and so does that of `std::remove`, or of a call with no effect.
 
         if (!load(first, &text))
             return false;

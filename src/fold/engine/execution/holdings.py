@@ -13,6 +13,7 @@ from fold.engine.symbolic import terms
 from fold.engine.symbolic.path_conditions import PathCondition
 from fold.engine.symbolic.terms import FALSE, TRUE, Term
 from fold.ir import instructions as ir
+from fold.ir import intrinsics
 from fold.ir.cfg import Graph, post_order
 from fold.ir.facts import IN_PLACE
 
@@ -36,7 +37,8 @@ class Holdings:
 
     def before_call(self, call: ir.Call, arguments: list[Term]) -> None:
         assert self._plan is not None
-        lent = self._plan.lent.get(call.dest, ())
+        callee = self._memory.position.root.body.function_named(call.callee)
+        lent = () if callee == intrinsics.ABANDON else self._plan.lent.get(call.dest, ())
         for index, argument in enumerate(arguments):
             if index not in lent:
                 self.give_up(argument)

@@ -164,6 +164,7 @@ MODELS: Final[dict[str, CallModel]] = {
     intrinsics.BEGIN_LIFE: _begin_life,
     intrinsics.END_LIFE: _end_life,
     intrinsics.REQUIRE_LIFE: _require_life,
+    intrinsics.ABANDON: heap.keeps(0),
     intrinsics.STARTS_LATER: _starts_later,
     intrinsics.SUSPEND: _suspend,
 }

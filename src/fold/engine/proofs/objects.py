@@ -233,6 +233,8 @@ class Objects(Walker):
         function = self.program.functions.get(symbol)
         if function is not None and not call.moves and self._is_worth_inlining(function):
             return self.inline(call, function.body, arguments[: len(function.body.parameters)])
+        if owner == "std::optional" and method in ("operator*", "operator->", "value"):
+            return arguments[0]
         result = self._change_arguments(call, symbol, declaration, arguments)
         self.may_throw(call)
         self._move_arguments(call, declaration, arguments, method)
@@ -307,6 +309,9 @@ class Objects(Walker):
             if index == declaration.receiver:
                 refills = is_written and any(word in method.lower() for word in _REFILLS)
                 refills = refills and not method.startswith("emplace_")
+                is_written = is_written and not (
+                    owner == "std::optional" and method in _DEREFERENCES
+                )
                 is_use = not (refills or _constructs(declaration.name))
                 if owner.endswith(_POINTERS):
                     is_use = method in _DEREFERENCES
@@ -402,10 +407,12 @@ class Objects(Walker):
         return made and self._give(declaration, arguments, self._new_handle(made))
 
     def _key(self, declaration: Declaration, given: list[Term]) -> Term | None:
-        """The only argument, if it is a number or a pointer that is passed by reference."""
+        """The value of the only argument; for an object, its address with its first word."""
         shapes = declaration.parameter_shapes
-        if len(shapes) != 1 or not (shapes[0].scalar and shapes[0].by_reference):
+        if len(shapes) != 1 or not shapes[0].by_reference:
             return None
+        if not shapes[0].scalar:
+            return self.symbols.named((given[0], self.read(given[0], self.pointer)), self.pointer)
         return self.read(given[0], number(shapes[0].scalar))
 
     def _handles_of_key(self, container: Term, key: Term, declaration: Declaration) -> list[Handle]:

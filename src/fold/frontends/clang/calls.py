@@ -12,7 +12,8 @@ from fold.frontends.clang.context import (
     Place,
     rule,
 )
-from fold.frontends.clang.initializers import default_initialize, pass_argument
+from fold.frontends.clang.forwarding import accessor_for, constructor_for, is_library, made_by
+from fold.frontends.clang.initializers import default_initialize, pass_argument, value_initialize
 from fold.frontends.clang.library import api
 from fold.frontends.clang.nodes import Node
 from fold.frontends.clang.places import (
@@ -85,7 +86,7 @@ def _reference_cast(lowering: Lowering, node: Node, function: Node | None) -> Pl
 def _tuple_element(lowering: Lowering, function: Node, argument: Node) -> Place | None:
     """What `std::get` gives, by index or by type."""
     whole = lowering.types.of(argument)
-    if not _is_library(function, "get") or whole.category != types.RECORD:
+    if not is_library(function, "get") or whole.category != types.RECORD:
         return None
     elements = lowering.records.of(whole).elements
     wanted = api.Cursor_getTemplateArgumentType(function.cursor, 0)
@@ -227,8 +228,11 @@ def _call(lowering: Lowering, node: Node, function: Node | None, result: Place |
             return value
     elif function is None and (bound := _bound_method(node)) is not None:
         hidden.append(lowering.address(member_holder(lowering, bound)))
-    elif function is not None and _is_library(function, "destroy_at") and len(arguments) == 1:
+    elif function is not None and is_library(function, "destroy_at") and len(arguments) == 1:
         return _destroy_at(lowering, node)
+    elif function is not None and (method := accessor_for(lowering, function, arguments)):
+        hidden.append(lowering.address(lowering.place(arguments[0])))
+        return _emit(lowering, node, method, lowering.types.of(method), hidden, [])
     return _emit(lowering, node, function, signature, hidden, arguments)
 
 
@@ -242,10 +246,6 @@ def _destroy_at(lowering: Lowering, call: Node) -> int:
     lowering.destroy(Place(pointer, 0, ctype), virtual=is_virtual)
     _end_life(lowering, pointer, ctype)
     return pointer
-
-
-def _is_library(function: Node, name: str) -> bool:
-    return function.spelling == name and function.qualified_name() == f"std::{name}"
 
 
 def _end_life(lowering: Lowering, pointer: int, ctype: CType) -> None:
@@ -323,7 +323,34 @@ def _call_init(lowering: Lowering, node: Node, target: Place) -> bool:
         return True
     if signature is not None and signature.result.category == types.REFERENCE:
         return False
-    _call(lowering, node, function, target)
+    if function is None or not _make_owned(lowering, node, function, target):
+        _call(lowering, node, function, target)
+    return True
+
+
+def _make_owned(lowering: Lowering, node: Node, function: Node, target: Place) -> bool:
+    """`make_unique` and `make_shared` as `new`, so that the constructor is run."""
+    record, arguments = made_by(lowering, function), node.arguments
+    if record is None or record.has_own_allocator:
+        return False
+    constructor = constructor_for(lowering, record, arguments)
+    is_implicit = not arguments and all(
+        is_defaulted(it) for it in record.methods if it.kind == kinds.CONSTRUCTOR
+    )
+    if constructor is None and not is_implicit:
+        return False
+    lowering.locate(node)
+    size = lowering.code.integer(record.type.size), lowering.size_type
+    made = Place(lowering.call_named(intrinsics.NEW, lowering.pointer, size), 0, record.type)
+    lowering.zero_bytes(target)
+    with lowering.building(made.address):
+        if constructor is None:
+            value_initialize(lowering, made)
+        else:
+            lowering.prepare(made)
+            signature = lowering.types.of(constructor)
+            _emit(lowering, node, constructor, signature, [made.address], arguments)
+    lowering.code.store(lowering.pointer, target.address, made.address, target.offset)
     return True
 
 

@@ -487,6 +487,25 @@ class Lowering:
             distance = self.code.binary("sub", signed, address, forward.address, wraps=True)
             self.call(callee, "", [(self.code.offset(last, distance), self.pointer)])
 
+    @contextmanager
+    def building(self, storage: int) -> Iterator[None]:
+        """Around the initializer of a `new`, whose storage is taken back if that throws."""
+        code, scopes = self.code, self.scopes
+        pending = code.register()
+        code.copy(pending, storage)
+
+        def abandon() -> None:
+            self.call_named(intrinsics.ABANDON, "", (pending, self.pointer))
+
+        outer = scopes.top
+        scopes.on_exit(abandon, only_on_throw=True)
+        own = scopes.top
+        yield
+        if scopes.top is own:
+            scopes.top = outer
+        else:
+            code.copy(pending, code.zero(self.pointer))  # temporaries stand above it
+
     def destroy_later(self, place: Place) -> None:
         if self.records.needs_destruction(place.type):
             self.scopes.on_exit(lambda: self.destroy(place), owner=place.address)

@@ -1,5 +1,7 @@
 """Rules for `new`, `delete`, `throw` and lambdas."""
 
+from contextlib import nullcontext
+
 from fold.frontends.clang import kinds, types
 from fold.frontends.clang.calls import construct
 from fold.frontends.clang.context import INIT_RULES, VALUE_RULES, Lowering, Place, rule
@@ -38,7 +40,8 @@ def _new(lowering: Lowering, node: Node) -> int:
         lowering.branch_on_pointer(pointer, succeeded, after)
         code.current = succeeded
     if initializer is not None:
-        _initialize_new(lowering, initializer, Place(pointer, 0, element), count, size)
+        with lowering.building(pointer) if placement is None or may_fail else nullcontext():
+            _initialize_new(lowering, initializer, Place(pointer, 0, element), count, size)
     code.fall_into(after)
     return pointer
 
@@ -52,11 +55,7 @@ def _constructor_of(node: Node, element: CType, lowering: Lowering) -> Node | No
 
 
 def _has_own_allocator(lowering: Lowering, element: CType) -> bool:
-    return element.category == types.RECORD and any(
-        method.spelling.startswith(("operator new", "operator delete"))
-        for record, _ in lowering.records.of(element).subobjects()
-        for method in record.methods
-    )
+    return element.category == types.RECORD and lowering.records.of(element).has_own_allocator
 
 
 def _storage(

@@ -202,6 +202,14 @@ class Record:
         return next((offset for record, offset in self.subobjects() if record is base), None)
 
     @cached_property
+    def has_own_allocator(self) -> bool:
+        return any(
+            method.spelling.startswith(("operator new", "operator delete"))
+            for record, _ in self.subobjects()
+            for method in record.methods
+        )
+
+    @cached_property
     def has_table(self) -> bool:
         return self.is_polymorphic or any(it.is_virtual or it.record.has_table for it in self.bases)
 

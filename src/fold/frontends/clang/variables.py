@@ -134,7 +134,7 @@ def declare(lowering: Lowering, declaration: Node) -> Place:
 
 
 def _initialize(lowering: Lowering, declaration: Node, initializer: Node, place: Place) -> None:
-    scopes = lowering.scopes
+    scopes, lowering.full_expression = lowering.scopes, initializer
     referent = place.type.referent
     is_reference = place.type.category == types.REFERENCE
     inner = initializer.stripped()

@@ -98,6 +98,8 @@ def _find(it: Method) -> None:
         node = terms.symbol(terms.LOWEST_ADDRESS, memory.objects.highest_address, terms.UNKNOWN)
         end = terms.mark(0, terms.ZERO_LEAF, memory.provenance("`find` may give `end()`"))
         is_there = logic.truth(terms.symbol(0, 1, terms.UNKNOWN))
+        node.is_pointer = True
+        iterators.note_node(it, node)
         it.set_word(it.result_place, 0, logic.choose(is_there, node, end))
 
 

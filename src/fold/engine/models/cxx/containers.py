@@ -26,7 +26,7 @@ from fold.engine.models.cxx.catalog import (
 )
 from fold.engine.models.cxx.methods import ARRAY_ITERATORS, Method, MethodModel, rows, swaps
 from fold.engine.models.cxx.obligations import Owned
-from fold.engine.models.cxx.pointers import UNIQUE
+from fold.engine.models.cxx.pointers import SHARED, UNIQUE
 from fold.engine.models.unknown import call_unknown
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.arithmetic import add, plus, scale
@@ -84,7 +84,9 @@ def _new_storage(it: Method, contents: Contents | None = None) -> MemoryObject:
     return storage
 
 
-def _zeros(shape: TypeShape) -> Contents | None:
+def _zeros(it: Method, shape: TypeShape) -> Contents | None:
+    if shape.scalar[:1] == "p" or shape.name in (UNIQUE, *SHARED):
+        return Filled(ZERO, source=it.memory.provenance("its elements start as null"))
     return Filled(ZERO) if shape.scalar else None
 
 
@@ -132,7 +134,7 @@ def _range(it: Method, shapes: list[TypeShape]) -> tuple[Term, Term] | None:
 def _construct(it: Method) -> bool:
     shapes = [shape for shape in it.shapes if shape.name != _ALLOCATOR]
     if not shapes:
-        _set(it, _new_storage(it, _zeros(it.element)).base, ZERO)
+        _set(it, _new_storage(it, Filled(ZERO) if it.element.scalar else None).base, ZERO)
     elif len(shapes) == 1 and it.takes(it.owner.name) and it.call.declaration.access[-1] == "w":
         source = it.arguments[0]
         _set(it, _data(it, source), _size(it, source))
@@ -140,7 +142,7 @@ def _construct(it: Method) -> bool:
     elif len(shapes) == 1 and it.takes(it.owner.name, _LIST):
         _fill_from(it, _data(it, it.arguments[0]), _size(it, it.arguments[0]))
     elif shapes[0].scalar == it.size_kind.name and len(shapes) <= 2:
-        contents = _zeros(it.element)
+        contents = _zeros(it, it.element)
         if len(shapes) == 2:
             is_number = it.element.scalar[:1] in ("i", "u") and bool(shapes[1].scalar)
             contents = Filled(it.scalar_argument(1), it.element.size) if is_number else None
@@ -478,7 +480,7 @@ def _construct_map(it: Method) -> bool:
     mapped = _mapped(it)
     if mapped is None or (it.shapes and not (len(it.shapes) == 1 and it.takes(it.owner.name))):
         return False
-    storage = _new_storage(it, _zeros(mapped))
+    storage = _new_storage(it, Filled(ZERO) if mapped.scalar else None)
     if it.shapes and mapped.trivial:
         everything = constant(-_LONGEST), constant(2 * _LONGEST)
         source = add(_data(it, it.arguments[0]), everything[0])
@@ -492,6 +494,7 @@ def _construct_map(it: Method) -> bool:
 def _map_element(it: Method) -> Term | bool:
     mapped = _mapped(it)
     it.ask()
+    iterators.havoc_nodes(it)
     if mapped is None:
         return False
     return add(_data(it), it.scalar_argument(0), mapped.size)

@@ -18,6 +18,8 @@ from fold.engine.trace import Provenance
 _RANGE: Final = "range"
 _SEARCHED: Final = "searched"
 _TESTED: Final = "tested"
+_NODES: Final = "nodes"
+_DEEPEST_CHOICE: Final = 10
 
 
 class Search(NamedTuple):
@@ -87,12 +89,29 @@ def require_element(it: Method, position: Term, name: str, is_node: bool = False
         is_end, source = search.is_missing, search.doubt
     elif test is not None and (test.other is end or (is_node and not test.other.high)):
         is_end, source = test.is_equal, test.source
-    elif end is not None and not is_node and memory.state.path.decide(logic.equal(position, end)):
+    elif end is not None and not is_node and _is_at_or_past(it, position, end):
         is_end, source = terms.TRUE, memory.provenance("it is at the end of its container")
+    elif test is None and position.op == terms.ITE:
+        is_end, source = _left_loop_at_end(it, position)
     if source is not None and memory.state.path.decide(is_end) is not False:
         at_end = terms.mark(0, terms.ZERO_LEAF, source)
         memory.events.emit(events.END, (logic.choose(is_end, at_end, ONE),), name)
         memory.assume(logic.negate(is_end))
+
+
+def _is_at_or_past(it: Method, position: Term, end: Term) -> bool:
+    excess = arithmetic.subtract(position, end)
+    return excess.low >= 0 or it.memory.state.path.decide(logic.equal(position, end)) is True
+
+
+def _left_loop_at_end(it: Method, position: Term) -> tuple[Term, Provenance | None]:
+    """After a loop that looks for an element, the positions that it tested are the choices."""
+    if position.op != terms.ITE or position.depth > _DEEPEST_CHOICE:
+        test: _Test | None = it.memory.journal.notes.get((_TESTED, position))
+        is_end_test = test is not None and test.other is end_behind(it, position)
+        return (test.is_equal, test.source) if test and is_end_test else (FALSE, None)
+    first, second = [_left_loop_at_end(it, arm) for arm in position.arguments[1:]]
+    return logic.choose(position.arguments[0], first[0], second[0]), first[1] or second[1]
 
 
 def erased(it: Method) -> bool:
@@ -126,7 +145,34 @@ def _advance(it: Method, direction: int) -> Term | bool:
 def _element(it: Method) -> Term | bool:
     position, is_node = it.word(it.this, 0), it.owner.name in NODE_ITERATORS
     require_element(it, position, it.name, is_node)
-    return not is_node and position
+    if not is_node:
+        return position
+    node = it.memory.state.path.simplify(position)
+    return node in it.memory.journal.notes.get(_NODES, ()) and node
+
+
+def note_node(it: Method, node: Term) -> None:
+    """What `find` gave stands for its element, which the container's other methods may change."""
+    memory = it.memory
+    memory.journal.note(_NODES, (*memory.journal.notes.get(_NODES, ()), node))
+    memory.objects.behind(node)
+    for obj in memory.objects_of(it.this):
+        obj.holds[node] = None
+
+
+def havoc_nodes(it: Method) -> None:
+    it.memory.havoc(it.memory.reachable(it.memory.journal.notes.get(_NODES, ())))
+
+
+def _moved(it: Method, direction: int) -> bool:
+    """`std::next`, `std::prev` and `std::advance`."""
+    if len(it.shapes) != 2 or not it.takes(*ARRAY_ITERATORS) or not it.shapes[1].scalar:
+        return False
+    step = direction * it.shapes[0].target_size
+    count = arithmetic.as_offset(it.arguments[1], it.memory.pointer.bits)
+    moved = arithmetic.add(it.word(it.arguments[0], 0), count, step)
+    it.set_word(it.result_place, 0, moved)  # which is the iterator itself for `advance`
+    return True
 
 
 def _convert(it: Method) -> bool:
@@ -141,6 +187,7 @@ MODELS: Final[dict[str, CallModel]] = {
         " ".join(SEQUENCE_ITERATORS + NODE_ITERATORS),
         {"$": _convert, "operator*, operator->": _element},
     ),
+    **rows("std", {"next, advance": lambda it: _moved(it, 1), "prev": lambda it: _moved(it, -1)}),
     **rows(
         " ".join(SEQUENCE_ITERATORS),
         {

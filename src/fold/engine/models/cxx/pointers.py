@@ -23,7 +23,7 @@ from fold.ir.types import scalar
 UNIQUE: Final = "std::unique_ptr"
 SHARED: Final = ("std::shared_ptr", "std::__shared_ptr")
 _OWNED: Final = "owned"
-_DELETES: Final = "deletes"  # notes that a `shared_ptr` has no deleter of its own
+_HAS_DELETER: Final = "has deleter"
 
 
 def _has_plain_deleter(it: Method) -> bool:
@@ -76,7 +76,11 @@ def _dispose_shared(it: Method, pointer: Term) -> None:
     objs = memory.objects_of(pointer)
     is_last = element is not NO_SHAPE and all(
         (obj.kind in (objects.HEAP, objects.STACK) and not obj.is_shared)
-        or (obj in memory.state.released and (_DELETES, obj.base) in memory.journal.notes)
+        or (
+            obj.is_new
+            and obj in memory.state.released
+            and (_HAS_DELETER, obj.base) not in memory.journal.notes
+        )
         for obj in objs
     )
     it.give_away([pointer])
@@ -95,7 +99,8 @@ def _incoming(it: Method) -> Term | None:
         if it.owner.name != UNIQUE:
             _share(it, pointer)
         if len(it.shapes) > 1 and it.owner.name != UNIQUE:
-            it.give_away(it.arguments)  # to a deleter
+            it.give_away(it.arguments)
+            memory.journal.note((_HAS_DELETER, pointer))
         elif it.owner.name != UNIQUE or _has_plain_deleter(it):
             _adopt(it, pointer)
         return pointer
@@ -122,7 +127,6 @@ def _share(it: Method, pointer: Term) -> None:
     memory = it.memory
     if len(it.shapes) != 1 or pointer.low == pointer.high:
         return
-    memory.journal.note((_DELETES, pointer))
     key = _OWNED, pointer
     owner: Provenance | None = memory.journal.notes.get(key)
     if owner is not None and memory.state.path.fork_from(owner.path) is owner.path:
@@ -214,7 +218,6 @@ def _make(it: Method) -> None:
     block = heap.new_block(it.call, family, size, may_fail=False)
     block.initial = Unknown(terms.UNKNOWN, block.holds)
     it.set_word(it.result_place, 0, block.base)
-    memory.journal.note((_DELETES, block.base))
     if is_number and it.shapes:
         it.put(block.base, it.element, 0)
     elif is_number:
