@@ -94,6 +94,14 @@ def test_the_check_stops_by_itself_when_its_time_is_over(project, scanned):
     assert (results[0].state, results[0].bounds["entry"]) == ("timeout", "anything")
 
 
+def test_what_the_compiler_warns_of_is_not_refuted(project):
+    source = project.write("a.cpp", "struct Kept { const int &n; Kept(int m) : n(m) {} };\n")
+    report = fold.scan(source, detectors=["uaf"], processes=1)
+    settings = session.Settings(print, lambda *_: None, 1, seconds=600)
+    results = session.check_deeply(report, report.findings, project.root, Depth(3, 4), settings)[1]
+    assert [result.state for result in results] == ["unsupported"]
+
+
 def test_null_with_an_offset_is_not_refuted(project):
     project.write(
         "a.c",
