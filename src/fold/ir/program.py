@@ -176,6 +176,8 @@ class TypeShape(Struct, array_like=True, frozen=True):
     target_size: int = 0  # of what a pointer or an array's iterator points to, or an element
     by_reference: bool = False
     has_virtual_destructor: bool = False
+    # With their offsets: the elements of a pair or tuple, or what a lambda captures.
+    parts: "tuple[tuple[int, TypeShape], ...]" = ()
 
 
 class Declaration(Struct, array_like=True, omit_defaults=True):
@@ -203,6 +205,8 @@ class Declaration(Struct, array_like=True, omit_defaults=True):
     parameters: list[Parameter] = field(default_factory=list)  # if it takes bytes and a number
     makes: str = ""  # by its attributes: the family of the resource that it returns
     takes: tuple[str, int] | None = None  # and that of one it releases, with the argument
+    # By `access`: the argument, the one that counts its elements, their size, and if it is written.
+    buffers: list[tuple[int, int, int, bool]] = field(default_factory=list)
 
 
 class Global(Struct, array_like=True):

@@ -1,4 +1,5 @@
 from fold.detectors.base import Candidates, quoted, verb
+from fold.detectors.companions import Dangling
 from fold.detectors.lifetimes import LifetimeWatcher
 from fold.engine import events
 from fold.engine.checker import (
@@ -21,16 +22,19 @@ class UseAfterFree(LifetimeWatcher):
 
     Covers heap blocks, streams, the old block of a successful `realloc`, locals and temporaries,
     and pointers and views into strings and containers that were destroyed. Returning such a
-    pointer is reported at the `return`.
+    pointer is reported at the `return`, and so is a view or a capture that is left where the caller
+    can reach it. Also an object whose destructor was called by name.
 
         free(node);
         return node->next;
 
-    Not reported: objects that a loop of unknown length may have freed, and shared ownership.
+    Not reported: objects that a loop of unknown length may have freed, and those of a `shared_ptr`
+    that was copied.
     """
 
     name = "uaf"
     cwe = 416
+    companion = Dangling
 
     def on_access(self, event: Event) -> Candidates:
         if not event.terms[1].high and event.detail != events.PASS:
@@ -64,6 +68,10 @@ class UseAfterFree(LifetimeWatcher):
                 yield from self._returned(
                     pointer, "a pointer in the returned object", in_object=True
                 )
+        yield from self.left_dangling()
+
+    def on_destroyed(self, event: Event) -> Candidates:
+        return self.destroyed(event)
 
     def _returned(self, pointer: Term, subject: str, in_object: bool = False) -> Candidates:
         context = self.context
@@ -91,7 +99,8 @@ class UseAfterFree(LifetimeWatcher):
         return self.may_have_ended(event.terms[0])
 
     def fault_return(self, event: Event) -> Term:
-        if self.context.result_object is not None:
+        known = self.context.obligations
+        if self.context.result_object is not None or known.kept or known.ended or known.copies:
             return TRUE
         if not event.terms or not event.terms[0].is_pointer:
             return FALSE

@@ -3,14 +3,24 @@
 from typing import Final, final
 
 from fold.engine.models import intrinsics
-from fold.engine.models.c import libc, libraries, posix
+from fold.engine.models.c import libc, libraries, system
 from fold.engine.models.call import CallModel
-from fold.engine.models.cxx import algorithms, callables, containers, wrappers
+from fold.engine.models.cxx import (
+    algorithms,
+    callables,
+    casts,
+    containers,
+    iterators,
+    optionals,
+    pointers,
+    tuples,
+    wrappers,
+)
 from fold.engine.models.declared import (
     Extension,
-    after,
     attributed,
     before,
+    behaviours_of,
     extension_for,
     in_order,
 )
@@ -26,18 +36,24 @@ _C_MODELS: Final = {
 # A project's own functions of these names may be others.
 _SYSTEM_MODELS: Final = {
     **{
-        name: in_order(*effects, call_unknown)
-        for names, effects in libc.BUFFERS.items()
+        name: in_order(*row.before, call_unknown, *row.after)
+        for names, row in system.ROWS.items()
         for name in names.split()
     },
-    **{name: after(posix.sets_option_argument)(call_unknown) for name in libc.OPTION_PARSERS},
-    **{
-        model.function: extension(call_unknown)
-        for model in libraries.MODELS
-        if (extension := extension_for(model)) is not None
-    },
+    **{name: in_order(*it) for names, it in system.WHOLE.items() for name in names.split()},
+    **behaviours_of(libraries.MODELS),
 }
-_CXX_MODELS: Final = containers.MODELS | wrappers.MODELS | algorithms.MODELS | callables.MODELS
+_CXX_MODELS: Final = {
+    **algorithms.MODELS,
+    **callables.MODELS,
+    **casts.MODELS,
+    **containers.MODELS,
+    **iterators.MODELS,
+    **optionals.MODELS,
+    **pointers.MODELS,
+    **tuples.MODELS,
+    **wrappers.MODELS,
+}
 
 # A project may well have functions of its own with these names.
 _COMMON_WORDS: Final = words("error err index remove accept send truncate access link dup")
@@ -66,6 +82,8 @@ class Library:
             return _RUST_MODELS[declaration.owner.name]
         if declaration.owner is not None or "::" in name:
             found = _CXX_MODELS.get(name)
+            if found is None and "::operator " in name and not declaration.parameter_shapes:
+                found = _CXX_MODELS.get(f"{name.partition(' ')[0]} T")  # a conversion to any type
             if found is None and "::~" in name and declaration.system:
                 return wrappers.destroys_quietly
             if found is not None or declaration.owner is not None:
