@@ -125,7 +125,7 @@ class BelievedLimits:
         is_sized = any(
             not (names.is_end(it.name) or names.is_remainder(it.name)) for it in obj.limits
         )
-        if is_sized and offset.sources == terms.UNTRUSTED and offset.low <= -_BYTE:
+        if is_sized and offset.sources == terms.UNTRUSTED and offset.high - offset.low >= _BYTE:
             yield from proposed(below(offset, 0), message, event)
         if offset.op != terms.SUM or offset.value >= 0 or offset.coefficients != (1,):
             return

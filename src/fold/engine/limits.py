@@ -131,7 +131,7 @@ SUMMARY_CELLS: Final = Limit("summary-cells", 20)  # of one object
 PRECONDITIONS: Final = Limit("preconditions", 24)
 
 # Triage
-# Of a number that input bears on; a third as many for others.
+# Of a number that input bears on; half as many for others.
 NUMBER_CASES: Final = Limit("number-cases", 24)
 GUARD_CASES: Final = Limit("guard-cases", 10)  # of a position that is compared with a limit
 GUARDS: Final = Limit("guards", 24)  # earlier tests of it

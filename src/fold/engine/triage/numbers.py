@@ -78,14 +78,14 @@ class BadNumber(Claim):
         start = here.path.assume(self.given)
         pending = [(self.given, self.subject, start)] if start else []
         most = limits.NUMBER_CASES.value
-        for _ in range(most if self.subject.sources & UNTRUSTED else most // 3):
-            if not pending:
-                return
+        left = most if self.subject.sources & UNTRUSTED else most // 2
+        while pending and left:
             condition, value, path = pending.pop()
             value = _decided(value, path)
             known = path.decide(self.is_bad(value))
             if known is False:
                 continue
+            left -= 1
             if not known and _stays_unknown(here, value) and here.refuses(rules.UNKNOWN_OPERAND):
                 continue
             fork = _first_choice(value) if value.sources & OPAQUE and not known else None

@@ -147,6 +147,7 @@ def _construct(it: Method) -> bool:
             is_number = it.element.scalar[:1] in ("i", "u") and bool(shapes[1].scalar)
             contents = Filled(it.scalar_argument(1), it.element.size) if is_number else None
             it.give_away([] if is_number else it.arguments[1:2])
+        it.call.emit(events.SIZE, (it.arguments[0],), "", "", it.call.name)
         storage = _new_storage(it, contents)
         _set(it, storage.base, it.arguments[0])
         if it.owner.name == STRING:
@@ -328,6 +329,7 @@ def _insert(it: Method) -> bool:
 
 def _resize(it: Method) -> None:
     old, new = _size(it), it.arguments[0]
+    it.call.emit(events.SIZE, (new,), it.call.spelling(1), "", it.call.name)
     start = add(_data(it), old, it.element.size)
     grown = scale(logic.maximum(arithmetic.subtract(new, old), ZERO), it.element.size)
     it.memory.havoc_range(start, grown, terms.UNKNOWN)
