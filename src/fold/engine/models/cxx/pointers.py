@@ -132,6 +132,7 @@ def _share(it: Method, pointer: Term) -> None:
     if owner is not None and memory.state.path.fork_from(owner.path) is owner.path:
         second = terms.mark(1, 0, owner)
         it.call.emit(events.OWN, (pointer, second), it.call.spelling(1), "", it.call.name)
+        memory.escape(pointer)  # one fault gives one finding
     _note_owner(it, pointer)
 
 
