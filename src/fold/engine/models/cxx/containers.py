@@ -85,7 +85,7 @@ def _new_storage(it: Method, contents: Contents | None = None) -> MemoryObject:
 
 
 def _zeros(it: Method, shape: TypeShape) -> Contents | None:
-    if shape.scalar[:1] == "p" or shape.name in (UNIQUE, *SHARED):
+    if shape.scalar[:1] == "p" or shape.name == UNIQUE or shape.name in SHARED:
         return Filled(ZERO, source=it.memory.provenance("its elements start as null"))
     return Filled(ZERO) if shape.scalar else None
 
