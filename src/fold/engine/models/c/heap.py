@@ -10,6 +10,7 @@ from fold.engine.memory.objects import MemoryObject
 from fold.engine.models.call import CallContext, CallModel
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.terms import TRUE, ZERO, Term, constant
+from fold.ir.intrinsics import PREFIX
 
 MALLOC: Final = "malloc"
 NEW: Final = "new"
@@ -25,7 +26,7 @@ def _size(call: CallContext, factors: tuple[int, ...]) -> Term:
     size = terms.ONE
     for index in factors:
         factor = call[index]
-        call.emit(events.SIZE, (factor,), call.spelling(index), "", call.name)
+        call.emit(events.SIZE, (factor,), call.spelling(index), "", call.name.removeprefix(PREFIX))
         size = arithmetic.operate(terms.MULTIPLY, size, factor)
     return call.memory.settled(arithmetic.unwrapped(size, call.memory.pointer.bits))
 
