@@ -29,6 +29,7 @@ CASES = {
     "void f(void) { char *p = malloc(1); if (step()) fail_test(); free(p); }",
     "defensive-guard": "static void get(struct s *s, int *out) { if (s) *out = s->a; }\n"
     "int f(struct s **s) { int a; get(*s, &a); return a; }",
+    "undecided-test": "void expect(int); int f(int *p) { expect(p != 0); return *p; }",
     "whole-records": "int f(const char *data, int size) { int x = 0; if (size < 2) return 0; "
     "for (int i = 0; i < size; i += 2) x ^= data[i + 1]; return x; }",
     "terminator": "void f(char *out, int len, int n) { if (n >= 0 && n <= len) out[n] = 0; }",

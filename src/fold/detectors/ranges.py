@@ -9,6 +9,7 @@ from fold.engine.checker import (
     CheckContext,
     Claim,
     Contradiction,
+    JustPast,
     Provenance,
     Verdict,
 )
@@ -112,3 +113,5 @@ class LimitTests:
             test = self._tests.get(logic.relation_of(admitted))
             if test is not None and admitted in self._context.path.literals():
                 yield Contradiction(is_positive(excess), test)
+            else:
+                yield JustPast(excess)

@@ -75,6 +75,7 @@ class UnevenExits:
             for block, held in context.members_of(holder) if obj and obj.pointer_offsets else ():
                 value = context.path.simplify(held)
                 is_replaced = not value.symbols & block.base.symbols
+                is_replaced &= all(it.block is not block for it in context.failed_reallocs)
                 if is_replaced and (value.sources & terms.ADDRESS or not value.high):
                     yield block, None
 

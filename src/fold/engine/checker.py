@@ -32,7 +32,7 @@ from fold.engine.triage.guards import PastLimit, admitted_by, is_sign_test
 from fold.engine.triage.inputs import Untrusted
 from fold.engine.triage.leaks import Abandoned, Lost
 from fold.engine.triage.numbers import BadNumber
-from fold.engine.triage.room import LengthLeftOut, Miscounted
+from fold.engine.triage.room import JustPast, LengthLeftOut, Miscounted
 from fold.engine.triage.suppressions import Suppression
 from fold.engine.triage.unguarded import PastTerminator, Uncompared, WrapsInTest
 from fold.ir.facts import Place, ProgramFacts
@@ -52,6 +52,7 @@ __all__ = [
     "Claim",
     "Contradiction",
     "FailedRealloc",
+    "JustPast",
     "Latent",
     "LengthLeftOut",
     "Loaded",

@@ -84,6 +84,7 @@ class Loop:
         self.size = 0
         self.tests: set[int] = set()  # blocks that can leave the loop and run on every iteration
         self.is_strided = False  # every iteration ends by stepping a variable by more than one
+        self.is_uneven = False  # it may step a pointer several times, or by a variable
         self.has_inner_loop = any(type(item) is Loop for item in schedule)
 
 
@@ -138,6 +139,7 @@ class Graph:
             loop.assigned.update(destination(instruction) for instruction in instructions)
         latches = [block for block in self.predecessors[header] if block in loop.blocks]
         loop.is_strided = any(map(self._ends_with_stride, latches))
+        loop.is_uneven = self._steps_unevenly(members)
         for item in loop.schedule:
             if (
                 isinstance(item, int)
@@ -147,6 +149,13 @@ class Graph:
                 loop.tests.add(item)
         self.loops.append(loop)
         return loop
+
+    def _steps_unevenly(self, blocks: list[int]) -> bool:
+        steps = [it for block in blocks for it in self.body.blocks[block].instructions]
+        moves = {it.dest: it for it in steps if type(it) is Offset}
+        copies = [(it.dest, moves.get(it.source)) for it in steps if type(it) is Copy]
+        stepped = [(variable, move.index) for variable, move in copies if move]
+        return len(dict(stepped)) < len(stepped) or any(index >= 0 for _, index in stepped)
 
     def _ends_with_stride(self, latch: int) -> bool:
         steps = self.body.blocks[latch].instructions

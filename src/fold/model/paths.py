@@ -31,7 +31,8 @@ _TEST: Final = re.compile(
     r"|(?:^|/)(?:test_[^/]*|tests?\.\w+|conftest\.py)$|[._-](?:tests?|spec|unittest|cy)\.\w+$"
 )
 _AUXILIARY: Final = re.compile(
-    r"(?i)(?:^|/)(?:examples?|samples?|demos?|docs?|tutorials?|bench(?:marks?)?|fuzz(?:ers?|ing)?)/"
+    r"(?i)(?:^|/)(?:examples?|samples?|demos?|docs?|tutorials?|bench(?:marks?)?|fuzz(?:ers?|ing)?"
+    r"|harness(?:es)?|regress|(?:lib|oss-)(?:tests|fuzz))/"
     r"|[._-](?:bench(?:mark)?|perftest|fuzzer)\.\w+$|(?:^|/)test-[^/]*$"
 )
 _MINIFIED: Final = re.compile(

@@ -3,7 +3,7 @@ import functools
 from fold.detectors.base import Candidates, quoted
 from fold.detectors.ranges import OPERATIONS, TypeWatcher, above, proposed, type_of
 from fold.detectors.wrapping_tests import WrappingTests
-from fold.engine.checker import CheckContext, Verdict, suppressions, taint
+from fold.engine.checker import CheckContext, Verdict, suppressions
 from fold.engine.events import Event
 from fold.engine.symbolic import logic, terms
 from fold.engine.symbolic.terms import Term, constant
@@ -50,9 +50,7 @@ class Overflow(TypeWatcher):
     def on_checked(self, event: Event) -> Candidates:
         subject = quoted(event.name, f"this {OPERATIONS[event.detail.split()[0]]}")
         for candidate in self.misfits(event, f"{subject} overflows"):
-            inputs = terms.symbols_from(event.terms[0], terms.UNTRUSTED)
-            is_stored = any(getattr(it.info, "detail", "") == taint.MEMBER for it in inputs)
-            yield candidate._replace(doubt=suppressions.STORED_INPUT) if is_stored else candidate
+            yield candidate._replace(doubt_if_stored=suppressions.STORED_INPUT)
 
     def on_size(self, event: Event) -> Candidates:
         for part in _wrapped_parts(event.terms[0]):

@@ -7,7 +7,7 @@ from fold.engine import events
 from fold.engine.execution import unseen
 from fold.engine.facts import names
 from fold.engine.facts.buffers import limit_of
-from fold.engine.facts.readers import filled_argument
+from fold.engine.facts.readers import filled_argument, scanned_arguments
 from fold.engine.facts.values import parameter_slot, result_slot
 from fold.engine.memory import objects, taint
 from fold.engine.memory.contents import Cells, Joined, read_at
@@ -346,6 +346,10 @@ def after_call(call: CallContext, has_body: bool, result: Term) -> Term:
         obj.input = taint.believed_input(
             memory, f"`{name}` reads input into `{obj.name or 'the block'}`"
         )
+    for index in scanned_arguments(name, call.declaration, step.argument_types):
+        for obj in memory.objects_of(call[index]) if call[index].is_pointer else ():
+            if obj.kind == objects.STACK:
+                obj.input = taint.believed_input(memory, f"`{name}` reads input into `{obj.name}`")
     if name.rpartition("::")[2] in _SIZES and len(call.arguments) == 1 and "::" in name:
         memory.journal.note((_SIZES, call[0]), result)
         if name.startswith(_CONTIGUOUS) and call.declaration.template_arguments:

@@ -34,7 +34,7 @@ class Iteration:
         self.late_bounds: list[tuple[Term, Term | None]] = []
         self.terminators: list[Term] = []  # those of the bounds that the end of a string sets
 
-    def run(self, peeled_from: PathCondition | None = None) -> None:
+    def run(self, peeled_from: PathCondition | None = None, is_uncounted: bool = False) -> None:
         memory = self.executor.memory
         outer = self.executor.watcher, memory.position.iteration, memory.position.running_iterations
         self.executor.watcher, memory.position.iteration = self, memory.position.steps
@@ -42,6 +42,8 @@ class Iteration:
             **memory.position.running_iterations,
             memory.position.iteration: peeled_from,
         }
+        if is_uncounted:
+            memory.journal.uncounted.add(memory.position.iteration)
         self.executor.run_schedule(self.loop.schedule)
         self.executor.watcher, memory.position.iteration, memory.position.running_iterations = outer
 
@@ -50,6 +52,8 @@ class Iteration:
         memory.journal.loop_tests.add(stays)
         if self.loop.is_strided:
             memory.journal.strided_tests.add(logic.relation_of(stays))
+        if self.loop.is_uneven:
+            memory.journal.uneven_tests.add(logic.relation_of(stays))
         source = taint.input_that_decides(memory, stays)
         self.is_controlled_by_input |= bool(stays.sources & terms.UNTRUSTED or source)
         if self.counter is not None:

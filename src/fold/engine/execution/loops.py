@@ -28,7 +28,8 @@ def run_loop(executor: Executor, loop: Loop, forced: int = 0) -> None:
         if before is not None:
             active.send(loop.header, before.fork(before.path))
         iteration = Iteration(executor, loop)
-        iteration.run(before.path if before else None)
+        is_led_to = previous is None or previous.is_counted or previous.is_controlled_by_input
+        iteration.run(before.path if before else None, not is_led_to)
         entry = executor.header_state(loop)
         if entry is None:
             return

@@ -7,6 +7,7 @@ from typing import Final, final
 from fold.engine.facts import names
 from fold.engine.facts.values import (
     COMPUTED,
+    CONSTANT,
     ELEMENT,
     MEMBER,
     MOVED,
@@ -49,6 +50,13 @@ def limit_of(parameters: list[Parameter], index: int) -> int | None:
         if is_number and (is_named_after or (other == index - 1 and it.name == "argc")):
             return other
     return None
+
+
+def _is_same_amount(moved: Value, shrunk: Value) -> bool:
+    """In bytes, which `++*argv, --*argc` is not."""
+    step, less = moved.parts[1], shrunk.parts[1]
+    is_fixed = step.kind == less.kind == CONSTANT
+    return moved.number == 1 and (not is_fixed or step.number == abs(less.number))
 
 
 @final
@@ -145,7 +153,7 @@ class Buffers:
             for moves, shrinks in ((first, second), (second, first)):
                 pointer, length = moves.value, shrinks.value
                 is_moved = pointer.kind == MOVED and pointer.base.parts[:1] == (moves.address,)
-                if is_moved and length.is_difference and pointer.number == 1:
+                if is_moved and length.is_difference and _is_same_amount(pointer, length):
                     limit = Limit(
                         "", shrinks.address.number, length.type, 1, (self._symbol, moves.step.at)
                     )

@@ -10,7 +10,12 @@ from typing import Final, NamedTuple, final
 
 from fold.engine.facts import names
 from fold.engine.facts.buffers import limit_of
-from fold.engine.facts.readers import NumberReader, filled_argument, number_reader
+from fold.engine.facts.readers import (
+    NumberReader,
+    filled_argument,
+    number_reader,
+    scanned_arguments,
+)
 from fold.engine.facts.values import (
     COMPUTED,
     CONSTANT,
@@ -30,6 +35,7 @@ from fold.ir.cfg import closure
 from fold.ir.facts import RANGE_TESTED, ZERO_TESTED, InputNumber, Place
 
 _MOST_DECODED: Final = 12  # loads in a function that makes one number of bytes
+_WIDEST: Final = 64  # bits
 _MOST_HELPERS: Final = 3
 _MAPPERS: Final = ("mmap", "mmap64", "MapViewOfFile")
 _SAME_NUMBER: Final = ("ntohl", "ntohs", "__bswap_16", "__bswap_32", "__bswap_64")
@@ -55,6 +61,15 @@ def _bits_read(call: Invocation) -> int:
     return reader.bits if reader and reader.output < 0 else 0
 
 
+def _is_passed_alone(values: Values, buffer: int, length: int) -> bool:
+    """Such a length may be that of something else."""
+    pointer, number = values.parameters[buffer], values.parameters[length]
+    return not number.tests and any(
+        number in call.arguments and all(it.base is not pointer for it in call.arguments)
+        for call in values.calls
+    )
+
+
 @final
 class Inputs:
     def __init__(self) -> None:
@@ -72,8 +87,10 @@ class Inputs:
         self._given: dict[str, set[str]] = defaultdict(set)  # what a parameter is given
         self._flows: dict[str, list[_Flow]] = defaultdict(list)  # from `*buffer` or a number
         self._read: dict[str, int] = {}  # the results of readers, with their widths
+        self._scanned: dict[str, Place] = {}  # members that a reader is given the address of
         self._tests: dict[str, int] = defaultdict(int)
         self._members: set[str] = set()
+        self._checks: list[Invocation] = []  # of the function that is being scanned
         # The results of allocators: what one such block holds says nothing of the others.
         self._allocated: set[str] = set()
 
@@ -85,6 +102,8 @@ class Inputs:
                 limit = limit_of(parameters, index) if parameter.is_read_only else None
                 # A private function's count is more often that of a table.
                 is_private = values.function.internal
+                if limit is not None and _is_passed_alone(values, index, limit):
+                    self._promised.add(parameter_slot(symbol, limit))
                 if limit is not None and not (
                     is_private and names.is_count(parameters[limit].name)
                 ):
@@ -124,6 +143,7 @@ class Inputs:
         for call in values.calls:
             for index, argument in enumerate(call.arguments):
                 checkers[argument].append(parameter_slot(call.symbol, index))
+        self._checks = [it.call for it in values.results if it.tests and it.call]
         for call in values.calls:
             self._call(call, (symbol, call.step.at))
         for step, address, value in values.writes:
@@ -145,18 +165,25 @@ class Inputs:
         name = call.name
         if names.is_allocation(name) or "dup" in name:
             self._allocated.add(result_slot(call.symbol))
-        if names.bits_read_by(name, 64) or names.is_reader(name) or names.is_like_malloc(name):
+        if names.bits_read_by(name, 64) or names.scans(name) or names.is_like_malloc(name):
             self.named.add(call.symbol)
         reader, result = _reader(call), result_slot(call.symbol)
         if reader and reader.output < 0:
             self._read[result] = max(reader.bits, self._read.get(result, 0))
         elif reader and call.arguments[reader.output].kind == LOCAL:
             self._seeds.add(call.arguments[reader.output].slot)
+        for at in scanned_arguments(name, call.declaration, call.step.argument_types):
+            if member := call.step.members and call.step.members[at]:
+                self._members.add(member)
+                self._scanned.setdefault(member, place)
+            elif call.arguments[at].kind == LOCAL:
+                self._seeds.add(call.arguments[at].slot)
         if reader and reader.encoded >= 0:
             self._decoded.add(call.arguments[reader.encoded].base.slot)
         if not call.has_body:
             index = filled_argument(call.name, call.declaration, call.step.argument_types)
-            if index is not None:
+            # One array in a struct says nothing of the other members.
+            if index is not None and not (call.step.extents and call.step.extents[index]):
                 self._fills.add(call.arguments[index].base.slot)
             if call.name in _MAPPERS:
                 self._seeds.add(result_slot(call.symbol))
@@ -172,7 +199,8 @@ class Inputs:
             ]
             # Input that is compared with what is left of it has no least value for that.
             tests = ZERO_TESTED if all(is_read) else -1
-            if not argument.leaves or any(it.tests & tests for it in argument.leaves):
+            is_checked = argument.kind == PARAMETER and self._is_checked(argument, call)
+            if is_checked or not argument.leaves or any(it.tests & tests for it in argument.leaves):
                 self._promised.add(slot)
             for leaf, is_input in zip(argument.leaves, is_read, strict=True):
                 if leaf.kind != PARAMETER and not is_input:
@@ -180,6 +208,10 @@ class Inputs:
                 self._forwarded[leaf.slot].add(slot)
             if call.step.argument_types[index][0] == "p":
                 self._given[parameter_slot(call.symbol, index)].add(argument.base.slot)
+
+    def _is_checked(self, number: Value, call: Invocation) -> bool:
+        """By an earlier call, whose result is tested."""
+        return any(it.step.at < call.step.at and number in it.arguments for it in self._checks)
 
     def _move(self, value: Value, target: str, place: Place, checkers: Iterable[str]) -> None:
         if value.type[:1] == "p" or value.base.kind == LOCAL:
@@ -228,6 +260,9 @@ class Inputs:
         )
         buffers = closure(self._seeds | filled | guessed, wanted) - {""} - self._allocated
         numbers = {slot: InputNumber(bits, 0, ("", 0)) for slot, bits in self._read.items()}
+        for member, place in self._scanned.items():
+            tests = self._tests.get(member, 0) & (ZERO_TESTED | RANGE_TESTED)
+            numbers[member] = InputNumber(_WIDEST, tests, place)
         pending = sorted(["*" + slot for slot in buffers] + list(numbers))
         for slot in pending:
             source = numbers.get(slot)

@@ -117,6 +117,10 @@ def is_reader(name: str) -> bool:
     return not _READER.isdisjoint(_words(name))
 
 
+def scans(name: str) -> bool:
+    return is_reader(name) or not {"readf", "scanf", "unpack"}.isdisjoint(_words(name))
+
+
 def bits_read_by(name: str, widest: int) -> int:
     """The width of the number that a function such as `read_u16` gives; 0 for any other."""
     parts, plain = _words(name), re.split(r"::|\.|->", name)[-1].lower()

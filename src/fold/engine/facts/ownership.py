@@ -115,6 +115,8 @@ class Owners:
             for index, argument in enumerate(call.arguments):
                 if argument.type[:1] == "p":
                     passed[argument.base].append((call, index))
+                    if call.step.argument_types[index][0] != "p":  # as a number, it is not followed
+                        self._storing.add(parameter_slot(call.symbol, index))
         self._note_in_place(values)
         stored = Counter(it.value.base for it in values.writes if it.value.type[:1] == "p")
         # As in `items.push_back(item)`.
@@ -281,7 +283,7 @@ class Owners:
         }
         for slot, value, stores in gifts:
             if (value.kind != CONSTANT and value.type[:1] == "p") or value.kind == LOCAL:
-                if value.kind == MEMBER and (value.parts[0].base, value.slot) in cleared:
+                if value.kind == MEMBER and (value.parts[0], value.slot) in cleared:
                     self._making.add(slot)  # it is taken out of its holder
                 is_own = value.kind in (RESULT, OUTPUT, PARAMETER) and stored[value] <= stores
                 self._gives.setdefault(slot, []).append(

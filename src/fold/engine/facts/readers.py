@@ -27,6 +27,13 @@ def filled_argument(name: str, declaration: Declaration | None, types: list[str]
     return None
 
 
+def scanned_arguments(name: str, declaration: Declaration | None, types: list[str]) -> range:
+    """Of a function that is called as `fscanf` is, and named as a reader."""
+    named = len(declaration.access) if declaration and not declaration.system else 0
+    is_variadic = 0 < named < len(types) and declaration and declaration.targets[-1:] == ["i8"]
+    return range(named, len(types)) if is_variadic and names.scans(name) else range(0)
+
+
 def number_reader(
     name: str, declaration: Declaration | None, call: ir.Call, has_body: bool, last: int | None
 ) -> NumberReader | None:

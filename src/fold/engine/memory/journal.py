@@ -83,10 +83,12 @@ class Journal:
         self.counting: set[Term] = set()  # those between two variables, as `i < size` is
         self.compared_pointers: dict[Term, dict[Term, None]] = {}  # for equality
         self.loop_tests: set[Term] = set()  # the conditions for staying in a loop
+        self.uncounted: set[int] = set()  # peeled iterations that only an unknown value leads to
         self.last_iterations: dict[Term, Term] = {}  # per loop counter, its final value
         self.input_driven: dict[Term, Provenance] = {}  # counters of loops that input keeps running
         self.grown = 0  # those among them that say how far a position has moved
         self.strided_tests: set[Term] = set()  # of loops that take several elements at a time
+        self.uneven_tests: set[Term] = set()  # of loops that may
         self.ends: dict[Term, str] = {}  # pointers that are named as the end of a buffer
         self.labelled: dict[Term, tuple[int, object]] = {}  # believed input: what it was before
         self.widths: dict[Term, int] = {}  # in bits, of that input where its type is wider

@@ -70,8 +70,11 @@ class Instance:
             memory.havoc_world(replaced)
         elif replaced:
             memory.havoc(memory.reachable(replaced))
+        # A range may overlap another object's cell in the caller, and must not hide its pointer.
+        for write, base, _ in writes:
+            self._write_ranges(write, base)
         for write, base, values in writes:
-            self._write(write, base, values)
+            self._write_cells(write, base, values)
         for release, base, condition in releases:
             for reached, obj, _, _ in memory.targets(base):
                 if obj is not None:
@@ -156,7 +159,7 @@ class Instance:
                 return True
         return False
 
-    def _write(self, write: Write, base: Term, values: list[Term]) -> None:
+    def _write_ranges(self, write: Write, base: Term) -> None:
         memory = self.memory
         for low, high in write.ranges:
             start, end = max(low, -FAR), min(high, FAR)
@@ -166,8 +169,10 @@ class Instance:
             size = arithmetic.subtract(self.term(span.end), self.term(span.start))
             place = arithmetic.add(base, self.term(span.start))
             memory.havoc_range(place, size, terms.UNTRUSTED if source else terms.UNKNOWN, source)
+
+    def _write_cells(self, write: Write, base: Term, values: list[Term]) -> None:
         for (offset, kind, _), value in zip(write.cells, values, strict=True):
-            memory.store(arithmetic.plus(base, offset), scalar(kind), value)
+            self.memory.store(arithmetic.plus(base, offset), scalar(kind), value)
             if value.is_pointer:
                 self._touch(value)
 

@@ -100,6 +100,9 @@ def choose(condition: Term, if_true: Term, if_false: Term) -> Term:
     if if_false.op == ITE and if_false.arguments[0] is condition:
         return choose(condition, if_true, if_false.arguments[2])
     low, high = min(if_true.low, if_false.low), max(if_true.high, if_false.high)
+    if condition.op == AT_MOST and (if_true.symbols | if_false.symbols) & condition.symbols:
+        first, second = _range_if(condition, if_true, True), _range_if(condition, if_false, False)
+        low, high = min(first[0], second[0]), max(first[1], second[1])
     leaves = if_true.leaves | if_false.leaves
     is_pointer = if_true.is_pointer or if_false.is_pointer
     if low == high == 0 and not is_pointer:
@@ -107,6 +110,18 @@ def choose(condition: Term, if_true: Term, if_false: Term) -> Term:
     term = intern(ITE, (condition, if_true, if_false), low, high)
     term.leaves, term.is_pointer = leaves, is_pointer
     return term
+
+
+def _range_if(relation: Term, value: Term, holds: bool) -> tuple[int, int]:
+    """A clamp's arm is bounded by its test."""
+    subject, factor, shift = value, 1, 0
+    if value.op == terms.SUM and len(value.arguments) == 1:
+        subject, factor, shift = value.arguments[0], value.coefficients[0], value.value
+    if subject is not relation.arguments[0]:
+        return value.low, value.high
+    ends = (subject.low, relation.value) if holds else (relation.value + 1, subject.high)
+    first, last = factor * ends[0] + shift, factor * ends[1] + shift
+    return max(min(first, last), value.low), min(max(first, last), value.high)
 
 
 def merged(condition: Term, if_true: Term, if_false: Term) -> Term:

@@ -48,6 +48,7 @@ class Candidate(NamedTuple):
     before: tuple[Provenance, ...] = ()  # steps of the trace, around the verdict's own
     after: tuple[Provenance, ...] = ()
     doubt: Suppression | None = None  # a rule that applies, as the detector sees by the event
+    doubt_if_stored: Suppression | None = None  # applies if its input comes from a member
     doubt_if_unproved: Suppression | None = None
     is_belief: bool = False  # so it is no proof, whatever the solver shows
     exit: Site | None = None  # the same cause may be found again at other exits

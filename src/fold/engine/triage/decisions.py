@@ -4,6 +4,7 @@ from collections.abc import Callable, Set
 from typing import final
 
 from fold.engine.limits import METER
+from fold.engine.memory import taint
 from fold.engine.memory.store import Memory
 from fold.engine.records import Observation, Suspect, TraceStep
 from fold.engine.summaries.summary import Reported
@@ -76,6 +77,9 @@ class Triage:
             return None
         if verdict is not None and (here.is_way_unchecked or candidate.is_belief):
             verdict = verdict._replace(is_proved=False)
+        is_stored = verdict and any(it.detail == taint.MEMBER for it in verdict.causes)
+        if is_stored and candidate.doubt_if_stored and here.refuses(candidate.doubt_if_stored):
+            return None
         doubt = candidate.doubt_if_unproved
         return (
             None if verdict and doubt and not verdict.is_proved and here.refuses(doubt) else verdict

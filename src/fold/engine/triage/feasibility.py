@@ -10,7 +10,7 @@ from fold.engine.symbolic.path_conditions import PathCondition
 from fold.engine.symbolic.rewriting import Assignment, evaluate, slice_for
 from fold.engine.symbolic.solver import Solver
 from fold.engine.symbolic.terms import OPAQUE, TRUE, Term, constant
-from fold.engine.trace import Provenance
+from fold.engine.trace import Inspection, Provenance
 from fold.engine.triage import suppressions
 from fold.engine.triage.ordinary import ordinary_values
 from fold.engine.triage.suppressions import Suppressed, Suppression
@@ -187,7 +187,12 @@ class Feasibility:
         remaining = logic.all_of(path.literals(fork))
         if not remaining.sources & OPAQUE & ~free:
             return True
-        premises = condition, start.relative_to(path), *picked(model, remaining, free)
+        premises = (
+            condition,
+            start.relative_to(path),
+            *picked(model, remaining, free),
+            *_mismatches(model, remaining),
+        )
         narrowed = fork.assume(logic.all_of(premises))
         return (narrowed is not None and narrowed.decide(remaining) is True) or self.follows(
             remaining, fork, *premises
@@ -209,6 +214,16 @@ class Feasibility:
         """Whether nothing that was abstracted bears on `condition`."""
         bearing = logic.all_of([condition, *slice_for(self.path.literals(), [condition])])
         return not bearing.sources & terms.IMPRECISE
+
+
+def _mismatches(model: Assignment, about: Term) -> list[Term]:
+    """Input may differ from all the words that it is compared with."""
+    verdicts = (it for it in terms.symbols_in(about.symbols) if type(it.info) is Inspection)
+    return [
+        logic.truth(it)
+        for it in verdicts
+        if not it.info.is_validator and it.low < 0 and evaluate(it, model)
+    ]
 
 
 def picked(model: Assignment, about: Term, sources: int) -> list[Term]:

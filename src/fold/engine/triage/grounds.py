@@ -145,7 +145,7 @@ def _hangs_on_later_calls(here: Feasibility, release: Provenance) -> bool:
 
 def _require_no_defensive_guard(here: Feasibility, condition: Term) -> None:
     """A callee that returns early for a null argument is no sign that this caller has one."""
-    own = terms.mask_of(it.condition for it in here.journal.decisions if not it.site.frame.depth)
+    own = terms.mask_of(it for it in here.journal.tested if it.op == terms.SYMBOL)
     given = [
         logic.truth(it)
         for it in terms.symbols_in(condition.symbols & ~own)
@@ -192,6 +192,8 @@ class Contradiction(Claim):
 
     def judge(self, here: Feasibility) -> Verdict | None:
         bad, test, path = self.bad, self.test, here.path
+        if not any(it.condition.symbols & bad.symbols for it in here.journal.decisions):
+            here.refuse(rules.UNDECIDED_TEST)
         condition = logic.both(bad, test.path.relative_to(path))
         is_unguarded = not path.literals(path.fork_from(test.path))
         if (

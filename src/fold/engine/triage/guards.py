@@ -332,6 +332,8 @@ class PastLimit(Claim):
         if relation in here.journal.strided_tests:
             here.refuse(rules.WHOLE_RECORDS)
         is_input = self.buffer is not None and self.buffer.input is not None
+        if not is_input and relation in here.journal.uneven_tests and len(excess.arguments) > 1:
+            here.refuse(rules.WHOLE_RECORDS)
         # In an early iteration, nothing shows that the loop counts larger units than bytes.
         is_early = logic.core_of(excess)[0].op == terms.SYMBOL and is_loop_test(here, guard)
         is_uneven = is_early or (self.buffer and relation.op == terms.EQUALS)
@@ -372,6 +374,8 @@ class PastLimit(Claim):
             return None
         if excess.sources & terms.IMPRECISE:
             here.refuse(rules.LOST_VALUE)
+        if any(driven.symbols & it.end.symbols for it in self.buffer.limits):
+            here.refuse(rules.WHOLE_RECORDS)  # it counts something larger than an element
         if driven.symbols & self.buffer.lengths or (self._is_text and counters):
             here.refuse(rules.TERMINATOR)
         require_untested(here, inputs, RANGE_TESTED)

@@ -54,6 +54,8 @@ class BadNumber(Claim):
             return None
         if not known and _stays_unknown(here, self.subject) and here.refuses(rules.UNKNOWN_OPERAND):
             return None
+        if known and self.direction and _is_in_uncounted_iteration(here):
+            here.refuse(rules.LOOP_MAY_STOP)
         for condition, value, narrowed in self._cases(here):
             try:
                 verdict = self._judge_case(here, condition, value, narrowed)
@@ -159,8 +161,10 @@ class BadNumber(Claim):
         journal, reached, ended = here.journal, TRUE, 0
         if value.sources & COUNTER and path.decide(self.is_bad(value)):
             # Every iteration after the peeled ones overruns a short array, but a count may end it.
-            lasts = [journal.last_iterations.get(it) for it in terms.symbols_from(value, COUNTER)]
-            if any(last is not None and last.sources & OPAQUE for last in lasts):
+            counters = terms.symbols_from(value, COUNTER)
+            lasts = [journal.last_iterations.get(it) for it in counters]
+            is_sentinel = None in lasts and not any(it in journal.input_driven for it in counters)
+            if is_sentinel or any(last is not None and last.sources & OPAQUE for last in lasts):
                 here.refuse(rules.LOOP_MAY_STOP)
         while value.sources & COUNTER and not path.decide(self.is_bad(value)):
             # A table's entry carries the symbols of its index, which no substitution removes.
@@ -219,6 +223,10 @@ class BadNumber(Claim):
                         and _may_limit(atom, holds, value, self.direction, not is_clamped)
                     ):
                         here.refuse(rules.GUARDED_INPUT)
+
+
+def _is_in_uncounted_iteration(here: Feasibility) -> bool:
+    return not here.journal.uncounted.isdisjoint(here.memory.position.running_iterations)
 
 
 def _is_own_case(here: Feasibility, condition: Term) -> bool:

@@ -123,3 +123,35 @@ def _mistake(needed: dict[Term, int], tested: dict[Term, int]) -> str:
         if part in tested and 0 < tested[part] * unit < factor:
             return f"this test for room counts `{part.name}` in too small a unit"
     return ""
+
+
+@final
+class JustPast(Claim):
+    """The function's own tests keep `excess` within one element of zero, and admit that one."""
+
+    def __init__(self, excess: Term) -> None:
+        self.excess = excess
+
+    def judge(self, here: Feasibility) -> Verdict | None:
+        excess, journal = self.excess, here.journal
+        bounds = [it for it in journal.decisions if it.condition.symbols & excess.symbols]
+        related = excess.symbols | terms.mask_of(it.condition for it in bounds)
+        unknowns = [it for it in terms.symbols_in(related) if it.sources & terms.OPAQUE]
+        tests = [
+            it
+            for it in journal.decisions
+            if it.condition.symbols & related and not it.site.frame.depth
+            if logic.relation_of(it.condition).op == terms.AT_MOST
+            if logic.relation_of(it.condition).value > 1 and it.condition.symbols.bit_count() == 1
+        ]
+        if not tests or here.memory.position.call_path is not None:
+            return None
+        if any(it.sources & terms.IMPRECISE for it in unknowns):
+            here.refuse(rules.LOST_VALUE)
+        if len(unknowns) > 1:
+            here.refuse(rules.OTHER_GUARD)
+        bad = logic.less(ZERO, excess)
+        model = here.feasible(bad)
+        if model is None:
+            return None
+        return contradicted(here, tests[-1], "this test admits one too many", model, bad)

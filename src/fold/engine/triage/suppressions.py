@@ -37,6 +37,7 @@ KEPT_BY_CHANCE: Final = _rule("kept-by-chance", "one unknown makes it and anothe
 COUNTED_RELEASE: Final = _rule("counted-release", "the callee may be counting references")
 SIZE_MAY_BE_ZERO: Final = _rule("size-may-be-zero", "no byte may be used when it is null")
 LOOP_CURSOR_TEST: Final = _rule("loop-cursor-test", "the test only looks for a list's end")
+UNDECIDED_TEST: Final = _rule("undecided-test", "the test is only passed on, as to an assertion")
 STATIC_SENTINEL: Final = _rule("static-sentinel", "an invariant may keep a sentinel from `free`")
 CALLERS_IN_SIGHT: Final = _rule("callers-in-sight", "the callers may not use the stale pointer")
 

@@ -150,6 +150,8 @@ def _emit(
         ctype = parameters[index] if index < len(parameters) else lowering.types.of(argument)
         if function is not None and argument.kind == kinds.WRAPPER and not argument.children:
             argument = _default_argument(function, index) or argument
+        if function is not None and (member := _in_transparent_union(lowering, function, argument)):
+            argument, ctype = member, lowering.types.of(member)
         extent = 0
         if ctype.is_rvalue_reference and _is_moved(lowering, argument):
             whole = lowering.full_expression
@@ -186,6 +188,17 @@ def _emit(
             call.virtual = by_operator or bool(api.Cursor_isDynamicCall(node.cursor))
             call.receiver = len(hidden) - 1
     return call.dest
+
+
+def _in_transparent_union(lowering: Lowering, function: Node, argument: Node) -> Node | None:
+    """glibc takes socket addresses so. Clang wraps the pointer in a literal that nobody wrote."""
+    if argument.kind != kinds.COMPOUND_LITERAL or not function.in_system_header:
+        return None
+    members = argument.children[-1].children
+    is_implicit = len(members) == 1 and (
+        lowering.position(members[0].start) == lowering.position(argument.start)
+    )
+    return members[0] if is_implicit and lowering.types.of(members[0]).is_pointer else None
 
 
 def _is_status(lowering: Lowering, result: CType) -> bool:

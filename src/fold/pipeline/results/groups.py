@@ -57,7 +57,7 @@ class Layout:
         if finding.detector not in _UNCHECKED or finding.evidence.ground != "fallible-call":
             return finding.location
         origin = next((it for it in finding.trace if it.kind == "origin"), None)
-        if origin is None or not self.is_auxiliary(origin.path):
+        if origin is None or not self.is_auxiliary(finding.trace[0].path):
             return finding.location
         later = finding.trace[finding.trace.index(origin) :]
         calls = [it for it in later if it.kind == "call" and self.is_auxiliary(it.path)]

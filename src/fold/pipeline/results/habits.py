@@ -44,6 +44,9 @@ def judge_allocations(
         for it in findings
         if it.detector == UncheckedAllocation.name and not it.evidence.suppressed_by
     ]
+    for finding in unchecked if may_lower else ():
+        if layout.is_auxiliary(layout.place_to_fix(finding).path):
+            finding.severity = "note"  # a test that runs out of memory fails either way
     if len(unchecked) < 2:
         return
     census = _Census(program, {_line(_way_to_allocation(it)[-1]) for it in unchecked})

@@ -141,7 +141,12 @@ def copies_truncated(call: CallContext) -> None:
 def appends(limit: int | None = None) -> CallModel:
     def effect(call: CallContext) -> None:
         length = call.string(1, None if limit is None else call.bytes_of(call[limit]))
-        _place_string(call, call.string(0), length)
+        used = call.string(0)
+        if limit is not None and call[limit].symbols & used.symbols:
+            # It is meant as the room that is left, so all of it counts, and the terminator too.
+            wanted = arithmetic.unwrapped(call.bytes_of(call[limit]), call.memory.pointer.bits)
+            call.touch(0, plus(add(used, wanted), call.width), events.WRITE)
+        _place_string(call, used, length)
         call.result = call[0]
 
     return effect
@@ -172,6 +177,8 @@ def compares(limit: int | None = None, raw: bool = False) -> CallModel:
                 _verdict(call, scalar("i32").low, scalar("i32").high), *_texts(call)
             )
             _note_match(call, call.result, None if limit is None else call[limit].low)
+            if not raw:
+                _note_least_length(call, call.result, None if limit is None else call[limit].low)
 
     return effect
 
@@ -194,6 +201,17 @@ def _note_match(call: CallContext, difference: Term, length: int | None) -> None
         if literal.isdigit() and length is None:
             match = logic.negate(differs), literal
             journal.note(_key(call, _EQUALS, index), (*matched_numbers(call, index), match))
+
+
+def _note_least_length(call: CallContext, difference: Term, compared: int | None) -> None:
+    """A string that matches a literal is as long as the part that was compared."""
+    memory = call.memory
+    for index in (0, 1):
+        least = len((call.literal(1 - index) or b"")[:compared]) * call.width
+        if least and any(it.extent for it in memory.objects_of(call[index])):
+            is_long = logic.at_most(constant(least), memory.string_length(call[index], call.width))
+            matched = logic.either(logic.truth(difference), is_long)
+            memory.journal.assumptions.append((memory.state.path, matched))
 
 
 def matched_numbers(call: CallContext, index: int) -> tuple[tuple[Term, bytes], ...]:
