@@ -81,6 +81,8 @@ class Iteration:
         if compared and compared[0].operator in ("eq", "ne") and not is_inequality:
             is_inequality = stays is logic.compare("ne", compared[1], compared[2])
             excess = arithmetic.subtract(compared[1], compared[2]) if is_inequality else excess
+        if (count := _countdown(memory, stays, counter)) is not None:
+            is_inequality, excess = True, count
         slope = arithmetic.coefficient_of(excess, counter)
         if is_inequality:
             excess = plus(arithmetic.scale(excess, 1 if slope > 0 else -1), 1)
@@ -140,6 +142,18 @@ class Iteration:
             successors[following] == [self.loop.header]
             and all(map(_cannot_fail, active.body.blocks[following].instructions))
         )
+
+
+def _countdown(memory: Memory, stays: Term, counter: Term) -> Term | None:
+    """The `n` of an unsigned `while (--n)` that meets zero before it could wrap."""
+    relation = logic.relation_of(stays)
+    wrapped = relation.arguments[0]
+    if wrapped.op != terms.WRAP or wrapped.low or stays is not logic.truth(wrapped):
+        return None
+    count = wrapped.arguments[0]
+    first = add(count, counter)
+    starts_above = not first.symbols & counter.symbols and memory.bounds(first)[0] >= 0
+    return count if starts_above else None
 
 
 def _cannot_fail(step: ir.Instruction) -> bool:

@@ -121,6 +121,9 @@ def _throw(call: CallContext) -> None:
         number = terms.mark(len(memory.journal.thrown), 0, memory.provenance("it throws here"))
         memory.store(memory.statics.exception.base, memory.pointer, call[0])
         memory.store(memory.statics.exception_type, TYPE_NUMBER, number)
+        # The runtime has the exception now, and destroys it after the handler.
+        for obj in memory.reachable([call[0]]):
+            memory.escape(obj.base)
     call.throw(memory.state)
     raise PathEnded
 
