@@ -28,7 +28,7 @@ class Architecture(NamedTuple):
     shares_positions: bool = False  # the nth argument uses the nth register of its class
     variadics_on_stack: bool = False
     long_size: int = 0  # if it is not a word
-    dwarf_stack: int = 2  # DWARF's number for the stack pointer
+    by_dwarf_number: str = ""
 
 
 def numbered(prefix: str, first: int, last: int, suffix: str = "") -> str:
@@ -48,7 +48,7 @@ _X86_64: Final = Architecture(
     zero="DF",
     thread_pointer="FS_OFFSET",
     guard_offset=0x28,
-    dwarf_stack=7,
+    by_dwarf_number=f"RAX RDX RCX RBX RSI RDI RBP RSP {numbered('R', 8, 15)}",
 )
 _AARCH64: Final = Architecture(
     "AARCH64:LE:64:v8A",
@@ -61,7 +61,7 @@ _AARCH64: Final = Architecture(
     link="x30",
     float_arguments=numbered("d", 0, 7),
     private_arguments="x8",
-    dwarf_stack=31,
+    by_dwarf_number=f"{numbered('x', 0, 30)} sp",
 )
 _RISCV64: Final = Architecture(
     "RISCV:LE:64:RV64GC",
@@ -74,6 +74,7 @@ _RISCV64: Final = Architecture(
     link="ra",
     private_arguments=numbered("t", 2, 6),
     zero="zero",
+    by_dwarf_number=f"zero ra sp gp tp t0 t1 t2 s0 s1 {numbered('a', 0, 7)} {numbered('s', 2, 11)}",
 )
 _BY_MACHINE: Final = {
     "x86-64": _X86_64,
@@ -92,7 +93,7 @@ _BY_MACHINE: Final = {
         thread_pointer="GS_OFFSET",
         guard_offset=0x14,
         stub_base="EBX",
-        dwarf_stack=4,
+        by_dwarf_number="EAX ECX EDX EBX ESP EBP ESI EDI",
     ),
     "arm": Architecture(
         "ARM:LE:32:v8",
@@ -104,7 +105,7 @@ _BY_MACHINE: Final = {
         preserved=f"{numbered('r', 4, 11)} {numbered('s', 16, 31)}",
         link="lr",
         second_result="r1",
-        dwarf_stack=13,
+        by_dwarf_number=f"{numbered('r', 0, 12)} sp lr",
     ),
     "riscv64": _RISCV64,
     "riscv32": _RISCV64._replace(language="RISCV:LE:32:RV32GC", word=4),
@@ -121,7 +122,8 @@ _BY_MACHINE: Final = {
         first_stack_argument=16,
         zero="zero",
         own_address="t9",
-        dwarf_stack=29,
+        by_dwarf_number=f"zero at v0 v1 a0 a1 a2 a3 {numbered('t', 0, 7)} {numbered('s', 0, 7)} "
+        "t8 t9 k0 k1 gp sp s8",
     ),
 }
 _BY_PLATFORM: Final = {

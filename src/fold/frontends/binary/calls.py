@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Final, final
 
+from fold.frontends.binary.debug_info import Import
 from fold.frontends.binary.frames import UNBOUNDED
 from fold.frontends.binary.lifted import STACK_CELLS, Callee, Parameter, Signature
 from fold.frontends.binary.operations import divide
@@ -13,6 +14,7 @@ from fold.frontends.binary.prototypes import (
     format_arguments,
     prototype_of,
 )
+from fold.frontends.binary.source_types import POINTER, VOID, Type
 from fold.frontends.binary.storage import LAST_RESULT, Storage, is_stack_cell
 from fold.frontends.binary.values import Value
 from fold.ir import intrinsics
@@ -34,13 +36,20 @@ Resolver = Callable[[int], Signature | None]
 class CallSites:
     """`scratch` holds the cells that the function mentions and a callee need not keep."""
 
-    def __init__(self, storage: Storage, signature_of: Resolver, scratch: set[int]) -> None:
+    def __init__(
+        self,
+        storage: Storage,
+        signature_of: Resolver,
+        imports: dict[str, Import],
+        scratch: set[int],
+    ) -> None:
         self.storage = storage
         self.values = storage.values
         self.convention = storage.convention
         self.word = storage.word
         self.clobbered: set[int] = set()
         self._signature_of = signature_of
+        self._imports = imports
         self._scratch = scratch
 
     def resolve(self, target: Value) -> tuple[str | int, Signature | None]:
@@ -69,6 +78,9 @@ class CallSites:
         elif prototype is not None:
             self._call_library(str(symbol), prototype)
             returns = prototype.result != "!"
+        elif isinstance(symbol, str) and (declared := self._plain_import(symbol)):
+            self._call_declared(symbol, declared.type)
+            returns = declared.returns
         elif signature is None:
             self._call_unknown(symbol, target)
         elif signature.return_address_in >= 0:
@@ -129,6 +141,31 @@ class CallSites:
             parameters.insert(0, Parameter(0, self._type("p"), True, 0))
         name = symbol if isinstance(symbol, str) else ""
         self._finish(Callee(symbol, GUESS, tuple(parameters), False, name), arguments)
+
+    def _plain_import(self, symbol: str) -> Import | None:
+        """If DWARF has its prototype, and each argument and the result take one integer's place."""
+        found = self._imports.get(symbol)
+        if found is None:
+            return None
+        types = [it.type for it in found.type.members]
+        types += [found.type.target] if found.type.target.kind != VOID else []
+        return found if all(it.is_word and it.size <= self.word for it in types) else None
+
+    def _call_declared(self, symbol: str, function: Type) -> None:
+        cells, arguments, parameters = self._cells(), [], []
+        for _, _, type_ in function.members:
+            arguments.append(self._argument(next(cells), type_.size))
+            is_text = type_.is_read_only and type_.target.scalar == "i8"
+            is_pointer, scalar_ = type_.kind == POINTER, STRING if is_text else type_.scalar
+            parameters.append(Parameter(0, scalar_, is_pointer, UNBOUNDED))
+        if function.is_open:
+            on_stack = self.storage.architecture.variadics_on_stack
+            rest = self._guesses(self._cells(use_registers=False) if on_stack else cells)
+            arguments += rest
+            parameters += [Parameter(0, GUESS, False, UNBOUNDED)] * len(rest)
+        result = function.target
+        callee = Callee(symbol, result.scalar, tuple(parameters), result.kind == POINTER, symbol)
+        self._finish(callee, arguments)
 
     def _type(self, letter: str) -> str:
         bits = 8 * self.word

@@ -1,6 +1,5 @@
-"""Source lines and stack variables, where a binary has DWARF."""
+"""Source lines, variables and prototypes, where a binary has DWARF."""
 
-import bisect
 import io
 import os
 from collections.abc import Iterator
@@ -9,37 +8,48 @@ from typing import Any, Final, NamedTuple, final
 import lief
 from elftools.dwarf.dwarf_expr import DWARFExprParser
 from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DwarfConfig, DWARFInfo
-from elftools.dwarf.ranges import BaseAddressEntry
+from elftools.dwarf.locationlists import BaseAddressEntry, LocationEntry
 from elftools.elf.elffile import ELFFile
 
+from fold.frontends.binary.code import Lines, Place
+from fold.frontends.binary.dwarf_entries import attribute, base_address, name_of, ranges_of
 from fold.frontends.binary.image import Image, text_of
+from fold.frontends.binary.source_types import NOTHING, Type, Types
 
 lief.disable_leak_warning()  # the command ends without collecting, which LIEF takes for leaks
 
-_SCOPES: Final = ("DW_TAG_lexical_block", "DW_TAG_inlined_subroutine")
 _VARIABLES: Final = ("DW_TAG_variable", "DW_TAG_formal_parameter")
 _SECTIONS: Final = (
     "info aranges abbrev frame str loc ranges line pubtypes pubnames addr str_offsets line_str "
     "loclists rnglists sup types"
 )
-_DEEPEST_TYPE: Final = 32
-
-
-class Place(NamedTuple):
-    path: str
-    line: int
-    column: int
+_SYSTEM_HEADERS: Final = ("/usr/include/", "/usr/lib/")
+_FIRST_REGISTER: Final = 0x50  # `DW_OP_reg0`, which 31 more follow
+_IN_FRAME: Final = 0x91  # `DW_OP_fbreg`
 
 
 class Variable(NamedTuple):
     name: str
-    offset: int
+    offset: int  # in the frame, or the address of a static one
     size: int
+    type: Type = NOTHING
+    is_parameter: bool = False
+    depth: int = 0  # of inlining
+    register: int = -1  # DWARF's number of the one that holds it
 
 
 class Locals(NamedTuple):
     base: int | None  # the DWARF register that offsets count from; None for the frame address
-    variables: list[Variable]
+    variables: list[Variable]  # that have one place in the frame for all their life
+    arrivals: dict[int, list[Variable]]  # per address, those that are in a new place from there on
+    inlined: list[tuple[int, int]]
+    type: Type
+
+
+class Import(NamedTuple):
+    type: Type
+    returns: bool
+    is_system: bool
 
 
 @final
@@ -47,31 +57,26 @@ class DebugInfo:
     def __init__(self) -> None:
         self.locals: dict[int, Locals] = {}
         self.names: dict[int, str] = {}
-        self.inlined: list[tuple[int, int, str]] = []  # each range, before those inside it
-        self.rows: list[tuple[int, Place | None]] = []
-
-    def inlined_at(self, address: int) -> str:
-        """The innermost function that was inlined there, if any."""
-        names = (name for start, end, name in reversed(self.inlined) if start <= address < end)
-        return next(names, "")
-
-    def place(self, address: int) -> Place | None:
-        index = bisect.bisect_right(self.rows, address, key=lambda row: row[0])
-        return self.rows[index - 1][1] if index else None
+        self.imports: dict[str, Import] = {}
+        self.statics: list[Variable] = []  # by address
+        self.lines = Lines()
 
 
 def read_debug_info(image: Image) -> DebugInfo:
     """Broken DWARF degrades the unit, and the code is still analysed."""
-    info = DebugInfo()
+    info, types = DebugInfo(), Types()
     try:
         dwarf = _open(image)
         for unit in dwarf.iter_CUs() if dwarf else ():
-            info.rows += _rows(dwarf, unit, image.slide)
+            program = dwarf.line_program_for_CU(unit)
+            paths = _paths(program, unit) if program else []
+            info.lines.rows += _rows(program, paths, image.slide) if program else ()
             if dwarf.gnu_debugaltlink_sec is None:  # otherwise `dwz` has moved its types away
-                _read_functions(unit, image.slide, info)
+                _UnitReader(unit, image, paths, types, info).read()
     except Exception as error:  # pyelftools raises whatever malformed data leads it to
         image.problems.append(f"its debug information is malformed ({type(error).__name__})")
-    info.rows.sort(key=lambda row: (row[0], row[1] is not None))
+    info.lines.rows.sort(key=lambda row: (row[0], row[1] is not None))
+    info.statics.sort(key=lambda it: it.offset)
     return info
 
 
@@ -111,18 +116,18 @@ def _debug_sections(image: Image) -> dict[str, bytes]:
     return found
 
 
-def _rows(dwarf: Any, unit: Any, slide: int) -> Iterator[tuple[int, Place | None]]:
-    program = dwarf.line_program_for_CU(unit)
-    if program is None:
-        return
-    folder = _attribute(unit.get_top_DIE(), "DW_AT_comp_dir")
+def _paths(program: Any, unit: Any) -> list[str]:
+    folder = attribute(unit.get_top_DIE(), "DW_AT_comp_dir")
     root = text_of(folder) if isinstance(folder, bytes) else ""
     first = [] if program["version"] >= 5 else [root]
     folders = first + [text_of(folder) for folder in program["include_directory"]]
-    paths = first + [
+    return first + [
         os.path.normpath(os.path.join(root, folders[entry.dir_index], text_of(entry.name)))
         for entry in program["file_entry"]
     ]
+
+
+def _rows(program: Any, paths: list[str], slide: int) -> Iterator[tuple[int, Place | None]]:
     for entry in program.get_entries():
         state = entry.state
         if state is not None and state.end_sequence:
@@ -131,95 +136,106 @@ def _rows(dwarf: Any, unit: Any, slide: int) -> Iterator[tuple[int, Place | None
             yield state.address + slide, Place(paths[state.file], state.line, state.column)
 
 
-def _holder(entry: Any, name: str) -> Any:
-    """The entry that has an attribute: this one, or the declaration that it is an instance of."""
-    for _ in range(_DEEPEST_TYPE):
-        if name in entry.attributes:
-            return entry
-        links = [
-            a for a in ("DW_AT_abstract_origin", "DW_AT_specification") if a in entry.attributes
-        ]
-        if not links:
-            break
-        entry = entry.get_DIE_from_attribute(links[0])
-    return None
+@final
+class _UnitReader:
+    def __init__(
+        self, unit: Any, image: Image, paths: list[str], types: Types, info: DebugInfo
+    ) -> None:
+        self._unit = unit
+        self._image = image
+        self._paths = paths
+        self._types = types
+        self._info = info
+        self._parser = DWARFExprParser(unit.structs)
+        self._lists = unit.dwarfinfo.location_lists()
 
+    def read(self) -> None:
+        for entry in self._unit.iter_DIEs():
+            if entry.tag == "DW_TAG_subprogram" and "DW_AT_declaration" in entry.attributes:
+                self._read_import(entry)
+            elif entry.tag == "DW_TAG_subprogram":
+                self._read_function(entry)
+            elif entry.tag == "DW_TAG_variable":
+                self._read_static(entry)
+        self._types.finish()
 
-def _attribute(entry: Any, name: str) -> Any:
-    holder = _holder(entry, name)
-    return holder.attributes[name].value if holder else None
+    def _only_operation(self, expression: Any) -> Any:
+        operations = self._parser.parse_expr(expression) if isinstance(expression, list) else []
+        return operations[0] if len(operations) == 1 else None
 
+    def _read_import(self, entry: Any) -> None:
+        name = text_of(attribute(entry, "DW_AT_linkage_name") or name_of(entry))
+        if name in self._image.imports and attribute(entry, "DW_AT_prototyped"):
+            file = attribute(entry, "DW_AT_decl_file") or 0
+            is_system = "".join(self._paths[file : file + 1]).startswith(_SYSTEM_HEADERS)
+            returns = not attribute(entry, "DW_AT_noreturn")
+            self._info.imports[name] = Import(self._types.function(entry), returns, is_system)
 
-def _read_functions(unit: Any, slide: int, info: DebugInfo) -> None:
-    parser = DWARFExprParser(unit.structs)
-    for entry in unit.iter_DIEs():
-        if entry.tag == "DW_TAG_inlined_subroutine" and not _attribute(entry, "DW_AT_artificial"):
-            name = text_of(_attribute(entry, "DW_AT_name") or "")
-            info.inlined += [(low + slide, high + slide, name) for low, high in _ranges(entry)]
-        if entry.tag != "DW_TAG_subprogram" or "DW_AT_low_pc" not in entry.attributes:
-            continue
-        address = entry.attributes["DW_AT_low_pc"].value + slide
-        info.names[address] = text_of(_attribute(entry, "DW_AT_name") or "")
-        base = _only_operation(parser, _attribute(entry, "DW_AT_frame_base"))
-        variables = list(_variables(entry, parser))
-        if base is not None and base.op_name == "DW_OP_call_frame_cfa":
-            info.locals[address] = Locals(None, variables)
-        elif base is not None and base.op_name.removeprefix("DW_OP_reg").isdigit():
-            info.locals[address] = Locals(int(base.op_name.removeprefix("DW_OP_reg")), variables)
+    def _read_static(self, entry: Any) -> None:
+        given = entry.attributes.get("DW_AT_location")
+        place = self._only_operation(given.value) if given else None
+        if place is not None and place.op_name in ("DW_OP_addr", "DW_OP_addrx"):
+            address, type_ = place.args[0], self._types.of(entry)
+            if place.op_name == "DW_OP_addrx":
+                address = self._unit.dwarfinfo.get_addr(self._unit, address)
+            found = Variable(name_of(entry), address + self._image.slide, type_.size, type_)
+            self._info.statics.append(found)
 
+    def _read_function(self, entry: Any) -> None:
+        """Of one with a cold part, the first range is the other."""
+        start = attribute(entry, "DW_AT_low_pc") or next(ranges_of(entry), (0, 0))[0]
+        if not start:
+            return
+        address = start + self._image.slide
+        self._info.names[address] = name_of(entry)
+        base = self._only_operation(attribute(entry, "DW_AT_frame_base"))
+        register = base.op_name.removeprefix("DW_OP_reg") if base else ""
+        number = int(register) if register.isdigit() else None
+        found = Locals(number, [], {}, [], self._types.function(entry))
+        self._read_scope(entry, found, address, 0)
+        if register.isdigit() or register == "DW_OP_call_frame_cfa":
+            self._info.locals[address] = found
 
-def _ranges(entry: Any) -> Iterator[tuple[int, int]]:
-    unit, given = entry.cu, entry.attributes
-    if "DW_AT_low_pc" in given and "DW_AT_high_pc" in given:
-        low, high = given["DW_AT_low_pc"].value, given["DW_AT_high_pc"]
-        yield low, high.value + low * ("addr" not in high.form)
-    elif "DW_AT_ranges" in given:
-        base = _attribute(unit.get_top_DIE(), "DW_AT_low_pc") or 0
-        lists = unit.dwarfinfo.range_lists()
-        for item in lists.get_range_list_at_offset(given["DW_AT_ranges"].value, cu=unit):
+    def _read_scope(self, scope: Any, found: Locals, start: int, depth: int) -> None:
+        slide = self._image.slide
+        for entry in scope.iter_children():
+            if entry.tag == "DW_TAG_lexical_block":
+                self._read_scope(entry, found, start, depth)
+            elif entry.tag == "DW_TAG_inlined_subroutine":
+                if not attribute(entry, "DW_AT_artificial"):
+                    ranges = [(low + slide, high + slide) for low, high in ranges_of(entry)]
+                    self._info.lines.inlined += [(*it, name_of(entry)) for it in ranges]
+                    found.inlined.extend(ranges)
+                self._read_scope(entry, found, start, depth + 1)
+            elif entry.tag in _VARIABLES and "DW_AT_location" in entry.attributes:
+                self._read_variable(entry, found, start, depth)
+
+    def _read_variable(self, entry: Any, found: Locals, start: int, depth: int) -> None:
+        type_, given = self._types.of(entry), entry.attributes["DW_AT_location"].value
+        is_parameter = entry.tag == "DW_TAG_formal_parameter" and not depth
+        variable = Variable(name_of(entry), 0, type_.size, type_, is_parameter, depth)
+        if not isinstance(given, list):
+            for address, expression in self._locations(entry, given) if type_.is_word else ():
+                if (placed := self._placed(variable, expression)) is not None:
+                    found.arrivals.setdefault(address, []).append(placed)
+        elif type_.size > 0 and (placed := self._placed(variable, given)) is not None:
+            if placed.register < 0:
+                found.variables.append(placed)
+            if is_parameter and type_.is_word:
+                found.arrivals.setdefault(start, []).append(placed)
+
+    def _locations(self, entry: Any, offset: int) -> Iterator[tuple[int, list[int]]]:
+        base = base_address(self._unit)
+        for item in self._lists.get_location_list_at_offset(offset, die=entry):
             if isinstance(item, BaseAddressEntry):
                 base = item.base_address
-            else:
-                start = 0 if item.is_absolute else base
-                yield start + item.begin_offset, start + item.end_offset
+            elif isinstance(item, LocationEntry):
+                start = item.begin_offset + (0 if item.is_absolute else base)
+                yield start + self._image.slide, item.loc_expr
 
-
-def _only_operation(parser: Any, expression: Any) -> Any:
-    operations = parser.parse_expr(expression) if isinstance(expression, list) else []
-    return operations[0] if len(operations) == 1 else None
-
-
-def _variables(scope: Any, parser: Any) -> Iterator[Variable]:
-    for entry in scope.iter_children():
-        if entry.tag in _SCOPES:
-            yield from _variables(entry, parser)
-        elif entry.tag in _VARIABLES and "DW_AT_location" in entry.attributes:
-            location = _only_operation(parser, entry.attributes["DW_AT_location"].value)
-            size = _size(entry, _DEEPEST_TYPE)
-            if location is not None and location.op_name == "DW_OP_fbreg" and size > 0:
-                name = text_of(_attribute(entry, "DW_AT_name") or "")
-                yield Variable(name, location.args[0], size)
-
-
-def _size(entry: Any, depth: int) -> int:
-    """In bytes, or 0 if it is not a constant."""
-    size = _attribute(entry, "DW_AT_byte_size")
-    if isinstance(size, int):
-        return size
-    if entry.tag in ("DW_TAG_pointer_type", "DW_TAG_reference_type"):
-        return int(entry.cu["address_size"])
-    holder = _holder(entry, "DW_AT_type")
-    if holder is None or not depth:
-        return 0
-    total = _size(holder.get_DIE_from_attribute("DW_AT_type"), depth - 1)
-    for dimension in entry.iter_children() if entry.tag == "DW_TAG_array_type" else ():
-        count = dimension.attributes.get("DW_AT_count")
-        bound = count or dimension.attributes.get("DW_AT_upper_bound")
-        if (
-            bound is None
-            or not bound.form.endswith(("data", "const", *"1248"))
-            or "ref" in bound.form
-        ):
-            return 0
-        total *= bound.value + (count is None)
-    return total
+    def _placed(self, variable: Variable, expression: list[int]) -> Variable | None:
+        """If all of it is in one register, or in the frame."""
+        if len(expression) == 1 and 0 <= expression[0] - _FIRST_REGISTER < 32:
+            return variable._replace(register=expression[0] - _FIRST_REGISTER)
+        place = self._only_operation(expression) if expression[:1] == [_IN_FRAME] else None
+        return variable._replace(offset=place.args[0]) if place else None

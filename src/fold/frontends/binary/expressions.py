@@ -11,6 +11,7 @@ from fold.frontends.binary.image import Image, Region
 from fold.frontends.binary.kinds import Kinds
 from fold.frontends.binary.lifted import Lifted
 from fold.frontends.binary.liveness import bases
+from fold.frontends.binary.spelling import Spelling, Subscript
 from fold.frontends.binary.values import Value, Values
 from fold.ir import instructions as ir
 from fold.ir.arithmetic import float_from_bytes
@@ -38,7 +39,7 @@ def function_symbol(image: Image, address: int) -> str:
 class Expressions:
     """It has no `ir.Builder`: that leaves spare blocks for `simplify`, which lifted code skips."""
 
-    def __init__(self, lifted: Lifted, image: Image, kinds: Kinds) -> None:
+    def __init__(self, lifted: Lifted, image: Image, kinds: Kinds, spelling: Spelling) -> None:
         self.blocks: list[Block] = []
         self.constants: list[ir.Constant] = []
         self.slots: list[Slot] = []
@@ -51,6 +52,8 @@ class Expressions:
         self._lifted = lifted
         self._image = image
         self._kinds = kinds
+        self._spelling = spelling
+        self.names: dict[int, str] = {}
         self._values = Values()
         self._pool: dict[object, int] = {}
         self._defined: dict[Value, Typed] = {}
@@ -93,6 +96,7 @@ class Expressions:
 
     def define(self, value: Value, register: int, type_: str, is_variable: bool = False) -> None:
         self._defined[value] = register, type_
+        self.names.setdefault(register, self._spelling.name_of(value))
         if is_variable:
             self.variables[register] = type_
 
@@ -111,10 +115,10 @@ class Expressions:
         high = self._binary("shl", type_, self._integer(number >> 64), self._integer(64))[0]
         return self._binary("add", type_, high, self._integer(number % (1 << 64)))[0]
 
-    def _slot(self, key: object, name: str, size: int) -> int:
+    def _slot(self, key: object, name: str, size: int, type_: str = "") -> int:
         if key not in self._pool:
             self._pool[key] = self.constant(ir.SlotAddress(len(self.slots)))
-            self.slots.append(Slot(name, size))
+            self.slots.append(Slot(name, size, type_))
         return self._pool[key]
 
     def low_part(self, value: Value, size: int) -> Value:
@@ -162,6 +166,18 @@ class Expressions:
         self.tables.append(table)
         return self._moved(self.constant(ir.GlobalAddress(symbol)), self._modular(index))[0]
 
+    def subscripted(self, subscript: Subscript) -> tuple[int, int]:
+        """As `address`, by way of the start of a declared array, whose length then binds."""
+        root, start, index, scale, count, rest, name = subscript
+        base = self._in_frame(start) if root.op == "frame" else None
+        if root.op == "const":
+            base = self.value(self._values.const(start, root.size), self.pointer), 0
+        operand, offset = base or (self.value(root, self.pointer, True), start)
+        array, dest = self._moved(operand, self._integer(offset))[0], self.register()
+        self.emit(ir.Offset(self.at, dest, array, self._modular(index), scale, count, True))
+        self.names[dest] = name
+        return dest, rest
+
     def _in_frame(self, offset: int, near: int | None = None) -> tuple[int, int]:
         layout = self._lifted.layout
         home: StackObject | None = layout.home(offset if near is None else near)
@@ -172,7 +188,8 @@ class Expressions:
                 self.blocks[0].instructions.insert(0, ir.Opaque(0, dest, self.pointer, reason, []))
             return self._pool["arguments"], offset
         name = home.name or f"stack[{home.start:#x}]"
-        return self._slot(home, name, home.end - home.start), offset - home.start
+        type_ = self._spelling.scalar_in_frame(home)
+        return self._slot(home, name, home.end - home.start, type_), offset - home.start
 
     def _moved(self, base: int, distance: int) -> Typed:
         if distance == self._integer(0):
@@ -193,6 +210,7 @@ class Expressions:
         key = value, type_
         if key not in self._computed:
             self._computed[key] = self._converted(operand, own, type_), type_
+            self.names[self._computed[key][0]] = self.names.get(operand, "")
         return self._computed[key][0]
 
     def _converted(self, operand: int, own: str, wanted: str) -> int:
@@ -235,6 +253,7 @@ class Expressions:
             found = self._compute(value)
             if found[0] >= 0:
                 self._computed[value] = found
+                self.names.setdefault(found[0], self._spelling.name_of(value))
         return found
 
     def _number_type(self, value: Value) -> str:
@@ -385,8 +404,9 @@ class Expressions:
             type_ = f"{'i' if value.op == 'slt' else 'p' if own[0] == 'p' else 'u'}{bits}"
         operator, dest = _COMPARISONS[value.op], self.register()
         operator = _OPPOSITES[operator] if is_negated else operator
-        # An optimizer copies tests from callees and across branches, so they say nothing of intent.
+        # An optimizer copies tests from callees, and only DWARF tells those from the function's own.
         is_written = self._lifted.is_unoptimized and value.op == "eq"
+        is_written |= self._spelling.is_own(self._lifted.entry + ir.line_and_column(self.at)[0])
         first, second = self._pair(left, right, type_)
         self.emit(ir.Compare(self.at, dest, operator, type_, first, second, is_written))
         return dest, BOOL

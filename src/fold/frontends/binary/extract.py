@@ -1,12 +1,11 @@
 """Lifts a whole binary into one unit, callees before their callers."""
 
 import time
-from typing import Final, NamedTuple, final
-
-from msgspec import Struct, field
+from typing import Final, final
 
 from fold.frontends.binary.architectures import Architecture
 from fold.frontends.binary.calls import EVERYTHING
+from fold.frontends.binary.code import CallSite, Code
 from fold.frontends.binary.debug_info import DebugInfo
 from fold.frontends.binary.expressions import function_symbol, segment_symbol
 from fold.frontends.binary.flow import Unliftable
@@ -16,6 +15,8 @@ from fold.frontends.binary.lifter import Lifter, Surroundings
 from fold.frontends.binary.lowering import Lowering
 from fold.frontends.binary.pcode import Decoder
 from fold.frontends.binary.prototypes import DIVISION_HELPERS, STACK_PROBES, prototype_of
+from fold.frontends.binary.source_types import NOTHING, POINTER, VOID, Type
+from fold.frontends.binary.spelling import Spelling
 from fold.ir import instructions as ir
 from fold.ir.program import Declaration, Function, Global, Unit
 from fold.model.profile import Profile
@@ -26,31 +27,12 @@ _STUB_SECTIONS: Final = ("plt", "stub")
 _STARTS_MAIN: Final = "__libc_start_main"
 
 
-class CallSite(NamedTuple):
-    function: int
-    address: int
-    callee: str
-    literals: tuple[bytes | None, ...]  # per argument, if it is a constant string
-
-
-class Code(Struct):
-    """`Function.line` is a function's address, and an operation's line counts bytes from there."""
-
-    unit: Unit
-    calls: list[CallSite] = field(default_factory=list)  # of imports
-    protected: set[int] = field(default_factory=set)  # functions with a stack protector
-    unoptimized: set[int] = field(default_factory=set)
-    signatures: dict[int, Signature | None] = field(default_factory=dict)
-    skipped: dict[int, str] = field(default_factory=dict)  # why, per function
-    branches: dict[int, tuple[int, int]] = field(default_factory=dict)  # if false, and if true
-
-
 def lift(image: Image, architecture: Architecture, debug: DebugInfo, profile: Profile) -> Code:
-    return _Extraction(image, architecture, debug, profile).run()
+    return Extraction(image, architecture, debug, profile).run()
 
 
 @final
-class _Extraction:
+class Extraction:
     def __init__(
         self, image: Image, architecture: Architecture, debug: DebugInfo, profile: Profile
     ) -> None:
@@ -61,10 +43,11 @@ class _Extraction:
         self._around = Surroundings(
             self._decoder,
             Convention(self._decoder),
-            self._signature_of,
+            self.signature_of,
             self._returns,
             lambda address: address in image.functions or self._is_stub(address),
             self._is_stub,
+            debug.imports,
         )
         self._stubs = [s for s in image.sections if any(w in s.name for w in _STUB_SECTIONS)]
         self._functions: dict[int, Function] = {}
@@ -76,7 +59,7 @@ class _Extraction:
         self._lowering_seconds = 0.0
         wide = 2 if image.format == "PE" else 4
         self._code = Code(Unit(image.path, "", f"p{8 * image.word}", wide))
-        self._signatures = self._code.signatures
+        self._signatures: dict[int, Signature | None] = {}
 
     def run(self) -> Code:
         image, started = self._image, time.process_time()
@@ -102,7 +85,7 @@ class _Extraction:
         while self._pending:
             address = self._pending.pop()
             if address not in self._absorbed:
-                self._signature_of(address)
+                self.signature_of(address)
                 self._decoder.forget()
 
     def _is_stub(self, address: int) -> bool:
@@ -118,13 +101,14 @@ class _Extraction:
         )
 
     def _returns(self, address: int) -> bool:
-        signature = self._signature_of(address) if self._image.is_code(address) else None
+        signature = self.signature_of(address) if self._image.is_code(address) else None
         if signature is not None and isinstance(signature.stands_for, str) and signature.stands_for:
             prototype = prototype_of(signature.stands_for)
-            return prototype is None or prototype.result != "!"
+            declared = self._debug.imports.get(signature.stands_for)
+            return prototype.result != "!" if prototype else declared is None or declared.returns
         return signature is None or signature.returns
 
-    def _signature_of(self, address: int) -> Signature | None:
+    def signature_of(self, address: int) -> Signature | None:
         """None within a cycle of calls, and for a function that cannot be lifted."""
         if address == next(reversed(self._assumed), None):
             self._recursive.add(address)
@@ -179,11 +163,17 @@ class _Extraction:
         self._absorbed |= lifter.absorbed
         self._note_references(lifted)
         started = time.process_time()
-        lowering = Lowering(lifted, image, self._around.convention)
+        spelling = Spelling(lifted, self._debug, image)
+        lowering = Lowering(lifted, image, self._around.convention, spelling)
         symbol, is_internal = function_symbol(image, address), address not in image.exported
+        name = image.name_of(address)
+        if address in self._debug.locals:
+            name = name.partition(".")[0]  # of a clone, such as `parse.isra.0`
+            self._code.typed.add(address - image.slide)
+            self._code.unit.declarations[symbol] = _declaration(name, lowering.declared)
         self._functions[address] = Function(
             symbol,
-            image.name_of(address),
+            name,
             image.path,
             address - image.slide,
             is_internal,
@@ -221,7 +211,12 @@ class _Extraction:
         own = {function.symbol for function in unit.functions}
         constants = [value for function in unit.functions for value in function.body.constants]
         for name in sorted({v.symbol for v in constants if type(v) is ir.FunctionAddress} - own):
-            prototype = prototype_of(name)
+            prototype, declared = prototype_of(name), self._debug.imports.get(name)
+            if declared is not None and prototype is None:
+                known = _declaration(name, [it.type for it in declared.type.members])
+                known.no_return, known.system = not declared.returns, declared.is_system
+                unit.declarations[name] = known
+                continue
             access = (
                 "".join(
                     {"p": "w", "c": "r", "s": "r"}.get(x, "-")
@@ -244,3 +239,14 @@ class _Extraction:
         unit.globals += self._tables.values()
         for name in sorted(image.imported_data):
             unit.globals.append(Global(name, name, 0, False, False))
+
+
+def _declaration(name: str, parameters: list[Type]) -> Declaration:
+    """A parameter that DWARF says nothing of may be a pointer."""
+    found = Declaration(name, no_throw=True)
+    for it in parameters:
+        is_pointer = it.kind == POINTER
+        found.access += "r" if it.is_read_only else "w" if is_pointer or it is NOTHING else "-"
+        number = it.target.scalar if it.target.scalar[:1] in ("i", "u") else ""
+        found.targets.append(("void" if it.target.kind == VOID else number) if is_pointer else "")
+    return found

@@ -89,7 +89,7 @@ def _declared_objects(
 ) -> tuple[StackObject, ...]:
     """Nothing, unless the debug information accounts for every address that is taken."""
     merged: list[StackObject] = []
-    for name, offset, size in sorted(declared, key=lambda v: (v.offset, -v.size)):
+    for name, offset, size, *_ in sorted(declared, key=lambda v: (v.offset, -v.size)):
         if merged and offset < merged[-1].end:  # variables of different scopes share their place
             merged[-1] = merged[-1]._replace(end=max(merged[-1].end, offset + size))
         else:

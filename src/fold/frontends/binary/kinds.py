@@ -31,10 +31,13 @@ _OF_TYPE: Final = {"i": _NUMBER | _SIGNED, "u": _NUMBER, SIZE: _NUMBER, "f": _FL
 
 @final
 class Kinds:
-    def __init__(self, lifted: Lifted, image: Image) -> None:
+    def __init__(self, lifted: Lifted, image: Image, declared: dict[Value, str]) -> None:
         self._image = image
         self._parents: dict[Value, Value] = {}
         self._marks: dict[Value, int] = {}
+        self._declared = declared
+        for value, type_ in declared.items():
+            self._mark(value, _POINTER if type_[0] == "p" else _OF_TYPE[type_[0]])
         sums = []
         for value in lifted.live:
             operands = [operand.real() for operand in value.arguments]
@@ -142,11 +145,15 @@ class Kinds:
             return False
         if value.op == "const":
             return self._image.segment_at(value.detail) is not None
+        if value in self._declared:
+            return self._declared[value][0] == "p"
         return self._has(value, _POINTER)
 
     def type_of(self, value: Value, size: int = 0) -> str:
         """A word that is only copied may be a pointer, and must be followed like one."""
         size = size or value.size
+        if size == value.size and value in self._declared:
+            return self._declared[value]
         marks = self._marks.get(self._root(value), 0)
         if value.op == "const":
             marks = (

@@ -2,6 +2,7 @@
 
 from typing import Final, NamedTuple, final
 
+from fold.frontends.binary.debug_info import Variable
 from fold.frontends.binary.frames import Layout
 from fold.frontends.binary.pcode import Decoder
 from fold.frontends.binary.values import Value
@@ -71,6 +72,8 @@ class Lifted(NamedTuple):
     signature: Signature  # without parameters and result, which need types
     is_unoptimized: bool
     has_protector: bool
+    variables: list[Variable]  # those of the source that are in the frame
+    held: list[tuple[Value, Variable]]  # what variables of the source are seen to hold
 
 
 @final
@@ -94,4 +97,5 @@ class Convention:
         self.zero = registers.cells(table.zero)
         self.saved = frozenset({*registers.cells(table.preserved), self.link})
         self.kept = (self.saved - {self.link}) | {self.stack, self.thread_pointer, *self.zero}
+        self.by_dwarf_number = dict(enumerate(map(registers.cell, table.by_dwarf_number.split())))
         self.float_result = self.floats[0] if self.floats else -1

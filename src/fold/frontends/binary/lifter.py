@@ -9,7 +9,7 @@ from typing import Final, NamedTuple, final
 
 from fold.frontends.binary import pcode
 from fold.frontends.binary.calls import CallSites, Resolver
-from fold.frontends.binary.debug_info import Locals, Variable
+from fold.frontends.binary.debug_info import Import, Locals, Variable
 from fold.frontends.binary.flow import START, Block, Flow, Unliftable
 from fold.frontends.binary.frames import FrameUse, Layout, lay_out
 from fold.frontends.binary.jump_tables import find_table
@@ -41,6 +41,7 @@ class Surroundings(NamedTuple):
     returns: Callable[[int], bool]
     starts_function: Callable[[int], bool]
     is_stub: Callable[[int], bool]
+    imports: dict[str, Import]
 
 
 @final
@@ -58,6 +59,7 @@ class Lifter:
         self.loop_stores: dict[int, set[int]] | None = None  # per block, its stack cells
         self.is_unoptimized = False
         self.frame_pointer: int | None = None
+        self.arrivals = declared.arrivals if declared else {}
         self._declared = declared
 
     def lift(self) -> Lifted:
@@ -122,17 +124,19 @@ class Lifter:
         # The top of the frame is also the end of its highest object.
         arguments = table.first_stack_argument if not table.link else 1
         arguments = min(arguments, table.word)
-        self.layout = lay_out(use, arguments, self._variables(), self.is_unoptimized, was_anchored)
+        self.layout = lay_out(use, arguments, self.variables(), self.is_unoptimized, was_anchored)
 
-    def _variables(self) -> list[Variable]:
-        if self._declared is None:
-            return []
-        decoder, register = self.around.decoder, self._declared.base
-        base: int | None = 0 if decoder.architecture.link else decoder.architecture.word
-        if register is not None:
-            is_stack = register == decoder.architecture.dwarf_stack
-            base = self.use.lowest if is_stack else self.frame_pointer
-        if base is None:
+    def frame_base(self) -> int | None:
+        """Where in the frame DWARF counts from."""
+        table, convention = self.around.decoder.architecture, self.around.convention
+        if self._declared is None or self._declared.base is None:
+            return 0 if table.link else table.word
+        is_stack = convention.by_dwarf_number.get(self._declared.base) == convention.stack
+        return self.use.lowest if is_stack else self.frame_pointer
+
+    def variables(self) -> list[Variable]:
+        base = self.frame_base()
+        if self._declared is None or base is None:
             return []
         return [found._replace(offset=found.offset + base) for found in self._declared.variables]
 
@@ -161,7 +165,10 @@ class _Pass:
         self._mentioned = set().union(*self._written.values())
         scratch = {cell for cell in self._mentioned if 0 <= cell < TEMPORARY_CELLS}
         self._scratch = (scratch | {*convention.inputs, convention.result}) - convention.kept
-        self.calls = CallSites(self.storage, lifter.around.signature_of, self._scratch)
+        self.calls = CallSites(
+            self.storage, lifter.around.signature_of, lifter.around.imports, self._scratch
+        )
+        self._held: list[tuple[Value, Variable]] = []
         self._loop_stacks: dict[int, Value] = {}
         self._ends_in_call: set[int] = set()
         for point in flow.order:
@@ -277,13 +284,17 @@ class _Pass:
         self.segments[block.point] = segment
         segment.end, segment.successors = "jump", block.successors
         segment.at = storage.at = self._came_from(block)
+        last = block.point >> POINT_BITS if block.point % (1 << POINT_BITS) else -1
         for address, after, operations in block.steps:
             if after != address:  # a tail call is placed at the jump that makes it
                 segment.at = storage.at = address
+            if address in self.lifter.arrivals and after != address and address != last:
+                self._note_arrivals(address)
             before = storage.state[self.convention.stack]
             if not self._execute(operations, block, segment, after):
                 break
             self._follow_stack(before)
+            last = address
         if segment.end == "jump" and not segment.successors:
             segment.end = "stop"
         if segment.end in ("stop", "return"):
@@ -296,6 +307,15 @@ class _Pass:
                 if now.op == "frame" and now is not stack and segment.end == "jump":
                     self.predecessors[following].pop()  # as in a loop that probes the stack
                     segment.end, segment.successors = "stop", []
+
+    def _note_arrivals(self, address: int) -> None:
+        storage, base = self.storage, self.lifter.frame_base()
+        for variable in self.lifter.arrivals[address]:
+            cell = self.convention.by_dwarf_number.get(variable.register)
+            if variable.register < 0 and base is not None:
+                cell = STACK_CELLS + base + variable.offset
+            if cell is not None and variable.size <= (whole := storage.get(cell)).size:
+                self._held.append((self.values.extract(whole, 0, variable.size), variable))
 
     def _came_from(self, block: Block) -> int:
         earlier = self.predecessors[block.point]
@@ -533,6 +553,9 @@ class _Pass:
         for point in self.flow.loops:  # one that only feeds other phis has not been looked at
             if (phi := self._phi(point, self.convention.frame, self.word)).arguments:
                 liveness.settle(phi)
+        variables = lifter.variables()
+        slots = {(it.offset, it.size): it for it in variables if it.type.is_word}
+        self._held += [(value, slots[at]) for at, value in self.storage.assigned if at in slots]
         return Lifted(
             lifter.entry,
             self.segments,
@@ -543,4 +566,6 @@ class _Pass:
             self._signature(),
             lifter.is_unoptimized,
             self.storage.has_protector,
+            variables,
+            self._held,
         )

@@ -21,6 +21,8 @@ from fold.frontends.binary.lifted import (
     Signature,
 )
 from fold.frontends.binary.pcode import POINT_BITS
+from fold.frontends.binary.source_types import NOTHING, POINTER, Type
+from fold.frontends.binary.spelling import Spelling
 from fold.frontends.binary.values import Value, fits
 from fold.ir import instructions as ir
 from fold.ir import program
@@ -34,12 +36,16 @@ _NEEDS_EVERY_BIT: Final = frozenset(
 
 @final
 class Lowering:
-    def __init__(self, lifted: Lifted, image: Image, convention: Convention) -> None:
+    def __init__(
+        self, lifted: Lifted, image: Image, convention: Convention, spelling: Spelling
+    ) -> None:
         self._lifted = lifted
         self._image = image
         self._convention = convention
-        self._kinds = Kinds(lifted, image)
-        self.code = Expressions(lifted, image, self._kinds)
+        self._spelling = spelling
+        self._kinds = Kinds(lifted, image, spelling.scalars)
+        self.code = Expressions(lifted, image, self._kinds, spelling)
+        self.declared: list[Type] = []  # per parameter
         self._starts = {point: self.code.new_block() for point in lifted.segments}
         self._relied_on: set[Value] = set()
         self.branches: dict[int, tuple[int, int]] = {}  # where a false and a true test lead
@@ -59,6 +65,10 @@ class Lowering:
                     used = user if is_part else entry
                     if used.size > found.setdefault(entry.detail, (entry, used))[1].size:
                         found[entry.detail] = entry, used
+        # A length that the code never reads still says where its buffer ends.
+        for cell, (entry, used, _) in self._spelling.parameters.items():
+            if cell not in found or used.size >= found[cell][1].size:
+                found[cell] = entry, used
         return found
 
     def _find_parameters(self) -> list[Parameter]:
@@ -77,7 +87,9 @@ class Lowering:
         )
         found = []
         for cell in usual[: max(count, len(convention.arguments) if others else 0)] + others:
-            register = self.code.register()
+            register, known = self.code.register(), self._spelling.parameters.get(cell)
+            self.declared.append(known[2].type if known else NOTHING)
+            self.code.names[register] = known[2].name if known else f"arg{register + 1}"
             if cell in entries:
                 entry, used = entries[cell]
                 type_ = forced.get(cell) or self._kinds.type_of(used)
@@ -90,8 +102,11 @@ class Lowering:
 
     def _find_result(self) -> str:
         results = self._kinds.results
-        if not results:
+        declared = self._spelling.result
+        if not results or declared is NOTHING:
             return ""
+        if declared is not None and declared.is_word and declared.size <= self._image.word:
+            return declared.scalar
         narrow = all(fits(result, 4) for result in results) and not any(
             map(self._kinds.is_pointer, results)
         )
@@ -109,8 +124,13 @@ class Lowering:
         return self._lifted.signature._replace(
             parameters=tuple(self.parameters),
             result=self.result,
-            gives_pointer=any(map(self._kinds.is_pointer, self._kinds.results)),
+            gives_pointer=self._gives_pointer(),
         )
+
+    def _gives_pointer(self) -> bool:
+        if self._spelling.result is not None:
+            return self._spelling.result.kind == POINTER
+        return any(map(self._kinds.is_pointer, self._kinds.results))
 
     def body(self) -> program.Body:
         code, lifted = self.code, self._lifted
@@ -127,15 +147,16 @@ class Lowering:
             self._leave(point, segment)
         assert self._starts[START] == 0
         # What is left in the result register may be no result at all, so it cannot dangle.
-        result = self.result.replace("p", "u")
+        result = self.result if self._spelling.result else self.result.replace("p", "u")
         parameters = [
-            program.Parameter(f"arg{n}", p.type) for n, p in enumerate(self.parameters, 1)
+            program.Parameter(code.names[at], it.type, "value", _element(type_), type_.is_read_only)
+            for at, (it, type_) in enumerate(zip(self.parameters, self.declared, strict=True))
         ]
         if lifted.entry == self._image.main:
             for parameter, name in zip(parameters, ("argc", "argv", "envp"), strict=False):
                 parameter.name = name
         names = [parameter.name for parameter in parameters]
-        names += [""] * (code.register_count - len(names))
+        names += [code.names.get(it, "") for it in range(len(names), code.register_count)]
         return program.Body(
             parameters, result, code.blocks, code.constants, code.slots, names, code.variables
         )
@@ -146,15 +167,17 @@ class Lowering:
         if op == "load":
             type_, dest = self._kinds.type_of(effect), code.register()
             entry = code.table_entry(operands[0], type_)
-            address, offset = code.address(operands[0]) if entry is None else (entry, 0)
-            code.emit(
-                ir.Load(code.at, dest, type_, address, offset, raw=effect not in self._relied_on)
-            )
+            address, offset = self._address(effect) if entry is None else (entry, 0)
+            field, is_raw = self._spelling.field_of(effect), effect not in self._relied_on
+            code.emit(ir.Load(code.at, dest, type_, address, offset, field, is_raw))
             code.define(effect, dest, type_)
         elif op == "store":
             value, type_ = code.natural(operands[1])
-            address, offset = code.address(operands[0])
-            code.emit(ir.Store(code.at, type_, address, value, offset))
+            if operands[1].is_number(0) and self._spelling.is_pointer_place(effect):
+                value, type_ = code.value(operands[1], code.pointer, True), code.pointer
+            address, offset = self._address(effect)
+            field = self._spelling.field_of(effect)
+            code.emit(ir.Store(code.at, type_, address, value, offset, field))
         elif op == "call":
             self._call(effect, operands)
         elif op == "assume":
@@ -166,6 +189,12 @@ class Lowering:
             code.emit(ir.Opaque(code.at, code.register(), "", effect.detail, touched))
         else:
             code.define(effect, *code.natural(effect))
+
+    def _address(self, access: Value) -> tuple[int, int]:
+        subscript = self._spelling.subscript_of(access)
+        if subscript is not None:
+            return self.code.subscripted(subscript)
+        return self.code.address(access.arguments[0].real())
 
     def _call(self, call: Value, operands: list[Value]) -> None:
         code, callee = self.code, call.detail
@@ -202,8 +231,8 @@ class Lowering:
         code, operand = self.code, segment.operand and segment.operand.real()
         if segment.end == "return":
             results = []
-            if operand is not None:
-                is_pointer = any(map(self._kinds.is_pointer, self._kinds.results))
+            if operand is not None and self.result:
+                is_pointer = self._gives_pointer()
                 results = [
                     code.value(
                         code.low_part(operand, scalar(self.result).size), self.result, is_pointer
@@ -251,6 +280,11 @@ class Lowering:
         for move in moves:
             code.emit(move)
         code.end(ir.Jump(code.at, self._starts[following]))
+
+
+def _element(type_: Type) -> int:
+    target = type_.target
+    return 0 if type_.kind != POINTER else target.size if target.scalar else int(target is NOTHING)
 
 
 def _relied_on(segment: Segment) -> set[Value]:

@@ -48,6 +48,7 @@ class Storage:
         self.accessed: dict[tuple[int, Value, int], Value] = {}
         self.sizes: dict[int, int] = {LAST_RESULT: 1}
         self.spilled: set[int] = set()  # cells whose value on entry was put in the frame
+        self.assigned: list[tuple[Access, Value]] = []  # to slots of the frame
         self.has_protector = False
         self._canaries: set[Access] = set()
         self._cuts = use.cuts()
@@ -234,6 +235,7 @@ class Storage:
     def _note_store(self, access: Access, value: Value) -> None:
         use = self.use
         use.stores.add(access)
+        self.assigned.append((access, value))
         whole = value.arguments[0] if value.op == "extract" else value
         if whole.op == "entry":
             self.spilled.add(whole.detail)

@@ -2,12 +2,13 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from msgspec.structs import replace
 
 from fold.engine.records import Observation
 from fold.engine.trace import BRANCH
+from fold.frontends.binary.code import Code
 from fold.frontends.binary.magic import is_compiled_file
 from fold.ir.program import Program
 from fold.model.errors import FoldError
@@ -20,9 +21,6 @@ from fold.pipeline.lanes.binary.tasks import Extracted, Extractor, assess_file, 
 from fold.pipeline.session import Run
 from fold.pipeline.tasks.workers import Lost
 from fold.system.sources import shown_path
-
-if TYPE_CHECKING:
-    from fold.frontends.binary.extract import Code
 
 _HARDENING, _DANGEROUS, _REUSE = "hardening", "dangerous-call", "rop-reachable"
 # The others need what a compiler drops: types, scopes, and which wraps were meant.
@@ -124,7 +122,7 @@ def _scan_one(run: Run, extracted: Extracted) -> list[Finding]:
         for address, reason in sorted(code.skipped.items()):
             coverage.cut_short.append(Gap(places.path, reason, image.name_of(address)))
         coverage.functions += len(code.skipped)
-        program = run.link([code.unit])
+        program = run.link([code.unit], with_beliefs=bool(code.typed))
         outcomes = run.analyse(program, {*detectors, *(["oob"] if _REUSE in detectors else [])})
         seen = _triaged(run, run.observations(outcomes), program, code)
         seen = [found for found in seen if found.detector != _REUSE] + _exposed(
@@ -140,9 +138,7 @@ def _scan_one(run: Run, extracted: Extracted) -> list[Finding]:
     return findings
 
 
-def _triaged(
-    run: Run, seen: list[Observation], program: Program, code: "Code"
-) -> list[Observation]:
+def _triaged(run: Run, seen: list[Observation], program: Program, code: Code) -> list[Observation]:
     kept = []
     for found in seen:
         # An optimizer drops the asserts and types that rule a case out, and copies blocks for it.

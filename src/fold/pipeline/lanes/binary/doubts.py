@@ -1,25 +1,23 @@
 """The rules of triage that only machine code needs. What they refuse is a suspect, as elsewhere."""
 
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from fold.engine.records import Observation
 from fold.engine.trace import BRANCH
 from fold.engine.triage.suppressions import Suppression
+from fold.frontends.binary.code import Code
 from fold.ir import instructions as ir
 from fold.ir.program import Program
-
-if TYPE_CHECKING:
-    from fold.frontends.binary.extract import Code
 
 OPTIMIZED_TEST: Final = Suppression("optimized-test", "an optimizer may have put the test there")
 TESTED_FAILURE: Final = Suppression("tested-failure", "the code that handles it may never go on")
 UNSET_REGISTER: Final = Suppression("unset-register", "a callee may have set the register")
 
 
-def doubt_of(found: Observation, program: Program, code: "Code") -> Suppression | None:
+def doubt_of(found: Observation, program: Program, code: Code) -> Suppression | None:
     cause = found.cause
     function = program.functions[cause.function]
-    if found.ground == "contradiction" and function.line not in code.unoptimized:
+    if found.ground == "contradiction" and function.line not in code.unoptimized | code.typed:
         return OPTIMIZED_TEST
     if found.detector == "unchecked-alloc" and cause.function == found.root:
         steps = function.body.instructions()

@@ -25,14 +25,14 @@ class Places:
     """Also gives IDs. An address moves with every build, so it is no part of one."""
 
     def __init__(self, extracted: Extracted) -> None:
-        self._image, self._debug = extracted.image, extracted.debug
+        self._image, self._lines = extracted.image, extracted.lines
         self._branches = extracted.code.branches if extracted.code else {}
         self.path = shown_path(self._image.path)
         self._seen: Counter[tuple[str, ...]] = Counter()
 
     def location(self, address: int, function: str) -> Location:
-        place = self._debug.place(address + self._image.slide)
-        function = self._debug.inlined_at(address + self._image.slide) or function
+        place = self._lines.place(address + self._image.slide)
+        function = self._lines.inlined_at(address + self._image.slide) or function
         # The binary chooses this path, and a device or a pipe would never end if it were read.
         if place is None or (os.path.exists(place.path) and not os.path.isfile(place.path)):
             return Location(self.path, 0, 0, function, address)
@@ -56,8 +56,9 @@ class Places:
 
     def identify(self, finding: Finding, subject: str = "") -> Finding:
         holder = finding.evidence.binary and finding.evidence.binary.function_address
-        is_inlined = self._debug.inlined_at((finding.location.address or 0) + self._image.slide)
-        name = self.name(holder) if holder and is_inlined else finding.location.function
+        is_inlined = self._lines.inlined_at((finding.location.address or 0) + self._image.slide)
+        is_lifted = holder and (is_inlined or finding.lane == LIFTED)
+        name = self.name(holder) if holder and is_lifted else finding.location.function
         named = "" if name.startswith(("sub_", "fcn.")) else name
         identity = finding.detector, BACKEND, os.path.basename(self.path), named, subject
         self._seen[identity] += 1

@@ -3,9 +3,11 @@
 import importlib.util
 import os
 import sys
-from typing import TYPE_CHECKING, Final, NamedTuple, final
+from pathlib import Path
+from typing import Final, NamedTuple, final
 
 from fold.frontends.binary.architectures import SUPPORTED, architecture_of
+from fold.frontends.binary.code import Code, Lines
 from fold.frontends.binary.image import BadBinary, Image
 from fold.frontends.binary.radare import Survey, find_radare, survey
 from fold.model.errors import FoldError
@@ -14,18 +16,14 @@ from fold.model.profile import Profile
 from fold.pipeline.tasks.workers import Lost, Pool
 from fold.system.sources import shown_path
 
-if TYPE_CHECKING:
-    from fold.frontends.binary.debug_info import DebugInfo
-    from fold.frontends.binary.extract import Code
-
 LIBRARIES: Final = ("lief", "pypcode", "capstone", "elftools")
 _GADGET_SECONDS: Final = 3600
 
 
 class Extracted(NamedTuple):
     image: Image
-    debug: "DebugInfo"
-    code: "Code | None"
+    lines: Lines
+    code: Code | None
     survey: Survey | None
     profile: Profile
 
@@ -82,7 +80,7 @@ class Extractor:
                 image.problems.append(str(error))
         # The driver only shows instructions.
         image.segments, image.sections = [it for it in image.segments if it.is_executable], []
-        return Extracted(image, debug, code, found, profile)
+        return Extracted(image, debug.lines, code, found, profile)
 
 
 def assess_file(task: tuple[str, bool, int]) -> Exposure | Lost:
