@@ -19,6 +19,11 @@ def _build_id(binary: Any) -> str:
     return _contents(binary, ".note.gnu.build-id")[_NOTE_HEADER:].hex()
 
 
+def bundle_of(path: str) -> str:
+    """Where a Mach-O file has its DWARF."""
+    return f"{path}.dSYM/Contents/Resources/DWARF/{os.path.basename(path)}"
+
+
 def debug_file_of(path: str, binary: Any) -> tuple[str, Any] | None:
     """Its path, and the file as LIEF reads it. One of another build would give wrong names."""
     identity, link = _build_id(binary), _contents(binary, ".gnu_debuglink")

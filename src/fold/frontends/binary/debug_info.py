@@ -16,8 +16,6 @@ from fold.frontends.binary.dwarf_entries import attribute, base_address, name_of
 from fold.frontends.binary.image import Image, text_of
 from fold.frontends.binary.source_types import NOTHING, Type, Types
 
-lief.disable_leak_warning()  # the command ends without collecting, which LIEF takes for leaks
-
 _VARIABLES: Final = ("DW_TAG_variable", "DW_TAG_formal_parameter")
 _SECTIONS: Final = (
     "info aranges abbrev frame str loc ranges line pubtypes pubnames addr str_offsets line_str "
@@ -100,10 +98,7 @@ def _open(image: Image) -> Any:
 
 def _debug_sections(image: Image) -> dict[str, bytes]:
     """A PE file holds them itself; a Mach-O file has them in a bundle beside it."""
-    name = os.path.basename(image.path)
-    path = (
-        image.path if image.format == "PE" else f"{image.path}.dSYM/Contents/Resources/DWARF/{name}"
-    )
+    path = image.debug_path or image.path
     holder: Any = lief.parse(path) if os.path.isfile(path) else None
     found = {}
     for section in holder.sections if holder else ():

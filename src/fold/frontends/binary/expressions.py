@@ -404,12 +404,18 @@ class Expressions:
             type_ = f"{'i' if value.op == 'slt' else 'p' if own[0] == 'p' else 'u'}{bits}"
         operator, dest = _COMPARISONS[value.op], self.register()
         operator = _OPPOSITES[operator] if is_negated else operator
-        # An optimizer copies tests from callees, and only DWARF tells those from the function's own.
-        is_written = self._lifted.is_unoptimized and value.op == "eq"
-        is_written |= self._spelling.is_own(self._lifted.entry + ir.line_and_column(self.at)[0])
+        is_written = self._is_written(value.op, right)
         first, second = self._pair(left, right, type_)
         self.emit(ir.Compare(self.at, dest, operator, type_, first, second, is_written))
         return dest, BOOL
+
+    def _is_written(self, op: str, right: Value) -> bool:
+        """Whether a test says what the function's author had in mind."""
+        is_own = self._spelling.is_own_test(self._lifted.entry + ir.line_and_column(self.at)[0])
+        if self._lifted.is_unoptimized:
+            return op == "eq" if is_own is None else is_own
+        # An optimizer ends a loop with `!=` where the source has `<`.
+        return bool(is_own) and (op != "eq" or right.op == "const")
 
     def branch(self, condition: Value, if_true: int, if_false: int) -> None:
         condition = condition.real()

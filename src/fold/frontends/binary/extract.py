@@ -49,7 +49,8 @@ class Extraction:
             self._is_stub,
             debug.imports,
         )
-        self._stubs = [s for s in image.sections if any(w in s.name for w in _STUB_SECTIONS)]
+        stubs = [s for s in image.sections if any(w in s.name for w in _STUB_SECTIONS)]
+        self._stubs = [(it.start, it.start + it.size) for it in stubs]
         self._functions: dict[int, Function] = {}
         self._absorbed: set[int] = set()
         self._tables: dict[str, Global] = {}
@@ -89,7 +90,7 @@ class Extraction:
                 self._decoder.forget()
 
     def _is_stub(self, address: int) -> bool:
-        return any(address in section for section in self._stubs)
+        return bool([start for start, end in self._stubs if start <= address < end])
 
     def _is_unclaimed(self, address: int) -> bool:
         """A pointer into a known function is a label, as in a table of jumps."""

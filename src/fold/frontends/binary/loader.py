@@ -6,9 +6,12 @@ from typing import Final
 import lief
 
 from fold.frontends.binary import elf, macho, pe
+from fold.frontends.binary.debug_files import bundle_of
 from fold.frontends.binary.image import BadBinary, Image
 from fold.frontends.binary.magic import format_of
 from fold.model.text import entropy
+
+lief.disable_leak_warning()  # the command ends without collecting, which LIEF takes for leaks
 
 _READERS: Final = {"ELF": elf.read, "PE": pe.read, "Mach-O": macho.read}
 _SHORTEST_HEADER: Final = 52
@@ -34,6 +37,8 @@ def load(path: str) -> Image:
     image = _READERS[container](path, content)
     if not any(region.data for region in image.code()):
         raise BadBinary(f"it is malformed or holds only data: this {container} file has no code")
+    if container == "Mach-O":
+        image.debug_path = bundle_of(path)
     image.packer = image.packer or _packer(image, content)
     return image
 

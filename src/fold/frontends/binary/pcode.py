@@ -1,6 +1,7 @@
 """Machine code as P-Code in plain tuples. Only this module knows pypcode."""
 
 import functools
+from collections.abc import Set
 from typing import Any, Final, NamedTuple, final
 
 import pypcode
@@ -25,6 +26,7 @@ _EFFECTS: Final = TRANSFERS | CALLS | DIVISIONS | {"LOAD", "STORE", "CALLOTHER"}
 _RUN_BYTES: Final = 256
 _TRAPS: Final = ("invalidInstruction", "SoftwareBreakpoint", "UndefinedInstr", "software_udf")
 _BAD_CODE: Final = (pypcode.BadDataError, pypcode.UnimplError, pypcode.LowlevelError, IndexError)
+_X86_FLAGS: Final = ("CF", "PF", "AF", "ZF", "SF", "OF")
 _X86_TRAPS: Final = (b"\xcc", b"\xf4")
 _X86_REPEATS: Final = {
     b"\xf3\xa4": ("memmove", 1),
@@ -97,6 +99,9 @@ class Decoder:
         self.architecture = architecture
         self.registers = Registers(architecture)
         self.count = 0
+        named = self.registers.named
+        self._flags = frozenset(() if architecture.link else (named[it] for it in _X86_FLAGS))
+        self._parity = None if architecture.link else named["PF"]
         self._known: dict[int, Instruction | None] = {}
 
     def at(self, address: int) -> Instruction | None:
@@ -148,7 +153,7 @@ class Decoder:
         for instruction in run:
             offset = instruction.address - address
             self._refine(instruction, data[offset : offset + instruction.size], context)
-        _drop_dead_flags(run)
+        _drop_dead_flags(run, self._flags, self._parity)
         return run
 
     def _refine(self, instruction: Instruction, code: bytes, context: Any) -> None:
@@ -228,16 +233,24 @@ def _convert_skips(instruction: Instruction) -> None:
         operations[index] = "SKIP", None, (condition, len(skipped))
 
 
-def _drop_dead_flags(run: list[Instruction]) -> None:
-    """Most of x86's P-Code sets flags that the next instruction sets again."""
-    dead: set[Varnode] = set()
+def _drop_dead_flags(run: list[Instruction], flags: Set[Varnode], parity: Varnode | None) -> None:
+    """Most of x86's P-Code sets flags that the next instruction sets again, or that a call loses.
+
+    The parity of a number is the costliest, and no compiler carries it past a branch.
+    """
+    last = run[-1].operations[-1][0] if run and run[-1].operations else ""
+    dead: set[Varnode] = set(flags if last in CALLS or last == "RETURN" else ())
+    is_parity_read = False
     for instruction in reversed(run):
         operations = instruction.operations
+        if operations and operations[-1][0] == "RETURN" and flags:
+            continue
         if any(o[0] in TRANSFERS or o[0] == "SKIP" or o[0] == "REPEAT" for o in operations):
             dead.clear()
+            is_parity_read |= any(parity in inputs for _, _, inputs in operations)
             continue
         needed: set[int] = set()
-        kept = []
+        kept: list[Operation] = []
         for operation in reversed(operations):
             name, output, inputs = operation
             if name not in _EFFECTS and output is not None:
@@ -248,6 +261,10 @@ def _drop_dead_flags(run: list[Instruction]) -> None:
                     continue
                 elif output[0] == REGISTER and output[2] == 1:
                     dead.add(output)
+                    if output == parity and name == "INT_EQUAL" and not is_parity_read:
+                        kept.append(("UNKNOWN", output, ("the parity from before a branch",)))
+                        continue
+            is_parity_read |= parity in inputs
             for varnode in inputs:
                 if type(varnode) is tuple:
                     if varnode[0] == TEMPORARY:

@@ -55,7 +55,7 @@ NOTHING: Final = Type(VOID)
 
 @final
 class Types:
-    """Reads each entry once. What pointers point to waits for `finish`, since it may be anything."""
+    """Reads each entry once. What pointers point to waits for `finish`: it may be anything."""
 
     def __init__(self) -> None:
         self._known: dict[int, Type] = {}

@@ -5,23 +5,26 @@ and give the engine the hints that its beliefs rest on. None changes what the co
 """
 
 import bisect
+from collections import Counter
 from typing import Final, NamedTuple, final
 
 from fold.frontends.binary.debug_info import DebugInfo, Variable
 from fold.frontends.binary.frames import StackObject
 from fold.frontends.binary.image import Image
 from fold.frontends.binary.lifted import Lifted
-from fold.frontends.binary.source_types import ARRAY, FUNCTION, POINTER, RECORD, Type
+from fold.frontends.binary.source_types import ARRAY, FUNCTION, NOTHING, POINTER, RECORD, Type
 from fold.frontends.binary.values import Value
 
 _DEEPEST: Final = 12  # of members in members, and of sums in sums
 _LONGEST_STUB: Final = 8  # elements of a last member, which its allocation may extend
 _LONGEST_NAME: Final = 60
+_MOST_COPIES: Final = 3
+_HEADER: Final = "(header)"  # the struct, unknown here, that lies before some data
 _ROUNDS: Final = 2  # a loop's head comes before what it is given
 
 
 class Subscript(NamedTuple):
-    """`root + start + index * scale + rest`. In the frame and in static data, `root` is in `start`."""
+    """`root + start + index * scale + rest`. Of a variable, `start` is the whole place."""
 
     root: Value
     start: int
@@ -79,6 +82,8 @@ class Spelling:
         self._names: dict[Value, str] = {}
         self._targets: dict[Value, _Target] = {}
         self._places: dict[Value, _Place] = {}
+        branches = (it.at for it in lifted.segments.values() if it.end == "branch")
+        self._tests = Counter(map(debug.lines.place, branches))
         if self._own is not None:
             self._note_variables()
             for _ in range(_ROUNDS):
@@ -104,10 +109,15 @@ class Spelling:
         found = self._in_frame(home.start)
         return found.type.scalar if found and found.size == home.end - home.start else ""
 
-    def is_own(self, address: int) -> bool:
-        """Whether the instruction is known to come from the function's own text."""
-        own = self._own
-        return own is not None and not any(low <= address < high for low, high in own.inlined)
+    def is_own_test(self, address: int) -> bool | None:
+        """Whether it is neither a callee's nor a macro's. None without DWARF.
+
+        All the tests of a macro have its line and column. A few may be copies of a loop's test.
+        """
+        if self._own is None:
+            return None
+        is_inlined = any(low <= address < high for low, high in self._own.inlined)
+        return not is_inlined and self._tests[self._debug.lines.place(address)] <= _MOST_COPIES
 
     def _result_of(self, function: int) -> Type | None:
         """A clone, such as `parse.isra.0`, may have lost its result."""
@@ -229,8 +239,10 @@ def _descend(
         is_element = (
             offset >= type_.size or offset < 0 or any(f % type_.size == 0 for _, f in indices)
         )
+        if offset < 0 and not indices and size > type_.size:
+            return _Place(NOTHING, f"{_HEADER}.{-offset}", "", None)
         if type_.kind == RECORD and not 0 <= offset < type_.size:
-            return None  # as of a header that lies before its data
+            return None
         indices = [it for it in indices if it[1] % type_.size]
         offset %= type_.size
         if is_element:

@@ -52,6 +52,8 @@ class Storage:
         self.has_protector = False
         self._canaries: set[Access] = set()
         self._cuts = use.cuts()
+        self._register_sizes = self.registers.sizes
+        self._constants: dict[Varnode, Value] = {}
 
     def effect(self, op: str, size: int, arguments: tuple[Value, ...], detail: object = 0) -> Value:
         value = Value(op, size, arguments, detail, self.at)
@@ -83,13 +85,19 @@ class Storage:
         space, offset, size = varnode
         values = self.values
         if space == pcode.CONSTANT:
-            return values.const(offset, size)
+            found = self._constants.get(varnode)
+            if found is None:
+                found = self._constants[varnode] = values.const(offset, size)
+            return found
+        if space == pcode.REGISTER and self._register_sizes.get(offset) == size:
+            found = self.state.get(offset) or self.initial(offset)
+            return found if found.size == size else values.extract(found, 0, size)
         if space == pcode.TEMPORARY:
             inside = offset % TEMPORARY_ALIGNMENT
             whole = self.state.get(TEMPORARY_CELLS + offset - inside)
             if whole is None or inside + size > whole.size:
                 return values.undefined(size)
-            return values.extract(whole, inside, size)
+            return whole if size == whole.size else values.extract(whole, inside, size)
         if space == pcode.MEMORY:
             return self.load(values.const(offset, self.word), size)
         result: Value | None = None
@@ -117,6 +125,8 @@ class Storage:
             self.sizes[cell] = value.size
         elif space == pcode.MEMORY:
             self.store(values.const(offset, self.word), value)
+        elif self._register_sizes.get(offset) == size:
+            self.set(offset, value)
         else:
             position = 0
             for cell, inside, length in self.registers.parts(varnode):

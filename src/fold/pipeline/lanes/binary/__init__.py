@@ -19,6 +19,7 @@ from fold.pipeline.lanes.binary.findings import LiftedFindings, Notes, Places
 from fold.pipeline.lanes.binary.hybrid import link_findings
 from fold.pipeline.lanes.binary.tasks import Extracted, Extractor, assess_file, require_libraries
 from fold.pipeline.session import Run
+from fold.pipeline.storage.cache import open_cache
 from fold.pipeline.tasks.workers import Lost
 from fold.system.sources import shown_path
 
@@ -67,15 +68,18 @@ def _files(paths: list[str]) -> list[str]:
 def scan(run: Run, paths: list[str]) -> list[Finding]:
     require_libraries()
     files, coverage = _files(paths), run.coverage
-    extractor = Extractor(
-        bool(run.selected((*_OF_THE_ENGINE, _DANGEROUS))), run.options.unit_timeout_seconds
-    )
+    reads_code, cache = bool(run.selected((*_OF_THE_ENGINE, _DANGEROUS))), open_cache(run.options)
+    extractor = Extractor(reads_code, run.options.unit_timeout_seconds, cache)
     results: dict[int, Extracted | Lost] = {}
     run.progress("lifting", 0, len(files))
     with run.pool(extractor) as pool:
         for index, result in pool.map(files, run.until):
             results[index] = result
+            if cache is not None and isinstance(result, Extracted) and result.key:
+                cache.save(result.key, (result.image, result.lines, result.code))
             run.progress("lifting", len(results), len(files))
+    if cache is not None:
+        cache.tidy()
     coverage.units += len(files)
     run.report.scanned += map(shown_path, files)
     findings: list[Finding] = []
@@ -114,6 +118,7 @@ def _scan_one(run: Run, extracted: Extracted) -> list[Finding]:
     run.profile.absorb(extracted.profile)
     run.has_analysed = True
     coverage.analyzed += 1
+    coverage.units_from_cache += extracted.is_from_cache
     if image.problems:
         coverage.degraded.append(Gap(places.path, "; ".join(image.problems)))
     findings: list[Finding] = []

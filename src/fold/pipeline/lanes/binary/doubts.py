@@ -17,7 +17,8 @@ UNSET_REGISTER: Final = Suppression("unset-register", "a callee may have set the
 def doubt_of(found: Observation, program: Program, code: Code) -> Suppression | None:
     cause = found.cause
     function = program.functions[cause.function]
-    if found.ground == "contradiction" and function.line not in code.unoptimized | code.typed:
+    is_guess = found.ground == "contradiction" and function.line not in code.unoptimized
+    if is_guess and (function.line not in code.typed or _goes_round_again(found, program)):
         return OPTIMIZED_TEST
     if found.detector == "unchecked-alloc" and cause.function == found.root:
         steps = function.body.instructions()
@@ -30,3 +31,20 @@ def doubt_of(found: Observation, program: Program, code: Code) -> Suppression | 
     ):
         return UNSET_REGISTER
     return None
+
+
+def _goes_round_again(found: Observation, program: Program) -> bool:
+    """Whether it rests on passing `cursor != end`, which an optimizer writes for `cursor < end`."""
+    tests = {(it.function, it.at) for it in found.trace if it.kind != BRANCH}
+    ways = {
+        (it.function, it.at): it.message.endswith("true") for it in found.trace if it.kind == BRANCH
+    }
+    return any(
+        type(step) is ir.Compare
+        and step.at == at
+        and step.operator == ("ne" if holds else "eq")
+        and min(step.left, step.right) >= 0
+        for (function, at), holds in ways.items()
+        if (function, at) in tests
+        for step in program.functions[function].body.instructions()
+    )

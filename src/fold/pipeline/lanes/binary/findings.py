@@ -40,7 +40,7 @@ class Places:
 
     def branch(self, function: int, address: int, holds: bool) -> str:
         """What a step says of a decision, since the code has no text for its condition."""
-        from fold.frontends.binary.gadgets import instructions_before
+        from fold.frontends.binary.encodings import instructions_before
 
         code = "; ".join(instructions_before(self._image, function, address))
         subject, ways = f"`{code}`" if code else "this instruction", self._branches.get(address)
