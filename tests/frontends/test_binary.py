@@ -358,3 +358,43 @@ def test_a_fault_in_inlined_code_has_the_name_of_its_own_function(project, compi
     source = project.write("a.c", text + "int main(void) { return part(getchar()) + 1; }")
     binary = compile_program(project.root / "a", source, "-g", "-O2", compiler=compiler)
     assert [it.location.function for it in faults(findings(binary))] == ["part"]
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("compiler", ["gcc", CLANG])
+def test_the_types_in_dwarf_give_limits_input_and_owners(tmp_path, compiler, level):
+    source, flags = SOURCES / "typed.c", ("-g", "-shared", "-fPIC")
+    binary = compile_program(tmp_path / "a.so", source, level, *flags, compiler=compiler)
+    has_no_prototypes = (compiler, level) == (CLANG, "-O0")  # of what it imports
+    assert score(binary, source, {}) == (5, ["reader"] * has_no_prototypes, [])
+
+
+def test_a_long_way_through_stripped_code_is_only_a_suspect(project):
+    steps = "".join(f"  if (step({number})) return p;\n" for number in range(5))
+    text = "#include <stdlib.h>\nint step(int);\nint *f(void) {\n  int *p = malloc(8);\n"
+    source = project.write(
+        "a.c", f"{text}  if (!p) return 0;\n{steps}  p[-1] = 1;\n  return p;\n}}"
+    )
+    binary = compile_program(project.root / "a.so", source, "-O2", "-shared", "-fPIC")
+    shown = faults(findings(binary, include_suspects=True))
+    assert [it.evidence.suppressed_by for it in shown] == ["long-way"]
+
+
+def test_lifted_code_is_cached_until_the_file_or_its_debug_file_changes(project):
+    def scanned():
+        report = fold.scan(binary, processes=1, cache_dir=str(project.root / "cache"))
+        return report.coverage.units_from_cache, [
+            it.location.line for it in faults(report.findings)
+        ]
+
+    text = "#include <stdlib.h>\nint main(int n, char **v) { return 9 / atoi(v[1]); }"
+    binary = compile_program(project.root / "a", project.write("a.c", text), "-g")
+    assert [scanned(), scanned()] == [(0, [2]), (1, [2])]
+    compile_program(binary, project.write("a.c", "\n" + text), "-g")
+    assert scanned() == (0, [3])
+    debug = project.root / "a.debug"
+    subprocess.run(["objcopy", "--only-keep-debug", binary, debug], check=True)
+    subprocess.run(["objcopy", "-S", f"--add-gnu-debuglink={debug}", binary], check=True)
+    assert scanned() == (0, [3])
+    debug.unlink()
+    assert scanned() == (0, [0])

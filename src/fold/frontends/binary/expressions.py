@@ -343,7 +343,15 @@ class Expressions:
             )
         if op == "sub" and right.op == "const" and kinds.is_pointer(right):
             return self._binary(op, type_, self._modular(left), self.value(right, self.pointer))
+        if op == "mul" and type_[0] == "u" and self._is_declared_signed(left):
+            return self._binary(op, type_, self.value(left, type_), self._modular(right))
         return self._binary(op, type_, self._modular(left), self._modular(right))
+
+    def _is_declared_signed(self, value: Value) -> bool:
+        declared = (
+            value.detail.result if value.op == "call" else self._spelling.scalars.get(value, "")
+        )
+        return declared[:1] == "i"
 
     def _shift(self, op: str, subject: Value, count: Value) -> Typed:
         bits = 8 * subject.size

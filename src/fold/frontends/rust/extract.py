@@ -50,10 +50,12 @@ def extract(task: CrateTask, request: Request, profile: Profile) -> Unit:
         unit.inputs = Inputs({path: digest(data) for path, data in contents.items()})
         syntax = Syntax(files)
         unit.syntax.promises = thread_promises(syntax)
+        is_outlined = task.problem or request.with_outlines
+        outlines = [it for file in files for it in outlines_of(file)] if is_outlined else []
         if task.problem:  # so that a baseline does not accept what is written later
-            unit.skipped_functions = [it.name for file in files for it in outlines_of(file)]
+            unit.skipped_functions = [it.name for it in outlines]
         if request.with_outlines:
-            unit.outlines = [outline for file in files for outline in outlines_of(file)]
+            unit.outlines = outlines
         profile.count("outlines", len(unit.outlines))
         profile.count("source_lines", sum(file.data.count(b"\n") for file in files))
     if task.mir and request.with_code:

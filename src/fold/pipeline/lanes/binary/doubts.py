@@ -12,6 +12,10 @@ from fold.ir.program import Program
 OPTIMIZED_TEST: Final = Suppression("optimized-test", "an optimizer may have put the test there")
 TESTED_FAILURE: Final = Suppression("tested-failure", "the code that handles it may never go on")
 UNSET_REGISTER: Final = Suppression("unset-register", "a callee may have set the register")
+LONG_WAY: Final = Suppression("long-way", "what the optimizer dropped may rule out the way to it")
+
+_MOST_DECISIONS: Final = 3
+_FAULTS_OF_STATE: Final = ("oob", "uninit", "null-deref")
 
 
 def doubt_of(found: Observation, program: Program, code: Code) -> Suppression | None:
@@ -30,6 +34,10 @@ def doubt_of(found: Observation, program: Program, code: Code) -> Suppression | 
         type(it) is ir.Undefine and it.at == cause.at for it in function.body.instructions()
     ):
         return UNSET_REGISTER
+    is_bare = function.line not in code.unoptimized and function.line not in code.typed
+    is_long = sum(it.kind == BRANCH for it in found.trace) > _MOST_DECISIONS
+    if is_bare and is_long and not found.is_way_modelled and found.detector in _FAULTS_OF_STATE:
+        return LONG_WAY
     return None
 
 

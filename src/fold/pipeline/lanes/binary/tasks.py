@@ -23,7 +23,13 @@ LIBRARIES: Final = ("lief", "pypcode", "capstone", "elftools")
 _LIFTING: Final = ("lief", "pypcode", "pyelftools")  # as they are installed
 _GADGET_SECONDS: Final = 3600
 
-Lifting = tuple[Image, Lines, Code | None]
+
+class Lifting(NamedTuple):
+    """What the cache keeps of a file."""
+
+    image: Image
+    lines: Lines
+    code: Code | None
 
 
 class Extracted(NamedTuple):
@@ -108,7 +114,7 @@ class Extractor:
             code = lift(image, architecture, debug, profile)
         # The driver only shows instructions.
         image.segments, image.sections = [it for it in image.segments if it.is_executable], []
-        return image, debug.lines, code
+        return Lifting(image, debug.lines, code)
 
 
 def assess_file(task: tuple[str, bool, int]) -> Exposure | Lost:
