@@ -329,10 +329,12 @@ class Expressions:
             return self._binary(op, f"i{8 * value.size}", *self._pair(left, right, self.pointer))
         moves = op == "add" or (op == "sub" and not kinds.is_pointer(right))
         if moves and self.pointer == kinds.type_of(left) == kinds.type_of(value):
-            base, dest = self.value(left, self.pointer), self.register()
-            self.emit(
-                ir.Offset(self.at, dest, base, self._modular(right), 1 if op == "add" else -1)
-            )
+            base, dest, scale = self.value(left, self.pointer), self.register(), 1
+            if self._spelling.is_known and right.op == "mul" and right.arguments[1].op == "const":
+                right, scale = right.arguments[0].real(), right.arguments[1].signed
+            index, is_accessed = self._modular(right), value in self._spelling.accessed
+            scale *= 1 if op == "add" else -1
+            self.emit(ir.Offset(self.at, dest, base, index, scale, accessed=is_accessed))
             return dest, self.pointer
         is_size = value in self._signed_sizes
         type_ = f"i{8 * value.size}" if is_size else self._number_type(value)

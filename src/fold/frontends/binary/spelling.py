@@ -78,6 +78,8 @@ class Spelling:
         self._debug = debug
         self._image = image
         self._own = debug.locals.get(lifted.entry)
+        self.is_known = self._own is not None
+        self.accessed: set[Value] = set()  # the addresses of elements that are read or written
         self.result = self._result_of(lifted.entry)
         self._names: dict[Value, str] = {}
         self._targets: dict[Value, _Target] = {}
@@ -101,6 +103,12 @@ class Spelling:
 
     def subscript_of(self, access: Value) -> Subscript | None:
         return self._places[access].subscript if access in self._places else None
+
+    def holder_of(self, access: Value) -> int | None:
+        """The address of the static variable, if the access is of a member of one."""
+        address = access.arguments[0].real()
+        found = self._static(address.detail) if address.op == "const" else None
+        return found.offset if found and self.field_of(access) else None
 
     def is_pointer_place(self, access: Value) -> bool:
         return access in self._places and self._places[access].type.kind == POINTER
@@ -161,6 +169,8 @@ class Spelling:
         elif value.op in ("load", "store") and value not in self._places:
             moved = value if value.op == "load" else operands[1]
             place = self._place(operands[0], moved.size)
+            is_member = operands[0].op == "add" and operands[0].arguments[1].op == "const"
+            self.accessed.add(operands[0].arguments[0].real() if is_member else operands[0])
             if place is not None:
                 self._places[value] = place
                 if value.op == "load":
@@ -265,7 +275,10 @@ def _descend(
             member = members[0]
             may_extend &= member is type_.members[-1]
             if member.name:
-                field, name = f"{type_.name}.{member.name}", name and name + arrow + member.name
+                field, name = (
+                    f"{type_.name or field}.{member.name}",
+                    name and name + arrow + member.name,
+                )
                 arrow = "."
             type_, offset = member.type, offset - member.offset
         elif type_.kind == ARRAY and type_.target.size:

@@ -154,6 +154,8 @@ def _slice_from_parts(site: Site) -> Value:
     if not site.name.startswith("slice_"):
         site.values.reach(site[0], count, pointee(site.types[0]), site.name)
         site.model("use", "", site.typed(0))
+    if site.name == "from_raw_parts_mut" and "MaybeUninit" not in site.types[0]:
+        site.model("borrow spare", "", site.typed(0))
     return site.values.view(site[0], count)
 
 
@@ -248,7 +250,7 @@ def _uninitialized(site: Site) -> Value | None:
 
 
 def _assume_init(site: Site) -> Value:
-    """An array of numbers from `mem::uninitialized` is a buffer, and is filled later."""
+    """`mem::uninitialized` is wrong for every type that has values, whatever fills it later."""
     element = site.result
     while head(element) == "array":
         element = parse_type(element).first
@@ -256,12 +258,22 @@ def _assume_init(site: Site) -> Value:
     is_harmless = "MaybeUninit" in element or element == "()" or site.result.endswith("; 0]")
     is_risky = site.values.crate.is_generic(element) and element[0] != "<"
     is_risky |= element in ("bool", "char") or element[0] == "&"
-    is_risky |= head(element) in VECTORS | {"Box"} or (
-        element in NUMBERS and (bool(site.operands) or element == site.result)
-    )
+    is_risky |= head(element) in VECTORS | {"Box"} or element in NUMBERS
+    is_risky |= not site.operands and bool(site.values.crate.fields(element))
     if is_risky and not is_harmless:
         site.model("assume initialized", "", (value, kind_of(site.result)))
     return value
+
+
+def _zeroed(site: Site) -> None:
+    """A type parameter that is not `Copy` may be a reference or a `Box`, like any of these."""
+    values, element = site.values, site.result
+    while head(element) == "array":
+        element = parse_type(element).first
+    is_any = element.isidentifier() and values.crate.is_generic(element)
+    is_any &= element not in values.definition.copied_parameters and values.definition.is_safe
+    if is_any or element[0] == "&" or head(element) in VECTORS | {"Box", "NonNull", "Rc", "Arc"}:
+        site.model("assume initialized", "", (site.model("uninitialized", POINTER), POINTER))
 
 
 def _is_null(site: Site) -> Value:
@@ -323,6 +335,7 @@ EXPANSIONS: Final = rows(
         "ptr::null|null_mut": lambda site: site.code.constant(ir.Null()),
         "MaybeUninit::uninit": _uninitialized,
         "MaybeUninit::assume_init mem::uninitialized": _assume_init,
+        "mem::zeroed": _zeroed,
         "ptr::is_null": _is_null,
         "NonNull::new ptr::as_ref|as_mut": _non_null,
         "NonNull::as_ref|as_mut": _as_reference,

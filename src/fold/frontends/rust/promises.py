@@ -67,6 +67,8 @@ def _promises_of(impl: Item, syntax: Syntax) -> Iterator[ThreadPromise]:
         implied = _with_supertraits(bounds[given], syntax)
         if implied is not None:
             row, column = impl.node.start_point
+            holdings = _holdings_in(owner, declared, syntax, _DEEPEST)
+            is_moved = _is_moved_by_shared_methods(owner, declared, syntax)
             yield ThreadPromise(
                 impl.file.path,
                 row + 1,
@@ -75,8 +77,8 @@ def _promises_of(impl: Item, syntax: Syntax) -> Iterator[ThreadPromise]:
                 owner.name,
                 given,
                 sorted(implied),
-                sorted(_holdings_in(owner, declared, syntax, _DEEPEST)),
-                _is_moved_by_shared_methods(owner, declared, syntax),
+                sorted(holdings or {"raw"} if is_moved else holdings),
+                is_moved,
             )
 
 
@@ -199,19 +201,31 @@ def _is_moved_by_shared_methods(owner: Item, parameter: str, syntax: Syntax) -> 
     position = _parameters(owner).index(parameter)
     for function in owner.file.functions:
         holder = function.scope.holder
-        if holder is None or not function.is_marked_public or function.is_unsafe:
+        if holder is None or function.is_unsafe:
             continue
         written = field_text(holder, "type")
         arguments = parse_type(written).arguments if written else ()
-        if bare_name(written) != owner.name or position >= len(arguments):
+        is_open = function.is_marked_public or field_text(holder, "trait")
+        if bare_name(written) != owner.name or position >= len(arguments) or not is_open:
             continue
-        name = arguments[position]
-        bounds = {*bounds_of(holder).get(name, ()), *bounds_of(function.node).get(name, ())}
-        signature = field_text(function.node, "parameters")
-        is_taken = re.search(rf":\s*(?:Box<)?{re.escape(name)}>?\s*[,)]", signature)
-        given = rf"(?:(?:Option|Result|Box)<)*{re.escape(name)}\b(?!::).*"
-        is_given = re.fullmatch(given, field_text(function.node, "return_type"))
-        is_moved = is_taken or (is_given and not bounds & {"Clone", "Default"})
-        if re.match(r"\(\s*&self", signature) and is_moved and not bounds & {"Send", "Copy"}:
+        is_shared = re.match(r"\(\s*&(?:'\w+ )?self", field_text(function.node, "parameters"))
+        if is_shared and _moves(function, holder, arguments[position]):
             return True
     return False
+
+
+def _moves(function: Item, holder: Node, name: str) -> bool:
+    """Whether a method takes or gives such a value, also by way of a closure, or lends it mutably."""
+    own = bounds_of(function.node)
+    bounds = {*bounds_of(holder).get(name, ()), *own.get(name, ())}
+    if bounds & {"Send", "Copy"}:
+        return False
+    value = rf"(?:(?:Option|Result|Box|Vec)<|&(?:'\w+ )?mut )*{re.escape(name)}\b(?!::)"
+    signature = field_text(function.node, "parameters")
+    closures = " ".join([signature, *(bound for listed in own.values() for bound in listed)])
+    result = field_text(function.node, "return_type")
+    is_taken = re.search(rf":\s*(?!&){value}", signature)
+    is_given = re.match(value, result) and not bounds & {"Clone", "Default"}
+    is_made = re.search(rf"\bFn(?:Once|Mut)?\([^)]*\)\s*->\s*{value}", closures)
+    is_lent = re.search(rf"\bFn(?:Once|Mut)?\({value}", closures)
+    return bool(is_taken or is_given or is_made or is_lent)

@@ -17,7 +17,7 @@ _UNCHECKED: Final = words(
     "get_unchecked get_unchecked_mut split_at_unchecked split_at_mut_unchecked add offset set_len",
     "from_raw_parts from_raw_parts_mut copy copy_nonoverlapping copy_to copy_from write_bytes",
     "copy_to_nonoverlapping copy_from_nonoverlapping from_utf8_unchecked from_u32_unchecked",
-    "unwrap_unchecked new_unchecked read_unaligned assume_init uninitialized",
+    "unwrap_unchecked new_unchecked read_unaligned assume_init uninitialized zeroed",
 )
 _MAKE_POINTERS: Final = words("as_ptr as_mut_ptr into_raw from_raw from_raw_parts read alloc")
 _RELEASE: Final = words(

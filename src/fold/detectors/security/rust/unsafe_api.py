@@ -14,7 +14,7 @@ from fold.engine.checker import (
 )
 from fold.engine.events import Event
 from fold.engine.symbolic.terms import TRUE, Term
-from fold.ir.rust import THEN, ThreadPromise
+from fold.ir.rust import BORROWED, THEN, ThreadPromise
 
 
 class UnsafeApi(Detector):
@@ -23,13 +23,15 @@ class UnsafeApi(Detector):
     Three forms are reported. An argument of a safe public function reaches an unsafe operation
     that nothing checks it for: an index, an offset, a length, a raw pointer, or bytes taken for
     UTF-8. `set_len` makes unwritten elements visible, and they are returned, read, or handed to a
-    reader; or `assume_init` is given a value that nothing wrote. A public type, or one that it
-    holds, is declared `Send` or `Sync` without the bound that its fields need.
+    reader, as a slice of an empty vector's buffer may be; or `assume_init`, `mem::uninitialized` or
+    `mem::zeroed` makes a value that is not valid. A public type, or one that it holds, is declared
+    `Send` or `Sync` without the bound that its fields or its methods need.
 
         pub fn at(values: &[u8], i: usize) -> u8 { unsafe { *values.get_unchecked(i) } }
 
     Not reported: `unsafe fn`, private and `#[doc(hidden)]` items, arguments that code which is
-    not followed may have checked, and type parameters that are only in `PhantomData`.
+    not followed may have checked, and type parameters that are only in `PhantomData`, unless
+    a method moves their values.
     """
 
     name = "unsafe-api"
@@ -62,7 +64,8 @@ class UnsafeApi(Detector):
 
     def _check_initialized(self, event: Event) -> Candidates:
         claim = Possible("program-made", event.terms[0], is_proved=True)
-        message = f"`{event.callee}` takes memory that nothing has written for a valid value"
+        taken = "zeros" if event.callee == "zeroed" else "memory that nothing has written"
+        message = f"`{event.callee}` takes {taken} for a valid value"
         yield Candidate(claim, message, event.callee)
 
     def _is_compared(self, pointer: Term) -> bool:
@@ -84,7 +87,7 @@ class UnsafeApi(Detector):
         context = self.context
         if event.detail == events.LEND:
             buffers = context.reachable(term for term in event.terms if term.is_pointer)
-            yield from self._exposed(buffers, f"`{event.callee}` is given them")
+            yield from self._exposed(buffers, f"`{event.callee}` is given them", is_lent=True)
         elif event.detail == events.LEAVE and not context.site.frame.depth:
             alive = [obj for obj in context.touched if obj not in context.released]
             yield from self._exposed(alive, "the function returns")
@@ -94,17 +97,18 @@ class UnsafeApi(Detector):
             buffers = [it.object for it in self.context.targets(event.terms[0]) if it.object]
             yield from self._exposed(buffers, "one of them is read")
 
-    def _exposed(self, buffers: list[MemoryObject], then: str) -> Candidates:
+    def _exposed(self, buffers: list[MemoryObject], then: str, is_lent: bool = False) -> Candidates:
         context = self.context
         for mark in filter(None, map(context.exposure, buffers)):
-            if not context.is_settled("panic-safety", mark):
-                source = source_of(mark)
+            source = source_of(mark)
+            actor = "from_raw_parts_mut" if source.detail == BORROWED else "set_len"
+            if (is_lent or actor == "set_len") and not context.is_settled("panic-safety", mark):
                 reached = source.path.relative_to(context.path)
                 claim = Possible(
                     "program-made", reached, context.here(then), is_proved=True, shown=TRUE
                 )
-                message = f"`set_len` exposes uninitialized elements, and then {then}"
-                yield Candidate(claim, message, "set_len", mark, site=source.site)
+                message = f"`{actor}` exposes uninitialized elements, and then {then}"
+                yield Candidate(claim, message, actor, mark, site=source.site)
 
 
 def broken_promises(promises: list[ThreadPromise]) -> Iterator[tuple[ThreadPromise, str]]:

@@ -5,6 +5,7 @@ from typing import Final, NamedTuple
 from fold.engine import events, limits
 from fold.engine.memory import taint
 from fold.engine.models.call import CallContext, CallModel
+from fold.engine.models.rust.ownership import holds_no_values
 from fold.engine.models.rust.values import only_object
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.merging import PathEnded
@@ -106,7 +107,7 @@ def _reinterpret(call: CallContext) -> None:
     memory = call.memory
     objs = memory.objects_of(call[0])
     if not taint.untrusted_input(memory, call[0], ONE):
-        memory.havoc([obj for obj in objs if obj.is_new])
+        memory.havoc([obj for obj in objs if obj.is_new and not holds_no_values(memory, obj)])
     if not call[1].low:
         _close_window(call)
 

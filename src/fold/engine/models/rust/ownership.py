@@ -71,6 +71,8 @@ def _new_vector(call: CallContext) -> None:
     if len(call.arguments) > 2:
         memory.copy(buffer.base, call[2], constant(LONGEST))
     _seal(memory, buffer)
+    if len(call.arguments) == 2 and not call[0].high:
+        memory.journal.note(("unwritten", buffer), memory.state.contents(buffer))
     cells = {
         rust.DATA: (POINTER, buffer.base),
         rust.LENGTH: (USIZE, call[0]),
@@ -152,6 +154,25 @@ def _set_length(call: CallContext) -> None:
         _seal(memory, buffer, terms.mark(1, 0, source))
     else:
         _seal(memory, buffer)
+
+
+def _borrow_spare(call: CallContext) -> None:
+    """(pointer): a slice is made of a buffer, which may be a new vector's and still empty."""
+    memory = call.memory
+    buffer = only_object(memory, call[0])
+    if buffer is not None and _is_unwritten(memory, buffer):
+        message = f"`{call.name}` makes elements visible that nothing has written"
+        _seal(memory, buffer, terms.mark(1, 0, memory.provenance(message, detail=rust.BORROWED)))
+
+
+def _is_unwritten(memory: Memory, buffer: MemoryObject) -> bool:
+    return memory.journal.notes.get(("unwritten", buffer)) is memory.state.contents(buffer)
+
+
+def holds_no_values(memory: Memory, buffer: MemoryObject) -> bool:
+    """Then it is the same under any type."""
+    contents = memory.state.contents(buffer)
+    return _is_unwritten(memory, buffer) or exposure(buffer, contents) is not None
 
 
 def _covers(length: Term, capacity: Term) -> bool:
@@ -253,6 +274,7 @@ MODELS: Final[dict[str, CallModel]] = {
     "push": _push,
     "reserve": _reserve,
     "set_len": _set_length,
+    "borrow spare": _borrow_spare,
     "free": _free,
     "free if unshared": _free_if_unshared,
     "drop unknown": _drop_unknown,

@@ -150,6 +150,7 @@ def _triaged(run: Run, seen: list[Observation], program: Program, code: Code) ->
     for found in seen:
         # An optimizer drops the asserts and types that rule a case out, and copies blocks for it.
         is_plain = found.ground == "untrusted-input" or found.detector == "unchecked-alloc"
+        is_plain &= found.detector != "oob"  # the extents of its objects are guesses
         is_plain |= program.heads[found.root].line in code.unoptimized
         is_direct = all(it.kind != BRANCH for it in found.trace)
         found = replace(found, is_proved=found.is_proved and is_plain and is_direct)
@@ -165,6 +166,7 @@ def _triaged(run: Run, seen: list[Observation], program: Program, code: Code) ->
 
 def _exposed(run: Run, extracted: Extracted, seen: list[Observation]) -> list[Observation]:
     """The stack overwrites that also have no protector and a plan."""
+    seen = [found for found in seen if not found.suppressed_by]
     overruns = {(found.fault.function, found.fault.at) for found in seen if found.detector == "oob"}
     protected = extracted.code.protected if extracted.code else set()
     candidates = [

@@ -1,0 +1,30 @@
+use std::cell::UnsafeCell;
+use std::marker::PhantomData;
+
+pub struct LateBad<T>(UnsafeCell<Option<T>>);
+unsafe impl<T: Sync> Sync for LateBad<T> {} // expect: unsafe-api
+impl<T> LateBad<T> {
+    pub fn get<F: FnOnce() -> T>(&self, _make: F) -> &T { unimplemented!() }
+}
+
+pub struct LateOk<T>(UnsafeCell<Option<T>>);
+unsafe impl<T: Send + Sync> Sync for LateOk<T> {}
+impl<T> LateOk<T> {
+    pub fn get<F: FnOnce() -> T>(&self, _make: F) -> &T { unimplemented!() }
+}
+
+pub trait Sink<T> {
+    fn push(&self, value: T);
+}
+
+pub struct PipeBad<T>(usize, PhantomData<fn(T)>);
+unsafe impl<T> Send for PipeBad<T> {} // expect: unsafe-api
+impl<T> Sink<T> for PipeBad<T> {
+    fn push(&self, _value: T) {}
+}
+
+pub struct KeyOk<T>(usize, PhantomData<T>);
+unsafe impl<T> Send for KeyOk<T> {}
+impl<T> KeyOk<T> {
+    pub fn names(&self, _value: &T) -> bool { false }
+}
