@@ -139,7 +139,7 @@ class Lowering:
                 code.define(phi, code.register(), self._kinds.type_of(phi), is_variable=True)
         for point, segment in lifted.segments.items():
             code.enter(self._starts[point], point)
-            self._relied_on = _relied_on(segment, self._spelling)
+            self._relied_on = _relied_on(segment)
             for effect in segment.effects:
                 code.at = ir.position(effect.at - lifted.entry, 0)
                 self._effect(effect)
@@ -249,7 +249,6 @@ class Lowering:
             edges = {following: code.new_block() for following in segment.successors}
             if segment.end == "branch":
                 self._note_branch(segment, operand)
-                self._use_earlier_values(segment, operand)
                 code.branch(operand, *(edges[following] for following in segment.successors))
             else:
                 index = code.value(operand, f"u{8 * operand.size}")
@@ -259,12 +258,6 @@ class Lowering:
                 code.current = edge
                 with code.aside():
                     self._pass_on(point, following)
-
-    def _use_earlier_values(self, segment: Segment, condition: Value) -> None:
-        """What another block loaded may have been unset, which matters only once it decides."""
-        for value in _needed_for([condition], self._spelling) if self._spelling.is_known else ():
-            if value.op == "phi" or (value.op == "load" and value not in segment.effects):
-                self.code.emit(ir.Use(self.code.at, self.code.natural(value)[0]))
 
     def _note_branch(self, segment: Segment, condition: Value) -> None:
         if_true, if_false = ((it >> POINT_BITS) - self._image.slide for it in segment.successors)
@@ -298,23 +291,16 @@ def _element(type_: Type) -> int:
     return 0 if type_.kind != POINTER else target.size if target.scalar else int(target is NOTHING)
 
 
-def _relied_on(segment: Segment, spelling: Spelling) -> set[Value]:
+def _relied_on(segment: Segment) -> set[Value]:
     """What a block goes through or decides by. Compilers freely copy values that were never set."""
     pending = [it.arguments[0] for it in segment.effects if it.op in ("load", "store")]
     pending += [segment.operand] if segment.operand and segment.end != "return" else []
-    return set(_needed_for(pending, spelling))
-
-
-def _needed_for(pending: list[Value], spelling: Spelling) -> list[Value]:
-    """These values, and those of which every bit goes into them."""
-    found: dict[Value, None] = {}
+    found: set[Value] = set()
     for value in (it.real() for it in pending):
         if value not in found:
-            found[value] = None
-            # A mask may pick one bit-field among unset ones, unless it is of a whole member.
-            is_whole = value.op == "and" and spelling.field_of(value.arguments[0].real())
-            pending += value.arguments if value.op in _NEEDS_EVERY_BIT or is_whole else ()
-    return list(found)
+            found.add(value)
+            pending += value.arguments if value.op in _NEEDS_EVERY_BIT else ()
+    return found
 
 
 def _ranges(targets: list[int]) -> list[tuple[int, int, int]]:
