@@ -15,11 +15,14 @@ from fold.benchmark.corpora import pairs
 from fold.benchmark.tools import FOLD, run_fold
 from fold.model.errors import FoldError
 
+# A few files are no whole library: what they leave out must be an import, even if it is hidden.
+FLAGS = ["-w", "-O2", "-g", "-shared", "-fPIC", "-fcommon", "-Dvisibility(kind)="]
+
 
 def alarms(pair, revision):
     with unpacked(pair.checkout, revision) as folder, tempfile.TemporaryDirectory() as scratch:
         files, library = [folder / it for it in pair.row["files"].split()], Path(scratch, "a.so")
-        flags = ["-w", "-O2", "-g", "-shared", "-fPIC", *flags_in(folder, pair.row["flags"])]
+        flags = [*FLAGS, *flags_in(folder, pair.row["flags"])]
         if subprocess.run(["gcc", *flags, *files, "-o", library], capture_output=True).returncode:
             raise FoldError("gcc does not build it")
         return str(folder / pair.row["file"]), run_fold([library], [])

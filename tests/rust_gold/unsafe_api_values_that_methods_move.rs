@@ -28,3 +28,17 @@ unsafe impl<T> Send for KeyOk<T> {}
 impl<T> KeyOk<T> {
     pub fn names(&self, _value: &T) -> bool { false }
 }
+
+pub struct SlotBad<T>(UnsafeCell<T>);
+unsafe impl<T: Send> Sync for SlotBad<T> {} // expect: unsafe-api
+impl<T> std::ops::Deref for SlotBad<T> {
+    type Target = T;
+    fn deref(&self) -> &Self::Target { unimplemented!() }
+}
+
+mod private {
+    pub trait Sealed {}
+}
+pub trait Mode: private::Sealed {}
+pub struct ModalOk<M: Mode>(*mut u8, M);
+unsafe impl<M: Mode> Send for ModalOk<M> {}

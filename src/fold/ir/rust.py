@@ -40,3 +40,4 @@ class ThreadPromise(Struct, array_like=True):
     bounds: list[str]  # with their supertraits
     holdings: list[str]  # how the fields hold it: `owned`, `raw`, `shared` or `counted`
     is_moved_by_shared_methods: bool  # a public `&self` method takes or gives one by value
+    is_lent_by_shared_methods: bool  # one gives a shared reference to it

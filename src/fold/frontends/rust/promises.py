@@ -68,7 +68,8 @@ def _promises_of(impl: Item, syntax: Syntax) -> Iterator[ThreadPromise]:
         if implied is not None:
             row, column = impl.node.start_point
             holdings = _holdings_in(owner, declared, syntax, _DEEPEST)
-            is_moved = _is_moved_by_shared_methods(owner, declared, syntax)
+            methods = list(_shared_methods(owner, declared))
+            is_moved = any(_moves(*it) for it in methods)
             yield ThreadPromise(
                 impl.file.path,
                 row + 1,
@@ -79,6 +80,7 @@ def _promises_of(impl: Item, syntax: Syntax) -> Iterator[ThreadPromise]:
                 sorted(implied),
                 sorted(holdings or {"raw"} if is_moved else holdings),
                 is_moved,
+                any(_lends(*it) for it in methods),
             )
 
 
@@ -144,6 +146,8 @@ def _with_supertraits(bounds: list[str], syntax: Syntax) -> set[str] | None:
         trait = syntax.traits.get(name)
         if trait is not None and trait.is_unsafe:
             return None  # its contract may say anything
+        if trait is not None and not syntax.is_exported(trait):
+            return None  # it is sealed, so the crate alone chooses the types
         if trait is not None:
             listed = trait.node.child_by_field_name("bounds")
             pending += map(text_of, listed.named_children if listed else ())
@@ -197,7 +201,8 @@ def _holdings(written: str, parameter: str, near: Item, syntax: Syntax, depth: i
     return {"counted"} if name == "Arc" and ways == {"owned"} else ways
 
 
-def _is_moved_by_shared_methods(owner: Item, parameter: str, syntax: Syntax) -> bool:
+def _shared_methods(owner: Item, parameter: str) -> Iterator[tuple[Item, Node, str]]:
+    """The safe and open ones, each with its `impl` and the parameter's name there."""
     position = _parameters(owner).index(parameter)
     for function in owner.file.functions:
         holder = function.scope.holder
@@ -208,10 +213,17 @@ def _is_moved_by_shared_methods(owner: Item, parameter: str, syntax: Syntax) -> 
         is_open = function.is_marked_public or field_text(holder, "trait")
         if bare_name(written) != owner.name or position >= len(arguments) or not is_open:
             continue
-        is_shared = re.match(r"\(\s*&(?:'\w+ )?self", field_text(function.node, "parameters"))
-        if is_shared and _moves(function, holder, arguments[position]):
-            return True
-    return False
+        if re.match(r"\(\s*&(?:'\w+ )?self", field_text(function.node, "parameters")):
+            yield function, holder, arguments[position]
+
+
+def _lends(function: Item, holder: Node, name: str) -> bool:
+    if "Sync" in (*bounds_of(holder).get(name, ()), *bounds_of(function.node).get(name, ())):
+        return False
+    aliases = re.findall(rf"\btype (\w+) = {re.escape(name)};", text_of(holder))
+    spelled = "|".join([re.escape(name), *(f"Self::{it}" for it in aliases)])
+    lent = rf"(?:Option<)?&(?:'\w+ )?(?:{spelled})>?"
+    return bool(re.fullmatch(lent, field_text(function.node, "return_type")))
 
 
 def _moves(function: Item, holder: Node, name: str) -> bool:

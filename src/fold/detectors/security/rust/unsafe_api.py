@@ -141,5 +141,7 @@ def _missing_bound(promise: ThreadPromise) -> str:
         return "" if is_sound else "Send"
     if promise.is_moved_by_shared_methods and not is_send:
         return "Send"
+    if promise.is_lent_by_shared_methods and holdings and not is_sync:
+        return "Sync"
     # A lock is `Sync` for contents that are only `Send`.
     return "" if is_send or is_sync or not holdings else "Sync"
