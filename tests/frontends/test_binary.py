@@ -369,7 +369,7 @@ def test_the_types_in_dwarf_give_limits_input_and_owners(tmp_path, compiler, lev
     assert score(binary, source, {}) == (5, ["reader"] * has_no_prototypes, [])
 
 
-def test_a_long_way_through_stripped_code_is_only_a_suspect(project):
+def test_an_unknown_way_through_stripped_code_is_only_a_suspect(project):
     steps = "".join(f"  if (step({number})) return p;\n" for number in range(5))
     text = "#include <stdlib.h>\nint step(int);\nint *f(void) {\n  int *p = malloc(8);\n"
     source = project.write(
@@ -377,7 +377,7 @@ def test_a_long_way_through_stripped_code_is_only_a_suspect(project):
     )
     binary = compile_program(project.root / "a.so", source, "-O2", "-shared", "-fPIC")
     shown = faults(findings(binary, include_suspects=True))
-    assert [it.evidence.suppressed_by for it in shown] == ["long-way"]
+    assert [it.evidence.suppressed_by for it in shown] == ["unknown-way"]
 
 
 def test_lifted_code_is_cached_until_the_file_or_its_debug_file_changes(project):

@@ -42,3 +42,8 @@ mod private {
 pub trait Mode: private::Sealed {}
 pub struct ModalOk<M: Mode>(*mut u8, M);
 unsafe impl<M: Mode> Send for ModalOk<M> {}
+
+pub struct ErasedBad<T>(Box<dyn Sink<T>>);
+unsafe impl<T> Send for ErasedBad<T> {} // expect: unsafe-api
+pub struct ErasedOk<T>(*mut u8, Box<dyn Sink<T> + Send>);
+unsafe impl<T> Send for ErasedOk<T> {}

@@ -178,6 +178,9 @@ def _holdings_in(item: Item, parameter: str, syntax: Syntax, depth: int) -> set[
 def _holdings(written: str, parameter: str, near: Item, syntax: Syntax, depth: int) -> set[str]:
     if written == parameter:
         return {"owned"}
+    if written.startswith("dyn "):  # whatever implements `Trait<T>` may keep a `T`
+        is_given = re.match(rf"dyn [\w:]+<[^=]*\b{parameter}\b", written)
+        return {"owned"} if is_given and not re.search(r"\bSend\b", written) else set()
     parsed = parse_type(" ".join(written.split()))
     name = parsed.head.rpartition("::")[2]
     if name == "PhantomData" or not depth:

@@ -12,9 +12,9 @@ from fold.ir.program import Program
 OPTIMIZED_TEST: Final = Suppression("optimized-test", "an optimizer may have put the test there")
 TESTED_FAILURE: Final = Suppression("tested-failure", "the code that handles it may never go on")
 UNSET_REGISTER: Final = Suppression("unset-register", "a callee may have set the register")
-LONG_WAY: Final = Suppression("long-way", "what the optimizer dropped may rule out the way to it")
+UNKNOWN_WAY: Final = Suppression("unknown-way", "what the build dropped may rule out the way to it")
 
-_MOST_DECISIONS: Final = 3
+_MOST_DECISIONS: Final = 3  # on the way from input or a failure
 _FAULTS_OF_STATE: Final = ("oob", "uninit", "null-deref")
 
 
@@ -36,8 +36,9 @@ def doubt_of(found: Observation, program: Program, code: Code) -> Suppression | 
         return UNSET_REGISTER
     is_bare = function.line not in code.unoptimized and function.line not in code.typed
     is_long = sum(it.kind == BRANCH for it in found.trace) > _MOST_DECISIONS
-    if is_bare and is_long and not found.is_way_modelled and found.detector in _FAULTS_OF_STATE:
-        return LONG_WAY
+    is_weak = is_long or found.ground in ("definite", "program-made")
+    if is_bare and is_weak and not found.is_way_modelled and found.detector in _FAULTS_OF_STATE:
+        return UNKNOWN_WAY
     return None
 
 
