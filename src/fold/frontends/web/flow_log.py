@@ -1,5 +1,6 @@
 """Checks calls against the sinks and rules of the packs, and keeps the flows that it finds."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import final
 
@@ -25,7 +26,8 @@ class FlowLog:
         self.stores: set[Store] = set()
         self._flows: set[Flow] = set()
         self._pending_rules: list[tuple[CallRule, Flow]] = []  # another call may excuse these
-        self._plain_calls: set[tuple[str, str, str]] = set()  # file, function and callee; no rule
+        # Per file and function, the callees that broke no rule.
+        self._plain_calls: dict[tuple[str, str], set[str]] = defaultdict(set)
 
     def check(
         self, meaning: Meaning, name: str, node: Node, holder: Value, arguments: Arguments
@@ -55,7 +57,7 @@ class FlowLog:
                 self._pending_rules.append((rule, flow))
                 if rule.unless_calls:
                     return pages
-        self._plain_calls.add((self._context.frame.file.path, self._context.frame.name, name))
+        self._plain_calls[self._context.frame.file.path, self._context.frame.name].add(name)
         return pages
 
     def report(self, sink: Sink, node: Node, callee: str, taints: Iterable[Taint]) -> list[Flow]:
@@ -87,8 +89,7 @@ class FlowLog:
         """The flows that nothing later in their function made harmless."""
         flows = self._flows - (self.retyped - self.sent_as_html)
         for rule, flow in self._pending_rules:
-            here = flow.spot.path, flow.spot.function
-            calls = [call[2] for call in self._plain_calls if call[:2] == here]
+            calls = self._plain_calls[flow.spot.path, flow.spot.function]
             if not any(is_named(name, rule.unless_calls) for name in calls):
                 flows.add(flow)
         return sorted(flows)

@@ -80,6 +80,13 @@ class _Reader:
         outermost_last = sorted(declared, key=lambda it: it.text == "export" or it.column == 1)
         self._values = {it.parts[0].text: it.parts[1] for it in outermost_last}
         self._classes = [it for it in self._nodes if it.kind == "class"]
+        self._owners = {
+            id(part): made.text
+            for made in reversed(self._classes)
+            for member in made.parts[1].parts
+            for part in member.parts
+        }
+        self._refusing: dict[str, bool] = {}
         self._shared: dict[str, list[tuple[str, list[str]]]] = defaultdict(list)  # by router
 
     def routes(self) -> Iterator[Route]:
@@ -102,6 +109,7 @@ class _Reader:
             if value.kind == "call" and value.parts[0].text.endswith(("Router", "Blueprint")):
                 shared = [it for start, found in self._shared[name] if not start for it in found]
                 yield Scope(f"{self._path}:{name}", shared, [value.parts[0].text])
+        used: dict[str, dict[str, list[str]]] = defaultdict(dict)  # guards, by router and pattern
         for call in (it for it in self._nodes if it.kind == "call" and len(it.parts) > 1):
             callee, given = call.parts[0], call.parts[1:]
             if callee.kind == "member" and callee.text in _MOUNTS:
@@ -109,11 +117,12 @@ class _Reader:
                 start = pattern_of(call)
                 earlier = [
                     guard
-                    for it in self._nodes[: self._nodes.index(call)]
-                    if it.kind == "call" and dotted(it.parts[0]) == f"{parent}.use"
-                    if pattern_of(it) == HOLE or start.startswith(pattern_of(it))
-                    for guard in self._guards(it.parts[1:])
+                    for pattern, guards in used[parent].items()
+                    if pattern == HOLE or start.startswith(pattern)
+                    for guard in guards
                 ]
+                if callee.text == "use" and (guards := self._guards(call.parts[1:])):
+                    used[parent].setdefault(start, []).extend(guards)
                 above = [] if callee.text == "use" else [f"{self._path}:{parent}"]
                 yield Scope(self._mounted(child), [*self._guards(given), *earlier], above)
 
@@ -147,8 +156,11 @@ class _Reader:
         return list(dict.fromkeys(found))
 
     def _refuses(self, name: str) -> bool:
-        helper = self._values.get(name)
-        return bool(helper and helper.kind == "function" and any(map(_is_refusal, walk(helper))))
+        if name not in self._refusing:
+            helper = self._values.get(name)
+            nodes = walk(helper) if helper and helper.kind == "function" else ()
+            self._refusing[name] = any(map(_is_refusal, nodes))
+        return self._refusing[name]
 
     def _route(
         self,
@@ -175,10 +187,7 @@ class _Reader:
         )
         route.is_public = _says_open(wrappers) or bool(handler and _is_meant_open(handler))
         route.is_fixed_page = bool(handler and _is_fixed_page(handler))
-        owners = (
-            it for it in self._classes for member in it.parts[1].parts if handler in member.parts
-        )
-        route.controller = at.text if at.kind == "class" else next((it.text for it in owners), "")
+        route.controller = at.text if at.kind == "class" else self._owners.get(id(handler), "")
         route.handler = name or next((it.text for it in wrappers[-1:]), "")
         return route
 
@@ -266,14 +275,16 @@ class _Reader:
                 yield self._route(decorator, function.text, key, wrappers, function)
 
     def _django_views(self) -> Iterator[Route]:
+        called = {it.parts[0].text for it in self._nodes if it.kind == "call"}
         for statement in self._module.body.parts:
             view = statement.parts[1] if statement.kind == "declare" else statement
             if view.kind == "function" and not view.text.startswith("_"):
                 parameters, wrappers = view.parameters, view.decorators
-                is_called = any(
-                    it.kind == "call" and it.parts[0].text == view.text for it in self._nodes
-                )
-                if is_called or not parameters or parameters[0].parts[0].text != "request":
+                if (
+                    view.text in called
+                    or not parameters
+                    or parameters[0].parts[0].text != "request"
+                ):
                     continue
             elif view.kind == "class" and any(
                 _VIEW_BASE.search(it.text) for it in view.parts[0].parts
