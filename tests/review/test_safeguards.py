@@ -3,6 +3,8 @@
 import pytest
 
 import fold
+from fold.model.finding import Gap
+from fold.review import native
 
 BEFORE = """\
 #include <stdlib.h>
@@ -103,3 +105,17 @@ def test_a_template_that_stops_escaping_is_a_finding(project):
     project.commit({"templates/a.html": "{{ request.GET.q|safe }}"})
     review = fold.review_change(project.root, head="HEAD", processes=1)
     assert [it.detector for it in review.findings] == ["unsafe-html"]
+
+
+@pytest.mark.parametrize("after", ["return sink(p);", "return 0;"])
+def test_a_function_that_is_cut_short_has_no_new_or_resolved_findings(project, monkeypatch, after):
+    def cut_short(run, lane):
+        run.coverage.cut_short.append(Gap("a.c", "it needs too many solver queries", "f"))
+        return scan(run, lane)
+
+    scan = native._scan
+    monkeypatch.setattr(native, "_scan", cut_short)
+    text = "int f(void) {{\n    char *p = malloc(2);\n    free(p);\n    {}\n}}\n"
+    before = {"a.c": text.format("return sink(p);")}
+    review = reviewed(project, before, {"a.c": text.format(after) + "int g(void) { return 1; }\n"})
+    assert "uaf" not in [it.detector for it in review.findings + review.resolved]

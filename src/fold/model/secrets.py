@@ -50,6 +50,7 @@ _SIGNING_KEY: Final = re.compile(r"(?:(?:jwt|session|cookie|signing)_?secret|sec
 _PLACEHOLDER: Final = re.compile(
     r"(?i)example|sample|dummy|fake|placeholder|change_?-?(?:me|this|it)|your|^my[_-]?(?:api|secret|pass|token)|replace|redacted|todo"
     r"|xxxx|\*\*\*|\.\.\.|0000000|\$\{|\$\(|\{\{|%\(|%s|<.*>|\{\w*\}|\w::\w"
+    r"|^\d+/\d*[a-z]+(?:/|$)"  # a rate, such as `5/min/user`
     r"|^[?&]\w+=|^[$%@]\w+%?$|^(?:[a-z]+://|[./~]|(?:npm|workspace):|[\^>=]+\d+\.\d)"
 )
 _WORDS: Final = re.compile(r"(?:[A-Za-z][a-z]+\d?|[A-Z]+\d?|[_.:/ -])++[!?]?")

@@ -62,7 +62,12 @@ class Context:
     def findings(self, name: str, remarks: Iterable[Remark]) -> list[Finding]:
         return list(findings_from(name, remarks, PROVENANCE, self.options))
 
-    def compare(self, old: list[Finding], new: list[Finding]) -> None:
+    def compare(
+        self,
+        old: list[Finding],
+        new: list[Finding],
+        may_be_resolved: Callable[[Finding], bool] = bool,
+    ) -> None:
         """Findings are the same if they stand on a kept line, or else say the same of like code."""
 
         def place_before(finding: Finding) -> object:
@@ -115,7 +120,9 @@ class Context:
                     unmatched.append(finding)
             old, new = [it for twins in waiting.values() for it in twins], unmatched
         self.introduce(new)
-        self.resolved += [it for it in old if not _is_suppressed(self.base, it)]
+        self.resolved += [
+            it for it in old if may_be_resolved(it) and not _is_suppressed(self.base, it)
+        ]
 
     def failed_in_base(self, gaps: Iterable[Gap]) -> None:
         self.coverage.degraded += [

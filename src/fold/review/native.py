@@ -52,12 +52,13 @@ def _compare_findings(context: Context, found: list[list[Finding]], runs: list[R
         return {(gap.path, gap.function) for gap in (*coverage.failed, *coverage.cut_short)}
 
     unseen = blind(runs[1].coverage)
-    old = [
-        it
-        for it in found[0]
-        if unseen.isdisjoint({(it.location.path, None), (it.location.path, it.location.function)})
-    ]
-    context.compare([] if (".", None) in unseen else old, found[1])
+
+    def was_looked_for(finding: Finding) -> bool:
+        place = finding.location
+        return unseen.isdisjoint({(".", None), (place.path, None), (place.path, place.function)})
+
+    # A function that is cut short may still have findings, and those need their old selves.
+    context.compare(found[0], found[1], was_looked_for)
     context.failed_in_base(it for it in runs[0].coverage.failed if (it.path, None) not in unseen)
     context.gaps_of_base.update((it.path, it.function) for it in runs[0].coverage.gaps())
     _review_build(context, runs)

@@ -12,7 +12,7 @@ _CODE: Final = re.compile(
     r"|html?|s?css|sql|tf|prisma|proto|graphql)$"
 )
 _FOR_SHOW: Final = re.compile(
-    r"(?i)(?:^|/)(?:examples?|samples?|locales?|lang|i18n|translations?)/"
+    r"(?i)(?:^|/)(?:docs?|examples?|samples?|locales?|lang|i18n|translations?)/"
     r"|\.(?:example|sample|template|dist|pot?)(?:\.\w+)?$|\.(?:md|mdx|markdown|rst|adoc)$"
 )
 _OF_PACKAGE_MANAGER: Final = re.compile(
@@ -30,8 +30,8 @@ class HardcodedSecret(Rule):
     new one from the environment.
 
     Not reported: placeholders, lock files, keys made of words in settings files, passwords of hosts
-    without a domain, and, in tests, examples, prose and translations, anything but the tokens of
-    well-known services.
+    without a domain, and, in tests, examples, documentation and translations, anything but the tokens
+    of well-known services.
     """
 
     name = "hardcoded-secret"
