@@ -398,3 +398,19 @@ def test_lifted_code_is_cached_until_the_file_or_its_debug_file_changes(project)
     assert scanned() == (0, [3])
     debug.unlink()
     assert scanned() == (0, [0])
+
+
+def test_a_result_survives_the_wiping_of_registers(project):
+    text = "#include <stdlib.h>\nvoid *make(void) { int *p = malloc(8); if (p) *p = 1; return p; }"
+    flags = "-O2", "-fzero-call-used-regs=all", "-shared", "-fPIC"
+    binary = compile_program(project.root / "a.so", project.write("a.c", text), *flags)
+    assert faults(findings(binary)) == []
+
+
+def test_the_suspects_of_a_stack_buffer_are_listed(project):
+    text = "int step(void);\nvoid use(char *);\nvoid f(void) {\n  char b[16];\n  int n = 0;\n"
+    text += "  while (step()) n += step();\n  b[n] = 1;\n  use(b);\n}"
+    flags = "-O2", "-g", "-shared", "-fPIC"
+    binary = compile_program(project.root / "a.so", project.write("a.c", text), *flags)
+    shown = faults(findings(binary, include_suspects=True))
+    assert {(it.detector, bool(it.evidence.suppressed_by)) for it in shown} == {("oob", True)}

@@ -43,6 +43,7 @@ SECRETS = {
     "id_rsa": "-----BEGIN RSA PRIVATE" + f" KEY-----\n{KEY * 3}\n-----END RSA PRIVATE KEY-----",
 }
 NO_SECRETS = [
+    '"reset_password": "1/m/ip,1/m/key",',
     'password = os.environ["DATABASE_PASSWORD"]',
     'PASSWORD_FIELD = "user_password_input"',
     'token = "access_token"',

@@ -504,6 +504,8 @@ class _Pass:
         is_float = bool(exits) and all(
             any(source.is_number(1) for source in liveness.sources(last)) for last in lasts
         )
+        # `-fzero-call-used-regs` wipes the float register after the true result is set.
+        is_float = is_float and not self._is_wiped(convention.float_result, exits, liveness)
         cell = convention.float_result if is_float else convention.result
         results = [segment.state.get(cell) or storage.initial(cell) for segment in exits]
         is_untouched = all(result.op == "entry" and result.detail == cell for result in results)
@@ -512,6 +514,10 @@ class _Pass:
             for segment, result in zip(exits, results, strict=True):
                 segment.operand = result
         self.gives_float = is_float
+
+    def _is_wiped(self, cell: int, exits: list[Segment], liveness: Liveness) -> bool:
+        held = (it.state.get(cell) or self.storage.initial(cell) for it in exits)
+        return all(source.is_number(0) for it in held for source in liveness.sources(it))
 
     def _signature(self) -> Signature:
         convention = self.convention
