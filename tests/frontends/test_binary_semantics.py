@@ -10,7 +10,7 @@ from unicorn import arm64_const, arm_const, mips_const, riscv_const, x86_const
 
 from fold.frontends.binary.architectures import architecture_of
 from fold.frontends.binary.debug_info import read_debug_info
-from fold.frontends.binary.extract import lift
+from fold.frontends.binary.extract import Extraction
 from fold.frontends.binary.lifted import STACK_CELLS
 from fold.frontends.binary.loader import load
 from fold.frontends.binary.pcode import Registers
@@ -41,7 +41,8 @@ def inputs(bits):
 def disagreements(path, run_natively):
     image = load(str(path))
     architecture = architecture_of(image)
-    code = lift(image, architecture, read_debug_info(image), Profile())
+    extraction = Extraction(image, architecture, read_debug_info(image), Profile())
+    code = extraction.run()
     assert not code.skipped
     program, bits = link([code.unit]), 8 * image.word
     cells = Registers(architecture).cells(architecture.arguments) or [
@@ -54,7 +55,7 @@ def disagreements(path, run_natively):
     for name, function in cases.items():
         machine = Interpreter(program, LIBRARY)
         address = function.line + image.slide
-        signature = code.signatures[address]
+        signature = extraction.signature_of(address)
         for pair in inputs(bits):
             given = dict(zip(cells, pair, strict=False))
             values = [scalar(p.type).wrap(given.get(p.cell, 0)) for p in signature.parameters]
@@ -69,7 +70,7 @@ def disagreements(path, run_natively):
     return wrong
 
 
-@pytest.mark.parametrize("level", ["-O0", "-O2", "-Os -fno-omit-frame-pointer"])
+@pytest.mark.parametrize("level", ["-O0", "-O2", "-O2 -g", "-Os -fno-omit-frame-pointer"])
 @pytest.mark.parametrize("compiler", ["gcc", CLANG])
 def test_x86_64_agrees_with_the_processor(tmp_path, compiler, level):
     path = compile_program(
@@ -134,11 +135,11 @@ def emulator(image, family, mode):
     return machine
 
 
-@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("level", ["-O0", "-O2", "-O2 -g"])
 @pytest.mark.parametrize("target", EMULATED)
 def test_other_processors_agree_with_unicorn(tmp_path, target, level):
     soft = ["-mfloat-abi=soft"] if "eabi" in target else ["-mno-sse"] if "686" in target else []
-    path = cross_compile(tmp_path / "a.so", target, SOURCE, level, *FLAGS, *soft)
+    path = cross_compile(tmp_path / "a.so", target, SOURCE, *level.split(), *FLAGS, *soft)
     family, mode, (result, stack, *others) = EMULATED[target]
     machine = emulator(load(str(path)), family, mode)
 

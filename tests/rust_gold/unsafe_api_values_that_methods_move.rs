@@ -47,3 +47,9 @@ pub struct ErasedBad<T>(Box<dyn Sink<T>>);
 unsafe impl<T> Send for ErasedBad<T> {} // expect: unsafe-api
 pub struct ErasedOk<T>(*mut u8, Box<dyn Sink<T> + Send>);
 unsafe impl<T> Send for ErasedOk<T> {}
+
+pub struct StaticOk<T>(UnsafeCell<Option<T>>);
+unsafe impl<T: Sync> Sync for StaticOk<T> {}
+impl<T> StaticOk<T> {
+    pub fn get<F: FnOnce() -> T>(&'static self, _make: F) -> &T { unimplemented!() }
+}

@@ -188,8 +188,11 @@ class _UnitReader:
         number = int(register) if register.isdigit() else None
         found = Locals(number, [], {}, [], self._types.function(entry))
         self._read_scope(entry, found, address, 0)
-        if register.isdigit() or register == "DW_OP_call_frame_cfa":
-            self._info.locals[address] = found
+        if number is None and register != "DW_OP_call_frame_cfa":  # its frame cannot be placed
+            found.variables.clear()
+            for arriving in found.arrivals.values():
+                arriving[:] = [it for it in arriving if it.register >= 0]
+        self._info.locals[address] = found
 
     def _read_scope(self, scope: Any, found: Locals, start: int, depth: int) -> None:
         slide = self._image.slide
@@ -216,7 +219,7 @@ class _UnitReader:
         elif type_.size > 0 and (placed := self._placed(variable, given)) is not None:
             if placed.register < 0:
                 found.variables.append(placed)
-            if is_parameter and type_.is_word:
+            elif is_parameter and type_.is_word:
                 found.arrivals.setdefault(start, []).append(placed)
 
     def _locations(self, entry: Any, offset: int) -> Iterator[tuple[int, list[int]]]:

@@ -317,6 +317,15 @@ class _Pass:
             if cell is not None and variable.size <= (whole := storage.get(cell)).size:
                 self._held.append((self.values.extract(whole, 0, variable.size), variable))
 
+    def _note_slots(self, variables: list[Variable]) -> None:
+        """After the pass, since DWARF may count from the stack pointer past the prologue."""
+        slots = {(it.offset, it.size): it for it in variables if it.type.is_word}
+        self._held += [(value, slots[at]) for at, value in self.storage.assigned if at in slots]
+        for it in slots.values():
+            if it.is_parameter and it.offset >= 0 and it.size <= self.word:
+                given = self.storage.initial(STACK_CELLS + it.offset)
+                self._held.append((self.values.extend("zext", given, it.size), it))
+
     def _came_from(self, block: Block) -> int:
         earlier = self.predecessors[block.point]
         return self.segments[earlier[0]].at if earlier else self.lifter.entry
@@ -560,8 +569,7 @@ class _Pass:
             if (phi := self._phi(point, self.convention.frame, self.word)).arguments:
                 liveness.settle(phi)
         variables = lifter.variables()
-        slots = {(it.offset, it.size): it for it in variables if it.type.is_word}
-        self._held += [(value, slots[at]) for at, value in self.storage.assigned if at in slots]
+        self._note_slots(variables)
         return Lifted(
             lifter.entry,
             self.segments,

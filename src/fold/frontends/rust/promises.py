@@ -230,7 +230,7 @@ def _lends(function: Item, holder: Node, name: str) -> bool:
 
 
 def _moves(function: Item, holder: Node, name: str) -> bool:
-    """Whether a method takes or gives such a value, also by way of a closure, or lends it mutably."""
+    """Whether a method takes, gives or mutably lends such a value, also by way of a closure."""
     own = bounds_of(function.node)
     bounds = {*bounds_of(holder).get(name, ()), *own.get(name, ())}
     if bounds & {"Send", "Copy"}:
@@ -242,5 +242,6 @@ def _moves(function: Item, holder: Node, name: str) -> bool:
     is_taken = re.search(rf":\s*(?!&){value}", signature)
     is_given = re.match(value, result) and not bounds & {"Clone", "Default"}
     is_made = re.search(rf"\bFn(?:Once|Mut)?\([^)]*\)\s*->\s*{value}", closures)
+    is_made = None if "&'static self" in signature else is_made  # then no other thread drops it
     is_lent = re.search(rf"\bFn(?:Once|Mut)?\({value}", closures)
     return bool(is_taken or is_given or is_made or is_lent)

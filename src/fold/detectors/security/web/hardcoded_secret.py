@@ -30,8 +30,8 @@ class HardcodedSecret(Rule):
     new one from the environment.
 
     Not reported: placeholders, lock files, keys made of words in settings files, passwords of hosts
-    without a domain, and, in tests, examples, documentation and translations, anything but the tokens
-    of well-known services.
+    without a domain, and, in tests, examples, documentation and translations, anything but the
+    tokens of well-known services.
     """
 
     name = "hardcoded-secret"
