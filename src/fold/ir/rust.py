@@ -20,6 +20,7 @@ USIZE: Final = "u64"
 TAG_TYPE: Final = "i64"
 
 MODEL_PREFIX: Final = "rust "  # a declaration's owner is named by this, then its model
+BORROWED: Final = "borrowed"  # of unwritten elements that a slice shows, and no vector's length
 THEN: Final = " then "  # in the symbol of a constructor that goes on to call a method
 
 
@@ -39,3 +40,4 @@ class ThreadPromise(Struct, array_like=True):
     bounds: list[str]  # with their supertraits
     holdings: list[str]  # how the fields hold it: `owned`, `raw`, `shared` or `counted`
     is_moved_by_shared_methods: bool  # a public `&self` method takes or gives one by value
+    is_lent_by_shared_methods: bool  # one gives a shared reference to it

@@ -67,6 +67,9 @@ def _promises_of(impl: Item, syntax: Syntax) -> Iterator[ThreadPromise]:
         implied = _with_supertraits(bounds[given], syntax)
         if implied is not None:
             row, column = impl.node.start_point
+            holdings = _holdings_in(owner, declared, syntax, _DEEPEST)
+            methods = list(_shared_methods(owner, declared))
+            is_moved = any(_moves(*it) for it in methods)
             yield ThreadPromise(
                 impl.file.path,
                 row + 1,
@@ -75,8 +78,9 @@ def _promises_of(impl: Item, syntax: Syntax) -> Iterator[ThreadPromise]:
                 owner.name,
                 given,
                 sorted(implied),
-                sorted(_holdings_in(owner, declared, syntax, _DEEPEST)),
-                _is_moved_by_shared_methods(owner, declared, syntax),
+                sorted(holdings or {"raw"} if is_moved else holdings),
+                is_moved,
+                any(_lends(*it) for it in methods),
             )
 
 
@@ -142,6 +146,8 @@ def _with_supertraits(bounds: list[str], syntax: Syntax) -> set[str] | None:
         trait = syntax.traits.get(name)
         if trait is not None and trait.is_unsafe:
             return None  # its contract may say anything
+        if trait is not None and not syntax.is_exported(trait):
+            return None  # it is sealed, so the crate alone chooses the types
         if trait is not None:
             listed = trait.node.child_by_field_name("bounds")
             pending += map(text_of, listed.named_children if listed else ())
@@ -172,6 +178,9 @@ def _holdings_in(item: Item, parameter: str, syntax: Syntax, depth: int) -> set[
 def _holdings(written: str, parameter: str, near: Item, syntax: Syntax, depth: int) -> set[str]:
     if written == parameter:
         return {"owned"}
+    if written.startswith("dyn "):  # whatever implements `Trait<T>` may keep a `T`
+        is_given = re.match(rf"dyn [\w:]+<[^=]*\b{parameter}\b", written)
+        return {"owned"} if is_given and not re.search(r"\bSend\b", written) else set()
     parsed = parse_type(" ".join(written.split()))
     name = parsed.head.rpartition("::")[2]
     if name == "PhantomData" or not depth:
@@ -195,23 +204,44 @@ def _holdings(written: str, parameter: str, near: Item, syntax: Syntax, depth: i
     return {"counted"} if name == "Arc" and ways == {"owned"} else ways
 
 
-def _is_moved_by_shared_methods(owner: Item, parameter: str, syntax: Syntax) -> bool:
+def _shared_methods(owner: Item, parameter: str) -> Iterator[tuple[Item, Node, str]]:
+    """The safe and open ones, each with its `impl` and the parameter's name there."""
     position = _parameters(owner).index(parameter)
     for function in owner.file.functions:
         holder = function.scope.holder
-        if holder is None or not function.is_marked_public or function.is_unsafe:
+        if holder is None or function.is_unsafe:
             continue
         written = field_text(holder, "type")
         arguments = parse_type(written).arguments if written else ()
-        if bare_name(written) != owner.name or position >= len(arguments):
+        is_open = function.is_marked_public or field_text(holder, "trait")
+        if bare_name(written) != owner.name or position >= len(arguments) or not is_open:
             continue
-        name = arguments[position]
-        bounds = {*bounds_of(holder).get(name, ()), *bounds_of(function.node).get(name, ())}
-        signature = field_text(function.node, "parameters")
-        is_taken = re.search(rf":\s*(?:Box<)?{re.escape(name)}>?\s*[,)]", signature)
-        given = rf"(?:(?:Option|Result|Box)<)*{re.escape(name)}\b(?!::).*"
-        is_given = re.fullmatch(given, field_text(function.node, "return_type"))
-        is_moved = is_taken or (is_given and not bounds & {"Clone", "Default"})
-        if re.match(r"\(\s*&self", signature) and is_moved and not bounds & {"Send", "Copy"}:
-            return True
-    return False
+        if re.match(r"\(\s*&(?:'\w+ )?self", field_text(function.node, "parameters")):
+            yield function, holder, arguments[position]
+
+
+def _lends(function: Item, holder: Node, name: str) -> bool:
+    if "Sync" in (*bounds_of(holder).get(name, ()), *bounds_of(function.node).get(name, ())):
+        return False
+    aliases = re.findall(rf"\btype (\w+) = {re.escape(name)};", text_of(holder))
+    spelled = "|".join([re.escape(name), *(f"Self::{it}" for it in aliases)])
+    lent = rf"(?:Option<)?&(?:'\w+ )?(?:{spelled})>?"
+    return bool(re.fullmatch(lent, field_text(function.node, "return_type")))
+
+
+def _moves(function: Item, holder: Node, name: str) -> bool:
+    """Whether a method takes, gives or mutably lends such a value, also by way of a closure."""
+    own = bounds_of(function.node)
+    bounds = {*bounds_of(holder).get(name, ()), *own.get(name, ())}
+    if bounds & {"Send", "Copy"}:
+        return False
+    value = rf"(?:(?:Option|Result|Box|Vec)<|&(?:'\w+ )?mut )*{re.escape(name)}\b(?!::)"
+    signature = field_text(function.node, "parameters")
+    closures = " ".join([signature, *(bound for listed in own.values() for bound in listed)])
+    result = field_text(function.node, "return_type")
+    is_taken = re.search(rf":\s*(?!&){value}", signature)
+    is_given = re.match(value, result) and not bounds & {"Clone", "Default"}
+    is_made = re.search(rf"\bFn(?:Once|Mut)?\([^)]*\)\s*->\s*{value}", closures)
+    is_made = None if "&'static self" in signature else is_made  # then no other thread drops it
+    is_lent = re.search(rf"\bFn(?:Once|Mut)?\({value}", closures)
+    return bool(is_taken or is_given or is_made or is_lent)

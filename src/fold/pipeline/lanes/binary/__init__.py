@@ -2,12 +2,13 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from msgspec.structs import replace
 
 from fold.engine.records import Observation
 from fold.engine.trace import BRANCH
+from fold.frontends.binary.code import Code
 from fold.frontends.binary.magic import is_compiled_file
 from fold.ir.program import Program
 from fold.model.errors import FoldError
@@ -18,11 +19,9 @@ from fold.pipeline.lanes.binary.findings import LiftedFindings, Notes, Places
 from fold.pipeline.lanes.binary.hybrid import link_findings
 from fold.pipeline.lanes.binary.tasks import Extracted, Extractor, assess_file, require_libraries
 from fold.pipeline.session import Run
+from fold.pipeline.storage.cache import open_cache
 from fold.pipeline.tasks.workers import Lost
 from fold.system.sources import shown_path
-
-if TYPE_CHECKING:
-    from fold.frontends.binary.extract import Code
 
 _HARDENING, _DANGEROUS, _REUSE = "hardening", "dangerous-call", "rop-reachable"
 # The others need what a compiler drops: types, scopes, and which wraps were meant.
@@ -69,15 +68,18 @@ def _files(paths: list[str]) -> list[str]:
 def scan(run: Run, paths: list[str]) -> list[Finding]:
     require_libraries()
     files, coverage = _files(paths), run.coverage
-    extractor = Extractor(
-        bool(run.selected((*_OF_THE_ENGINE, _DANGEROUS))), run.options.unit_timeout_seconds
-    )
+    reads_code, cache = bool(run.selected((*_OF_THE_ENGINE, _DANGEROUS))), open_cache(run.options)
+    extractor = Extractor(reads_code, run.options.unit_timeout_seconds, cache)
     results: dict[int, Extracted | Lost] = {}
     run.progress("lifting", 0, len(files))
     with run.pool(extractor) as pool:
         for index, result in pool.map(files, run.until):
             results[index] = result
+            if cache is not None and isinstance(result, Extracted) and result.key:
+                cache.save(result.key, (result.image, result.lines, result.code))
             run.progress("lifting", len(results), len(files))
+    if cache is not None:
+        cache.tidy()
     coverage.units += len(files)
     run.report.scanned += map(shown_path, files)
     findings: list[Finding] = []
@@ -116,6 +118,7 @@ def _scan_one(run: Run, extracted: Extracted) -> list[Finding]:
     run.profile.absorb(extracted.profile)
     run.has_analysed = True
     coverage.analyzed += 1
+    coverage.units_from_cache += extracted.is_from_cache
     if image.problems:
         coverage.degraded.append(Gap(places.path, "; ".join(image.problems)))
     findings: list[Finding] = []
@@ -124,7 +127,9 @@ def _scan_one(run: Run, extracted: Extracted) -> list[Finding]:
         for address, reason in sorted(code.skipped.items()):
             coverage.cut_short.append(Gap(places.path, reason, image.name_of(address)))
         coverage.functions += len(code.skipped)
-        program = run.link([code.unit])
+        program = run.link([code.unit], with_beliefs=bool(code.typed))
+        # The length of such a text is tied to its first byte only, which misleads in copying loops.
+        program.facts = replace(program.facts, input_texts=set())
         outcomes = run.analyse(program, {*detectors, *(["oob"] if _REUSE in detectors else [])})
         seen = _triaged(run, run.observations(outcomes), program, code)
         seen = [found for found in seen if found.detector != _REUSE] + _exposed(
@@ -140,13 +145,12 @@ def _scan_one(run: Run, extracted: Extracted) -> list[Finding]:
     return findings
 
 
-def _triaged(
-    run: Run, seen: list[Observation], program: Program, code: "Code"
-) -> list[Observation]:
+def _triaged(run: Run, seen: list[Observation], program: Program, code: Code) -> list[Observation]:
     kept = []
     for found in seen:
         # An optimizer drops the asserts and types that rule a case out, and copies blocks for it.
         is_plain = found.ground == "untrusted-input" or found.detector == "unchecked-alloc"
+        is_plain &= found.detector != "oob"  # the extents of its objects are guesses
         is_plain |= program.heads[found.root].line in code.unoptimized
         is_direct = all(it.kind != BRANCH for it in found.trace)
         found = replace(found, is_proved=found.is_proved and is_plain and is_direct)
@@ -162,6 +166,7 @@ def _triaged(
 
 def _exposed(run: Run, extracted: Extracted, seen: list[Observation]) -> list[Observation]:
     """The stack overwrites that also have no protector and a plan."""
+    seen = [found for found in seen if not found.suppressed_by]
     overruns = {(found.fault.function, found.fault.at) for found in seen if found.detector == "oob"}
     protected = extracted.code.protected if extracted.code else set()
     candidates = [
