@@ -67,7 +67,8 @@ class BelievedLimits:
         buffer = quoted(event.name, "the buffer")
         message = f"{actor_of(event)} as far into {buffer} as unchecked input says"
         for candidate in proposed(above(end, constant(_LARGEST_BUFFER), reached), message, event):
-            yield candidate._replace(doubt=suppressions.UNKNOWN_EXTENT if may_fit else None)
+            doubt = suppressions.UNKNOWN_EXTENT if may_fit else None
+            yield candidate._replace(doubt=doubt, is_belief=True)
 
     def past_limits(self, event: Event, obj: MemoryObject, is_only: bool) -> Candidates:
         """Against the buffer's believed limits, and any end that the code names."""

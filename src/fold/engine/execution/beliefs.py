@@ -48,8 +48,11 @@ def at_entry(memory: Memory) -> None:
         if not parameter.element or pointer.sources != terms.PARAMETER:
             continue
         obj, other = memory.objects.behind(pointer), limit_of(parameters, index)
+        unit = parameter.element
         for paired in facts.limits.get(parameter_slot(function.symbol, index), ()):
-            if parameter.element == 1:
+            if paired.scale > 1:
+                unit = paired.scale
+            elif parameter.element == 1:
                 _describe_indexed(memory, obj, paired)
             else:
                 _describe_cursor(memory, pointer, paired)
@@ -75,7 +78,7 @@ def at_entry(memory: Memory) -> None:
         if not limit.element:
             if parameter.element > 1 and "size" in limit.name.lower():
                 continue  # it may count bytes or elements
-            end = arithmetic.add(pointer, end, parameter.element)
+            end = arithmetic.add(pointer, end, unit)
         evidence = memory.provenance(f"`{limit.name}` is taken for the limit of `{parameter.name}`")
         is_promised = parameter_slot(
             function.symbol, other

@@ -7,6 +7,7 @@ from fold.engine import events, limits
 from fold.engine.execution import beliefs, unseen
 from fold.engine.execution.executor import Executor
 from fold.engine.facts import names
+from fold.engine.facts.values import pointer_symbol
 from fold.engine.memory import objects
 from fold.engine.memory.contents import Unknown, fresh
 from fold.engine.memory.journal import Drop
@@ -168,7 +169,8 @@ class Calls:
             self._destroy,
         )
         context.name = context.name or prototype.name or self.executor.locals.name(call.callee)
-        context.symbol = named or self.executor.locals.members.get(call.callee, "")
+        member = self.executor.locals.members.get(call.callee)
+        context.symbol = named or member or pointer_symbol(context.name)
         model = self.library.model(declaration, has_body=function is not None)
         behaviour: CallModel = model or (lambda it: self._call_code(it, symbol, function))
         for extension in self.library.extensions(declaration.name):

@@ -4,6 +4,7 @@ from typing import Final, final
 
 from fold.engine.execution.executor import Executor
 from fold.engine.memory import taint
+from fold.engine.memory.objects import MemoryObject
 from fold.engine.memory.store import Memory
 from fold.engine.memory.strings import end_of_string
 from fold.engine.symbolic import arithmetic, logic, terms
@@ -109,19 +110,28 @@ class Iteration:
         if self.executor.locals.character is None:
             return
         value, pointer = self.executor.locals.character
-        targets = memory.targets(pointer)
-        if len(targets) != 1 or not stays.symbols & value.symbols:
+        if not stays.symbols & value.symbols:
             return
-        _, obj, offset, _ = targets[0]
-        start = arithmetic.subtract(offset, counter)
-        if obj is None or not (obj.extent or obj.lengths) or start.symbols >= counter.symbols:
-            return
-        at_zero = memory.state.path.assume(logic.is_zero(value))
-        if at_zero is None or at_zero.decide(stays) is not False:
-            return
+        texts = [
+            (condition, obj, offset)
+            for condition, obj, offset, _ in memory.targets(pointer)
+            if obj is not None and (obj.extent or obj.lengths)
+            if arithmetic.subtract(offset, counter).symbols < counter.symbols
+        ]
+        at_zero = memory.state.path.assume(logic.is_zero(value)) if texts else None
+        if at_zero is not None and at_zero.decide(stays) is False:
+            for condition, obj, offset in texts:
+                self._bound_by_end(memory, condition, obj, offset, value)
+
+    def _bound_by_end(
+        self, memory: Memory, condition: Term, obj: MemoryObject, offset: Term, value: Term
+    ) -> None:
+        """`value` was read at `offset`, where `condition` makes `obj` the text."""
+        assert self.counter is not None
+        counter, start = self.counter, arithmetic.subtract(offset, self.counter)
         if obj.extent is None:  # the caller's text, which the function has measured
             end = end_of_string(memory.state.contents(obj), ZERO, 1)
-            if end.symbols & ~obj.lengths:
+            if end.symbols & ~obj.lengths or memory.state.path.decide(condition) is not True:
                 return
             last = plus(arithmetic.subtract(end, start), -1)
             memory.journal.last_iterations.setdefault(counter, last)
@@ -129,7 +139,7 @@ class Iteration:
             end = plus(obj.extent, -1)
         else:
             end = end_of_string(memory.state.contents(obj), start, 1)
-        bound = logic.at_most(offset, end)
+        bound = logic.either(logic.negate(condition), logic.at_most(offset, end))
         self.late_bounds.append((bound, None))
         self.terminators.append(bound)
 

@@ -1,7 +1,8 @@
 """Which pointers and limits belong together, by how the code uses them and what it calls them."""
 
 from collections import defaultdict
-from itertools import pairwise
+from collections.abc import Mapping
+from itertools import pairwise, permutations
 from typing import Final, final
 
 from fold.engine.facts import names
@@ -169,7 +170,9 @@ class Buffers:
         }
         for _, moved in values.moves if below else ():
             text, index = moved.parts
-            if text.kind == PARAMETER and index in below:
+            if text.kind == PARAMETER and index.is_scaled:
+                self._pair_records(parameters, moved, below)
+            elif text.kind == PARAMETER and index in below:
                 (limit, at), own = below[index], parameters[text.number]
                 name = parameters[limit.number].name
                 is_text = own.element == 1 and own.is_read_only
@@ -177,6 +180,22 @@ class Buffers:
                 if is_text and is_limit and limit_of(parameters, text.number) is None:
                     found = Limit(name, limit.number, limit.type, 1, (self._symbol, at))
                     self._found[text.slot].setdefault(name, found)
+
+    def _pair_records(
+        self, parameters: list[Parameter], moved: Value, below: Mapping[Value, tuple[Value, int]]
+    ) -> None:
+        """As in `i < n` and `pairs[2 * i + 1]`: the limit counts records of several elements."""
+        buffer, index = moved.parts
+        while index.operator == "add" and index.parts[1].kind == CONSTANT:
+            index = index.parts[0]
+        factors = index.parts if index.operator == "mul" else ()
+        for counter, width in permutations(factors, 2):
+            if counter in below and width.kind == CONSTANT and width.number > 1:
+                limit, at = below[counter]
+                if limit.number == limit_of(parameters, buffer.number):
+                    name, scale = parameters[limit.number].name, width.number * moved.number
+                    found = Limit(name, limit.number, limit.type, scale, (self._symbol, at))
+                    self._found[buffer.slot].setdefault(name, found)
 
     def _pair_named(self, values: Values) -> None:
         """As in `if (packet->size < 4) return; packet->data[3]`."""

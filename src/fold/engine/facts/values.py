@@ -35,6 +35,11 @@ def parameter_slot(symbol: str, index: int) -> str:
     return f"{symbol}#{index}"
 
 
+def pointer_symbol(name: str) -> str:
+    """Stands for whatever is called through a variable of that name."""
+    return f"({name})"
+
+
 def result_slot(symbol: str) -> str:
     return f"{symbol}#"
 
@@ -49,6 +54,7 @@ class Value:
         "kind",
         "leaves",
         "number",
+        "operator",
         "parts",
         "slot",
         "tests",
@@ -70,6 +76,7 @@ class Value:
         self.number = number  # a constant, a member's offset, an argument's index or a scale
         self.bits = scalar(type_).bits if type_ else 0  # that it may need
         self.tests = 0
+        self.operator = ""  # that computed it
         self.is_difference = False
         self.is_scaled = False  # it is more than a sum of its leaves
         self.call: Invocation | None = None
@@ -208,6 +215,7 @@ class Values:
     def _binary(self, step: ir.Binary) -> Value:
         left, right = self._value(step.left), self._value(step.right)
         value = Value(COMPUTED, step.type, parts=(left, right))
+        value.operator = step.operator
         value.leaves = tuple(dict.fromkeys(left.leaves + right.leaves))[:_MOST_LEAVES]
         value.is_difference = step.operator == "sub" or (
             step.operator == "add" and right.number < 0
@@ -242,6 +250,7 @@ class Values:
         name = (
             declaration.name if declaration else self.function.body.name_of(step.callee) or symbol
         )
+        symbol = symbol or pointer_symbol(name)
         arguments = [self._value(operand) for operand in step.arguments]
         if name == intrinsics.COMPLETE_OBJECT:
             self._registers[step.dest] = arguments[0]

@@ -128,8 +128,6 @@ def _scan_one(run: Run, extracted: Extracted) -> list[Finding]:
             coverage.cut_short.append(Gap(places.path, reason, image.name_of(address)))
         coverage.functions += len(code.skipped)
         program = run.link([code.unit], with_beliefs=bool(code.typed))
-        # The length of such a text is tied to its first byte only, which misleads in copying loops.
-        program.facts = replace(program.facts, input_texts=set())
         outcomes = run.analyse(program, {*detectors, *(["oob"] if _REUSE in detectors else [])})
         seen = _triaged(run, run.observations(outcomes), program, code)
         seen = [found for found in seen if found.detector != _REUSE] + _exposed(
