@@ -224,7 +224,8 @@ class Widening:
                 or high < kind.high
             ):
                 return None
-            low = 0
+            step = back.path.bounds(arithmetic.subtract(arithmetic.unwrapped(new, kind.bits), old))
+            low, high = 0, min(high, max(step[1], 1) * _LAST_COUNTER)
         elif any(literal.symbols & new.symbols for literal in back.path.literals(self.entry.path)):
             return None  # it was checked, perhaps in a way that an interval does not show
         return terms.symbol(

@@ -276,14 +276,10 @@ class Owners:
             and value.call
             and older not in value.call.arguments
         ]
-        cleared = {
-            (it.address.base, it.step.field)
-            for it in values.writes
-            if it.value.kind == CONSTANT and it.address.base.kind in (RESULT, OUTPUT, LOCAL)
-        }
         for slot, value, stores in gifts:
             if (value.kind != CONSTANT and value.type[:1] == "p") or value.kind == LOCAL:
-                if value.kind == MEMBER and (value.parts[0], value.slot) in cleared:
+                is_taken = value.kind == MEMBER and value in values.cleared
+                if is_taken and value.parts[0].kind in (RESULT, OUTPUT, LOCAL):
                     self._making.add(slot)  # it is taken out of its holder
                 is_own = value.kind in (RESULT, OUTPUT, PARAMETER) and stored[value] <= stores
                 self._gives.setdefault(slot, []).append(

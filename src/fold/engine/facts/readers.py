@@ -61,6 +61,8 @@ def number_reader(
     # What a function in sight decodes is input only if its bytes are, and a getter may read none.
     if has_body and (encoded >= 0 or not (names.is_reader(name) or names.reads_bits(name))):
         return None
+    if has_body and access[:1] == "r":
+        return None  # it does not move on in its stream
     result = int(call.type[1:]) if call.type[:1] in ("i", "u") else 0
     is_result = call.type == f"u{bits}"
     if targets and targets[-1][:1] in ("i", "u") and access[len(targets) - 1] == "w":

@@ -118,6 +118,7 @@ class Values:
         self.calls: list[Invocation] = []
         self.writes: list[Write] = []  # but for those to a local variable
         self.loads: list[Value] = []
+        self.cleared: set[Value] = set()  # read from a place that is then given a constant
         self.moves: list[tuple[ir.Offset, Value]] = []
         self.comparisons: list[tuple[ir.Compare, Value, Value]] = []
         self.differences: list[tuple[int, Value, Value]] = []  # with their places
@@ -184,6 +185,8 @@ class Values:
             self._compare(step)
         elif type(step) is ir.Store:
             address, value = self._value(step.address), self._value(step.value)
+            if value.kind == CONSTANT and (old := self._memory.get((address, step.offset))):
+                self.cleared.add(old)
             self._memory[address, step.offset] = value
             if address.kind != LOCAL or step.field:
                 self.writes.append(Write(step, address, value))

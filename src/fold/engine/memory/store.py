@@ -252,6 +252,7 @@ class Memory:
                 self.hold(obj, value, where.low if followed else None)
             if where.low == where.high:
                 return with_cell(before, where.low, kind, value)
+            self._lose_pointers(obj, before, where.low, where.high + 1)
             if type(before) is Element and limits.UNKNOWN_WRITES.is_reached_by(before.run):
                 before = self.havocked(obj, before.below, before.where.low, before.where.high + 1)
             return Element(before, where, value)
@@ -290,10 +291,14 @@ class Memory:
         high: int,
         origin: int = terms.IMPRECISE,
     ) -> Contents:
+        self._lose_pointers(obj, below, low, high)
+        return Span(below, constant(low), constant(high), Unknown(origin, obj.holds))
+
+    def _lose_pointers(self, obj: MemoryObject, contents: Contents, low: int, high: int) -> None:
+        """Those in the range may still be there, though no read will tell."""
         for offset in obj.pointer_offsets:
             if low <= offset < high:
-                self.escape(below.read(read_at(offset, self.pointer)))
-        return Span(below, constant(low), constant(high), Unknown(origin, obj.holds))
+                self.escape(contents.read(read_at(offset, self.pointer)))
 
     def overwrite(
         self, pointer: Term, size: Term, source: Callable[[MemoryObject, Term], Contents]

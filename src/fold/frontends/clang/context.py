@@ -169,7 +169,19 @@ class Lowering:
             self.copy_bytes(target, self.place(node))
 
     def bind(self, node: Node, referent: CType) -> int:
-        return self.address(self.as_base(self.place(node), referent))
+        return self.address(self.referred(node, referent))
+
+    def referred(self, node: Node, referent: CType) -> Place:
+        """What a reference is bound to. Braces around an object of its type make no copy."""
+        inner = node.stripped()
+        if inner.kind == kinds.INIT_LIST and len(inner.children) == 1:
+            given = self.types.of(inner.children[0].stripped()).referent
+            is_derived = given.category == referent.category == types.RECORD and (
+                self.records.of(given).offset_of(self.records.of(referent)) is not None
+            )
+            if is_derived or given.unqualified is referent.unqualified:
+                node = inner.children[0]
+        return self.as_base(self.place(node), referent)
 
     def discard(self, node: Node) -> None:
         """Evaluate for the effects alone: a bare lvalue is not read."""

@@ -53,6 +53,7 @@ class Symbols:
         self.label_numbers: dict[str, int] = {}  # of the labels whose address is taken
         self._is_foreign = is_foreign
         self._known: dict[int, str] = {}
+        self._unnamed: dict[str, dict[int, int]] = {}
         self._made: set[str] = set()
         self._shapes: dict[CType, TypeShape] = {}
         self._paths: dict[int, str] = {}
@@ -71,7 +72,7 @@ class Symbols:
     def function(self, declaration: Node) -> str:
         symbol = self._known.get(declaration.identity)
         if symbol is None:
-            symbol = self._known[declaration.identity] = linker_name(declaration, self.is_cxx)
+            symbol = self._known[declaration.identity] = self._symbol_of(declaration)
             if symbol not in self.unit.declarations:
                 self.unit.declarations[symbol] = Declaration("")  # ends recursion through types
                 self.unit.declarations[symbol] = self._describe(declaration)
@@ -81,6 +82,15 @@ class Symbols:
                 if definition is not None and self.is_project_code(definition):
                     self.functions_to_lower.append((symbol, definition))
         return symbol
+
+    def _symbol_of(self, declaration: Node) -> str:
+        """libclang numbers closures afresh for each name, so two of them may both be `$_0`."""
+        name = linker_name(declaration, self.is_cxx)
+        if "$_" not in name:
+            return name
+        alike = self._unnamed.setdefault(name, {})
+        number = alike.setdefault(declaration.canonical.identity, len(alike))
+        return f"{name}.{number}" if number else name
 
     def function_named(self, name: str) -> str:
         """For the attributes that name a function but do not refer to its declaration."""
@@ -220,7 +230,7 @@ class Symbols:
         definition = declaration.definition or declaration
         internal = is_internal(declaration)
         parent = declaration.parent
-        symbol = linker_name(declaration, self.is_cxx)
+        symbol = self._symbol_of(declaration)
         if internal and parent is not None and parent.kind in kinds.FUNCTIONS:
             symbol = f"{parent.spelling}::{declaration.spelling}"
             while symbol in self._made:

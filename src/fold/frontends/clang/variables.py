@@ -145,7 +145,7 @@ def _initialize(lowering: Lowering, declaration: Node, initializer: Node, place:
         lowering.initialize(initializer, place)  # every temporary may be one whose life extends
     elif is_reference:
         outer = scopes.top
-        bound = lowering.as_base(lowering.place(initializer), referent)
+        bound = lowering.referred(initializer, referent)
         lowering.store(place, lowering.address(bound))
         scopes.close_except(outer, bound.address)
     else:
