@@ -4,7 +4,9 @@ import re
 from pathlib import Path
 
 ROOT = Path(__file__).parent / "fixtures"
-SECURITY_FIXTURES = sorted([*ROOT.glob("*.c*"), *ROOT.glob("cases/*"), ROOT / "across_units"])
+SECURITY_FIXTURES = sorted(
+    [*ROOT.glob("*.c*"), *ROOT.glob("cases/*"), ROOT / "across_units", ROOT / "one_name"]
+)
 
 
 def expected_in(text):

@@ -6,8 +6,10 @@ from typing import Final, NamedTuple
 
 from fold.detectors.base import Remark, short, spot_in
 from fold.ir import instructions as ir
+from fold.ir.cfg import post_order
 from fold.ir.facts import Place
-from fold.ir.program import Function, Program
+from fold.ir.outline import Spot
+from fold.ir.program import Body, Function, Program
 from fold.model.text import words, words_of
 
 _SETS_UP: Final = words("init initialize initialise setup set open create load start begin attach")
@@ -21,15 +23,27 @@ class _Method(NamedTuple):
     callees: set[str]  # those that it gives `this` to
 
 
+class _Forgotten(NamedTuple):
+    member: str
+    is_optional: bool  # a pointer that its reader tests for null
+    remark: Remark
+
+
 def unset_members(program: Program) -> Iterator[Remark]:
-    classes: dict[str, list[str]] = defaultdict(list)
+    classes: dict[tuple[str, str], list[str]] = defaultdict(list)
     for symbol, head in program.heads.items():
         declaration = program.declarations.get(symbol)
         if declaration is not None and declaration.receiver >= 0:
-            classes[head.name.rpartition("::")[0]].append(symbol)
+            # Each file may have its own class of one name in an anonymous namespace.
+            classes[head.name.rpartition("::")[0], head.path * head.internal].append(symbol)
     found = [it for symbols in classes.values() for it in _Class(program, symbols).forgotten()]
-    outside = _stored_from_outside(program) if found else set()
-    return (remark for member, remark in found if member not in outside)
+    members = {it.member for it in found}
+    always, sometimes = _stored_from_outside(program, members) if found else (set(), set())
+    return (
+        it.remark
+        for it in found
+        if it.member not in always and (it.is_optional or it.member not in sometimes)
+    )
 
 
 def _this_of(function: Function) -> int | None:
@@ -42,19 +56,47 @@ def _is_constructor(name: str) -> bool:
     return own == owner.rpartition("::")[2]
 
 
-def _stored_from_outside(program: Program) -> set[str]:
-    """Public members, which whoever makes the object may fill in, and those of base classes."""
+def _stored_from_outside(program: Program, wanted: set[str]) -> tuple[set[str], set[str]]:
+    """Public members, which whoever makes the object may fill in, and those of base classes.
+
+    The second set has those that a maker fills in on some of its ways only.
+    """
     found: set[str] = set()
+    sometimes: set[str] = set()
     for function in program.functions.values():
         this = _this_of(function)
         for step in function.body.instructions():
             if type(step) is ir.Store and not (
                 step.address == this and _owns(function, step.field)
             ):
-                found.add(step.field)
+                is_passed = step.field in wanted and _is_passed_by(program, function.body, step)
+                (sometimes if is_passed else found).add(step.field)
             elif type(step) is ir.Call:
                 found.update(step.members or ())
-    return found
+    return found, sometimes
+
+
+def _is_passed_by(program: Program, body: Body, store: ir.Store) -> bool:
+    """Whether the function makes the object, and hands it on both with and without this store."""
+    made, setting, using = set[int](), set[int](), set[int]()
+    for index, block in enumerate(body.blocks):
+        for step in block.instructions:
+            if type(step) is ir.Store and step.field == store.field:
+                setting.add(index)
+            elif type(step) is ir.Call and store.address in step.arguments:
+                known = program.declarations.get(body.function_named(step.callee))
+                if known and _is_constructor(known.name) and step.arguments[0] == store.address:
+                    made.add(index)
+                elif known and "~" not in known.name:
+                    using.add(index)
+
+    def reached(starts: set[int], barriers: set[int]) -> set[int]:
+        def onward(index: int) -> list[int]:
+            return [it for it in body.blocks[index].successors() if it not in barriers]
+
+        return set(post_order(sorted(starts - barriers), onward))
+
+    return bool(using & reached(made, setting) & reached(setting, made))
 
 
 def _owns(function: Function, member: str) -> bool:
@@ -76,6 +118,8 @@ class _Class:
             and _owns(function, step.field)
         }
         self._methods = {it: self._scan(function) for it, function in self._functions.items()}
+        self._reads: dict[tuple[str, str], Place | None] = {}
+        self._reach: dict[str, _Method] = {}
 
     def _scan(self, function: Function) -> _Method:
         this, found, body = _this_of(function), _Method(set(), set(), set(), set()), function.body
@@ -98,17 +142,33 @@ class _Class:
                 elif not (member or (known and _is_constructor(known.name.replace("~", "")))):
                     found.stores.add(_ANY)
             elif isinstance(step, ir.ZeroBytes | ir.CopyBytes | ir.Opaque):
-                found.stores.update([_ANY] if _is_wholesale(function, step) else [])
+                found.stores.update(self._overwritten(function, step))
         return found
 
-    def _reached(self, symbol: str) -> list[_Method]:
-        reached = [symbol]
-        for it in reached:
-            reached += sorted(self._methods[it].callees.difference(reached))
-        return [self._methods[it] for it in reached]
+    def _overwritten(
+        self, function: Function, step: ir.ZeroBytes | ir.CopyBytes | ir.Opaque
+    ) -> list[str]:
+        """The members that it may write without naming them."""
+        if isinstance(step, ir.Opaque):
+            return [_ANY] * (_this_of(function) in step.touches)
+        if step.target != _this_of(function):
+            return []
+        size = function.body.constant_of(step.size)
+        if type(size) is not ir.Integer:
+            return [_ANY]
+        return [it for it, offset in self._offsets.items() if offset < size.value]
+
+    def _with_callees(self, symbol: str) -> _Method:
+        if symbol not in self._reach:
+            reached = [symbol]
+            for it in reached:
+                reached += self._methods[it].callees.difference(reached)
+            parts = zip(*(self._methods[it] for it in reached), strict=True)
+            self._reach[symbol] = _Method(*(set[str]().union(*it) for it in parts))
+        return self._reach[symbol]
 
     def _stores(self, symbol: str) -> set[str]:
-        return {member for it in self._reached(symbol) for member in it.stores}
+        return self._with_callees(symbol).stores
 
     def _guards(self, member: str) -> set[str]:
         """The members that are set with it, and so may say whether it has a value."""
@@ -119,7 +179,7 @@ class _Class:
         ]
         return {other for it in setters for other in it.stores}
 
-    def forgotten(self) -> Iterator[tuple[str, Remark]]:
+    def forgotten(self) -> Iterator[_Forgotten]:
         for symbol in self._constructors:
             function, stored = self._functions[symbol], self._stores(symbol)
             holders = {it.rpartition(".")[0] for it in stored if it in self._offsets}
@@ -136,28 +196,51 @@ class _Class:
                         f"and `{short(reader.name)}` reads it"
                     )
                     spot = spot_in(function, min(it.at for it in function.body.instructions()))
-                    steps = ((spot_in(reader, read[1]), "it is read here, with no store before"),)
-                    yield member, Remark(spot, message, name, "heuristic", steps=steps)
+                    steps = (
+                        *self._place_to_set(function, member),
+                        (spot_in(reader, read[1]), "it is read here, with no store before"),
+                    )
+                    remark = Remark(spot, message, name, "heuristic", steps=steps)
+                    yield _Forgotten(member, self._is_tested(member, read), remark)
+
+    def _place_to_set(self, constructor: Function, member: str) -> list[tuple[Spot, str]]:
+        """Where its neighbour is set: the one before it, if there is one."""
+        offset, unset = self._offsets[member], member.rpartition(".")[2]
+        neighbours = [
+            (it.offset > offset, abs(it.offset - offset), it.at, it.field.rpartition(".")[2])
+            for it in constructor.body.instructions()
+            if type(it) is ir.Store and it.field in self._offsets
+        ]
+        return [
+            (spot_in(constructor, at), f"`{name}` is set here, but `{unset}` is not")
+            for _, _, at, name in sorted(neighbours)[:1]
+        ]
 
     def _is_set_later(self, member: str) -> bool:
         """By a method that is named for setting up, if no other constructor sets it."""
-        setters = [it for it in self._methods if member in self._stores(it)]
+        setters = [
+            it
+            for it in self._methods
+            if member in self._stores(it) and not _only_raises_flag(self._functions[it])
+        ]
         return not self._is_set_by_constructor(member) and any(
             not _SETS_UP.isdisjoint(words_of(self._functions[it].name.split("::")[-1]).split())
             for it in setters
         )
 
-    def _is_computed_later(self, member: str, read: Place) -> bool:
-        """By a method that does not need its old value. A test for null may come before."""
+    def _is_tested(self, member: str, read: Place) -> bool:
         body = self._functions[read[0]].body
         loads = [it for it in body.instructions() if type(it) is ir.Load and it.at == read[1]]
         pointers = {it.dest for it in loads if it.field == member and it.type[0] == "p"}
-        is_tested = any(
+        return any(
             type(it) is ir.Compare and it.left in pointers and it.right < 0
             for it in body.instructions()
         )
-        return not (is_tested or self._is_set_by_constructor(member)) and any(
-            member in method.computes and self._read_in(symbol, member, ()) is None
+
+    def _is_computed_later(self, member: str, read: Place) -> bool:
+        """By a method that does not need its old value. A test for null may come before."""
+        return not (self._is_tested(member, read) or self._is_set_by_constructor(member)) and any(
+            member in method.computes and self._read_in(symbol, member) is None
             for symbol, method in self._methods.items()
         )
 
@@ -168,10 +251,16 @@ class _Class:
         """In a method that no other one calls, and so may be the first to run."""
         helpers = {it for method in self._methods.values() for it in method.callees}
         entries = sorted(self._methods.keys() - helpers - set(self._constructors))
-        return next(filter(None, (self._read_in(it, member, ()) for it in entries)), None)
+        return next(filter(None, (self._read_in(it, member) for it in entries)), None)
 
-    def _read_in(self, symbol: str, member: str, callers: tuple[str, ...]) -> Place | None:
+    def _read_in(self, symbol: str, member: str) -> Place | None:
         """Before any store, and before a test that may guard it."""
+        if (symbol, member) not in self._reads:
+            self._reads[symbol, member] = None  # for a recursive call
+            self._reads[symbol, member] = self._find_read(symbol, member)
+        return self._reads[symbol, member]
+
+    def _find_read(self, symbol: str, member: str) -> Place | None:
         function = self._functions[symbol]
         this, body, pending = _this_of(function), function.body, [0]
         guards = self._guards(member)
@@ -187,20 +276,24 @@ class _Class:
                 elif type(step) is ir.Call:
                     callee = body.function_named(step.callee)
                     has_asked = has_asked or not guards.isdisjoint(step.members or ())
-                    if callee in self._methods[symbol].callees and callee not in callers:
-                        if read := self._read_in(callee, member, (*callers, symbol)):
+                    if callee in self._methods[symbol].callees:
+                        if read := self._read_in(callee, member):
                             return read
                         if member in self._stores(callee):
                             break
-                        has_asked = has_asked or any(
-                            it.loads & guards for it in self._reached(callee)
-                        )
+                        has_asked = has_asked or bool(self._with_callees(callee).loads & guards)
             else:
                 if not has_asked or type(block.terminator) is ir.Jump:
                     pending += [it for it in block.successors() if it not in pending]
         return None
 
 
-def _is_wholesale(function: Function, step: ir.ZeroBytes | ir.CopyBytes | ir.Opaque) -> bool:
-    """Whether it may write members without naming them."""
-    return _this_of(function) in (step.touches if isinstance(step, ir.Opaque) else [step.target])
+def _only_raises_flag(function: Function) -> bool:
+    """`set_dirty()` is no setting up: the flag was meant to be false before."""
+    body = function.body
+    steps = [it for it in body.instructions() if isinstance(it, ir.Store | ir.Call)]
+    if len(steps) != 1 or type(steps[0]) is not ir.Store or steps[0].type != "u1":
+        return False
+    value = body.constant_of(steps[0].value)
+    is_setter = words_of(function.name.split("::")[-1]).split()[:1] == ["set"]
+    return is_setter and type(value) is ir.Integer and value.value == 1
