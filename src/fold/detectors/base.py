@@ -177,7 +177,7 @@ def slips_of(survey: Survey, kind: str) -> Iterator[Remark]:
     found = {
         (it.spot.path, it.spot.line): it for it in survey.syntax.slips[::-1] if it.kind == kind
     }
-    return (Remark(slip.spot, slip.message, slip.message) for slip in found.values())
+    return (Remark(it.spot, it.message, it.message, steps=it.steps) for it in found.values())
 
 
 def spot_of(outline: Outline) -> Spot:

@@ -32,6 +32,11 @@ class Dangling(Comparison):
         return _untold(survey, "uaf", slips_of(survey, outline.DANGLING))
 
 
+class OwnedTwice(Comparison):
+    def remarks(self, survey: Survey) -> Iterator[Remark]:
+        return _untold(survey, "double-free", slips_of(survey, outline.OWNED_TWICE))
+
+
 class BadDelete(Comparison):
     def remarks(self, survey: Survey) -> Iterator[Remark]:
         """One for each base class, since one `virtual` mends all its `delete`s."""

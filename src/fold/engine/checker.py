@@ -14,6 +14,7 @@ from fold.engine.memory.resources import Reach
 from fold.engine.memory.store import Memory
 from fold.engine.memory.strings import NEVER
 from fold.engine.models.c.formats import PRINTED
+from fold.engine.models.cxx.casts import sliced_base
 from fold.engine.models.cxx.catalog import CONTAINER
 from fold.engine.models.cxx.obligations import Obligations, obligations_in
 from fold.engine.models.rust.foreign import was_shown
@@ -27,6 +28,7 @@ from fold.engine.triage import suppressions
 from fold.engine.triage.arguments import CallerChosen, role_of
 from fold.engine.triage.candidates import Candidate, Claim, Verdict
 from fold.engine.triage.decisions import Triage
+from fold.engine.triage.emptiness import LeftEmpty
 from fold.engine.triage.grounds import Contradiction, Latent, Omitted, Possible, ProgramMade
 from fold.engine.triage.guards import PastLimit, admitted_by, is_sign_test
 from fold.engine.triage.inputs import Untrusted
@@ -54,6 +56,7 @@ __all__ = [
     "FailedRealloc",
     "JustPast",
     "Latent",
+    "LeftEmpty",
     "LengthLeftOut",
     "Loaded",
     "Lost",
@@ -132,6 +135,9 @@ class CheckContext:
     def belief(self, message: str, place: Place) -> Provenance:
         """A step for a trace, at the place elsewhere that supports a belief."""
         return self._memory.belief(message, place)
+
+    def sliced_base(self, obj: MemoryObject) -> tuple[str, str, Provenance | None] | None:
+        return sliced_base(self._memory, obj)
 
     @property
     def facts(self) -> ProgramFacts:

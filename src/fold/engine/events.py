@@ -29,7 +29,7 @@ REPLACE: Final = "replace"  # old value, new value and address of an owning memb
 EMPTY: Final = "empty"  # whether a library wrapper holds a value; the wrapper's kind
 OWN: Final = "own"  # a pointer that gets a second owner, and a mark that says where the first is
 DESTROYED: Final = "destroyed"  # the first byte of an object: a mark if its destructor has run
-END: Final = "end"  # an iterator that is dereferenced, and is zero if it is `end()`
+END: Final = "end"  # an iterator, which is zero if it is `end()`; what is done to it
 
 CHECKED: Final = "checked"  # exact result of arithmetic that panics on overflow; operator and type
 BOUND: Final = "bound"  # a number, the limit that it must not pass; what happens if it does
@@ -75,6 +75,7 @@ WRITE: Final = "write"
 BIND: Final = "bind"  # a method is called on it, or the callee requires an object
 CALL: Final = "call"
 PASS: Final = "pass"  # to unknown code
+CAPTURE: Final = "a capture"  # in place of a name, for a pointer that a closure holds
 
 PANICS: Final = "panics"
 UNCHECKED: Final = "unchecked"  # memory past the end is used

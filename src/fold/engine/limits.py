@@ -149,6 +149,7 @@ PROOF_INLINED_BLOCKS: Final = Limit("proof-inlined-blocks", 60)
 PROOF_COPY: Final = Limit("proof-copy", 256)  # bytes that are followed one word at a time
 OBJECT_INLINING_DEPTH: Final = Limit("object-inlining-depth", 2)
 OBJECT_INLINING_TERMS: Final = Limit("object-inlining-terms", 2000)
+OBJECT_EXACT_STEPS: Final = Limit("object-exact-steps", 30_000)  # then each loop runs only once
 OBJECT_INLINED_BLOCKS: Final = Limit("object-inlined-blocks", 40)
 DECISION_DEPTH: Final = Limit("decision-depth", 14)
 

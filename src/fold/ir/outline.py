@@ -15,6 +15,7 @@ UNGUARDED: Final = "unguarded"  # against a thread-safety attribute, as the next
 LOCKING: Final = "locking"
 DANGLING: Final = "dangling"
 BAD_DELETE: Final = "bad delete"
+OWNED_TWICE: Final = "owned twice"
 UNSET: Final = "unset"
 
 
@@ -53,6 +54,7 @@ class Slip(Struct, array_like=True, frozen=True, order=True):
     spot: Spot
     kind: str
     message: str
+    steps: tuple[tuple[Spot, str], ...] = ()
 
 
 class Syntax(Struct, array_like=True):

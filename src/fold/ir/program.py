@@ -178,6 +178,7 @@ class TypeShape(Struct, array_like=True, frozen=True):
     has_virtual_destructor: bool = False
     # With their offsets: the elements of a pair or tuple, or what a lambda captures.
     parts: "tuple[tuple[int, TypeShape], ...]" = ()
+    target_scalar: str = ""  # of what an array's iterator points to
 
 
 class Declaration(Struct, array_like=True, omit_defaults=True):
@@ -231,7 +232,9 @@ class VirtualTable(Struct, array_like=True):
 
     symbol: str
     offset: int  # of the subobject in the complete object
-    methods: dict[str, tuple[str, int]]  # method -> its final overrider, and the change to `this`
+    # Method -> its final overrider, and the change to `this`. `~Base` is a base's own destructor,
+    # if that is not virtual.
+    methods: dict[str, tuple[str, int]]
     classes: dict[str, int]  # every class in the complete object, with its offset
 
 

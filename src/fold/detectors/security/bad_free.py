@@ -47,11 +47,15 @@ class BadFree(Detector):
                 if offset.low != offset.high:
                     condition = logic.both(condition, logic.truth(offset))
                 subject = quoted(event.name, "the pointer")
+                base = self.context.sliced_base(obj) if _is_sliced(event, obj) else None
+                mend = base[2] if base else None
                 yield Candidate(
                     ProgramMade(condition, source, is_result=True),
                     f"{subject} is released by `{event.callee}`, but {problem}",
                     event.name,
                     obj,
+                    after=(mend,) if mend else (),
+                    leader=mend,
                     doubt_if_unproved=suppressions.STATIC_SENTINEL
                     if obj.kind == objects.GLOBAL
                     else None,
@@ -83,6 +87,8 @@ class BadFree(Detector):
         if obj.family != event.detail:
             return f"it comes from `{obj.family}`"
         if _is_sliced(event, obj):
+            if base := self.context.sliced_base(obj):
+                return f"it is a `{base[0]}`, and the destructor of `{base[1]}` is not virtual"
             return "it is of a derived class, and the destructor of this base is not virtual"
         low, high = self.context.bounds(offset)
         if low > 0 or high < 0 or not (low == high or offset.sources & terms.OPAQUE):

@@ -1,4 +1,5 @@
 from fold.detectors.base import Candidates, quoted
+from fold.detectors.companions import OwnedTwice
 from fold.detectors.lifetimes import LifetimeWatcher
 from fold.engine.checker import (
     Candidate,
@@ -31,6 +32,7 @@ class DoubleFree(LifetimeWatcher):
 
     name = "double-free"
     cwe = 415
+    companion = OwnedTwice
 
     def __init__(self, context: CheckContext) -> None:
         super().__init__(context)

@@ -18,8 +18,9 @@ from fold.engine.locks.program import SETS_OF_LOCKS, Locks
 from fold.engine.locks.records import Misuse, Nesting
 from fold.engine.locks.state import Hold
 from fold.engine.locks.threads import runs_alone
+from fold.ir.cfg import Graph
 from fold.ir.outline import LOCKING, Spot
-from fold.ir.program import Program
+from fold.ir.program import Function, Program
 
 
 class LockMisuse(Comparison):
@@ -91,6 +92,18 @@ def _way_to(program: Program, hold: Hold) -> list[tuple[Spot, str]]:
     return steps
 
 
+def _way_around(function: Function, misuse: Misuse) -> list[tuple[Spot, str]]:
+    """The end of the loop, if the lock was first taken in an earlier iteration."""
+    blocks = function.body.blocks
+    loops = [
+        {step.at for index in loop.blocks for step in blocks[index].instructions}
+        for loop in (Graph(function.body).loops if misuse.other >= misuse.at else ())
+    ]
+    places = min((it for it in loops if {misuse.at, misuse.other} <= it), key=len, default=None)
+    text = "it is still held here, and so in the next iteration"
+    return [(spot_in(function, max(places)), text)] if places else []
+
+
 def _described(program: Program, symbol: str, misuse: Misuse) -> Remark:
     function, hold = program.heads[symbol], misuse.hold
     subject = quoted(hold.lock.name, "the lock")
@@ -109,7 +122,8 @@ def _described(program: Program, symbol: str, misuse: Misuse) -> Remark:
         steps = [(other, "it is taken here")]
     elif misuse.kind == records.TWICE:
         message = f"{subject} is taken while it is already held, so the thread waits for itself"
-        steps = [(other, "it is first taken here"), *_way_to(program, hold)]
+        around = _way_around(program.functions[symbol], misuse)
+        steps = [(other, "it is first taken here"), *around, *_way_to(program, hold)]
     elif misuse.kind == records.STRAY:
         message = f"{subject} is released here, but neither this function nor a caller takes it"
         steps = [(other, "this exit does not release it")]

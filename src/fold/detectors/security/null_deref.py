@@ -7,6 +7,7 @@ from fold.engine.checker import (
     Candidate,
     CheckContext,
     Latent,
+    LeftEmpty,
     Omitted,
     Possible,
     ProgramMade,
@@ -136,7 +137,11 @@ class NullDereference(NullWatcher):
 
     def on_empty(self, event: Event) -> Candidates:
         subject = quoted(event.name, "the optional")
-        for candidate in self._tests.admitted(event.terms[0], event.name):
+        is_local = any(
+            it.name == event.name and not it.type for it in self.context.function.body.slots
+        )
+        left = Candidate(LeftEmpty(logic.is_zero(event.terms[0]), is_local), "", event.name)
+        for candidate in (*self._tests.admitted(event.terms[0], event.name), left):
             message = (
                 f"{subject} is unwrapped here, although the test above admits that it is empty"
             )

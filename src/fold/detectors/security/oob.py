@@ -24,6 +24,7 @@ from fold.engine.checker import (
     CheckContext,
     Claim,
     Latent,
+    LeftEmpty,
     LengthLeftOut,
     MemoryObject,
     Miscounted,
@@ -83,13 +84,16 @@ class OutOfBounds(Detector):
             count = event.detail or verdict.example(highest) + 1
             return (
                 f"index {as_written(verdict.example(index))} is outside "
-                f"{quoted(event.name, 'the array')}, which has {count} elements"
+                f"{quoted(event.name, 'the array')}, which has {count} element"
+                + "s"
+                * (str(count) != "1")
             )
 
         claims = itertools.chain(
             outside(index, 0, highest),
             self._off_by_one(arithmetic.subtract(index, highest), 1),
             [Latent(is_outside(index, 0, highest))] if event.detail else [],
+            [] if index.high else [LeftEmpty(logic.is_zero(arithmetic.plus(highest, 1)))],
         )
         needed = f"0 <= {index.name or 'index'} < {event.detail}"
         for candidate in proposed(claims, message, event):
@@ -239,9 +243,13 @@ class OutOfBounds(Detector):
 
     def on_end(self, event: Event) -> Candidates:
         subject = quoted(event.name, "the iterator")
+
+        def message(verdict: Verdict) -> str:
+            state = "is" if verdict.ground == "definite" else "may be"
+            return f"{subject} {state} `end()`, and is {event.detail} here"
+
         for condition, mark in self.context.marks_in(event.terms[0], terms.ZERO_LEAF):
             claim = ProgramMade(condition, mark.info, is_result=True)
-            message = f"{subject} may be `end()`, and is dereferenced here"
             yield Candidate(claim, message, event.name, mark)
 
     def fault_end(self, event: Event) -> Term:

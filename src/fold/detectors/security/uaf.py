@@ -23,7 +23,8 @@ class UseAfterFree(LifetimeWatcher):
     Covers heap blocks, streams, the old block of a successful `realloc`, locals and temporaries,
     and pointers and views into strings and containers that were destroyed. Returning such a
     pointer is reported at the `return`, and so is a view or a capture that is left where the caller
-    can reach it. Also an object whose destructor was called by name.
+    can reach it, or that a detached thread keeps. Also an object whose destructor was called by
+    name.
 
         free(node);
         return node->next;
@@ -45,10 +46,12 @@ class UseAfterFree(LifetimeWatcher):
             return  # that is a `double-free`
         for obj, _, candidate in self.ended(event.terms[0], event.name):
             if not self._was_reported_at_return(obj):
-                subject = quoted(event.name, "the pointer")
-                yield candidate._replace(
-                    message=f"{subject} is {verb(event)} here, after {_fate(obj)}"
-                )
+                use = f"{quoted(event.name, 'the pointer')} is {verb(event)} here"
+                if event.name == events.CAPTURE:
+                    use = (
+                        f"{quoted(event.callee, 'the function')} is called here and uses a capture"
+                    )
+                yield candidate._replace(message=f"{use}, after {_fate(obj)}")
 
     def _was_reported_at_return(self, obj: MemoryObject) -> bool:
         frame = obj.provenance.site.frame if obj.provenance else None
@@ -113,5 +116,5 @@ def _fate(obj: MemoryObject) -> str:
     if obj.kind == objects.STACK:
         return f"{quoted(obj.name, 'a temporary')} went out of scope"
     if obj.kind == objects.OWNED:
-        return f"{quoted(obj.name, 'a temporary')} gave up its elements"
+        return f"{quoted(obj.name, 'a temporary')} was destroyed"
     return "it was released"

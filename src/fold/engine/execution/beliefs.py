@@ -15,6 +15,7 @@ from fold.engine.memory.objects import BelievedLimit, MemoryObject
 from fold.engine.memory.store import Memory
 from fold.engine.memory.strings import end_of_string
 from fold.engine.models.call import CallContext
+from fold.engine.models.cxx.invalidation import grows
 from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.terms import Term
 from fold.engine.trace import Provenance
@@ -323,7 +324,8 @@ def _check_subscript(call: CallContext, method: str) -> None:
     size = journal.notes.get(key)
     if size is None or size is terms.FALSE:
         return
-    if method == "operator[]" and len(call.arguments) == 2 and not call[1].is_pointer:
+    is_subscript = method == "operator[]" and len(call.arguments) == 2 and not call[1].is_pointer
+    if is_subscript and not grows(call.memory.program, call.symbol):
         call.emit(events.INDEX, (call[1], arithmetic.plus(size, -1)), call.spelling(0))
     elif call.declaration.access[:1] == "w":
         journal.note(key, terms.FALSE)

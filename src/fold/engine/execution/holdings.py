@@ -39,9 +39,13 @@ class Holdings:
         assert self._plan is not None
         callee = self._memory.position.root.body.function_named(call.callee)
         lent = () if callee == intrinsics.ABANDON else self._plan.lent.get(call.dest, ())
+        memory, declaration = self._memory, self._memory.program.declarations.get(callee)
+        sizes = declaration.referent_sizes if declaration else []
         for index, argument in enumerate(arguments):
             if index not in lent:
                 self.give_up(argument)
+                if sizes[index : index + 1] == [memory.pointer.size] and argument in self._homes:
+                    self.give_up(memory.load(argument, memory.pointer))  # as in `push_back(item)`
 
     def after_call(self, call: ir.Call, callee: str, arguments: list[Term], result: Term) -> None:
         assert self._plan is not None

@@ -157,10 +157,14 @@ class Walk:
         elif type(step) is ir.Store:
             address = table.shifted(self._value(state, step.address), step.offset)
             state.memory[address] = self._value(state, step.value)
+            state.destroyed.pop(address, None)
             if state.held and _NOTE.search(step.field.rpartition(".")[2]):
                 self._notes.add(address)
             if not (step.volatile or step.atomic):
                 self._access(state, address, step.field, step.at, True)
+        elif isinstance(step, ir.CopyBytes | ir.ZeroBytes):  # as of `PTHREAD_MUTEX_INITIALIZER`
+            base = self._value(state, step.target).base
+            state.destroyed = {k: v for k, v in state.destroyed.items() if k.base is not base}
         elif ir.destination(step) >= 0:
             self._set(state, ir.destination(step), None)
 

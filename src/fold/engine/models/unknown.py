@@ -94,7 +94,9 @@ def _hand_over(call: CallContext, index: int) -> list[Term]:
     objs = memory.objects_of(argument)
     for obj in objs:
         _emit_if_released(call, index, obj)
-    owner = declaration.owner
+    owner, result = declaration.owner, declaration.result_shape
+    if not index and declaration.returns_aggregate and result and result.name == "std::optional":
+        return [argument]  # its maker does not keep its address, so no later call fills it
     if (
         index == declaration.receiver
         and owner

@@ -87,6 +87,8 @@ class Objects(Walker):
     def run_loop(self, loop: Loop) -> None:
         active = self.active
         for _ in range(1 if loop.has_inner_loop and loop.size > 300 else _EXACT_ITERATIONS):
+            if self._is_short_of_steps():
+                break
             self._turn += 1
             self.run_schedule(loop.schedule)
         if loop.header in active.pending:
@@ -95,6 +97,11 @@ class Objects(Walker):
             self.point = merge(active.pending.pop(loop.header), active.graph.live_in(loop.header))
             active.send(loop.header, self.point)
             super().run_loop(loop)
+
+    def _is_short_of_steps(self) -> bool:
+        """Nested loops multiply the work, and the rest of the function must still be seen."""
+        used = _MOST_STEPS - self.steps_left + terms.TABLE.count // 4
+        return limits.OBJECT_EXACT_STEPS.is_passed_by(used)
 
     def widen(self, loop: Loop, live: list[int]) -> None:
         super().widen(loop, live)
@@ -264,6 +271,7 @@ class Objects(Walker):
             limits.OBJECT_INLINING_DEPTH.is_reached_by(self.active.depth)
             or limits.OBJECT_INLINED_BLOCKS.is_passed_by(len(body.blocks))
             or body.variadic
+            or self._is_short_of_steps()
             or limits.OBJECT_INLINING_TERMS.is_passed_by(terms.TABLE.count - self._first_term)
             or body is self.body  # what it has just inserted, a recursive call finds
         ):

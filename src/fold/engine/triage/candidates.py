@@ -53,3 +53,4 @@ class Candidate(NamedTuple):
     is_belief: bool = False  # so it is no proof, whatever the solver shows
     exit: Site | None = None  # the same cause may be found again at other exits
     on_accept: Callable[[], None] | None = None
+    leader: Provenance | None = None  # findings with one leader are shown as one

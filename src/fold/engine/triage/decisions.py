@@ -94,6 +94,7 @@ class Triage:
         if self.is_open(detector, cause, site) and not is_known:
             found = self._observation(detector, candidate, verdict, site)
             journal.observations.append(found)
+            found.leader = candidate.leader.trace()[-1] if candidate.leader else None
             if origins and all(self.is_settled(detector, it) for it in origins):
                 first = journal.notes[Observation, detector, origins[0]]
                 found.leader = first.leader = first.leader or first.fault

@@ -33,6 +33,9 @@ _REFERENCE_CASTS: Final = frozenset(
     {"std::move", "std::forward", "std::move_if_noexcept", "std::as_const"}
 )
 _BUILTIN: Final = "__builtin_"
+_TESTS: Final = frozenset(
+    {f"operator{it}" for it in (" bool", "!", "==", "!=", "<", ">", "<=", ">=")}
+)
 _STATUSES: Final = ("status", "statusor", "expected", "error_code")
 
 
@@ -183,11 +186,38 @@ def _emit(
         lowering.code.names[call.dest] = f"{name}({'…' if arguments else ''})"
         if name == "operator->" and node.arguments and node.arguments[0].stripped().spelling:
             lowering.code.names[call.dest] = node.arguments[0].stripped().spelling
+        elif name in _TESTS:
+            lowering.code.names[call.dest] = _written_test(node, name)
         if function.kind in kinds.METHODS and api.CXXMethod_isVirtual(function.cursor):
             by_operator = len(node.arguments) > len(arguments)
             call.virtual = by_operator or bool(api.Cursor_isDynamicCall(node.cursor))
             call.receiver = len(hidden) - 1
     return call.dest
+
+
+def _written_test(call: Node, name: str) -> str:
+    """An overloaded test as the program spells it, or nothing if an operand has no simple name."""
+    operands = call.arguments or [
+        it for each in call.children[:1] for it in each.stripped().operands
+    ]
+    words = [_written_operand(it) for it in operands]
+    if not words or not all(words):
+        return ""
+    sign = name.removeprefix("operator")
+    return f" {sign} ".join(words) if len(words) > 1 else "!" * (sign == "!") + words[0]
+
+
+def _written_operand(node: Node) -> str:
+    node = node.stripped()
+    if node.kind != kinds.CALL:
+        return (
+            node.spelling if node.kind in (kinds.NAME, kinds.MEMBER, kinds.STRING_LITERAL) else ""
+        )
+    called = node.referenced
+    if called is None or called.kind == kinds.CONSTRUCTOR:
+        return _written_operand(node.arguments[0]) if node.arguments else ""
+    is_named = not called.spelling.startswith("operator")
+    return f"{called.spelling}({'…' if node.arguments else ''})" if is_named else ""
 
 
 def _in_transparent_union(lowering: Lowering, function: Node, argument: Node) -> Node | None:

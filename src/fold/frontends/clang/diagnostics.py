@@ -68,6 +68,12 @@ class Warned(NamedTuple):
     line: int
     column: int
     message: str
+    notes: tuple[tuple[int, int, str], ...] = ()  # in its file: line, column and text
+
+    @property
+    def is_miscount(self) -> bool:
+        """A format that is given too few arguments."""
+        return self.kind == FORMAT and "conversions than data arguments" in self.message
 
 
 def warnings_of(parsed: int, long_size: int) -> Iterator[Warned]:
@@ -80,16 +86,26 @@ def warnings_of(parsed: int, long_size: int) -> Iterator[Warned]:
             file, line, column = file_position(api.getDiagnosticLocation(diagnostic))
             text = text_of(api.getDiagnosticSpelling(diagnostic))
             if option not in _ONLY or _ONLY[option].match(text):
-                found.append(Warned(_KINDS[option], file, line, column, text))
+                notes = _notes_of(diagnostic, file) if option == f"-W{_THREAD_SAFETY}" else ()
+                found.append(Warned(_KINDS[option], file, line, column, text, notes))
         api.disposeDiagnostic(diagnostic)
     for it in found:
         if it.kind == FORMAT and _is_harmless(it.message, long_size):
             continue
         if it.kind != LOCKING or is_annotated:
             kind = UNGUARDED if it.kind == LOCKING and _GUARDED.match(it.message) else it.kind
-            yield Warned(
-                kind, it.file, it.line, it.column, re.sub(r"'([^']*)'", r"`\1`", it.message)
-            )
+            yield it._replace(kind=kind, message=re.sub(r"'([^']*)'", r"`\1`", it.message))
+
+
+def _notes_of(diagnostic: int, file: int) -> tuple[tuple[int, int, str], ...]:
+    """Such as where a mutex was taken."""
+    found, children = [], api.getChildDiagnostics(diagnostic)
+    for number in range(api.getNumDiagnosticsInSet(children) if children else 0):
+        note = api.getDiagnosticInSet(children, number)
+        where, line, column = file_position(api.getDiagnosticLocation(note))
+        if where == file:
+            found.append((line, column, text_of(api.getDiagnosticSpelling(note))))
+    return tuple(found)
 
 
 def _is_harmless(message: str, long_size: int) -> bool:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from fold.frontends.clang import kinds
 from fold.frontends.clang.access import read_access_attributes
-from fold.frontends.clang.diagnostics import warnings_of
+from fold.frontends.clang.diagnostics import Warned, warnings_of
 from fold.frontends.clang.functions import lower_function, make_special_member
 from fold.frontends.clang.includes import inputs_of, project_includes
 from fold.frontends.clang.library import api
@@ -19,6 +19,7 @@ from fold.frontends.clang.line_directives import line_marks
 from fold.frontends.clang.misuses import misuses_in
 from fold.frontends.clang.modules import is_export
 from fold.frontends.clang.nodes import Node, file_position
+from fold.frontends.clang.owners import Fault, lifetime_faults_in
 from fold.frontends.clang.parsing import (
     Diagnostic,
     ExtractionError,
@@ -41,7 +42,7 @@ from fold.frontends.clang.texts import Texts
 from fold.frontends.clang.types import TypeTable
 from fold.frontends.clang.unused import needs_library_bodies, sealed_functions, unused_functions
 from fold.ir import instructions as ir
-from fold.ir.outline import SUSPICIOUS, Slip
+from fold.ir.outline import FORMAT, SUSPICIOUS, Slip
 from fold.ir.program import Function, Unit
 from fold.model.finding import CompileUnit
 from fold.model.profile import Profile
@@ -144,12 +145,7 @@ def _lower(
             _let_signed_arithmetic_wrap(function)
         if lowered is not None:
             if not (symbols.is_cxx and is_instance(lowered)) and "(lambda)" not in function.name:
-                slips = [(it, SUSPICIOUS, message) for it, message in slips_in(texts, lowered)]
-                slips += misuses_in(symbols, lowered) if symbols.is_cxx else ()
-                unit.syntax.slips += [
-                    Slip(texts.spot(node, function.name, node.start), kind, message)
-                    for node, kind, message in slips
-                ]
+                unit.syntax.slips += _slips_of(texts, lowered, function.name)
             read(lowered)
     _record_warnings(texts, written, errors)
     read_access_attributes(texts)
@@ -165,21 +161,49 @@ def _lower(
     return unit
 
 
+def _slips_of(texts: Texts, function: Node, name: str) -> Iterator[Slip]:
+    faults = [Fault(it, SUSPICIOUS, message) for it, message in slips_in(texts, function)]
+    if texts.symbols.is_cxx:
+        faults += [Fault(it[0], it[1], it[2]) for it in misuses_in(texts.symbols, function)]
+        faults += lifetime_faults_in(texts.symbols, function)
+    for fault in faults:
+        steps = tuple([(texts.spot(it, name), text) for it, text in fault.steps])
+        yield Slip(texts.spot(fault.node, name, fault.node.start), fault.kind, fault.message, steps)
+
+
 def _record_warnings(texts: Texts, functions: list[Node], errors: list[Diagnostic]) -> None:
     """Those in the project's own functions, where Clang has understood them."""
     unit, spans = texts.symbols.unit, None
     is_windows = unit.wide_char_size == 2
-    for warned in warnings_of(texts.parsed, 4 if is_windows else texts.symbols.types.pointer_size):
+    warnings = warnings_of(texts.parsed, 4 if is_windows else texts.symbols.types.pointer_size)
+    miscounted: list[Node] = []  # their other arguments only seem to be of the wrong type
+    for warned in sorted(warnings, key=lambda it: not it.is_miscount):
+        if warned.kind == FORMAT and any(_spans(it, warned) for it in miscounted):
+            continue
         spans = spans or [
             (file_position(it.start), file_position(it.end)[1], it) for it in functions
         ]
         for (file, first, _), last, node in spans:
             if file == warned.file and first <= warned.line <= last:
                 if not (errors and _is_damaged(node, errors)):
+                    inner = node.walk() if warned.is_miscount else iter(())
+                    miscounted += [
+                        it for it in inner if it.kind == kinds.CALL and _spans(it, warned)
+                    ][-1:]
                     spot = texts.spot(node, node.qualified_name())
                     spot = replace(spot, line=warned.line, column=warned.column)
-                    unit.syntax.slips.append(Slip(spot, warned.kind, warned.message))
+                    steps = [
+                        (replace(spot, line=line, column=column), text)
+                        for line, column, text in warned.notes
+                        if first <= line <= last
+                    ]
+                    unit.syntax.slips.append(Slip(spot, warned.kind, warned.message, tuple(steps)))
                 break
+
+
+def _spans(node: Node, warned: Warned) -> bool:
+    place = warned.file, warned.line, warned.column
+    return file_position(node.start) <= place <= file_position(node.end)
 
 
 def _let_signed_arithmetic_wrap(function: Function) -> None:

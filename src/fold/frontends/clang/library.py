@@ -143,7 +143,9 @@ _SIGNATURES: list[tuple[tuple[Any, ...], str]] = [
         "TargetInfo_dispose",
     ),
     ((c_void_p, c_void_p), "getTranslationUnitTargetInfo"),
-    ((c_void_p, c_void_p, c_uint), "getDiagnostic"),
+    ((c_void_p, c_void_p, c_uint), "getDiagnostic getDiagnosticInSet"),
+    ((c_void_p, c_void_p), "getChildDiagnostics"),
+    ((c_uint, c_void_p), "getNumDiagnosticsInSet"),
     ((Cursor, c_void_p), "getTranslationUnitCursor"),
     ((c_void_p, c_int, c_int), "createIndex"),
     (

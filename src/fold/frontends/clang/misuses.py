@@ -9,9 +9,10 @@ from fold.frontends.clang.library import api
 from fold.frontends.clang.nodes import Node
 from fold.frontends.clang.symbols import Symbols
 from fold.ir.outline import DROPPED, SUSPICIOUS
+from fold.model.text import words
 
 _REMOVERS: Final = ("std::remove", "std::remove_if", "std::unique")
-_QUERIES: Final = ("substr", "find", "rfind", "compare", "count", "size", "length", "c_str")
+_QUERIES: Final = words("substr find rfind compare count size length empty c_str")
 _GUARD: Final = re.compile(r"(?:[lL]ock|[gG]uard|[lL]ocker)$")
 _STARTS: Final = ("begin", "cbegin", "find", "lower_bound", "upper_bound")
 _ENDS: Final = ("end", "cend")

@@ -9,6 +9,7 @@ from fold.frontends.clang.initializers import copy_initialize
 from fold.frontends.clang.library import api
 from fold.frontends.clang.nodes import Node
 from fold.frontends.clang.records import Field, Record
+from fold.frontends.clang.symbols import Symbols
 from fold.frontends.clang.types import CType
 from fold.ir import instructions as ir
 from fold.ir import intrinsics
@@ -165,11 +166,7 @@ def _throw(lowering: Lowering, node: Node) -> int:
 def _lambda(lowering: Lowering, node: Node, target: Place) -> bool:
     closure = lowering.records.of(lowering.types.of(node))
     captures = lowering.symbols.captures.setdefault(closure, {})
-    # A field stands where its variable is captured or, if that is implicit, first used.
-    written = {c.location.raw: c for c in node.children[-1].walk() if c.kind == kinds.NAME}
-    written.update((c.location.raw, c) for c in node.children if c.kind == kinds.VARIABLE_REF)
-    for field in closure.fields:
-        mention = written.get(field.node.location.raw) or _binding_named(node, field.node.token)
+    for field, mention in captures_of(lowering.symbols, node):
         declaration = mention.referenced if mention else None
         if declaration is not None and declaration.kind != kinds.FIELD:
             captures[declaration.location.raw] = field._replace(name=declaration.spelling)
@@ -180,6 +177,17 @@ def _lambda(lowering: Lowering, node: Node, target: Place) -> bool:
         if method.spelling == "operator()":
             lowering.symbols.function(method)
     return True
+
+
+def captures_of(symbols: Symbols, node: Node) -> list[tuple[Field, Node | None]]:
+    """Each field of a lambda's closure, with a mention of its variable."""
+    # A field stands where its variable is captured or, if that is implicit, first used.
+    written = {c.location.raw: c for c in node.children[-1].walk() if c.kind == kinds.NAME}
+    written.update((c.location.raw, c) for c in node.children if c.kind == kinds.VARIABLE_REF)
+    return [
+        (it, written.get(it.node.location.raw) or _binding_named(node, it.node.token))
+        for it in symbols.records.of(symbols.types.of(node)).fields
+    ]
 
 
 def _binding_named(closure: Node, name: str) -> Node | None:

@@ -8,6 +8,7 @@ from typing import Final
 from fold.frontends.clang import kinds
 from fold.frontends.clang.library import api
 from fold.frontends.clang.nodes import Node, expansion_offset, file_offset, file_position
+from fold.frontends.clang.records import is_copy_or_move
 from fold.frontends.clang.texts import CONDITIONAL_DIRECTIVE, Texts
 
 _COMPARISONS: Final = frozenset({"==", "!=", "<", ">", "<=", ">="})
@@ -152,9 +153,7 @@ def _meaning(node: Node) -> list[tuple[int, str]]:
 def _is_pure(texts: Texts, node: Node) -> bool:
     for part in node.walk():
         if part.kind == kinds.CALL:
-            callee = part.referenced
-            is_getter = callee is not None and bool(api.CXXMethod_isConst(callee.cursor))
-            if not ((is_getter and len(part.arguments) == 0) or part.spelling in _COMPARERS):
+            if not (part.spelling in _COMPARERS or _only_reads(texts, part)):
                 return False
         elif part.kind not in _PLAIN or (
             part.kind in (kinds.BINARY, kinds.UNARY) and part.operator in _WRITES
@@ -163,6 +162,20 @@ def _is_pure(texts: Texts, node: Node) -> bool:
         if part.is_expression and texts.symbols.types.of(part).is_volatile:
             return False
     return True
+
+
+def _only_reads(texts: Texts, call: Node) -> bool:
+    """A getter, an overloaded comparison, or the conversion of a literal for one."""
+    callee, arguments = call.referenced, call.arguments
+    if callee is None:
+        return False
+    if callee.kind == kinds.CONSTRUCTOR:
+        is_copy = (
+            is_copy_or_move(callee) and texts.symbols.shape(texts.symbols.types.of(call)).trivial
+        )
+        return is_copy or any(it.stripped().kind == kinds.STRING_LITERAL for it in arguments[:1])
+    is_getter = not arguments and bool(api.CXXMethod_isConst(callee.cursor))
+    return is_getter or callee.spelling.removeprefix("operator") in _COMPARISONS
 
 
 def _is_widened_product(texts: Texts, conversion: Node) -> bool:

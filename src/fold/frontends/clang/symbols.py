@@ -130,7 +130,9 @@ class Symbols:
         trivial = record.copies_as_bytes and not record.needs_destruction
         shape = TypeShape(record.template_name, ctype.size, "", destructor, trivial)
         if record.template_name.endswith(("__normal_iterator", "__wrap_iter")):
-            return replace(shape, target_size=self.shape(ctype.template_arguments[0]).target_size)
+            pointer = ctype.template_arguments[0]
+            target = pointer.target.scalar if pointer.is_pointer else ""
+            return replace(shape, target_size=self.shape(pointer).target_size, target_scalar=target)
         fields = record.fields if shape.name.endswith("(lambda)") else record.elements
         return replace(
             shape,
@@ -172,6 +174,10 @@ class Symbols:
                 (it.target if it.is_pointer else it.referent).size
                 for it in (*leading, *signature.parameters)
             ]
+            result = signature.result
+            is_class = result.category == types.RECORD and result.size > 0
+            if is_class and self.records.of(result).template_name == "std::optional":
+                described.result_shape = TypeShape("std::optional", result.size)
         if not described.system:
             described.targets = [""] * hidden + [_target(it) for it in signature.parameters]
             described.parameters = _sized(node, signature, described)
@@ -276,6 +282,10 @@ class Symbols:
             for record, _ in complete.subobjects():
                 if record.destructor is not None:
                     methods[self.function(record.destructor)] = whole
+        else:
+            bases = [it for it, at in complete.subobjects() if at == offset and it.has_table]
+            if bases and bases[-1] is not complete and not bases[-1].is_library:
+                methods[f"~{bases[-1].name}"] = self.destructor(bases[-1]), 0
         classes = {record.name: start for record, start in complete.subobjects()}
         self.unit.tables.append(VirtualTable(symbol, offset, methods, classes))
         return symbol

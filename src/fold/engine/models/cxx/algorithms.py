@@ -40,7 +40,7 @@ def _write(it: Method, index: int, count: Term) -> bool:
         end = iterators.end_behind(it, target[0])
         if end is not None and memory.state.path.decide(logic.equal(target[0], end)):
             count = ONE if memory.bounds(count)[1] > 0 else count  # it is meant to write something
-        name = it.call.spelling(len(it.call.arguments) - len(it.arguments) + index)
+        name = it.spelling(index)
         size = memory.settled(arithmetic.scale(count, target[1]))
         memory.events.emit(events.ACCESS, (target[0], size), name, events.WRITE, it.call.name)
     return False
@@ -75,20 +75,19 @@ def _check_range(it: Method) -> None:
     if len(ends) == 2 and ends[0] is not None and ends[1] is not None:
         size = it.memory.settled(arithmetic.subtract(ends[1][0], ends[0][0]))
         if size.low == size.high > 0:
-            name = it.call.spelling(len(it.call.arguments) - len(it.arguments))
+            name = it.spelling(0)
             it.call.emit(events.ACCESS, (ends[0][0], size), name, events.READ, it.call.name)
 
 
 def _key(it: Method) -> Term | None:
-    """What tells one key from another. Two temporaries may well be equal."""
+    """What tells one key from another. An object that the function made may be a copy."""
     if len(it.shapes) != 1:
         return None
     if it.shapes[0].scalar:
         return it.scalar_argument(0)
     objs = it.memory.objects_of(it.arguments[0])
-    return (
-        it.arguments[0] if all(obj.name and obj.kind != objects.LITERAL for obj in objs) else None
-    )
+    is_given = all(obj.name and obj.kind in (objects.FOREIGN, objects.GLOBAL) for obj in objs)
+    return it.arguments[0] if is_given else None
 
 
 def _find(it: Method) -> None:

@@ -63,7 +63,7 @@ def _call(it: Method) -> None:
     words = [it.word(it.this, index) for index in range(last + 1)]
     for word in words[:last]:
         if word.sources & _OWN:
-            memory.events.emit(events.ACCESS, (word, ZERO), "a capture", events.PASS, it.name)
+            memory.events.emit(events.ACCESS, (word, ZERO), events.CAPTURE, events.PASS, it.name)
     call_unknown(it.call)
     memory.havoc_world(it.arguments + words)
 

@@ -1,12 +1,15 @@
-"""Casts that give null for an object of another type."""
+"""The classes of objects: casts that give null for another one, and what a table tells."""
 
 from typing import Final
 
+from fold.engine.memory.objects import MemoryObject
+from fold.engine.memory.store import Memory
 from fold.engine.models.call import CallContext, CallModel
 from fold.engine.models.cxx.methods import Method, rows
 from fold.engine.models.unknown import call_unknown
 from fold.engine.symbolic import logic, terms
 from fold.engine.symbolic.terms import Term
+from fold.engine.trace import Provenance
 
 _ASKED: Final = "cast"
 
@@ -35,6 +38,20 @@ def _may_tell(literal: Term) -> bool:
     is_order = atom.op == terms.AT_MOST and all(it.high > 1 for it in symbols)
     is_own = all(it.is_pointer and it.sources & terms.FROM_CALLER for it in symbols)
     return not (is_order or is_own)
+
+
+def sliced_base(memory: Memory, obj: MemoryObject) -> tuple[str, str, Provenance | None] | None:
+    """The object's class, its base that lacks a virtual destructor, and where that one stands."""
+    program = memory.program
+    held = [it.object for each in obj.holds for it in memory.objects.all_targets(each)]
+    tables = [program.tables.get(it.symbol) for it in held if it is not None and it.symbol]
+    table = max([it for it in tables if it], key=lambda it: len(it.classes), default=None)
+    for base in table.classes if table else ():
+        if table is not None and f"~{base}" in table.methods:
+            symbol, text = table.methods[f"~{base}"][0], f"`{base}` has no virtual destructor"
+            step = memory.belief(text, (symbol, 0)) if symbol in program.functions else None
+            return next(iter(table.classes)), base, step
+    return None
 
 
 def _get_if(it: Method) -> Term:

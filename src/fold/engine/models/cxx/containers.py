@@ -77,8 +77,15 @@ def _is_modelled(it: Method) -> bool:
     return it.element.size > 0 and not is_bits and it.owner.size >= 2 * it.memory.pointer.size
 
 
+def _contents(it: Method) -> str:
+    result = it.call.declaration.result_shape
+    return "characters" if STRING in (it.owner.name, result and result.name) else "elements"
+
+
 def _new_storage(it: Method, contents: Contents | None = None) -> MemoryObject:
-    storage = it.memory.allocate(objects.OWNED, it.name, None, "its elements are stored here")
+    storage = it.memory.allocate(
+        objects.OWNED, it.name, None, f"its {_contents(it)} are stored here"
+    )
     storage.initial = contents or Unknown(terms.UNKNOWN, storage.holds)
     storage.family = CONTAINER
     return storage
@@ -105,7 +112,7 @@ def _characters(it: Method) -> tuple[Term, Term] | None:
     if len(shapes) == 1 and shapes[0].name in (STRING, VIEW):
         data = _data(it, it.arguments[0])
         if shapes[0].name == VIEW:
-            it.call.emit(events.ACCESS, (data, ZERO), "the view", events.PASS, it.call.name)
+            it.call.emit(events.ACCESS, (data, ZERO), it.spelling(0), events.PASS, it.call.name)
         return data, _size(it, it.arguments[0])
     if not shapes or shapes[0].scalar[:1] != "p" or shapes[0].by_reference:
         return None
@@ -127,7 +134,9 @@ def _range(it: Method, shapes: list[TypeShape]) -> tuple[Term, Term] | None:
         return None
     first, last = it.word(it.arguments[0], 0), it.word(it.arguments[1], 0)
     distance = it.memory.settled(arithmetic.subtract(last, first))
-    is_known = distance.op == terms.CONSTANT and it.element.scalar[:1] in ("i", "u")
+    kinds = shapes[0].target_scalar, it.element.scalar
+    is_copy = all(kind[:1] in ("i", "u") for kind in kinds) and kinds[0][1:] == kinds[1][1:]
+    is_known = distance.op == terms.CONSTANT and is_copy
     return (first, constant(distance.value // size)) if is_known else None
 
 
@@ -174,7 +183,7 @@ def _release_storage(it: Method, data: Term, why: str) -> None:
 def _destroy(it: Method) -> None:
     subject = f"`{it.name}`" if it.name else "the temporary"
     memory, data = it.memory, _data(it)
-    _release_storage(it, data, f"{subject} is destroyed, and its elements with it")
+    _release_storage(it, data, f"{subject} is destroyed, and its {_contents(it)} with it")
     if it.is_local(it.this):
         known = it.obligations
         it.oblige(known._replace(ended=(*known.ended, *memory.objects_of(data))))

@@ -5,7 +5,7 @@ from typing import Any, Final, NamedTuple
 from fold.engine.models.cxx.catalog import ARRAY, DEQUE, HASHED, family
 from fold.engine.symbolic import logic
 from fold.engine.symbolic.terms import FALSE, TRUE, ZERO, Term
-from fold.ir.program import Declaration
+from fold.ir.program import Declaration, Program, symbols_among
 
 _APPENDS: Final = ("push_back", "emplace_back", "append", "operator+=", "resize")
 _PREPENDS: Final = ("push_front", "emplace_front")
@@ -52,6 +52,14 @@ def operation_of(declaration: Declaration) -> str:
     """The method's name; for an adapter, that of the container's method which it calls."""
     owner, _, method = declaration.name.rpartition("::")
     return _ADAPTED.get(owner, {}).get(method, method)
+
+
+def grows(program: Program, symbol: str) -> bool:
+    """Whether a function of the project's adds elements, as an `operator[]` may to make room."""
+    function = program.functions.get(symbol)
+    called = symbols_among(function.body.constants) if function else []
+    known = [program.declarations.get(it) for it in called]
+    return any(it and operation_of(it) in _APPENDS + _INSERTS for it in known)
 
 
 def handle_from(

@@ -75,7 +75,7 @@ def compare(it: Method, left: Term, right: Term) -> Term:
     return is_equal
 
 
-def require_element(it: Method, position: Term, name: str, is_node: bool = False) -> None:
+def require_element(it: Method, position: Term, name: str, use: str, is_node: bool) -> None:
     """An iterator is dereferenced or erased, so it must not be `end()`."""
     memory = it.memory
     search: Search | None = memory.journal.notes.get((_SEARCHED, position))
@@ -83,7 +83,7 @@ def require_element(it: Method, position: Term, name: str, is_node: bool = False
     end = terms.ZERO if is_node else search.last if search else end_behind(it, position)
     is_end, source = FALSE, None
     if is_node and position.leaves & terms.ZERO_LEAF:
-        memory.events.emit(events.END, (position,), name)
+        memory.events.emit(events.END, (position,), name, use)
         memory.assume(logic.truth(position))
     elif search is not None and search.doubt is not None:
         is_end, source = search.is_missing, search.doubt
@@ -95,7 +95,7 @@ def require_element(it: Method, position: Term, name: str, is_node: bool = False
         is_end, source = _left_loop_at_end(it, position)
     if source is not None and memory.state.path.decide(is_end) is not False:
         at_end = terms.mark(0, terms.ZERO_LEAF, source)
-        memory.events.emit(events.END, (logic.choose(is_end, at_end, ONE),), name)
+        memory.events.emit(events.END, (logic.choose(is_end, at_end, ONE),), name, use)
         memory.assume(logic.negate(is_end))
 
 
@@ -119,7 +119,7 @@ def erased(it: Method) -> bool:
     is_node = it.takes(*NODE_ITERATORS)
     if len(it.shapes) != 1 or not (is_node or it.takes(*SEQUENCE_ITERATORS)):
         return False
-    require_element(it, it.word(it.arguments[0], 0), "", is_node)
+    require_element(it, it.word(it.arguments[0], 0), it.spelling(0), "erased", is_node)
     return True
 
 
@@ -144,7 +144,7 @@ def _advance(it: Method, direction: int) -> Term | bool:
 
 def _element(it: Method) -> Term | bool:
     position, is_node = it.word(it.this, 0), it.owner.name in NODE_ITERATORS
-    require_element(it, position, it.name, is_node)
+    require_element(it, position, it.name, "dereferenced", is_node)
     if not is_node:
         return position
     node = it.memory.state.path.simplify(position)

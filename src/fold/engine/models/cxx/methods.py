@@ -49,11 +49,17 @@ class Method:
         self.result_place = call[0]
         self.this = call[first]
         self.name = call.spelling(first)
+        if self.name == "this" and call.call.members:  # the first member has its object's address
+            self.name = call.call.members[first].rpartition(".")[2] or self.name
         self.shapes = declaration.parameter_shapes
         self.arguments = call.arguments[len(call.arguments) - len(self.shapes) :]
         self.owner = declaration.owner or NO_SHAPE
         self.element = next(iter(declaration.template_arguments), NO_SHAPE)
         self.size_kind = scalar(f"u{self.memory.pointer.bits}")
+
+    def spelling(self, index: int) -> str:
+        """Of a written argument."""
+        return self.call.spelling(len(self.call.arguments) - len(self.arguments) + index)
 
     def takes(self, *names: str) -> bool:
         """Whether the first parameter is of one of these classes."""
