@@ -70,10 +70,10 @@ class Warned(NamedTuple):
     message: str
     notes: tuple[tuple[int, int, str], ...] = ()  # in its file: line, column and text
 
-    @property
-    def is_miscount(self) -> bool:
-        """A format that is given too few arguments."""
-        return self.kind == FORMAT and "conversions than data arguments" in self.message
+
+def is_miscount(warned: Warned) -> bool:
+    """A format that is given too few arguments."""
+    return warned.kind == FORMAT and "conversions than data arguments" in warned.message
 
 
 def warnings_of(parsed: int, long_size: int) -> Iterator[Warned]:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from fold.frontends.clang import kinds
 from fold.frontends.clang.access import read_access_attributes
-from fold.frontends.clang.diagnostics import Warned, warnings_of
+from fold.frontends.clang.diagnostics import Warned, is_miscount, warnings_of
 from fold.frontends.clang.functions import lower_function, make_special_member
 from fold.frontends.clang.includes import inputs_of, project_includes
 from fold.frontends.clang.library import api
@@ -177,7 +177,7 @@ def _record_warnings(texts: Texts, functions: list[Node], errors: list[Diagnosti
     is_windows = unit.wide_char_size == 2
     warnings = warnings_of(texts.parsed, 4 if is_windows else texts.symbols.types.pointer_size)
     miscounted: list[Node] = []  # their other arguments only seem to be of the wrong type
-    for warned in sorted(warnings, key=lambda it: not it.is_miscount):
+    for warned in sorted(warnings, key=lambda it: not is_miscount(it)):
         if warned.kind == FORMAT and any(_spans(it, warned) for it in miscounted):
             continue
         spans = spans or [
@@ -186,7 +186,7 @@ def _record_warnings(texts: Texts, functions: list[Node], errors: list[Diagnosti
         for (file, first, _), last, node in spans:
             if file == warned.file and first <= warned.line <= last:
                 if not (errors and _is_damaged(node, errors)):
-                    inner = node.walk() if warned.is_miscount else iter(())
+                    inner = node.walk() if is_miscount(warned) else iter(())
                     miscounted += [
                         it for it in inner if it.kind == kinds.CALL and _spans(it, warned)
                     ][-1:]
