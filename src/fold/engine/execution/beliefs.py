@@ -30,6 +30,7 @@ _PARSERS: Final = words("atoi atol atoll strtol strtoll strtoul strtoull")
 _SIZES: Final = words("size length Size Length count Count")
 _CONTIGUOUS: Final = "std::vector::", "std::span::", "std::basic_string_view::"
 _ACCESSORS: Final = words("operator[] data begin end front back at")
+_LARGEST_BLOCK: Final = 256  # what is left over from whole blocks is less
 _ALL_TESTS: Final = ZERO_TESTED | RANGE_TESTED
 
 
@@ -141,7 +142,9 @@ def _is_string(memory: Memory, index: int) -> bool:
 def at_assignment(memory: Memory, name: str, pointer: Term) -> None:
     """As in `end = data + size`. One that is set short of the end is a margin, and no limit."""
     if len(pointer.arguments) > 1 and not pointer.value and names.is_end(name):
-        memory.journal.ends[pointer] = name
+        parts = zip(pointer.arguments, pointer.coefficients, strict=False)
+        if not any(factor < 0 and it.high < _LARGEST_BLOCK for it, factor in parts):
+            memory.journal.ends[pointer] = name
 
 
 def at_load(memory: Memory, load: ir.Load, address: Term, value: Term, kind: Scalar) -> None:

@@ -84,9 +84,9 @@ class Symbols:
         return symbol
 
     def _symbol_of(self, declaration: Node) -> str:
-        """libclang numbers closures afresh for each name, so two of them may both be `$_0`."""
+        """libclang numbers closures and local classes afresh for each name, so two may share one."""
         name = linker_name(declaration, self.is_cxx)
-        if "$_" not in name:
+        if "$_" not in name and not name.lstrip("_").startswith("ZZ"):
             return name
         alike = self._unnamed.setdefault(name, {})
         number = alike.setdefault(declaration.canonical.identity, len(alike))
