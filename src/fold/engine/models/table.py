@@ -7,6 +7,7 @@ from fold.engine.models.c import libc, libraries, system
 from fold.engine.models.call import CallModel
 from fold.engine.models.cxx import (
     algorithms,
+    arrays,
     callables,
     casts,
     containers,
@@ -45,6 +46,7 @@ _SYSTEM_MODELS: Final = {
 }
 _CXX_MODELS: Final = {
     **algorithms.MODELS,
+    **arrays.MODELS,
     **callables.MODELS,
     **casts.MODELS,
     **containers.MODELS,

@@ -84,7 +84,7 @@ class Symbols:
         return symbol
 
     def _symbol_of(self, declaration: Node) -> str:
-        """libclang numbers closures and local classes afresh for each name, so two may share one."""
+        """libclang numbers closures and local classes afresh for each name, so two may clash."""
         name = linker_name(declaration, self.is_cxx)
         if "$_" not in name and not name.lstrip("_").startswith("ZZ"):
             return name

@@ -471,16 +471,6 @@ def _as_view(it: Method) -> None:
     _set(it, _data(it), _size(it), it.result_place)
 
 
-def _array_element(it: Method, is_checked: bool = False) -> Term:
-    index, count = it.arguments[0], it.owner.size // it.element.size
-    if is_checked and not it.is_certain_failure(logic.at_most(constant(count), index)):
-        it.call.may_throw()
-        it.memory.assume(logic.less(index, constant(count)))
-    else:
-        it.memory.events.emit(events.INDEX, (index, constant(count - 1)), it.name, str(count))
-    return add(it.this, index, it.element.size)
-
-
 def _mapped(it: Method) -> TypeShape | None:
     arguments = it.call.declaration.template_arguments
     has_number_keys = it.element.scalar[:1] in ("i", "u") and len(arguments) > 1
@@ -580,17 +570,6 @@ MODELS: Final[dict[str, CallModel]] = {
     **rows(" ".join((*VIEWS, _LIST)), _when_modelled({**_READING, "$": _construct_view})),
     **rows(VIEW, _when_modelled({"substr": _substring, "remove_prefix, remove_suffix": _narrow})),
     **rows("std::span", _when_modelled({"first, last, subspan": _part})),
-    **rows(
-        "std::array",
-        {
-            "operator[]": _array_element,
-            "at": lambda it: _array_element(it, is_checked=True),
-            "size": lambda it: constant(it.owner.size // it.element.size),
-            "data, begin, cbegin, front": lambda it: it.this,
-            "end, cend": lambda it: plus(it.this, it.owner.size),
-            "back": lambda it: plus(it.this, it.owner.size - it.element.size),
-        },
-    ),
     **rows(
         modelled_as(MAP),
         {"$": _construct_map, "~$": _destroy_map, "operator[]": _map_element},
