@@ -164,8 +164,10 @@ class CheckContext:
     def rests_on_sentinel(self, condition: Term) -> bool:
         """Whether it matters here how far a loop went that an unknown element ends."""
         relevant = condition.symbols | terms.mask_of(self.path.literals())
+        # Input ends it too, once the iterations that were run out have met the terminator.
+        unknown = terms.OPAQUE | (terms.UNTRUSTED if condition.sources & terms.COUNTER else 0)
         return any(
-            names.is_element(symbol.name) and symbol.sources & terms.OPAQUE
+            names.is_element(symbol.name) and symbol.sources & unknown
             for symbol in terms.symbols_in(relevant & terms.mask_of(self._journal.loop_tests))
         )
 

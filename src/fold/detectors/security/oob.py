@@ -262,7 +262,9 @@ class OutOfBounds(Detector):
         if not self.context.byte_at(pointer).leaves & terms.UNDEFINED_LEAF:  # that is `uninit`
             subject = quoted(event.name, "the string")
             message = f"{subject} has no terminator, so `{event.callee}` reads past its end"
-            yield from proposed(above(length, constant(NEVER // 2)), message, event)
+            text = self.context.without_offset(pointer)
+            for candidate in proposed(above(length, constant(NEVER // 2)), message, event):
+                yield candidate._replace(cause=("unterminated", text))
 
     def fault_index(self, event: Event) -> Term:
         return is_outside(event.terms[0], 0, event.terms[1])

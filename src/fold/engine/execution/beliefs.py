@@ -31,6 +31,7 @@ _SIZES: Final = words("size length Size Length count Count")
 _CONTIGUOUS: Final = "std::vector::", "std::span::", "std::basic_string_view::"
 _ACCESSORS: Final = words("operator[] data begin end front back at")
 _LARGEST_BLOCK: Final = 256  # what is left over from whole blocks is less
+_UNSTATED: Final = -1, (1 << 32) - 1, (1 << 64) - 1  # lengths that say "find the end yourself"
 _ALL_TESTS: Final = ZERO_TESTED | RANGE_TESTED
 
 
@@ -310,6 +311,8 @@ def _sized_arguments(call: CallContext) -> Iterator[tuple[int, int, str]]:
     for index, parameter in enumerate(parameters):
         other = limit_of(parameters, index)
         if other is None or not names.is_size_of(parameters[other].name, parameter.name):
+            continue
+        if call[other].low == call[other].high and call[other].low in _UNSTATED:
             continue
         # Beside a C string, a length may be a maximum.
         is_text = parameter.is_read_only and declaration.targets[index] == "i8"

@@ -42,6 +42,10 @@ def limit_of(parameters: list[Parameter], index: int) -> int | None:
             len(each.name) > 2 and each.name in it.name and each.element and each.name not in own
             for each in parameters
         )
+        # In `convert(samples, bytes, count)`, it may count the wider elements.
+        is_others |= (
+            index > 0 and parameters[index].element == 1 and _is_wider(parameters[index - 1])
+        )
         if is_others or (parameters[index].element == 1 and not names.may_count_bytes(it.name)):
             is_number = False
         is_end = it.element == parameters[index].element and names.is_end(it.name)
@@ -51,6 +55,10 @@ def limit_of(parameters: list[Parameter], index: int) -> int | None:
         if is_number and (is_named_after or (other == index - 1 and it.name == "argc")):
             return other
     return None
+
+
+def _is_wider(parameter: Parameter) -> bool:
+    return parameter.is_read_only and parameter.element in (2, 4)
 
 
 def _is_same_amount(moved: Value, shrunk: Value) -> bool:

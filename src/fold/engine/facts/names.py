@@ -44,6 +44,7 @@ _FATAL: Final = re.compile(
 _EXIT: Final = re.compile(_FATAL.pattern + "|err|fail|usage|term|oom|check|stop|bug")
 _WIDTH: Final = re.compile(r"(?<!\d)(?<!utf)(?<!utf_)(?<!base)(?<!crc)(0?8|16|24|32|64)(?!\d)")
 _NUMBER: Final = re.compile(r"\b(?:[us]?(?:int|byte|char|short|long|word)|[uisbl]e?\d+)")
+_MARGIN: Final = words("min minus slop slack margin fast")  # such an end lies short of the real one
 _BIT_FIELD: Final = re.compile(r"\b(?:bits?(?!s? per)|[us]e|[us]?vlc|golomb|varint|[us]?leb)\d*\b")
 _DECODER: Final = re.compile(r"[lb]e_?(?:16|24|32|64)_?(?:dec|to)|bytes_?to_?u?int")
 
@@ -110,6 +111,8 @@ def is_remainder(name: str) -> bool:
 
 def is_end(name: str) -> bool:
     parts = _words(name)
+    if not _MARGIN.isdisjoint(parts):
+        return False
     return not _END.isdisjoint(parts) or parts[-1:] in (("bufend",), ("iend",), ("pend",))
 
 

@@ -20,13 +20,22 @@ def ordinary_values(conditions: list[Term]) -> list[Term]:
             continue
         seen.add(term)
         pending += term.arguments
-        if term.sources & UNTRUSTED:
+        if term.sources & UNTRUSTED and not _is_beyond_input(term):
             continue
         if term.op == terms.WRAP and term.coefficients[0] >= _NARROWEST_COUNT:
             found += _does_not_wrap(term)
         elif _is_total(term):
             found += [logic.at_most(ZERO, part) for part in term.arguments]
     return found
+
+
+def _is_beyond_input(term: Term) -> bool:
+    """Whether it is a wide sum to which input adds too little to make it wrap."""
+    if term.op != terms.WRAP or term.arguments[0].op != terms.SUM or term.arguments[0].low < 0:
+        return False
+    parts = zip(term.arguments[0].arguments, term.arguments[0].coefficients, strict=True)
+    added = sum(it.high * abs(factor) for it, factor in parts if it.sources & UNTRUSTED)
+    return added < term.high >> _NARROWEST_COUNT // 2
 
 
 def _does_not_wrap(wrapped: Term) -> list[Term]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
-from fold.frontends.clang.library import api, text_of
+from fold.frontends.clang.library import ERROR_SEVERITY, api, text_of
 from fold.frontends.clang.nodes import file_position
 from fold.ir.outline import (
     BAD_DELETE,
@@ -77,11 +77,12 @@ def is_miscount(warned: Warned) -> bool:
 
 
 def warnings_of(parsed: int, long_size: int) -> Iterator[Warned]:
-    found, is_annotated = [], True
+    found, is_annotated, has_errors = [], True, False
     for number in range(api.getNumDiagnostics(parsed)):
         diagnostic = api.getDiagnostic(parsed, number)
         option = text_of(api.getDiagnosticOption(diagnostic, None))
         is_annotated = is_annotated and option != f"-W{_NO_CAPABILITY}"
+        has_errors = has_errors or api.getDiagnosticSeverity(diagnostic) >= ERROR_SEVERITY
         if _KINDS.get(option):
             file, line, column = file_position(api.getDiagnosticLocation(diagnostic))
             text = text_of(api.getDiagnosticSpelling(diagnostic))
@@ -92,6 +93,8 @@ def warnings_of(parsed: int, long_size: int) -> Iterator[Warned]:
     for it in found:
         if it.kind == FORMAT and _is_harmless(it.message, long_size):
             continue
+        if it.kind == FORMAT and has_errors and "argument has type 'int'" in it.message:
+            continue  # Clang gives that type to what a missing header would have declared
         if it.kind != LOCKING or is_annotated:
             kind = UNGUARDED if it.kind == LOCKING and _GUARDED.match(it.message) else it.kind
             yield it._replace(kind=kind, message=re.sub(r"'([^']*)'", r"`\1`", it.message))

@@ -14,6 +14,8 @@ from typing import Any
 
 from fold.model.errors import FoldError
 
+ERROR_SEVERITY = 3  # of a diagnostic
+
 
 class Cursor(ctypes.Structure):
     _fields_ = (

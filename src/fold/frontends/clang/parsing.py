@@ -10,7 +10,7 @@ from typing import Final
 from msgspec.structs import replace
 
 from fold.frontends.clang import diagnostics
-from fold.frontends.clang.library import UnsavedFile, api, resource_folder, text_of
+from fold.frontends.clang.library import ERROR_SEVERITY, UnsavedFile, api, resource_folder, text_of
 from fold.frontends.clang.modules import without_exports
 from fold.frontends.clang.nodes import Node, file_position
 from fold.frontends.clang.refusals import UnknownTargetError, Usable, sort_out
@@ -22,7 +22,6 @@ _WARNINGS: Final = ("unused-function", "unneeded-internal-declaration")  # the s
 UNUSED_WARNINGS: Final = [f"-W{name}" for name in _WARNINGS]
 
 _KEEP_GOING: Final = 0x200
-_ERROR: Final = 3
 _CXX_SUFFIXES: Final = CXX_SUFFIXES | CXX_HEADER_SUFFIXES
 
 Diagnostic = tuple[int, int, str]  # file handle, line, message
@@ -136,7 +135,7 @@ def errors_of(parsed: int) -> list[Diagnostic]:
     errors = []
     for number in range(api.getNumDiagnostics(parsed)):
         diagnostic = api.getDiagnostic(parsed, number)
-        if api.getDiagnosticSeverity(diagnostic) >= _ERROR:
+        if api.getDiagnosticSeverity(diagnostic) >= ERROR_SEVERITY:
             file, line, _ = file_position(api.getDiagnosticLocation(diagnostic))
             errors.append((file, line, text_of(api.getDiagnosticSpelling(diagnostic))))
         api.disposeDiagnostic(diagnostic)

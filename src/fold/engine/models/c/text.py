@@ -11,6 +11,7 @@ from fold.engine.trace import Provenance
 from fold.ir.types import scalar, unsigned_of_size
 
 _TOKENIZED = "tokenized"  # the input in the string that `strtok` is cutting
+_FOUND = "found"  # the character at the result of a search
 _LACKS = "lacks"  # when a string may lack a character
 _EQUALS = "equals"  # the literals that it was compared with, each with the condition of a match
 _LONGEST_SET = 32  # characters
@@ -189,15 +190,21 @@ def _key(call: CallContext, kind: str, index: int, *more: object) -> tuple[objec
     return kind, call[index], *more, *map(state.contents, objs)
 
 
+def _note_characters(call: CallContext, index: int, literal: bytes, unless: Term) -> None:
+    """The string has the literal's punctuation, which is what later searches look for."""
+    journal = call.memory.journal
+    for character in dict.fromkeys(literal[:_LONGEST_SET]):
+        if not chr(character).isalnum():
+            key = _key(call, _LACKS, index, character)
+            journal.note(key, logic.both(journal.notes.get(key, terms.TRUE), unless))
+
+
 def _note_match(call: CallContext, difference: Term, length: int | None) -> None:
     """A string that matches a literal holds its characters."""
     journal, differs = call.memory.journal, logic.truth(difference)
     for index in (0, 1) if "case" not in call.name else ():
         literal = call.literal(1 - index) or b""
-        for character in dict.fromkeys(literal[:length][:_LONGEST_SET]):
-            if not chr(character).isalnum():
-                key = _key(call, _LACKS, index, character)
-                journal.note(key, logic.both(journal.notes.get(key, terms.TRUE), differs))
+        _note_characters(call, index, literal[:length], differs)
         if literal.isdigit() and length is None:
             match = logic.negate(differs), literal
             journal.note(_key(call, _EQUALS, index), (*matched_numbers(call, index), match))
@@ -261,9 +268,12 @@ def searches(limit: int | None = None, needle_is_string: bool = False) -> CallMo
             return
         if not needle_is_string and limit is None and call[1].low == call[1].high == 0:
             call.result = add(call[0], length)
+            _note_found(call, call.result, length)
             return
         distance = call.bytes_of(_distance(call, length, is_bounded=limit is not None))
         found = add(call[0], distance)
+        if not needle_is_string and call[1].low == call[1].high:
+            _note_found(call, found, distance)
         if _is_certainly_found(call, needle_is_string):
             call.result = found
             return
@@ -271,11 +281,22 @@ def searches(limit: int | None = None, needle_is_string: bool = False) -> CallMo
         terms.symbols_in(missing.symbols)[0].info.inspects = call.inspection([call[0]])
         if not needle_is_string and limit is None and call.width == 1:
             missing = _lacks_character(call, missing)
+        elif needle_is_string:
+            _note_characters(call, 0, call.literal(1) or b"", missing)
         memory.assume(logic.either(missing, logic.less(distance, length)))
         null = memory.null(f"`{call.name}` finds nothing and returns null", "call")
         call.result = call.remember(logic.choose(missing, null, found), *_texts(call))
 
     return effect
+
+
+def _note_found(call: CallContext, found: Term, distance: Term) -> None:
+    """A search from where another has found its character finds a different one further on."""
+    memory, needle = call.memory, call[1].low
+    earlier = memory.journal.notes.get((_FOUND, memory.state.path.simplify(call[0])))
+    if earlier not in (None, needle):
+        memory.assume(logic.less(ZERO, distance))
+    memory.journal.note((_FOUND, found), needle)
 
 
 def _lacks_character(call: CallContext, by_chance: Term) -> Term:
