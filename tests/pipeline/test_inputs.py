@@ -95,6 +95,12 @@ def test_each_program_of_a_tree_uses_its_own_definition(project):
     assert project.places() == [("div-by-zero", "one/main.c", 2)]
 
 
+def test_a_type_that_a_missing_header_would_give_is_no_fault_in_a_format(project):
+    calls = 'printf("%s", lost_text());\nprintf("%s", 3L);'
+    project.write("a.c", f'#include <stdio.h>\n#include "lost.h"\nvoid f(void) {{\n{calls} }}\n')
+    assert [finding["location"]["line"] for finding in project.scan()["findings"]] == [5]
+
+
 def test_missing_header_degrades_the_unit_and_spares_clean_functions(project):
     broken = "int broken(void) { int *p = 0; lost_t x = set(&p); return *p; }\n"
     project.write("a.c", f'#include "lost.h"\n{broken}{BUG}')
