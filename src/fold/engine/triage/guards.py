@@ -100,6 +100,8 @@ class PastLimit(Claim):
         self.at_limit = at_limit  # the doubt if it is just one too far
 
     def judge(self, here: Feasibility) -> Verdict | None:
+        if self.buffer is not None and _follows_alignment(here, self.buffer, self.excess):
+            here.refuse(rules.LOOP_MAY_STOP)
         self._is_open = False  # some case was neither shown to be safe, nor judged by a guard
         for condition, excess, path in self._cases(here):
             self._is_open |= not self._guards
@@ -126,6 +128,8 @@ class PastLimit(Claim):
         if any(logic.relation_of(it.condition) in journal.strided_tests for it in tests):
             here.refuse(rules.WHOLE_RECORDS)
         length = arithmetic.subtract(buffer.limits[0].end, buffer.base)
+        if not any(it.condition.symbols & length.symbols for it in tests):
+            here.refuse(rules.OTHER_GUARD)  # only the length of another buffer is tested
         bad = logic.both(
             logic.equal(excess, terms.ONE), logic.less(terms.constant(self.slack), length)
         )
@@ -411,6 +415,14 @@ def guards_of(here: Feasibility, excess: Term) -> Iterator[Guard]:
             found = admitted_by(relation, excess) if relation.symbols == mask else None
             if found is not None:
                 yield Guard(*found, decision)
+
+
+def _follows_alignment(here: Feasibility, buffer: MemoryObject, excess: Term) -> bool:
+    """Whether it counts the iterations of a loop that tests the bits of the cursor's address."""
+    if not excess.sources & terms.COUNTER or not excess.symbols & buffer.base.symbols:
+        return False
+    cursors = {buffer.base.symbols | it.symbols for it in terms.symbols_from(excess, terms.COUNTER)}
+    return any(it.condition.symbols in cursors for it in here.journal.decisions)
 
 
 def _may_be_input(excess: Term) -> bool:
