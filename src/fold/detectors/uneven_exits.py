@@ -7,11 +7,13 @@ from fold.detectors.base import Candidates
 from fold.engine.checker import (
     Candidate,
     CheckContext,
+    Loaded,
     MemoryObject,
     Possible,
     Provenance,
     Site,
     names,
+    suppressions,
 )
 from fold.engine.symbolic import logic, terms
 from fold.engine.symbolic.path_conditions import PathCondition
@@ -90,4 +92,14 @@ def _candidate(key: _Key, release: Provenance, path: PathCondition, site: Site) 
     )
     elsewhere = Provenance(release.site, path, "it is released here, on another way out")
     claim = Possible("contradiction", logic.truth(block.base), elsewhere, path=path)
-    return Candidate(claim, message, name, block, site=site, path=path)
+    doubt = suppressions.COUNTED_RELEASE if _counts_references(block, path) else None
+    return Candidate(claim, message, name, block, site=site, path=path, doubt=doubt)
+
+
+def _counts_references(block: MemoryObject, path: PathCondition) -> bool:
+    """As in `if (--block->users) return;`."""
+    tested = terms.symbols_in(terms.mask_of(path.literals()[-1:]))
+    return any(
+        type(it.info) is Loaded and it.info.base is block.base and not it.is_pointer
+        for it in tested
+    )

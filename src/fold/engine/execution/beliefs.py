@@ -308,6 +308,8 @@ def _sized_arguments(call: CallContext) -> Iterator[tuple[int, int, str]]:
     """Each buffer with its size, and what is done to it."""
     declaration, types = call.declaration, call.call.argument_types
     parameters = declaration.parameters[: len(call.arguments)]
+    if names.is_allocation(call.name):
+        return  # the size is that of the new block
     for index, parameter in enumerate(parameters):
         other = limit_of(parameters, index)
         if other is None or not names.is_size_of(parameters[other].name, parameter.name):
