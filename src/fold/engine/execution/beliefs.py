@@ -13,7 +13,7 @@ from fold.engine.memory import objects, taint
 from fold.engine.memory.contents import Cells, Joined, read_at
 from fold.engine.memory.objects import BelievedLimit, MemoryObject
 from fold.engine.memory.store import Memory
-from fold.engine.memory.strings import end_of_string
+from fold.engine.memory.strings import NEVER, end_of_string
 from fold.engine.models.call import CallContext
 from fold.engine.models.cxx.invalidation import grows
 from fold.engine.symbolic import arithmetic, logic, terms
@@ -304,6 +304,20 @@ def before_summarized_call(call: CallContext) -> None:
         call.emit(events.SPAN, (call[index], size), name, how, call.name)
 
 
+def _is_text_with_maximum(call: CallContext, index: int) -> bool:
+    """Beside a literal, or in a copy of one C string to another, a length is only a maximum."""
+    declaration = call.declaration
+    if not declaration.parameters[index].is_read_only or declaration.targets[index] != "i8":
+        return False
+    is_copy = index > 0 and (declaration.targets[index - 1], declaration.access[index - 1]) == (
+        "i8",
+        "w",
+    )
+    objs = call.memory.objects_of(call[index])
+    length = call.memory.string_length(call[index])
+    return is_copy or any(it.is_constant for it in objs) or length.low == length.high < NEVER // 2
+
+
 def _sized_arguments(call: CallContext) -> Iterator[tuple[int, int, str]]:
     """Each buffer with its size, and what is done to it."""
     declaration, types = call.declaration, call.call.argument_types
@@ -316,9 +330,7 @@ def _sized_arguments(call: CallContext) -> Iterator[tuple[int, int, str]]:
             continue
         if call[other].low == call[other].high and call[other].low in _UNSTATED:
             continue
-        # Beside a C string, a length may be a maximum.
-        is_text = parameter.is_read_only and declaration.targets[index] == "i8"
-        if not (is_text and any(it.is_constant for it in call.memory.objects_of(call[index]))):
+        if not _is_text_with_maximum(call, index):
             yield index, other, events.READ if parameter.is_read_only else events.WRITE
     # A hook has no prototype here. After its context comes a buffer and a size, in either order.
     is_hook = not declaration.access and names.is_writer(call.name) and len(types) == 3
