@@ -182,7 +182,16 @@ class _Class:
     def forgotten(self) -> Iterator[_Forgotten]:
         for symbol in self._constructors:
             function, stored = self._functions[symbol], self._stores(symbol)
-            holders = {it.rpartition(".")[0] for it in stored if it in self._offsets}
+            # An offset does not tell one instance of a template from another.
+            named = (
+                step.field
+                for it in (symbol, *self._with_callees(symbol).callees)
+                for step in self._functions[it].body.instructions()
+                if type(step) is ir.Store
+            )
+            holders = {
+                it.rpartition(".")[0] for it in named if it in stored and it in self._offsets
+            }
             members = {it for it in self._offsets if it.rpartition(".")[0] in holders}
             unset = members - stored
             if _ANY in stored or 2 * len(unset) > len(members):

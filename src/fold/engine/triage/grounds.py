@@ -146,6 +146,7 @@ def _hangs_on_later_calls(here: Feasibility, release: Provenance) -> bool:
 def _require_no_defensive_guard(here: Feasibility, condition: Term) -> None:
     """A callee that returns early for a null argument is no sign that this caller has one."""
     own = terms.mask_of(it for it in here.journal.tested if it.op == terms.SYMBOL)
+    own |= terms.mask_of(it for it in here.journal.loop_tests if it.sources & terms.CALLER_MEMORY)
     given = [
         logic.truth(it)
         for it in terms.symbols_in(condition.symbols & ~own)
