@@ -41,7 +41,10 @@ class Layout:
 
         So is a function whose own check of a limit is too weak for the helper that it calls.
         """
-        if finding.detector == "oob" and finding.evidence.ground == "contradiction":
+        if finding.trace and (finding.detector, finding.evidence.ground) == (
+            "oob",
+            "contradiction",
+        ):
             last = max(
                 (at for at, it in enumerate(finding.trace) if it.kind == "origin"), default=0
             )
