@@ -9,6 +9,7 @@ from fold.confirm import crashes
 from fold.confirm.crashes import Crash, Frame, first_stack
 from fold.engine.facts import names
 from fold.hunt.results import RELEASING
+from fold.hunt.vocabulary import COPIES, says
 from fold.model.finding import Severity
 
 # For what no static detector looks for.
@@ -110,9 +111,13 @@ def _leaks(report: str) -> list[Fault]:
 def own_frames(fault: Fault, is_own: Callable[[str], bool]) -> list[Frame]:
     """Those in the project, from where the fault is. A leak is not its allocator's fault."""
     frames = [it for it in fault.stack if is_own(it.path)]
-    while fault.detector == "leak" and frames[1:] and names.is_allocation(bare(frames[0].function)):
+    while fault.detector == "leak" and frames[1:] and _gives_blocks(bare(frames[0].function)):
         frames.pop(0)
     return frames
+
+
+def _gives_blocks(function: str) -> bool:
+    return names.is_allocation(function) or says(function, COPIES)
 
 
 def bare(function: str) -> str:

@@ -7,9 +7,8 @@ from typing import Final
 from fold.model.text import words, words_of
 
 MAKES: Final = words("new create make alloc allocate open init initialize begin")
-GIVES_AWAY: Final = MAKES | words(
-    "parse load from decode read unpack deserialize copy dup duplicate clone compile"
-)
+COPIES: Final = words("copy dup duplicate clone")
+GIVES_AWAY: Final = MAKES | COPIES | words("parse load from decode read unpack deserialize compile")
 LENDS: Final = words("get find lookup next iter peek")
 INITIALIZES: Final = words("init initialize initialise setup startup")
 DEFAULTS: Final = words("default defaults")
