@@ -71,6 +71,7 @@ class ProgramFacts(Struct, frozen=True, kw_only=True):
     input_texts: Set[str] = frozenset()  # parameters given a string of any length from outside
     promised: Set[str] = frozenset()  # parameters whose value some caller may have tested
     terminated: Set[str] = frozenset()  # those that point to a C string
+    spanned: Set[str] = frozenset()  # parameters that are used as far as their length says
     filled: Set[str] = frozenset()  # parameters through which a function reads input in
     input_numbers: Mapping[str, InputNumber] = field(default_factory=dict)
     ownership: Mapping[str, Ownership] = field(default_factory=dict)  # per function

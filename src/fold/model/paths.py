@@ -32,8 +32,10 @@ _TEST: Final = re.compile(
 )
 _AUXILIARY: Final = re.compile(
     r"(?i)(?:^|/)(?:examples?|samples?|demos?|docs?|tutorials?|bench(?:marks?)?|fuzz(?:ers?|ing)?"
-    r"|harness(?:es)?|regress|(?:lib|oss-)(?:tests|fuzz))/"
-    r"|[._-](?:bench(?:mark)?|perftest|fuzzer)\.\w+$|(?:^|/)test-[^/]*$"
+    r"|harness(?:es)?|regress(?:ion)?|(?:lib|oss-)(?:tests|fuzz)|contrib|attic"
+    r"|\w*[a-z]tests|testsuite)/"
+    r"|[._-](?:bench(?:mark)?|perftest|fuzz\w*)\.\w+$|(?:^|/)(?:test-|bench_|fuzz_|example\d*\.)[^/]*$"
+    r"|(?<!la|at)(?<!con|pro|fas)(?<!shor)test(?:_\w+)?\.[ch]\w*$"  # as `ziptest.c`, but no `latest.c`
 )
 _MINIFIED: Final = re.compile(
     r"[.-]min\.(?:[mc]?js|css)$|\.(?:bundle|chunk)\.js$|\.(?:js|css)\.map$"
@@ -58,7 +60,7 @@ def is_test(path: str) -> bool:
 
 
 def is_auxiliary(path: str) -> bool:
-    """A test, an example, a benchmark or a fuzzer: code that is not shipped."""
+    """A test, an example, a benchmark, a fuzzer or a contributed tool: code that is not shipped."""
     return is_test(path) or bool(_AUXILIARY.search(path))
 
 

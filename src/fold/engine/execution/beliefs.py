@@ -294,9 +294,12 @@ def before_call(call: CallContext) -> None:
         _check_subscript(call, method)
 
 
-def before_summarized_call(call: CallContext) -> None:
-    """A callee that is told the size of a buffer may use all of it."""
+def before_summarized_call(call: CallContext, has_body: bool) -> None:
+    """A callee that is told the size of a buffer may use all of it, unless its body says less."""
+    spanned = call.memory.program.facts.spanned
     for index, other, how in _sized_arguments(call):
+        if has_body and how == events.READ and parameter_slot(call.symbol, index) not in spanned:
+            continue
         size, name = call[other], call.spelling(index)
         if call.extent(index) > 0:
             about = size, terms.constant(call.extent(index))

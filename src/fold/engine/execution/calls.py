@@ -218,7 +218,7 @@ class Calls:
                 self.memory.journal.unfollowed.add(symbol)
             if not context.declaration.system and not self.memory.position.frame.depth:
                 self.unknown_calls.add(context.call.at)
-            beliefs.before_summarized_call(context)
+            beliefs.before_summarized_call(context, function is not None)
             unseen.call_unfollowed(context, function is not None)
             return
         self._visible.update(self.program.needs.get(symbol, ()))
@@ -228,7 +228,7 @@ class Calls:
             return
         memory = self.memory
         memory.journal.unfollowed.add(symbol)
-        beliefs.before_summarized_call(context)
+        beliefs.before_summarized_call(context, True)
         if summary.may_throw:
             self.may_throw = True
             context.may_throw()

@@ -78,6 +78,7 @@ class Buffers:
         self._passed: dict[str, set[str]] = defaultdict(set)
         self._sources: dict[str, set[str]] = defaultdict(set)
         self._found: dict[str, dict[str, Limit]] = defaultdict(dict)
+        self._spans: dict[str, set[str]] = defaultdict(set)  # per parameter, those that it is given
 
     def scan(self, values: Values) -> None:
         self._symbol = values.function.symbol
@@ -110,6 +111,27 @@ class Buffers:
         self._pair_cursor(values)
         self._pair_indexed(values)
         self._follow_texts(values)
+        self._follow_spans(values)
+
+    def _follow_spans(self, values: Values) -> None:
+        """Where a pointer parameter goes with its length, unchanged."""
+        parameters = values.function.body.parameters
+        for index, pointer in enumerate(values.parameters):
+            other = limit_of(parameters, index)
+            if other is None:
+                continue
+            length = values.parameters[other]
+            for call in values.calls:
+                if pointer in call.arguments and length in call.arguments:
+                    target = parameter_slot(call.symbol, call.arguments.index(pointer))
+                    self._spans[target if call.has_body else ""].add(pointer.slot)
+            counters = {left for _, left, right in values.comparisons if right is length}
+            if any(it.parts[0] is pointer and it.parts[1] in counters for _, it in values.moves):
+                self._spans[""].add(pointer.slot)
+
+    def spanned(self) -> set[str]:
+        """The parameters of which all is used that the length beside them says."""
+        return closure({""}, self._spans) - {""}
 
     def _follow_texts(self, values: Values) -> None:
         moves = [(it.value, it.step.field) for it in values.writes]

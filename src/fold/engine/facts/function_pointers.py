@@ -26,6 +26,7 @@ class FunctionPointers:
             for offset, _, value in variable.cells:
                 if type(value) is ir.FunctionAddress:
                     self.stored[variable.fields.get(offset, variable.symbol)].add(value.symbol)
+        self._listed = {member: set(functions) for member, functions in self.stored.items()}
 
     def scan(self, function: Function, instructions: list[ir.Instruction]) -> None:
         body = function.body
@@ -60,6 +61,10 @@ class FunctionPointers:
             if member and len(known) == 1 and (known == functions or self._manages_memory(*known)):
                 found[member] = known.pop()
         return found
+
+    def in_tables(self) -> set[str]:
+        """Those that share a member of a table with others: one caller dispatches to all."""
+        return {it for functions in self._listed.values() if len(functions) > 1 for it in functions}
 
     def _manages_memory(self, symbol: str) -> bool:
         function = self.program.functions.get(symbol)

@@ -81,6 +81,7 @@ class Inputs:
         self._written: set[str] = set()  # members and results, in which the program computes bytes
         self._promised: set[str] = set()  # parameters that some caller gives a tested number
         self._forwarded: dict[str, set[str]] = defaultdict(set)
+        self._lengths: dict[str, list[str]] = defaultdict(list)  # of a private function's input
         self._fills: set[str] = set()
         self._bytes: set[str] = set()  # the parameters that point to bytes
         self._passed: dict[str, set[str]] = defaultdict(set)  # where a pointer goes
@@ -102,6 +103,8 @@ class Inputs:
                 limit = limit_of(parameters, index) if parameter.is_read_only else None
                 # A private function's count is more often that of a table.
                 is_private = values.function.internal
+                if limit is not None and is_private:
+                    self._lengths[symbol].append(parameter_slot(symbol, limit))
                 if limit is not None and _is_passed_alone(values, index, limit):
                     self._promised.add(parameter_slot(symbol, limit))
                 if limit is not None and not (
@@ -288,6 +291,8 @@ class Inputs:
         numbers.pop(result_slot(""), None)
         return buffers, {slot for slot in filled if "#" in slot}, numbers
 
-    def promised(self) -> set[str]:
+    def promised(self, dispatched: Iterable[str]) -> set[str]:
+        """The caller of `dispatched` functions may test for each what its table says."""
         self._forwarded.pop("", None)
-        return closure(self._promised, self._forwarded)
+        lengths = {slot for symbol in dispatched for slot in self._lengths.get(symbol, ())}
+        return closure(self._promised | lengths, self._forwarded)

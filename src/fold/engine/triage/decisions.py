@@ -119,6 +119,7 @@ class Triage:
         causes = (*candidate.before, *verdict.causes, *candidate.after)
         told = verdict._replace(causes=tuple(cause for cause in causes if cause.message))
         *calls, fault = site.trace(message, FAULT)
+        is_called = self._memory.position.root.symbol in self._memory.program.facts.called
         trace = explanation.trace_of(self._journal, self.here.path, told)
         return Observation(
             detector,
@@ -132,7 +133,9 @@ class Triage:
             site.chain(),
             self._memory.position.root.symbol,
             candidate.precondition if verdict.ground == "latent" else None,
-            is_way_modelled=explanation.is_modelled(self._journal, self.here.path, verdict),
+            is_way_modelled=explanation.is_modelled(
+                self._journal, self.here.path, verdict, is_called
+            ),
         )
 
     def _suspect(self, detector: str, candidate: Candidate, applied: list[Suppression]) -> None:

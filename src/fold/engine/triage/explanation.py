@@ -26,19 +26,22 @@ def was_taken(path: PathCondition, model: Assignment) -> bool:
     return all(evaluate(it.literal, model) for it in path.lineage() if it.literal is not None)
 
 
-def is_modelled(journal: Journal, path: PathCondition, verdict: Verdict) -> bool:
+def is_modelled(journal: Journal, path: PathCondition, verdict: Verdict, is_called: bool) -> bool:
     """Whether the way to a fault passes no test of an unknown, which may always go the other way.
 
-    A loop is taken to end, and a value that the code's own test admits to be possible.
+    A loop is taken to end, and a value that the code's own test admits to be possible. What the
+    callers in sight give a function is unknown too.
     """
     ends = journal.loop_tests
     tests = [it for it in path.literals() if it not in ends and it.negation not in ends]
     admitted = verdict.condition.symbols if verdict.ground == "contradiction" else 0
 
+    unknown = terms.UNKNOWN | terms.FROM_CALLER * is_called
+
     def is_known(test: Term) -> bool:
         return not test.sources & terms.IMPRECISE and all(
             _is_the_worlds_choice(it) or it.symbols & admitted
-            for it in terms.symbols_from(test, terms.UNKNOWN)
+            for it in terms.symbols_from(test, unknown)
         )
 
     def holds_by_input(test: Term) -> bool:

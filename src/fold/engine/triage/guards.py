@@ -102,6 +102,8 @@ class PastLimit(Claim):
     def judge(self, here: Feasibility) -> Verdict | None:
         if self.buffer is not None and _follows_alignment(here, self.buffer, self.excess):
             here.refuse(rules.LOOP_MAY_STOP)
+        if self.buffer is not None and _is_below_other_end(here, self.buffer, self.excess):
+            here.refuse(rules.OTHER_END)
         self._is_open = False  # some case was neither shown to be safe, nor judged by a guard
         for condition, excess, path in self._cases(here):
             self._is_open |= not self._guards
@@ -423,6 +425,18 @@ def _follows_alignment(here: Feasibility, buffer: MemoryObject, excess: Term) ->
         return False
     cursors = {buffer.base.symbols | it.symbols for it in terms.symbols_from(excess, terms.COUNTER)}
     return any(it.condition.symbols in cursors for it in here.journal.decisions)
+
+
+def _is_below_other_end(here: Feasibility, buffer: MemoryObject, excess: Term) -> bool:
+    """Whether the way keeps the pointer below an end that is not the believed one."""
+    for literal in here.path.literals():
+        for relation, holds in atoms(literal, buffer.base.symbols):
+            tested = _unwrapped(relation.arguments[0]) if relation.op == terms.AT_MOST else ZERO
+            slope = arithmetic.coefficient_of(tested, buffer.base)
+            others = terms.symbols_in(tested.symbols & ~excess.symbols & ~buffer.base.symbols)
+            if slope and holds is (slope > 0) and any(it.is_pointer for it in others):
+                return True
+    return False
 
 
 def _may_be_input(excess: Term) -> bool:

@@ -54,6 +54,7 @@ NARROWED_THEN_TESTED: Final = _rule("narrowed-then-tested", "the narrowed value 
 WHOLE_RECORDS: Final = _rule("whole-records", "the length may be a multiple of the stride")
 ONLY_NOT_EMPTY: Final = _rule("only-not-empty", "a buffer that is not empty may have a known size")
 OTHER_GUARD: Final = _rule("other-guard", "another test may keep the position in range")
+OTHER_END: Final = _rule("other-end", "the pointer is kept below another end")
 TERMINATOR: Final = _rule("terminator", "there may be a terminator, or room for one, at the limit")
 LOOSE_GUARD: Final = _rule("loose-guard", "the test is too far off to be meant for this buffer")
 CALLER_VALIDATES: Final = _rule("caller-validates", "a caller may have checked this input")

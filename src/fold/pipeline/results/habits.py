@@ -1,5 +1,6 @@
 """Whether a project checks its allocations. Only where it does is each exception a finding."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Final, NamedTuple, final
@@ -37,33 +38,53 @@ def judge_allocations(
 ) -> None:
     """Groups the unchecked allocations that one fix, or one decision, would settle.
 
-    Tests and examples have habits of their own.
+    Tests and examples have habits of their own, and so may a folder.
     """
     unchecked = [
         it
         for it in findings
         if it.detector == UncheckedAllocation.name and not it.evidence.suppressed_by
     ]
-    for finding in unchecked if may_lower else ():
-        if layout.is_auxiliary(layout.place_to_fix(finding).path):
-            finding.severity = "note"  # a test that runs out of memory fails either way
     if len(unchecked) < 2:
         return
     census = _Census(program, {_line(_way_to_allocation(it)[-1]) for it in unchecked})
-    sides: dict[bool, list[Finding]] = defaultdict(list)
-    for finding in unchecked:
-        sides[layout.is_auxiliary(layout.place_to_fix(finding).path)].append(finding)
-    for is_auxiliary, side in sides.items():
-        slips = len({census.taken_at(it) for it in side})
-        checked = sum(layout.is_auxiliary(path) == is_auxiliary for path, _ in census.checked)
-        if may_lower and slips >= FEWEST_FOR_A_HABIT and checked < _CHECKED_PER_SLIP * slips:
-            code = "the tests and examples do" if is_auxiliary else "this project does"
-            habit = f"{code} not check allocations by habit ({slips} unchecked, {checked} checked)"
-            for finding in side:
-                finding.severity, finding.evidence.group = "note", stable_id(is_auxiliary)
-                finding.message = f"{habit}: {finding.message}"
-        else:
-            _group_by_wrapper(side, census)
+
+    def side_of(path: str) -> str:
+        return "the tests and examples do" if layout.is_auxiliary(path) else "this project does"
+
+    def folder_of(path: str) -> str:
+        return f"the code in `{os.path.dirname(path) or '.'}` does"
+
+    for part_of in (side_of, folder_of) if may_lower else ():
+        parts: dict[str, list[Finding]] = defaultdict(list)
+        for finding in unchecked:
+            parts[part_of(census.taken_at(finding)[0])].append(finding)
+        checked = Counter(part_of(path) for path, _ in census.checked)
+        unchecked = []
+        for code, part in parts.items():
+            slips = len({census.taken_at(it) for it in part})
+            if slips >= FEWEST_FOR_A_HABIT and checked[code] < _CHECKED_PER_SLIP * slips:
+                _note_habit(part, code, f"{slips} unchecked, {checked[code]} checked")
+            else:
+                unchecked += part
+    for side in set(map(side_of, (census.taken_at(it)[0] for it in unchecked))):
+        own = [it for it in unchecked if side_of(census.taken_at(it)[0]) == side]
+        _group_by_function(own, census)
+        _group_by_wrapper(own, census)
+
+
+def _note_habit(findings: list[Finding], code: str, counts: str) -> None:
+    for finding in findings:
+        finding.severity, finding.evidence.group = "note", stable_id(code)
+        finding.message = f"{code} not check allocations by habit ({counts}): {finding.message}"
+
+
+def _group_by_function(findings: list[Finding], census: "_Census") -> None:
+    """A function that checks none of several allocations gets one patch."""
+    callers = [census.caller_at(census.taken_at(it)) for it in findings]
+    for finding, caller in zip(findings, callers, strict=True):
+        if caller and callers.count(caller) > 1:
+            finding.evidence.group = stable_id(UncheckedAllocation.name, caller)
 
 
 def _group_by_wrapper(findings: list[Finding], census: "_Census") -> None:
@@ -75,7 +96,10 @@ def _group_by_wrapper(findings: list[Finding], census: "_Census") -> None:
         sites = {census.taken_at(it) for it in group}
         is_expected = census.tests_of_callees(sites) >= _CHECKED_PER_SLIP * len(sites)
         for finding in group if group[1:] else ():
-            finding.evidence.group = stable_id(*census.taken_at(finding) if is_expected else origin)
+            if not is_expected and len(sites) > 1:
+                finding.evidence.group = stable_id(*origin)
+            elif finding.evidence.group is None:
+                finding.evidence.group = stable_id(*census.taken_at(finding))
 
 
 def _line(step: Step) -> _Line:
@@ -126,6 +150,9 @@ class _Census:
         """The call that lacks its test: the innermost that does not just return the block."""
         way = list(map(_line, _way_to_allocation(finding)))
         return next((it for it in reversed(way) if it in self._takers), way[0])
+
+    def caller_at(self, line: _Line) -> str:
+        return self._takers[line].caller if line in self._takers else ""
 
     def tests_of_callees(self, lines: set[_Line]) -> int:
         callees = {self._takers[it].callee for it in lines if it in self._takers}

@@ -20,6 +20,7 @@ from fold.pipeline.inputs.tree import Tree
 from fold.pipeline.inputs.walk import project_root
 from fold.pipeline.lanes.source.hints import hints_for
 from fold.pipeline.lanes.source.units import SourceExtractor
+from fold.pipeline.results.auxiliary import lower_auxiliary
 from fold.pipeline.results.compare import compare
 from fold.pipeline.results.findings import (
     FindingMaker,
@@ -132,6 +133,7 @@ def _analyse(
         if degraded and finding.confidence == "proved" and not finding.paths <= whole:
             finding.confidence = "heuristic"
     findings += remarks
+    lower_auxiliary(findings, layout, run.options.severities)
     findings = by_place(without_explained(findings))
     if run.options.report_scope == "project":
         return findings
