@@ -36,3 +36,9 @@ def test_fixture_is_exact(fixture):
     assert expected
     assert (report.coverage.degraded, report.coverage.cut_short) == ([], [])
     assert found == expected
+
+
+def test_a_leak_at_a_return_that_iterations_share():
+    example = Path(__file__).parents[2] / "examples/settings"
+    found = fold.scan(example, processes=1).findings
+    assert [it.location.function for it in found if it.detector == "leak"] == ["settings_parse"]

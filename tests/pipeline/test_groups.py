@@ -158,3 +158,50 @@ def test_nothing_is_proved_in_a_unit_with_errors(project, start, confidence, sta
     project.write("f.json", json.dumps(report))
     result = project.run("confirm", "f.json", "--out-dir", "o", "--format", "json")
     assert json.loads(result.stdout)["findings"][0]["confirmation"]["state"] == state
+
+
+def test_a_folder_has_a_habit_of_its_own(project):
+    project.write("core/a.c", allocating(1, 30))
+    project.write("extra/b.c", allocating(10, 0).replace("*u", "*v").replace("make", "other"))
+    findings = project.scan()["findings"]
+    assert [(it["severity"], it["location"]["path"]) for it in findings] == [
+        ("warning", "core/a.c"),
+        ("note", "extra/b.c"),
+    ]
+    assert "`extra`" in findings[1]["message"]
+
+
+def test_the_unchecked_allocations_of_one_function_are_one_finding(project):
+    both = "void f(int **p, int **q) {\n*p = malloc(4); **p = 1;\n*q = malloc(4); **q = 1; }\n"
+    project.write("a.c", allocating(0, 0) + both)
+    assert severities(project) == [("warning", 1)]
+
+
+@pytest.mark.parametrize(
+    ("path", "leak"),
+    [
+        ("src/latest.c", "warning"),
+        ("src/ziptest.c", "note"),
+        ("tests/a.c", "note"),
+        ("contrib/a.c", "note"),
+    ],
+)
+def test_code_that_is_not_shipped_keeps_only_what_its_runs_meet(project, path, leak):
+    project.write("lib/loop.c", LIBRARY)
+    project.write(
+        path,
+        "#include <stdlib.h>\nvoid lose(void) { malloc(1); }\n"
+        "void twice(void *p) { free(p); free(p); }\n",
+    )
+    found = {it["detector"]: it["severity"] for it in project.scan()["findings"]}
+    assert found == {"double-free": "error", "leak": leak}
+    project.write("fold.toml", '[detectors.leak]\nseverity = "error"\n')
+    assert severities(project) == [("error", 0)] * 2
+
+
+def test_a_way_that_the_callers_may_rule_out_is_not_proved(project):
+    callee = "int f(int *p, int a) { return a == 3 ? *p / 0 : 0; }\n"
+    project.write("a.c", callee)
+    assert severities(project, "--detectors", "div-by-zero") == [("error", 0)]
+    project.write("a.c", callee + "int g(int *p) { return f(p, 1); }\n")
+    assert severities(project, "--detectors", "div-by-zero") == [("warning", 0)]

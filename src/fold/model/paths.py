@@ -35,7 +35,8 @@ _AUXILIARY: Final = re.compile(
     r"|harness(?:es)?|regress(?:ion)?|(?:lib|oss-)(?:tests|fuzz)|contrib|attic"
     r"|\w*[a-z]tests|testsuite)/"
     r"|[._-](?:bench(?:mark)?|perftest|fuzz\w*)\.\w+$|(?:^|/)(?:test-|bench_|fuzz_|example\d*\.)[^/]*$"
-    r"|(?<!la|at)(?<!con|pro|fas)(?<!shor)test(?:_\w+)?\.[ch]\w*$"  # as `ziptest.c`, but no `latest.c`
+    # As `ziptest.c`, but no `latest.c`.
+    r"|(?<!la|at)(?<!con|pro|fas)(?<!shor)test(?:_\w+)?\.[ch]\w*$"
 )
 _MINIFIED: Final = re.compile(
     r"[.-]min\.(?:[mc]?js|css)$|\.(?:bundle|chunk)\.js$|\.(?:js|css)\.map$"

@@ -316,9 +316,10 @@ def _is_text_with_maximum(call: CallContext, index: int) -> bool:
         "i8",
         "w",
     )
-    objs = call.memory.objects_of(call[index])
+    if is_copy or any(it.is_constant for it in call.memory.objects_of(call[index])):
+        return True
     length = call.memory.string_length(call[index])
-    return is_copy or any(it.is_constant for it in objs) or length.low == length.high < NEVER // 2
+    return length.low == length.high < NEVER // 2
 
 
 def _sized_arguments(call: CallContext) -> Iterator[tuple[int, int, str]]:

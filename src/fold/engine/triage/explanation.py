@@ -36,12 +36,13 @@ def is_modelled(journal: Journal, path: PathCondition, verdict: Verdict, is_call
     tests = [it for it in path.literals() if it not in ends and it.negation not in ends]
     admitted = verdict.condition.symbols if verdict.ground == "contradiction" else 0
 
-    unknown = terms.UNKNOWN | terms.FROM_CALLER * is_called
+    unknown = (terms.UNKNOWN, terms.PARAMETER, terms.CALLER_MEMORY)[: 3 if is_called else 1]
 
     def is_known(test: Term) -> bool:
         return not test.sources & terms.IMPRECISE and all(
             _is_the_worlds_choice(it) or it.symbols & admitted
-            for it in terms.symbols_from(test, unknown)
+            for it in terms.symbols_in(test.symbols)
+            if it.sources in unknown
         )
 
     def holds_by_input(test: Term) -> bool:

@@ -42,6 +42,15 @@ def contradicted(
     return Verdict("contradiction", model, bad, False, (test,), cause=decision.site.chain())
 
 
+def shown_by(here: Feasibility, decision: Decision, message: str, bad: Term) -> Verdict | None:
+    """As `contradicted`, if `bad` can hold here."""
+    model = here.feasible(bad)
+    if model is None:
+        return None
+    here.require_callee_to_agree(bad, model)
+    return contradicted(here, decision, message, model, bad)
+
+
 def admitted_by(relation: Term, excess: Term) -> tuple[int, Term] | None:
     """The largest excess that one side of the relation admits, and that side."""
     if relation.op not in (terms.AT_MOST, terms.EQUALS):
@@ -306,11 +315,7 @@ class PastLimit(Claim):
             return None
         if self.at_limit and not self.is_capacity:
             here.refuse(self.at_limit)
-        model = here.feasible(condition)
-        if model is None:
-            return None
-        here.require_callee_to_agree(condition, model)
-        return contradicted(here, clamps[-1], "this lets it be the limit itself", model, condition)
+        return shown_by(here, clamps[-1], "this lets it be the limit itself", condition)
 
     def _after_loop(
         self, here: Feasibility, condition: Term, excess: Term, guard: Guard
@@ -320,12 +325,8 @@ class PastLimit(Claim):
         _require_no_other_guard(here, excess, guard.decision)
         step = terms.constant(abs(logic.core_of(excess)[1]))
         bad = logic.all_of((condition, logic.less(ZERO, excess), logic.at_most(excess, step)))
-        model = here.feasible(bad)
-        if model is None:
-            return None
-        here.require_callee_to_agree(bad, model)
         message = "the loop may end at the limit, before it comes to this test"
-        return contradicted(here, guard.decision, message, model, bad)
+        return shown_by(here, guard.decision, message, bad)
 
     def _require_near(self, here: Feasibility, guard: Guard, excess: Term) -> None:
         relation = logic.relation_of(guard.within)

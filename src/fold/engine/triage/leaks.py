@@ -62,7 +62,11 @@ class Lost(Claim):
         block, source, free = self.block, self.source, here.free_sources
         is_unconditional = here.holds_for_all_unknowns(made, model, free)
         if lost is TRUE or here.follows(lost, here.path, made, *picked(model, lost, free)):
-            if not (is_unconditional or here.must_arrive(source.path, made, model, free)):
+            if not (
+                is_unconditional
+                or here.must_arrive(source.path, made, model, free)
+                or self._is_made_in_each_iteration(here)
+            ):
                 here.refuse(rules.TWO_DECISIONS)
             return
         if block.kept_by_callee:
@@ -71,6 +75,16 @@ class Lost(Claim):
         is_paired = ends and all(source.path in set(mark.info.path.lineage()) for _, mark in ends)
         if not (is_unconditional or is_paired):
             here.refuse(rules.TWO_DECISIONS)
+
+    def _is_made_in_each_iteration(self, here: Feasibility) -> bool:
+        """One `return` joins a loop's iterations, and which of them it ends is no decision."""
+        chain = self.source.site.chain()
+        ways = [
+            it.provenance.path.relative_to(here.path)
+            for it in here.journal.allocations
+            if it.provenance and it.provenance.site.chain() == chain
+        ]
+        return len(ways) > 1 and here.follows(logic.any_of(ways), here.path)
 
     def _last_drop(self, here: Feasibility, model: Assignment) -> Drop | None:
         for drop in reversed(here.journal.drops):

@@ -8,7 +8,14 @@ from fold.engine.symbolic.terms import ZERO, Term
 from fold.engine.triage import suppressions as rules
 from fold.engine.triage.candidates import Claim, Verdict
 from fold.engine.triage.feasibility import Feasibility
-from fold.engine.triage.guards import Guard, contradicted, guards_of, is_loop_test, is_sign_test
+from fold.engine.triage.guards import (
+    Guard,
+    contradicted,
+    guards_of,
+    is_loop_test,
+    is_sign_test,
+    shown_by,
+)
 
 _LONG: Final = 0xFF  # bytes; a margin may be meant for any length that is shorter
 
@@ -42,12 +49,8 @@ class LengthLeftOut(Claim):
         ):
             here.refuse(rules.CALLER_VALIDATES)
         bad = logic.less(ZERO, arithmetic.add(start, length))
-        model = here.feasible(bad)
-        if model is None:
-            return None
-        here.require_callee_to_agree(bad, model)
         message = "this test for room leaves out the length"
-        return contradicted(here, guard.decision, message, model, bad)
+        return shown_by(here, guard.decision, message, bad)
 
     def _guard(self, here: Feasibility) -> Guard | None:
         """A loop that reads tests only that something is left."""
@@ -97,11 +100,7 @@ class Miscounted(Claim):
             here.refuse(rules.VALIDATED_INPUT)
         ordinary = [logic.at_most(ZERO, it) for it in parts]
         bad = logic.all_of([logic.less(terms.constant(_LONG), excess), *ordinary])
-        model = here.feasible(bad)
-        if model is None:
-            return None
-        here.require_callee_to_agree(bad, model)
-        return contradicted(here, related[0], message, model, bad)
+        return shown_by(here, related[0], message, bad)
 
 
 def _parts_of(total: Term) -> dict[Term, int]:
