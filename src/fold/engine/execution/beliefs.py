@@ -398,6 +398,8 @@ def after_call(call: CallContext, has_body: bool, result: Term) -> Term:
         memory.journal.elements.add(result)  # it classifies a character
     if result.is_pointer:
         return _described(call, symbol, result)
+    if names.reports_error(name) and (code := _error_code(call)):
+        return logic.choose(logic.is_zero(result), code, result)
     number = facts.input_numbers.get(result_slot(symbol))
     if number is not None and has_body and not names.reads_bits(name):
         source = taint.believed_input(memory, f"`{name}` gives input", None, number.tests)
@@ -409,6 +411,13 @@ def after_call(call: CallContext, has_body: bool, result: Term) -> Term:
         elif call[0].sources == terms.PARAMETER and memory.position.root.internal:
             memory.journal.parsed |= result.symbols
     return result
+
+
+def _error_code(call: CallContext) -> Term | None:
+    """In `return report_error(context, code)`, the result is no success if the code is none."""
+    typed = zip(call.arguments, call.call.argument_types, strict=False)
+    code = next((it for it, kind in typed if kind == call.call.type), None)
+    return code if code and call.memory.state.path.decide(logic.truth(code)) else None
 
 
 def _describe_elements(call: CallContext, pointer: Term, element: int) -> None:

@@ -36,6 +36,7 @@ _FILLER: Final = words(
     "dup create alloc set sets join joinpath insert open decode encode",
 )
 _GETTER: Final = words("get peek show next decode parse unpack take")
+_ASKING: Final = words("is has get last check clear test on if no to from map translate convert")
 _CAPACITY: Final = words("size sz cap capacity bufsize bufsz")
 _BYTES: Final = words("buf buffer data ptr bytes payload text str")
 _FATAL: Final = re.compile(
@@ -203,6 +204,12 @@ def may_not_return(name: str) -> bool:
 def only_records(name: str) -> bool:
     """As `set_error` and `warn` do. A function to log with may be told to end the program."""
     return not {"set", "warn", "warning", "debug", "trace"}.isdisjoint(_words(name))
+
+
+def reports_error(name: str) -> bool:
+    """As `report_error` does, and not `has_error` or `error_string`."""
+    parts = _words(name)
+    return parts[-1:] in (("error",), ("err",), ("fail",)) and _ASKING.isdisjoint(parts)
 
 
 def is_fatal(name: str) -> bool:

@@ -54,6 +54,8 @@ _BORROWERS: Final = (
     "std::equal",
     "std::vector::assign",
 )
+_ATOMIC: Final = "std::atomic", "std::__atomic"
+_KEPT_PER_RELEASE: Final = 3
 _LOCAL: Final = "local"  # the slot of a struct that is filled in place
 _DESTROYED: Final = "destroyed"  # the slot of a struct whose function is named as its end
 _JUMPS: Final = words("longjmp _longjmp siglongjmp __longjmp_chk")
@@ -85,6 +87,8 @@ class Owners:
         self._keeping: set[str] = set()
         self._making: set[str] = {_LOCAL}  # results and output parameters
         self._maybe_making: set[str] = set()  # out of sight, and named as if they were
+        self._sharing: set[str] = set()  # these also store what they hand out
+        self._dropped: Counter[str] = Counter()  # how often a result is not handed on
         self._allocating: set[str] = set()
         self._callers: dict[str, set[str]] = defaultdict(set)  # per parameter, those passed to it
         self._gives: dict[str, list[tuple[str, tuple[str, ...]]]] = {}  # with where else it goes
@@ -119,6 +123,7 @@ class Owners:
                         self._storing.add(parameter_slot(call.symbol, index))
         self._note_in_place(values)
         stored = Counter(it.value.base for it in values.writes if it.value.type[:1] == "p")
+        stored.update(it.base for it in values.escaped if it.type[:1] == "p")
         # As in `items.push_back(item)`.
         stored.update(it.base for it, call, _ in values.referenced if "::" in call.name)
         self._keeping.update(it.slot for it, _, _ in values.referenced if it.kind == PARAMETER)
@@ -157,6 +162,7 @@ class Owners:
         found = [
             _resource(values.function.body, it, passed.get(it, []), it in handed_on) for it in made
         ]
+        self._dropped.update(it.slot for it in made if it not in handed_on)
         found += _finalized_locals(values, stored, passed)
         if found:
             self._resources[symbol] = found
@@ -231,7 +237,7 @@ class Owners:
         is_c_library = bool(declaration and declaration.system and "::" not in name)
         if name in _MAKERS or name.endswith("_ptr::release") or names.is_like_malloc(name):
             self._making.add(result_slot(symbol))
-        elif names.may_give_copy(name) and not is_c_library:
+        elif names.may_give_copy(name) and not is_c_library and not name.startswith(_ATOMIC):
             self._maybe_making.add(result_slot(symbol))
             self._maybe_making.update(parameter_slot(symbol, index) for index in pointers)
         if name in _OUTPUTS:
@@ -252,7 +258,7 @@ class Owners:
             )
             if is_c_library and name.startswith("mem"):
                 self._keeping.add("*" + parameter_slot(symbol, index))
-            if name in _KEEPERS:
+            if name in _KEEPERS or name.startswith(_ATOMIC):
                 self._storing.add(parameter_slot(symbol, index))
             is_kept = name in _KEEPERS or names.takes_over(name)
             if is_kept or not (is_lent or name.startswith(_BORROWERS)):
@@ -281,6 +287,8 @@ class Owners:
                 is_taken = value.kind == MEMBER and value in values.cleared
                 if is_taken and value.parts[0].kind in (RESULT, OUTPUT, LOCAL):
                     self._making.add(slot)  # it is taken out of its holder
+                if stored[value] > stores and value.kind == RESULT:
+                    self._sharing.add(slot)
                 is_own = value.kind in (RESULT, OUTPUT, PARAMETER) and stored[value] <= stores
                 self._gives.setdefault(slot, []).append(
                     (value.slot if is_own else "", slots.get(value, ()))
@@ -332,10 +340,15 @@ class Owners:
         self._keeping = closure(kept, inner)
         self._storing = closure(self._storing, inner)
         self._threads = closure([parameter_slot("pthread_create", 3)], inner)
-        released = {
+        released = Counter(
             it.slot for found in self._resources.values() for it in found if self._is_released(it)
-        }
-        self._making |= self._maybe_making & released
+        )
+        # A name is believed if the callers bear it out: one in three that keep it release it.
+        self._making.update(
+            slot
+            for slot in self._maybe_making - self._sharing
+            if _KEPT_PER_RELEASE * released[slot] >= max(self._dropped[slot], 1)
+        )
         self._making = self._with_wrappers(self._making)
         outputs = [slot for slot in self._making if not slot.endswith("#")]
         self._making |= closure(outputs, self._callers)  # an output parameter is handed down

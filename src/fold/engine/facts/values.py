@@ -128,6 +128,7 @@ class Values:
         self.outputs: list[Value] = []
         self.earlier: dict[Value, Value] = {}  # what a variable held before a call's result
         self.copied: list[Value] = []  # pointers to what is copied whole
+        self.escaped: list[Value] = []  # into a construct that is not modelled
         self.referenced: list[tuple[Value, Invocation, int]] = []  # pointers passed by reference
         self.returns: list[tuple[int, Value]] = []
         self._program = program
@@ -194,6 +195,9 @@ class Values:
             self.copied.append(self._value(step.source))
         elif type(step) is ir.Call:
             self._call(step, block)
+        elif type(step) is ir.Opaque:
+            touched = [self._value(it) for it in step.touches]
+            self.escaped += [self._memory.get((it, 0), it) for it in touched]
 
     def _load(self, step: ir.Load) -> Value:
         address, offset = self._value(step.address), step.offset

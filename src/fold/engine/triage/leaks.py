@@ -7,7 +7,7 @@ from fold.engine import limits
 from fold.engine.memory.journal import Arrival, Drop, Holding
 from fold.engine.memory.marks import marked_cases
 from fold.engine.memory.objects import MemoryObject
-from fold.engine.symbolic import logic, terms
+from fold.engine.symbolic import arithmetic, logic, terms
 from fold.engine.symbolic.rewriting import Assignment, evaluate
 from fold.engine.symbolic.terms import TRUE, ZERO, Term
 from fold.engine.trace import Provenance
@@ -180,7 +180,7 @@ class Abandoned(Claim):
         return self._verdict(here, way, arrival)
 
     def _verdict(self, here: Feasibility, way: Term, arrival: Arrival) -> Verdict | None:
-        source = self.holding.source
+        source, way = self.holding.source, logic.both(way, self._is_no_other_pointer(here))
         model = here.feasible(logic.both(way, self.held))
         if model is None and here.was_too_hard:
             # The whole path is too hard, and what came before the call is left to the intervals.
@@ -194,6 +194,16 @@ class Abandoned(Claim):
         if model is None:
             return None
         return Verdict("program-made", model, way, False, (source,), arrival.site)
+
+    def _is_no_other_pointer(self, here: Feasibility) -> Term:
+        """In `if (text != room) free(text)`, what equals another pointer is no new block."""
+        pointer = self.holding.pointer
+        relations = (logic.relation_of(it.condition) for it in here.journal.decisions)
+        return logic.all_of(
+            logic.negate(it)
+            for it in relations
+            if it.op == terms.EQUALS and arithmetic.coefficient_of(it.arguments[0], pointer)
+        )
 
     def _is_used_and_never_handed_on(self, here: Feasibility) -> bool:
         """Blocks run in their order, and those after this exit call and store nothing."""

@@ -518,9 +518,9 @@ class Lowering:
         else:
             code.copy(pending, code.zero(self.pointer))  # temporaries stand above it
 
-    def destroy_later(self, place: Place) -> None:
+    def destroy_later(self, place: Place, only_on_throw: bool = False) -> None:
         if self.records.needs_destruction(place.type):
-            self.scopes.on_exit(lambda: self.destroy(place), owner=place.address)
+            self.scopes.on_exit(lambda: self.destroy(place), place.address, only_on_throw)
 
 
 def _is_portable(test: Node) -> bool:

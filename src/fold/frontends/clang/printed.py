@@ -11,6 +11,7 @@ from fold.frontends.clang import kinds
 from fold.frontends.clang.nodes import Node
 
 _TOKEN: Final = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\w+|::|\S)""")
+_NAMELESS: Final = re.compile(r"\((?:anonymous|unnamed|lambda at) [^()]*\)")  # in a type's name
 _KEYWORDS: Final = {
     kinds.FOR: "for",
     kinds.RANGE_FOR: "for",
@@ -30,7 +31,7 @@ class PrintedFunction:
 
     @cached_property
     def _tokens(self) -> list[str]:
-        return _TOKEN.findall(self._function.printed())
+        return _TOKEN.findall(_NAMELESS.sub("nameless", self._function.printed()))
 
     @cached_property
     def _positions(self) -> dict[int, int]:

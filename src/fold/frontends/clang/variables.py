@@ -124,8 +124,7 @@ def declare(lowering: Lowering, declaration: Node) -> Place:
     initializer = declaration.initializer
     if initializer is not None:
         _initialize(lowering, declaration, initializer, place)
-    if declaration.identity != lowering.returned_variable:
-        lowering.destroy_later(place)
+    lowering.destroy_later(place, only_on_throw=declaration.identity == lowering.returned_variable)
     if "cleanup" in declaration.attributes:
         _schedule_cleanup(lowering, declaration, place)
     if is_decomposition(declaration):

@@ -93,6 +93,14 @@ def may_give_null(call: CallContext) -> None:
     call.result = or_null(call, pointer, "fails and returns null")
 
 
+def splits_time(call: CallContext) -> None:
+    """It fails only for a year that fits no `int`, which takes input."""
+    if call.memory.load(call[0], scalar(f"i{call.memory.pointer.bits}")).sources & terms.UNTRUSTED:
+        may_give_null(call)
+    else:
+        call.result = call.unknown_result()
+
+
 def receives(kind: str, index: int, *count: int, may_fail: bool = True) -> CallModel:
     """Raw bytes. The result counts units of the last argument in `count`."""
 

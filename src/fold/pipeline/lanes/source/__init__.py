@@ -31,6 +31,7 @@ from fold.pipeline.results.findings import (
 from fold.pipeline.results.generated import Origins
 from fold.pipeline.results.groups import Layout
 from fold.pipeline.results.habits import judge_allocations
+from fold.pipeline.results.repeats import group_repeats
 from fold.pipeline.results.setters import with_setter
 from fold.pipeline.session import Run
 from fold.system.sources import shown_path
@@ -134,6 +135,7 @@ def _analyse(
             finding.confidence = "heuristic"
     findings += remarks
     lower_auxiliary(findings, layout, run.options.severities)
+    group_repeats(findings)
     findings = by_place(without_explained(findings))
     if run.options.report_scope == "project":
         return findings
