@@ -78,7 +78,7 @@ class Inputs:
         self._parsed: set[str] = set()  # their bytes are compared with constants
         self._decoders: set[str] = set()  # as of `get_u16(bytes)`: what they are given is input
         self._decoded: set[str] = set()
-        self._written: set[str] = set()  # slots in which the program computes bytes
+        self._written: set[str] = set()  # members and results, in which the program computes bytes
         self._promised: set[str] = set()  # parameters that some caller gives a tested number
         self._forwarded: dict[str, set[str]] = defaultdict(set)
         self._lengths: dict[str, list[str]] = defaultdict(list)  # of a private function's input
@@ -154,7 +154,7 @@ class Inputs:
                 not step.field
                 and step.type[1:] == "8"
                 and value.kind == COMPUTED
-                and (address.base.kind == MEMBER or address.kind == PARAMETER)
+                and address.base.kind == MEMBER
             ):
                 self._written.add(address.base.slot)
             if step.field:

@@ -435,9 +435,15 @@ def _is_below_other_end(here: Feasibility, buffer: MemoryObject, excess: Term) -
             tested = _unwrapped(relation.arguments[0]) if relation.op == terms.AT_MOST else ZERO
             slope = arithmetic.coefficient_of(tested, buffer.base)
             others = terms.symbols_in(tested.symbols & ~excess.symbols & ~buffer.base.symbols)
-            if slope and holds is (slope > 0) and any(it.is_pointer for it in others):
+            if slope and holds is (slope > 0) and any(map(_may_be_end, others)):
                 return True
     return False
+
+
+def _may_be_end(pointer: Term) -> bool:
+    """Another parameter is more often a position, unless its name says otherwise."""
+    is_member = pointer.sources == terms.CALLER_MEMORY
+    return pointer.is_pointer and (is_member or names.is_end(pointer.name))
 
 
 def _may_be_input(excess: Term) -> bool:

@@ -273,9 +273,7 @@ def searches(limit: int | None = None, needle_is_string: bool = False) -> CallMo
         distance = call.bytes_of(_distance(call, length, is_bounded=limit is not None))
         found = add(call[0], distance)
         if not needle_is_string and call[1].low == call[1].high:
-            _note_found(
-                call, found, logic.either(logic.is_zero(length), logic.less(ZERO, distance))
-            )
+            _note_found(call, found, distance, logic.is_zero(length))
         if _is_certainly_found(call, needle_is_string):
             call.result = found
             return
@@ -292,12 +290,14 @@ def searches(limit: int | None = None, needle_is_string: bool = False) -> CallMo
     return effect
 
 
-def _note_found(call: CallContext, found: Term, is_further: Term) -> None:
+def _note_found(
+    call: CallContext, found: Term, distance: Term, is_empty: Term = terms.FALSE
+) -> None:
     """A search from where another has found its character finds a different one further on."""
     memory, needle = call.memory, call[1].low
     earlier = memory.journal.notes.get((_FOUND, memory.state.path.simplify(call[0])))
     if earlier not in (None, needle):
-        memory.assume(is_further)
+        memory.assume(logic.either(is_empty, logic.less(ZERO, distance)))
     memory.journal.note((_FOUND, found), needle)
 
 
