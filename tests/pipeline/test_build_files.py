@@ -187,3 +187,20 @@ def test_damaged_build_files_give_only_macros(project, name, text, read):
         start, end = sorted(choices.randrange(len(text)) for _ in range(2))
         project.write(name, text[:start] + choices.choice('()"[]$\\ ') + text[end:])
         assert all(it.startswith("-D") for it in read(str(project.root)).macros)
+
+
+def test_a_check_reads_the_projects_own_headers(project):
+    project.write("include/box/types.h", "typedef short box_t;\n")
+    project.write(
+        "CMakeLists.txt",
+        "project(box C)\n"
+        'list(APPEND CMAKE_REQUIRED_INCLUDES "${PROJECT_SOURCE_DIR}/include")\n'
+        "set(CMAKE_EXTRA_INCLUDE_FILES box/types.h)\n"
+        "check_type_size(box_t SIZEOF_BOX_T)\n"
+        "configure_file(config.h.in config.h)\n",
+    )
+    project.write("config.h.in", "${SIZEOF_BOX_T_CODE}\n")
+    project.write(
+        "a.c", '#include "config.h"\n#if SIZEOF_BOX_T != 2\n#error\n#endif\nvoid f(void) {}\n'
+    )
+    assert project.scan()["coverage"]["degraded"] == []

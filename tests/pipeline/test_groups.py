@@ -212,3 +212,10 @@ def test_a_finding_that_repeats_in_a_file_is_one(project, count, expected):
     late = "int f%d(const char *data, int size) { return size > 0 ? data[size] : 0; }\n"
     project.write("a.c", "".join(late % it for it in range(count)))
     assert severities(project) == expected
+
+
+@pytest.mark.parametrize(("count", "expected"), [(2, [("warning", 0)] * 2), (3, [("warning", 2)])])
+def test_findings_of_one_form_in_a_function_are_one(project, count, expected):
+    lines = "".join(f'    printf("%d", n{it});\n' for it in range(count))
+    project.write("a.c", "#include <stdio.h>\nvoid f(long n0, long n1, long n2) {\n" + lines + "}")
+    assert severities(project) == expected

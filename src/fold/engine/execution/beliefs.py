@@ -194,6 +194,9 @@ def or_end_of_arguments(memory: Memory, address: Term, value: Term) -> Term:
     is_tested = any(it.condition.symbols & count.symbols for it in memory.journal.decisions)
     if offset.sources & terms.OPAQUE & ~terms.UNKNOWN or offset.depends_on_unknown or not is_tested:
         return value
+    running = memory.journal.loop_tests.intersection(memory.state.path.literals())
+    if offset.sources & terms.COUNTER and any(it.sources & terms.IMPRECISE for it in running):
+        return value  # a loop moves `argv` on, and what is left of `argc` was abstracted
     is_end = logic.equal(offset, arithmetic.scale(count, memory.pointer.size))
     if not offset.high or memory.state.path.decide(is_end) is False:
         return value

@@ -87,6 +87,7 @@ class Owners:
         self._keeping: set[str] = set()
         self._making: set[str] = {_LOCAL}  # results and output parameters
         self._maybe_making: set[str] = set()  # out of sight, and named as if they were
+        self._emptying: set[str] = set()  # these may release what their argument holds
         self._sharing: set[str] = set()  # these also store what they hand out
         self._dropped: Counter[str] = Counter()  # how often a result is not handed on
         self._allocating: set[str] = set()
@@ -228,6 +229,8 @@ class Owners:
                 self._hooks.add(parameter_slot(symbol, pointers[-1]))
         if call.has_body:
             self._described.add(symbol)
+            if names.is_release(name) and len(pointers) == 1:
+                self._emptying.add(parameter_slot(symbol, pointers[0]))
             if names.is_constructor(name):
                 self._maybe_making.add(result_slot(symbol))
             variadic = pointers if declaration and declaration.format_argument < 0 else []
@@ -332,6 +335,7 @@ class Owners:
 
     def solve(self) -> None:
         self._releasing = closure(self._releasing, self._callers)
+        self._emptying = closure(self._emptying, self._callers)
         kept = self._keeping | self._storing | self._releasing
         inner = {
             slot: {*self._callers.get(slot, ()), *self._callers.get("+" + slot, ())}
@@ -396,6 +400,7 @@ class Owners:
             if plan.acquired:
                 for call, index, slot, is_local in self._arguments[symbol]:
                     is_kept = slot in self._keeping or (is_local and "*" + slot in self._keeping)
+                    is_kept |= is_local and slot in self._emptying
                     if not is_kept and slot not in self._returned:
                         plan.lent.setdefault(call, []).append(index)
                 found[symbol] = plan
@@ -403,6 +408,8 @@ class Owners:
 
     def _is_loan(self, use: _Use) -> bool:
         """A callee that may keep it does not, if the caller goes on to release it."""
+        if use.slot.startswith(_LOCAL):
+            return use.slot.removeprefix(_LOCAL) not in self._emptying
         if use.slot in self._releasing or use.slot in self._returned:
             return False
         is_released_later = not self._releasing.isdisjoint(use.releases_after)
@@ -533,7 +540,7 @@ def _finalized_locals(
         ):
             continue
         loans = [(call, index) for call, index in calls if not names.ends_ownership(call.name)]
-        lent = [_Use(call.step.dest, index, _LOCAL, ()) for call, index in loans]
+        lent = [_Use(call.step.dest, index, _filler(call, index), ()) for call, index in loans]
         found += [
             _Resource(call.step.dest, IN_PLACE - index, _filler(call, index), lent)
             for call, index in loans

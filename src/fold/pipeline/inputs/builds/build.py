@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Final
 
 from msgspec import Struct, field
@@ -29,10 +30,13 @@ def as_flags(definitions: Iterable[str]) -> list[str]:
     return [f"-D{it}" for it in dict.fromkeys(valid) if it.partition("=")[0] != "NDEBUG"]
 
 
+def is_below(root: str, path: str) -> bool:
+    return "\0" not in path and Path(os.path.realpath(path)).is_relative_to(os.path.realpath(root))
+
+
 def text_below(root: str, path: str) -> str:
     """Empty unless it is a plain file of the project."""
-    real = os.path.realpath(path) if "\0" not in path else ""
-    is_own = real.startswith(os.path.join(os.path.realpath(root), "")) and os.path.isfile(real)
-    if not is_own or os.path.getsize(real) > LARGEST_FILE:
+    is_own = is_below(root, path) and os.path.isfile(path)
+    if not is_own or os.path.getsize(path) > LARGEST_FILE:
         return ""
-    return decode_text(read_bytes(real)).replace("\r\n", "\n").replace("\0", "")
+    return decode_text(read_bytes(path)).replace("\r\n", "\n").replace("\0", "")

@@ -161,7 +161,7 @@ class _Reader:
             for item in self._items(words[1:]):
                 self._variables[words[0]] = item
                 self._run(command.body)
-        elif found := cmake_checks.answers(name, words, self._value):
+        elif found := cmake_checks.answers(name, words, self._value, self._root):
             self._cache.update(found)
         elif name in self._routines:
             self._call(*self._routines[name], words)

@@ -5,18 +5,25 @@ from collections.abc import Callable
 from typing import Final
 
 from fold.frontends.clang import probes
-from fold.pipeline.inputs.builds.build import as_flags
+from fold.pipeline.inputs.builds.build import as_flags, is_below
 from fold.pipeline.inputs.builds.cmake_language import is_true, substituted
 
 _OPTIONAL: Final = re.compile(r"(?m)^[ \t]*#[ \t]*cmakedefine(01)?[ \t]+(\w+)(.*)$")
 _SYSTEM_LIBRARIES: Final = ("", "c", "m", "dl", "rt", "pthread")
 
 
-def answers(command: str, words: list[str], value_of: Callable[[str], str]) -> dict[str, str]:
-    """The variables that it sets. A check that parsing cannot answer sets none."""
+def answers(
+    command: str, words: list[str], value_of: Callable[[str], str], root: str
+) -> dict[str, str]:
+    """The variables that it sets. A check that parsing cannot answer sets none.
+
+    Beside the system's headers, it reads only those below `root`.
+    """
     first, second, third, fourth = (*words, "", "", "", "")[:4]
     is_cxx, kind = "cxx" in command, re.sub(r"_c(?:xx)?(?=_|$)", "", command)
     macros = tuple(as_flags(re.split(r"[; ]", value_of("CMAKE_REQUIRED_DEFINITIONS"))))
+    folders = _items(value_of("CMAKE_REQUIRED_INCLUDES"))
+    macros += tuple(f"-I{it}" for it in folders if is_below(root, it))
     if kind in ("check_include_file", "check_include_files"):
         name, holds = second, all(probes.has_header(it, is_cxx) for it in _items(first))
     elif kind == "check_function_exists":
