@@ -209,8 +209,8 @@ def test_a_way_that_the_callers_may_rule_out_is_not_proved(project):
 
 @pytest.mark.parametrize(("count", "expected"), [(4, [("warning", 0)] * 4), (5, [("warning", 4)])])
 def test_a_finding_that_repeats_in_a_file_is_one(project, count, expected):
-    late = "int f%d(const char *data, int size) { return size > 0 ? data[size] : 0; }\n"
-    project.write("a.c", "".join(late % it for it in range(count)))
+    loose = "int f%d(const char *data, size_t size) { return size < 2 ? -1 : data[3]; }\n"
+    project.write("a.c", "#include <stddef.h>\n" + "".join(loose % it for it in range(count)))
     assert severities(project) == expected
 
 
