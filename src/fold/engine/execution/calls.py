@@ -156,7 +156,13 @@ class Calls:
         named = symbol or (self.executor.locals.symbol(call.callee) if call.virtual else "")
         prototype = declaration or self.program.declarations.get(named) or Declaration("")
         declaration = declaration or Declaration(
-            symbol, prototype.access, targets=prototype.targets, parameters=prototype.parameters
+            symbol,
+            prototype.access,
+            returns_aggregate=prototype.returns_aggregate,
+            receiver=prototype.receiver,
+            referent_sizes=prototype.referent_sizes,
+            targets=prototype.targets,
+            parameters=prototype.parameters,
         )
         function = self.program.functions.get(symbol)
         context = CallContext(
