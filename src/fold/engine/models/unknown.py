@@ -129,6 +129,9 @@ def _emit_if_released(call: CallContext, index: int, obj: objects.MemoryObject) 
     is_read = obj.kind == objects.FOREIGN and call.declaration.targets[index : index + 1] != [
         "void"
     ]
+    declared = call.declaration
+    if obj.kind == objects.STACK and declared.access[index : index + 1] == "r":
+        is_read = any(size > 0 for size in declared.referent_sizes[index : index + 1])
     if obj in memory.state.released and (
         obj.kind == objects.HEAP or is_read or _held_elements(call, obj)
     ):
