@@ -25,6 +25,7 @@ _MOST_QUERIES: Final = 30
 _MOST_CASES: Final = 4
 _EXACT_ITERATIONS: Final = 2
 _REFILLS: Final = words("operator= clear reset assign emplace swap init open set")
+_FORWARDS: Final = ("insert", "make_pair", "make_tuple", "make_optional")
 _DEREFERENCES: Final = ("operator*", "operator->", "operator[]")
 # The standard says what these hold after a move, so only their target is gone.
 _POINTERS: Final = ("unique_ptr", "shared_ptr", "weak_ptr", "shared_ptr_access")
@@ -325,6 +326,7 @@ class Objects(Walker):
                     is_use = method in _DEREFERENCES
             else:
                 shapes = declaration.parameter_shapes
+                is_written = is_written and not _only_takes(declaration, index)
                 is_use = (index in moved or not is_written) and not any(
                     shape.name.endswith(_POINTERS) for shape in shapes
                 )
@@ -480,6 +482,17 @@ def may_invalidate(program: Program, body: Body) -> bool:
     return not (
         methods.isdisjoint(invalidation.CHANGES) or methods.isdisjoint(invalidation.POSITIONS)
     )
+
+
+def _only_takes(declaration: Declaration, index: int) -> bool:
+    """Whether it copies or moves from an argument that is not constant, as `emplace` does."""
+    if not index and declaration.returns_aggregate:
+        return False
+    if _constructs(declaration.name):
+        sizes = declaration.referent_sizes
+        return declaration.system or (len(sizes) == 2 and sizes[0] == sizes[1])
+    method = declaration.name.rpartition("::")[2]
+    return "emplace" in method or (declaration.system and method.startswith(_FORWARDS))
 
 
 def _constructs(name: str) -> bool:
