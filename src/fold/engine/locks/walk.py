@@ -259,7 +259,9 @@ class Walk:
         index = declaration.receiver
         if index >= 0 and catalog.family(owner) and method != "~" + owner[5:]:
             member = call.members[index] if call.members else ""
-            self._access(state, arguments[index], member, call.at, method in invalidation.CHANGES)
+            inserts = method == "operator[]" and invalidation.is_keyed(owner)
+            is_write = inserts or method in invalidation.CHANGES or method in ("swap", "splice")
+            self._access(state, arguments[index], member, call.at, is_write)
 
     def _leave(self, index: int, end: ir.Terminator, states: list[State]) -> None:
         table = self._paths
