@@ -1,5 +1,6 @@
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Final, NamedTuple
 
 from fold.detectors.base import (
@@ -21,6 +22,7 @@ from fold.ir.instructions import line_and_column
 from fold.ir.outline import UNGUARDED
 from fold.ir.program import symbols_among
 
+_MISSING: Final = re.compile(r"(?:without|holding \w+) `([^`]*)`")
 _LEAST_GUARDED: Final = 3  # lines
 _GUARDED_PER_SLIP: Final = 3
 
@@ -40,6 +42,7 @@ class Race(Comparison):
     enough. The use without it must be in a thread, or in a function that callers out of sight
     may call at any time. Also a global that a thread function updates without any lock, if two
     threads run that function at once, and a use that breaks with a `guarded_by` attribute.
+    All that one function uses without one lock is one finding.
 
         static void *work(void *job) {
             failed++;
@@ -55,7 +58,7 @@ class Race(Comparison):
 
     def remarks(self, survey: Survey) -> Iterator[Remark]:
         declared = list(slips_of(survey, UNGUARDED))
-        yield from declared
+        yield from _one_per_lock(declared)
         told = {(it.spot.path, it.spot.line) for it in declared}
         locks = survey.links.locks
         threads = threads_of(locks)
@@ -82,7 +85,21 @@ class Race(Comparison):
             )
             if (remark.spot.path, remark.spot.line) not in told
         ]
-        yield from one_per(lambda it: (it.spot.path, it.spot.function, it.subject), remarks)
+        yield from _one_per_lock(
+            one_per(lambda it: (it.spot.path, it.spot.function, it.subject), remarks)
+        )
+
+
+def _one_per_lock(remarks: Iterable[Remark]) -> Iterator[Remark]:
+    """One lock mends all that a function uses without it, so the first use stands for the rest."""
+    groups: dict[object, list[Remark]] = defaultdict(list)
+    for remark in sorted(remarks):
+        lock = _MISSING.search(remark.message)
+        cause = remark.spot.path, remark.spot.function, remark.doubt, lock[1] if lock else remark
+        groups[cause].append(remark)
+    for first, *others in groups.values():
+        later = [(it.spot, f"and later: {it.message}") for it in others]
+        yield first._replace(steps=(*first.steps, *later))
 
 
 def _concurrent(locks: Locks, threads: dict[str, Thread]) -> set[str]:
