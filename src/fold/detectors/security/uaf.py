@@ -23,8 +23,8 @@ class UseAfterFree(LifetimeWatcher):
     Covers heap blocks, streams, the old block of a successful `realloc`, locals and temporaries,
     and pointers and views into strings and containers that were destroyed. Returning such a
     pointer is reported at the `return`, and so is a view or a capture that is left where the caller
-    can reach it, or that a detached thread keeps. Also an object whose destructor was called by
-    name.
+    can reach it, in a container that outlives its string, or with a thread or a queue of tasks.
+    Also an object whose destructor was called by name.
 
         free(node);
         return node->next;
@@ -81,6 +81,8 @@ class UseAfterFree(LifetimeWatcher):
         if not (pointer.sources & terms.ADDRESS or context.released):
             return
         for obj, end, candidate in self.ended(pointer, ""):
+            if self._was_reported_at_return(obj):
+                continue
             is_freed = obj.kind != objects.STACK and end.detail != CONTAINER
             is_doubtful = is_freed and (
                 not context.returns_one_word if in_object else context.function.internal
@@ -92,7 +94,7 @@ class UseAfterFree(LifetimeWatcher):
             )
         for condition, block, _, _ in context.targets(pointer):
             is_alloca = block and block.kind == objects.STACK and block not in context.released
-            if block and is_alloca and block.provenance:
+            if block and is_alloca and block.provenance and not self._was_reported_at_return(block):
                 message = f"{subject} dangles, since it points into this function's stack"
                 yield Candidate(
                     ProgramMade(condition, block.provenance), message, block.name, block
