@@ -8,7 +8,6 @@ from fold.detectors.base import Remark, short, spot_in
 from fold.ir import instructions as ir
 from fold.ir.cfg import post_order
 from fold.ir.facts import Place
-from fold.ir.outline import Spot
 from fold.ir.program import Body, Function, Program
 from fold.model.text import words, words_of
 
@@ -192,48 +191,62 @@ class _Class:
             holders = {
                 it.rpartition(".")[0] for it in named if it in stored and it in self._offsets
             }
+            built = self._built_from_arguments(function)
+            holders.update(it.rpartition(".")[0] for it in built)
             members = {it for it in self._offsets if it.rpartition(".")[0] in holders}
             unset = members - stored
-            if _ANY in stored or 2 * len(unset) > len(members):
+            if _ANY in stored or 2 * len(unset) > len(members | built):
                 continue
             for member in sorted(unset):
-                read = None if self._is_set_later(member) else self._first_read(member)
-                if read is not None and not self._is_computed_later(member, read):
+                read = self._first_read(member)
+                if read is None or self._is_set_later(member, self._is_tested(member, read)):
+                    continue
+                if not self._is_computed_later(member, read):
                     name, reader = member.rpartition(".")[2], self._functions[read[0]]
                     message = (
                         f"this constructor leaves `{name}` uninitialized, "
                         f"and `{short(reader.name)}` reads it"
                     )
-                    spot = spot_in(function, min(it.at for it in function.body.instructions()))
-                    steps = (
-                        *self._place_to_set(function, member),
-                        (spot_in(reader, read[1]), "it is read here, with no store before"),
-                    )
+                    spot = spot_in(function, self._place_to_set(function, member))
+                    steps = ((spot_in(reader, read[1]), "it is read here, with no store before"),)
                     remark = Remark(spot, message, name, "heuristic", steps=steps)
                     yield _Forgotten(member, self._is_tested(member, read), remark)
 
-    def _place_to_set(self, constructor: Function, member: str) -> list[tuple[Spot, str]]:
-        """Where its neighbour is set: the one before it, if there is one."""
-        offset, unset = self._offsets[member], member.rpartition(".")[2]
-        neighbours = [
-            (it.offset > offset, abs(it.offset - offset), it.at, it.field.rpartition(".")[2])
-            for it in constructor.body.instructions()
-            if type(it) is ir.Store and it.field in self._offsets
-        ]
-        return [
-            (spot_in(constructor, at), f"`{name}` is set here, but `{unset}` is not")
-            for _, _, at, name in sorted(neighbours)[:1]
-        ]
+    def _built_from_arguments(self, constructor: Function) -> set[str]:
+        """The members of class type that it gives one of its own parameters, as it is no copy."""
+        body, declarations = constructor.body, self._program.declarations
+        given = {it.name for it in body.parameters[1:]} - {""}
+        return {
+            call.members[0]
+            for call, callee in body.direct_calls()
+            if call.members and callee in declarations and _owns(constructor, call.members[0])
+            if _is_constructor(declarations[callee].name)
+            if any(body.name_of(it).lstrip("&*") in given for it in call.arguments[1:])
+        }
 
-    def _is_set_later(self, member: str) -> bool:
-        """By a method that is named for setting up, if no other constructor sets it."""
+    def _place_to_set(self, constructor: Function, member: str) -> int:
+        """Where the constructor sets the nearest member, or else its start."""
+        steps, offset = constructor.body.instructions(), self._offsets[member]
+        neighbours = [
+            (abs(it.offset - offset), it.offset, it.at)
+            for it in steps
+            if type(it) is ir.Store and it.field in self._offsets and it.at >= 0
+        ]
+        return min(neighbours)[2] if neighbours else min(it.at for it in steps)
+
+    def _is_set_later(self, member: str, is_optional: bool) -> bool:
+        """By a method that is named for setting up, if no other constructor sets it.
+
+        What may be null has a setter that need not be called.
+        """
+        verbs = _SETS_UP - {"set"} if is_optional else _SETS_UP
         setters = [
             it
             for it in self._methods
             if member in self._stores(it) and not _only_raises_flag(self._functions[it])
         ]
         return not self._is_set_by_constructor(member) and any(
-            not _SETS_UP.isdisjoint(words_of(self._functions[it].name.split("::")[-1]).split())
+            not verbs.isdisjoint(words_of(self._functions[it].name.split("::")[-1]).split())
             for it in setters
         )
 
