@@ -208,6 +208,7 @@ class Declaration(Struct, array_like=True, omit_defaults=True):
     takes: tuple[str, int] | None = None  # and that of one it releases, with the argument
     # By `access`: the argument, the one that counts its elements, their size, and if it is written.
     buffers: list[tuple[int, int, int, bool]] = field(default_factory=list)
+    is_variadic: bool = False
 
 
 class Global(Struct, array_like=True):

@@ -6,11 +6,16 @@ from fold.engine.checker import PRINTED
 from fold.ir import instructions as ir
 from fold.ir import outline
 from fold.ir.program import Body, Program
+from fold.model.text import words, words_of
 
 # The argument that is the format. A `va_list` follows it.
 _PRINTERS: Final = {"vprintf": 0, "vwarn": 0, "vwarnx": 0, "vsnprintf": 2} | dict.fromkeys(
     ("vfprintf", "vsprintf", "vdprintf", "vasprintf", "vsyslog", "verr", "verrx"), 1
 )
+_LIBRARY: Final = {name[1:]: index for name, index in _PRINTERS.items()}
+_TEXTS: Final = ("std::basic_string::c_str", "std::basic_string::data", "::what")
+_PRINTS: Final = words("error warning warn fatal info log debug trace printf print die panic")
+_LEAST_FITTING: Final = 3  # calls, and for each that does not fit
 _WORDS: Final = {"p": "a pointer", "f": "a floating-point number"}
 
 
@@ -18,7 +23,9 @@ class Format(Comparison):
     """A format and its arguments disagree.
 
     Covers the `printf` and `scanf` families, functions with a `format` attribute, and the project's
-    own functions that hand a parameter on to `vprintf` or its kin as the format.
+    own functions that hand a parameter on to `vprintf` or its kin as the format. A variadic
+    function out of sight counts if most of its calls fit such a format. Also an object among the
+    arguments, and a `std::string`'s text as the format itself.
 
         printf("%zu bytes: %s\\n", name, size);
 
@@ -33,16 +40,63 @@ class Format(Comparison):
         found = {(it.spot.path, it.spot.line): it for it in slips_of(survey, outline.FORMAT)}
         program = survey.program
         users = survey.links.users
-        wrappers = _wrappers(program, users)
+        wrappers = _wrappers(program, users) | _believed_wrappers(program, users)
         for symbol in sorted({user for it in wrappers for user in users.get(it, ())}):
             function = program.functions[symbol]
             for call, callee in function.body.direct_calls():
                 problem = _problem(program, function.body, call, wrappers.get(callee))
                 if problem:
-                    spot, name = spot_in(function, call.at), short(program.heads[callee].name)
+                    spot, name = (
+                        spot_in(function, call.at),
+                        short(program.declarations[callee].name),
+                    )
                     remark = Remark(spot, f"the format of `{name}` {problem}", name)
+                    if callee not in program.heads:
+                        remark = remark._replace(confidence="heuristic")
                     found.setdefault((spot.path, spot.line), remark)
+        for remark in _texts_as_formats(survey, wrappers):
+            found.setdefault((remark.spot.path, remark.spot.line), remark)
         yield from found.values()
+
+
+def _texts_as_formats(survey: Survey, wrappers: dict[str, int]) -> Iterator[Remark]:
+    """`printf(text.c_str())`, with no arguments for a `%` that the text may hold."""
+    program, users = survey.program, survey.links.users
+    declared = program.declarations
+    texts = {it for it in users if it in declared and declared[it].name.endswith(_TEXTS)}
+    for symbol in sorted({user for it in texts for user in users[it]}):
+        function = program.functions[symbol]
+        calls = function.body.direct_calls()
+        made = {call.dest for call, callee in calls if callee in texts}
+        for call, callee in calls:
+            known = declared.get(callee)
+            if known is None or not call.arguments or call.arguments[-1] not in made:
+                continue
+            index = wrappers.get(callee, _LIBRARY.get(known.name, known.format_argument))
+            if index == len(call.arguments) - 1:
+                name = short(known.name)
+                message = f"this text is the format of `{name}`, so a `%` in it reads an argument"
+                yield Remark(spot_in(function, call.at), message, name)
+
+
+def _believed_wrappers(program: Program, users: dict[str, set[str]]) -> dict[str, int]:
+    """Variadic functions out of sight, whose calls nearly all fit a format of `printf`."""
+    found = {}
+    for symbol in sorted(users.keys() - program.heads.keys()):
+        known = program.declarations.get(symbol)
+        if known is None or known.system or not known.is_variadic or known.format_argument >= 0:
+            continue
+        index, fitting, other = len(known.access) - 1, 0, 0
+        for body in (program.functions[it].body for it in sorted(users[symbol])):
+            for call in (call for call, callee in body.direct_calls() if callee == symbol):
+                text = body.constant_of(call.arguments[index]) if call.arguments else None
+                if type(text) is ir.StringAddress and len(call.arguments) > index + 1:
+                    is_fit = b"%" in text.data and not _problem(program, body, call, index)
+                    fitting, other = fitting + is_fit, other + (not is_fit)
+        least = _LEAST_FITTING if _PRINTS.isdisjoint(words_of(known.name).split()) else 1
+        if fitting >= least * max(other, 1):
+            found[symbol] = index
+    return found
 
 
 def _wrappers(program: Program, users: dict[str, set[str]]) -> dict[str, int]:

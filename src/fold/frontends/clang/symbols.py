@@ -191,6 +191,9 @@ class Symbols:
         if not described.system:
             described.targets = [""] * hidden + [_target(it) for it in signature.parameters]
             described.parameters = _sized(node, signature, described)
+            described.is_variadic = bool(signature.parameters) and bool(
+                api.isFunctionTypeVariadic(signature.handle)
+            )
         if fortified.plain_name(described.name):
             return fortified.as_plain(described)
         if attributes & {"nonnull", "alloc_size", "format"}:
