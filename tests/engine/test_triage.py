@@ -65,6 +65,8 @@ COMPARED = {
     "only-writer": LOCKED + "void g(void) { LOCKED(&m, count++)\nLOCKED(&m, count++)\n"
     "LOCKED(&m, count++) }\nint f(void) { return count; }",
     "library-result": '#define CALL remove("a")\n' + TESTED + "int f(void) { CALL; return 0; }",
+    "dropped-by-habit": "#include <unistd.h>\n"
+    + "".join(f"int {it}(int fd) {{ fsync(fd); return close(fd); }}\n" for it in "fgh"),
     "nobody-to-tell": "#define CALL step()\n" + TESTED + "void f(void) { CALL; }",
 }
 
@@ -87,7 +89,7 @@ def test_a_rule_about_locks_or_results_is_counted_and_shown(project, rule):
     plain = scan(project, COMPARED[rule], **options)
     shown = scan(project, COMPARED[rule], include_suspects=True, **options)
     assert plain.findings == []
-    assert plain.coverage.suspects[rule] == 1
+    assert plain.coverage.suspects[rule] == (3 if rule == "dropped-by-habit" else 1)
     assert (rule, "note") in [(it.evidence.suppressed_by, it.severity) for it in shown.findings]
 
 

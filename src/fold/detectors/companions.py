@@ -32,6 +32,16 @@ class Dangling(Comparison):
         return _untold(survey, "uaf", slips_of(survey, outline.DANGLING))
 
 
+class Overrun(Comparison):
+    def remarks(self, survey: Survey) -> Iterator[Remark]:
+        return _untold(survey, "oob", slips_of(survey, outline.OVERRUN))
+
+
+class Unchecked(Comparison):
+    def remarks(self, survey: Survey) -> Iterator[Remark]:
+        return _untold(survey, "null-deref", slips_of(survey, outline.UNCHECKED))
+
+
 class OwnedTwice(Comparison):
     def remarks(self, survey: Survey) -> Iterator[Remark]:
         return _untold(survey, "double-free", slips_of(survey, outline.OWNED_TWICE))

@@ -170,12 +170,6 @@ class Move(Struct, array_like=True, frozen=True, gc=False):
     last: int
 
 
-# For `Call.status`.
-USED: Final = "used"
-DROPPED: Final = "dropped"
-UNTOLD: Final = "untold"  # dropped by a function that returns no status itself
-
-
 class Call(_Operation):
     """If the callee throws, control goes to `unwind`, or leaves the function if there is none.
 
@@ -199,7 +193,6 @@ class Call(_Operation):
     moves: list[Move] | None = None
     members: list[str] | None = None  # per argument, the member whose address it is, or ""
     is_waived: bool = False  # the result is cast to `void`
-    status: str = ""  # what becomes of a result of a class such as `Status`
 
 
 class Opaque(_Operation):

@@ -11,11 +11,14 @@ from fold.ir.rust import ThreadPromise
 FORMAT: Final = "format"
 SUSPICIOUS: Final = "suspicious"
 DROPPED: Final = "dropped"  # a result that is declared to matter
+UNHEEDED: Final = "unheeded"  # a failure that matters, unless it is dropped by habit
 UNGUARDED: Final = "unguarded"  # against a thread-safety attribute, as the next is
 LOCKING: Final = "locking"
 DANGLING: Final = "dangling"
 BAD_DELETE: Final = "bad delete"
 OWNED_TWICE: Final = "owned twice"
+OVERRUN: Final = "overrun"
+UNCHECKED: Final = "unchecked"  # a result that may be null or empty
 UNSET: Final = "unset"
 
 

@@ -29,7 +29,8 @@ class LockMisuse(Comparison):
     Covers the mutexes, spin locks and read-write locks of POSIX, C11 and C++, the guards of C++,
     and the project's own wrappers, guards and macros. A function out of sight counts if it is
     named as `spin_lock` and `spin_unlock` are. Thread-safety attributes are checked too, and
-    so is a mutex that is destroyed while held or used afterwards.
+    so is a mutex that is destroyed while held or used afterwards. Also a mutex that each call makes
+    for itself, and a wait whose condition is not tested again.
 
         pthread_mutex_lock(&queue->lock);
         if (queue->count == 0)

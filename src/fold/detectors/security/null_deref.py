@@ -1,6 +1,7 @@
 from typing import NamedTuple
 
 from fold.detectors.base import Candidates, quoted, verb
+from fold.detectors.companions import Unchecked
 from fold.detectors.zeros import NullWatcher, ZeroTests, may_use_null
 from fold.engine import events
 from fold.engine.checker import (
@@ -39,7 +40,8 @@ class NullDereference(NullWatcher):
     is used unchecked, and when the function's own test admits null before the use or comes after
     it. So is a parameter that the function and its callees otherwise take for optional. Empty smart
     pointers and an empty `std::optional` count as null. So do the results of `weak_ptr::lock` and
-    `dynamic_cast`, unless an earlier test may have told what they give.
+    `dynamic_cast`, and an `optional` from any function, unless an earlier test may have told what
+    they give.
 
         struct entry *found = NULL;
         if (count > 0)
@@ -52,6 +54,7 @@ class NullDereference(NullWatcher):
 
     name = "null-deref"
     cwe = 476
+    companion = Unchecked
 
     def __init__(self, context: CheckContext) -> None:
         super().__init__(context)

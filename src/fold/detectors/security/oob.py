@@ -3,6 +3,7 @@ from collections.abc import Iterator
 
 from fold.detectors.base import Candidates, Detector, quoted
 from fold.detectors.believed_limits import BelievedLimits
+from fold.detectors.companions import Overrun
 from fold.detectors.late_tests import LateTests
 from fold.detectors.ranges import (
     SLACK,
@@ -50,7 +51,8 @@ class OutOfBounds(Detector):
     Covers subscripts, pointer arithmetic, loops up to their last iteration, the `mem*` and `str*`
     functions and their wide forms, formatted output, `read` and its kin, arrays inside structs,
     strings without a terminator, and the containers and views of the C++ library. So is the
-    result of `find`, if it is dereferenced where it may be `end()`.
+    result of `find`, if it is dereferenced where it may be `end()`, and a container that is written
+    after `reserve` as if that had given it elements.
 
         char *copy = malloc(strlen(name));
         strcpy(copy, name);
@@ -65,6 +67,7 @@ class OutOfBounds(Detector):
 
     name = "oob"
     cwe = 119
+    companion = Overrun
 
     def __init__(self, context: CheckContext) -> None:
         super().__init__(context)

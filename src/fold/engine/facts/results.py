@@ -8,7 +8,6 @@ from fold.ir.facts import DroppedResult, Place
 from fold.ir.program import Body, Function
 
 _LEAST_TESTS: Final = 4
-_LEAST_STATUS_TESTS: Final = 3
 _TESTS_PER_SLIP: Final = 25  # beyond the first
 _FARTHEST: Final = 6  # blocks without a branch
 
@@ -20,27 +19,22 @@ class StatusResults:
         self._dropped: dict[str, list[Place]] = defaultdict(list)
         self._excused: dict[str, list[Place]] = defaultdict(list)
         self._others: Counter[str] = Counter()  # it is used as a value, or dropped for a reason
-        self._statuses: set[str] = set()  # their result's class says that it is about failure
 
     def scan(self, function: Function) -> None:
         body = function.body
         for index, block in enumerate(body.blocks):
             for at, call in enumerate(block.instructions):
-                if type(call) is not ir.Call:
-                    continue
-                is_status = bool(call.status)
-                if not is_status and call.type not in ("i32", "u32", "u1"):
+                if type(call) is not ir.Call or call.type not in ("i32", "u32", "u1"):
                     continue
                 callee, place = body.function_named(call.callee), (function.symbol, call.at)
-                self._statuses.update([callee] * is_status)
-                if not (call.status != ir.USED if is_status else call.is_discarded):
-                    if is_status or _is_passed_on(body, index, at, call):
+                if not call.is_discarded:
+                    if _is_passed_on(body, index, at, call):
                         self._passed_on[callee].append(place)
                     else:
                         self._others[callee] += 1
                 elif call.is_waived:
                     self._others[callee] += 1
-                elif not (body.result or call.status == ir.DROPPED) or _is_giving_up(body, index):
+                elif not body.result or _is_giving_up(body, index):
                     self._others[callee] += 1
                     self._excused[callee].append(place)
                 else:
@@ -50,8 +44,7 @@ class StatusResults:
         found = {}
         for callee in self._dropped | self._excused:
             places, tests = self._dropped.get(callee, []), self._passed_on.get(callee, [])
-            least = _LEAST_STATUS_TESTS if callee in self._statuses else _LEAST_TESTS
-            needed = least + _TESTS_PER_SLIP * max(len(places) - 1, 0)
+            needed = _LEAST_TESTS + _TESTS_PER_SLIP * max(len(places) - 1, 0)
             if callee and len(tests) >= max(needed, 4 * self._others[callee]):
                 excused = self._excused.get(callee, [])
                 found[callee] = DroppedResult(places, tests[0], len(tests), excused)

@@ -90,6 +90,7 @@ ONLY_WRITER: Final = _rule("only-writer", "the thread that reads may be the only
 # Dropped results
 LIBRARY_RESULT: Final = _rule("library-result", "the library's manual says when it can fail")
 NOBODY_TO_TELL: Final = _rule("nobody-to-tell", "the caller has no result, or is failing already")
+DROPPED_BY_HABIT: Final = _rule("dropped-by-habit", "several other calls drop it too")
 
 # Arguments of safe Rust functions
 TYPE_INVARIANT: Final = _rule("type-invariant", "a private field may keep it in range")

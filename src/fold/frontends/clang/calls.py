@@ -36,7 +36,6 @@ _BUILTIN: Final = "__builtin_"
 _TESTS: Final = frozenset(
     {f"operator{it}" for it in (" bool", "!", "==", "!=", "<", ">", "<=", ">=")}
 )
-_STATUSES: Final = ("status", "statusor", "expected", "error_code")
 
 
 def _function(node: Node) -> Node | None:
@@ -177,15 +176,13 @@ def _emit(
     call.moves = moves or None
     call.members = members if any(members) else None
     call.is_waived = lowering.waived == node.identity
-    if _is_status(lowering, signature.result):
-        can_tell = lowering.result_type is not None and _is_status(lowering, lowering.result_type)
-        is_dropped = lowering.discarded == node.identity
-        call.status = ir.USED if not is_dropped else ir.DROPPED if can_tell else ir.UNTOLD
     if function is not None:
         name = fortified.plain_name(function.spelling) or function.spelling
         lowering.code.names[call.dest] = f"{name}({'…' if arguments else ''})"
         if name == "operator->" and node.arguments and node.arguments[0].stripped().spelling:
             lowering.code.names[call.dest] = node.arguments[0].stripped().spelling
+        elif name == "get" and function.in_system_header and (owner := _holder_name(node)):
+            lowering.code.names[call.dest] = owner
         elif name in _TESTS:
             lowering.code.names[call.dest] = _written_test(node, name)
         if function.kind in kinds.METHODS and api.CXXMethod_isVirtual(function.cursor):
@@ -193,6 +190,12 @@ def _emit(
             call.virtual = by_operator or bool(api.Cursor_isDynamicCall(node.cursor))
             call.receiver = len(hidden) - 1
     return call.dest
+
+
+def _holder_name(call: Node) -> str:
+    """Of the variable or member whose method is called."""
+    holders = [it.stripped() for each in call.children[:1] for it in each.stripped().operands]
+    return next((it.spelling for it in holders if it.kind in (kinds.NAME, kinds.MEMBER)), "")
 
 
 def _written_test(call: Node, name: str) -> str:
@@ -229,11 +232,6 @@ def _in_transparent_union(lowering: Lowering, function: Node, argument: Node) ->
         lowering.position(members[0].start) == lowering.position(argument.start)
     )
     return members[0] if is_implicit and lowering.types.of(members[0]).is_pointer else None
-
-
-def _is_status(lowering: Lowering, result: CType) -> bool:
-    is_class = result.category == types.RECORD and lowering.symbols.is_cxx
-    return is_class and lowering.records.of(result).template_name.lower().endswith(_STATUSES)
 
 
 def _is_moved(lowering: Lowering, argument: Node) -> bool:

@@ -102,7 +102,6 @@ class Lowering:
         self.result_place: Place | None = None
         self.full_expression = node  # or the statement that holds it
         self.waived = 0  # the expression that was last cast to `void`
-        self.discarded = 0  # the last that was evaluated for its effects alone
         self.addressed = 0, ""  # the last address that was taken, and its member
         self.returned_variable = 0  # the one that is constructed in the caller's storage
         self.ended: set[CType] = set()  # the classes whose destructor it has called by name
@@ -186,7 +185,6 @@ class Lowering:
     def discard(self, node: Node) -> None:
         """Evaluate for the effects alone: a bare lvalue is not read."""
         inner = node.stripped()
-        self.discarded = inner.identity
         if inner.kind in (kinds.NAME, kinds.MEMBER, kinds.SUBSCRIPT):
             if inner.kind != kinds.NAME:
                 self.place(inner)

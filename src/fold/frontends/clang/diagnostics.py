@@ -27,12 +27,15 @@ _ROWS: Final = {
     "tautological-compare tautological-overlap-compare tautological-bitwise-compare "
     "logical-not-parentheses string-compare self-assign-field unused-comparison "
     "xor-used-as-pow self-move infinite-recursion for-loop-analysis empty-body bool-operation "
-    "call-to-pure-virtual-from-ctor-dtor vexing-parse": SUSPICIOUS,
+    "call-to-pure-virtual-from-ctor-dtor vexing-parse parentheses constant-logical-operand "
+    "int-in-bool-context tautological-constant-out-of-range-compare tautological-negation-compare "
+    "exceptions absolute-value literal-conversion string-concatenation "
+    "pointer-bool-conversion dynamic-class-memaccess": SUSPICIOUS,
     "dangling dangling-gsl dangling-field dangling-initializer-list dangling-assignment "
-    "dangling-assignment-gsl return-stack-address": DANGLING,
+    "dangling-assignment-gsl dangling-capture return-stack-address": DANGLING,
     "delete-abstract-non-virtual-dtor delete-non-abstract-non-virtual-dtor "
-    "mismatched-new-delete": BAD_DELETE,
-    "uninitialized": UNSET,
+    "mismatched-new-delete delete-incomplete": BAD_DELETE,
+    "uninitialized return-type": UNSET,
     "unused-result unused-value": DROPPED,
     _THREAD_SAFETY: LOCKING,
     _NO_CAPABILITY: "",
@@ -58,6 +61,16 @@ _ONLY: Final = {
     "-Wdelete-non-abstract-non-virtual-dtor": re.compile(r"delete "),
     "-Wunused-value": re.compile(r"ignoring (?:return value|temporary)"),
     "-Wvexing-parse": re.compile(r"parentheses were disambiguated as redundant"),
+    "-Wparentheses": re.compile(r"[&|^] has lower precedence|operator '\?:' has|.*'X<=Y<=Z'"),
+    "-Wint-in-bool-context": re.compile(r"converting the enum constant"),
+    "-Wtautological-constant-out-of-range-compare": re.compile(
+        r".* constant (?:'npos'|-1 |18446744073709551615 with expression of type 'unsigned int')"
+    ),
+    "-Wabsolute-value": re.compile(r"using integer absolute value function"),
+    "-Wliteral-conversion": re.compile(r".* changes value from \S+ to 0$"),
+    "-Wpointer-bool-conversion": re.compile(r"address of function"),
+    "-Wdynamic-class-memaccess": re.compile(r"destination"),
+    "-Wreturn-type": re.compile(r"non-void (?:function|lambda) does not return"),
 }
 _GUARDED: Final = re.compile(r"(?:reading|writing) (?:variable|the value)")
 

@@ -16,10 +16,8 @@ from fold.frontends.clang.includes import inputs_of, project_includes
 from fold.frontends.clang.library import api
 from fold.frontends.clang.limits import excess_of, excess_of_file
 from fold.frontends.clang.line_directives import line_marks
-from fold.frontends.clang.misuses import misuses_in
 from fold.frontends.clang.modules import is_export
 from fold.frontends.clang.nodes import Node, file_position
-from fold.frontends.clang.owners import Fault, lifetime_faults_in
 from fold.frontends.clang.parsing import (
     Diagnostic,
     ExtractionError,
@@ -29,7 +27,7 @@ from fold.frontends.clang.parsing import (
     without_refused_flags,
 )
 from fold.frontends.clang.precompiled import HeaderStore
-from fold.frontends.clang.slips import slips_in
+from fold.frontends.clang.slips.rules import slips_in
 from fold.frontends.clang.static_data import is_long_table, lower_global
 from fold.frontends.clang.symbols import (
     Symbols,
@@ -42,7 +40,7 @@ from fold.frontends.clang.texts import Texts
 from fold.frontends.clang.types import TypeTable
 from fold.frontends.clang.unused import needs_library_bodies, sealed_functions, unused_functions
 from fold.ir import instructions as ir
-from fold.ir.outline import FORMAT, SUSPICIOUS, Slip
+from fold.ir.outline import FORMAT, Slip
 from fold.ir.program import Function, Unit
 from fold.model.finding import CompileUnit
 from fold.model.profile import Profile
@@ -144,8 +142,9 @@ def _lower(
         if not _WRAPPING_FLAGS.isdisjoint(source.arguments):
             _let_signed_arithmetic_wrap(function)
         if lowered is not None:
-            if not (symbols.is_cxx and is_instance(lowered)) and "(lambda)" not in function.name:
-                unit.syntax.slips += _slips_of(texts, lowered, function.name)
+            if "(lambda)" not in function.name:
+                is_made = symbols.is_cxx and is_instance(lowered)
+                unit.syntax.slips += slips_in(texts, lowered, function.name, is_made)
             read(lowered)
     _record_warnings(texts, written, errors)
     read_access_attributes(texts)
@@ -159,16 +158,6 @@ def _lower(
     profile.absorb(reading)
     profile.charge("lower", time.process_time() - started - reading.phases["fingerprints"])
     return unit
-
-
-def _slips_of(texts: Texts, function: Node, name: str) -> Iterator[Slip]:
-    faults = [Fault(it, SUSPICIOUS, message) for it, message in slips_in(texts, function)]
-    if texts.symbols.is_cxx:
-        faults += [Fault(it[0], it[1], it[2]) for it in misuses_in(texts.symbols, function)]
-        faults += lifetime_faults_in(texts.symbols, function)
-    for fault in faults:
-        steps = tuple([(texts.spot(it, name), text) for it, text in fault.steps])
-        yield Slip(texts.spot(fault.node, name, fault.node.start), fault.kind, fault.message, steps)
 
 
 def _record_warnings(texts: Texts, functions: list[Node], errors: list[Diagnostic]) -> None:
