@@ -209,6 +209,8 @@ def failures_of_files(tree: Tree) -> Faults:
     if len(bare) != 1 or tree.calls("ferror", "feof") or _is_excused(tree, bare[0]):
         return
     call = bare[0]
+    if any(it.spelling in ("stdout", "stderr") for it in call.walk()):
+        return
     files = [meaning(it) for it in call.arguments[_TRANSFERS[call.spelling] :][:1]]
     tests = [
         (other, f"that of `{other.spelling}` is used")

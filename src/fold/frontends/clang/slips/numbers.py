@@ -58,7 +58,7 @@ def widened_products(tree: Tree) -> Faults:
             continue
         factor, variables = 1.0, []
         if product.operator == "<<":
-            factor = _LARGE_FACTOR if product.children[1].evaluate() in _UNIT_SHIFTS else 0
+            factor = float(_LARGE_FACTOR * (product.children[1].evaluate() in _UNIT_SHIFTS))
         for part in chain(product.children[0] if product.operator == "<<" else product, "*"):
             value = part.evaluate()
             factor *= 1 if value is None else value

@@ -149,8 +149,8 @@ def never_sized(tree: Tree) -> Faults:
 
 def strings_without_terminator(tree: Tree) -> Faults:
     """`strcpy` of `text.c_str()` into a buffer that was made with `text.size()`."""
-    for call in tree.calls("strcpy"):
-        target, source = [it.stripped() for it in call.arguments][:2]
+    for call in [it for it in tree.calls("strcpy") if len(it.arguments) == 2]:
+        target, source = [it.stripped() for it in call.arguments]
         text = receiver(source) if source.spelling in ("c_str", "data") else None
         buffer = local((receiver(target) or target) if target.kind == kinds.CALL else target)
         made = buffer.initializer if buffer and buffer.kind == kinds.VARIABLE else None
