@@ -33,6 +33,8 @@ KNOWN_DIFFERENCES = {
     },
     "classes.cpp": {("classes.cpp", 54, "leak")},
     "dangling.cpp": {("dangling.cpp", 93, "uaf")},
+    # One fault: a run shows it in the method, and the syntax where the object is made.
+    "kept_views.cpp": {("kept_views.cpp", 214, "uaf"), ("kept_views.cpp", 217, "uaf")},
     "owners.cpp": {("owners.cpp", 69, "div-by-zero")},
     "loops.c": {("loops.c", 97, "uninit")},
     "null.c": {("null.c", 109, "unchecked-alloc")},
