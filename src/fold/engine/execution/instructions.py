@@ -175,8 +175,19 @@ class Instructions:
         if left.op == right.op == SYMBOL and step.type[0] == "p" and step.operator in ("eq", "ne"):
             memory.journal.compared_pointers.setdefault(left, {})[right] = None
             memory.journal.compared_pointers.setdefault(right, {})[left] = None
+        if step.type[0] == "p" and step.operator in ("eq", "ne") and left.op != right.op:
+            self._tell_from_parameters(*((left, right) if left.op == SYMBOL else (right, left)))
         registers[step.dest] = result
         self.locals.compared = step, left, right
+
+    def _tell_from_parameters(self, address: Term, choice: Term) -> None:
+        """What the function has made itself is nothing that it was given."""
+        if address.op == SYMBOL and address.sources == terms.ADDRESS and choice.op == terms.ITE:
+            self.memory.journal.presumptions += [
+                logic.negate(logic.equal(given, address))
+                for given in choice.arguments[1:]
+                if given.sources == terms.PARAMETER and self.memory.objects.behind(address).is_new
+            ]
 
     def _convert(self, step: ir.Convert) -> None:
         memory = self.memory
