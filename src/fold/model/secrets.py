@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
-from fold.model.text import entropy
+from fold.model.text import entropy, words
 
 MASK: Final = "********"
 
@@ -22,9 +22,12 @@ _TOKENS: Final = {
     "an API key": r"sk-(?:proj-|ant-|live-)[\w-]{20,}|sk-[A-Za-z\d]{32,}",
 }
 _TOKEN: Final = re.compile(r"\b(?:" + "|".join(f"({it})" for it in _TOKENS.values()) + ")")
-_TOKEN_HINT: Final = re.compile(
-    r"AKIA|ASIA|gh[pousr]_|github_pat_|glpat-|xox|hooks\.slack|k_live_|AIza|npm_|pypi-|SG\.|sk-"
+# Looking for each of some words is far faster than a pattern that starts with a choice.
+_TOKEN_HINTS: Final = words(
+    "AKIA ASIA ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- xox hooks.slack k_live_ AIza npm_ pypi-",
+    "SG. sk-",
 )
+_SESSION_HINTS: Final = words("ession( cookieParser( .secret_key SECRET_KEY")
 _PRIVATE_KEY: Final = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?:\\[rn]|[\s\"'+,]|[\w-]+: .*\n)*"
     r"([A-Za-z\d+/]{40,}[^-]*)"
@@ -105,7 +108,7 @@ def find_secrets(text: str, is_code: bool = True) -> list[Secret]:
 
 
 def _candidates(text: str, is_code: bool) -> Iterator[Secret]:
-    for found in _TOKEN.finditer(text) if _TOKEN_HINT.search(text) else ():
+    for found in _TOKEN.finditer(text) if any(it in text for it in _TOKEN_HINTS) else ():
         yield Secret(*found.span(), list(_TOKENS)[(found.lastindex or 1) - 1], True)
     for found in _PRIVATE_KEY.finditer(text):
         yield Secret(*found.span(), "a private key", True)
@@ -114,7 +117,7 @@ def _candidates(text: str, is_code: bool) -> Iterator[Secret]:
             "(?i)pass(?:word)?|secret", found[1]
         ):
             yield Secret(*found.span(1), "a password in a URL", False)
-    for found in _SESSION_KEY.finditer(text):
+    for found in _SESSION_KEY.finditer(text) if any(it in text for it in _SESSION_HINTS) else ():
         yield Secret(*found.span(2), "a secret", False)
     lowered = text.lower()
     for word in _SECRET_WORD.finditer(lowered if len(lowered) == len(text) else text):
