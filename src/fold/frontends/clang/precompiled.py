@@ -1,13 +1,19 @@
 """Parses the system headers of C++ units ahead of them, without the bodies of their functions.
 
 Those bodies are never lowered, yet instantiating them is most of what parsing costs. Units with
-the same flags and system headers share the result. Whatever could make this differ from a plain
-parse, such as a macro that configures a header, or any error, leads to a plain parse.
+the same flags share the result in layers: the headers that they have in common, then the rest.
+Whatever could make this differ from a plain parse, such as a macro that configures a header, or
+any error, leads to a plain parse.
 """
 
 import contextlib
+import functools
+import itertools
 import os
 import re
+import shutil
+import uuid
+from pathlib import Path
 from typing import Final, NamedTuple, final
 
 import msgspec
@@ -16,26 +22,22 @@ from fold.frontends.clang.includes import (
     PROJECT_FOLDER_FLAGS,
     Files,
     files_of,
-    included_files,
+    project_includes,
     search_folders,
 )
-from fold.frontends.clang.library import api, contents_of
+from fold.frontends.clang.library import api
 from fold.frontends.clang.parsing import errors_of, parse
+from fold.frontends.clang.prefix import Piece, Prefix
 from fold.model.finding import CompileUnit
 from fold.model.ids import digest
 from fold.system.writing import replacing
 
 _AS_HEADER: Final = 0x02 | 0x10 | 0x40  # incomplete, for serialization, without function bodies
 _MOST_BYTES: Final = 600 << 20  # of headers kept for later units
-_PIECE: Final = re.compile(
-    rb"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|([{}])"""
-    rb"""|^[ \t]*\#[ \t]*(\w+)[ \t]*([<"][^>"\n]+|\w*)(?:\\\r?\n|[^\n])*""",
-    re.DOTALL | re.MULTILINE,
-)
-_HARMLESS_PRAGMAS: Final = (b"once", b"GCC", b"clang", b"warning", b"region", b"endregion")
+_MOST_LAYERS: Final = 4  # each is searched for every name
+_LEAST_SHARED: Final = 3  # headers that are worth a layer of their own
 _FORCING_FLAGS: Final = ("-include", "-imacros", "-x", "-fmodule", "-I-")
-
-Piece = tuple[bytes, bytes, bytes]  # a brace; or a directive, and its first word
+_PLACELESS_FLAG: Final = re.compile(r"-(?:[DUOfgm]|W(?!p,)|std=|pthread|pedantic|isystem)")
 
 
 class Parsed(NamedTuple):
@@ -43,123 +45,147 @@ class Parsed(NamedTuple):
     files: Files  # those in the precompiled header
 
 
-@final
-class _Prefix:
-    """The system headers that a unit is certain to include, at file scope."""
+class _Layer(NamedTuple):
+    headers: frozenset[bytes]  # with those of the layers below it
+    paths: list[str]  # of their precompiled headers, and then its own. Empty if it has errors
 
-    def __init__(self, source: CompileUnit, pieces: dict[str, list[Piece]]) -> None:
-        self.headers: dict[bytes, None] = {}
-        self.macros: set[bytes] = set()  # patterns, for those that are set before the last of them
-        self._pending: set[bytes] = set()
-        self._folders = search_folders(source, PROJECT_FOLDER_FLAGS)
-        self._pieces = pieces
-        self._seen: set[str] = set()
-        self._has_ended = False
-        self._follow(source.path, is_certain=True)
 
-    def _read(self, path: str) -> list[Piece]:
-        if path not in self._pieces:
-            with open(path, "rb") as file:
-                self._pieces[path] = [it for it in _PIECE.findall(file.read()) if any(it)]
-        return self._pieces[path]
-
-    def _follow(self, path: str, is_certain: bool) -> None:
-        self._seen.add(path)
-        pieces = self._read(path)
-        start = [piece[1:] for piece in pieces if piece[2] != b"once"][:2]
-        guard = start[0][1] if start[1:] and start[0] == (b"ifndef", start[1][1]) else None
-        braces, conditions = 0, -(guard is not None)
-        for brace, directive, word in pieces:
-            braces += (brace == b"{") - (brace == b"}")
-            conditions += directive.startswith(b"if") - (directive == b"endif")
-            if directive in (b"define", b"undef") and word != guard:
-                # An `#undef` matters only to a header that has the `#define`.
-                self._pending.add(word if directive == b"define" else rb"define\s+%s\b" % word)
-            elif directive == b"pragma" and word not in _HARMLESS_PRAGMAS:
-                self._has_ended = True
-            elif directive == b"include":
-                self._has_ended |= braces != 0 or word[:1] not in (b"<", b'"')
-                self._include(path, word, is_certain and conditions <= 0)
-            if self._has_ended:
-                return
-
-    def _include(self, includer: str, word: bytes, is_certain: bool) -> None:
-        if self._has_ended:
-            return
-        beside = [os.path.dirname(includer)] if word[:1] == b'"' else []
-        for folder in beside + self._folders:
-            path = os.path.normpath(os.path.join(folder, os.fsdecode(word[1:])))
-            if os.path.isfile(path):
-                if path not in self._seen:
-                    self._follow(path, is_certain)
-                return
-        if is_certain and word[1:] not in self.headers:
-            self.headers[word[1:]] = None
-            self.macros |= self._pending
+_NOTHING: Final = _Layer(frozenset(), [])
 
 
 @final
 class HeaderStore:
-    """In a folder of the scan's own, which its workers share."""
+    """In a folder of the scan's own, which its workers share. Each set of flags has one in it."""
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self._pieces: dict[str, list[Piece]] = {}
+        self._usual: set[str] = set()  # the project's headers that earlier units have read
+        self._unusual: set[str] = set()  # those that one was wrongly presumed to read
 
     def parse(self, index: int, source: CompileUnit) -> Parsed | None:
         if any(flag.startswith(_FORCING_FLAGS) for flag in source.arguments):
             return None
         try:
-            prefix = _Prefix(source, self._pieces)
-            command = source.arguments, source.directory, source.gcc_version
-            name = digest(*command, sorted(prefix.headers)).hex()
-            path = os.path.join(self._folder, name + digest(sorted(prefix.macros)).hex()[:8])
-            if not prefix.headers:
+            prefix = Prefix(source, self._pieces, self._usual)
+            headers, folders = list(prefix.headers), search_folders(source, ("-I",))
+            layer = self._layer(index, _without_project(source), headers) if headers else _NOTHING
+            if not layer.paths or any(_differs(it, prefix.macros, folders) for it in layer.paths):
                 return None
-            if not os.path.exists(f"{path}.files"):
-                self._build(index, source, prefix, path)
-            with open(f"{path}.files", "rb") as file:
-                files = msgspec.msgpack.decode(file.read(), type=Files)
+            files = {path: it for pch in layer.paths for path, it in _files_in(pch).items()}
         except (OSError, UnicodeError, RecursionError):
             return None
-        flags = [*source.arguments, "-include-pch", f"{path}.pch"]
-        parsed = parse(index, source, flags) if files else None
-        if parsed is not None and errors_of(parsed):
-            api.disposeTranslationUnit(parsed)
+        parsed = parse(index, source, _flags(source, layer))
+        if parsed is None:
             return None
-        return None if parsed is None else Parsed(parsed, files)
+        read = set(project_includes(parsed, source))
+        self._unusual |= prefix.presumed - read
+        self._usual = (self._usual | read) - self._unusual
+        if prefix.presumed <= read and not errors_of(parsed):
+            return Parsed(parsed, files)
+        api.disposeTranslationUnit(parsed)
+        return None if prefix.presumed <= read else self.parse(index, source)
 
-    def _build(self, index: int, source: CompileUnit, prefix: _Prefix, path: str) -> None:
-        """No files in its list mean that it cannot be used."""
-        self._make_room()
-        own = f"{path}.{os.getpid()}"
-        with open(f"{own}.hpp", "wb") as file:
-            file.writelines(b"#include <%s>\n" % header for header in prefix.headers)
-        header = msgspec.structs.replace(source, path=f"{own}.hpp")
-        parsed = parse(index, header, [*source.arguments, "-xc++-header"], _AS_HEADER)
-        files: Files = {}
-        if parsed is not None:
-            is_usable = not errors_of(parsed) and not _mentions(parsed, prefix.macros)
-            if is_usable and not api.saveTranslationUnit(parsed, os.fsencode(f"{path}.pch"), 0):
-                files = files_of(parsed, source, {})
-                del files[header.path]
-            api.disposeTranslationUnit(parsed)
-        with replacing(f"{path}.files") as file:
-            file.write(msgspec.msgpack.encode(files))
+    def _layer(self, index: int, source: CompileUnit, headers: list[bytes]) -> _Layer:
+        """One with just these headers, on top of as many as it can share with other units."""
+        folder = Path(self._folder, _name_of_flags(source))
+        known, wanted = [_layer_in(it) for it in folder.glob("*.layer")], frozenset(headers)
+        if same := [it for it in known if it.headers == wanted]:
+            return same[0]
+        self._make_room(folder)
+        usable = [it for it in known if it.paths]
+        parts = [it for it in usable if it.headers < wanted and len(it.paths) < _MOST_LAYERS]
+        base = max(parts, key=lambda it: len(it.headers), default=_NOTHING)
+        shared = max((it.headers & wanted for it in usable), key=len, default=wanted)
+        is_worth_sharing = len(shared - base.headers) >= _LEAST_SHARED and shared != wanted
+        if is_worth_sharing and len(base.paths) + 1 < _MOST_LAYERS:
+            middle = _build(index, source, folder, base, [it for it in headers if it in shared])
+            base = middle if middle.paths else base
+        return _build(index, source, folder, base, headers)
 
-    def _make_room(self) -> None:
-        with contextlib.suppress(OSError), os.scandir(self._folder) as entries:
-            kept = [(it.stat(), it.path) for it in entries if it.name.endswith(".pch")]
+    def _make_room(self, folder: Path) -> None:
+        """Layers rest on each other, so all those of one set of flags go together."""
+        with contextlib.suppress(OSError):
             total = 0
-            for status, path in sorted(kept, key=lambda it: -it[0].st_mtime):
-                total += status.st_size
+            for kept in sorted(Path(self._folder).iterdir(), key=os.path.getmtime, reverse=True):
+                total += sum(map(os.path.getsize, kept.glob("*.pch")))
                 if total > _MOST_BYTES:
-                    os.remove(path.removesuffix(".pch") + ".files")
-                    os.remove(path)
+                    shutil.rmtree(kept)
+        folder.mkdir(exist_ok=True)
 
 
-def _mentions(parsed: int, macros: set[bytes]) -> bool:
-    text = b"\n".join(
-        [contents_of(parsed, file) for file in included_files(parsed)] if macros else []
-    )
-    return any(re.search(macro, text) for macro in macros)
+def _without_project(source: CompileUnit) -> CompileUnit:
+    """Units differ most often in the project's folders, which seldom bear on system headers."""
+    kept = [
+        flag
+        for before, flag in itertools.pairwise(("", *source.arguments))
+        if before not in PROJECT_FOLDER_FLAGS and not flag.startswith(PROJECT_FOLDER_FLAGS)
+    ]
+    return msgspec.structs.replace(source, arguments=tuple(kept))
+
+
+def _name_of_flags(source: CompileUnit) -> str:
+    """The unit's own folder has no bearing, unless a flag may name something relative to it."""
+    is_placeless = all(_PLACELESS_FLAG.match(it) or os.path.isabs(it) for it in source.arguments)
+    place = search_folders(source) if is_placeless else source.directory
+    return digest(source.arguments, place, source.gcc_version).hex()
+
+
+def _flags(source: CompileUnit, layer: _Layer) -> list[str]:
+    return [*source.arguments, *(("-include-pch", layer.paths[-1]) if layer.paths else ())]
+
+
+def _build(
+    index: int, source: CompileUnit, folder: Path, base: _Layer, headers: list[bytes]
+) -> _Layer:
+    own = folder / uuid.uuid4().hex  # another worker may be building the same
+    added = [header for header in headers if header not in base.headers]
+    own.with_suffix(".hpp").write_bytes(b"".join(b"#include <%s>\n" % it for it in added))
+    header, pch = msgspec.structs.replace(source, path=f"{own}.hpp"), f"{own}.pch"
+    parsed = parse(index, header, [*_flags(source, base), "-xc++-header"], _AS_HEADER)
+    paths: list[str] = []
+    if parsed is not None:
+        if not errors_of(parsed):
+            files = files_of(parsed, source, {})
+            files = {path: it for path, it in files.items() if not path.startswith(str(folder))}
+            if not files:
+                paths = base.paths  # the layers below have included them all
+            elif not api.saveTranslationUnit(parsed, os.fsencode(pch), 0):
+                Path(f"{pch}.files").write_bytes(msgspec.msgpack.encode(files))
+                paths = [*base.paths, pch]
+        api.disposeTranslationUnit(parsed)
+    layer = _Layer(base.headers.union(added), paths)
+    with replacing(f"{own}.layer") as file:
+        file.write(msgspec.msgpack.encode(layer))
+    return layer
+
+
+@functools.lru_cache(maxsize=4096)
+def _layer_in(path: Path) -> _Layer:
+    return msgspec.msgpack.decode(path.read_bytes(), type=_Layer)
+
+
+@functools.lru_cache(maxsize=64)
+def _files_in(pch: str) -> Files:
+    return msgspec.msgpack.decode(Path(f"{pch}.files").read_bytes(), type=Files)
+
+
+@functools.lru_cache(maxsize=_MOST_LAYERS)
+def _text_in(pch: str) -> bytes:
+    return b"\n".join([Path(path).read_bytes() for path in _files_in(pch)])
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _mentions(pch: str, macro: bytes) -> bool:
+    return re.search(macro, _text_in(pch)) is not None
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _is_hidden_by(pch: str, folder: str) -> bool:
+    names = {name for _, sought in _files_in(pch).values() for name in sought}
+    return any(os.path.isfile(os.path.join(folder, name)) for name in names)
+
+
+def _differs(pch: str, macros: set[bytes], folders: list[str]) -> bool:
+    """Whether its headers might be read otherwise with these macros and `-I` folders."""
+    return any(_mentions(pch, it) for it in macros) or any(_is_hidden_by(pch, it) for it in folders)
