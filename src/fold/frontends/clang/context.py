@@ -106,6 +106,7 @@ class Lowering:
         self.addressed = 0, ""  # the last address that was taken, and its member
         self.returned_variable = 0  # the one that is constructed in the caller's storage
         self.ended: set[CType] = set()  # the classes whose destructor it has called by name
+        self._places: dict[int, tuple[int, int, int]] = {}  # conversions share their operand's
 
     def locate(self, node: Node) -> None:
         self.locate_at(node.location)
@@ -114,7 +115,11 @@ class Lowering:
         self.code.at = self.position(location, column_shift)
 
     def position(self, location: SourceLocation, column_shift: int = 0) -> int:
-        file, line, column = file_position(location)
+        raw: int = location.raw
+        place = self._places.get(raw)
+        if place is None:
+            place = self._places[raw] = file_position(location)
+        file, line, column = place
         if file == self.file and self.first_line <= line <= self.last_line:
             return ir.position(line - self.first_line, max(column + column_shift, 1))
         return self.code.at

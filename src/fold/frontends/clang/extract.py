@@ -186,7 +186,7 @@ def _record_warnings(texts: Texts, functions: list[Node], errors: list[Diagnosti
         for (file, first, _), last, node in spans:
             if file == warned.file and first <= warned.line <= last:
                 if not (errors and _is_damaged(node, errors)):
-                    inner = node.walk() if is_miscount(warned) else iter(())
+                    inner = node.walk() if is_miscount(warned) else []
                     miscounted += [
                         it for it in inner if it.kind == kinds.CALL and _spans(it, warned)
                     ][-1:]

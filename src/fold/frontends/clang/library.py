@@ -51,13 +51,13 @@ class UnsavedFile(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("contents", c_char_p), ("length", ctypes.c_ulong))
 
 
-ChildVisitor = ctypes.CFUNCTYPE(c_int, Cursor, Cursor, ctypes.py_object)
-MemberVisitor = ctypes.CFUNCTYPE(c_int, Cursor, ctypes.py_object)
+# libclang passes more after the cursor. Converting that too would cost as much again.
+Visitor = ctypes.CFUNCTYPE(c_int, Cursor)
 
 InclusionVisitor = ctypes.CFUNCTYPE(None, c_void_p, c_void_p, c_uint, ctypes.py_object)
 
 _DECOMPOSE = (None, SourceLocation, c_void_p, c_void_p, c_void_p, c_void_p)
-_VISIT_MEMBERS = (c_uint, Type, MemberVisitor, ctypes.py_object)
+_VISIT_MEMBERS = (c_uint, Type, Visitor, c_void_p)
 
 # The result type, then the parameter types, of the functions named beside them.
 _SIGNATURES: list[tuple[tuple[Any, ...], str]] = [
@@ -98,7 +98,7 @@ _SIGNATURES: list[tuple[tuple[Any, ...], str]] = [
     ((Type, Cursor, c_uint), "Cursor_getTemplateArgumentType"),
     ((c_ulonglong, Cursor, c_uint), "Cursor_getTemplateArgumentUnsignedValue"),
     ((String, Cursor, c_void_p), "getCursorPrettyPrinted"),
-    ((c_uint, Cursor, ChildVisitor, ctypes.py_object), "visitChildren"),
+    ((c_uint, Cursor, Visitor, c_void_p), "visitChildren"),
     ((None, Cursor, POINTER(POINTER(Cursor)), POINTER(c_uint)), "getOverriddenCursors"),
     ((None, POINTER(Cursor)), "disposeOverriddenCursors"),
     (
@@ -187,7 +187,9 @@ class _Api:
             for name in names.split():
                 function = getattr(library, f"clang_{name}", None)
                 if function is not None:
-                    function.restype, function.argtypes = result, parameters
+                    function.restype = result
+                    if not all(issubclass(it, ctypes.Structure) for it in parameters):
+                        function.argtypes = parameters  # structs need no conversion, which is slow
                     self.__dict__[name] = function
                 elif name in _CXX_ONLY:
                     complete = False

@@ -1,28 +1,32 @@
 """Cursors as Python objects that ask libclang each question at most once."""
 
-from collections.abc import Iterator
 from ctypes import POINTER, byref, c_uint, c_void_p
-from typing import Any, final
+from typing import Any, Final, final
 
 from fold.frontends.clang import kinds
 from fold.frontends.clang.library import (
-    ChildVisitor,
     Cursor,
-    MemberVisitor,
     SourceLocation,
     String,
     Token,
     Type,
+    Visitor,
     api,
     text_of,
 )
 
-_CONTINUE = 1
-_EVALUATED_INTEGER = 1
-_EVALUATED_FLOAT = 2
+_CONTINUE: Final = 1
+_EVALUATED_INTEGER: Final = 1
+_EVALUATED_FLOAT: Final = 2
+_LEAVES: Final = frozenset(
+    {kinds.INTEGER_LITERAL, kinds.CHARACTER_LITERAL, kinds.STRING_LITERAL, kinds.TYPE_REF}
+)
 
-_file, _line, _column, _offset = c_void_p(), c_uint(), c_uint(), c_uint()
-_OUTPUTS = (byref(_file), byref(_line), byref(_column), byref(_offset))
+_file: Final = c_void_p()
+_line: Final = c_uint()
+_column: Final = c_uint()
+_offset: Final = c_uint()
+_OUTPUTS: Final = (byref(_file), byref(_line), byref(_column), byref(_offset))
 
 
 def file_position(location: SourceLocation) -> tuple[int, int, int]:
@@ -48,23 +52,22 @@ def spelling_file(location: SourceLocation) -> int:
     return _file.value or 0
 
 
-def _on_child(cursor: Cursor, _parent: Cursor, found: "list[Node]") -> int:
-    found.append(Node(cursor))
+_visited: Final["list[Node]"] = []
+
+
+def _on_visit(cursor: Cursor) -> int:
+    _visited.append(Node(cursor))
     return _CONTINUE
 
 
-def _on_member(cursor: Cursor, found: "list[Node]") -> int:
-    found.append(Node(cursor))
-    return _CONTINUE
+_VISITOR: Final = Visitor(_on_visit)
 
 
-_CHILD_VISITOR = ChildVisitor(_on_child)
-_MEMBER_VISITOR = MemberVisitor(_on_member)
-
-
-def members(visit: Any, record: Type) -> "list[Node]":
-    found: list[Node] = []
-    visit(record, _MEMBER_VISITOR, found)
+def members(visit: Any, whole: Type | Cursor) -> "list[Node]":
+    """What one of libclang's `visit…` functions finds in it."""
+    visit(whole, _VISITOR, None)
+    found = _visited[:]
+    _visited.clear()
     return found
 
 
@@ -74,7 +77,16 @@ def node_of(cursor: Cursor) -> "Node | None":
 
 @final
 class Node:
-    __slots__ = ("_children", "_spelling", "cached_type", "cursor", "kind")
+    __slots__ = (
+        "_children",
+        "_identity",
+        "_location",
+        "_operator",
+        "_spelling",
+        "cached_type",
+        "cursor",
+        "kind",
+    )
 
     def __init__(self, cursor: Cursor) -> None:
         self.cursor = cursor
@@ -82,12 +94,14 @@ class Node:
         self.cached_type: Any = None
         self._children: list[Node] | None = None
         self._spelling: str | None = None
+        self._location: SourceLocation | None = None
+        self._identity = 0
+        self._operator = ""
 
     @property
     def children(self) -> "list[Node]":
         if self._children is None:
-            self._children = []
-            api.visitChildren(self.cursor, _CHILD_VISITOR, self._children)
+            self._children = [] if self.kind in _LEAVES else members(api.visitChildren, self.cursor)
         return self._children
 
     def forget_children(self) -> None:
@@ -104,10 +118,10 @@ class Node:
     @property
     def identity(self) -> int:
         """Unique in the unit, for declarations, expressions and statements."""
-        pointer: int | None = self.cursor.second
-        if not kinds.WRAPPER <= self.kind < kinds.TRANSLATION_UNIT:
-            pointer = self.cursor.first
-        return pointer or 0
+        if not self._identity:
+            is_statement = kinds.WRAPPER <= self.kind < kinds.TRANSLATION_UNIT
+            self._identity = (self.cursor.second if is_statement else self.cursor.first) or 0
+        return self._identity
 
     @property
     def spelling(self) -> str:
@@ -157,14 +171,19 @@ class Node:
 
     @property
     def operator(self) -> str:
-        if self.kind == kinds.UNARY:
-            return str(kinds.UNARY_OPERATORS[api.getCursorUnaryOperatorKind(self.cursor)])
-        return str(kinds.BINARY_OPERATORS[api.getCursorBinaryOperatorKind(self.cursor)])
+        if not self._operator:
+            self._operator = (
+                kinds.UNARY_OPERATORS[api.getCursorUnaryOperatorKind(self.cursor)]
+                if self.kind == kinds.UNARY
+                else kinds.BINARY_OPERATORS[api.getCursorBinaryOperatorKind(self.cursor)]
+            )
+        return self._operator
 
     @property
     def location(self) -> SourceLocation:
-        location: SourceLocation = api.getCursorLocation(self.cursor)
-        return location
+        if self._location is None:
+            self._location = api.getCursorLocation(self.cursor)
+        return self._location
 
     @property
     def start(self) -> SourceLocation:
@@ -273,18 +292,18 @@ class Node:
             node = node.children[0]
         return node
 
-    def walk(self, into_lambdas: bool = True) -> "Iterator[Node]":
+    def walk(self, into_lambdas: bool = True) -> "list[Node]":
         """In preorder, as the source reads. Local classes are left out."""
-        stack = [self]
+        found, stack = [], [self]
         while stack:
             node = stack.pop()
-            yield node
-            children = node.distinct_children
+            found.append(node)
             if node.kind == kinds.LAMBDA:
-                children = children[-1:] if into_lambdas else []
-            elif node.kind in kinds.RECORDS:
-                children = []
-            stack.extend(reversed(children))
+                stack += node.children[-1:] if into_lambdas else []
+            elif node.kind not in kinds.RECORDS:
+                for child in reversed(node.distinct_children):
+                    stack.append(child)
+        return found
 
     @property
     def distinct_children(self) -> "list[Node]":

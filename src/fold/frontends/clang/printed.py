@@ -4,7 +4,6 @@ The nth keyword of the print belongs to the nth such cursor in preorder.
 """
 
 import re
-from functools import cached_property
 from typing import Final, final
 
 from fold.frontends.clang import kinds
@@ -28,14 +27,12 @@ _CLOSING: Final = {")", "]", "}"}
 class PrintedFunction:
     def __init__(self, function: Node) -> None:
         self._function = function
+        self._tokens: list[str] = []
+        self._positions: dict[int, int] | None = None  # until it is first asked
 
-    @cached_property
-    def _tokens(self) -> list[str]:
-        return _TOKEN.findall(_NAMELESS.sub("nameless", self._function.printed()))
-
-    @cached_property
-    def _positions(self) -> dict[int, int]:
+    def _read(self) -> dict[int, int]:
         """For each node with a keyword, the index of the token after it."""
+        self._tokens = _TOKEN.findall(_NAMELESS.sub("nameless", self._function.printed()))
         nodes: dict[str, list[int]] = {keyword: [] for keyword in _KEYWORDS.values()}
         for node in self._function.walk():
             if node.kind in _KEYWORDS:
@@ -51,6 +48,8 @@ class PrintedFunction:
         return positions
 
     def _after(self, node: Node) -> list[str] | None:
+        if self._positions is None:
+            self._positions = self._read()
         position = self._positions.get(node.identity)
         if position is not None:
             return self._tokens[position : position + 2000]

@@ -57,6 +57,7 @@ class Symbols:
         self._made: set[str] = set()
         self._shapes: dict[CType, TypeShape] = {}
         self._paths: dict[int, str] = {}
+        self._is_own: dict[int, bool] = {}  # per file
 
     def path_of(self, file: int) -> str:
         if file not in self._paths:
@@ -66,8 +67,11 @@ class Symbols:
     def is_project_code(self, node: Node) -> bool:
         if node.in_system_header:
             return False
-        path = self.path_of(file_position(node.location)[0])
-        return bool(path) and not self._is_foreign(path)
+        file = file_position(node.location)[0]
+        if file not in self._is_own:
+            path = self.path_of(file)
+            self._is_own[file] = bool(path) and not self._is_foreign(path)
+        return self._is_own[file]
 
     def function(self, declaration: Node) -> str:
         symbol = self._known.get(declaration.identity)
@@ -131,7 +135,7 @@ class Symbols:
             return replace(self.shape(ctype.target), by_reference=True)
         if ctype.category != types.RECORD or ctype.size < 0:
             has_target = ctype.is_pointer or ctype.category == types.ARRAY
-            target_size = ctype.target.size if has_target and ctype.target.handle.kind else 0
+            target_size = ctype.target.size if has_target and ctype.target.kind else 0
             return TypeShape("", ctype.size, ctype.scalar, target_size=target_size)
         record = self.records.of(ctype)
         destructor = ""

@@ -1,7 +1,6 @@
 """Source types, with the sizes and signedness that the target gives them."""
 
 import re
-from functools import cached_property
 from typing import Final, final
 
 from fold.frontends.clang import kinds
@@ -18,23 +17,34 @@ FUNCTION: Final = "function"
 OTHER: Final = "other"  # complex numbers and vectors: bytes without arithmetic
 
 # `CXTypeKind` numbers.
-_VOID, _BOOL, _WIDE_CHAR, _NULLPTR = 2, 3, 15, 24
-_UNSIGNED, _SIGNED = range(4, 13), range(13, 21)
-_FLOATS = (21, 22, 23, 30, 31, 32, 39, 40)
-_POINTERS, _LVALUE_REFERENCE, _RVALUE_REFERENCE = (101, 102), 103, 104
-_RECORD, _ENUM, _FUNCTIONS = 105, 106, (110, 111)
-_FIXED_ARRAY, _OPEN_ARRAY, _VARIABLE_ARRAY = 112, 114, 115
-_MEMBER_POINTER, _ATOMIC = 117, 177
-_PLACEHOLDERS = (0, 1, 25, 26)  # invalid, unexposed, overload, dependent
+_VOID: Final = 2
+_BOOL: Final = 3
+_UNSIGNED: Final = range(4, 13)
+_SIGNED: Final = range(13, 21)
+_WIDE_CHAR: Final = 15
+_FLOATS: Final = (21, 22, 23, 30, 31, 32, 39, 40)
+_NULLPTR: Final = 24
+_POINTERS: Final = (101, 102)
+_LVALUE_REFERENCE: Final = 103
+_RVALUE_REFERENCE: Final = 104
+_RECORD: Final = 105
+_ENUM: Final = 106
+_FUNCTIONS: Final = (110, 111)
+_FIXED_ARRAY: Final = 112
+_OPEN_ARRAY: Final = 114
+_VARIABLE_ARRAY: Final = 115
+_MEMBER_POINTER: Final = 117
+_ATOMIC: Final = 177
+_PLACEHOLDERS: Final = (0, 1, 25, 26)  # invalid, unexposed, overload, dependent
 
-_ARRAY_LVALUES = frozenset(
+_ARRAY_LVALUES: Final = frozenset(
     {kinds.MEMBER, kinds.SUBSCRIPT, kinds.STRING_LITERAL, kinds.COMPOUND_LITERAL, kinds.INIT_LIST}
 )
 _BIG_ENDIAN: Final = re.compile(
     r"(?:(?:powerpc|ppc|mips)(?:64)?|powerpcspe|mipsisa\d+r6|sparc(?:v9|64)?|s390x|m68k|lanai"
     r"|(?:arm|thumb|bpf)eb[\w.]*|armv\w+eb|aarch64_be|riscv\d+be)(?:-|$)"
 )
-_UNNAMED = re.compile(r"\((?:unnamed|anonymous|lambda)[^()]* at (?:[^()]*/)?([^/()]*)\)")
+_UNNAMED: Final = re.compile(r"\((?:unnamed|anonymous|lambda)[^()]* at (?:[^()]*/)?([^/()]*)\)")
 
 
 @final
@@ -42,14 +52,22 @@ class CType:
     def __init__(self, table: "TypeTable", handle: Type) -> None:
         self.table = table
         self.handle = handle
+        self.kind: int = handle.kind
         self.is_const = bool(api.isConstQualifiedType(handle))
         self.is_volatile = bool(api.isVolatileQualifiedType(handle))
-        self.is_atomic: bool = handle.kind == _ATOMIC
+        self.is_atomic: bool = self.kind == _ATOMIC
         self.scalar = ""
+        # Worked out when first asked for. mypyc cannot compile a `cached_property`.
+        self._size: int | None = None
+        self._target: CType | None = None
+        self._parameters: list[CType] | None = None
+        self._unqualified: CType | None = None
+        self._spelling: str | None = None
+        self._decayed: CType | None = None
         self.category = self._classify()
 
     def _classify(self) -> str:
-        kind = self.handle.kind
+        kind = self.kind
         if kind == _VOID:
             return VOID
         if kind == _RECORD:
@@ -85,9 +103,14 @@ class CType:
             return f"{'u' if unsigned else 'i'}{size * 8}"
         return ""
 
-    @cached_property
+    @property
     def size(self) -> int:
         """In bytes, or negative if the type is incomplete or of variable length."""
+        if self._size is None:
+            self._size = self._measure()
+        return self._size
+
+    def _measure(self) -> int:
         if self.scalar[:1] == "p" and not self.is_member_pointer:
             return self.table.pointer_size
         if self.is_unresolved:
@@ -102,7 +125,7 @@ class CType:
 
     @property
     def is_member_pointer(self) -> bool:
-        return bool(self.handle.kind == _MEMBER_POINTER)
+        return self.kind == _MEMBER_POINTER
 
     @property
     def holder(self) -> "CType":
@@ -116,7 +139,7 @@ class CType:
     @property
     def is_unresolved(self) -> bool:
         """Such as an overloaded name in a braced list, which libclang shows as written."""
-        return self.handle.kind in _PLACEHOLDERS
+        return self.kind in _PLACEHOLDERS
 
     @property
     def element_count(self) -> int:
@@ -132,22 +155,27 @@ class CType:
 
     @property
     def is_enum(self) -> bool:
-        return bool(self.handle.kind == _ENUM)
+        return self.kind == _ENUM
 
     @property
     def is_rvalue_reference(self) -> bool:
-        return bool(self.handle.kind == _RVALUE_REFERENCE)
+        return self.kind == _RVALUE_REFERENCE
 
     @property
     def is_variable_array(self) -> bool:
-        return bool(self.handle.kind == _VARIABLE_ARRAY)
+        return self.kind == _VARIABLE_ARRAY
 
-    @cached_property
+    @property
     def target(self) -> "CType":
         """What a pointer or reference refers to, or the element of an array."""
+        if self._target is None:
+            self._target = self._find_target()
+        return self._target
+
+    def _find_target(self) -> "CType":
         if self.category == ARRAY:
             return self.table.of_handle(api.getArrayElementType(self.handle))
-        if self.handle.kind == _ATOMIC:
+        if self.kind == _ATOMIC:
             return self.table.of_handle(api.Type_getValueType(self.handle)).target
         return self.table.of_handle(api.getPointeeType(self.handle))
 
@@ -159,48 +187,57 @@ class CType:
     def innermost(self) -> "CType":
         return self.target.innermost if self.category == ARRAY else self
 
-    @cached_property
+    @property
     def count(self) -> int:
         """The length of an array, or negative if it is not a constant."""
         return int(api.getArraySize(self.handle))
 
-    @cached_property
+    @property
     def result(self) -> "CType":
         return self.table.of_handle(api.getResultType(self.handle))
 
-    @cached_property
+    @property
     def parameters(self) -> "list[CType]":
-        count = api.getNumArgTypes(self.handle)
-        return [self.table.of_handle(api.getArgType(self.handle, i)) for i in range(count)]
+        if self._parameters is None:
+            numbers = range(api.getNumArgTypes(self.handle))
+            self._parameters = [
+                self.table.of_handle(api.getArgType(self.handle, i)) for i in numbers
+            ]
+        return self._parameters
 
-    @cached_property
+    @property
     def template_arguments(self) -> "list[CType]":
         count = api.Type_getNumTemplateArguments(self.handle)
         handles = [api.Type_getTemplateArgumentAsType(self.handle, i) for i in range(count)]
         return [self.table.of_handle(handle) for handle in handles if handle.kind]
 
-    @cached_property
+    @property
     def unqualified(self) -> "CType":
-        if not self.handle.kind:
+        if not self.kind:
             return self  # libclang crashes if it is asked about no type
-        return self.table.of_handle(api.getUnqualifiedType(self.handle))
+        if self._unqualified is None:
+            self._unqualified = self.table.of_handle(api.getUnqualifiedType(self.handle))
+        return self._unqualified
 
-    @cached_property
+    @property
     def declaration(self) -> Node | None:
         return node_of(api.getTypeDeclaration(self.handle))
 
-    @cached_property
+    @property
     def spelling(self) -> str:
         """The same in every unit and every checkout."""
-        return _UNNAMED.sub(r"(\1)", text_of(api.getTypeSpelling(self.handle)))
+        if self._spelling is None:
+            self._spelling = _UNNAMED.sub(r"(\1)", text_of(api.getTypeSpelling(self.handle)))
+        return self._spelling
 
-    @cached_property
+    @property
     def decayed(self) -> "CType":
         """The pointer that a parameter of this array or function type really is."""
-        pointer = CType(self.table, self.handle)
-        pointer.category, pointer.scalar = SCALAR, self.table.pointer
-        pointer.__dict__["target"] = self.target if self.category == ARRAY else self
-        return pointer
+        if self._decayed is None:
+            pointer = self._decayed = CType(self.table, self.handle)
+            pointer.category, pointer.scalar = SCALAR, self.table.pointer
+            pointer._target = self.target if self.category == ARRAY else self
+        return self._decayed
 
 
 @final
