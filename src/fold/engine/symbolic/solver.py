@@ -7,7 +7,7 @@ import os
 import re
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Final, NamedTuple, final
 
 from fold.engine.symbolic import terms
@@ -63,7 +63,10 @@ class Solver:
         while self._contexts:
             _library().Z3_del_context(self._contexts.popitem()[1])
 
-    def solve(self, conditions: Iterable[Term]) -> Answer:
+    def solve(
+        self, conditions: Iterable[Term], is_futile: Callable[[], bool] | None = None
+    ) -> Answer:
+        """`is_futile` is asked before the costly search among bits, and may call that off."""
         wanted = [
             condition for condition in dict.fromkeys(conditions) if condition is not terms.TRUE
         ]
@@ -73,11 +76,18 @@ class Solver:
         answer = self._answers.get(key) or self._reuse_model(wanted)
         if answer is None:
             started = time.process_time()
-            answer = self._answers[key] = self._ask(wanted)
+            answer = self._ask(wanted, is_futile)
             self.seconds += time.process_time() - started
+            if answer is None:
+                return Answer()
+            self._answers[key] = answer
         else:
             self.counts["avoided"] += 1
         return answer
+
+    def refutes_quickly(self, conditions: list[Term]) -> bool:
+        """Whether linear arithmetic alone shows that they cannot all hold. For `is_futile`."""
+        return self._check(LinearScript(), conditions).impossible
 
     def solve_text(self, script: str, names: list[str]) -> dict[str, int] | None:
         """Signed values of the bit-vectors `names` that satisfy an SMT-LIB script, if found."""
@@ -100,7 +110,7 @@ class Solver:
                 return Answer(model)
         return None
 
-    def _ask(self, conditions: list[Term]) -> Answer:
+    def _ask(self, conditions: list[Term], is_futile: Callable[[], bool] | None) -> Answer | None:
         """Z3's answer. Linear arithmetic is tried first, since it is far faster than bits."""
         self.counts["queries"] += 1
         script = LinearScript()
@@ -109,6 +119,9 @@ class Solver:
             answer = self._approximate(LinearScript(spells_masks=True), conditions)
             answer = None if answer == Answer() else answer
         if answer is None:
+            if is_futile is not None and is_futile():
+                self.counts["called_off"] += 1
+                return None
             self.counts["bit_level"] += 1
             answer = self._check(ExactScript(), conditions)
         if answer.model is not None:

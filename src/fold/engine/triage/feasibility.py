@@ -65,7 +65,18 @@ class Feasibility:
         if path.decide(condition) is False or not self._may_ask():
             return None
         wanted = [condition, *self._not_past_an_exit(condition, path)]
-        answer = self.solver.solve([*wanted, *self.context(path, wanted, assumptions, is_local)])
+        is_futile = False
+
+        def check_whole_path() -> bool:
+            nonlocal is_futile
+            is_futile = not is_local and self._needs_odd_values(path, wanted, assumptions)
+            return is_futile
+
+        context = self.context(path, wanted, assumptions, is_local)
+        answer = self.solver.solve([*wanted, *context], check_whole_path)
+        if is_futile:
+            self.refuses(suppressions.ORDINARY_VALUES)
+            return None
         if answer.model is None:
             self.was_too_hard = not answer.impossible
             if len(wanted) > 1:
@@ -85,6 +96,17 @@ class Feasibility:
             if ordinary is not None or self.refuses(suppressions.ORDINARY_VALUES)
             else model
         )
+
+    def _needs_odd_values(
+        self, path: PathCondition, wanted: list[Term], assumptions: int | None
+    ) -> bool:
+        """Whether it is plain to see that no ordinary values lead to what is wanted."""
+        if suppressions.ORDINARY_VALUES in self.switched_off:
+            return False
+        literals = path.literals()
+        usual = [it for it in ordinary_values([*wanted, *literals]) if path.decide(it) is None]
+        whole = self.context(path, [*wanted, *literals], assumptions) + literals
+        return bool(usual) and self.solver.refutes_quickly([*wanted, *whole, *usual])
 
     def is_contradictory(self, condition: Term) -> bool:
         """On any path."""
