@@ -125,6 +125,7 @@ def scans(name: str) -> bool:
     return is_reader(name) or not {"readf", "scanf", "unpack"}.isdisjoint(_words(name))
 
 
+@functools.lru_cache(maxsize=4096)
 def bits_read_by(name: str, widest: int) -> int:
     """The width of the number that a function such as `read_u16` gives; 0 for any other."""
     parts, plain = _words(name), re.split(r"::|\.|->", name)[-1].lower()
@@ -139,6 +140,7 @@ def bits_read_by(name: str, widest: int) -> int:
     return min(int(width[1]) if width else named, widest)
 
 
+@functools.lru_cache(maxsize=4096)
 def gets_number(name: str) -> bool:
     """As `getULong` does. It is a reader only if it is given bytes."""
     parts = _words(name)
@@ -268,6 +270,7 @@ def may_fill(name: str) -> bool:
     return not _FILLER.isdisjoint(_words(name)) and "init" not in _words(name)
 
 
+@functools.lru_cache(maxsize=4096)
 def is_allocation(name: str) -> bool:
     is_named = bool(_ALLOCATION.search("_".join(_words(name)))) and not is_release(name)
     return is_named or is_like_malloc(name)
