@@ -166,13 +166,16 @@ class Analyser:
 
     def _subscribe(self, make: Any, memory: Memory, triage: Triage, profile: Profile) -> None:
         detector = make(CheckContext(memory, triage, make.name))
-        for kind in events.KINDS:
-            handler = getattr(detector, f"on_{kind}", None)
-            if handler is not None:
-                listener = _triaged(handler, make.name, triage)
-                if self.is_profiled:
-                    listener = _timed(listener, make.name, triage.here.solver, profile)
-                memory.events.listen(kind, listener)
+        for kind in _kinds_heard_by(make):
+            listener = _triaged(getattr(detector, f"on_{kind}"), make.name, triage)
+            if self.is_profiled:
+                listener = _timed(listener, make.name, triage.here.solver, profile)
+            memory.events.listen(kind, listener)
+
+
+@functools.cache
+def _kinds_heard_by(detector: type) -> list[str]:
+    return [kind for kind in events.KINDS if getattr(detector, f"on_{kind}", None)]
 
 
 def _triaged(handler: _Handler, name: str, triage: Triage) -> Callable[[Event], None]:

@@ -134,7 +134,7 @@ class Walk:
 
     def _step(self, state: State, step: ir.Instruction) -> None:
         table = self._paths
-        if isinstance(step, ir.Copy | ir.Convert):
+        if type(step) is ir.Copy or type(step) is ir.Convert:
             self._set(state, step.dest, self._value(state, step.source))
         elif type(step) is ir.Offset:
             base, index = self._value(state, step.base), self._value(state, step.index)
@@ -162,7 +162,7 @@ class Walk:
                 self._notes.add(address)
             if not (step.volatile or step.atomic):
                 self._access(state, address, step.field, step.at, True)
-        elif isinstance(step, ir.CopyBytes | ir.ZeroBytes):  # as of `PTHREAD_MUTEX_INITIALIZER`
+        elif type(step) is ir.CopyBytes or type(step) is ir.ZeroBytes:  # as in initializing a mutex
             base = self._value(state, step.target).base
             state.destroyed = {k: v for k, v in state.destroyed.items() if k.base is not base}
         elif ir.destination(step) >= 0:

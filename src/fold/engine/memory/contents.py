@@ -458,6 +458,6 @@ def _layers(top: Contents, stop: set[Contents]) -> dict[Contents, None]:
         found[layer] = None
         if type(layer) is Joined:
             pending += (layer.if_true, layer.if_false)
-        elif isinstance(layer, Cells | Element | Span):
+        elif type(layer) is Cells or type(layer) is Element or type(layer) is Span:
             pending.append(layer.below)
     return found

@@ -100,6 +100,11 @@ class Target(NamedTuple):
     leaf: Term  # the pointer without its offset
 
 
+def _target(condition: Term, obj: MemoryObject | None, offset: Term, leaf: Term) -> Target:
+    """A named tuple's own constructor is interpreted, and joins make a great many of these."""
+    return tuple.__new__(Target, (condition, obj, offset, leaf))
+
+
 @final
 class Objects:
     """Distinct foreign pointers are taken to point to distinct objects."""
@@ -140,7 +145,7 @@ class Objects:
         possible = [target for target in found if path.decide(target.condition) is not False]
         if len(possible) == 1:
             only = possible[0]
-            return [Target(TRUE, only.object, only.offset, only.leaf)]
+            return [_target(TRUE, only.object, only.offset, only.leaf)]
         return possible
 
     def all_targets(self, pointer: Term) -> list[Target]:
@@ -159,22 +164,27 @@ class Objects:
                 if atom.is_pointer and pointer.coefficients[index] == 1
             ]
             if len(bases) == 1:
-                shift = arithmetic.subtract(pointer, bases[0])
+                is_fixed = len(pointer.arguments) == 1
+                shift = (
+                    terms.constant(pointer.value)
+                    if is_fixed
+                    else arithmetic.subtract(pointer, bases[0])
+                )
                 return [
-                    Target(it.condition, it.object, arithmetic.add(it.offset, shift), it.leaf)
+                    _target(it.condition, it.object, arithmetic.add(it.offset, shift), it.leaf)
                     for it in self.all_targets(bases[0])
                 ]
             base = arithmetic.plus(pointer, -pointer.value)
-            return [Target(TRUE, self.behind(base), terms.constant(pointer.value), base)]
+            return [_target(TRUE, self.behind(base), terms.constant(pointer.value), base)]
         if pointer.low == pointer.high or pointer.leaves & terms.UNDEFINED_LEAF:
-            return [Target(TRUE, None, ZERO, pointer)]
-        return [Target(TRUE, self.behind(pointer), ZERO, pointer)]
+            return [_target(TRUE, None, ZERO, pointer)]
+        return [_target(TRUE, self.behind(pointer), ZERO, pointer)]
 
     def _resolve_choice(self, pointer: Term) -> list[Target]:
         condition, if_true, if_false = pointer.arguments
         first = {target.leaf: target for target in self.all_targets(if_true)}
         merged: dict[Term, Target] = {
-            leaf: Target(logic.both(condition, it.condition), it.object, it.offset, leaf)
+            leaf: _target(logic.both(condition, it.condition), it.object, it.offset, leaf)
             for leaf, it in first.items()
         }
         for target in self.all_targets(if_false):
@@ -183,7 +193,7 @@ class Objects:
             offset = (
                 logic.choose(condition, other.offset, target.offset) if other else target.offset
             )
-            merged[target.leaf] = Target(reached, target.object, offset, target.leaf)
+            merged[target.leaf] = _target(reached, target.object, offset, target.leaf)
         found = [target for target in merged.values() if target.condition is not ZERO]
         if limits.POINTER_TARGETS.allows(len(found)):
             return found
@@ -195,4 +205,4 @@ class Objects:
         self.behind(rest).stands_for = [target.leaf for target in found[len(kept) :]]
         self.behind(rest).holds.update(dict.fromkeys(self.behind(rest).stands_for))
         elsewhere = logic.negate(logic.any_of([target.condition for target in kept]))
-        return [*kept, Target(elsewhere, self.behind(rest), ZERO, rest)]
+        return [*kept, _target(elsewhere, self.behind(rest), ZERO, rest)]

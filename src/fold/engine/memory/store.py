@@ -149,8 +149,8 @@ class Memory:
 
     def without_offset(self, pointer: Term) -> Term:
         if pointer.op == terms.SUM:
-            for atom, factor in zip(pointer.arguments, pointer.coefficients, strict=True):
-                if factor == 1 and atom.is_pointer:
+            for index, atom in enumerate(pointer.arguments):
+                if atom.is_pointer and pointer.coefficients[index] == 1:
                     return atom
         return pointer
 

@@ -26,7 +26,8 @@ class Instance:
         self.callee = callee
         self.arguments = arguments
         self._call = memory.position.site.step(f"calls `{name}`", CALL)
-        self._terms: dict[int, Term] = {}
+        self._nodes = callee.nodes
+        self._terms: list[Term | None] = [None] * len(callee.nodes)
         self._new_objects: list[MemoryObject] = []
 
     def apply(self, takeable: list[Term]) -> Term | None:
@@ -85,7 +86,7 @@ class Instance:
 
     def judge_plain_preconditions(self) -> None:
         for precondition in self.callee.preconditions:
-            if self.callee.nodes[precondition.guard].op == terms.CONSTANT:
+            if self._nodes[precondition.guard].op == terms.CONSTANT:
                 self._judge(precondition)
 
     def _continue_if(self, returns: Term) -> None:
@@ -114,7 +115,7 @@ class Instance:
     def _judge(self, precondition: Precondition) -> None:
         memory = self.memory
         about = tuple([self.term(index) for index in precondition.terms])
-        is_plain = self.callee.nodes[precondition.guard].op == terms.CONSTANT
+        is_plain = self._nodes[precondition.guard].op == terms.CONSTANT
         if not self._may_matter(precondition.kind, about, is_plain):
             return
         before = memory.state.path
@@ -184,11 +185,11 @@ class Instance:
         return memory.provenance_at(site, trace[-1].message, failure, detail)
 
     def term(self, index: int) -> Term:
-        term = self._terms.get(index)
+        term = self._terms[index]
         if term is None:
-            node = self.callee.nodes[index]
+            node = self._nodes[index]
             term = self._terms[index] = self._evaluate(node)
-            if node.belief is not None and term.depends_on_unknown:
+            if term.depends_on_unknown and node.belief is not None:
                 source = self._origin(node.belief.trace, detail=node.belief.detail)
                 source.is_belief, source.tests = True, node.belief.tests
                 taint.label(self.memory, term, source, node.belief.bits)
@@ -212,22 +213,24 @@ class Instance:
             return memory.statics.constant(ir.StringAddress(node.text.encode("latin-1")))
         if op == summary.FRESH:
             return self._fresh(node)
+        indexes = node.arguments
         if op == terms.ITE:
-            taken = memory.state.path.decide(self.term(node.arguments[0]))
+            taken = memory.state.path.decide(self.term(indexes[0]))
             if taken is not None:
-                return self.term(node.arguments[1 if taken else 2])
-        arguments = [self.term(index) for index in node.arguments]
+                return self.term(indexes[1 if taken else 2])
+        arguments = [self.term(index) for index in indexes]
         if op == summary.LOADED:
-            most = 2 if node.text[0] == "p" else 6
+            kind, is_element = scalar(node.text), node.value
+            most = 2 if kind.is_pointer else 6
             if (
                 len(memory.objects.all_targets(arguments[0])) > most
                 and arguments[0].depends_on_unknown
             ):
-                return fresh(scalar(node.text), terms.IMPRECISE)  # choices of choices multiply
-            value = memory.load(arguments[0], scalar(node.text))
-            if node.value:
+                return fresh(kind, terms.IMPRECISE)  # choices of choices multiply
+            value = memory.load(arguments[0], kind)
+            if is_element:
                 memory.journal.elements.add(value)
-            for obj in memory.objects_of(arguments[0]) if node.value else ():
+            for obj in memory.objects_of(arguments[0]) if is_element else ():
                 if obj.input is not None:
                     taint.label_element(memory, value, obj.input, "")
             return value
@@ -239,15 +242,15 @@ class Instance:
         return build(op, arguments, node.value, node.numbers)
 
     def _fresh(self, node: Node) -> Term:
-        low, high = node.numbers[:2]
-        is_pointer, is_condition = bool(node.numbers[2]), bool(node.numbers[3])
-        is_failure = node.value == terms.FAILURE
+        low, high, is_pointer, is_condition = node.numbers
+        origin = node.value
+        is_failure = origin == terms.FAILURE
         source = None
         if node.trace:
             source = self._origin(node.trace, node.text if is_failure else "", node.text)
-        if node.value == terms.UNINITIALIZED and source is not None:
+        if origin == terms.UNINITIALIZED and source is not None:
             return terms.undefined(low, high, source)
-        term = terms.symbol(low, high, node.value, source)
+        term = terms.symbol(low, high, origin, source)
         term.is_pointer = bool(is_pointer)
         if is_failure:
             self.memory.journal.failures.append(logic.truth(term))

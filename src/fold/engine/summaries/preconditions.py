@@ -86,8 +86,11 @@ def _end(access: Pending) -> int:
 
 def distance(term: Term) -> int:
     """How many loads lie between the arguments and this value."""
-    loads = [s.info for s in terms.symbols_in(term.symbols) if type(s.info) is Loaded]
-    return max((1 + distance(load.base) for load in loads), default=0)
+    farthest = 0
+    for symbol in terms.symbols_in(term.symbols):
+        if type(symbol.info) is Loaded:
+            farthest = max(farthest, 1 + distance(symbol.info.base))
+    return farthest
 
 
 def _priority(pending: Pending) -> tuple[int, int]:

@@ -18,6 +18,7 @@ OPERATORS: Final = {
     "shr": terms.SHIFT_RIGHT,
 }
 _CONCRETE: Final = {op: INTEGER_OPERATORS[name] for name, op in OPERATORS.items()}
+_ONCE: Final[tuple[int, ...]] = (1,)
 _COMMUTATIVE: Final = (terms.MULTIPLY, terms.BIT_AND, terms.BIT_OR, terms.BIT_XOR)
 
 
@@ -29,12 +30,13 @@ def concrete(op: int, left: int, right: int) -> int:
     return _CONCRETE[op](left, right)
 
 
-def _sum(atoms: tuple[Term, ...], coefficients: tuple[int, ...], value: int) -> Term:
+def sum_of(atoms: tuple[Term, ...], coefficients: tuple[int, ...], value: int) -> Term:
+    """The atoms are no sums and stand oldest first, and no coefficient is zero."""
     if not atoms:
         return constant(value)
-    if value == 0 and coefficients == (1,):
+    if value == 0 and len(atoms) == 1 and coefficients[0] == 1:
         return atoms[0]
-    key = (SUM, atoms, value, coefficients)
+    key: object = SUM, atoms, value, coefficients
     term = TABLE.terms.get(key)
     if term is not None:
         return term
@@ -42,7 +44,10 @@ def _sum(atoms: tuple[Term, ...], coefficients: tuple[int, ...], value: int) -> 
     leaves, is_pointer = 0, False
     for index, atom in enumerate(atoms):  # a strict `zip` is slow, compiled or not
         coefficient = coefficients[index]
-        if coefficient > 0:
+        if coefficient == 1:
+            low += atom.low
+            high += atom.high
+        elif coefficient > 0:
             low += coefficient * atom.low
             high += coefficient * atom.high
         else:
@@ -61,7 +66,7 @@ def _sum(atoms: tuple[Term, ...], coefficients: tuple[int, ...], value: int) -> 
 
 def linear(parts: dict[Term, int], value: int) -> Term:
     atoms = terms.in_order([atom for atom, factor in parts.items() if factor])
-    return _sum(atoms, tuple([parts[atom] for atom in atoms]), value)
+    return sum_of(atoms, tuple([parts[atom] for atom in atoms]), value)
 
 
 def gather(parts: dict[Term, int], term: Term, factor: int) -> int:
@@ -80,16 +85,18 @@ def plus(term: Term, value: int) -> Term:
     if value == 0:
         return term
     if term.op == SUM:
-        return _sum(term.arguments, term.coefficients, term.value + value)
+        return sum_of(term.arguments, term.coefficients, term.value + value)
     if term.low == term.high and not term.is_pointer:
         return constant(term.low + value)
-    return _sum((term,), (1,), value)
+    return sum_of((term,), _ONCE, value)
 
 
 def add(left: Term, right: Term, factor: int = 1) -> Term:
     """`left + factor * right`."""
     if right.op == CONSTANT:
         return plus(left, right.value * factor)
+    if left.op == CONSTANT and factor == 1 and right.low != right.high:
+        return plus(right, left.value)
     parts: dict[Term, int] = {}
     return linear(parts, gather(parts, left, 1) + gather(parts, right, factor))
 

@@ -6,7 +6,7 @@ from typing import Final
 
 from fold.engine import limits
 from fold.engine.symbolic import terms
-from fold.engine.symbolic.arithmetic import gather, linear, plus, subtract
+from fold.engine.symbolic.arithmetic import gather, linear, plus, subtract, sum_of
 from fold.engine.symbolic.terms import (
     AND,
     AT_MOST,
@@ -38,40 +38,55 @@ def relation_of(condition: Term) -> Term:
 
 
 def all_of(conditions: Iterable[Term]) -> Term:
-    members: dict[Term, None] = {}
+    given: list[Term] = []
+    for condition in conditions:
+        if condition is FALSE:
+            return FALSE
+        given.append(condition)
+    return _conjunction(given)
+
+
+def _conjunction(conditions: list[Term]) -> Term:
+    """Its members are told by a stamp, which costs far less than a set of them."""
+    stamp = TABLE.stamp = TABLE.stamp + 1
+    members: list[Term] = []
     for condition in conditions:
         if condition is FALSE:
             return FALSE
         if condition.op == AND and len(condition.arguments) <= _WIDEST_FLATTENED:
             for part in condition.arguments:
-                members[part] = None
+                _gather(members, part, stamp)
         elif condition is not TRUE:
-            members[condition] = None
+            _gather(members, condition, stamp)
     if len(members) <= 1:
-        return next(iter(members), TRUE)
-    for member in members:
-        if member.negation is not None and member.negation in members:
-            return FALSE
+        return members[0] if members else TRUE
+    if any(it.negation is not None and it.negation.stamp == stamp for it in members):
+        return FALSE
     for member in members:
         if member.op == NOT and member.arguments[0].op == AND:
             denied = member.arguments[0].arguments
-            if any(part.negation in members for part in denied):
-                return all_of([other for other in members if other is not member])
-            undecided = [part for part in denied if part not in members]
-            if len(undecided) < len(denied):
-                others = [other for other in members if other is not member]
-                return all_of([*others, negate(all_of(undecided))])
-    return intern(AND, terms.in_order(list(members)), 0, 1)
+            if any(part.negation is not None and part.negation.stamp == stamp for part in denied):
+                return _conjunction([other for other in members if other is not member])
+            if any(part.stamp == stamp for part in denied):
+                rest = negate(_conjunction([part for part in denied if part.stamp != stamp]))
+                return _conjunction([*[other for other in members if other is not member], rest])
+    return intern(AND, terms.in_order(members), 0, 1)
+
+
+def _gather(members: list[Term], condition: Term, stamp: int) -> None:
+    if condition.stamp != stamp:
+        condition.stamp = stamp
+        members.append(condition)
 
 
 def both(left: Term, right: Term) -> Term:
     if left is TRUE or left is right:
         return right
-    return left if right is TRUE else all_of((left, right))
+    return left if right is TRUE else _conjunction([left, right])
 
 
 def any_of(conditions: Iterable[Term]) -> Term:
-    return negate(all_of([negate(condition) for condition in conditions]))
+    return negate(_conjunction([negate(condition) for condition in conditions]))
 
 
 def either(left: Term, right: Term) -> Term:
@@ -100,7 +115,7 @@ def choose(condition: Term, if_true: Term, if_false: Term) -> Term:
     if if_false.op == ITE and if_false.arguments[0] is condition:
         return choose(condition, if_true, if_false.arguments[2])
     low, high = min(if_true.low, if_false.low), max(if_true.high, if_false.high)
-    if condition.op == AT_MOST and (if_true.symbols | if_false.symbols) & condition.symbols:
+    if condition.op == AT_MOST:
         first, second = _range_if(condition, if_true, True), _range_if(condition, if_false, False)
         low, high = min(first[0], second[0]), max(first[1], second[1])
     leaves = if_true.leaves | if_false.leaves
@@ -195,15 +210,20 @@ def compare(operator: str, left: Term, right: Term) -> Term:
 
 
 def _relate(op: int, difference: Term) -> Term:
-    key = (op, difference)
-    found = TABLE.terms.get(key)
+    known = TABLE.zero_tests if op == EQUALS else TABLE.sign_tests
+    found = known.get(difference)
     if found is None:
-        found = TABLE.terms[key] = _normal_relation(op, difference)
+        found = known[difference] = _normal_relation(op, difference)
     return found
 
 
 def _normal_relation(op: int, difference: Term) -> Term:
     """`difference` against zero, as a canonical sum against a constant."""
+    lone, shift = difference, 0
+    if lone.op == terms.SUM and len(lone.arguments) == 1 and lone.coefficients[0] == 1:
+        lone, shift = lone.arguments[0], lone.value
+    if lone.op == terms.SYMBOL and lone.low != lone.high:  # the commonest case by far
+        return _equals(lone, -shift) if op == EQUALS else _at_most(lone, -shift)
     parts: dict[Term, int] = {}
     bound = -gather(parts, difference, 1)
     for atom in [atom for atom in parts if atom.low == atom.high]:
@@ -242,7 +262,7 @@ def _split(atom: Term, parts: dict[Term, int], bound: int, test: Callable[[Term]
     for arm in arms:
         rest = dict(parts)
         outcomes.append(test(linear(rest, gather(rest, arm, factor) - bound)))
-    return choose(condition, *outcomes)
+    return choose(condition, outcomes[0], outcomes[1])
 
 
 def core_of(term: Term) -> tuple[Term, int]:
@@ -251,8 +271,8 @@ def core_of(term: Term) -> tuple[Term, int]:
         return term, 1
     if term.info is None:
         divisor = gcd(*term.coefficients) * (1 if term.coefficients[0] > 0 else -1)
-        parts = zip(term.arguments, term.coefficients, strict=True)
-        term.info = linear({atom: factor // divisor for atom, factor in parts}, 0), divisor
+        factors = tuple([factor // divisor for factor in term.coefficients])
+        term.info = sum_of(term.arguments, factors, 0), divisor
     core: tuple[Term, int] = term.info
     return core
 

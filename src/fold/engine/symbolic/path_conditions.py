@@ -69,7 +69,8 @@ class PathCondition:
         return found
 
     def _recorded(self, term: Term) -> Interval:
-        return self._fact(term) or (term.low, term.high)
+        found = self._fact(term)
+        return (term.low, term.high) if found is None else found
 
     def branch(self, condition: Term) -> "PathCondition | None":
         """The path on which `condition` holds too, or None if the facts rule that out."""
@@ -96,9 +97,9 @@ class PathCondition:
         found = self._ranges.get(term)
         if found is not None:
             return found
-        if not term.symbols & self._known:
-            return term.low, term.high
         if not term.symbols & self.touched:
+            if not term.symbols & self._known:
+                return term.low, term.high
             return self._owner(term).bounds(term, depth)
         low, high = self._recorded(term)
         if low != high and depth:
@@ -149,8 +150,10 @@ class PathCondition:
         for index, atom in enumerate(term.arguments):
             factor = term.coefficients[index]
             first, last = self.bounds(atom, depth)
-            low += factor * (first if factor > 0 else last)
-            high += factor * (last if factor > 0 else first)
+            if factor != 1:
+                first, last = min(factor * first, factor * last), max(factor * first, factor * last)
+            low += first
+            high += last
         if len(term.arguments) > 1:
             core, factor = logic.core_of(term)
             related = self._fact(core)
@@ -273,7 +276,14 @@ class PathCondition:
 
     def literals(self, ancestor: "PathCondition | None" = None) -> list[Term]:
         """The literals below `ancestor`, oldest first."""
-        return [node.literal for node in self.lineage(ancestor) if node.literal is not None][::-1]
+        found = []
+        node: PathCondition | None = self
+        while node is not None and node is not ancestor:  # compiled, a generator costs far more
+            if node.literal is not None:
+                found.append(node.literal)
+            node = node.parent
+        found.reverse()
+        return found
 
     def fork_from(self, other: "PathCondition") -> "PathCondition":
         """The nearest common ancestor."""

@@ -1,6 +1,6 @@
 """Walks over terms: rebuilding with other arguments, substitution and evaluation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from fold.engine import limits
 from fold.engine.symbolic import arithmetic, logic, terms
@@ -9,14 +9,16 @@ from fold.engine.symbolic.terms import Term
 Assignment = dict[Term, int]
 
 
-def build(op: int, arguments: Sequence[Term], value: int, coefficients: Sequence[int]) -> Term:
+def build(op: int, arguments: list[Term], value: int, coefficients: tuple[int, ...]) -> Term:
     if op == terms.SUM:
+        if value and len(arguments) == 1 and coefficients[0] == 1:
+            return arithmetic.plus(arguments[0], value)
         parts: dict[Term, int] = {}
-        for argument, coefficient in zip(arguments, coefficients, strict=True):
-            value += arithmetic.gather(parts, argument, coefficient)
+        for index, argument in enumerate(arguments):
+            value += arithmetic.gather(parts, argument, coefficients[index])
         return arithmetic.linear(parts, value)
     if op == terms.ITE:
-        return logic.choose(*arguments)
+        return logic.choose(arguments[0], arguments[1], arguments[2])
     if op == terms.AT_MOST:
         return logic.at_most_zero(arithmetic.plus(arguments[0], -value))
     if op == terms.EQUALS:
@@ -43,8 +45,8 @@ def _rewritten(node: Term, replace: Callable[[Term], Term | None], done: dict[Te
     if result is None:
         result = replace(node)
         if result is None:
-            arguments = tuple([_rewritten(argument, replace, done) for argument in node.arguments])
-            unchanged = arguments == node.arguments
+            arguments = [_rewritten(argument, replace, done) for argument in node.arguments]
+            unchanged = tuple(arguments) == node.arguments
             result = node if unchanged else build(node.op, arguments, node.value, node.coefficients)
         done[node] = result
     return result

@@ -54,6 +54,7 @@ VARIABLE_LEAF: Final = 16
 REPORTABLE: Final = ADDRESS | UNTRUSTED | FAILURE | UNINITIALIZED  # what findings are made of
 LOWEST_ADDRESS: Final = 4096
 _DEEPEST_OPAQUE: Final = 7
+_LONGEST_INSERTION_SORT: Final = 16
 
 
 @final
@@ -73,6 +74,7 @@ class Term:
         "number",
         "op",
         "sources",
+        "stamp",
         "symbols",
         "value",
     )
@@ -102,7 +104,8 @@ class Term:
         for argument in arguments:
             depends_on_unknown = depends_on_unknown or argument.depends_on_unknown
             origin |= argument.sources
-            symbols |= argument.symbols
+            # A mask may have thousands of bits, so it is shared where it can be.
+            symbols = symbols | argument.symbols if depth else argument.symbols
             if argument.depth >= depth:
                 depth = argument.depth + 1
         self.sources: int = origin
@@ -119,6 +122,7 @@ class Term:
         self.negation: Term | None = None
         self.info: Any = None
         self.name = ""
+        self.stamp = 0  # the last conjunction that it was gathered into
 
     @property
     def is_condition(self) -> bool:
@@ -148,6 +152,9 @@ class Table:
         self.count = 0
         self.terms: dict[object, Term] = {}
         self.constants: dict[int, Term] = {}
+        self.zero_tests: dict[Term, Term] = {}  # per term, that it is zero
+        self.sign_tests: dict[Term, Term] = {}  # that it is at most zero
+        self.stamp = 0
         self.symbols: list[Term] = []
         self.marks: list[Term] = []
         self.certain: dict[tuple[Term, bool], Term] = {}  # what `under_approximate` has worked out
@@ -182,6 +189,8 @@ def start_afresh() -> None:
     TABLE.count = 2
     TABLE.terms = {}
     TABLE.constants = {0: ZERO, 1: ONE}
+    TABLE.zero_tests = {}
+    TABLE.sign_tests = {}
     TABLE.symbols = []
     TABLE.marks = []
     TABLE.certain = {}
@@ -234,7 +243,7 @@ def intern(
     value: int = 0,
     coefficients: tuple[int, ...] = (),
 ) -> Term:
-    key = (op, arguments, value, coefficients)
+    key: object = op, arguments, value, coefficients  # compiled, a tuple is boxed at each use
     term = TABLE.terms.get(key)
     if term is None:
         term = TABLE.terms[key] = Term(op, arguments, coefficients, value, low, high)
@@ -286,9 +295,12 @@ def by_number(term: Term) -> int:
 
 
 def in_order(found: list[Term]) -> tuple[Term, ...]:
-    """The terms, oldest first. Most lists are in order already, and are not sorted."""
-    for index in range(1, len(found)):
-        if found[index - 1].number > found[index].number:
-            found.sort(key=by_number)
-            break
+    """The terms, oldest first. Most lists are so short that calling a key function is slower."""
+    if len(found) > _LONGEST_INSERTION_SORT:
+        found.sort(key=by_number)
+    for start in range(1, len(found)):
+        term, index = found[start], start
+        while index and found[index - 1].number > term.number:
+            found[index], found[index - 1] = found[index - 1], term
+            index -= 1
     return tuple(found)
