@@ -15,9 +15,12 @@ from pathlib import Path
 from setuptools import setup
 from setuptools.command.build_ext import build_ext
 
-PACKAGES = ("engine", "ir", "frontends/clang")
-# Off the hot path of a C or C++ scan, and so not worth the time to compile.
-LEFT_OUT = re.compile(r"__init__|models/rust/|printer|runtime|signatures|precompiled")
+PACKAGES = ("engine", "ir", "frontends/clang", "frontends/binary")
+# Off the hot path of a scan, and so not worth the time to compile.
+LEFT_OUT = re.compile(
+    r"__init__|models/rust/|printer|runtime|signatures|precompiled"
+    r"|binary/(?!calls|expressions|flow|kinds|lifted|lifter|liveness|lowering|operations|storage|values)"
+)
 # mypyc drops the annotations that msgspec reads, and has no `cached_property` or ctypes classes.
 NOT_COMPILABLE = re.compile(r"\(Struct\b|@cached_property|\(ctypes\.Structure\)")
 CHOICE = os.environ.get("FOLD_COMPILE", "")
