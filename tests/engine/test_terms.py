@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fold.engine.symbolic import arithmetic, logic, path_conditions, terms
+from fold.engine.symbolic.refutation import is_refuted
 from fold.engine.symbolic.rewriting import evaluate, under_approximate
 from fold.engine.symbolic.smtlib import ExactScript, LinearScript
 from fold.engine.symbolic.solver import Solver
@@ -184,6 +185,19 @@ def test_solver_agrees_with_z3_on_the_unfolded_formula(tree):
         assert answer.impossible != is_possible
         if is_possible:
             assert world.at(formula, [evaluate(symbol, answer.model) for symbol in world.symbols])
+
+
+def test_propagation_refutes_a_chain_of_implications_only_if_it_is_whole():
+    terms.start_afresh()
+    a, b, c = (terms.symbol(0, 9, terms.PARAMETER) for _ in range(3))
+    chain = [
+        logic.either(logic.is_zero(b), logic.less(terms.constant(5), c)),
+        logic.either(logic.is_zero(a), logic.equal(b, terms.constant(3))),
+        logic.truth(a),
+        logic.less(c, terms.constant(2)),
+    ]
+    assert is_refuted(chain)
+    assert not any(is_refuted([it for it in chain if it is not gone]) for gone in chain)
 
 
 @seeded

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Final, NamedTuple, final
 
 from fold.engine.symbolic import terms
+from fold.engine.symbolic.refutation import is_refuted
 from fold.engine.symbolic.rewriting import Assignment, evaluate
 from fold.engine.symbolic.smtlib import ExactScript, LinearScript, Script, width_of
 from fold.engine.symbolic.terms import Term
@@ -111,8 +112,11 @@ class Solver:
         return None
 
     def _ask(self, conditions: list[Term], is_futile: Callable[[], bool] | None) -> Answer | None:
-        """Z3's answer. Linear arithmetic is tried first, since it is far faster than bits."""
+        """Propagation is tried first, then linear arithmetic: each is far faster than the next."""
         self.counts["queries"] += 1
+        if is_refuted(conditions):
+            self.counts["unsat"] += 1
+            return Answer(impossible=True)
         script = LinearScript()
         answer = self._approximate(script, conditions)
         if answer is None and script.has_masks:
