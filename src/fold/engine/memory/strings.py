@@ -87,10 +87,17 @@ def _find_end(contents: Contents, start: Term, width: int) -> Term:
 def _end_in_text(data: bytes, start: Term, width: int) -> Term:
     is_known = start.low == start.high
     first = -(-max(start.low, 0) // width) * width if is_known else 0
-    zeros = (at for at in range(first, len(data), width) if not any(data[at : at + width]))
-    end = next(zeros, NEVER)
-    is_only = end != NEVER and (is_known or next(zeros, None) is None)
-    return constant(end) if is_known or is_only else _somewhere(start, width)
+    end = _next_zero(data, first, width)
+    if is_known or (end != NEVER and _next_zero(data, end + width, width) == NEVER):
+        return constant(end)
+    return _somewhere(start, width)
+
+
+def _next_zero(data: bytes, first: int, width: int) -> int:
+    for at in range(first, len(data), width):
+        if not any(data[at : at + width]):
+            return at
+    return NEVER
 
 
 def _end_in_unknown(contents: Unknown, start: Term, width: int) -> Term:

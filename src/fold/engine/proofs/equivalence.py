@@ -288,8 +288,10 @@ def sampled_difference(first: Side, second: Side) -> Different | None:
     """A difference that running both on samples shows, or None. It needs no solver."""
     if signature_of(first.body) != signature_of(second.body):
         return None
-    runs = (_difference_on(first, second, it) for it in samples_for([first.body, second.body]))
-    return next((it for it in runs if it is not None), None)
+    for sample in samples_for([first.body, second.body]):
+        if (difference := _difference_on(first, second, sample)) is not None:
+            return difference
+    return None
 
 
 def _difference_on(first: Side, second: Side, sample: Sample) -> Different | None:

@@ -296,8 +296,8 @@ def _relied_on(segment: Segment) -> set[Value]:
     pending = [it.arguments[0] for it in segment.effects if it.op in ("load", "store")]
     pending += [segment.operand] if segment.operand and segment.end != "return" else []
     found: set[Value] = set()
-    for value in (it.real() for it in pending):
-        if value not in found:
+    for named in pending:
+        if (value := named.real()) not in found:
             found.add(value)
             pending += value.arguments if value.op in _NEEDS_EVERY_BIT else ()
     return found
