@@ -1,6 +1,8 @@
 """NIST's Juliet suite for C and C++: each case has a faulty and a correct half."""
 
 import re
+import shutil
+import tempfile
 from collections import defaultdict
 from pathlib import Path
 from typing import Final, NamedTuple
@@ -65,6 +67,21 @@ def _needs_windows(path: Path) -> bool:
 
 
 def judge(case: Case, tool: str) -> list[Verdict]:
+    """On a copy. In the checkout, each scan would search all its files for missing headers."""
+    with tempfile.TemporaryDirectory() as scratch:
+        return _judge(_copied(case, Path(scratch)), tool)
+
+
+def _copied(case: Case, root: Path) -> Case:
+    folder = root / case.files[0].parent.relative_to(case.support.parent)
+    folder.mkdir(parents=True)
+    for path in (*case.files, *case.files[0].parent.glob(f"{case.name}*.h")):
+        shutil.copy(path, folder)
+    support = shutil.copytree(case.support, root / case.support.name)
+    return case._replace(files=[folder / it.name for it in case.files], support=support)
+
+
+def _judge(case: Case, tool: str) -> list[Verdict]:
     def alarms(half: str) -> list[Alarm]:
         files, flags = [*case.files, case.support / "io.c"], [f"-I{case.support}", half]
         found = (
