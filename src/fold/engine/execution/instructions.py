@@ -165,6 +165,11 @@ class Instructions:
         left, right = registers[step.left], registers[step.right]
         compare = floats.compare if step.type[0] == "f" else logic.compare
         result = compare(step.operator, left, right)
+        if step.operator in ("eq", "ne") and left.op == terms.ITE and _is_address(right):
+            # As in `out == &own`: each choice alone is known to be that object, or another.
+            first, second = (compare(step.operator, it, right) for it in left.arguments[1:])
+            if not (first.symbols or second.symbols):
+                result = logic.choose(left.arguments[0], first, second)
         if step.written and not memory.position.frame.depth:
             name = self.locals.name(step.left if step.left >= 0 else step.right)
             memory.journal.tested.update((left, right))
@@ -175,19 +180,8 @@ class Instructions:
         if left.op == right.op == SYMBOL and step.type[0] == "p" and step.operator in ("eq", "ne"):
             memory.journal.compared_pointers.setdefault(left, {})[right] = None
             memory.journal.compared_pointers.setdefault(right, {})[left] = None
-        if step.type[0] == "p" and step.operator in ("eq", "ne") and left.op != right.op:
-            self._tell_from_parameters(*((left, right) if left.op == SYMBOL else (right, left)))
         registers[step.dest] = result
         self.locals.compared = step, left, right
-
-    def _tell_from_parameters(self, address: Term, choice: Term) -> None:
-        """What the function has made itself is nothing that it was given."""
-        if address.op == SYMBOL and address.sources == terms.ADDRESS and choice.op == terms.ITE:
-            self.memory.journal.presumptions += [
-                logic.negate(logic.equal(given, address))
-                for given in choice.arguments[1:]
-                if given.sources == terms.PARAMETER and self.memory.objects.behind(address).is_new
-            ]
 
     def _convert(self, step: ir.Convert) -> None:
         memory = self.memory
@@ -411,3 +405,7 @@ def _as_if_aligned(pointer: Term) -> Term:
         return term if term.is_condition else ZERO if term in starts else None
 
     return rewrite(pointer, visit)
+
+
+def _is_address(term: Term) -> bool:
+    return term.op == SYMBOL and term.sources == terms.ADDRESS

@@ -32,7 +32,7 @@ def assignments(tree: Tree) -> Faults:
         ctype, name = tree.type_of(target), tree.written(target)
         if node.in_macro or ctype.is_pointer:
             continue
-        if value.kind in (*_VALUES, kinds.BOOL_LITERAL):
+        if value.kind in {*_VALUES, kinds.BOOL_LITERAL}:
             if tree.parent(node).kind != kinds.PARENTHESES:
                 yield Fault(node, f"this condition assigns to `{name}`, and does not compare it")
         elif ctype.scalar != "u1" and _compares_result(node.children[1]):

@@ -68,7 +68,7 @@ def _is_closed(tree: Tree, case: _Case) -> bool:
     written = [it for it in case.statements if it.kind != kinds.EMPTY_STATEMENT]
     for node in written[-1].walk(into_lambdas=False) if written else []:
         callee = node.referenced if node.kind == kinds.CALL else None
-        if node.kind in (*JUMPS, kinds.LABEL, kinds.INDIRECT_GOTO, *_LABELS) or (
+        if node.kind in {*JUMPS, kinds.LABEL, kinds.INDIRECT_GOTO, *_LABELS} or (
             callee is not None and never_returns(callee, tree.type_of(callee))
         ):
             return True
@@ -166,4 +166,4 @@ def _may_leave(tree: Tree, node: Node) -> bool:
     callee = node.referenced if node.kind == kinds.CALL else None
     if callee is not None:
         return never_returns(callee, tree.type_of(callee))
-    return node.kind in (*JUMPS, kinds.ASM) and node.kind != kinds.CONTINUE
+    return node.kind in {*JUMPS, kinds.ASM} and node.kind != kinds.CONTINUE

@@ -73,7 +73,7 @@ def sizes_of_containers(tree: Tree) -> Faults:
     """Beside its `data()`, or as the limit of a loop. Alone, it may count the memory in use."""
     for size in tree.of(kinds.SIZEOF):
         whole = _measured(size)
-        if whole is None or tree.class_of(whole) not in (*_SEQUENCES, f"{STRING}_view"):
+        if whole is None or tree.class_of(whole) not in {*_SEQUENCES, f"{STRING}_view"}:
             continue
         user = tree.user(size)
         beside = [it.stripped() for it in user.arguments] if user.kind == kinds.CALL else []
@@ -129,7 +129,7 @@ def only_reserved(tree: Tree) -> Faults:
         if use.spelling == "data" and uses <= {"data", "capacity"}:
             continue  # it serves as plain memory
         repeated = [it for it in later if loop is not None and tree.is_inside(it, loop)]
-        if all(tree.method_on(it) in (*_ELEMENTS, "begin", "data") for it in repeated):
+        if all(tree.method_on(it) in {*_ELEMENTS, "begin", "data"} for it in repeated):
             message = f"`{variable.spelling}` is still empty, since `reserve` adds no elements"
             yield Fault(use, message, OVERRUN, ((call, "it only gets room here"),))
 

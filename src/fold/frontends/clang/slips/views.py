@@ -164,7 +164,7 @@ def _viewed(tree: Tree, node: Node) -> _Viewed | None:
     ctype = tree.type_of(node)
     if node.kind == kinds.CONDITIONAL and tree.class_name(ctype) not in _OWNERS:
         return _viewed(tree, node.children[1]) or _viewed(tree, node.children[2])
-    if node.kind in (*kinds.CASTS, kinds.INIT_LIST) and _is_view(tree, ctype) and node.operands:
+    if node.kind in {*kinds.CASTS, kinds.INIT_LIST} and _is_view(tree, ctype) and node.operands:
         return _viewed(tree, node.operands[0 if node.kind == kinds.INIT_LIST else -1])
     if node.kind == kinds.BINARY and node.operator == "+":
         return _viewed(tree, node.children[0])
