@@ -143,8 +143,7 @@ def _lower(
             _let_signed_arithmetic_wrap(function)
         if lowered is not None:
             if "(lambda)" not in function.name:
-                is_made = symbols.is_cxx and is_instance(lowered)
-                unit.syntax.slips += slips_in(texts, lowered, function.name, is_made)
+                _record_slips(texts, lowered, function.name)
             read(lowered)
     _record_warnings(texts, written, errors)
     read_access_attributes(texts)
@@ -158,6 +157,14 @@ def _lower(
     profile.absorb(reading)
     profile.charge("lower", time.process_time() - started - reading.phases["fingerprints"])
     return unit
+
+
+def _record_slips(texts: Texts, function: Node, name: str) -> None:
+    unit, is_made = texts.symbols.unit, texts.symbols.is_cxx and is_instance(function)
+    try:
+        unit.syntax.slips += slips_in(texts, function, name, is_made)
+    except Exception as error:  # one odd construct must not cost the whole unit
+        unit.problems.append(f"could not read `{name}`: {type(error).__name__}: {error}")
 
 
 def _record_warnings(texts: Texts, functions: list[Node], errors: list[Diagnostic]) -> None:
