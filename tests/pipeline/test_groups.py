@@ -219,3 +219,8 @@ def test_findings_of_one_form_in_a_function_are_one(project, count, expected):
     lines = "".join(f'    printf("%d", n{it});\n' for it in range(count))
     project.write("a.c", "#include <stdio.h>\nvoid f(long n0, long n1, long n2) {\n" + lines + "}")
     assert severities(project) == expected
+
+
+def test_a_test_that_is_scanned_alone_is_the_product(project):
+    project.write("test.c", "#include <stdlib.h>\nvoid lose(void) { malloc(1); }\n")
+    assert severities(project) == [("warning", 0)]

@@ -194,7 +194,9 @@ class _Class:
             built = self._built_from_arguments(function)
             holders.update(it.rpartition(".")[0] for it in built)
             members = {it for it in self._offsets if it.rpartition(".")[0] in holders}
-            unset = members - stored
+            # The members of a union share an offset.
+            filled = {self._offsets[it] for it in members & stored}
+            unset = {it for it in members if self._offsets[it] not in filled}
             if _ANY in stored or 2 * len(unset) > len(members | built):
                 continue
             for member in sorted(unset):

@@ -34,7 +34,8 @@ _AUXILIARY: Final = re.compile(
     r"(?i)(?:^|/)(?:examples?|samples?|demos?|docs?|tutorials?|bench(?:marks?)?|fuzz(?:ers?|ing)?"
     r"|harness(?:es)?|regress(?:ion)?|(?:lib|oss-)(?:tests|fuzz)|contrib|attic|t"
     r"|\w*[a-z]tests|testsuite)/"
-    r"|[._-](?:bench(?:mark)?|perftest|fuzz\w*)\.\w+$|(?:^|/)(?:test[a-z-]|bench_|fuzz_|example\d*\.)[^/]*$"
+    r"|[._-](?:bench(?:mark)?|perftest|fuzz\w*)\.\w+$"
+    r"|(?:^|/)(?:test[a-z-]|bench_|fuzz_|example\d*\.)[^/]*$"
     # As `ziptest.c`, but no `latest.c`.
     r"|(?<!la|at)(?<!con|pro|fas)(?<!shor)test\d*(?:_\w+)?\.[ch]\w*$"
 )

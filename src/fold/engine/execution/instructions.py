@@ -30,6 +30,8 @@ from fold.ir.types import Scalar, scalar
 
 _WIDEST_INTERVAL: Final = 1 << 130
 _ALIGNMENT: Final = 16  # of every object, as far as tests of alignment go
+# `read` gives these whole and well-formed, so they are no input.
+_KERNEL_RECORDS: Final = "inotify_event.", "fanotify_event_metadata."
 
 
 @final
@@ -241,6 +243,9 @@ class Instructions:
         kind = scalar(load.type)
         pointer = plus(registers[load.address], load.offset)
         self._access(pointer, kind, load.address, events.READ)
+        if load.field.startswith(_KERNEL_RECORDS):
+            registers[load.dest] = fresh(kind, terms.UNKNOWN)
+            return
         value = fresh(kind, terms.UNKNOWN) if load.volatile else memory.load(pointer, kind)
         name = self.locals.body.names[load.dest]
         if value.leaves & UNDEFINED_LEAF:

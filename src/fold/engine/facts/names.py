@@ -286,6 +286,10 @@ def is_constructor(name: str) -> bool:
     return is_allocation(name) or not _CONSTRUCTOR.isdisjoint(_words(name))
 
 
+def is_copier(name: str) -> bool:
+    return "".join(_words(name)).endswith(("dup", "dupz", "save", "copy", "clone"))
+
+
 def may_give_copy(name: str) -> bool:
     return is_constructor(name) or not _TRANSFORMER.isdisjoint(_words(name))
 

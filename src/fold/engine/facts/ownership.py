@@ -24,7 +24,7 @@ from fold.engine.facts.values import (
 )
 from fold.ir import instructions as ir
 from fold.ir import intrinsics
-from fold.ir.cfg import closure, post_order
+from fold.ir.cfg import Graph, closure, post_order
 from fold.ir.facts import IN_PLACE, OwnedMember, Ownership, Place
 from fold.ir.program import Body
 from fold.model.text import words
@@ -127,6 +127,11 @@ class Owners:
         stored.update(it.base for it in values.escaped if it.type[:1] == "p")
         # As in `items.push_back(item)`.
         stored.update(it.base for it, call, _ in values.referenced if "::" in call.name)
+        originals = _originals(values)
+        for copy, original in reversed(originals.items()):
+            if stored[copy]:
+                stored[original] += 1
+            passed[original] += passed.get(copy, [])
         self._keeping.update(it.slot for it, _, _ in values.referenced if it.kind == PARAMETER)
         for value, uses in passed.items():
             for call, index in uses if value.kind == PARAMETER else ():
@@ -151,7 +156,7 @@ class Owners:
             for value, uses in passed.items()
         }
         self._fields.scan(values)
-        self._note_gifts(values, stored, slots)
+        self._note_gifts(values, stored, slots, originals)
         self._note_members(values, passed, slots)
         self._note_contents(values, passed, stored)
         results = [it for it in values.results if it.call and not it.call.step.is_discarded]
@@ -268,7 +273,11 @@ class Owners:
                 self._keeping.add(parameter_slot(symbol, index))
 
     def _note_gifts(
-        self, values: Values, stored: Counter[Value], slots: Mapping[Value, tuple[str, ...]]
+        self,
+        values: Values,
+        stored: Counter[Value],
+        slots: Mapping[Value, tuple[str, ...]],
+        originals: Mapping[Value, Value],
     ) -> None:
         """What the function hands out, as its result or through a parameter, and keeps nowhere."""
         gifts = [(result_slot(values.function.symbol), it, 0) for _, it in values.returns]
@@ -283,7 +292,7 @@ class Owners:
             for slot, value, stores in gifts
             if (older := values.earlier.get(value))
             and value.call
-            and older not in value.call.arguments
+            and (older not in value.call.arguments or value in originals)
         ]
         for slot, value, stores in gifts:
             if (value.kind != CONSTANT and value.type[:1] == "p") or value.kind == LOCAL:
@@ -464,6 +473,24 @@ class Owners:
 
     def jumps(self, no_return: Iterable[str]) -> set[str]:
         return closure(set(_JUMPS), self._jumps) & set(no_return)
+
+
+def _originals(values: Values) -> dict[Value, Value]:
+    """After `if (save) text = strdup(text)`, the variable may still hold the original."""
+    copies = [
+        (copy, copy.call.block, older)
+        for copy, older in values.earlier.items()
+        if copy.call and copy.call.block and names.is_copier(copy.call.name)
+    ]
+    if not copies:
+        return {}
+    graph = Graph(values.function.body)
+    ends = [it for it in graph.order if type(graph.body.blocks[it].terminator) is ir.Return]
+    return {
+        copy: older
+        for copy, block, older in copies
+        if not any(graph.dominates(block, end) for end in sorted(ends)[-1:])
+    }
 
 
 def _resource(

@@ -71,12 +71,16 @@ class CallContext:
 
     def recalled(self, *more: object) -> Term | None:
         """What `remember` was given in a call with the same name, arguments and `more`."""
-        found: Term | None = self.memory.journal.notes.get((self.name, *self.arguments, *more))
+        found: Term | None = self.memory.journal.notes.get(self._question(more))
         return found
 
     def remember(self, result: Term, *more: object) -> Term:
-        self.memory.journal.note((self.name, *self.arguments, *more), result)
+        self.memory.journal.note(self._question(more), result)
         return result
+
+    def _question(self, more: tuple[object, ...]) -> tuple[object, ...]:
+        """A zero remembers where it was made, and is the same argument all the same."""
+        return self.name, *[it if it.high or it.low else ZERO for it in self.arguments], *more
 
     def emit_test(self, value: Term, name: str) -> Term:
         """The function tests a library wrapper as it would test a pointer."""

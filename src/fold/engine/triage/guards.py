@@ -422,8 +422,6 @@ def guards_of(here: Feasibility, excess: Term) -> Iterator[Guard]:
 
 def _follows_alignment(here: Feasibility, buffer: MemoryObject, excess: Term) -> bool:
     """Whether it counts the iterations of a loop that tests the bits of the cursor's address."""
-    if not excess.sources & terms.COUNTER or not excess.symbols & buffer.base.symbols:
-        return False
     cursors = {buffer.base.symbols | it.symbols for it in terms.symbols_from(excess, terms.COUNTER)}
     return any(it.condition.symbols in cursors for it in here.journal.decisions)
 

@@ -118,7 +118,10 @@ def _pointer_steps(lowering: Lowering, cursor: Place, last: int, size: int) -> S
 
 def _comparison(lowering: Lowering, cursor: Place, limit: Place) -> Callable[[], int] | None:
     code = lowering.code
-    if cursor.type.category == types.RECORD and lowering.records.of(cursor.type).is_library:
+    is_library = (
+        cursor.type.category == types.RECORD and lowering.records.of(cursor.type).is_library
+    )
+    if is_library and min(cursor.type.size, limit.type.size) >= lowering.types.pointer_size:
         # The library's iterators start with the pointer that says where they are.
         return lambda: code.compare(
             "ne",

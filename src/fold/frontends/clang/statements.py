@@ -237,6 +237,7 @@ def note_hidden_statement(lowering: Lowering, node: Node, subject: Node) -> None
         named = inner.referenced if inner.kind == kinds.NAME else None
         if named is not None and node.location.raw < named.location.raw < subject.location.raw:
             is_hidden = named.kind == kinds.VARIABLE and named.identity != node.children[0].identity
+            is_hidden &= not named.spelling.startswith("__")  # as the compiler's own `__begin1`
             if is_hidden and named.identity not in lowering.variables:
                 declare(lowering, named)
                 return

@@ -24,15 +24,21 @@ class Layout:
 
     def __init__(self, units: Iterable[str], directory: str = "") -> None:
         self._directory = directory or os.getcwd()
-        folders = [self._parts(path)[:-1] for path in units]
+        paths = list(units)
+        folders = [self._parts(path)[:-1] for path in paths]
         self._root = folders[0] if folders else ()
         for folder in folders:
             self._root = self._root[: _shared(self._root, folder)]
+        # Whoever scans only `test.c` means it.
+        self._has_product = not all(map(self._is_named_auxiliary, paths))
 
     def _parts(self, path: str) -> tuple[str, ...]:
         return PurePath(os.path.normpath(os.path.join(self._directory, path))).parts
 
     def is_auxiliary(self, path: str) -> bool:
+        return self._has_product and self._is_named_auxiliary(path)
+
+    def _is_named_auxiliary(self, path: str) -> bool:
         parts = self._parts(path)
         return is_auxiliary("/".join(parts[_shared(parts, self._root) :]))
 

@@ -88,9 +88,12 @@ def gives_string(kind: str, why_null: str = "") -> CallModel:
 
 
 def may_give_null(call: CallContext) -> None:
-    pointer = call.unknown_result()
-    pointer.low = terms.LOWEST_ADDRESS
-    call.result = or_null(call, pointer, "fails and returns null")
+    """The same question gets the same answer, but one with no arguments asks for the next."""
+    call.result = call.recalled() if call.arguments else None
+    if call.result is None:
+        pointer = call.unknown_result()
+        pointer.low = terms.LOWEST_ADDRESS
+        call.result = call.remember(or_null(call, pointer, "fails and returns null"))
 
 
 def splits_time(call: CallContext) -> None:

@@ -203,7 +203,8 @@ ROWS: Final[dict[str, tuple[CallModel, ...]]] = {
     "tolower toupper isalnum isalpha isdigit isxdigit isspace isupper islower isprint ispunct "
     "isgraph": (numbers.classifies,),
     "__ctype_b_loc": (numbers.gives_class_table,),
-    "iscntrl __errno_location __ctype_tolower_loc __ctype_toupper_loc": (numbers.is_pure,),
+    "iscntrl __ctype_tolower_loc __ctype_toupper_loc": (numbers.is_pure,),
+    "__errno_location __error _errno": (numbers.is_pure, numbers.tells_failure),
     "clz ctz popcount ffs": (gives_between(0, 32),),
     "clzl clzll ctzl ctzll popcountl popcountll": (gives_between(0, 64),),
     # Databases

@@ -9,6 +9,7 @@ from fold.engine.symbolic import arithmetic, floats, logic, terms
 from fold.ir.types import scalar
 
 _CONTROL_CLASS: Final = 2  # `_IScntrl`, the only class of the zero character
+_HIGHEST_ERRNO: Final = 4095
 
 
 def gives_between(low: int, high: int) -> CallModel:
@@ -52,6 +53,21 @@ def is_pure(call: CallContext) -> None:
         for argument in call.arguments:
             if argument.sources & terms.UNTRUSTED:
                 call.result.symbols |= argument.symbols
+
+
+def tells_failure(call: CallContext) -> None:
+    """Where a test has just found a call's result negative or null, `errno` is above zero."""
+    memory, kind = call.memory, scalar("i32")
+    last = next(reversed(memory.state.path.literals()), terms.FALSE)
+    if last.sources == terms.FAILURE:
+        has_failed = last.op == terms.NOT
+    else:
+        is_sign = last.op in (terms.AT_MOST, terms.EQUALS) and last.value in (0, -1)
+        has_failed = is_sign and bool(last.sources & (terms.FAILURE | terms.UNKNOWN))
+    if has_failed and call.result is not None:
+        known = memory.load(call.result, kind)
+        if known.op == terms.SYMBOL and known.low < 1:
+            memory.store(call.result, kind, terms.symbol(1, _HIGHEST_ERRNO, terms.UNKNOWN))
 
 
 def classifies(call: CallContext) -> None:
