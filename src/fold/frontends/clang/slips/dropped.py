@@ -88,8 +88,11 @@ def _is_query(tree: Tree, method: Node) -> bool:
     definition = method.definition
     body = definition.children[-1].children if definition and definition.children else []
     is_getter = len(body) == 1 and body[0].kind == kinds.RETURN and bool(body[0].children)
-    if not is_getter or body[0].children[0].evaluate() is not None:
-        return False  # a stub, for which another build has more to do
+    if not is_getter:
+        return False
+    value = body[0].children[0]
+    if value.evaluate() is not None or local(unconverted(value)) is not None:
+        return False  # a stub gives a constant or its argument, where another type has more to do
     return tree.type_of(method).result.category != types.VOID and has_no_effect(tree, method)
 
 
