@@ -95,6 +95,9 @@ DROPPED_BY_HABIT: Final = _rule("dropped-by-habit", "several other calls drop it
 # Arguments of safe Rust functions
 TYPE_INVARIANT: Final = _rule("type-invariant", "a private field may keep it in range")
 
+# Requests
+OPTIONAL_CHECK: Final = _rule("optional-check", "it is checked unless a setting turns that off")
+
 
 class Suppressed(Exception):
     def __init__(self, rule: Suppression) -> None:

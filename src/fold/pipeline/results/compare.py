@@ -75,9 +75,8 @@ def compare(
             run.coverage.failed.append(Gap(".", f"`{name}` did not finish: {result.reason}"))
         else:
             run.profile.absorb(result[1])
-            suspects = Counter(it.doubt for it in result[0] if it.doubt)
-            run.coverage.absorb(Coverage(suspects=suspects, limits=result[2]))
-            shown = [it for it in result[0] if run.options.include_suspects or not it.doubt]
+            run.coverage.absorb(Coverage(limits=result[2]))
+            shown = triaged(run, result[0])
             with run.profile.phase("report"):
                 made = findings_of(run, name, shown, provenance)
                 for remark, finding in zip(shown, made, strict=True):
@@ -87,6 +86,12 @@ def compare(
                     ]
                     findings.append(finding)
     return findings
+
+
+def triaged(run: Run, remarks: list[Remark]) -> list[Remark]:
+    """Those to show. The suspects are counted."""
+    run.coverage.absorb(Coverage(suspects=Counter(it.doubt for it in remarks if it.doubt)))
+    return [it for it in remarks if run.options.include_suspects or not it.doubt]
 
 
 def _extent(outline: Outline) -> Extent:
