@@ -24,6 +24,11 @@ from conftest import DEMO
 from marked import expected_in
 
 import fold
+from fold.frontends.binary.architectures import architecture_of
+from fold.frontends.binary.debug_info import read_debug_info
+from fold.frontends.binary.extract import lift
+from fold.frontends.binary.loader import load
+from fold.model.profile import Profile
 
 PORTABLE = SOURCES / "portable.c"
 IMPORTS = ["malloc", "free", "getchar", "puts", "system", "getenv", "strcpy", "sprintf"]
@@ -378,6 +383,48 @@ def test_an_unknown_way_through_stripped_code_is_only_a_suspect(project):
     binary = compile_program(project.root / "a.so", source, "-O2", "-shared", "-fPIC")
     shown = faults(findings(binary, include_suspects=True))
     assert [it.evidence.suppressed_by for it in shown] == ["unknown-way"]
+
+
+def nulls_without_dwarf(project, text):
+    source = project.write("a.c", "#include <stdlib.h>\n#include <string.h>\n" + text)
+    binary = compile_program(project.root / "a.so", source, "-O2", "-shared", "-fPIC")
+    shown = findings(binary, include_suspects=True, detectors=["null-deref"])
+    return {it.trace[0].function: it.evidence.suppressed_by for it in shown}
+
+
+def test_an_import_that_the_compiler_never_goes_on_after_does_not_return(project):
+    text = """
+        _Noreturn void give_up(void);
+        void complain(void), use(void *);
+        void ok(void) { int *p = malloc(4); if (!p) give_up(); use(p); }
+        void bad(int *p, int n) { if (n) { free(p); complain(); use(0); } free(p); }
+    """
+    source = project.write("a.c", "#include <stdlib.h>" + text)
+    image = load(str(compile_program(project.root / "a.so", source, "-O2", "-shared", "-fPIC")))
+    unit = lift(image, architecture_of(image), read_debug_info(image), Profile()).unit
+    assert [it for it in ("give_up", "complain", "use") if unit.declarations[it].no_return] == [
+        "give_up"
+    ]
+
+
+def test_a_search_in_a_text_of_the_program_is_only_a_suspect(project):
+    text = """
+        char *label(int);
+        void own(int n) { *strchr(label(n), ':') = 0; }
+        void given(char *line) { *strchr(line, ':') = 0; }
+    """
+    assert nulls_without_dwarf(project, text) == {"own": "known-text", "given": None}
+
+
+def test_a_null_that_the_state_of_stripped_code_chooses_is_only_a_suspect(project):
+    text = """
+        int getchar(void), show(int), *pick(void);
+        #define WORK show(1) + show(2) + show(3) + show(4)
+        __attribute__((noipa)) static int first(int *p) { return show(*p) + 1; }
+        int state(int *count) { int *p = *count ? pick() : 0; return WORK + first(p); }
+        int input(void) { int *p = getchar() == 'y' ? pick() : 0; return WORK + first(p); }
+    """
+    assert nulls_without_dwarf(project, text) == {"state": "unknown-way", "input": None}
 
 
 def test_lifted_code_is_cached_until_the_file_or_its_debug_file_changes(project):

@@ -1,6 +1,7 @@
 """Lifts a whole binary into one unit, callees before their callers."""
 
 import time
+from collections import defaultdict
 from typing import Final, final
 
 from fold.frontends.binary.architectures import Architecture
@@ -53,6 +54,7 @@ class Extraction:
         self._stubs = [(it.start, it.start + it.size) for it in stubs]
         self._functions: dict[int, Function] = {}
         self._absorbed: set[int] = set()
+        self._goes_on: dict[str | int, set[bool]] = defaultdict(set)  # after the calls of imports
         self._tables: dict[str, Global] = {}
         self._pending: list[int] = []
         self._assumed: dict[int, Signature] = {}  # of the functions that are being lifted
@@ -162,6 +164,9 @@ class Extraction:
         if lifted.signature.stands_for:
             return lifted.signature
         self._absorbed |= lifter.absorbed
+        for callee, goes_on in lifter.call_sites:
+            if signature := self._signatures.get(callee):
+                self._goes_on[signature.stands_for].add(goes_on)
         self._note_references(lifted)
         started = time.process_time()
         spelling = Spelling(lifted, self._debug, image)
@@ -226,7 +231,7 @@ class Extraction:
                 if prototype
                 else ""
             )
-            is_final = prototype is not None and prototype.result == "!"
+            is_final = prototype.result == "!" if prototype else self._goes_on[name] == {False}
             unit.declarations[name] = Declaration(
                 name, access, is_final, True, prototype is not None
             )

@@ -1,9 +1,10 @@
 """The basic blocks of one function, by recursive descent."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from typing import Final, final
 
-from fold.frontends.binary.pcode import CALLS, POINT_BITS, TRANSFERS, Decoder, Operation
+from fold.frontends.binary.pcode import CALLS, POINT_BITS, TEMPORARY, TRANSFERS, Decoder, Operation
 from fold.ir.cfg import post_order
 
 START: Final = -1  # an empty block before the entry, which may be the head of a loop
@@ -48,6 +49,7 @@ class Flow:
         self._tables = tables
         self._dead_ends = dead_ends
         self.blocks = self._explore()
+        self.call_sites = list(self._call_sites())
         self._join_lines()
         self.order = post_order([START], lambda p: reversed(self.blocks[p].successors))[::-1]
         for point in self.order:
@@ -104,6 +106,36 @@ class Flow:
         elif name not in TRANSFERS:
             piece.successors = [onward]
         return piece
+
+    def _call_sites(self) -> Iterator[tuple[int, bool]]:
+        """Each callee, and whether the compiler went on after it. Not where the layout is mute.
+
+        It went on if only the call leads to the next code, and not if the function ends there.
+        """
+        entries = Counter(it for block in self.blocks.values() for it in block.successors)
+        for piece in self.blocks.values():
+            for _, after, operations in piece.steps:
+                if operations and operations[-1][0] == "CALL":
+                    point, callee = after << POINT_BITS, operations[-1][2][0]
+                    if self._is_past_the_end(after):
+                        yield callee, False
+                    elif piece.successors and entries[point] == 1:
+                        if not self._is_padding(self.blocks[point]):
+                            yield callee, True
+                        elif not self._leads_to_loop(point):
+                            yield callee, False
+
+    @staticmethod
+    def _is_padding(piece: Block) -> bool:
+        operations = [it for _, _, listed in piece.steps for it in listed]
+        is_idle = all(it[1] is not None and it[1][0] == TEMPORARY for it in operations)
+        return is_idle and len(piece.successors) == 1
+
+    def _leads_to_loop(self, point: int) -> bool:
+        """Padding that is run aligns a loop. Any other lies where control never gets."""
+        while self._is_padding(self.blocks[point]):
+            point = self.blocks[point].successors[0]
+        return any(it.point >= point and point in it.successors for it in self.blocks.values())
 
     def _is_past_the_end(self, address: int) -> bool:
         image = self._decoder.image

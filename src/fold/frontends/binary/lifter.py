@@ -53,6 +53,7 @@ class Lifter:
         self.tables: dict[int, list[int]] = {}
         self.invariants: set[tuple[int, int]] = set()  # loop heads, and cells that they keep
         self.dead_ends: set[int] = set()  # calls that turned out not to return
+        self.call_sites: list[tuple[int, bool]] = []
         self.folds_branches = True
         self.use = FrameUse()
         self.layout = Layout()
@@ -87,6 +88,7 @@ class Lifter:
             elif before[:2] == (self.layout, self.is_unoptimized) and not run.is_stale(
                 before[2], cuts
             ):
+                self.call_sites = flow.call_sites
                 return lifted
         raise Unliftable("its stack frame cannot be made out")
 

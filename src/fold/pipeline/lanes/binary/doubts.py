@@ -7,13 +7,16 @@ from fold.engine.trace import BRANCH
 from fold.engine.triage.suppressions import Suppression
 from fold.frontends.binary.code import Code
 from fold.ir import instructions as ir
-from fold.ir.program import Program
+from fold.ir.program import Body, Program
+from fold.model.text import words
 
 OPTIMIZED_TEST: Final = Suppression("optimized-test", "an optimizer may have put the test there")
 TESTED_FAILURE: Final = Suppression("tested-failure", "the code that handles it may never go on")
 UNSET_REGISTER: Final = Suppression("unset-register", "a callee may have set the register")
 UNKNOWN_WAY: Final = Suppression("unknown-way", "what the build dropped may rule out the way to it")
+KNOWN_TEXT: Final = Suppression("known-text", "the program may know what its own text holds")
 
+_SEARCHES: Final = words("strchr strrchr strstr strcasestr strpbrk memchr memrchr wcschr wcsstr")
 _MOST_DECISIONS: Final = 3  # on the way from input or a failure
 _FAULTS_OF_STATE: Final = ("oob", "uninit", "null-deref")
 
@@ -28,18 +31,63 @@ def doubt_of(found: Observation, program: Program, code: Code) -> Suppression | 
         steps = function.body.instructions()
         results = {it.dest for it in steps if type(it) is ir.Call and it.at == cause.at}
         tests = {it.at for it in steps if type(it) is ir.Compare and it.left in results}
-        if any(it.kind == BRANCH and it.at in tests for it in found.trace):
+        is_tested_first = any(cause.at < it < found.fault.at for it in tests)
+        if is_tested_first or any(it.kind == BRANCH and it.at in tests for it in found.trace):
             return TESTED_FAILURE
     if found.detector == "uninit" and any(
         type(it) is ir.Undefine and it.at == cause.at for it in function.body.instructions()
     ):
         return UNSET_REGISTER
-    is_bare = function.line not in code.unoptimized and function.line not in code.typed
-    is_long = sum(it.kind == BRANCH for it in found.trace) > _MOST_DECISIONS
+    if function.line in code.unoptimized or function.line in code.typed:
+        return None
+    if found.detector == "null-deref" and _searches_own_text(function.body, cause.at):
+        return KNOWN_TEXT
+    return UNKNOWN_WAY if _has_unknown_way(found, program) else None
+
+
+def _has_unknown_way(found: Observation, program: Program) -> bool:
+    branches = [it for it in found.trace if it.kind == BRANCH]
+    if found.ground == "program-made" and found.detector in ("null-deref", "uninit"):
+        for branch in branches:
+            body = program.functions[branch.function].body
+            tests = [it for it in body.instructions() if type(it) is ir.Compare]
+            sides = [side for it in tests if it.at == branch.at for side in (it.left, it.right)]
+            if any(type(it) is not ir.Call for it in _makers(body, sides)):
+                return (
+                    True  # an inlined helper's test of an argument, or one of the program's state
+                )
+    is_long = len(branches) > _MOST_DECISIONS
+    if found.detector == "double-free":
+        return is_long and not found.is_way_modelled
     is_weak = is_long or found.ground in ("definite", "program-made")
-    if is_bare and is_weak and not found.is_way_modelled and found.detector in _FAULTS_OF_STATE:
-        return UNKNOWN_WAY
-    return None
+    return is_weak and not found.is_way_modelled and found.detector in _FAULTS_OF_STATE
+
+
+def _makers(body: Body, registers: list[int]) -> list[ir.Load | ir.Call | None]:
+    """The loads and calls that these values are computed from, with None for a parameter."""
+    found: list[ir.Load | ir.Call | None] = []
+    steps, pending = body.instructions(), list(dict.fromkeys(registers))
+    for register in pending:
+        found += [None] * (0 <= register < len(body.parameters))
+        for step in (it for it in steps if register >= 0 and ir.destination(it) == register):
+            if isinstance(step, ir.Load | ir.Call):
+                found.append(step)
+            else:
+                pending += [it for it in ir.operands(step) if it not in pending]
+    return found
+
+
+def _searches_own_text(body: Body, at: int) -> bool:
+    """Whether a search there is in a text that the program has stored, copied or put together."""
+    texts = [
+        call.arguments[0]
+        for call, name in body.direct_calls()
+        if call.at == at and name in _SEARCHES
+    ]
+    return any(
+        type(it) is ir.Load or (type(it) is ir.Call and body.function_named(it.callee) != "getenv")
+        for it in _makers(body, texts)
+    )
 
 
 def _goes_round_again(found: Observation, program: Program) -> bool:
