@@ -80,6 +80,15 @@ def test_fixture_is_exact(fixture, project, monkeypatch):
     assert found == sorted(expected)
 
 
+def test_a_check_that_a_setting_turns_off_gives_a_suspect(project):
+    body = 'if settings.STRICT: int(request.args["a"])\n    os.system(request.args["a"])'
+    project.write("app.py", ROUTE.format(body))
+    report = fold.scan(project.root, processes=1)
+    assert (report.findings, report.coverage.suspects) == ([], {"optional-check": 1})
+    [suspect] = fold.scan(project.root, processes=1, include_suspects=True).findings
+    assert (suspect.severity, suspect.evidence.suppressed_by) == ("note", "optional-check")
+
+
 def test_missing_auth_runs_only_when_named(project):
     project.write("a.py", "A = 1\n")
     assert "missing-auth" not in fold.scan(project.root, processes=1).detectors

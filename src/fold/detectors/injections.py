@@ -7,6 +7,7 @@ from typing import ClassVar
 from msgspec.structs import replace
 
 from fold.detectors.base import Remark, Rule
+from fold.engine.checker import suppressions
 from fold.ir.web import ANY_FIELD, ROW, SERVED, STORED, Flow, Store
 
 
@@ -26,13 +27,17 @@ class Injection(Rule):
         own = [it for flow in flows if flow.detector == cls.name and (it := _whole(flow, harmful))]
         serious = [flow for flow in own if not flow.is_minor]
         by_sink: dict[object, list[Flow]] = defaultdict(list)
-        for flow in sorted(own, key=lambda flow: (len(flow.steps), flow)):
+        for flow in sorted(own, key=lambda it: (it.is_optionally_checked, len(it.steps), it)):
             if not (flow.is_minor and any(_yields(flow, it) for it in serious)):
                 by_sink[flow.spot, flow.rule].append(flow)
         by_input: dict[object, list[list[Flow]]] = defaultdict(list)
         for ways in sorted(by_sink.values()):
             first = ways[0]
-            inputs = (first.steps, first.part) if cls.uses_are_one else first
+            inputs = (
+                (first.steps, first.part, first.is_optionally_checked)
+                if cls.uses_are_one
+                else first
+            )
             by_input[inputs, first.spot.path, first.spot.function].append(ways)
         for (first, *others), *later in by_input.values():
             starts = {it.steps[0][0] for it in others if it.steps} - {it for it, _ in first.steps}
@@ -51,7 +56,10 @@ class Injection(Rule):
         message = f"{source} becomes part of {flow.message or cls.outcome}{where}"
         subject = f"{flow.callee} {flow.steps[0][0].function}"
         is_sure = not (flow.is_minor or is_stored)
-        return Remark(flow.spot, message, subject, "heuristic", steps=flow.steps, is_sure=is_sure)
+        doubt = suppressions.OPTIONAL_CHECK.name if flow.is_optionally_checked else ""
+        return Remark(
+            flow.spot, message, subject, "heuristic", steps=flow.steps, is_sure=is_sure, doubt=doubt
+        )
 
 
 def _yields(minor: Flow, serious: Flow) -> bool:

@@ -96,6 +96,7 @@ class Flow(Struct, array_like=True, frozen=True, order=True):
     is_minor: bool = False  # it yields to another sink that the same input reaches
     part: tuple[str, ...] = ()  # the way from the source to the part of it that flows
     needs_store: bool = False  # it was read back, and counts if a `Store` put input there
+    is_optionally_checked: bool = False  # it is safe under one value of a setting
 
 
 class Store(Struct, array_like=True, frozen=True, order=True):

@@ -8,6 +8,7 @@ from fold.model.text import entropy, words
 
 MASK: Final = "********"
 
+_SHORTEST_TOKEN: Final = 16
 _TOKENS: Final = {
     "an AWS access key": r"(?:AKIA|ASIA)[A-Z2-7\d]{16}",
     "a GitHub token": r"gh[pousr]_[A-Za-z\d]{36,}|github_pat_\w{50,}",
@@ -32,7 +33,7 @@ _PRIVATE_KEY: Final = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?:\\[rn]|[\s\"'+,]|[\w-]+: .*\n)*"
     r"([A-Za-z\d+/]{40,}[^-]*)"
 )
-_URL_PASSWORD: Final = re.compile(r"://[^\s:/@\"'`]{0,64}:([^\s/@\"'`]{4,128})@([\w.-]+)")
+_URL_PASSWORD: Final = re.compile(r"://[^\s:/@\"'`]{0,64}:([^\s/@\"'`\[\]]{4,128})@([\w.-]+)")
 _SECRET_WORD: Final = re.compile(
     r"secret|passw(?:or)?d|passphrase|pwd|token|(?:api|access|private|signing|auth|encryption)[_-]?key"
 )
@@ -52,7 +53,8 @@ _SESSION_KEY: Final = re.compile(
 _SIGNING_KEY: Final = re.compile(r"(?:(?:jwt|session|cookie|signing)_?secret|secret_?key)\b")
 _PLACEHOLDER: Final = re.compile(
     r"(?i)example|sample|dummy|fake|placeholder|change_?-?(?:me|this|it)|your|^my[_-]?(?:api|secret|pass|token)|replace|redacted|todo"
-    r"|xxxx|\*\*\*|\.\.\.|0000000|\$\{|\$\(|\{\{|%\(|%s|<.*>|\{\w*\}|\w::\w"
+    r"|xxxx|\*\*\*|\.\.\.|0000000|\$\{|\$\(|\{\{|%\(|%s|<.*>|\{[\w./]*\}|\w::\w"
+    r"|^-\$\w+\}|abcdefgh"  # another variable as the default, or the alphabet
     r"|^\d+/\d*[a-z]+(?:/|$)"  # a rate, such as `5/min/user`
     r"|^[?&]\w+=|^[$%@]\w+%?$|^(?:[a-z]+://|[./~]|(?:npm|workspace):|[\^>=]+\d+\.\d)"
 )
@@ -71,6 +73,7 @@ class Secret(NamedTuple):
     kind: str
     is_certain: bool  # by its own form, and not only by the name that it is given
     is_words: bool = False
+    name: str = ""  # the end of what it is given to, in lower case
 
 
 def _looks_made_up(value: str) -> bool:
@@ -90,9 +93,21 @@ def _looks_made_up(value: str) -> bool:
 
 def _signs(name: str, value: str) -> bool:
     """A key for signing is one even if it is made of words, unless they only name it."""
-    letters = re.sub("[^a-z]", "", value.lower())
-    is_label = value.isupper() or letters in re.sub("[^a-z]", "", name)
+    is_label = value.isupper() or _letters(value) in _letters(name)
     return bool(_SIGNING_KEY.search(name)) and not is_label
+
+
+def _letters(text: str) -> str:
+    return re.sub("[^a-z]", "", text.lower())
+
+
+def has_form_of_credential(secret: Secret, value: str) -> bool:
+    """People choose passwords and signing keys. Tokens are made by machines, and are long."""
+    if not secret.name or _SIGNING_KEY.search(secret.name):
+        return True
+    is_label = _SECRET_WORD.search(value.lower()) and re.fullmatch(r"[A-Za-z_./:-]+", value)
+    is_short = "token" in secret.name and len(value) < _SHORTEST_TOKEN
+    return secret.kind == "a password" or not (is_label or is_short)
 
 
 def find_secrets(text: str, is_code: bool = True) -> list[Secret]:
@@ -136,7 +151,7 @@ def _candidates(text: str, is_code: bool) -> Iterator[Secret]:
         is_words = not _looks_made_up(given[group])
         if not is_words or (group == "quoted" and _signs(name, given[group])):
             kind = "a password" if word[0].startswith(("pass", "pwd")) else "a secret"
-            yield Secret(*given.span(group), kind, False, is_words)
+            yield Secret(*given.span(group), kind, False, is_words, name)
 
 
 def _is_code(name: str, value: str) -> bool:

@@ -60,7 +60,9 @@ class Context:
         return Run(options or self.options, report, Sources(), self._progress, None, False)
 
     def findings(self, name: str, remarks: Iterable[Remark]) -> list[Finding]:
-        return list(findings_from(name, remarks, PROVENANCE, self.options))
+        return list(
+            findings_from(name, (it for it in remarks if not it.doubt), PROVENANCE, self.options)
+        )
 
     def compare(
         self,

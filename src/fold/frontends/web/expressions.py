@@ -121,9 +121,8 @@ class Expressions:
         if sign == "+":
             if all(it.items is not None for it in operands):
                 return sequence([item for it in operands for item in it.items or ()])
-            if any(it.items is not None for it in operands):
-                first = (left.items or (CLEAN,))[0]
-                return Value(sketch=first.text, taints=taints_of(operands), is_data=True)
+            if any(it.items is not None or it.leading for it in operands):
+                return _list_of_unknown_length(left.first, operands)
             return concatenated(operands)
         if (sign, right.constant) in ((">=", 0), (">", -1), ("<", 0)):  # of `indexOf`
             return guards.negated(left) if sign == "<" else guards.negated(guards.negated(left))
@@ -131,6 +130,8 @@ class Expressions:
             return CLEAN
         if sign == "%":
             return library.percent_formatted(left, right)
+        if sign == "|" and any(it.fields is not None for it in operands):
+            return library.merged_tables(operands)
         return Value(taints=taints_of(operands), path=left.path or right.path, is_data=left.is_data)
 
     def _either(self, node: Node) -> Value:
@@ -180,7 +181,8 @@ class Expressions:
             items += value.items if is_spread and value.items is not None else [value]
         if is_exact:
             return sequence(items)
-        return Value(sketch=items[0].text, taints=taints_of(items), is_data=True)
+        is_spread_first = node.parts[0].kind == "spread"
+        return _list_of_unknown_length(items[0].leading if is_spread_first else items[0], items)
 
     def on_spread(self, node: Node) -> Value:
         return self._evaluator.value(node.parts[0]) if node.parts else CLEAN
@@ -214,7 +216,7 @@ class Expressions:
     on_assign = on_declare
 
     def on_function(self, node: Node, owner: Class | None = None) -> Value:
-        closure = Closure(node, self._context.frame, owner)
+        closure = Closure(node, self._context.frame, owner, self._context.cleared)
         self._context.closures.append(closure)
         module = self._context.frame.file.path.rpartition(".")[0].replace("/", ".")
         return Value(path=f"{module}.{closure.name}", code=(closure,))
@@ -231,6 +233,11 @@ class Expressions:
                     self.on_function(value, made) if is_method else self._evaluator.value(value)
                 )
         return Value(code=(made,))
+
+
+def _list_of_unknown_length(first: Value | None, parts: list[Value]) -> Value:
+    sketch = (first or parts[0]).text
+    return Value(sketch=sketch, taints=taints_of(parts), leading=first, is_data=True)
 
 
 def _computed(sign: str, numbers: list[Any]) -> Value:

@@ -81,6 +81,7 @@ class _Finder:
                     self._interpreter.run(statement)
             else:
                 context.frame = closure.frame
+                context.cleared = closure.cleared if route is None else frozenset()
                 self._follow(closure, route)
         except (OutOfSteps, RecursionError):
             self._cut_short.append(closure.name if closure else TOP_LEVEL)

@@ -112,7 +112,7 @@ class Functions:
     def enter(self, closure: Closure, receiver: Value | None, arguments: Arguments) -> Frame:
         """Run it. Its variables are then those that it ends with."""
         frame = Frame(closure.frame.file, closure.name, closure.frame)
-        frame.owner = closure.owner or frame.owner
+        frame.owner, frame.body = closure.owner or frame.owner, closure.node.parts[1]
         positional = list(arguments.positional)
         if receiver is not None and frame.file.language == "python":
             positional.insert(0, receiver)

@@ -140,6 +140,10 @@ class JavaScriptLowering(Lowering):
     def on_variable_declarator(self, syntax: Syntax) -> Node:
         node = self.fields("declare", syntax, "name", "value")
         _name(node.parts[1], node.parts[0].text)
+        if node.parts[0].kind == "name" and dotted(node.parts[1]) == "module.exports":
+            node.parts[1] = self.make("table", syntax)
+            exported = self._export(syntax, "default", node.parts[0])
+            return self.make("block", syntax, "", [node, exported])
         return node
 
     def on_assignment_expression(self, syntax: Syntax) -> Node:

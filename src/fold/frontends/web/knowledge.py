@@ -85,6 +85,7 @@ class CallRule(Row):
     when: list[Condition] = field(default_factory=list)
     unless: list[Condition] = field(default_factory=list)
     unless_calls: list[str] = field(default_factory=list)
+    unless_only_read: list[str] = field(default_factory=list)
 
 
 class Pack(Struct, forbid_unknown_fields=True):

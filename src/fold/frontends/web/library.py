@@ -130,6 +130,24 @@ def _replaced(subject: Value, pattern: Value, by: Value, is_regex: bool, is_all:
     return Value(sketch=subject.text, taints=taints_of([kept, by]))
 
 
+def _split(name: str, text: Value, arguments: Arguments, place: str) -> Value:
+    """The last part is an extension or a file's name. Any other may be `..`, or hold it."""
+    parts = Value(taints=part_of(text.taints, place))
+    if not arguments.every:
+        return replace(parts, leading=_first_word(text))
+    is_limited = len(arguments.every) > 1
+    if arguments.at(0).constant not in (".", "/") or (is_limited and name == "split"):
+        return parts
+    last = Value(taints=made_safe(part_of(parts.taints, "-1"), [PATH]))
+    is_pair = is_limited and arguments.every[1].constant == 1
+    return replace(parts, fields=dict.fromkeys((-1, 1) if is_pair else (-1,), last))
+
+
+def _first_word(text: Value) -> Value | None:
+    word, space, _ = text.text.lstrip().partition(" ")
+    return Value(word) if space and HOLE not in word else None
+
+
 def changed_by(name: str, holder: Value, arguments: Arguments) -> tuple[Value, Value] | None:
     """The container after a method that changes it, and the method's result."""
     given, items = arguments.positional, holder.items
@@ -140,7 +158,8 @@ def changed_by(name: str, holder: Value, arguments: Arguments) -> tuple[Value, V
             return sequence([*items[:position], *added, *items[position:]]), CLEAN
         if holder.is_data:
             known = replace(holder, sketch=holder.sketch or "".join(it.text for it in items or ()))
-            return with_unknown_member(known, given[-1]), CLEAN
+            leading = None if name in ("unshift", "insert") else holder.first
+            return replace(with_unknown_member(known, given[-1]), leading=leading), CLEAN
     elif name in ("pop", "shift") and items:
         position = given[0].constant if given else -(name == "pop")
         if type(position) is int and -len(items) <= position < len(items):
@@ -194,6 +213,10 @@ def method(
     if name in ("replace", "replaceAll"):
         is_all = name == "replaceAll" or first.is_whole or is_python
         return _replaced(holder, first, arguments.at(1), first.path == REGEX, is_all)
+    if name in ("split", "rsplit") and holder.taints and not holder.is_data:
+        return _split(name, holder, arguments, place)
+    if name == "pop" and not arguments.positional and -1 in (holder.fields or ()):
+        return item(holder, -1, place)
     if name in _GETTERS and arguments.positional and (holder.fields or holder.taints):
         compound = _key_of(arguments.positional)
         key = compound if compound in (holder.fields or ()) else first.constant
@@ -249,6 +272,10 @@ def function(name: str, arguments: Arguments) -> Value | None:
         return guards.matches(guards.pattern_of(first), second, anchors)
     if name == "re.sub":
         return _replaced(arguments.at(2), first, second, True, True)
+    if name == "shlex.split" and first.taints:
+        return Value(sketch=first.text, taints=first.taints, leading=_first_word(first))
+    if name == "os.path.splitext" and first.taints:
+        return sequence([Value(taints=first.taints), Value(taints=made_safe(first.taints, [PATH]))])
     if name in ("os.getenv", "os.environ.get"):
         return Value(maybe=(arguments.named.get("default") or second).constants)
     if name in ("util.promisify", "Object.freeze", "TextEncoder().encode", "Array.from"):
@@ -264,6 +291,8 @@ def function(name: str, arguments: Arguments) -> Value | None:
         return merged_tables([*arguments.positional, named])
     if name in ("str", "String", "Buffer.from") and first.text != HOLE:
         return concatenated([first])
+    if name == "isinstance" and first.first and second.path in ("str", "bytes"):
+        return Value(False)
     if name == "isinstance":
         is_no_path = second.path.startswith("pathlib.") and not first.path.startswith("pathlib.")
         return guards.validated(first) if is_no_path or second.path in _NUMBERS else CLEAN

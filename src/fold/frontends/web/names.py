@@ -29,6 +29,7 @@ _SAME_THING: Final = {
     **dict.fromkeys(("window", "globalThis", "builtins"), ""),
 }
 _NO_TEXT: Final = frozenset({"length", "size", "content_length", "port"})
+_CHOSEN_BY_SERVER: Final = frozenset({"path", "filepath", "tempFilePath", "destination"})  # uploads
 _OF_ANY_OBJECT: Final = frozenset({"responseText"})
 _LONGEST_PATH: Final = 120
 _UNDEFINED: Final = Value(None)  # told from a null by its identity
@@ -100,6 +101,8 @@ class Names:
         if key == REQUEST and holder.classes and self._context.frame.file.libraries & DJANGO:
             return Value(path=REQUEST)
         taints = () if key in _NO_TEXT else part_of(holder.taints, key)
+        if key in _CHOSEN_BY_SERVER and not self._context.is_python:
+            taints = tuple(it for it in taints if it.origin[0] != "request.files")
         if key in ("name", "stem", "suffix") and holder.path.startswith("pathlib."):
             taints = made_safe(taints, [PATH])
         path = holder.path or _inherited_path(holder) or ("?" if key in _OF_ANY_OBJECT else "")

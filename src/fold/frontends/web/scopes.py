@@ -5,7 +5,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Final, NamedTuple, final
 
-from fold.frontends.web.values import Class, Cleared, Code, Value, joined, settled
+from fold.frontends.web.values import (
+    EVERY_KIND,
+    OPTIONALLY,
+    SETTING,
+    Class,
+    Cleared,
+    Code,
+    Value,
+    joined,
+    settled,
+)
 from fold.ir.web import TOP_LEVEL, Module, Node, walk
 from fold.model.ids import digest
 
@@ -20,6 +30,7 @@ class Frame:
         self.file = file
         self.name = name
         self.parent = parent
+        self.body = file.body
         self.variables: dict[str, Value] = {}
         self.rebound: set[str] = set()
         self.returns: list[tuple[Value, Node, State]] = []
@@ -78,10 +89,11 @@ def bound_names(target: Node) -> Iterator[str]:
 
 @final
 class Closure(Code):
-    def __init__(self, node: Node, frame: Frame, owner: Class | None = None) -> None:
+    def __init__(self, node: Node, frame: Frame, owner: Class | None, cleared: Cleared) -> None:
         self.node = node
         self.frame = frame
         self.owner = owner
+        self.cleared = cleared  # what tests had shown of the variables that it captures
         own = f"{owner.node.text}.{node.text}" if owner else node.text
         self.name = own if node.text else frame.name
         self.usual_result: Value | None = None  # when nothing is known of its arguments
@@ -117,5 +129,17 @@ def merged(states: list[State]) -> State:
             if one is not two:
                 sides = [settled(v, c) for v, c in ((one, cleared), (two, other.cleared)) if v]
                 variables[name] = joined(sides[0], sides[-1])
-        cleared &= other.cleared
+        cleared = _shown_by_both(cleared, other.cleared)
     return State(variables, cleared)
+
+
+def _shown_by_both(first: Cleared, second: Cleared) -> Cleared:
+    """Where a setting parted the two paths, what one of them shows holds optionally."""
+    shared, apart = first & second, first ^ second
+    settings = [origin for origin, _ in apart if origin[0] == SETTING]
+    is_optional = len(set(settings)) < len(settings)
+    return shared | {
+        (origin, OPTIONALLY + kind)
+        for origin, kind in apart
+        if kind in EVERY_KIND and (is_optional or (origin, OPTIONALLY + kind) in first | second)
+    }

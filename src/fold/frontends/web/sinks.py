@@ -139,7 +139,7 @@ def _run_as_code(values: list[Value], arguments: Arguments) -> list[Value]:
         return words
     if not words:
         return []
-    program = words[0]
+    program = words[0].leading or words[0]
     names = [*_strings(program), program.text.split(" ")[0]]
     if any(_SHELLS.fullmatch(posixpath.basename(name)) for name in names):
         return words[:3]

@@ -1,14 +1,23 @@
 """Follows control flow: branches that merge again, and loops."""
 
-from typing import final
+import re
+from typing import Final, final
 
 from fold.frontends.web import guards
 from fold.frontends.web.assignments import Assignments
 from fold.frontends.web.context import Context, Evaluator
 from fold.frontends.web.scopes import State, merged
 from fold.frontends.web.sequences import elements
-from fold.frontends.web.values import CLEAN, NULL, Value
-from fold.ir.web import Node
+from fold.frontends.web.values import CLEAN, NULL, SETTING, Value
+from fold.ir.web import Node, walk
+
+_SETTINGS: Final = re.compile(r"(?i)_?(?:config|conf|settings|env|environ)")
+
+
+def _asks_setting(test: Node, outcome: Value) -> bool:
+    if outcome.every_taint or outcome.if_true or outcome.if_false:
+        return False
+    return any(it.kind in ("name", "member") and _SETTINGS.fullmatch(it.text) for it in walk(test))
 
 
 @final
@@ -32,10 +41,13 @@ class Statements:
         if not self._context.is_alive:
             return False
         before, ends = self._context.state(), []
+        is_setting = condition.truth is None and _asks_setting(node.parts[0], condition)
+        setting = SETTING, self._context.frame.file.path, str(node.line)
         for truth, branch in zip((True, False), node.parts[1:], strict=True):
             if condition.truth in (None, truth):
                 self._context.resume([before])
                 self._context.cleared |= condition.if_true if truth else condition.if_false
+                self._context.cleared |= {(setting, str(truth))} if is_setting else set()
                 if self._evaluator.run(branch):
                     ends.append(self._context.state())
         return self._context.resume(ends)

@@ -19,6 +19,8 @@ HTML: Final = "unsafe-html"
 JWT: Final = "jwt-unsafe"
 EVERY_KIND: Final = frozenset({SQL, COMMAND, PATH, SSRF, HTML, JWT})
 NORMALIZED: Final = "normalized"  # no `..` is left in it, so a test of its start means something
+OPTIONALLY: Final = "optionally "  # before a kind: it is safe under one value of a setting
+SETTING: Final = "setting"  # the origin under which a path records the way that a setting sent it
 
 # The `path` of these two, in every framework.
 REQUEST: Final = "request"
@@ -67,6 +69,7 @@ class Value(Struct, eq=False):
     items: "tuple[Value, ...] | None" = None
     fields: "Mapping[object, Value] | None" = None
     others: "Value | None" = None  # any of the members whose keys or positions are not known
+    leading: "Value | None" = None  # the first member of a list whose `items` are not known
     is_data: bool = False  # no string, so a framework sends it as JSON
     is_whole: bool = False  # its `fields` are all that it has
     code: tuple[Code, ...] = ()
@@ -89,6 +92,10 @@ class Value(Struct, eq=False):
         if self.constant is UNKNOWN:
             return self.sketch or HOLE
         return str(self.constant)
+
+    @property
+    def first(self) -> "Value | None":
+        return self.items[0] if self.items else self.leading
 
     @property
     def constants(self) -> tuple[object, ...]:
@@ -189,6 +196,7 @@ def settled(value: Value, cleared: Cleared, depth: int = 0) -> Value:
     )
     if value.held and depth < _DEEPEST:
         found.others = value.others and settled(value.others, cleared, depth + 1)
+        found.leading = value.leading and settled(value.leading, cleared, depth + 1)
         if value.items:
             found.items = tuple(settled(item, cleared, depth + 1) for item in value.items)
         if value.fields:
@@ -228,7 +236,14 @@ def with_unknown_member(value: Value, member: Value) -> Value:
     sketch = next((it.text for it in (value, member) if it.text != HOLE), "")
     held = united(value.held, member.every_taint)
     return replace(
-        value, constant=UNKNOWN, sketch=sketch, held=held, items=None, others=others, is_whole=False
+        value,
+        constant=UNKNOWN,
+        sketch=sketch,
+        held=held,
+        items=None,
+        others=others,
+        is_whole=False,
+        leading=None,
     )
 
 
@@ -275,6 +290,8 @@ def joined(first: Value, second: Value, depth: int = 0) -> Value:
         unsaved=first.unsaved or second.unsaved,
     )
     one, other = shaped[0], shaped[-1]
+    if one.first and other.first and depth < _DEEPEST:
+        found.leading = joined(one.first, other.first, _DEEPEST)
     if depth >= _DEEPEST:
         found.taints = found.every_taint
     elif one.items is not None and other.items is not None and len(one.items) == len(other.items):
@@ -320,9 +337,8 @@ def concatenated(parts: Sequence[Value]) -> Value:
     text, groups = "", []
     for part in parts:
         taints = part.every_taint
-        groups.append(
-            made_safe(taints, [SSRF]) if taints and _HOST_IS_FIXED.match(text) else taints
-        )
+        is_fixed = taints and _HOST_IS_FIXED.match(text + part.text.partition(HOLE)[0])
+        groups.append(made_safe(taints, [SSRF]) if is_fixed else taints)
         text = (text + part.text)[:_LONGEST_TEXT]
     if len(text) < _LONGEST_TEXT and all(part.constant is not UNKNOWN for part in parts):
         return Value(text)

@@ -12,7 +12,7 @@ from fold.model.errors import FoldError
 from fold.model.finding import Finding, Location
 from fold.pipeline.inputs.selection import is_selected
 from fold.pipeline.inputs.walk import own_files
-from fold.pipeline.results.compare import compare, findings_from
+from fold.pipeline.results.compare import compare, findings_from, triaged
 from fold.pipeline.results.findings import by_place
 from fold.pipeline.session import Run
 from fold.pipeline.storage.cache import open_cache
@@ -104,7 +104,7 @@ def scan(run: Run, paths: list[str]) -> list[Finding]:
     findings = [
         finding
         for name, found in remarks.items()
-        for finding in findings_from(name, found, PROVENANCE, options, location)
+        for finding in findings_from(name, triaged(run, found), PROVENANCE, options, location)
     ]
     outlines = [it.outline for known in facts.values() for it in known.definitions]
     for outline in outlines:
