@@ -51,6 +51,7 @@ NO_SECRETS = [
     'SECRET_KEY = "secret_key"',
     'secret = "your-secret-goes-here-123"',
     "# api_key: MyAPIkey",
+    '"apiKey": "sk-my-2nd-key"',
     "var accessToken = '?access_token=' + given;",
     "api_key: ${SHOP_API_KEY}",
     '"password": "Passwort vergessen"',

@@ -181,6 +181,8 @@ class Calls:
         first, taints = given.at(0), taints_of([holder, *given.every])
         if path.startswith("zod."):
             return library.parsed_by(holder, first, ".safeParse" in path)
+        if path in ("String()", "Buffer.from()") and first.fields is not None:
+            taints = first.taints  # the text of an object shows none of its members
         if path == "URL()" and len(given.positional) == 2:
             taints = concatenated([first]).taints or given.at(1).taints
         if row.effect == "decodes":

@@ -8,6 +8,7 @@ from fold.frontends.web import sinks
 from fold.frontends.web.context import Context
 from fold.frontends.web.knowledge import CallRule, Meaning, Sink, is_named
 from fold.frontends.web.library import Arguments
+from fold.frontends.web.uses import reads_only
 from fold.frontends.web.values import (
     OPTIONALLY,
     Taint,
@@ -15,27 +16,7 @@ from fold.frontends.web.values import (
     after_tests,
     is_fresh,
 )
-from fold.ir.web import Flow, Node, Store, dotted, walk
-
-
-def _reads_only(rule: CallRule, call: Node, body: Node) -> bool:
-    """Whether the call's result serves only to read the keys that the rule excuses."""
-    nodes = list(walk(body)) if rule.unless_only_read else []
-    bindings = [it for it in nodes if it.kind in ("declare", "assign") and it.parts[1] is call]
-    targets = [it.parts[0] for it in bindings if it.parts[0].kind == "name"]
-    names = {it.text for it in targets}
-    uses = [it for it in nodes if it.kind == "name" and it.text in names] if names else [call]
-    excused = {id(it) for it in targets}
-    for node in nodes:
-        if node.kind in ("member", "index"):
-            holder, key = node.parts[0], node.parts[1] if node.kind == "index" else node
-        elif node.kind == "call" and node.parts[1:] and dotted(node.parts[0]).endswith(".get"):
-            holder, key = node.parts[0].parts[0], node.parts[1]
-        else:
-            continue
-        if key.kind != "name" and key.text in rule.unless_only_read:
-            excused.add(id(holder))
-    return len(uses) > len(targets) and all(id(it) in excused for it in uses)
+from fold.ir.web import Flow, Node, Store, dotted
 
 
 @final
@@ -64,7 +45,9 @@ class FlowLog:
             pages = pages.union(flows) if sink.form == "body" else pages
         for rule in meaning.rules:
             taints = sinks.applies(rule, holder, arguments, self._context.cleared)
-            if taints is not None and not _reads_only(rule, node, self._context.frame.body):
+            if taints is not None and not reads_only(
+                rule.unless_only_read, node, self._context.frame.body
+            ):
                 steps = taints[0].steps if taints else ()
                 flow = Flow(
                     self._context.spot(node),

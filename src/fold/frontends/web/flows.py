@@ -82,6 +82,7 @@ class _Finder:
             else:
                 context.frame = closure.frame
                 context.cleared = closure.cleared if route is None else frozenset()
+                closure.frame.variables.update(closure.plain_responses)
                 self._follow(closure, route)
         except (OutOfSteps, RecursionError):
             self._cut_short.append(closure.name if closure else TOP_LEVEL)

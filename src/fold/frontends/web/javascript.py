@@ -184,7 +184,10 @@ class JavaScriptLowering(Lowering):
     def on_try_statement(self, syntax: Syntax) -> Node:
         node = self.fields("try", syntax, "body", "finalizer")
         if handler := syntax.child_by_field_name("handler"):
-            node.parts.append(self.field(handler, "body"))
+            name = self.field_text(handler, "parameter")
+            caught = self.declare(handler, name, self.make("other", handler))
+            body = [caught] * name.isidentifier() + [self.field(handler, "body")]
+            node.parts.append(self.make("block", handler, "", body))
         return node
 
     def on_switch_statement(self, syntax: Syntax) -> Node:

@@ -51,6 +51,15 @@ def unsaved(made: Value, name: str, arguments: Arguments) -> Value:
     return replace(made, model=model_named(name), unsaved=merged_tables([*given, named]))
 
 
+def _repository_of(call: Node) -> str:
+    """TypeORM names the model in an argument: `source.getRepository(Note).find()`."""
+    while call.kind in ("call", "member"):
+        if call.kind == "call" and call.parts[0].text == "getRepository" and call.parts[1:]:
+            return model_named(call.parts[1].text)
+        call = call.parts[0]
+    return ""
+
+
 @final
 class Records:
     def __init__(self, context: Context, log: FlowLog) -> None:
@@ -68,6 +77,7 @@ class Records:
             self._write(record.model, merged_tables([record.unsaved or CLEAN, record]), node)
         found = _MODEL.search(written)
         model = model_named(next(filter(None, found.groups()))) if found else holder.model
+        model = _repository_of(node) or model
         if model and _WRITES.fullmatch(method):
             is_filtered = method.startswith(("update", "find")) and len(arguments.positional) > 1
             is_filtered &= "where" not in (arguments.at(1).fields or ())

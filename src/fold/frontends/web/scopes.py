@@ -93,9 +93,12 @@ class Closure(Code):
         self.node = node
         self.frame = frame
         self.owner = owner
-        self.cleared = cleared  # what tests had shown of the variables that it captures
-        own = f"{owner.node.text}.{node.text}" if owner else node.text
-        self.name = own if node.text else frame.name
+        # What held of the variables that it captures when it was made, for a run that comes later.
+        self.cleared = cleared
+        own = frame.variables.items() if frame.parent else ()
+        self.plain_responses = {name: it for name, it in own if it.is_plain}
+        name = f"{owner.node.text}.{node.text}" if owner else node.text
+        self.name = name if node.text else frame.name
         self.usual_result: Value | None = None  # when nothing is known of its arguments
 
 

@@ -15,7 +15,9 @@ TESTED_FAILURE: Final = Suppression("tested-failure", "the code that handles it 
 UNSET_REGISTER: Final = Suppression("unset-register", "a callee may have set the register")
 UNKNOWN_WAY: Final = Suppression("unknown-way", "what the build dropped may rule out the way to it")
 KNOWN_TEXT: Final = Suppression("known-text", "the program may know what its own text holds")
+ORDINARY_TIME: Final = Suppression("ordinary-time", "it fails only billions of years from now")
 
+_CALENDARS: Final = ("localtime", "gmtime")
 _SEARCHES: Final = words("strchr strrchr strstr strcasestr strpbrk memchr memrchr wcschr wcsstr")
 _MOST_DECISIONS: Final = 3  # on the way from input or a failure
 _FAULTS_OF_STATE: Final = ("oob", "uninit", "null-deref")
@@ -40,8 +42,15 @@ def doubt_of(found: Observation, program: Program, code: Code) -> Suppression | 
         return UNSET_REGISTER
     if function.line in code.unoptimized or function.line in code.typed:
         return None
-    if found.detector == "null-deref" and _searches_own_text(function.body, cause.at):
-        return KNOWN_TEXT
+    for call, callee in function.body.direct_calls() if found.detector == "null-deref" else ():
+        if call.at == cause.at and callee in _CALENDARS:
+            return ORDINARY_TIME
+        if (
+            call.at == cause.at
+            and callee in _SEARCHES
+            and _is_own_text(function.body, call.arguments[0])
+        ):
+            return KNOWN_TEXT
     return UNKNOWN_WAY if _has_unknown_way(found, program) else None
 
 
@@ -77,16 +86,11 @@ def _makers(body: Body, registers: list[int]) -> list[ir.Load | ir.Call | None]:
     return found
 
 
-def _searches_own_text(body: Body, at: int) -> bool:
-    """Whether a search there is in a text that the program has stored, copied or put together."""
-    texts = [
-        call.arguments[0]
-        for call, name in body.direct_calls()
-        if call.at == at and name in _SEARCHES
-    ]
+def _is_own_text(body: Body, text: int) -> bool:
+    """Whether the program has stored it, copied it or put it together."""
     return any(
         type(it) is ir.Load or (type(it) is ir.Call and body.function_named(it.callee) != "getenv")
-        for it in _makers(body, texts)
+        for it in _makers(body, [text])
     )
 
 
