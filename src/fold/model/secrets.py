@@ -58,6 +58,7 @@ _PLACEHOLDER: Final = re.compile(
     r"|^\d+/\d*[a-z]+(?:/|$)"  # a rate, such as `5/min/user`
     r"|^[?&]\w+=|^[$%@]\w+%?$|^(?:[a-z]+://|[./~]|(?:npm|workspace):|[\^>=]+\d+\.\d)"
 )
+_HASH: Final = re.compile(r"\$(?:argon2\w*|2[aby]|[156y]|scrypt)\$|\$?pbkdf2")
 _WORDS: Final = re.compile(r"(?:[A-Za-z][a-z]+\d?|[A-Z]+\d?|[_.:/ -])++[!?]?")
 _LOCAL_HOST: Final = re.compile(r"[^.]*|127\..*|.*(?:example\.\w+|\.test|\.invalid|\.local)")
 _SECRET_MACRO: Final = re.compile(
@@ -102,12 +103,15 @@ def _letters(text: str) -> str:
 
 
 def has_form_of_credential(secret: Secret, value: str) -> bool:
-    """People choose passwords and signing keys. Tokens are made by machines, and are long."""
+    """People choose passwords and signing keys. Tokens are made by machines, and are long.
+
+    A password's hash is made to be stored.
+    """
     if not secret.name or _SIGNING_KEY.search(secret.name):
         return True
     is_label = _SECRET_WORD.search(value.lower()) and re.fullmatch(r"[A-Za-z_./:-]+", value)
     is_short = "token" in secret.name and len(value) < _SHORTEST_TOKEN
-    return secret.kind == "a password" or not (is_label or is_short)
+    return not (_HASH.match(value) if secret.kind == "a password" else is_label or is_short)
 
 
 def find_secrets(text: str, is_code: bool = True) -> list[Secret]:

@@ -11,6 +11,7 @@ from fold.frontends.web.scopes import Closure, File, Method, Namespace
 from fold.frontends.web.values import (
     CLEAN,
     EVERY_KIND,
+    HTML,
     PATH,
     REQUEST,
     UNKNOWN,
@@ -105,6 +106,8 @@ class Names:
             taints = tuple(it for it in taints if it.origin[0] != "request.files")
         if key in ("name", "stem", "suffix") and holder.path.startswith("pathlib."):
             taints = made_safe(taints, [PATH])
+        if key in ("search", "pathname") and holder.path == "URL()":  # `<` and `"` are encoded
+            taints = made_safe(taints, [HTML])
         path = holder.path or _inherited_path(holder) or ("?" if key in _OF_ANY_OBJECT else "")
         if not path:
             return Value(taints=taints) if taints else CLEAN
