@@ -416,6 +416,17 @@ def test_a_search_in_a_text_of_the_program_is_only_a_suspect(project):
     assert nulls_without_dwarf(project, text) == {"own": "known-text", "given": None}
 
 
+def test_an_element_that_starts_as_zero_is_no_variable_of_its_own(project):
+    text = """
+        char *word(int);
+        #define FILL char *all[5] = {0}; int i = n; all[i] = word(i)
+        int ok(int n) { FILL; return i - 1 ? 0 : *all[1]; }
+        int bad(int n) { FILL; return i - 2 ? 0 : *all[1]; }
+    """
+    binary = compile_program(project.root / "a.so", project.write("a.c", text), "-O0", "-shared")
+    assert [it.location.function for it in faults(findings(binary))] == ["bad"]
+
+
 def test_a_calendar_that_fails_in_stripped_code_is_only_a_suspect(project):
     text = """
         #include <time.h>

@@ -46,6 +46,7 @@ class FrameUse:
         self.saves: set[Access] = set()  # of the caller's registers, or the protector's value
         self.constant_stores: set[Access] = set()
         self.computed_stores: set[Access] = set()
+        self.wide_stores: set[Access] = set()  # of a vector register, which fills an aggregate
         self.reach: dict[int, int] = {}  # per address taken, how many bytes are known to be used
         self.lowest = 0
         self.reloads_at_once = False
@@ -127,8 +128,9 @@ def _variables(
     if is_unoptimized:
         found |= {
             (offset, size)
-            for offset, size in closed
+            for offset, size in closed & use.computed_stores  # a constant may start an element
             if not any(at < offset + size and offset < at + max(use.reach[at], 1) for at in taken)
+            if not any(at <= offset < at + length for at, length in use.wide_stores)
         }
     return {
         (offset, size)

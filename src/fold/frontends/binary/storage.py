@@ -225,6 +225,9 @@ class Storage:
         if value.size > word:
             if value.size > 8:  # the vector register only carried data, and holds no result
                 self.state[LAST_RESULT] = values.const(0, 1)
+                self.use.wide_stores.update(
+                    [(address.detail, value.size)] * (address.op == "frame")
+                )
             self.store(address, values.extract(value, 0, word))
             rest = values.extract(value, word, value.size - word)
             self.store(values.add(address, values.const(word, word)), rest)

@@ -149,7 +149,8 @@ def _triaged(run: Run, seen: list[Observation], program: Program, code: Code) ->
         # An optimizer drops the asserts and types that rule a case out, and copies blocks for it.
         is_plain = found.ground == "untrusted-input" or found.detector == "unchecked-alloc"
         is_plain &= found.detector != "oob"  # the extents of its objects are guesses
-        is_plain |= program.heads[found.root].line in code.unoptimized
+        root = program.heads[found.root].line
+        is_plain |= root in code.unoptimized and (root in code.typed or found.ground != "definite")
         is_direct = all(it.kind != BRANCH for it in found.trace)
         found = replace(found, is_proved=found.is_proved and is_plain and is_direct)
         doubt = None if found.suppressed_by else doubt_of(found, program, code)
