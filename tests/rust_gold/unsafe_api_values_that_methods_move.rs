@@ -53,3 +53,20 @@ unsafe impl<T: Sync> Sync for StaticOk<T> {}
 impl<T> StaticOk<T> {
     pub fn get<F: FnOnce() -> T>(&'static self, _make: F) -> &T { unimplemented!() }
 }
+
+mod parts {
+    pub struct GivenBad<T>(*mut T);
+    unsafe impl<T> Send for GivenBad<T> {} // expect: unsafe-api
+    pub struct InVariantBad<T>(*mut T);
+    unsafe impl<T> Send for InVariantBad<T> {} // expect: unsafe-api
+    pub struct KeptOk<T>(*mut T);
+    unsafe impl<T> Send for KeptOk<T> {}
+}
+pub fn part<T>() -> Option<parts::GivenBad<T>> { None }
+pub enum Whole<T> { Part(parts::InVariantBad<T>, *const T) }
+fn _kept<T>() -> Option<parts::KeptOk<T>> { None }
+
+pub struct OnceBad<T>(std::sync::OnceLock<T>);
+unsafe impl<T> Send for OnceBad<T> {} // expect: unsafe-api
+pub struct OnceOk<T>(std::sync::OnceLock<T>);
+unsafe impl<T: Send> Send for OnceOk<T> {}

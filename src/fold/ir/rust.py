@@ -20,7 +20,7 @@ USIZE: Final = "u64"
 TAG_TYPE: Final = "i64"
 
 MODEL_PREFIX: Final = "rust "  # a declaration's owner is named by this, then its model
-BORROWED: Final = "borrowed"  # of unwritten elements that a slice shows, and no vector's length
+BORROWED: Final = "borrowed by "  # and a function: it shows spare capacity, which may yet be filled
 THEN: Final = " then "  # in the symbol of a constructor that goes on to call a method
 
 

@@ -6,7 +6,7 @@ from fold.engine import events
 from fold.frontends.rust import flows, numbers, pointers, sequences
 from fold.frontends.rust.crate import Definition, exported_symbol, is_panic
 from fold.frontends.rust.site import Site, result_kind
-from fold.frontends.rust.types import head, is_slice, kind_of, last_name, pointee
+from fold.frontends.rust.types import head, is_slice, kind_of, last_name, parse_type, pointee
 from fold.frontends.rust.values import Typed, Value
 from fold.ir import rust
 from fold.ir.program import Declaration, TypeShape
@@ -52,7 +52,7 @@ def _note_risks(site: Site, target: Definition | None) -> None:
     if callee.key in _CLOSURE_CALLS:
         site.name = values.code.name_of(site[0]) or "the closure"
     if runs_user_code or (callee.method in _READERS and (callee.trait or flows.source_of(callee))):
-        buffers = [site.typed(i) for i, kind in enumerate(site.types) if is_slice(pointee(kind))]
+        buffers = [site.typed(i) for i, kind in enumerate(site.types) if _has_slice(kind)]
         if buffers:
             site.model(events.LEND, "", *buffers)
     if values.crate.sets_length(callee):
@@ -66,6 +66,12 @@ def _note_risks(site: Site, target: Definition | None) -> None:
     if runs_user_code or is_unwrap or (target is not None and target.is_safe and target.may_panic):
         site.model(events.RUNS_USER_CODE if runs_user_code else events.MAY_PANIC, "")
         values.may_unwind()
+
+
+def _has_slice(kind: str) -> bool:
+    """A closure gets its arguments in a tuple."""
+    parts = parse_type(kind).arguments if head(kind) == "tuple" else (kind,)
+    return any(is_slice(pointee(it)) for it in parts)
 
 
 def _closure_arguments(site: Site, closure: Definition) -> list[Typed]:

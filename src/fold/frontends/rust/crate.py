@@ -55,11 +55,14 @@ _TAKE_POINTERS: Final = frozenset({"as_ptr", "as_mut_ptr", "into_raw"})
 _TAKE_OWNERSHIP: Final = words(
     "read read_unaligned write copy copy_nonoverlapping copy_to copy_from "
     "copy_to_nonoverlapping copy_from_nonoverlapping drop_in_place set_len from_raw from_raw_parts "
-    "assume_init_read"
+    "assume_init_read assume_init_drop"
 )
+_MAKE_ROOM: Final = words("Vec::with_capacity Vec::reserve Vec::reserve_exact")
+_MAKE_SLICES: Final = words("slice::from_raw_parts_mut slice::get_unchecked_mut")
 _LAZY_ADAPTERS: Final = words(
     "by_ref chain cloned copied enumerate filter filter_map fuse map peekable rev skip take zip"
 )
+_SAYS_NOTHING_OF_LAYOUT: Final = words("Copy Clone Sized ?Sized Default Debug Send Sync 'static")
 _ITERATION: Final = ("Iterator", "DoubleEndedIterator", "IntoIterator")
 
 
@@ -138,10 +141,26 @@ class Definition:
 
     @cached_property
     def takes_ownership(self) -> bool:
-        return self.has_unsafe_code and any(
-            callee.method in _TAKE_OWNERSHIP or self.crate.sets_length(callee)
-            for callee in self.body.callees
+        if "MaybeUninit::write" in self.called:
+            return True
+        return self.has_unsafe_code and (
+            self.calls_unsafe_grower
+            or self.may_lend_spare_room
+            or any(
+                callee.method in _TAKE_OWNERSHIP or self.crate.sets_length(callee)
+                for callee in self.body.callees
+            )
         )
+
+    @cached_property
+    def may_lend_spare_room(self) -> bool:
+        return not (_MAKE_ROOM.isdisjoint(self.called) or _MAKE_SLICES.isdisjoint(self.called))
+
+    @cached_property
+    def calls_unsafe_grower(self) -> bool:
+        """An `unsafe fn` may leave it to its caller to fill the elements that it adds."""
+        targets = filter(None, map(self.crate.resolve, self.body.callees))
+        return any(not it.is_safe and "Vec::set_len" in it.called for it in targets)
 
     @cached_property
     def sets_length(self) -> bool:
@@ -166,9 +185,20 @@ class Definition:
     @cached_property
     def copied_parameters(self) -> set[str]:
         """The type parameters that are bound by `Copy`."""
-        nodes = [self.item.node, self.item.scope.holder] if self.item else []
-        bounds = [entry for node in nodes if node for entry in bounds_of(node).items()]
-        return {name for name, listed in bounds if "Copy" in listed}
+        return {name for name, listed in self._bounds.items() if "Copy" in listed}
+
+    @cached_property
+    def _bounds(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = defaultdict(list)
+        for node in filter(None, [self.item.node, self.item.scope.holder] if self.item else []):
+            for name, listed in bounds_of(node).items():
+                found[name] += listed
+        return dict(found)
+
+    def is_any_type(self, kind: str) -> bool:
+        """Whether it is a parameter of a public function that no bound keeps to plain data."""
+        listed = self._bounds.get(kind)
+        return self.is_public and listed is not None and _SAYS_NOTHING_OF_LAYOUT.issuperset(listed)
 
 
 def _after_generics(header: str) -> str:

@@ -184,9 +184,9 @@ class _Lowering:
         code.emit(ir.End(code.at, slot))
 
     def _note_store(self, place: mir.Place, location: Location, value: Value) -> None:
-        """A number in a field may be what tells `drop` which elements are alive."""
+        """A number or a flag in a field may be what tells `drop` which elements are alive."""
         steps = [step.kind for step in place.projections]
-        if location.type in INTEGERS and steps[-1] == "field" and "deref" in steps:
+        if location.type in (*INTEGERS, "bool") and steps[-1] == "field" and "deref" in steps:
             is_length = _LENGTH_FIELD.fullmatch(location.name)
             sign = self.values.steps.get(value)
             if is_length or sign or (isinstance(value, int) and value < 0):

@@ -39,7 +39,11 @@ def convert(values: Values, value: Value, source: str, result: str, how: str) ->
         return values.code.convert(values.whole(value), before, after)
     old, new = unwrapped(pointee(source)), unwrapped(pointee(result))
     if old and new:
-        return _cast_pointer(values, value, old, new)
+        made = _cast_pointer(values, value, old, new)
+        is_shown = values.definition.is_any_type(old) and new in NUMBERS
+        is_read = value in values.number_pointers and values.definition.is_any_type(new)
+        values.punned.update([made] * (is_shown or is_read))
+        return made
     if head(unwrapped(source)) == head(unwrapped(result)):
         return value
     if before == POINTER:  # what is made of it can no longer be followed
@@ -89,7 +93,14 @@ def _as_pointer(site: Site) -> Value | None:
         if head(owner) == "Vec"
         else None
     )
-    return expose(values, view, element_of(owner), limit)
+    data = expose(values, view, element_of(owner), limit)
+    values.number_pointers.update([data] * (is_slice(owner) and element_of(owner) in NUMBERS))
+    return data
+
+
+def _check_plain_data(site: Site) -> None:
+    if site.value(0) in site.values.punned:
+        site.model("needs plain data", "", site.typed(0))
 
 
 def same(site: Site) -> Value:
@@ -119,6 +130,7 @@ def _owned(site: Site, kind: str, step: str, pointer: int) -> None:
 def _read(site: Site) -> Value:
     if site.types[0][:1] != "&":
         site.values.reach(site[0], site.nothing, site.result, site.name, "reach to read")
+    _check_plain_data(site)
     _owned(site, site.result, events.DUPLICATE, site[0])
     loaded = site.code.load(kind_of(site.result), site[0])
     return site.values.named(loaded, "")
@@ -130,6 +142,13 @@ def _write(site: Site) -> Value:
     _owned(site, kind, events.OVERWRITE, site[0])
     site.code.store(kind_of(kind), site[0], site.typed(1, kind)[0])
     return site.nothing
+
+
+def _fill(site: Site) -> Value:
+    kind = pointee(site.result)
+    _owned(site, kind, events.OVERWRITE, site[0])
+    site.code.store(kind_of(kind), site[0], site.typed(1, kind)[0])
+    return site[0]
 
 
 def _copies(source: int, target: int) -> Expansion:
@@ -155,11 +174,13 @@ def _slice_from_parts(site: Site) -> Value:
         site.values.reach(site[0], count, pointee(site.types[0]), site.name)
         site.model("use", "", site.typed(0))
     if site.name == "from_raw_parts_mut" and "MaybeUninit" not in site.types[0]:
-        site.model("borrow spare", "", site.typed(0))
+        site.model("borrow spare", "", site.typed(0), (count, USIZE))
+    _check_plain_data(site)
     return site.values.view(site[0], count)
 
 
 def _vector_from_parts(site: Site) -> Value:
+    _check_plain_data(site)
     site.model("needs object", "", site.typed(0))
     fields = site.typed(0), (site.number(1), USIZE), (site.number(2), USIZE)
     return site.values.whole(site.values.record(site.code.integer(0), *fields))
@@ -192,7 +213,11 @@ def _drop_in_place(site: Site) -> Value:
 
 
 def _drop(site: Site) -> Value:
-    drops.drop(site.values, site.value(0), site.types[0], "drop")
+    values, kind = site.values, site.types[0]
+    is_callers = values.crate.is_generic(kind) and drops.needs_drop(values, kind)
+    if is_callers and values.definition.takes_ownership and not site.is_guarded:
+        site.model(events.RUNS_USER_CODE, "")
+    drops.drop(values, site.value(0), kind, "drop")
     return site.nothing
 
 
@@ -313,6 +338,7 @@ EXPANSIONS: Final = rows(
         "MaybeUninit::assume_init_read ManuallyDrop::take": _read,
         "ptr|NonNull::write|write_unaligned|write_volatile": _write,
         "ptr|intrinsics::copy|copy_nonoverlapping|copy_to|copy_to_nonoverlapping": _copies(0, 1),
+        "MaybeUninit::write": _fill,
         "ptr::copy_from|copy_from_nonoverlapping": _copies(1, 0),
         "ptr|intrinsics::write_bytes": _write_bytes,
         "slice::from_raw_parts|from_raw_parts_mut": _slice_from_parts,

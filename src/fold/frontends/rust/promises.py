@@ -26,7 +26,6 @@ _PLAIN_TRAITS: Final = words(
     "Seek BufRead Deref DerefMut AsRef AsMut Borrow BorrowMut From Into ToOwned Error Hasher "
     "BuildHasher"
 )
-# What any other type does with its argument is not known.
 _HOLDERS: Final = words(
     "& * slice array tuple Box Vec VecDeque LinkedList BinaryHeap HashMap HashSet",
     "BTreeMap BTreeSet",
@@ -86,7 +85,7 @@ def _promises_of(impl: Item, syntax: Syntax) -> Iterator[ThreadPromise]:
 
 def _is_reachable(owner: Item, impl: Item, syntax: Syntax, depth: int = _DEEPEST) -> bool:
     """It is public, or passes its promise to a public type that holds it and makes none itself."""
-    if syntax.is_exported(owner):
+    if syntax.is_obtainable(owner):
         return True
     trait = bare_name(field_text(impl.node, "trait"))
     explicit = {
@@ -101,7 +100,7 @@ def _is_reachable(owner: Item, impl: Item, syntax: Syntax, depth: int = _DEEPEST
         ]
         if holder.name in explicit or not free:
             continue
-        held = re.compile(rf"\b{owner.name}<[^<]*\b(?:{'|'.join(free)})\b")
+        held = re.compile(rf"\b{owner.name}<[^>]*\b(?:{'|'.join(free)})\b")
         types = [text for body in _bodies(holder) for _, text in fields_of(body)]
         is_held = any(held.search(it) and not _BLOCKS_AUTO_TRAITS.search(it) for it in types)
         if is_held and _is_reachable(holder, impl, syntax, depth - 1):
@@ -196,7 +195,9 @@ def _holdings(written: str, parameter: str, near: Item, syntax: Syntax, depth: i
         return {way for p, ways in pairs if ways for way in _holdings_in(own, p, syntax, depth - 1)}
     ways = set().union(*inner)
     if not ways or name not in _HOLDERS:
-        return set()
+        # Another crate's type may own its argument or only borrow it, as a raw pointer may.
+        is_foreign = name[:1].isupper() and name not in syntax.types and "Phantom" not in name
+        return {"raw"} if ways and is_foreign else set()
     if name in ("*", "NonNull", "AtomicPtr", "UnsafeCell", "Mutex", "Cell", "RefCell"):
         return {"raw"}
     if name == "&" and "mut " not in written.removesuffix(parsed.first) and ways == {"owned"}:

@@ -24,7 +24,7 @@ _RELEASE: Final = words(
     "from_raw from_raw_parts dealloc drop_in_place drop push reserve",
     "extend_from_slice append push_str",
 )
-_BREAK_INVARIANTS: Final = words("set_len drop_in_place")
+_BREAK_INVARIANTS: Final = words("set_len drop_in_place assume_init_drop")
 _DIVIDE: Final = words("div_euclid rem_euclid div_ceil next_multiple_of wrapping_div wrapping_rem")
 _SUBSCRIPTS: Final = words(
     "Index::index IndexMut::index_mut slice::split_at slice::split_at_mut Vec::remove",
@@ -156,7 +156,9 @@ class Selection:
 
     def _consider(self, definition: Definition) -> None:
         breaks_invariant = definition.takes_ownership and (
-            definition.may_panic or _uses(definition, _BREAK_INVARIANTS)
+            definition.may_panic
+            or definition.calls_unsafe_grower
+            or _uses(definition, _BREAK_INVARIANTS)
         )
         if (
             breaks_invariant

@@ -91,6 +91,8 @@ def _subscript(check: str) -> Expansion:
         if ends is None:
             return None
         start, end = ends
+        if site.name == "get_unchecked_mut" and "MaybeUninit" not in result:
+            site.model("borrow spare", "", (data, POINTER), (end, USIZE))
         if not is_optional:
             if end != length:
                 site.model(f"{check}range", "", (end, USIZE), (length, USIZE))

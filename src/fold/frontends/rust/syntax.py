@@ -218,6 +218,37 @@ class Syntax:
         is_named = any((module, item.name) in self._exported for module in modules)
         return item.is_marked_public and (is_named or not is_enclosed)
 
+    def is_obtainable(self, item: Item) -> bool:
+        """Whether other crates can name a type, or are given its values."""
+        return self.is_exported(item) or (item.is_marked_public and item.name in self._handed_out)
+
+    @functools.cached_property
+    def _handed_out(self) -> set[str]:
+        """The names in the results, open fields and associated types of the public interface."""
+        gives: dict[str, list[str]] = defaultdict(list)  # per type; "" for free functions
+        for file in self.files.values():
+            for it in file.functions:
+                holder = it.scope.holder
+                is_open = it.is_marked_public or (holder and field_text(holder, "trait"))
+                if (is_open if holder else self.is_exported(it)) and not it.is_unsafe:
+                    owner = bare_name(field_text(holder, "type")) if holder else ""
+                    gives[owner].append(field_text(it.node, "return_type"))
+            for it in file.impls:
+                listed = re.findall(r"\btype \w+ = ([^;]*);", text_of(it.node))
+                gives[bare_name(field_text(it.node, "type"))] += listed
+            for it in file.types:
+                body = field_text(it.node, "body")
+                is_enum = it.node.type == "enum_item"
+                gives[it.name] += [body] if is_enum else re.findall(r"\bpub \w+:(.*)", body)
+        owners = (it for named in self.types.values() for it in named)
+        pending = ["", *(it.name for it in owners if self.is_exported(it))]
+        found = set(pending)
+        for name in pending:
+            new = set(re.findall(r"\w+", " ".join(gives[name]))) & self.types.keys() - found
+            found |= new
+            pending += new
+        return found
+
     def is_callable(self, function: Item) -> bool:
         """Whether other crates can call it."""
         holder = function.scope.holder

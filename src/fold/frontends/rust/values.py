@@ -73,6 +73,8 @@ class Values:
         self.unwind = ir.NO_BLOCK
         self.callees: list[Definition] = []
         self.steps: dict[Value, str] = {}  # the results of checked arithmetic, with its sign
+        self.number_pointers: set[Value] = set()  # to the elements of slices of numbers
+        self.punned: set[Value] = set()  # cast between numbers and a type that the caller chooses
         self.moved: set[int] = set()
         self._assignments = Counter(range(1, len(definition.body.parameters) + 1))
         self._borrowed: set[int] = set()

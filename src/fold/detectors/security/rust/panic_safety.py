@@ -15,6 +15,7 @@ from fold.engine.events import Event
 from fold.engine.symbolic import logic
 from fold.engine.symbolic.path_conditions import PathCondition
 from fold.engine.symbolic.terms import TRUE
+from fold.ir.rust import BORROWED
 
 
 class _Lapse(NamedTuple):
@@ -30,9 +31,9 @@ class PanicSafety(Detector):
     """Rust: a call may panic while an invariant is broken, so unwinding drops what it must not.
 
     After `ptr::read`, `ptr::copy` or `drop_in_place` a value has two owners, or is dead but still
-    owned, until a write, a new length or `mem::forget` repairs that. After a length has grown,
-    elements are owned before they exist. A call in between is reported if it runs the caller's
-    code (a closure, or a method of a type parameter) or can plainly panic.
+    owned, until a write, a new length, a flag or `mem::forget` repairs that. After a length has
+    grown, elements are owned before they exist. A call in between is reported if it runs the
+    caller's code (a closure, or a method or destructor of a type parameter) or can plainly panic.
 
         let old = ptr::read(slot);
         ptr::write(slot, change(old));
@@ -129,6 +130,8 @@ class PanicSafety(Detector):
             if mark is None or context.is_settled("unsafe-api", mark):
                 continue
             source = source_of(mark)
+            if source.detail.startswith(BORROWED):
+                continue
             if (
                 source.detail == NEEDS_DROP or not buffer.is_new
             ) and buffer not in context.released:

@@ -20,12 +20,13 @@ from fold.ir.rust import BORROWED, THEN, ThreadPromise
 class UnsafeApi(Detector):
     """Rust: an interface that is declared safe lets safe code cause undefined behaviour.
 
-    Three forms are reported. An argument of a safe public function reaches an unsafe operation
+    Four forms are reported. An argument of a safe public function reaches an unsafe operation
     that nothing checks it for: an index, an offset, a length, a raw pointer, or bytes taken for
     UTF-8. `set_len` makes unwritten elements visible, and they are returned, read, or handed to a
-    reader, as a slice of an empty vector's buffer may be; or `assume_init`, `mem::uninitialized` or
-    `mem::zeroed` makes a value that is not valid. A public type, or one that it holds, is declared
-    `Send` or `Sync` without the bound that its fields or its methods need.
+    reader, as a slice of a vector's spare capacity may be; or `assume_init`, `mem::uninitialized`
+    or `mem::zeroed` makes a value that is not valid. Any type that the caller chooses is shown as
+    bytes, or read from them. A type that other crates can get hold of, or one that it holds, is
+    declared `Send` or `Sync` without the bound that its fields or its methods need.
 
         pub fn at(values: &[u8], i: usize) -> u8 { unsafe { *values.get_unchecked(i) } }
 
@@ -46,6 +47,11 @@ class UnsafeApi(Detector):
         context = self.context
         if event.detail == "initialized":
             yield from self._check_initialized(event)
+            return
+        if event.detail == "plain data":
+            claim = Possible("untrusted-input", TRUE, is_proved=True)
+            message = f"`{event.callee}` takes a type of the caller's choice for plain bytes"
+            yield from [Candidate(claim, message, event.callee)] * (not context.site.frame.depth)
             return
         is_open = not context.function.internal and THEN not in context.function.symbol
         for condition, _, _, leaf in context.targets(event.terms[0]) if is_open else ():
@@ -101,8 +107,9 @@ class UnsafeApi(Detector):
         context = self.context
         for mark in filter(None, map(context.exposure, buffers)):
             source = source_of(mark)
-            actor = "from_raw_parts_mut" if source.detail == BORROWED else "set_len"
-            if (is_lent or actor == "set_len") and not context.is_settled("panic-safety", mark):
+            borrower = source.detail.partition(BORROWED)[2]
+            actor = borrower or "set_len"
+            if (is_lent or not borrower) and not context.is_settled("panic-safety", mark):
                 reached = source.path.relative_to(context.path)
                 claim = Possible(
                     "program-made", reached, context.here(then), is_proved=True, shown=TRUE

@@ -223,6 +223,7 @@ MODELS: Final[dict[str, CallModel]] = {
     "reach": _reach(events.UNCHECKED),
     "reach to read": _reach(events.UNCHECKED, is_read=True),
     "needs object": _contract("raw"),
+    "needs plain data": _contract("plain data"),
     "needs text": _contract("text"),
     "uninitialized": _uninitialized,
     "assume initialized": _assume_initialized,

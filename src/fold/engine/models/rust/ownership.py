@@ -121,10 +121,11 @@ def _push(call: CallContext) -> None:
 
 def _reserve(call: CallContext) -> None:
     memory = call.memory
-    needed = arithmetic.add(count_in(memory, call[0], rust.LENGTH), call[1])
-    buffer = only_object(memory, _make_room(call, needed))
+    length = count_in(memory, call[0], rust.LENGTH)
+    buffer = only_object(memory, _make_room(call, arithmetic.add(length, call[1])))
     if buffer is not None:
         _seal(memory, buffer)
+        memory.journal.note(("reserved", buffer), (memory.state.contents(buffer), length, call[1]))
 
 
 def _set_length(call: CallContext) -> None:
@@ -142,8 +143,12 @@ def _set_length(call: CallContext) -> None:
     memory.events.emit(events.OWNERSHIP, (length,), "", events.GROW if grows else events.SET_LENGTH)
     write(memory, vector, rust.LENGTH, USIZE, length)
     buffer = only_object(memory, data)
-    seal = None if buffer is None else _seal_of(memory.state.contents(buffer))
-    if buffer is None or seal is None:
+    if buffer is None:
+        return
+    seal = _seal_of(memory.state.contents(buffer))
+    if seal is None:
+        if call[2].low and (length is about[1] or _may_be_reserved(memory, buffer, length)):
+            _expose_spare(call, buffer)
         return
     is_fresh = seal is ONE and not buffer.is_new and growth[1] > 0 and _covers(length, about[1])
     if (grows or is_fresh) and call[2].low:
@@ -157,12 +162,35 @@ def _set_length(call: CallContext) -> None:
 
 
 def _borrow_spare(call: CallContext) -> None:
-    """(pointer): a slice is made of a buffer, which may be a new vector's and still empty."""
+    """(pointer, count): a slice is made of a buffer, which may reach into its spare capacity."""
     memory = call.memory
     buffer = only_object(memory, call[0])
-    if buffer is not None and _is_unwritten(memory, buffer):
-        message = f"`{call.name}` makes elements visible that nothing has written"
-        _seal(memory, buffer, terms.mark(1, 0, memory.provenance(message, detail=rust.BORROWED)))
+    if buffer is None:
+        return
+    start = arithmetic.exact_quotient(memory.targets(call[0])[0].offset, rust.CELL)
+    is_spare = start is not None and _may_be_reserved(
+        memory, buffer, arithmetic.add(start, call[1])
+    )
+    if is_spare or _is_unwritten(memory, buffer):
+        _expose_spare(call, buffer)
+
+
+def _expose_spare(call: CallContext, buffer: MemoryObject) -> None:
+    """The function itself may go on to fill them, so this counts only if it lends them."""
+    message = f"`{call.name}` makes elements visible that nothing has written"
+    source = call.memory.provenance(message, detail=rust.BORROWED + call.name)
+    _seal(call.memory, buffer, terms.mark(1, 0, source))
+
+
+def _may_be_reserved(memory: Memory, buffer: MemoryObject, end: Term) -> bool:
+    """Whether `end` lies in room that was reserved, on some path, and not written since."""
+    sealed, length, amount = memory.journal.notes.get(("reserved", buffer)) or (None, ZERO, ZERO)
+    contents = memory.state.contents(buffer)
+    arms = (contents.if_true, contents.if_false) if type(contents) is Joined else (contents,)
+    if not any(it is sealed for it in arms):
+        return False
+    is_past = memory.state.path.decide(logic.less(length, end))
+    return bool(end.symbols & amount.symbols & ~length.symbols) if is_past is None else is_past
 
 
 def _is_unwritten(memory: Memory, buffer: MemoryObject) -> bool:
