@@ -62,6 +62,14 @@ impl<R: Read> Reader<R> {
         self.source.read_exact(&mut self.buffer[..])
     }
 
+    fn unreserved_bad(&mut self, len: usize) -> io::Result<()> {
+        if len <= self.buffer.len() {
+            return Ok(());
+        }
+        unsafe { self.buffer.set_len(len) }; // expect: unsafe-api
+        self.source.read_exact(&mut self.buffer)
+    }
+
     fn shortened_ok(&mut self, len: usize) -> io::Result<()> {
         assert!(len <= self.buffer.len());
         unsafe { self.buffer.set_len(len) };

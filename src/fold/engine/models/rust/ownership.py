@@ -147,7 +147,8 @@ def _set_length(call: CallContext) -> None:
         return
     seal = _seal_of(memory.state.contents(buffer))
     if seal is None:
-        if call[2].low and (length is about[1] or _may_be_reserved(memory, buffer, length)):
+        is_longer = length is about[1] or memory.state.path.decide(logic.less(before, length))
+        if call[2].low and (is_longer or _may_be_reserved(memory, buffer, length)):
             _expose_spare(call, buffer)
         return
     is_fresh = seal is ONE and not buffer.is_new and growth[1] > 0 and _covers(length, about[1])
