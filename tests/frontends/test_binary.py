@@ -427,15 +427,6 @@ def test_an_element_that_starts_as_zero_is_no_variable_of_its_own(project):
     assert [it.location.function for it in faults(findings(binary))] == ["bad"]
 
 
-def test_a_calendar_that_fails_in_stripped_code_is_only_a_suspect(project):
-    text = """
-        #include <time.h>
-        int year(void) { time_t now = time(0); return gmtime(&now)->tm_year; }
-        int home(void) { return *getenv("HOME"); }
-    """
-    assert nulls_without_dwarf(project, text) == {"year": "ordinary-time", "home": None}
-
-
 def test_a_null_that_the_state_of_stripped_code_chooses_is_only_a_suspect(project):
     text = """
         int getchar(void), show(int), *pick(void);

@@ -15,9 +15,7 @@ TESTED_FAILURE: Final = Suppression("tested-failure", "the code that handles it 
 UNSET_REGISTER: Final = Suppression("unset-register", "a callee may have set the register")
 UNKNOWN_WAY: Final = Suppression("unknown-way", "what the build dropped may rule out the way to it")
 KNOWN_TEXT: Final = Suppression("known-text", "the program may know what its own text holds")
-ORDINARY_TIME: Final = Suppression("ordinary-time", "it fails only billions of years from now")
 
-_CALENDARS: Final = ("localtime", "gmtime")
 _SEARCHES: Final = words("strchr strrchr strstr strcasestr strpbrk memchr memrchr wcschr wcsstr")
 _MOST_DECISIONS: Final = 3  # on the way from input or a failure
 _FAULTS_OF_STATE: Final = ("oob", "uninit", "null-deref")
@@ -43,8 +41,6 @@ def doubt_of(found: Observation, program: Program, code: Code) -> Suppression | 
     if function.line in code.unoptimized or function.line in code.typed:
         return None
     for call, callee in function.body.direct_calls() if found.detector == "null-deref" else ():
-        if call.at == cause.at and callee in _CALENDARS:
-            return ORDINARY_TIME
         if (
             call.at == cause.at
             and callee in _SEARCHES
