@@ -51,6 +51,7 @@ NO_SECRETS = [
     'SECRET_KEY = "secret_key"',
     'secret = "your-secret-goes-here-123"',
     "# api_key: MyAPIkey",
+    '"apiKey": "sk-my-2nd-key"',
     "var accessToken = '?access_token=' + given;",
     "api_key: ${SHOP_API_KEY}",
     '"password": "Passwort vergessen"',
@@ -78,6 +79,15 @@ def test_fixture_is_exact(fixture, project, monkeypatch):
         expected += [(name, *it) for it in expected_in(text)]
     found = places(project, monkeypatch, scope=["security"], detectors=["missing-auth"])
     assert found == sorted(expected)
+
+
+def test_a_check_that_a_setting_turns_off_gives_a_suspect(project):
+    body = 'if settings.STRICT: int(request.args["a"])\n    os.system(request.args["a"])'
+    project.write("app.py", ROUTE.format(body))
+    report = fold.scan(project.root, processes=1)
+    assert (report.findings, report.coverage.suspects) == ([], {"optional-check": 1})
+    [suspect] = fold.scan(project.root, processes=1, include_suspects=True).findings
+    assert (suspect.severity, suspect.evidence.suppressed_by) == ("note", "optional-check")
 
 
 def test_missing_auth_runs_only_when_named(project):

@@ -8,7 +8,9 @@ from fold.frontends.web import sinks
 from fold.frontends.web.context import Context
 from fold.frontends.web.knowledge import CallRule, Meaning, Sink, is_named
 from fold.frontends.web.library import Arguments
+from fold.frontends.web.uses import reads_only
 from fold.frontends.web.values import (
+    OPTIONALLY,
     Taint,
     Value,
     after_tests,
@@ -43,7 +45,9 @@ class FlowLog:
             pages = pages.union(flows) if sink.form == "body" else pages
         for rule in meaning.rules:
             taints = sinks.applies(rule, holder, arguments, self._context.cleared)
-            if taints is not None:
+            if taints is not None and not reads_only(
+                rule.unless_only_read, node, self._context.frame.body
+            ):
                 steps = taints[0].steps if taints else ()
                 flow = Flow(
                     self._context.spot(node),
@@ -73,6 +77,7 @@ class FlowLog:
                 is_minor=sink.minor,
                 part=it.origin[1:],
                 needs_store=not (is_fresh(it) or sink.distrusts_server),
+                is_optionally_checked=OPTIONALLY + sink.detector in it.safe,
             )
             for it in taints
         ]

@@ -140,6 +140,10 @@ class JavaScriptLowering(Lowering):
     def on_variable_declarator(self, syntax: Syntax) -> Node:
         node = self.fields("declare", syntax, "name", "value")
         _name(node.parts[1], node.parts[0].text)
+        if node.parts[0].kind == "name" and dotted(node.parts[1]) == "module.exports":
+            node.parts[1] = self.make("table", syntax)
+            exported = self._export(syntax, "default", node.parts[0])
+            return self.make("block", syntax, "", [node, exported])
         return node
 
     def on_assignment_expression(self, syntax: Syntax) -> Node:
@@ -180,7 +184,10 @@ class JavaScriptLowering(Lowering):
     def on_try_statement(self, syntax: Syntax) -> Node:
         node = self.fields("try", syntax, "body", "finalizer")
         if handler := syntax.child_by_field_name("handler"):
-            node.parts.append(self.field(handler, "body"))
+            name = self.field_text(handler, "parameter")
+            caught = self.declare(handler, name, self.make("other", handler))
+            body = [caught] * name.isidentifier() + [self.field(handler, "body")]
+            node.parts.append(self.make("block", handler, "", body))
         return node
 
     def on_switch_statement(self, syntax: Syntax) -> Node:
