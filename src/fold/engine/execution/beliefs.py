@@ -301,7 +301,7 @@ def before_summarized_call(call: CallContext, has_body: bool) -> None:
     """A callee that is told the size of a buffer may use all of it, unless its body says less."""
     spanned = call.memory.program.facts.spanned
     for index, other, how in _sized_arguments(call):
-        if has_body and how == events.READ and parameter_slot(call.symbol, index) not in spanned:
+        if has_body and parameter_slot(call.symbol, index) not in spanned:
             continue
         size, name = call[other], call.spelling(index)
         if call.extent(index) > 0:

@@ -78,6 +78,7 @@ class Buffers:
         self._passed: dict[str, set[str]] = defaultdict(set)
         self._sources: dict[str, set[str]] = defaultdict(set)
         self._found: dict[str, dict[str, Limit]] = defaultdict(dict)
+        self._generic: set[str] = set()  # members that hold elements of several sizes
         self._spans: dict[str, set[str]] = defaultdict(set)  # per parameter, those that it is given
 
     def scan(self, values: Values) -> None:
@@ -259,11 +260,14 @@ class Buffers:
         if is_limit and is_beside and pointer.parts[0] is limit.parts[0]:
             name, distance = limit.slot.rpartition(".")[2], limit.number - pointer.number
             found = Limit(name, distance, limit.type, scale, (self._symbol, at))
-            self._found[pointer.slot].setdefault(limit.slot, found)
+            known = self._found[pointer.slot].setdefault(limit.slot, found)
+            if known.scale != scale and min(known.scale, scale) > 1:
+                self._generic.add(pointer.slot)
 
     def limits(self) -> dict[str, list[Limit]]:
         """The nearest in the struct come first."""
         return {
             member: sorted(found.values(), key=lambda it: abs(it.distance))[:_MOST_LIMITS]
             for member, found in self._found.items()
+            if member not in self._generic
         }
