@@ -28,7 +28,8 @@ def single_waits(tree: Tree) -> Faults:
         branch = tree.user(call)
         if branch.kind == kinds.COMPOUND and len(branch.children) == 1:
             branch = tree.user(branch)
-        if branch.kind == kinds.IF and len(branch.children) == 2 and _goes_on(tree, branch):
+        is_guarded = branch.kind == kinds.IF and len(branch.children) == 2
+        if is_guarded and tree.is_inside(call, branch.children[1]) and _goes_on(tree, branch):
             message = "a wait may end early, and this condition is not tested again"
             yield Fault(branch, message, LOCKING)
 

@@ -56,6 +56,9 @@ def widened_products(tree: Tree) -> Faults:
             continue
         if tree.type_of(tree.outermost(product)).scalar not in ("i64", "u64"):
             continue
+        user = tree.user(product)
+        if user.kind == kinds.BINARY and user.operator == "|":
+            continue  # a field among others, whose place says how wide it is
         factor, variables = 1.0, []
         if product.operator == "<<":
             factor = float(_LARGE_FACTOR * (product.children[1].evaluate() in _UNIT_SHIFTS))
