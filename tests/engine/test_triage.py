@@ -33,6 +33,8 @@ CASES = {
     "whole-records": "int f(const char *data, int size) { int x = 0; if (size < 2) return 0; "
     "for (int i = 0; i < size; i += 2) x ^= data[i + 1]; return x; }",
     "terminator": "void f(char *out, int len, int n) { if (n >= 0 && n <= len) out[n] = 0; }",
+    "other-end": "struct c { const char *top; }; int f(struct c *c, const char *data, size_t len) "
+    "{ return len < 2 || data + 4 > c->top ? -1 : data[3]; }",
     "loose-guard": "int t[8]; int f(struct s *s) { return s->a < 1000 ? t[s->a] : 0; }",
     "loop-cursor-test": "struct n { struct n *next; int v; };\n"
     "int f(struct n *head) { for (struct n *p = head; p; p = p->next) step(); return head->v; }",

@@ -224,3 +224,11 @@ def test_findings_of_one_form_in_a_function_are_one(project, count, expected):
 def test_a_test_that_is_scanned_alone_is_the_product(project):
     project.write("test.c", "#include <stdlib.h>\nvoid lose(void) { malloc(1); }\n")
     assert severities(project) == [("warning", 0)]
+
+
+def test_a_null_that_only_other_callers_expect_is_not_proved(project):
+    tested = "".join(
+        f"int t{it}(void) {{ int *p = get(); return p ? *p : 0; }}\n" for it in range(6)
+    )
+    project.write("a.c", "int *get(void);\n" + tested + "int f(void) { return *get(); }\n")
+    assert severities(project) == [("warning", 0)]

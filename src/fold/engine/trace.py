@@ -105,7 +105,7 @@ class Provenance:
         self.is_sometimes = False  # a release that a callee makes only for some opaque numbers
         self.moment = 0  # how many decisions were made before it
         self.iteration = 0  # of the loop that made it
-        self.is_belief = False  # it is taken for input by the code's habits and names
+        self.is_belief = False  # only the code's habits and names say so
         self.tests = 0  # the kinds that code elsewhere applies to that input
         self.pointer: Term | None = None  # that a release was given
         self.inspects: object = None  # set if the failure is a verdict on untrusted input

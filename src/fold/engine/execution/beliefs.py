@@ -454,6 +454,7 @@ def _described(call: CallContext, symbol: str, pointer: Term) -> Term:
     pointer.low = 1  # and no assumption, which a summary would lose
     name = call.name.removeprefix(intrinsics.PREFIX)
     null = memory.null(f"`{name}` may return null, as its other callers expect", failure)
+    null.info.is_belief = True
     failed = memory.failure(failure)
     sizes = [it for it in call.arguments if not it.is_pointer and failure == "allocation"]
     # For a size of zero, null is no failure.

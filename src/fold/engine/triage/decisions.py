@@ -75,7 +75,10 @@ class Triage:
             verdict = candidate.claim.judge(here)
         except Suppressed:
             return None
-        if verdict is not None and (here.is_way_unchecked or candidate.is_belief):
+        is_believed = candidate.is_belief or (
+            verdict and any(it.is_belief for it in verdict.causes)
+        )
+        if verdict is not None and (here.is_way_unchecked or is_believed):
             verdict = verdict._replace(is_proved=False)
         is_stored = verdict and any(it.detail == taint.MEMBER for it in verdict.causes)
         if is_stored and candidate.doubt_if_stored and here.refuses(candidate.doubt_if_stored):

@@ -29,12 +29,13 @@ def was_taken(path: PathCondition, model: Assignment) -> bool:
 def is_modelled(journal: Journal, path: PathCondition, verdict: Verdict, is_called: bool) -> bool:
     """Whether the way to a fault passes no test of an unknown, which may always go the other way.
 
-    A loop is taken to end, and a value that the code's own test admits to be possible. What the
-    callers in sight give a function is unknown too.
+    A loop is taken to end, and a value that the code's own test admits to be possible. But what
+    the callers in sight give a function is unknown, whatever it tests.
     """
     ends = journal.loop_tests
     tests = [it for it in path.literals() if it not in ends and it.negation not in ends]
-    admitted = verdict.condition.symbols if verdict.ground == "contradiction" else 0
+    is_admitted = verdict.ground == "contradiction" and not is_called
+    admitted = verdict.condition.symbols * is_admitted
 
     unknown = (terms.UNKNOWN, terms.PARAMETER, terms.CALLER_MEMORY)[: 3 if is_called else 1]
 

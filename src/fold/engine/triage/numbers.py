@@ -151,7 +151,7 @@ class BadNumber(Claim):
         if not inputs and value.sources & FAILURE:
             failed = [it for it in terms.symbols_from(value, FAILURE) if model.get(it)]
             ground, causes = ("fallible-call", (failed[0].info,)) if failed else (ground, ())
-        is_proved = here.is_exact(everything) and not any(it.is_belief for it in causes)
+        is_proved = here.is_exact(everything)
         is_proved &= not (is_provided_for and here.memory.position.root.internal)
         return Verdict(ground, model, everything, is_proved, causes)
 
