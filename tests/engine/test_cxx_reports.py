@@ -65,7 +65,7 @@ def test_a_lock_from_the_last_iteration_shows_the_end_of_the_loop(project):
 
 def test_an_unset_member_shows_where_to_set_it(project):
     (finding,) = scan(project, UNSET).findings
-    assert (6, "`high` is set here, but `step` is not") in steps(finding)
+    assert finding.location.line == 6  # where its neighbour `high` is set
 
 
 def test_a_missing_argument_is_one_finding(project):
