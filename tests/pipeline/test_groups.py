@@ -180,8 +180,8 @@ def test_the_unchecked_allocations_of_one_function_are_one_finding(project):
 @pytest.mark.parametrize(
     ("path", "leak"),
     [
-        ("src/latest.c", "warning"),
-        ("src/ziptest.c", "note"),
+        ("src/speedtest.c", "warning"),
+        ("src/testzip.c", "note"),
         ("tests/a.c", "note"),
         ("contrib/a.c", "note"),
     ],
@@ -232,3 +232,10 @@ def test_a_null_that_only_other_callers_expect_is_not_proved(project):
     )
     project.write("a.c", "int *get(void);\n" + tested + "int f(void) { return *get(); }\n")
     assert severities(project) == [("warning", 0)]
+
+
+def test_a_proved_overrun_by_input_stays_an_error_in_an_example(project):
+    project.write("lib/loop.c", LIBRARY)
+    copy = 'void f(void) { char b[4], *s = getenv("A"); if (s) strcpy(b, s); }\n'
+    project.write("examples/a.c", "#include <stdlib.h>\n#include <string.h>\n" + copy)
+    assert severities(project) == [("error", 0)]

@@ -36,8 +36,6 @@ _AUXILIARY: Final = re.compile(
     r"|\w*[a-z]tests|testsuite)/"
     r"|[._-](?:bench(?:mark)?|perftest|fuzz\w*)\.\w+$"
     r"|(?:^|/)(?:test[a-z-]|bench_|fuzz_|example\d*\.)[^/]*$"
-    # As `ziptest.c`, but no `latest.c`.
-    r"|(?<!la|at)(?<!con|pro|fas)(?<!shor)test\d*(?:_\w+)?\.[ch]\w*$"
 )
 _MINIFIED: Final = re.compile(
     r"[.-]min\.(?:[mc]?js|css)$|\.(?:bundle|chunk)\.js$|\.(?:js|css)\.map$"

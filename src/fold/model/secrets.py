@@ -52,7 +52,7 @@ _SESSION_KEY: Final = re.compile(
 )
 _SIGNING_KEY: Final = re.compile(r"(?:(?:jwt|session|cookie|signing)_?secret|secret_?key)\b")
 _PLACEHOLDER: Final = re.compile(
-    r"(?i)example|sample|dummy|fake|placeholder|change_?-?(?:me|this|it)|your|^my[_-]?(?:api|secret|pass|token)|\bmy-|replace|redacted|todo"
+    r"(?i)example|sample|dummy|fake|placeholder|change_?-?(?:me|this|it)|your|^my[_-]?(?:api|secret|pass|token)|-my-|replace|redacted|todo"
     r"|xxxx|\*\*\*|\.\.\.|0000000|\$\{|\$\(|\{\{|%\(|%s|<.*>|\{[\w./]*\}|\w::\w"
     r"|^-\$\w+\}|abcdefgh"  # another variable as the default, or the alphabet
     r"|^\d+/\d*[a-z]+(?:/|$)"  # a rate, such as `5/min/user`

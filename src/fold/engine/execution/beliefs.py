@@ -417,7 +417,13 @@ def after_call(call: CallContext, has_body: bool, result: Term) -> Term:
 
 
 def _error_code(call: CallContext) -> Term | None:
-    """In `return report_error(context, code)`, the result is no success if the code is none."""
+    """In `return report_error(context, code)`, the result is no success if the code is none.
+
+    A caller that tests the result expects either.
+    """
+    steps = call.memory.position.frame.function.body.instructions()
+    if any(type(it) is ir.Compare and call.call.dest in (it.left, it.right) for it in steps):
+        return None
     typed = zip(call.arguments, call.call.argument_types, strict=False)
     code = next((it for it, kind in typed if kind == call.call.type), None)
     return code if code and call.memory.state.path.decide(logic.truth(code)) else None

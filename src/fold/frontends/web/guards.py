@@ -67,12 +67,7 @@ def equal(first: Value, second: Value) -> Value:
             if tested.if_true or tested.if_false:
                 return tested if is_direct else negated(tested)
         if _is_single(tested) and not other.every_taint:
-            # A normalized path has any `..` as its first part.
-            paths = [
-                it.origin for it in tested.taints if NORMALIZED in it.safe and other.text == ".."
-            ]
-            is_inside = frozenset((it[:-1], PATH) for it in paths if it[-1] == "0")
-            return Value(if_true=_vouched_for(tested.taints), if_false=is_inside)
+            return Value(if_true=_vouched_for(tested.taints))
     return (
         Value(if_true=first.if_true | second.if_true)
         if REGEX in (first.path, second.path)

@@ -131,16 +131,14 @@ def _replaced(subject: Value, pattern: Value, by: Value, is_regex: bool, is_all:
 
 
 def _split(name: str, text: Value, arguments: Arguments, place: str) -> Value:
-    """The last part is an extension or a file's name. Any other may be `..`, or hold it."""
+    """The last part of a path is a file's name."""
     parts = Value(taints=part_of(text.taints, place))
     if not arguments.every:
         return replace(parts, leading=_first_word(text))
     is_limited, separator = len(arguments.every) > 1, arguments.at(0)
     is_path = separator.constant == "/" or separator.path.endswith(".sep")
-    if not (is_path or separator.constant == ".") or (is_limited and name == "split"):
+    if not is_path or (is_limited and name == "split"):
         return parts
-    if is_path:  # a search for `..` among the parts is one in the whole
-        parts = Value(taints=text.taints)
     last = Value(taints=made_safe(part_of(parts.taints, "-1"), [PATH]))
     is_pair = is_limited and arguments.every[1].constant == 1
     return replace(parts, fields=dict.fromkeys((-1, 1) if is_pair else (-1,), last))

@@ -106,7 +106,7 @@ class Names:
             taints = tuple(it for it in taints if it.origin[0] != "request.files")
         if key in ("name", "stem", "suffix") and holder.path.startswith("pathlib."):
             taints = made_safe(taints, [PATH])
-        if key in ("search", "pathname") and holder.path == "URL()":  # `<` and `"` are encoded
+        if key == "search" and holder.path == "URL()":  # `<` and both quotes are encoded
             taints = made_safe(taints, [HTML])
         path = holder.path or _inherited_path(holder) or ("?" if key in _OF_ANY_OBJECT else "")
         if not path:

@@ -17,7 +17,9 @@ _SETTINGS: Final = re.compile(r"(?i)_?(?:config|conf|settings|env|environ)")
 def _asks_setting(test: Node, outcome: Value) -> bool:
     if outcome.every_taint or outcome.if_true or outcome.if_false:
         return False
-    return any(it.kind in ("name", "member") and _SETTINGS.fullmatch(it.text) for it in walk(test))
+    named = [it.text for it in walk(test) if it.kind in ("name", "member")]
+    # What is checked only while debugging is unchecked in production.
+    return any(map(_SETTINGS.fullmatch, named)) and "debug" not in "".join(named).lower()
 
 
 @final

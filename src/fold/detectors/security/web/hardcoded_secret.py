@@ -15,7 +15,7 @@ _FOR_SHOW: Final = re.compile(
     r"(?i)(?:^|/)(?:docs?|examples?|samples?|locales?|lang(?:uages?)?|i18n|l10n|translations?)/"
     r"|(?:^|/)(?:\.?ci|\.circleci|\.devcontainer|\.github/workflows|mocks?)/"
     r"|(?:^|[/._-])(?:ci|e2e|travis|tox|testing|cypress|playwright|jest|sample|mock|stories)[._-][^/]*$"
-    r"|(?-i:(?:^|/)[a-z]{2}(?:[_-][A-Z]\w+\.\w+|(?<!db)\.json))$"  # named for a language
+    r"|(?-i:(?:^|/)[a-z]{2}[_-][A-Z]{2}\.\w+)$"  # named for a language and a country
     r"|\.(?:example|sample|template|dist|pot?)(?:\.\w+)?$|\.(?:md|mdx|markdown|rst|adoc)$"
 )
 _OF_PACKAGE_MANAGER: Final = re.compile(

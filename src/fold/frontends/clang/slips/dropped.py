@@ -35,11 +35,11 @@ _QUERIES: Final = words("substr find rfind compare count size length empty c_str
 _GUARD: Final = re.compile(r"(?:[lL]ock|[gG]uard|[lL]ocker)$")
 _ARITHMETIC: Final = words("+ - * / % << >> & | ^")
 _EXCUSE: Final = re.compile(
-    rb"(?i)(?://|/\*).*(?:ignor\w+(?![\w-])|effort|error|fail|care|matter|in case)"
+    rb"(?i)(?://|/\*).*(?:ignor\w+(?![\w-])|effort|error|fail|care\b|matter|in case)"
 )
 # What is tried on the way out or in case it is needed, and what only tells of a failure.
 _BEST_EFFORT: Final = words(
-    "remove delete unlink destroy cleanup release unlock cancel try dir error fail warn log"
+    "remove delete unlink destroy cleanup release unlock cancel try error fail warn log"
 )
 _ERROR_OUTPUTS: Final = words("err error errors errmsg")
 # Per function, the argument that is its file.
@@ -146,11 +146,16 @@ def statuses(tree: Tree) -> Faults:
             can_tell = result.scalar == "u1" and (
                 _hands_on_error(tree, call) or _is_tested_nearby(tree, call, called)
             )
-        is_needed = _BEST_EFFORT.isdisjoint(words_of(called.spelling).split())
-        if can_tell and is_needed and not _is_excused(tree, call):
+        if can_tell and _is_needed(called.spelling) and not _is_excused(tree, call):
             name = "::".join(called.qualified_name().split("::")[-2:])
             message = f"the result of `{name}` is dropped, so its failure goes unnoticed"
             yield Fault(call, message, UNHEEDED)
+
+
+def _is_needed(name: str) -> bool:
+    """A folder that cannot be made may be there already."""
+    parts = words_of(name).split()
+    return _BEST_EFFORT.isdisjoint(parts) and parts[-2:] not in (["create", "dir"], ["make", "dir"])
 
 
 def _hands_on_error(tree: Tree, call: Node) -> bool:
@@ -251,8 +256,8 @@ def _may_fail(tree: Tree, call: Node) -> bool:
     called = call.referenced if call.kind == kinds.CALL else None
     if called is None or called.kind not in (kinds.FUNCTION, kinds.METHOD) or call.in_macro:
         return False
-    name = words_of(called.spelling).split()
-    return "ok" not in name and _BEST_EFFORT.isdisjoint(name) and not _is_excused(tree, call)
+    is_success = "ok" in words_of(called.spelling).split()
+    return not is_success and _is_needed(called.spelling) and not _is_excused(tree, call)
 
 
 def _is_lost(tree: Tree, variable: Node, store: Node) -> bool:

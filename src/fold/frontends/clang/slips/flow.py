@@ -87,6 +87,8 @@ def _why_unmeant(tree: Tree, case: _Case, following: _Case, others: int) -> str:
         return ""
     if theirs[0].kind == kinds.THROW:
         return "so it runs into the `throw` of the next one"
+    if all(it.kind == kinds.COMPOUND_ASSIGNMENT for it in mine):
+        return ""  # the tail of an unrolled loop adds each case to the next
     work = [_gist(it) for it in theirs if it.kind != kinds.BREAK]
     if [_gist(it) for it in mine] == work:
         return "unlike the next one, which does the same kind of work"
