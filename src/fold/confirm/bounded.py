@@ -62,19 +62,14 @@ def _judge(
     callers = project.callers[entry]
     if state in ("refuted", "timeout") or not levels or len(callers) > _MOST_CALLERS:
         return state, reason
-    may_refute = bool(depth.calls) and project.has_only_callers_in_sight(entry)
-    for caller in callers if depth.calls else ():
-        if state == "proved" and not may_refute:
-            break
-        verdict = _judge(project, finding, caller, depth, levels - 1)
-        may_refute &= verdict[0] == "refuted"
-        if verdict[0] == "proved" and state != "proved":
-            return verdict  # the caller gives what the way to it needs
-    if may_refute:
-        with Probe(project, finding, entry, depth) as probe:
-            if not probe.is_hazard_blind:
-                name = project.program.functions[entry].name
-                return "refuted", f"no call of `{name}` leads to this fault, and all are in sight"
+    if depth.calls and project.has_only_callers_in_sight(entry):
+        verdicts = (_judge(project, finding, caller, depth, levels - 1) for caller in callers)
+        if all(verdict[0] == "refuted" for verdict in verdicts):
+            with Probe(project, finding, entry, depth) as probe:
+                if probe.is_hazard_blind:
+                    return state, reason
+            name = project.program.functions[entry].name
+            return "refuted", f"no call of `{name}` leads to this fault, and all are in sight"
     return state, reason
 
 

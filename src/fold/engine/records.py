@@ -35,6 +35,7 @@ class Observation(Struct, array_like=True):
     rests_on: list[str] = field(default_factory=list)
     leader: TraceStep | None = None  # the first of several faults that one input or zero causes
     is_way_modelled: bool = True  # no test on the way to it is of something unknown
+    is_up_to_callers: bool = False  # one is of what its callers in sight give it
 
     @property
     def functions(self) -> set[str]:

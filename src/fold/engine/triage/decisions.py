@@ -1,6 +1,7 @@
 """Turns each candidate into an observation, a suspect, or nothing."""
 
 from collections.abc import Callable, Set
+from functools import partial
 from typing import final
 
 from fold.engine.limits import METER
@@ -123,6 +124,7 @@ class Triage:
         told = verdict._replace(causes=tuple(cause for cause in causes if cause.message))
         *calls, fault = site.trace(message, FAULT)
         is_called = self._memory.position.root.symbol in self._memory.program.facts.called
+        is_modelled = partial(explanation.is_modelled, self._journal, self.here.path, verdict)
         trace = explanation.trace_of(self._journal, self.here.path, told)
         return Observation(
             detector,
@@ -136,9 +138,8 @@ class Triage:
             site.chain(),
             self._memory.position.root.symbol,
             candidate.precondition if verdict.ground == "latent" else None,
-            is_way_modelled=explanation.is_modelled(
-                self._journal, self.here.path, verdict, is_called
-            ),
+            is_way_modelled=is_modelled(False),
+            is_up_to_callers=is_called and not is_modelled(True),
         )
 
     def _suspect(self, detector: str, candidate: Candidate, applied: list[Suppression]) -> None:

@@ -119,12 +119,9 @@ def _analyse(
         maker = FindingMaker(program, run.sources, run.options.severities)
         degraded = {unit.path for unit in units if unit.problems}
         observations = [with_setter(it, program) for it in run.observations(outcomes)]
-        findings = maker.make(
-            [
-                replace(it, is_proved=False) if doubt_about(it, program, degraded) else it
-                for it in observations
-            ]
-        )
+        for found in observations:
+            found.is_proved &= not (found.is_up_to_callers or doubt_about(found, program, degraded))
+        findings = maker.make(observations)
         layout = Layout(unit.path for unit in inputs.units)
         may_lower = UncheckedAllocation.name not in run.options.severities
         judge_allocations(findings, program, layout, may_lower)
