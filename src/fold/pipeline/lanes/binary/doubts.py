@@ -63,9 +63,9 @@ def _has_unknown_way(found: Observation, program: Program) -> bool:
                 )
     is_long = len(branches) > _MOST_DECISIONS
     if found.detector == "double-free":
-        return is_long and not found.is_way_modelled
+        return is_long and _is_way_unknown(found)
     is_weak = is_long or found.ground in ("definite", "program-made")
-    return is_weak and not found.is_way_modelled and found.detector in _FAULTS_OF_STATE
+    return is_weak and _is_way_unknown(found) and found.detector in _FAULTS_OF_STATE
 
 
 def _makers(body: Body, registers: list[int]) -> list[ir.Load | ir.Call | None]:
@@ -105,3 +105,7 @@ def _goes_round_again(found: Observation, program: Program) -> bool:
         if (function, at) in tests
         for step in program.functions[function].body.instructions()
     )
+
+
+def _is_way_unknown(found: Observation) -> bool:
+    return found.is_up_to_callers or not found.is_way_modelled
