@@ -15,9 +15,9 @@ import fold
 from fold.confirm import documents, session
 from fold.confirm.adapters.klee import read_ktest
 from fold.confirm.crashes import read_crashes
-from fold.confirm.model import json_schema
+from fold.confirm.model import ControlledValue, Slot, json_schema
 from fold.confirm.probe import Depth
-from fold.confirm.seeds import first_seeds, flipped_seeds
+from fold.confirm.seeds import first_seeds, flipped_seeds, nearby_seeds
 from fold.confirm.trial import signature_of
 from fold.system.documents import read_report
 
@@ -167,6 +167,19 @@ def test_the_model_is_the_first_seed_and_flipping_gives_others(project, scanned)
     assert struct.unpack_from("<i", seed, at) == (4711,)
     (flipped,) = flipped_seeds(task)
     assert struct.unpack_from("<i", flipped, at) != (4711,)
+
+
+def test_a_record_whose_size_is_moved_still_has_its_bytes(project, scanned):
+    assert project.run("fuzz", "prep", "f.json", "--out-dir", "out").returncode == 0
+    task = documents.read_tasks(project.root / "out")[0]
+    task.harness.slots = [Slot("stream", "stream", 1, 0)]
+    task.controlled_values = [
+        ControlledValue("", "", value, "stream", form, read, 4)
+        for read, number in enumerate((4, 77))
+        for form, value in (("length", 4), ("binary", number))
+    ]
+    whole = b"\0" + struct.pack("<4i", 12, 77, 0, 0)
+    assert any(seed.startswith(whole) for seed in nearby_seeds(task, []))
 
 
 @pytest.mark.parametrize("adapter", ["afl", "klee", "symcc"])

@@ -256,3 +256,80 @@ def test_an_object_is_compiled_again_only_when_what_it_read_has_changed(project)
     assert make() == first
     header.write_text("#define N 2\n")
     assert make() != first
+
+
+@pytest.mark.parametrize("storage", ["", "_Thread_local "])
+def test_sources_that_were_not_scanned_are_linked_when_a_run_needs_them(project, storage):
+    project.write("lib/scale.c", storage + "int base = 2;\nint scale(int n) { return n * base; }\n")
+    project.write("lib/start.c", "void start(void) {}\n")
+    project.write(
+        "a.c",
+        f"extern {storage}int base; int scale(int); void start(void);\n"
+        "__attribute__((constructor)) static void early(void) { start(); }\n"
+        "__attribute__((destructor)) static void late(void) { start(); }\n"
+        "int f(int key) { int zero = 0; return scale(key) == 4 * base ? 1 / zero : 0; }\n",
+    )
+    (result,) = confirm(project, "--seconds", 60)
+    assert (result["state"], result["assumptions"]) == ("concrete-witness", [])
+    assert "division by zero" in reproduce(project, result)
+
+
+BUFFERS = """#include <stddef.h>
+struct cursor { const char *at, *end; };
+static int escape(struct cursor *c) {
+    while (c->at < c->end && *c->at != '\\\\') c->at++;
+    return c->at %s c->end ? *c->at : 0;
+}
+int parse(const char *text, size_t length) {
+    struct cursor c = {text, text + length};
+    return length > 2 && text[0] == '"' ? escape(&c) : 0;
+}
+int by_members(struct cursor *c) { return c->at %s c->end ? *c->at : 0; }
+int by_end(const char *at, const char *end) { return at %s end ? *at : 0; }
+"""
+
+
+def test_a_buffer_ends_at_its_limit_and_no_sooner(project):
+    project.write("a.c", BUFFERS % (("<=",) * 3))
+    results = confirm(project, "--seconds", 60)
+    assert [it["state"] for it in results] == ["concrete-witness"] * 3
+    assert results[1]["bounds"]["replays"] == 1  # the model's distance is the length
+    project.write("a.c", BUFFERS % (("< ",) * 3))
+    for result in results:
+        script = project.root / "out" / result["artifacts"][0]["path"]
+        assert subprocess.run(["sh", script], capture_output=True).returncode == 0
+
+
+def test_the_fuzzer_goes_on_past_a_crash_that_has_been_judged(project):
+    rare = "\n    if (mix(key) % 997 != 7 && !ready) return *nowhere;\n    return 1 / zero; }\n"
+    source = HASHED.partition(" return key")[0] + rare
+    project.write(
+        "a.c", f"int ready, *nowhere; void set(int *p) {{ ready = 1; nowhere = p; }}\n{source}"
+    )
+    (result,) = confirm(project, "--seconds", 60, scan=("a.c", "--detectors", "div-by-zero"))
+    assert result["state"] == "concrete-witness"
+    assert [other["kind"] for other in result["other_crashes"]] == ["null dereference"]
+
+
+HOLDER = """#include <stdlib.h>
+#include <string.h>
+struct user { char *name; int id; };
+void user_destroy(struct user *u) { free(u->name); free(u); }
+void user_clear(struct user *u) { free(u->name); %s u->id = 0; }
+void set_name(struct user *u, const char *name) { %s u->name = strdup(name); }
+"""
+
+
+def test_a_member_s_fault_shows_in_the_next_call_on_its_holder(project):
+    project.write("a.c", HOLDER % ("", ""))
+    results = confirm(project, "--seconds", 60, scan=("a.c", "--detectors", "leak,double-free"))
+    assert sorted((it["state"], it["bounds"]["entry"], *it["assumptions"]) for it in results) == [
+        ("concrete-witness", "set_name", "`set_name` is called twice"),
+        ("concrete-witness", "user_clear", "`user_destroy` is called afterwards"),
+    ]
+    for result in results:
+        reproduce(project, result)
+    project.write("a.c", HOLDER % ("u->name = 0;", "free(u->name);"))
+    for result in results:
+        script = project.root / "out" / result["artifacts"][0]["path"]
+        assert subprocess.run(["sh", script], capture_output=True).returncode == 0

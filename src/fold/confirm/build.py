@@ -7,16 +7,21 @@ import re
 import shlex
 import shutil
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Final, NamedTuple, final
+
+from msgspec.structs import replace
 
 from fold.confirm.model import FindingConfirmationTask, Unsupported
 from fold.confirm.objects import BUILD_SECONDS, CompileError, Objects, complaint
 from fold.confirm.sandbox import Sandbox, script_start
-from fold.confirm.symbols import providers_of, undefined_in
+from fold.confirm.symbols import likely_homes, providers_of, sources_below, undefined_in
 from fold.frontends.clang.parsing import is_cxx
 from fold.model.finding import CompileUnit
 from fold.model.ids import stable_id
+from fold.model.paths import suffix_of
+from fold.pipeline.inputs.walk import project_root
 from fold.system.sources import read_bytes
 
 RUNTIME: Final = Path(__file__).with_name("runtime")
@@ -67,7 +72,7 @@ class Flavour(NamedTuple):
 class Built(NamedTuple):
     program: Path
     definitions: dict[str, str]  # what the linker lacked, and what it was given instead
-    added: list[CompileUnit]  # scanned units that the plan lacks, and the linker asked for
+    added: list[CompileUnit]  # units that the plan lacks, and the linker asked for
 
 
 def _version(path: str) -> int:
@@ -219,14 +224,40 @@ class Builder:
         except CompileError as error:
             raise Unsupported(f"the harness does not build: {error}") from error
 
+    @functools.cached_property
+    def _unscanned(self) -> dict[str, bytes]:
+        """The project's other sources."""
+        common = os.path.commonpath([os.path.dirname(path) for path in self._units])
+        found = sources_below(project_root(Path(common)))
+        return {path: text for path, text in found.items() if path not in self._units}
+
+    def may_define(self, symbols: Iterable[str]) -> bool:
+        """Whether a source that was not scanned seems to define one of them."""
+        return any(likely_homes(symbol, self._unscanned) for symbol in symbols)
+
+    def _unit_at(self, path: str) -> CompileUnit:
+        """One that was not scanned gets the flags of the nearest in its language."""
+
+        def nearness(other: str) -> tuple[bool, int]:
+            return suffix_of(other) == suffix_of(path), len(os.path.commonpath([other, path]))
+
+        return self._units.get(path) or replace(
+            self._units[max(self._units, key=nearness)], path=path
+        )
+
     def _unit(self, flavour: Flavour, path: str) -> str:
-        unit, environment = self._units[path], dict(flavour.compiler.environment) or None
+        unit, environment = self._unit_at(path), dict(flavour.compiler.environment) or None
         return self._objects.make(
             compile_command(flavour, unit, path, ""), unit.directory, environment
         )
 
     def build(
-        self, task: FindingConfirmationTask, folder: Path, flavour: Flavour, scratch: Path
+        self,
+        task: FindingConfirmationTask,
+        folder: Path,
+        flavour: Flavour,
+        scratch: Path,
+        with_unscanned: bool = False,
     ) -> Built:
         plan = task.harness
         assert plan is not None
@@ -241,13 +272,18 @@ class Builder:
             if not done.status:
                 return built
             lacking = undefined_in(done.output)
+            if definitions and not lacking and not with_unscanned:
+                # Nothing can stand in for some symbols, such as a thread's own variable.
+                return self.build(task, folder, flavour, scratch, with_unscanned=True)
             if not lacking - set(definitions) or any(map(_PART_OF_THE_BUILD.match, lacking)):
                 raise Unsupported(f"the harness does not link: {complaint(done.output)}")
             # The plan follows the entry's calls, and not those of constructors or initializers.
             used = {unit.path for unit in (plan.unit, *plan.other_units, *built.added)}
             others = {path: read_bytes(path) for path in self._units if path not in used}
+            if with_unscanned:
+                others |= {path: it for path, it in self._unscanned.items() if path not in used}
             for path, made in providers_of(lacking, others, functools.partial(self._unit, flavour)):
-                built.added.append(self._units[path])
+                built.added.append(self._unit_at(path))
                 objects.append(made)
             for name in sorted(lacking):
                 is_data = name in plan.undefined_variables or name.startswith(("_ZTV", "_ZTI"))

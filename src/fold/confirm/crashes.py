@@ -10,6 +10,7 @@ NULL: Final = "null dereference"
 WILD: Final = "access to unmapped memory"
 UNBUILT: Final = "access to memory that the harness did not build"
 MISSING: Final = "missing-function"
+DESTROYING: Final = "fold_destroy_holder"  # in a harness, after the entry has returned
 
 _HEADLINE: Final = re.compile(
     r"==\d+== ?(?:ERROR|WARNING): (?P<tool>Fold|\w+Sanitizer): (?P<text>\w.*)"
@@ -23,11 +24,12 @@ _ASSERTION: Final = re.compile(r"/c\+\+/.*Assertion '(.*)' failed")
 _ADDRESS: Final = re.compile(r"on unknown address (0x[0-9a-f]+)")
 _UNBUILT_AT: Final = re.compile(r"Fold: unbuilt memory is at (0x[0-9a-f]+)")
 _NAME: Final = re.compile(r"\[[0-9a-f]{16}\]")
+_WAS_HELD: Final = "the second call has lost the block"  # as in fold_heap.h
 _NULL_PAGES: Final = 1 << 16
 _PROLOGUE: Final = 8
 _FOREIGN: Final = re.compile(
     r"^/usr/(?:include|lib|lib64|local/include|src/debug)/|/include/c\+\+/|/lib/clang/|/(?:compiler-rt|libsanitizer)/"
-    r"|/(?:harness\.(?:c|cpp)|fold_(?:runtime|heap|world)\.[ch])$"
+    r"|/(?:harness\.(?:c|cpp)|fold_(?:runtime|heap|world|passing)\.[ch])$"
 )
 # The first pattern that a report's text holds gives its kind.
 _KINDS: Final = (
@@ -48,7 +50,7 @@ _OUT_OF_BOUNDS: Final = frozenset(
     {
         *(f"{where}-buffer-overflow" for where in ("heap", "stack", "global", "dynamic-stack")),
         *("stack-buffer-underflow", "container-overflow", "negative-size-param", "unknown-crash"),
-        *("index out of bounds", WILD),
+        *("index out of bounds", "use-after-poison", WILD),
     }
 )
 _USE_AFTER_END: Final = frozenset(
@@ -167,12 +169,17 @@ def is_at_target(task: FindingConfirmationTask, frame: Frame | None) -> bool:
 def is_predicted(task: FindingConfirmationTask, crash: Crash) -> bool:
     plan = task.harness
     assert plan is not None
+    if any(frame.function.startswith(DESTROYING) for frame in crash.stack):
+        # It may read the block before it releases it again.
+        release = first_stack(crash.text.partition("freed by thread")[2])
+        is_own = any(frame.function.startswith(DESTROYING) for frame in release)
+        return not is_own and is_at_target(task, _in_project(release))
     if crash.kind not in EXPECTED[task.hazard]:
         return False
     if not crash.name and any(frame.function == "fold_missing" for frame in crash.stack):
         return False  # the runtime itself has failed, below a call on the predicted line
     if task.hazard == "leak":
-        return _follows(crash.stack, plan.allocation)
+        return _WAS_HELD in crash.text or _follows(crash.stack, plan.allocation)
     if plan.is_at_return:
         return any(frame.function == "fold_use_result" for frame in crash.stack)
     if task.hazard == "uninit":

@@ -4,11 +4,14 @@ import re
 from typing import Final, final
 
 from fold.confirm import predicates
+from fold.confirm.crashes import DESTROYING
+from fold.confirm.extents import is_buffer
 from fold.confirm.model import HarnessPlan, Slot, Target, Unsupported
 from fold.confirm.predicates import Predicate
 from fold.confirm.project import Project, plain_symbol
 from fold.confirm.seeds import RANDOM_NUMBERS
 from fold.confirm.values import Trust, Values, declared
+from fold.engine.facts.values import parameter_slot
 from fold.frontends.clang.signatures import Declarations, Shape, Signature
 from fold.ir import instructions as ir
 from fold.ir.program import Function, Global
@@ -54,7 +57,10 @@ class Harness:
         self._definitions: list[str] = []
         self._failures: list[str] = []
         program = project.program
-        self._reachable = project.reachable([entry.symbol])
+        self._destroyer = project.destroyer_in(finding)
+        self._passed: list[str] = []
+        entries = [entry, *filter(None, [self._destroyer])]
+        self._reachable = project.reachable(it.symbol for it in entries)
         self._functions = [program.functions[s] for s in self._reachable if s in program.functions]
         used = {
             step.field
@@ -71,7 +77,9 @@ class Harness:
             model.role == "entry" and model.function == entry.name for model in project.models
         )
         trust = trust._replace(lengths=True) if is_entry else trust
-        self._values = Values(declarations.is_cxx, predicate, trust, used, self._function_pointer)
+        self._values = Values(
+            declarations.is_cxx, predicate, trust, program.facts, used, self._function_pointer
+        )
 
     def write(self, target: Target, sink: str, uses_result: bool) -> str:
         signature = self._declarations.find(plain_symbol(self._entry.symbol), or_instance=True)
@@ -83,7 +91,7 @@ class Harness:
         call = self._call(signature)
         self._stand_ins()
         world = self._world(target, sink)
-        action = self._use_of(call, signature, uses_result)
+        action = self._with_next_call(call, signature, self._use_of(call, signature, uses_result))
         self._find_units()
         self.plan.slots, self.plan.assumptions = values.slots, values.assumptions
         place = self._finding.location
@@ -129,7 +137,13 @@ class Harness:
         owner = signature.owner
         if owner is not None and signature.role in ("method", "destructor"):
             values.object("self", owner, str(roles.index("this")))
-        passed = ", ".join(values.arguments(signature.parameters, list(map(str, written)), choices))
+        # The scan's facts about a buffer go by its slot.
+        parameters = [
+            it._replace(hint=parameter_slot(entry.symbol, index)) if is_buffer(it) else it
+            for it, index in zip(signature.parameters, written, strict=True)
+        ]
+        self._passed = values.arguments(parameters, list(map(str, written)), choices)
+        passed = ", ".join(self._passed)
         if owner is not None and signature.role == "constructor":
             return f"new {owner.spelling}({passed})"
         name = "fold_project_fuzzer" if entry.name == _FUZZ_ENTRY else signature.name
@@ -138,6 +152,43 @@ class Harness:
         assert owner is not None
         qualifier = f"{owner.spelling}::" if signature.role == "method" else ""  # not an overrider
         return f"(({owner.spelling} *)self)->{qualifier}{name}({passed})"
+
+    def _with_next_call(self, call: str, signature: Signature, action: list[str]) -> list[str]:
+        """A member that is left set or overwritten does harm only in a later call on its holder."""
+        destroyer = self._destroyer
+        if signature.role == "destructor":  # what its members point to is not held any more
+            return [*action, "__builtin_memset((void *)self, 0, sizeof *self);"]
+        if destroyer is None or signature.role == "constructor":
+            return action
+        if self._finding.detector == "leak":
+            self._values.assumptions.append(f"`{self._entry.name}` is called twice")
+            return [*self._guarded([f"{call};"]), "fold_watch_held_blocks();", *action]
+        return action + self._destruction(destroyer, signature)
+
+    def _destruction(self, destroyer: Function, entry: Signature) -> list[str]:
+        """Nothing, unless it takes the holder alone and the entry was given that."""
+        ending = self._declarations.find(plain_symbol(destroyer.symbol))
+        if ending is None:
+            return []
+        shapes = [it.shape for it in ending.parameters]
+        if ending.role == "destructor" and ending.owner is not None:
+            held, statement = ending.owner, f"holder->{ending.name}();"
+        elif ending.role == "function" and [it.kind for it in shapes] == ["pointer"]:
+            held, statement = shapes[0].target.unqualified, f"{ending.name}(holder);"
+        else:
+            return []
+        holders = [
+            passed
+            for it, passed in zip(entry.parameters, self._passed, strict=False)
+            if it.shape.kind == "pointer" and it.shape.target.unqualified is held
+        ]
+        holders += ["self"] * (entry.role == "method" and entry.owner is held)
+        if not holders:
+            return []
+        self._values.assumptions.append(f"`{destroyer.name}` is called afterwards")
+        head = f"static void {DESTROYING}({declared(held, '*holder')})"
+        self._definitions += [f"{head} {{ {statement} }}", ""]
+        return [f"{DESTROYING}(({declared(held, '*')}){holders[0]});"]
 
     def _command_line(self) -> list[str]:
         values = self._values
@@ -178,10 +229,10 @@ class Harness:
             what = ["allocations"] * (predicates.ALLOCATIONS in failing)
             what += ["calls into the system"] * (predicates.CALLS in failing)
             values.assumptions.append(f"{' and '.join(what)} may fail")
-        if values.uses_files or any(map(_READERS.fullmatch, self._called)):
-            lines.append(
-                f"fold_set_stream({values.slot(Slot(predicates.STREAM, 'stream', 0, 0))});"
-            )
+        reads = values.uses_files or any(map(_READERS.fullmatch, self._called))
+        if reads or values.rest_key:
+            at = values.slot(Slot(values.rest_key or predicates.STREAM, "stream", 0, 0))
+            lines.append(f"fold_set_{'stream' if reads else 'rest'}({at});")
             if "cin" in {variable.name.removeprefix("std::") for variable in self._variables()}:
                 values.headers.add("iostream")
                 lines.append("std::cin.clear();")
@@ -206,7 +257,10 @@ class Harness:
             lines += ["fold_use_result((const void *)&result, sizeof result);"] * uses_result
             if result.kind == "record" and is_cxx:
                 lines.append("{ auto *block = &result; fold_keep(&block, sizeof block); }")
-        if is_cxx and "-fno-exceptions" not in self.plan.unit.arguments:
+        return self._guarded(lines)
+
+    def _guarded(self, lines: list[str]) -> list[str]:
+        if self._declarations.is_cxx and "-fno-exceptions" not in self.plan.unit.arguments:
             return ["try {", *(f"    {line}" for line in lines), "} catch (...) {", "}"]
         return lines
 
@@ -277,7 +331,9 @@ class Harness:
                 f"return ({result.spelling})(fold_answers() <= {_MOST_ANSWERS} ? {number} : 0);"
             )
         elif result.kind == "pointer" and result.target.kind != "function":
-            steps.append(f"return ({result.spelling})fold_room({max(result.target.size, 0)});")
+            made = f"fold_room({max(result.target.size, 0)})"
+            made = f"fold_answers() <= {_MOST_ANSWERS} ? {made} : fold_cut_off()"  # lists end
+            steps.append(f"return ({result.spelling})({made});")
         elif result.kind == "record" and result.size > 0:
             steps.append(f"return {self._some(result)};")
         elif result.kind != "void":

@@ -1,6 +1,7 @@
 """Makes the task of a source finding, with its harness and first seed."""
 
 import re
+import time
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Final, final
@@ -9,7 +10,7 @@ from fold.confirm.documents import absolute, write_unless_edited
 from fold.confirm.harness import Harness, file_name
 from fold.confirm.model import Artifact, FindingConfirmationTask, Place, Target, Unsupported
 from fold.confirm.predicates import NO_PREDICATE, Predicate, predicate_of
-from fold.confirm.probe import AS_SCANNED, Depth, Probe, is_at_return, rests_on_caller
+from fold.confirm.probe import AS_SCANNED, Depth, OutOfTime, Probe, is_at_return, rests_on_caller
 from fold.confirm.project import Project
 from fold.confirm.seeds import INJECTIONS, dictionary, first_seeds
 from fold.confirm.values import Trust
@@ -24,6 +25,7 @@ from fold.system.writing import make_folder
 MOST_ENTRIES: Final = 4  # that are tried when the harness has to start further out
 
 _THROUGH_CALLERS: Final = Depth(iterations=0, calls=6)
+_SECONDS_FOR_CALLERS: Final = 20  # after which the fuzzer has to do without a model
 _STATEMENT_END: Final = re.compile(r"[;{}:]\s*(?://.*|/\*.*)?$|\*/\s*$|^\s*(?:#|//|$)|\belse\s*$")
 _OWN_LINE: Final = re.compile(r"\s*(?:\}\s*)?(?:else\s+)?(?:if|for|while)\b.*\)\s*(?://.*)?$")
 _LONGEST_STATEMENT: Final = 6  # lines to either side
@@ -99,6 +101,9 @@ class Preparer:
             observation = arrival.observation if arrival else None
             needs_caller = arrival is not None and rests_on_caller(arrival)
         is_vouched = observation is not None and observation.ground != "latent"
+        is_owned = project.destroyer_in(finding) is not None
+        # That an owning member holds a block is no bad value, but its state between any two calls.
+        needs_caller &= not is_owned or entry.internal
         is_late_test = is_vouched and finding.evidence.ground == "contradiction"
         at_return = is_vouched and finding.detector == "uaf" and is_at_return(arrival)
         event = arrival.event if arrival else None
@@ -115,7 +120,9 @@ class Preparer:
             return task
         unit = project.units[project.program.units[entry.symbol][0]]
         declarations = self._declarations(unit)
-        trust = Trust(is_vouched, is_late_test and finding.detector == "oob")
+        is_overrun = is_vouched and finding.detector == "oob"
+        is_outermost = not project.callers[entry.symbol]
+        trust = Trust(is_vouched, is_overrun and is_late_test, is_overrun and is_outermost)
         harness = Harness(project, finding, entry, unit, declarations, predicate, trust)
         try:
             text = harness.write(task.target, sink or _sink_in(finding), at_return)
@@ -124,7 +131,7 @@ class Preparer:
             return task
         task.harness = plan = harness.plan
         plan.is_at_return, plan.trusts_buffer_starts = at_return, is_vouched
-        plan.allocation = _allocation(project.report, finding)
+        plan.allocation = [] if is_owned else _allocation(project.report, finding)
         self._write(task, "harness", file_name(declarations), text.encode(errors="surrogateescape"))
         self._write(task, "seed", "seed.bin", first_seeds(task)[0])
         words = [*INJECTIONS * (finding.detector == "taint-sink"), *harness.literals]
@@ -135,12 +142,16 @@ class Preparer:
         """The callers in sight decide what the function is passed, so the harness starts at one."""
         project = self._project
         found = []
+        depth = _THROUGH_CALLERS._replace(until=time.monotonic() + _SECONDS_FOR_CALLERS)
         for caller in project.outermost_callers(root.symbol)[:MOST_ENTRIES]:
-            with Probe(project, finding, caller, _THROUGH_CALLERS) as probe:
-                arrival = probe.feasible()[0]
-                if arrival is not None:
-                    return probe.entry, predicate_of(probe, arrival), rests_on_caller(arrival)
-                found.append((not probe.blind_spot(), probe.entry))
+            try:
+                with Probe(project, finding, caller, depth) as probe:
+                    arrival = probe.feasible()[0]
+                    if arrival is not None:
+                        return probe.entry, predicate_of(probe, arrival), rests_on_caller(arrival)
+                    found.append((not probe.blind_spot(), probe.entry))
+            except OutOfTime:
+                found.append((False, project.program.functions[caller]))
         return min(found, key=lambda entry: entry[0])[1], NO_PREDICATE, False
 
     def _write(self, task: FindingConfirmationTask, kind: str, name: str, data: bytes) -> None:

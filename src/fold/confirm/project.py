@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from fold.confirm.documents import absolute
 from fold.confirm.model import Unsupported
 from fold.engine.summaries.summary import Summary
+from fold.engine.trace import ORIGIN
 from fold.frontends.clang.library import api
 from fold.ir import instructions as ir
 from fold.ir.program import Function, symbols_among
@@ -91,9 +92,23 @@ class Project:
         return [function for function in around if function.line == max(f.line for f in around)]
 
     def roots_of(self, finding: Finding) -> list[Function]:
-        """Where the finding's chain starts."""
-        start = finding.trace[0] if finding.trace else finding.location
+        """Where the finding's chain starts. An origin may be evidence from anywhere else."""
+        start = next((it for it in finding.trace if it.kind != ORIGIN), finding.location)
         return self.functions_at(start.path, start.line, start.function)
+
+    def destroyer_in(self, finding: Finding) -> Function | None:
+        """For a fault with an owned member, the function that releases it with its holder."""
+        if finding.detector not in ("leak", "double-free"):
+            return None
+        origins = {
+            (absolute(self.report, it.path), it.line) for it in finding.trace if it.kind == ORIGIN
+        }
+        for symbol, at in self.program.facts.owned.values():
+            function = self.program.functions[symbol]
+            is_cited = (function.path, function.place_of(at)[0]) in origins
+            if is_cited and function not in self.roots_of(finding):
+                return function
+        return None
 
     def outermost_callers(self, symbol: str) -> list[str]:
         """The functions that lead to this one and have no caller in sight; the nearest first."""

@@ -16,6 +16,7 @@ from fold.engine.symbolic.solver import Solver
 PATTERN_SIZE: Final = 64  # as in fold_runtime.h
 LENGTH_SIZE: Final = 4
 RANDOM_NUMBERS: Final = 4
+UP_TO: Final = ".."  # between the keys of two pointers, it makes the key of their distance
 # What the runtime looks for at a sink, bare and after closing a quote.
 INJECTIONS: Final = (b"%F0LD", b";F0LD", b"../F0LD", b"';F0LD", b'";F0LD')
 
@@ -58,7 +59,10 @@ def encode(
     for slot in slots:
         key = ARGUMENTS if slot.key.startswith(f"{ARGUMENTS}[") else slot.key
         own = [value for value in values if value.slot == key]
-        if slot.kind == "stream":
+        own = _distance(values, *key.split(UP_TO)) if UP_TO in key else own
+        if slot.kind == "stream" and key != STREAM:
+            data += _sized_contents(key, values) if text is None else text
+        elif slot.kind == "stream":
             data += (_text(own, b"\n") if text is None else text)[:_LONGEST_STREAM]
         elif slot.kind == "bytes":
             content = _contents(slot, own, values) if text is None else text
@@ -69,6 +73,14 @@ def encode(
             bits = _number(slot, own, number) % (1 << 8 * slot.size)
             data[slot.offset : slot.offset + slot.size] = bits.to_bytes(slot.size, "little")
     return bytes(data)
+
+
+def _distance(values: list[ControlledValue], start: str, end: str) -> list[ControlledValue]:
+    """The length of a buffer, if the model has the addresses of both its ends."""
+    addresses = {it.slot: it.value for it in values if it.form == "address"}
+    if start not in addresses or end not in addresses:
+        return []
+    return [ControlledValue("", "", max(addresses[end] - addresses[start], 0), "")]
 
 
 def _number(slot: Slot, own: list[ControlledValue], otherwise: int) -> int:
@@ -108,8 +120,14 @@ def buffer_contents(key: str, values: list[ControlledValue]) -> bytes:
     cells = [value for value in values if value.slot.rpartition("@")[0] == key]
     if not cells and all(value.form != "length" for value in own):
         return b""
+    return _sized_contents(key, values)
+
+
+def _sized_contents(key: str, values: list[ControlledValue]) -> bytes:
+    own = [value for value in values if value.slot == key]
     content = _contents(Slot(key, "bytes", 0, 0), own, values)
     lengths = [it.value for it in values if it.slot == str(int(key) + 1) and it.form == "number"]
+    lengths += [it.value for it in _distance(values, key, str(int(key) + 1))]
     length = min(lengths[0], _LONGEST_STREAM) if lengths and lengths[0] > 0 else len(content)
     return content[:length].ljust(length, b"A")
 
@@ -189,7 +207,8 @@ def nearby_seeds(task: FindingConfirmationTask, words: Sequence[bytes]) -> Itera
         for step in (-8, -4, -2, -1, 1, 2, 4, 8):
             moved = [replace(it, value=it.value + step) if it is field else it for it in values]
             for variant in (moved, *_with_signatures(moved, words)):
-                yield encode(task.harness.slots, _with_zeros(variant))
+                # The field may be the size of the next read, which then needs more bytes.
+                yield encode(task.harness.slots, _with_zeros(variant)) + bytes(PATTERN_SIZE)
 
 
 def flipped_seeds(task: FindingConfirmationTask, words: Sequence[bytes] = ()) -> Iterator[bytes]:

@@ -4,9 +4,13 @@ import os
 import re
 import subprocess
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Final, TypeVar
 
 from fold.confirm.model import Unsupported
+from fold.model.paths import is_source, is_test
+from fold.pipeline.inputs.walk import walk
+from fold.system.sources import read_bytes
 
 Made = TypeVar("Made")
 
@@ -45,6 +49,13 @@ def named(symbols: list[str]) -> str:
     return ", ".join(f"`{demangled(it)}`" for it in symbols[:_MOST_NAMED]) + more
 
 
+def sources_below(root: Path) -> dict[str, bytes]:
+    """Their texts by their paths: vendored ones too, and those of tests last."""
+    listed = [it for it in walk(root, with_others=True) if is_source(it.name)]
+    listed.sort(key=lambda it: is_test(it.name))
+    return {it.path: read_bytes(it.path) for it in listed}
+
+
 def providers_of(
     symbols: set[str], sources: Mapping[str, bytes], make: Callable[[str], str]
 ) -> Iterator[tuple[str, str]]:
@@ -54,7 +65,7 @@ def providers_of(
     """
     tried: set[str] = set()
     for symbol in sorted(symbols):
-        homes = _likely_homes(symbol, sources) if symbol in symbols else []
+        homes = likely_homes(symbol, sources) if symbol in symbols else []
         for path in [it for it in homes if it not in tried][:_MOST_TRIES]:
             tried.add(path)
             try:
@@ -68,7 +79,7 @@ def providers_of(
                 break
 
 
-def _likely_homes(symbol: str, sources: Mapping[str, bytes]) -> list[str]:
+def likely_homes(symbol: str, sources: Mapping[str, bytes]) -> list[str]:
     """Those that name its class too come first, and programs last."""
     *owner, name = map(os.fsencode, demangled(symbol).split(" ")[-1].split("::"))
     definition = re.compile(_DEFINITION % re.escape(name), re.MULTILINE)

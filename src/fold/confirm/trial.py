@@ -1,5 +1,6 @@
 """One task's time with the running code. Adapters propose inputs, and only this judges them."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -34,10 +35,12 @@ from fold.confirm.sandbox import MEMORY_MIB, Finished, Sandbox
 from fold.confirm.seeds import first_seeds, words_in
 from fold.confirm.symbols import named, short_name
 from fold.system.sources import Sources, read_bytes
+from fold.system.writing import make_folder
 
 _REPLAY_SECONDS: Final = 20
 _SECONDS_PER_INPUT: Final = 2
 _LEAST_REPLAYS: Final = 20
+_CRASH_NAME: Final = re.compile(r"Fold: this crash is (\[\w+\])")
 # The sanitizers print better reports than libFuzzer does, and still let it save the input.
 LIBFUZZER_FLAGS: Final = (
     *(f"-handle_{signal}=0" for signal in ("abrt", "segv", "bus", "ill", "fpe")),
@@ -73,15 +76,39 @@ class Trial:
         self.can_fuzz = compiler.is_clang
         self._flavour = sanitized(task, compiler)
         has_fuzzer = self._has_fuzzer = compiler.is_clang and adapter == "libfuzzer"
-        flavour = with_libfuzzer(self._flavour) if has_fuzzer else self._flavour
-        self.built = self.build(flavour)
+        self.built = self.build(with_libfuzzer(self._flavour) if has_fuzzer else self._flavour)
         self._seconds = seconds
         self._until = time.monotonic() + seconds
         self._tried: set[bytes] = set()
+        self._kinds: set[str] = set()  # of the other crashes of this build
+        self._near_misses: set[bytes] = set()  # they crash at the target, and do not count
         self._witness: tuple[bytes, Crash] | None = None
 
     def build(self, flavour: Flavour) -> Built:
         return self.builder.build(self.task, self.folder, flavour, self.scratch)
+
+    @property
+    def is_half_over(self) -> bool:
+        return self.seconds_left <= self._seconds / 2
+
+    @property
+    def has_met_undefined(self) -> bool:
+        """Whether a run has ended at a function or a variable that the link lacked."""
+        return not self._kinds.isdisjoint((crashes.MISSING, crashes.UNBUILT))
+
+    def link_unscanned(self) -> bool:
+        """Builds the fuzzer again with the project's other sources, if they have what it lacks."""
+        if not self.builder.may_define(self.built.definitions):
+            return False
+        left, flavour = self.seconds_left, with_libfuzzer(self._flavour)
+        with contextlib.suppress(Unsupported):  # then the search goes on with what it had
+            place = make_folder(self.scratch / "whole")
+            self.built = self.builder.build(self.task, self.folder, flavour, place, True)
+        self._until = time.monotonic() + left
+        self._tried.clear()
+        self._kinds.clear()
+        self.known.clear()  # names are made of addresses
+        return True
 
     def restart_clock(self) -> None:
         """Building does not count against the time to search."""
@@ -139,12 +166,19 @@ class Trial:
                 self._witness = data, crash
                 raise Confirmed
             self._note(data, crash)
+            if crashes.is_at_target(self.task, crash.place):
+                self._near_misses.add(data)
             is_blind = self.can_fuzz and not any(frame.path for frame in crash.stack)
             if is_blind and not shutil.which("llvm-symbolizer"):
                 raise Unsupported("crashes show no lines; install llvm-symbolizer (Debian: llvm)")
         if "Fold: unbuilt memory" not in done.output and data and not done.timed_out:
             raise Unsupported(f"the harness does not start: {done.last_words}")
         return done.status == 0
+
+    def pass_from_now_on(self, data: bytes, output: str) -> None:
+        """Has the fuzzer go on past the crash in its output, unless that is at the target."""
+        if data in self._tried and data not in self._near_misses:
+            self.known.update(_CRASH_NAME.findall(output))
 
     def propose(self, inputs: list[bytes]) -> None:
         """What a tool has found. Replaying may outlast the search, but only for a few inputs."""
@@ -166,6 +200,7 @@ class Trial:
     def _note(self, data: bytes, crash: Crash) -> None:
         if crash.name:
             self.known.add(crash.name)
+        self._kinds.add(crash.kind)
         path, line = crash.place[1:3] if crash.place else ("", 0)
         self.ledger.keep_other(crash.kind, path, line, {".bin": data, ".txt": crash.text + "\n"})
 
@@ -177,7 +212,7 @@ class Trial:
             if value == self.plan.stand_ins.get(name)
         ]
         ends = [other for other in result.other_crashes if other.kind == crashes.MISSING]
-        if ends and not self._witness:
+        if ends and crashes.MISSING in self._kinds and not self._witness:
             result.reason += (
                 f"; runs ended at {named(self._missing_at(ends))}, which no scanned unit defines: "
                 "scan its source too, or name its library after `--`"
@@ -203,10 +238,12 @@ class Trial:
         listed = {"input": "input.bin", "report": "report.txt"}
         self.ledger.keep_reproducer(os.fsencode(script), files, listed)
         place = f"{os.path.basename(target.path)}:{target.line}"
-        if task.hazard == "leak":
+        if self.plan.allocation:
             made = self.plan.allocation[0]
             place = f"what {os.path.basename(made.path)}:{made.line} acquires"
-        joint = "of" if task.hazard == "leak" else "at"
+        is_later = crashes.DESTROYING in crash.text
+        place = f"what {place} releases" if is_later else place
+        joint = "of" if self.plan.allocation or is_later else "at"
         return self.result(
             "concrete-witness", f"a run from `{target.entry}` shows {crash.kind} {joint} {place}"
         )

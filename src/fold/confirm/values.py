@@ -8,15 +8,13 @@ import re
 from collections.abc import Callable
 from typing import Final, NamedTuple, final
 
+from fold.confirm.extents import extents_among, is_plain
 from fold.confirm.model import Slot, Unsupported
-from fold.confirm.predicates import Predicate
-from fold.confirm.seeds import LENGTH_SIZE, PATTERN_SIZE
+from fold.confirm.predicates import STREAM, Predicate
+from fold.confirm.seeds import LENGTH_SIZE, PATTERN_SIZE, UP_TO
 from fold.frontends.clang.signatures import Member, Shape, Signature
+from fold.ir.facts import ProgramFacts
 
-_LENGTH_NAME: Final = re.compile(
-    r"n|nb|nmemb|(?:.*_)?(?:sz|cnt|num|cap)|num_?\w+|n_\w+|\w*(?:len|length|size|count|capacity|bytes)_?",
-    re.IGNORECASE,
-)
 _STREAMS: Final = frozenset({"_IO_FILE", "__sFILE"})
 _STRINGS: Final = frozenset({"std::basic_string", "std::basic_string_view"})
 _OWNERS: Final = frozenset({"std::unique_ptr", "std::shared_ptr"})
@@ -32,6 +30,7 @@ class Trust(NamedTuple):
 
     objects: bool = False  # structs and constant strings
     lengths: bool = False  # a buffer ends where the number beside it says
+    arguments: bool = False  # so does one that is an argument, whatever those in structs do
 
 
 def declared(shape: Shape, name: str) -> str:
@@ -43,29 +42,8 @@ def declared(shape: Shape, name: str) -> str:
     return f"{spelling}{'' if spelling.endswith('*') else ' '}{name}"
 
 
-def _is_length_of(length: Member | None, buffer: Member | None) -> bool:
-    if length is None or buffer is None or buffer.shape.kind != "pointer":
-        return False
-    is_number = length.shape.kind == "integer" and length.shape.size > 1
-    return (
-        is_number and bool(_LENGTH_NAME.fullmatch(length.name)) and _is_plain(buffer.shape.target)
-    )
-
-
-def _is_plain(shape: Shape) -> bool:
-    return shape.kind in ("integer", "real", "void") and shape.scalar != "u1"
-
-
-def _lengths(members: list[Member]) -> dict[int, int]:
-    """Per buffer, its length: the member after it, or else the one before."""
-    pairs: dict[int, int] = {}
-    for step in (1, -1):
-        for index, member in enumerate(members):
-            other = index + step
-            is_free = 0 <= other < len(members) and other not in pairs.values()
-            if is_free and index not in pairs and _is_length_of(members[other], member):
-                pairs[index] = other
-    return pairs
+def _bytes_in(count: str, buffer: Shape) -> str:
+    return count if buffer.target.size <= 1 else f"{count} * {buffer.target.size}"
 
 
 def _inside(key: str, offset: int) -> str:
@@ -79,6 +57,7 @@ class Values:
         is_cxx: bool,
         predicate: Predicate,
         trust: Trust,
+        facts: ProgramFacts,
         used_members: set[str],
         stand_in: Callable[[Signature, str], str],
     ) -> None:
@@ -87,6 +66,8 @@ class Values:
         self.assumptions: list[str] = []
         self.headers: set[str] = {"new"} if is_cxx else set()
         self.uses_files = False
+        self.rest_key = ""  # of the argument that holds the stream
+        self._facts = facts
         self._is_cxx = is_cxx
         self._predicate = predicate
         self.trust = trust
@@ -202,26 +183,37 @@ class Values:
     def _members(
         self, places: list[str], members: list[Member], keys: list[str], are_arguments: bool = False
     ) -> None:
-        pairs = _lengths(members)
-        for buffer, length in pairs.items():
-            most = self._longest(keys[length])
-            at = self.slot(Slot(keys[length], "number", 0, LENGTH_SIZE, most))
-            self._set(
-                places[length], members[length].shape, f"fold_length({at}, {most})", are_arguments
-            )
+        extents = extents_among(members, self._facts)
+        for buffer, length in extents.lengths.items():
+            is_rest = are_arguments and length == buffer + 1
+            is_rest = is_rest and self._takes_rest(members[buffer].shape, keys[buffer])
+            count = self._length(keys[length], is_rest)
+            self._set(places[length], members[length].shape, count, are_arguments)
             self._buffer(
-                places[buffer], members[buffer].shape, keys[buffer], places[length], are_arguments
+                places[buffer], members[buffer], keys[buffer], places[length], are_arguments
             )
-        limit = (
-            next((places[length] for length in pairs.values()), "") if self.trust.lengths else ""
-        )
+        starts: dict[int, str] = {}
+        for buffer, end in extents.ends.items():
+            place, member, key = places[buffer], members[buffer], keys[buffer]
+            if buffer in extents.lengths:
+                count = places[extents.lengths[buffer]]
+            elif end in starts:
+                self._set(place, member.shape, f"(void *){starts[end]}", are_arguments)
+                continue
+            else:
+                count = self._temporary("length")
+                is_rest = are_arguments and self._takes_rest(member.shape, key)
+                distance = self._length(key and f"{key}{UP_TO}{keys[end]}", is_rest)
+                self.lines.append(f"fold_size {count} = {distance};")
+                self._buffer(place, member, key, count, are_arguments)
+            starts[end] = place
+            past = f"(void *)((char *){place} + {_bytes_in(count, member.shape)})"
+            self._set(places[end], members[end].shape, past, are_arguments)
+        limit = next((places[it] for it in extents.lengths.values() if self.trust.lengths), "")
+        done = {index for pair in extents.pairs for index in pair}
         for index, (place, member, key) in enumerate(zip(places, members, keys, strict=True)):
             shape = member.shape
-            if (
-                index in pairs
-                or index in pairs.values()
-                or (member.is_bit_field and shape.is_const)
-            ):
+            if index in done or (member.is_bit_field and shape.is_const):
                 continue
             if limit and shape.kind == "integer" and not shape.enumerators:
                 # It may be a position in the buffer, and no caller puts that past the end.
@@ -231,10 +223,32 @@ class Values:
             else:
                 self._fill(place, shape, key, member.hint, are_arguments)
 
-    def _buffer(self, place: str, shape: Shape, key: str, length: str, is_argument: bool) -> None:
-        size = length if shape.target.size == 1 else f"{length} * {shape.target.size}"
-        block = f"fold_{'object' if self.trust.lengths else 'room'}({size})"
-        self._set(place, shape, f"fold_fill({block}, {size}, {self.bytes_at(key)[0]})", is_argument)
+    def _takes_rest(self, shape: Shape, key: str) -> bool:
+        """The entry's first input is the stream, which a fuzzer can grow, cut and splice."""
+        is_free = not self.rest_key and all(it.slot != STREAM for it in self._predicate.values)
+        is_input = shape.target.is_const and shape.target.size <= 1 and key.isdigit()
+        if is_free and is_input:
+            self.rest_key = key
+        return is_free and is_input
+
+    def _length(self, key: str, is_rest: bool) -> str:
+        if is_rest:
+            return f"fold_rest_size({self.slot(Slot('', 'number', 0, 1))})"
+        most = self._longest(key)
+        return f"fold_length({self.slot(Slot(key, 'number', 0, LENGTH_SIZE, most))}, {most})"
+
+    def _buffer(self, place: str, member: Member, key: str, length: str, is_argument: bool) -> None:
+        shape, size = member.shape, _bytes_in(length, member.shape)
+        is_exact = self.trust.lengths or (self.trust.arguments and key.isdigit())
+        if is_exact and not self.trust.lengths:
+            self.assumptions.append(f"`{member.name}` ends where the argument beside it says")
+        terminator = f" + {max(shape.target.size, 1)}" * (member.hint in self._facts.terminated)
+        block = f"fold_{'object' if is_exact else 'room'}({size}{terminator})"
+        if key and key == self.rest_key:
+            self._set(place, shape, f"fold_rest({block}, {size})", is_argument)
+        else:
+            at = self.bytes_at(key)[0]
+            self._set(place, shape, f"fold_fill({block}, {size}, {at})", is_argument)
         if self._may_be_null(place, shape, key):
             self.lines.append(
                 f"if (!{place}) __builtin_memset((void *)&{length}, 0, sizeof {length});"
@@ -275,9 +289,7 @@ class Values:
         elif target.library_name in _STREAMS:
             self.uses_files, value = True, "fold_file()"
         elif target.kind == "integer" and target.size == 1:
-            is_exact = target.is_const and self.trust.objects and target.spelling == "char"
-            at, most = self.bytes_at(key)
-            value = f"fold_string{'' if is_exact else '_with_room'}({at}, {most})"
+            value = self._string(shape, key)
         elif target.kind == "void" or target.size < 0:
             value = "fold_room(1 << 16)"
         elif (
@@ -298,6 +310,15 @@ class Values:
             self._open.pop()
             return
         self._set(place, shape, value, is_argument)
+
+    def _string(self, shape: Shape, key: str) -> str:
+        target = shape.target
+        is_exact = target.is_const and self.trust.objects and target.spelling == "char"
+        if not self._predicate.text and self._takes_rest(shape, key):  # no model says what it is
+            size = self._length(key, is_rest=True)
+            return f"fold_rest(fold_{'object' if is_exact else 'room'}({size} + 1), {size})"
+        at, most = self.bytes_at(key)
+        return f"fold_string{'' if is_exact else '_with_room'}({at}, {most})"
 
     def _can_make(self, shape: Shape, depth: int = 0) -> bool:
         if shape.kind != "record" or not self._is_cxx or shape.library_name:
@@ -339,8 +360,8 @@ class Values:
         elif not (self._is_cxx and shape.constructors):  # which have established its invariants
             members = shape.members
             used = {index for index, member in enumerate(members) if self._is_used(member)}
-            for buffer, length in _lengths(members).items():
-                used |= {buffer, length} if used & {buffer, length} else set()
+            for pair in extents_among(members, self._facts).pairs:
+                used.update(pair if used.intersection(pair) else ())
             members = [members[index] for index in sorted(used)]
             whole = re.fullmatch(r"\(\*([\w.>-]+)\)", place)
             prefix = f"{whole[1]}->" if whole else f"{place}."
@@ -359,7 +380,7 @@ class Values:
             at = self.bytes_at(key if not start else "")[0]
             most = f"sizeof {place} - 1"  # it may be meant as a string
             self.lines.append(f"fold_fill((void *){place}, fold_length({at}, {most}), {at});")
-        elif not _is_plain(element) or shape.count <= _MOST_ELEMENTS:
+        elif not is_plain(element) or shape.count <= _MOST_ELEMENTS:
             for index in range(min(shape.count, _MOST_ELEMENTS)):
                 self._fill_object(f"{place}[{index}]", element, key, start + index * element.size)
 
@@ -378,7 +399,7 @@ class Values:
             self.lines.append(f"{place}.resize({self.number('', 1)} % {_MOST_ELEMENTS + 1});")
             if element.kind == "pointer":
                 self._each_element(place, element)
-        elif name == "std::span" and _is_plain(element):
+        elif name == "std::span" and is_plain(element):
             at, most = self.bytes_at(key)
             count = f"fold_length({at}, {most})"
             block = f"fold_fill(fold_room({most * element.size}), {count} * {element.size}, {at})"

@@ -9,13 +9,11 @@ from typing import Final, final
 from msgspec.structs import replace
 
 from fold.confirm.objects import Objects
-from fold.confirm.symbols import defined_in, providers_of
+from fold.confirm.symbols import defined_in, providers_of, sources_below
 from fold.hunt.toolchain import Toolchain
 from fold.model.finding import CompileUnit
 from fold.model.options import ScanOptions
-from fold.model.paths import is_source, is_test
 from fold.pipeline.inputs.collect import collect_inputs
-from fold.pipeline.inputs.walk import walk
 from fold.system.sources import read_bytes
 
 _LARGEST_LIBRARY: Final = 16 << 20
@@ -33,10 +31,7 @@ class Providers:
 
     @cached_property
     def _sources(self) -> dict[str, bytes]:
-        """Vendored ones too, and those of tests last."""
-        listed = [it for it in walk(Path(self._root), with_others=True) if is_source(it.name)]
-        listed.sort(key=lambda it: is_test(it.name))
-        return {it.path: read_bytes(it.path) for it in listed}
+        return sources_below(Path(self._root))
 
     def sources_for(self, symbols: set[str], known: set[str]) -> dict[CompileUnit, str]:
         """Units of the project's tree, each with its object. `symbols` loses what they define."""

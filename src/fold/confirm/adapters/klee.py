@@ -15,7 +15,8 @@ from fold.confirm.seeds import head_size
 from fold.confirm.trial import Trial
 
 _AS_TEXT: Final = ("-S", "-emit-llvm", "-Xclang", "-disable-O0-optnone")
-_UNWRAPPED: Final = frozenset({"printf", "fprintf", "sprintf", "snprintf"})  # see fold_world.h
+# See fold_world.h and fold_passing.h.
+_UNWRAPPED: Final = frozenset({"printf", "fprintf", "sprintf", "snprintf", "__assert_fail"})
 _NOT_FAULTS: Final = frozenset({"solver", "user", "exec", "external"})
 _STREAM: Final = 32  # bytes
 _GRACE_SECONDS: Final = 20

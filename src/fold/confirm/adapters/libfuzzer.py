@@ -41,9 +41,16 @@ def search(trial: Trial) -> None:
     crash = trial.scratch / "crash.bin"
     judged: set[str] = set()
     best, last_gain, number = 0, time.monotonic(), 0
+    is_whole = False
     while trial.seconds_left > 0:
+        # Stand-ins come first: they cost no build, and need no state set up.
+        if not is_whole and (trial.has_met_undefined or trial.is_half_over):
+            is_whole = True
+            if trial.link_unscanned():
+                judged.clear()
+                add(seeds)
         number += 1
-        seconds = min(_ROUND_SECONDS, max(round(trial.seconds_left), 1))
+        seconds = min(_ROUND_SECONDS, max(round(trial.seconds_left / (2 - is_whole)), 1))
         flags = [
             *(f"-seed={number}", f"-max_len={longest}", f"-max_total_time={seconds}"),
             *(f"-runs={_RUNS_PER_ROUND}", f"-exact_artifact_path={crash}", "-len_control=0"),
@@ -65,6 +72,7 @@ def search(trial: Trial) -> None:
             judged.add(signature)
             if is_new or number % 16 == 0:
                 trial.attempt(data)
+                trial.pass_from_now_on(data, output)
         elif not runs:
             raise Unsupported(f"libFuzzer does not run: {' | '.join(output.splitlines()[-3:])}")
         covered = max(map(int, re.findall(r" cov: (\d+)", output)), default=0)

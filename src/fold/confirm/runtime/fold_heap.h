@@ -8,7 +8,7 @@ enum { MOST_BLOCKS = 1 << 15, MOST_KEPT = 1 << 12, MOST_HANDLES = 64 };
 struct block {
     char *start;
     size_t size;
-    char is_harness_made, is_owed, is_reached; /* owed: the project has to release it */
+    char is_harness_made, is_owed, is_reached, was_held; /* owed: the project has to release it */
     struct stack stack;
 };
 
@@ -24,7 +24,7 @@ static struct block *blocks;
 static size_t block_count, kept_count, handle_count;
 static uintptr_t kept[MOST_KEPT];
 static struct handle handles[MOST_HANDLES];
-static int watches_leaks, has_lost_track;
+static int watches_leaks, watches_held_blocks, has_lost_track;
 
 /* The project's variables lie between these and the ends of their sections. */
 extern char _edata[], _end[];
@@ -98,6 +98,10 @@ void *fold_object(size_t size) {
         leave();
     if (block)
         block->is_harness_made = 1;
+#ifndef FOLD_PLAIN
+    if (!size && __asan_poison_memory_region) /* which gives an empty block one byte */
+        __asan_poison_memory_region(start, 1);
+#endif
     return start;
 }
 
@@ -127,7 +131,7 @@ void fold_hand_over(const void *block, size_t size) {
 
 static void forget_blocks(void) {
     size_t count = block_count;
-    block_count = kept_count = 0;
+    block_count = kept_count = watches_held_blocks = 0;
     for (size_t index = 0; index < count; index++)
         if (blocks[index].is_harness_made && !has_lost_track)
             free(blocks[index].start);
@@ -136,6 +140,7 @@ static void forget_blocks(void) {
 
 #ifdef FOLD_PLAIN
 static void report_leaks(void) {}
+void fold_watch_held_blocks(void) {}
 #else
 int __sanitizer_install_malloc_and_free_hooks(void (*)(const volatile void *, size_t),
                                               void (*)(const volatile void *));
@@ -208,18 +213,34 @@ static int reach_from_thread_variables(struct dl_phdr_info *module, size_t size,
     return 1; /* the program comes first, and is the only module that matters */
 }
 
-static void report_leaks(void) {
-    if (!watches_leaks || has_lost_track)
-        return;
+static void mark_reached(void) {
     qsort(blocks, block_count, sizeof *blocks, by_address);
     reach_from((char *)kept, (char *)(kept + kept_count));
     reach_from((char *)&data_marker, _edata);
     reach_from(fold_bss_marker, _end);
     dl_iterate_phdr(reach_from_thread_variables, NULL);
+}
+
+void fold_watch_held_blocks(void) {
+    is_running = 0; /* sorting may allocate */
+    mark_reached();
+    for (struct block *block = blocks; block < blocks + block_count; block++) {
+        block->was_held = block->is_reached;
+        block->is_reached = 0;
+    }
+    is_running = watches_held_blocks = 1;
+}
+
+static void report_leaks(void) {
+    if (!watches_leaks || has_lost_track)
+        return;
+    mark_reached();
+    const char *detail = watches_held_blocks ? "the second call has lost the block from this call"
+                                             : "nothing points to the block from this call";
     int reports = 0;
     for (struct block *block = blocks; block < blocks + block_count && reports < 64; block++)
-        if (block->is_owed && !block->is_reached && ++reports)
-            report("leak", "nothing points to the block from this call", block->stack);
+        if (block->is_owed && !block->is_reached && block->was_held == watches_held_blocks && ++reports)
+            report("leak", detail, block->stack);
     for (struct handle *handle = handles; handle < handles + handle_count; handle++)
         if (!handle->is_closed && !handle->is_reached)
             report("leak", "what this call opened is lost and still open", handle->stack);

@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <link.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -20,6 +21,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <ucontext.h>
 #include <unistd.h>
 #include <wchar.h>
 
@@ -38,6 +40,7 @@
 #define PER_THREAD __thread
 void __sanitizer_symbolize_pc(void *pc, const char *format, char *text, size_t room);
 void __sanitizer_report_error_summary(const char *text);
+void __asan_poison_memory_region(const volatile void *block, size_t size) __attribute__((weak));
 void __msan_unpoison(const volatile void *block, size_t size) __attribute__((weak));
 void __msan_set_keep_going(int keeps_going) __attribute__((weak));
 void __ubsan_get_current_report_data(const char **kind, const char **message, const char **file,
@@ -46,6 +49,7 @@ void __ubsan_get_current_report_data(const char **kind, const char **message, co
 #endif
 
 enum { DEEPEST_STACK = 16, SPARE_ROOM = 4096, LARGEST_INPUT = 1 << 22, GUARD_SIZE = 1 << 16 };
+enum { NAME_SIZE = 32 };
 
 struct stack { void *calls[DEEPEST_STACK]; };
 
@@ -86,15 +90,20 @@ static void say(const char *text) {
 #endif
 }
 
-/* In the sanitizers' own format. A fault that FOLD_KNOWN lists has been judged, and is passed. */
+/* Names a fault by its innermost calls. One that FOLD_KNOWN lists has been judged, and is passed. */
+static int is_known(const struct stack *stack, int calls, char name[NAME_SIZE]) {
+    unsigned long hash = 0;
+    for (int depth = 0; depth < calls; depth++)
+        hash = hash * 1000003 + ((uintptr_t)stack->calls[depth] >> 32 ? 0 : (uintptr_t)stack->calls[depth]);
+    snprintf(name, NAME_SIZE, "[%016lx]", hash);
+    return known_faults && strstr(known_faults, name);
+}
+
+/* In the sanitizers' own format. */
 static void report(const char *kind, const char *detail, struct stack stack) {
 #ifndef FOLD_PLAIN
-    char line[1024], name[32], place[900] = "";
-    unsigned long hash = 0;
-    for (int depth = 0; depth < DEEPEST_STACK; depth++)
-        hash = hash * 1000003 + ((uintptr_t)stack.calls[depth] >> 32 ? 0 : (uintptr_t)stack.calls[depth]);
-    snprintf(name, sizeof name, "[%016lx]", hash);
-    if (known_faults && strstr(known_faults, name))
+    char line[1024], name[NAME_SIZE], place[900] = "";
+    if (is_known(&stack, DEEPEST_STACK, name))
         return;
     int was_running = is_running;
     is_running = 0;
@@ -124,9 +133,13 @@ static _Noreturn void leave(void) {
 
 /* Functions that the link left undefined lead here. */
 void fold_missing(void) {
+    if (!outermost_frame) /* as the program starts or exits, there is no run to end */
+        return;
     report("missing-function", "a function that no scanned unit defines is called", current_stack());
     leave();
 }
+
+#include "fold_passing.h"
 
 unsigned fold_answers(void) { return ++answers; }
 
@@ -194,6 +207,13 @@ char *fold_string_with_room(size_t at, size_t longest) {
     return fold_fill(fold_room(size), size - 1, at);
 }
 
+size_t fold_rest_size(size_t cut_at) {
+    size_t start = stream_start + byte_at(cut_at);
+    return start < input_size ? input_size - start : 0;
+}
+
+void *fold_rest(void *block, size_t size) { return memcpy(block, input + stream_start, size); }
+
 /* The sanitizer judges the access, so a number that only looks like a pointer does no harm. */
 void fold_use_result(const void *result, size_t size) {
     uintptr_t page = sysconf(_SC_PAGESIZE);
@@ -245,6 +265,8 @@ static void start_once(void) {
         say(line);
     start_tracking();
     forgive_start_up();
+    if (crash_file)
+        pass_known_signals();
 #endif
 }
 
@@ -270,6 +292,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         report_leaks();
     }
     is_running = 0;
+    outermost_frame = NULL;
     if (has_failed) {
         say("Fold: the run ends here");
         abort();

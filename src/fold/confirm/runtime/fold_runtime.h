@@ -27,6 +27,11 @@ void *fold_room(fold_size size);
 char *fold_string(fold_size at, fold_size longest);
 char *fold_string_with_room(fold_size at, fold_size longest);
 
+/* The input from `at` to its end, as the contents of a buffer. `fold_set_stream` sets it too. */
+void fold_set_rest(fold_size at);
+fold_size fold_rest_size(fold_size cut_at); /* the byte there says how much is cut off */
+void *fold_rest(void *block, fold_size size);
+
 /* A pointer that the harness did not build. It is null, but a crash on it does not count. */
 void *fold_cut_off(void);
 
@@ -42,6 +47,7 @@ void fold_fail_calls(__UINT32_TYPE__ calls);
 
 /* Faults that no sanitizer reports. */
 void fold_watch_leaks(void);
+void fold_watch_held_blocks(void); /* only those count that are held now, and lost later */
 void fold_watch_sinks(const char *kind);
 void fold_sink(const char *kind, const char *function, const char *text);
 void fold_use_result(const void *result, fold_size size);

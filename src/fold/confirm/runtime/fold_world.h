@@ -98,9 +98,13 @@ static void forget_world(void) {
     random_turn = 0;
 }
 
-void fold_set_stream(size_t at) {
+void fold_set_rest(size_t at) {
     has_stream = 1;
     stream_start = at;
+}
+
+void fold_set_stream(size_t at) {
+    fold_set_rest(at);
 #ifndef FOLD_SYMCC
     is_running = 0;
     int descriptor = memory_file(1);
