@@ -2,10 +2,11 @@
 
 import pytest
 
+from fold.confirm.crashes import Frame
 from fold.confirm.project import Project
 from fold.hunt import seeds
 from fold.hunt.entries import Chooser
-from fold.hunt.faults import bare
+from fold.hunt.faults import Fault, bare, own_frames
 from fold.hunt.library import Library
 from fold.hunt.toolchain import split_flags
 from fold.model.options import ScanOptions
@@ -50,6 +51,8 @@ void any_free(void *block);
 struct page { char *title; };
 int page_parse(struct page *page, const char *text, size_t length);
 void page_release(struct page *page);
+struct binding { const char *name; int value; };
+int formula_eval(const char *text, const struct binding *bindings, int count);
 """
 SOURCE = """#include "api.h"
 #include "helpers.h"
@@ -87,6 +90,7 @@ codec *codec_open(const char *path) { codec_get_header(0); return 0; }
 void any_free(void *block) { free(block); }
 int page_parse(struct page *page, const char *text, size_t length) { return 0; }
 void page_release(struct page *page) { free(page->title); }
+int formula_eval(const char *text, const struct binding *bindings, int count) { return 0; }
 void drop(void) { any_free(codec_open("")); }
 int helper_parse(const unsigned char *data, size_t size) { return size > 3 && 9 / (data[2] - 7); }
 """
@@ -94,6 +98,8 @@ USER = """#include "api.h"
 int main(void) {
     struct reader reader;
     char out[8];
+    struct binding two[] = {{"x", 1}, {"y", 2}};
+    formula_eval("x", two, 2);
     reader_init(&reader);
     reader_begin_reading(&reader);
     reader_scan(&reader);
@@ -146,6 +152,7 @@ def holds_in_order(entry, *pieces):
             "codec_decode",
             "codec_create_decoder()|src, dst, (int)input.size, (int)FUZZ_ROOM|_close(",
         ),
+        ("formula_eval", "formula_eval(text, &bindings, 0)"),
         ("rope_from_text", "= rope_from_text(text)|ropefree("),
         ("codec_open", "codec_open(path.path)|codec_close("),
         ("page_parse", "page = {0}|page_parse(&page, text|page_release(&page)"),
@@ -177,6 +184,14 @@ def test_words_and_seeds_come_from_the_code(chosen):
     (data,) = seeds.solved_inputs([hidden], project, run)["helper_parse"]
     assert len(data) > 3
     assert data[2] == 7
+
+
+def test_a_leak_is_put_at_the_first_caller_that_gives_no_block():
+    calls = "xmalloc", "copy_text", "node_new", "parse_list", "parse"
+    stack = [Frame(name, "a.c", 1) for name in calls]
+    assert own_frames(Fault("leak", "leak", stack, {}, ""), bool) == stack[3:]
+    assert own_frames(Fault("leak", "leak", stack[:3], {}, ""), bool) == stack[2:3]
+    assert own_frames(Fault("oob", "oob", stack, {}, ""), bool) == stack
 
 
 def test_flags_go_to_the_compiler_or_the_linker():

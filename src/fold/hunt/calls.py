@@ -11,7 +11,7 @@ from fold.hunt.code import Code, declared
 from fold.hunt.lifecycles import Lifecycles
 from fold.hunt.parameters import Use, handle_of
 from fold.hunt.results import Object, Results, noun
-from fold.hunt.vocabulary import says
+from fold.hunt.vocabulary import is_length, says
 
 _DEEPEST: Final = 3  # objects that are made to make another
 
@@ -86,6 +86,8 @@ class Calls:
                 name = self.arguments.zeroed(use.member.name or "output", type_)
                 outputs.append((index, name, type_.inner))
                 passed[index] = "&" * (type_.kind == "pointer") + name
+            elif use.purpose == "number" and self._counts_records(uses[:index], use):
+                passed[index] = "0"  # nothing says what a valid element is
             elif use.purpose == "number":
                 passed[index] = arguments.number(use.member, slot, may_guess=subject is None)
             else:
@@ -96,6 +98,15 @@ class Calls:
                 room = f"{passed[use.buffer]} + FUZZ_ROOM"
                 passed[index] = room if is_end else arguments.length(use, "FUZZ_ROOM")
         return ", ".join(passed[index] for index in range(len(uses)))
+
+    def _counts_records(self, earlier: list[Use], use: Use) -> bool:
+        """Whether the parameter before it is an array of structs, and this is their number."""
+        if not earlier or earlier[-1].purpose != "object" or not is_length(use.member.name):
+            return False
+        type_ = earlier[-1].member.type
+        handle, lifecycles = handle_of(type_), self._lifecycles
+        is_table = type_.kind in ("pointer", "array") and type_.inner.is_const
+        return is_table and lifecycles.is_plain(handle) and not lifecycles.is_handed_out(handle)
 
     def _plain(self, use: Use, slot: str) -> str:
         if use.purpose == "room":

@@ -9,7 +9,7 @@ from fold.confirm import crashes
 from fold.confirm.crashes import Crash, Frame, first_stack
 from fold.engine.facts import names
 from fold.hunt.results import RELEASING
-from fold.hunt.vocabulary import COPIES, says
+from fold.hunt.vocabulary import COPIES, MAKES, says
 from fold.model.finding import Severity
 
 # For what no static detector looks for.
@@ -117,7 +117,8 @@ def own_frames(fault: Fault, is_own: Callable[[str], bool]) -> list[Frame]:
 
 
 def _gives_blocks(function: str) -> bool:
-    return names.is_allocation(function) or says(function, COPIES)
+    """Whether it allocates for its caller, who then has the block to release."""
+    return names.is_allocation(function) or says(function, MAKES | COPIES)
 
 
 def bare(function: str) -> str:

@@ -10,13 +10,11 @@ from msgspec import Struct
 from fold.confirm.crashes import Frame
 from fold.confirm.documents import absolute
 from fold.confirm.project import plain_symbol
-from fold.engine.facts import names
 from fold.hunt.campaign import Campaign, Found
 from fold.hunt.entries import Entry
 from fold.hunt.faults import ABORT, Blame, Fault, bare, blame_harness, faults_in, own_frames
 from fold.hunt.library import Library
 from fold.hunt.program import Program
-from fold.hunt.vocabulary import MAKES, says
 from fold.model.finding import CompileUnit
 from fold.system.sources import read_bytes, shown_path
 
@@ -130,8 +128,8 @@ class Triage:
             return fault.detector, "", 0, fault.kind
         if fault.severity == "note":  # a habit of the file, more than a slip in one line
             return fault.detector, frames[0].path, 0, fault.kind
-        is_innocent = _makes if fault.detector == "leak" else self._helpers.__contains__
-        culprit = next((it for frame in frames if not is_innocent(it := bare(frame.function))), "")
+        helpers = () if fault.detector == "leak" else self._helpers  # `own_frames` has cut those
+        culprit = next((it for frame in frames if (it := bare(frame.function)) not in helpers), "")
         return fault.detector, frames[0].path, frames[0].line, culprit
 
     def _same_on(self, campaign: Campaign, data: bytes, key: Key) -> Fault | None:
@@ -153,7 +151,3 @@ class Triage:
             line = next((it.line for it in fault.stack if it.path == path), 0)
             return Blame("it happens whatever the input is, so some set-up is missing", line)
         return None
-
-
-def _makes(function: str) -> bool:
-    return names.is_allocation(function) or says(function, MAKES)
