@@ -88,12 +88,17 @@ def gives_string(kind: str, why_null: str = "") -> CallModel:
 
 
 def may_give_null(call: CallContext) -> None:
-    """The same question gets the same answer, but one with no arguments asks for the next."""
-    call.result = call.recalled() if call.arguments else None
+    pointer = call.unknown_result()
+    pointer.low = terms.LOWEST_ADDRESS
+    call.result = or_null(call, pointer, "fails and returns null")
+
+
+def looks_up(call: CallContext) -> None:
+    """By a number, so the same question gets the same answer."""
+    call.result = call.recalled()
     if call.result is None:
-        pointer = call.unknown_result()
-        pointer.low = terms.LOWEST_ADDRESS
-        call.result = call.remember(or_null(call, pointer, "fails and returns null"))
+        may_give_null(call)
+        call.remember(call.result or terms.ZERO)
 
 
 def splits_time(call: CallContext) -> None:
