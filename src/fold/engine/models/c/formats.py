@@ -119,7 +119,7 @@ def prints_into(index: int, room: int | None = None) -> CallModel:
         size = arithmetic.plus(length, call.width)
         if room is not None:
             call.memory.journal.printed |= 0 if call.call.is_discarded else length.symbols
-            if length.high >= LONGEST_STRING:
+            if length.high >= LONGEST_STRING and not call.call.is_discarded:
                 message = f"`{call.name}` returns the length that it wanted, not what it wrote"
                 call.memory.journal.cut_short[call.result] = call.memory.provenance(message)
             size = call.memory.settled(call.bytes_of(call[room]))
