@@ -2,6 +2,7 @@
 
 import codecs
 import difflib
+import logging
 import math
 import re
 from collections import Counter
@@ -9,6 +10,9 @@ from collections.abc import Iterable
 from typing import Final, NamedTuple
 
 UTF16_MARKS: Final = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
+
+# It warns of replaced characters whenever the text is empty.
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 
 class Decoded(NamedTuple):
@@ -26,8 +30,6 @@ def decode(data: bytes) -> Decoded:
 
     Latin-1 accepts any bytes, so the library never goes on to guess.
     """
-    if data.isascii():  # as nearly all source is
-        return Decoded(data.decode(), "utf-8")
     from bs4.dammit import UnicodeDammit  # slow to import
 
     found = UnicodeDammit(data, user_encodings=["utf-8", "latin-1"])
