@@ -95,10 +95,10 @@ def may_give_null(call: CallContext) -> None:
 
 def looks_up(call: CallContext) -> None:
     """By a number, so the same question gets the same answer."""
-    call.result = call.recalled()
-    if call.result is None:
+    known = call.recalled()
+    if known is None:
         may_give_null(call)
-        call.remember(call.result or terms.ZERO)
+    call.result = call.remember(known or call.result or terms.ZERO)
 
 
 def splits_time(call: CallContext) -> None:

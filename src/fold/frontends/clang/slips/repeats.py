@@ -89,7 +89,7 @@ def unchanged_members(tree: Tree) -> Faults:
         alike = [
             it[0].spelling
             for it in pairs
-            if it is not odd[0]
+            if it[0] is not left
             and (meaning(it[0].operands[0]), meaning(it[1].operands[0])) == holders
         ]
         is_copied = right.spelling in alike and left.spelling not in alike
