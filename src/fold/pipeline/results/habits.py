@@ -82,8 +82,9 @@ def _note_habit(findings: list[Finding], code: str, counts: str) -> None:
 def _group_by_function(findings: list[Finding], census: "_Census") -> None:
     """A function that checks none of several allocations gets one patch."""
     callers = [census.caller_at(census.taken_at(it)) for it in findings]
+    counts = Counter(callers)
     for finding, caller in zip(findings, callers, strict=True):
-        if caller and callers.count(caller) > 1:
+        if caller and counts[caller] > 1:
             finding.evidence.group = stable_id(UncheckedAllocation.name, caller)
 
 
