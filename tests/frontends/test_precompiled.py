@@ -21,7 +21,7 @@ def layers(tmp_path_factory):
 @pytest.fixture
 def precompiled(project, layers):
     """Lowers a unit both ways, and gives the names of the headers that were precompiled."""
-    store = HeaderStore(str(layers))
+    store = HeaderStore(str(layers), [])
 
     def lower(name, text, *flags):
         project.write(name, text + CODE)
@@ -38,13 +38,18 @@ def precompiled(project, layers):
     return lower
 
 
-def test_units_in_other_folders_share_what_they_have_in_common(precompiled, project, layers):
+def test_units_in_other_folders_share_what_they_have_in_common(project, layers):
+    sources = []
     for name in ("cmath", "ctime", "cwchar", "csignal"):
-        assert precompiled(
-            f"{name}/a.cpp", f"{COMMON}#include <{name}>\n", f"-I{project.root}/{name}"
-        )
-    texts = [Path(it).read_text() for it in layers.glob("*/*.hpp")]
-    assert sum("<cstdlib>" in it for it in texts) == 2  # for the first unit, then for all
+        project.write(f"{name}/a.cpp", f"#include <{name}>\n{COMMON}{CODE}")
+        folder = project.root / name
+        sources.append(CompileUnit(str(folder / "a.cpp"), str(folder), (f"-I{folder}",)))
+    store, profile = HeaderStore(str(layers), sources), Profile()
+    for source in sources:
+        quick = extract(source, lambda _: False, profile, headers=store)
+        assert quick.functions == extract(source, lambda _: False, Profile()).functions
+    assert profile.counters["units_with_precompiled_headers"] == len(sources)
+    assert sum("<cstdlib>" in Path(it).read_text() for it in layers.glob("*/*.hpp")) == 1
 
 
 def test_a_block_of_c_linkage_keeps_its_headers(precompiled, project):
@@ -67,7 +72,23 @@ def test_a_macro_that_configures_a_header_leads_to_a_plain_parse(precompiled):
     assert not precompiled("b.cpp", f"#define _FILE_OFFSET_BITS 64\n{COMMON}")
 
 
-def test_so_does_a_header_of_the_project_that_hides_one_of_the_system(precompiled, project):
+@pytest.mark.parametrize(
+    ("before", "is_precompiled"),
+    [
+        ("#ifdef _WIN32 /* and so\n on */", True),
+        ("#ifdef __cplusplus\n#elif 1", True),
+        ("#ifdef _WIN32\n#else", False),
+        ("#ifndef _WIN32", False),
+        ("#define LARGE\n#ifdef LARGE", False),
+        ("#include <cerrno>\n#ifdef EDOM", False),
+    ],
+)
+def test_unless_the_compiler_alone_switches_it_off(precompiled, before, is_precompiled):
+    text = f"{before}\n#define _FILE_OFFSET_BITS 64\n#endif\n{COMMON}"
+    assert bool(precompiled("a.cpp", text)) == is_precompiled
+
+
+def test_a_header_that_hides_one_of_the_system_leads_to_a_plain_parse(precompiled, project):
     project.write("own/string.h", "#include_next <string.h>\ninline int own() { return 1; }\n")
     assert precompiled("a.cpp", COMMON)
     assert not precompiled("b.cpp", COMMON, f"-I{project.root}/own")

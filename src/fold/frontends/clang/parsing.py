@@ -61,15 +61,16 @@ def new_index() -> Iterator[int]:
 
 def without_refused_flags(source: CompileUnit) -> Usable:
     try:
-        return sort_out(source, is_cxx(source), _accepts)
+        return sort_out(source, is_cxx(source), accepts)
     except UnknownTargetError as error:
         raise ExtractionError(str(error)) from error
 
 
-def _accepts(flags: list[str], cxx: bool) -> bool:
-    empty = CompileUnit(os.path.abspath("empty.cpp" if cxx else "empty.c"), os.getcwd())
+def accepts(flags: list[str], cxx: bool, text: bytes = b"\n", gcc_version: str = "") -> bool:
+    path = os.path.abspath("empty.cpp" if cxx else "empty.c")
+    empty = CompileUnit(path, os.getcwd(), gcc_version=gcc_version)
     with new_index() as index:
-        parsed = parse(index, empty, flags, text=b"\n")
+        parsed = parse(index, empty, flags, text=text)
         if parsed is None:
             return False
         errors = errors_of(parsed)

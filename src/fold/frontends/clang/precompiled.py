@@ -1,7 +1,7 @@
 """Parses the system headers of C++ units ahead of them, without the bodies of their functions.
 
 Those bodies are never lowered, yet instantiating them is most of what parsing costs. Units with
-the same flags share the result in layers: the headers that they have in common, then the rest.
+the same flags share the result in layers, from the headers that most of them include to the rarest.
 Whatever could make this differ from a plain parse, such as a macro that configures a header, or
 any error, leads to a plain parse.
 """
@@ -13,6 +13,8 @@ import os
 import re
 import shutil
 import uuid
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Final, NamedTuple, final
 
@@ -26,16 +28,17 @@ from fold.frontends.clang.includes import (
     search_folders,
 )
 from fold.frontends.clang.library import api
-from fold.frontends.clang.parsing import errors_of, parse
-from fold.frontends.clang.prefix import Piece, Prefix
+from fold.frontends.clang.parsing import accepts, errors_of, parse
+from fold.frontends.clang.prefix import Directive, Prefix, Setting
 from fold.model.finding import CompileUnit
 from fold.model.ids import digest
 from fold.system.writing import replacing
 
 _AS_HEADER: Final = 0x02 | 0x10 | 0x40  # incomplete, for serialization, without function bodies
 _MOST_BYTES: Final = 600 << 20  # of headers kept for later units
-_MOST_LAYERS: Final = 4  # each is searched for every name
-_LEAST_SHARED: Final = 3  # headers that are worth a layer of their own
+_MOST_LAYERS: Final = 8  # each is searched for every name
+_MOST_SAMPLED: Final = 200  # units, that show which headers are usual
+_WORD: Final = re.compile(rb"(?<![#\w])[A-Za-z_]\w*")
 _FORCING_FLAGS: Final = ("-include", "-imacros", "-x", "-fmodule", "-I-")
 _PLACELESS_FLAG: Final = re.compile(r"-(?:[DUOfgm]|W(?!p,)|std=|pthread|pedantic|isystem)")
 
@@ -57,9 +60,10 @@ _NOTHING: Final = _Layer(frozenset(), [])
 class HeaderStore:
     """In a folder of the scan's own, which its workers share. Each set of flags has one in it."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, sources: Sequence[CompileUnit]) -> None:
         self._folder = folder
-        self._pieces: dict[str, list[Piece]] = {}
+        self._sample = sources[:: len(sources) // _MOST_SAMPLED + 1]
+        self._outlines: dict[str, list[Directive]] = {}
         self._usual: set[str] = set()  # the project's headers that earlier units have read
         self._unusual: set[str] = set()  # those that one was wrongly presumed to read
 
@@ -67,12 +71,12 @@ class HeaderStore:
         if any(flag.startswith(_FORCING_FLAGS) for flag in source.arguments):
             return None
         try:
-            prefix = Prefix(source, self._pieces, self._usual)
-            headers, folders = list(prefix.headers), search_folders(source, ("-I",))
+            prefix = Prefix(source, self._outlines, self._usual)
+            headers = list(prefix.headers)
             layer = self._layer(index, _without_project(source), headers) if headers else _NOTHING
-            if not layer.paths or any(_differs(it, prefix.macros, folders) for it in layer.paths):
+            if not layer.paths or _may_differ(source, prefix, layer):
                 return None
-            files = {path: it for pch in layer.paths for path, it in _files_in(pch).items()}
+            files = _files_of(layer)
         except (OSError, UnicodeError, RecursionError):
             return None
         parsed = parse(index, source, _flags(source, layer))
@@ -86,6 +90,24 @@ class HeaderStore:
         api.disposeTranslationUnit(parsed)
         return None if prefix.presumed <= read else self.parse(index, source)
 
+    @functools.cached_property
+    def _users(self) -> dict[bytes, set[int]]:
+        """Per header, the units of the sample that may include it."""
+        users: dict[bytes, set[int]] = defaultdict(set)
+        for number, source in enumerate(self._sample):
+            with contextlib.suppress(OSError, UnicodeError, RecursionError):
+                for header in Prefix(source, self._outlines, set()).possible:
+                    users[header].add(number)
+        return users
+
+    def _shared_parts(self, headers: list[bytes]) -> Iterator[frozenset[bytes]]:
+        """Ever larger parts of them, each all that some other units have in common with these."""
+        ranked = sorted(headers, key=lambda it: (-len(self._users[it]), it))
+        sharers = list(itertools.accumulate((self._users[it] for it in ranked), set.intersection))
+        for count, (before, after) in enumerate(itertools.pairwise(sharers), 1):
+            if len(before) > len(after):
+                yield frozenset(ranked[:count])
+
     def _layer(self, index: int, source: CompileUnit, headers: list[bytes]) -> _Layer:
         """One with just these headers, on top of as many as it can share with other units."""
         folder = Path(self._folder, _name_of_flags(source))
@@ -93,14 +115,14 @@ class HeaderStore:
         if same := [it for it in known if it.headers == wanted]:
             return same[0]
         self._make_room(folder)
-        usable = [it for it in known if it.paths]
-        parts = [it for it in usable if it.headers < wanted and len(it.paths) < _MOST_LAYERS]
-        base = max(parts, key=lambda it: len(it.headers), default=_NOTHING)
-        shared = max((it.headers & wanted for it in usable), key=len, default=wanted)
-        is_worth_sharing = len(shared - base.headers) >= _LEAST_SHARED and shared != wanted
-        if is_worth_sharing and len(base.paths) + 1 < _MOST_LAYERS:
-            middle = _build(index, source, folder, base, [it for it in headers if it in shared])
-            base = middle if middle.paths else base
+        parts = [it for it in known if it.headers < wanted and 0 < len(it.paths) < _MOST_LAYERS]
+        base = max(parts, key=lambda it: len(_files_of(it)), default=_NOTHING)
+        tried = {it.headers for it in known}
+        for shared in self._shared_parts(headers):
+            joined = shared | base.headers
+            if joined not in (wanted, base.headers, *tried) and len(base.paths) + 1 < _MOST_LAYERS:
+                middle = _build(index, source, folder, base, [it for it in headers if it in shared])
+                base = middle if middle.paths else base
         return _build(index, source, folder, base, headers)
 
     def _make_room(self, folder: Path) -> None:
@@ -170,14 +192,24 @@ def _files_in(pch: str) -> Files:
     return msgspec.msgpack.decode(Path(f"{pch}.files").read_bytes(), type=Files)
 
 
-@functools.lru_cache(maxsize=_MOST_LAYERS)
+def _files_of(layer: _Layer) -> Files:
+    return {path: it for pch in layer.paths for path, it in _files_in(pch).items()}
+
+
+@functools.lru_cache(maxsize=2 * _MOST_LAYERS)
 def _text_in(pch: str) -> bytes:
     return b"\n".join([Path(path).read_bytes() for path in _files_in(pch)])
 
 
 @functools.lru_cache(maxsize=1 << 16)
 def _mentions(pch: str, macro: bytes) -> bool:
-    return re.search(macro, _text_in(pch)) is not None
+    name = re.escape(macro)
+    return re.search(rb"%s\b(?<!\w%s)" % (name, name), _text_in(pch)) is not None
+
+
+@functools.lru_cache(maxsize=256)
+def _macros_in(pch: str) -> frozenset[bytes]:
+    return frozenset(re.findall(rb"define\s+(\w+)", _text_in(pch)))
 
 
 @functools.lru_cache(maxsize=1 << 16)
@@ -186,6 +218,32 @@ def _is_hidden_by(pch: str, folder: str) -> bool:
     return any(os.path.isfile(os.path.join(folder, name)) for name in names)
 
 
-def _differs(pch: str, macros: set[bytes], folders: list[str]) -> bool:
-    """Whether its headers might be read otherwise with these macros and `-I` folders."""
-    return any(_mentions(pch, it) for it in macros) or any(_is_hidden_by(pch, it) for it in folders)
+def _may_differ(source: CompileUnit, prefix: Prefix, layer: _Layer) -> bool:
+    """Whether its headers might be read otherwise with the unit's macros and `-I` folders."""
+
+    def is_defined(macro: bytes) -> bool:
+        return any(macro in _macros_in(pch) for pch in layer.paths)
+
+    def may_bear(setting: Setting) -> bool:
+        """An `#undef` matters only to a header that has the `#define`."""
+        if setting.is_definition:
+            return any(_mentions(pch, setting.macro) for pch in layer.paths)
+        return is_defined(setting.macro)
+
+    def is_switched_off(setting: Setting) -> bool:
+        """By the compiler's own macros and the flags alone, as under `#ifdef _WIN32`."""
+        tested = set(_WORD.findall(b"\n".join(setting.conditions)))
+        set_here = (it.macro for it in prefix.settings if it is not setting)
+        is_fixed = tested.isdisjoint(set_here) and not any(map(is_defined, tested))
+        return is_fixed and _never_holds(setting.conditions, source.arguments, source.gcc_version)
+
+    folders = search_folders(source, ("-I",))
+    return any(_is_hidden_by(pch, it) for pch in layer.paths for it in folders) or any(
+        may_bear(it) and not is_switched_off(it) for it in prefix.settings
+    )
+
+
+@functools.lru_cache(maxsize=1024)
+def _never_holds(conditions: tuple[bytes, ...], flags: tuple[str, ...], gcc_version: str) -> bool:
+    text = b"\n".join([*conditions, b"#error", *[b"#endif"] * len(conditions), b""])
+    return b"__has_include" not in text and accepts(list(flags), True, text, gcc_version)

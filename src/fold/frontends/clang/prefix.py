@@ -3,21 +3,35 @@
 import os
 import re
 from collections.abc import Set
-from typing import Final, final
+from typing import Final, NamedTuple, final
 
 from fold.frontends.clang.includes import PROJECT_FOLDER_FLAGS, search_folders
 from fold.model.finding import CompileUnit
 
 _PIECE: Final = re.compile(
     rb"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|([{}]|extern\s*"C"\s*\{)"""
-    rb"""|^[ \t]*\#[ \t]*(\w+)[ \t]*([<"][^>"\n]+|\w*)(?:\\\r?\n|[^\n])*""",
+    rb"""|^[ \t]*\#[ \t]*(\w+)[ \t]*(([<"][^>"\n]+|\w*)(?:\\\r?\n|[^\n])*)""",
     re.DOTALL | re.MULTILINE,
 )
+_COMMENT: Final = re.compile(rb"//.*|/\*.*?(?:\*/|$)", re.DOTALL)
 _HARMLESS_PRAGMAS: Final = frozenset(
     {b"once", b"GCC", b"clang", b"warning", b"region", b"endregion", b"comment", b"message"}
 )
 
-Piece = tuple[bytes, bytes, bytes]  # a brace, a directive, and its first word
+
+class Directive(NamedTuple):
+    brace: bytes  # that it stands in
+    name: bytes
+    word: bytes  # its first
+    rest: bytes  # all after the name, without comments
+
+
+class Setting(NamedTuple):
+    """A `#define` or `#undef` that stands before a system header."""
+
+    macro: bytes
+    is_definition: bool
+    conditions: tuple[bytes, ...]  # around it: for each, the directives up to its branch
 
 
 @final
@@ -28,43 +42,52 @@ class Prefix:
     """
 
     def __init__(
-        self, source: CompileUnit, pieces: dict[str, list[Piece]], usual: Set[str]
+        self, source: CompileUnit, outlines: dict[str, list[Directive]], usual: Set[str]
     ) -> None:
         self.presumed: set[str] = set()
         self._usual = usual
         self.headers: dict[bytes, None] = {}
-        self.macros: set[bytes] = set()  # patterns, for those that are set before the last of them
-        self._pending: set[bytes] = set()
+        self.possible: set[bytes] = set()  # also those that a condition guards
+        self.settings: list[Setting] = []
+        self._pending: list[Setting] = []
         self._of_c: set[bytes] = set()  # headers that `extern "C"` gives their linkage
         self._folders = search_folders(source, PROJECT_FOLDER_FLAGS)
-        self._pieces = pieces
+        self._outlines = outlines
         self._seen: set[str] = set()
         self._has_ended = False
+        self._conditions: list[bytes] = []  # that are open, in any file
         self._follow(source.path, is_certain=True, is_c=False)
 
-    def _read(self, path: str) -> list[Piece]:
-        if path not in self._pieces:
+    def _read(self, path: str) -> list[Directive]:
+        if path not in self._outlines:
             with open(path, "rb") as file:
-                self._pieces[path] = _outline(_PIECE.findall(file.read()))
-        return self._pieces[path]
+                self._outlines[path] = _outline(file.read())
+        return self._outlines[path]
 
     def _follow(self, path: str, is_certain: bool, is_c: bool) -> None:
         self._seen.add(path)
-        pieces = self._read(path)
-        start = [piece[1:] for piece in pieces[:3] if piece[2] != b"once"][:2]
+        directives, conditions = self._read(path), self._conditions
+        start = [(it.name, it.word) for it in directives[:3] if it.word != b"once"][:2]
         guard = start[0][1] if start[1:] and start[0] == (b"ifndef", start[1][1]) else None
-        conditions = -(guard is not None)
-        for brace, directive, word in pieces:
-            conditions += directive.startswith(b"if") - (directive == b"endif")
-            if directive in (b"define", b"undef") and word != guard:
-                self._pending.add(_pattern(directive, re.escape(word)))
-            elif directive == b"pragma" and word not in _HARMLESS_PRAGMAS:
+        outer = len(conditions)
+        for brace, name, word, rest in directives:
+            if name.startswith(b"if"):
+                conditions.append(b"#if 1" if word == guard else b"#%s %s" % (name, rest))
+            elif name.startswith(b"el") and len(conditions) > outer:
+                conditions[-1] += b"\n#%s %s" % (name, rest)
+            elif name == b"endif":
+                del conditions[max(len(conditions) - 1, outer) :]
+            elif name in (b"define", b"undef") and word != guard:
+                self._pending.append(Setting(word, name == b"define", tuple(conditions)))
+            elif name == b"pragma" and word not in _HARMLESS_PRAGMAS:
                 self._has_ended = True
-            elif directive == b"include":
+            elif name == b"include":
                 self._has_ended |= brace == b"{" or word[:1] not in (b"<", b'"')
-                self._include(path, word, is_certain and conditions <= 0, is_c or bool(brace))
+                is_plain = len(conditions) <= outer + (guard is not None)
+                self._include(path, word, is_certain and is_plain, is_c or bool(brace))
             if self._has_ended:
                 return
+        del conditions[outer:]
 
     def _include(self, includer: str, word: bytes, is_certain: bool, is_c: bool) -> None:
         if self._has_ended:
@@ -78,26 +101,24 @@ class Prefix:
                         self.presumed.add(path)
                     self._follow(path, is_certain or path in self._usual, is_c)
                 return
+        self.possible.add(name)
         if is_c:
             self._of_c.add(name)
         elif is_certain and name not in self.headers and name not in self._of_c:
             self.headers[name] = None
-            self.macros |= self._pending
+            self.settings += self._pending
+            self._pending = []
 
 
-def _outline(found: list[Piece]) -> list[Piece]:
-    """The directives, each with the brace that it stands in. A plain one hides `extern "C" {`."""
+def _outline(text: bytes) -> list[Directive]:
+    """A plain brace hides an `extern "C" {` inside it."""
     directives, opened = [], [b""]
-    for brace, directive, word in found:
-        if directive:
-            directives.append((opened[-1], directive, word))
+    for found in _PIECE.finditer(text):
+        brace, name, rest, word = found.groups()
+        if name:
+            directives.append(Directive(opened[-1], name, word, _COMMENT.sub(b" ", rest)))
         elif brace == b"}":
             opened = opened[:-1] or [b"{"]  # after one too many, no place is known to be outside
         elif brace:
             opened.append(b"{" if opened[-1] == b"{" else brace)
     return directives
-
-
-def _pattern(directive: bytes, name: bytes) -> bytes:
-    """An `#undef` matters only to a header that has the `#define`."""
-    return rb"%s\b(?<!\w%s)" % (name, name) if directive == b"define" else rb"define\s+%s\b" % name

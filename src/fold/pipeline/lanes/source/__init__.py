@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from fold.detectors.registry import all_detectors
 from fold.detectors.security.unchecked_alloc import UncheckedAllocation
 from fold.frontends.clang.parsing import is_cxx
+from fold.frontends.clang.precompiled import HeaderStore
 from fold.ir.program import Unit
 from fold.model.finding import Finding
 from fold.model.ids import stable_id
@@ -55,8 +56,10 @@ def scan(run: Run, paths: list[str]) -> list[Finding]:
     )
     # A cluster's workers need not share a temporary folder.
     shares_headers = run.options.scheduler is None and not os.environ.get("FOLD_PLAIN_PARSE")
-    with _scratch(shares_headers and any(map(is_cxx, inputs.units))) as scratch:
-        extractor = SourceExtractor(inputs.root, run.options, with_syntax, scratch)
+    in_cxx = list(filter(is_cxx, inputs.units)) if shares_headers else []
+    with _scratch(bool(in_cxx)) as scratch:
+        headers = HeaderStore(scratch, in_cxx) if scratch else None
+        extractor = SourceExtractor(inputs.root, run.options, with_syntax, headers)
         units = run.extract(extractor, inputs.units, extractor.recipe)
     units = run.units = _without_repeats(units)
     included = {os.path.realpath(path) for unit in units for path in unit.includes}

@@ -30,14 +30,14 @@ _VARIABLES: Final = (*FOLDER_VARIABLES, "SDKROOT", "FOLD_LIBCLANG")
 @final
 class SourceExtractor:
     def __init__(
-        self, root: str, options: ScanOptions, with_syntax: bool = False, scratch: str = ""
+        self, root: str, options: ScanOptions, with_syntax: bool = False, headers: HeaderStore | None = None
     ) -> None:
         self._vendored = options.vendored
         self._root = root
         self._owners = Checkout(root)
         self._with_syntax = with_syntax
         self._is_cached = not options.no_cache
-        self._headers = HeaderStore(scratch) if scratch else None
+        self._headers = headers
         self._checkout = _checkout(root)
 
     def __call__(self, source: CompileUnit) -> tuple[Unit, Profile] | Lost:
