@@ -18,7 +18,7 @@ from setuptools.command.build_ext import build_ext
 PACKAGES = ("engine", "ir", "frontends/clang", "frontends/binary")
 # Off the hot path of a scan, and so not worth the time to compile.
 LEFT_OUT = re.compile(
-    r"__init__|models/rust/|printer|runtime|signatures|precompiled"
+    r"__init__|models/rust/|runtime|signatures|precompiled"
     r"|binary/(?!calls|expressions|flow|kinds|lifted|lifter|liveness|lowering|operations|storage|values)"
 )
 # mypyc drops the annotations that msgspec reads, and has no `cached_property` or ctypes classes.

@@ -5,10 +5,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from functools import cached_property
 from typing import ClassVar, Final, NamedTuple
 
-from fold.engine.analyze import Outcome
 from fold.engine.checker import Candidate, CheckContext
 from fold.engine.events import Event
 from fold.engine.locks.program import Locks
+from fold.engine.outcome import Outcome
 from fold.engine.proofs.queries import LocalResult, Queries
 from fold.ir.outline import Outline, Spot, Syntax
 from fold.ir.program import Function, Program, users_of

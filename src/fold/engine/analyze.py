@@ -5,8 +5,6 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Final, final
 
-from msgspec import Struct, field
-
 from fold.engine import events, limits
 from fold.engine.checker import CheckContext
 from fold.engine.events import Event
@@ -17,9 +15,9 @@ from fold.engine.execution.loops import run_loop
 from fold.engine.memory.statics import TYPE_NUMBER
 from fold.engine.memory.store import Memory
 from fold.engine.models.table import Library
-from fold.engine.proofs.queries import LocalResult, Queries, QueryRule
+from fold.engine.outcome import Outcome
+from fold.engine.proofs.queries import Queries, QueryRule
 from fold.engine.proofs.walker import TooHard
-from fold.engine.records import Observation, Suspect
 from fold.engine.summaries.build import Summarizer
 from fold.engine.summaries.preconditions import PreconditionLog
 from fold.engine.summaries.summary import Summary
@@ -38,18 +36,6 @@ INTERNAL_ERROR: Final = "internal error"
 _MOST_GRAPHS: Final = 1000
 
 _Handler = Callable[[Event], Iterable[Candidate] | None]
-
-
-class Outcome(Struct, array_like=True):
-    symbol: str
-    summary: Summary
-    observations: list[Observation]
-    cut_short: str = ""  # why, if it was
-    unknown_calls: int = 0
-    solver_unknown: int = 0
-    results: dict[str, list[LocalResult]] = field(default_factory=dict)  # per rule
-    suspects: list[Suspect] = field(default_factory=list)
-    limits: dict[str, int] = field(default_factory=dict)  # how often each was hit
 
 
 @final

@@ -1,7 +1,9 @@
 """What the engine tells detectors. An event is plain terms, so a summary can carry it."""
 
 from collections.abc import Callable
-from typing import Final, NamedTuple, final
+from typing import Final, final
+
+from mypy_extensions import mypyc_attr
 
 from fold.engine.symbolic.terms import Term
 
@@ -105,12 +107,20 @@ OWNERSHIP_STEPS: Final = (
 )
 
 
-class Event(NamedTuple):
-    kind: str
-    terms: tuple[Term, ...]
-    name: str = ""  # how the source spells the first term
-    detail: str = ""
-    callee: str = ""  # the library function that does it
+@final
+@mypyc_attr(acyclic=True)
+class Event:
+    def __init__(
+        self, kind: str, terms: tuple[Term, ...], name: str, detail: str, callee: str
+    ) -> None:
+        self.kind = kind
+        self.terms = terms
+        self.name = name  # how the source spells the first term
+        self.detail = detail
+        self.callee = callee  # the library function that does it
+
+    def named(self, name: str) -> "Event":
+        return Event(self.kind, self.terms, name, self.detail, self.callee)
 
 
 @final

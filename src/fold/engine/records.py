@@ -7,7 +7,7 @@ from fold.model.finding import Ground
 Chain = tuple[tuple[str, int], ...]  # the calls that lead to a place, then the place
 
 
-class TraceStep(Struct, array_like=True, frozen=True):
+class TraceStep(Struct, array_like=True, frozen=True, gc=False):
     """Placed relative to its function, so that it survives moved lines."""
 
     function: str

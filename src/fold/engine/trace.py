@@ -2,6 +2,8 @@
 
 from typing import Final, NamedTuple, final
 
+from mypy_extensions import mypyc_attr
+
 from fold.engine.records import Chain, TraceStep
 from fold.engine.symbolic.path_conditions import PathCondition
 from fold.engine.symbolic.terms import Term
@@ -14,6 +16,7 @@ FAULT: Final = "fault"
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Frame:
     """One activation: the function under analysis, or a callee analysed in its context."""
 
@@ -31,10 +34,13 @@ class Frame:
         self.is_running = True
 
 
-class Site(NamedTuple):
-    frame: Frame
-    at: int
-    inner: tuple[TraceStep, ...] = ()  # further steps, inside a callee known by its summary
+@final
+@mypyc_attr(acyclic=True)
+class Site:
+    def __init__(self, frame: Frame, at: int, inner: tuple[TraceStep, ...]) -> None:
+        self.frame = frame
+        self.at = at
+        self.inner = inner  # further steps, inside a callee known by its summary
 
     def step(self, message: str, kind: str) -> TraceStep:
         return TraceStep(self.frame.function.symbol, self.at, message, kind)
@@ -76,6 +82,7 @@ class Position:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Provenance:
     """Where a null, a zero, a release, an input or a missing initialization comes from."""
 

@@ -9,22 +9,18 @@ from typing import ClassVar, Final
 
 from msgspec import Struct
 
+from fold.ir.fields import NO_REGISTER as NO_REGISTER
+from fold.ir.fields import destination as destination
+from fold.ir.fields import line_and_column as line_and_column
+from fold.ir.fields import operands as operands
+from fold.ir.fields import position as position
+from fold.ir.fields import replace_operands as replace_operands
+
 NO_BLOCK: Final = -1
-NO_REGISTER: Final = -1
-_COLUMN_BITS: Final = 16
 
 # What a `Copy` or `Store` is in the source. Those that a macro or the compiler made are neither.
 INITIALIZER: Final = 1
 ASSIGNMENT: Final = 2
-
-
-def position(line_offset: int, column: int) -> int:
-    """Pack a place in the source, counting lines from the start of its function."""
-    return (line_offset << _COLUMN_BITS) | min(column, (1 << _COLUMN_BITS) - 1)
-
-
-def line_and_column(at: int) -> tuple[int, int]:
-    return at >> _COLUMN_BITS, at & ((1 << _COLUMN_BITS) - 1)
 
 
 class _Constant(Struct, array_like=True, tag=True, frozen=True, gc=False):
@@ -287,28 +283,3 @@ Instruction = (
     | Use
 )
 Terminator = Jump | Branch | Switch | Return | Unwind | Unreachable
-
-
-def operands(operation: Instruction | Terminator) -> list[int]:
-    found: list[int] = []
-    for name in operation.READS:
-        value = getattr(operation, name)
-        if isinstance(value, list):
-            found.extend(value)
-        else:
-            found.append(value)
-    return found
-
-
-def replace_operands(operation: Instruction | Terminator, replacements: dict[int, int]) -> None:
-    for name in operation.READS:
-        value = getattr(operation, name)
-        if isinstance(value, list):
-            setattr(operation, name, [replacements.get(item, item) for item in value])
-        elif value in replacements:
-            setattr(operation, name, replacements[value])
-
-
-def destination(operation: Instruction) -> int:
-    register: int = getattr(operation, "dest", NO_REGISTER)
-    return register

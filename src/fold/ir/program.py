@@ -37,11 +37,10 @@ class Block(Struct, array_like=True):
 
     def successors(self) -> list[int]:
         """Unwind edges come first."""
-        found = [
-            call.unwind
-            for call in self.instructions
-            if type(call) is Call and call.unwind != NO_BLOCK
-        ]
+        found = []
+        for call in self.instructions:
+            if type(call) is Call and call.unwind != NO_BLOCK:
+                found.append(call.unwind)
         end = self.terminator
         if type(end) is Jump:
             found.append(end.target)
@@ -50,7 +49,7 @@ class Block(Struct, array_like=True):
         elif type(end) is Switch:
             found += [case[2] for case in end.cases]
             found.append(end.default)
-        return list(dict.fromkeys(found))
+        return list(dict.fromkeys(found)) if len(found) > 1 else found
 
 
 class Slot(Struct, array_like=True):
@@ -99,7 +98,7 @@ class Body(Struct, array_like=True):
 
     def function_named(self, operand: int) -> str:
         """The symbol, or "" if the operand is anything else."""
-        value = self.constant_of(operand)
+        value = self.constants[~operand] if operand < 0 else None
         return value.symbol if type(value) is FunctionAddress else ""
 
     def global_named(self, operand: int) -> str:
@@ -148,6 +147,7 @@ class Stored(Struct, array_like=True):
     digest: bytes
     operations: int
     imprecise: list[str]  # the reason of each `Opaque`
+    members: str  # those that it names, one to a line
 
 
 class Function(Struct, array_like=True, weakref=True):

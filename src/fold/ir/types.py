@@ -10,10 +10,21 @@ VOID: Final = ""
 class Scalar:
     """What a type name means. For a float, `low` and `high` bound its order-preserving key."""
 
-    __slots__ = ("bits", "high", "is_float", "is_pointer", "low", "name", "signed", "size")
+    __slots__ = (
+        "bits",
+        "high",
+        "is_float",
+        "is_pointer",
+        "low",
+        "name",
+        "number",
+        "signed",
+        "size",
+    )
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, number: int) -> None:
         self.name = name
+        self.number = number  # tells it from the others in this process
         self.bits = int(name[1:])
         self.size = (self.bits + 7) // 8
         self.signed = name[0] == "i"
@@ -42,7 +53,7 @@ _SCALARS: Final[dict[str, Scalar]] = {}
 def scalar(name: str) -> Scalar:
     found = _SCALARS.get(name)
     if found is None:
-        found = _SCALARS[name] = Scalar(name)
+        found = _SCALARS[name] = Scalar(name, len(_SCALARS))
     return found
 
 

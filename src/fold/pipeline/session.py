@@ -10,8 +10,8 @@ from typing import Any, Final, final
 
 from msgspec.structs import asdict, replace
 
-from fold.engine.analyze import Outcome
 from fold.engine.facts.program import add_facts
+from fold.engine.outcome import Outcome
 from fold.engine.records import Observation, Suspect
 from fold.engine.summaries.summary import Summary
 from fold.ir.program import Program, Unit

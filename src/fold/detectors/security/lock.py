@@ -50,7 +50,7 @@ class LockMisuse(Comparison):
         found = {symbol: locks.functions[symbol] for symbol in locks.locking}
         self.limits[SETS_OF_LOCKS] += len(found.keys() & locks.too_complex)
         taken_over = {it for locking in found.values() for it in locking.taken_over}
-        inherited = locks.held_by_callers(locks.locking)
+        inherited = locks.held_by_callers(found)
 
         def doubt(symbol: str, misuse: Misuse) -> Suppression | None:
             if misuse.kind == records.KEPT and symbol in taken_over:

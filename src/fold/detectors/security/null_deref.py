@@ -98,7 +98,7 @@ class NullDereference(NullWatcher):
         use = _Use(event, context.path, context.site, context.iteration, context.assumptions)
         if context.call_path is not None:
             if pointer in context.parameters and not context.path.literals(context.call_path):
-                own_name = event._replace(name=pointer.name)  # a callee uses it in any case
+                own_name = event.named(pointer.name)  # a callee uses it in any case
                 self._uses.setdefault(pointer, use._replace(event=own_name, iteration=0))
         else:
             self._uses[pointer] = use

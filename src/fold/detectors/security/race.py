@@ -1,6 +1,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Final, NamedTuple
 
 from fold.detectors.base import (
@@ -62,20 +63,9 @@ class Race(Comparison):
         told = {(it.spot.path, it.spot.line) for it in declared}
         locks = survey.links.locks
         threads = threads_of(locks)
-        if not (locks.locking or threads):
-            return
-        for symbol in survey.program.needs:
-            locks.of(symbol)
-        self.limits[SETS_OF_LOCKS] += len(locks.too_complex)
-        inherited = locks.held_by_callers(list(survey.program.needs))
-        uses: dict[str, list[_Use]] = defaultdict(list)
-        for symbol, found in locks.functions.items():
-            is_alone = runs_alone(survey.program.heads[symbol].name) and symbol not in threads
-            for access in found.accesses.values():
-                if not access.is_private:
-                    held = access.held | inherited[symbol]
-                    uses[access.slot].append(_Use(symbol, access, held, is_alone))
-        concurrent = _concurrent(locks, threads)
+        slots = _guarded_slots(locks) | _written_by_twins(locks, threads)
+        uses = _uses_of(locks, slots, threads) if slots else {}
+        concurrent = _Concurrent(locks, threads)
         remarks = [
             remark
             for of_slot in uses.values()
@@ -85,6 +75,7 @@ class Race(Comparison):
             )
             if (remark.spot.path, remark.spot.line) not in told
         ]
+        self.limits[SETS_OF_LOCKS] += len(locks.too_complex)
         yield from _one_per_lock(
             one_per(lambda it: (it.spot.path, it.spot.function, it.subject), remarks)
         )
@@ -102,20 +93,70 @@ def _one_per_lock(remarks: Iterable[Remark]) -> Iterator[Remark]:
         yield first._replace(steps=(*first.steps, *later))
 
 
-def _concurrent(locks: Locks, threads: dict[str, Thread]) -> set[str]:
+def _guarded_slots(locks: Locks) -> set[str]:
+    """Those that are written under a lock beside them. Only their users need a walk."""
+    locks.walk_due()
+    return {
+        access.slot
+        for found in locks.functions.values()
+        for access in found.accesses.values()
+        if access.is_write and not access.is_private
+        if any(family and _is_beside(locks, access.slot, family) for family in access.held)
+    }
+
+
+def _written_by_twins(locks: Locks, threads: dict[str, Thread]) -> set[str]:
+    repeated = [locks.of(symbol) for symbol, it in threads.items() if it.is_repeated]
+    return {it.slot for found in repeated for it in found.accesses.values() if it.is_whole}
+
+
+def _uses_of(locks: Locks, slots: set[str], threads: dict[str, Thread]) -> dict[str, list[_Use]]:
+    users, heads = locks.touching(slots), locks.program.heads
+    inherited = locks.held_by_callers(heads)
+    uses: dict[str, list[_Use]] = defaultdict(list)
+    for symbol in users:
+        is_alone = runs_alone(heads[symbol].name) and symbol not in threads
+        for access in locks.of(symbol).accesses.values():
+            if access.slot in slots and not access.is_private:
+                held = access.held | inherited[symbol]
+                uses[access.slot].append(_Use(symbol, access, held, is_alone))
+    return uses
+
+
+class _Concurrent:
     """What threads reach, and the functions that only code out of sight calls."""
-    heads = locks.program.heads
-    cells = [value for it in locks.program.globals.values() for _, _, value in it.cells]
-    named = {*locks.users, *symbols_among(cells)}
-    public = [it for it in heads if not heads[it].internal and it not in named]
-    pending, found = [*threads, *public], set()
-    for symbol in pending:
-        name = heads[symbol].name
-        is_exempt = runs_alone(name) or is_named_for_locking(name.rpartition("::")[2])
-        if symbol not in found and (symbol in threads or not is_exempt):
-            found.add(symbol)
-            pending += locks.functions[symbol].calls
-    return found
+
+    def __init__(self, locks: Locks, threads: dict[str, Thread]) -> None:
+        self._locks = locks
+        self._known = dict.fromkeys(threads, True)
+
+    @cached_property
+    def _named(self) -> set[str]:
+        cells = [value for it in self._locks.program.globals.values() for _, _, value in it.cells]
+        return {*self._locks.users, *symbols_among(cells)}
+
+    def __contains__(self, symbol: str) -> bool:
+        if symbol not in self._known:
+            self._known[symbol] = self._is_reached(symbol)
+        return self._known[symbol]
+
+    def _is_reached(self, start: str) -> bool:
+        locks, pending, seen = self._locks, [start], {start}
+        for symbol in pending:
+            head = locks.program.heads[symbol]
+            if self._known.get(symbol):
+                return True
+            is_exempt = runs_alone(head.name) or is_named_for_locking(head.name.rpartition("::")[2])
+            if is_exempt or symbol in self._known:
+                continue
+            if not head.internal and symbol not in self._named:
+                return True
+            users = sorted(locks.users.get(symbol, set()) - seen)
+            callers = [it for it in users if symbol in locks.of(it).calls]
+            seen.update(callers)
+            pending += callers
+        self._known.update(dict.fromkeys(seen, False))
+        return False
 
 
 def _lines(uses: list[_Use]) -> int:
@@ -144,7 +185,7 @@ def _is_monitor(locks: Locks, guarded: list[_Use], bare: list[_Use], family: str
     return are_methods and is_own and is_usual
 
 
-def _unguarded(locks: Locks, every: list[_Use], concurrent: set[str]) -> Iterator[Remark]:
+def _unguarded(locks: Locks, every: list[_Use], concurrent: _Concurrent) -> Iterator[Remark]:
     slot, heads = every[0].access.slot, locks.program.heads
     uses = [use for use in every if not use.is_alone]
     bare = [use for use in uses if not use.held]
@@ -173,7 +214,7 @@ def _unguarded(locks: Locks, every: list[_Use], concurrent: set[str]) -> Iterato
             yield Remark(spot, message, name, "heuristic", steps=(step,), doubt=doubt)
 
 
-def _doubt(use: _Use, concurrent: set[str], may_be_writer: bool) -> str:
+def _doubt(use: _Use, concurrent: _Concurrent, may_be_writer: bool) -> str:
     if use.is_alone:
         return suppressions.RUNS_ALONE.name
     if use.held:

@@ -1,6 +1,7 @@
 """Walks the functions that lock, callees first."""
 
 from collections import defaultdict
+from collections.abc import Container
 from typing import Final, final
 
 from fold.engine.locks import paths
@@ -30,9 +31,8 @@ class Locks:
         for symbol, declaration in program.declarations.items():
             if primitive_of(program, symbol, declaration.name) is not None:
                 due.update(self.users.get(symbol, ()))
-        for symbol in program.needs if due else ():
-            if symbol in due and self.of(symbol).matters_to_callers:
-                due.update(self.users.get(symbol, ()))
+        self._due = due
+        self.walk_due()
         self.locking = list(self.functions)  # those that use a lock, or call one that does
         can_recurse = any(it in program.declarations for it in _ATTRIBUTE_SETTERS)
         self._recursive = {
@@ -41,6 +41,12 @@ class Locks:
             for lock in found.recursive
             if can_recurse and (lock.family or not lock.address.is_portable)
         }
+
+    def walk_due(self) -> None:
+        """Those that may hold a lock. In a cycle of calls, a second round may find more."""
+        for symbol in self.program.needs if self._due else ():
+            if symbol in self._due and self.of(symbol).matters_to_callers:
+                self._due.update(self.users.get(symbol, ()))
 
     def of(self, symbol: str) -> Locking:
         if symbol not in self.functions:
@@ -51,17 +57,31 @@ class Locks:
             self.functions[symbol] = walk.found
         return self.functions[symbol]
 
-    def held_by_callers(self, among: list[str]) -> dict[str, frozenset[str]]:
+    def held_by_callers(self, among: Container[str]) -> dict[str, frozenset[str]]:
         """Per function, the families that some chain of calls through these holds."""
         held: dict[str, frozenset[str]] = defaultdict(frozenset)
-        pending, known = list(among), set(among)
+        pending = [it for it in self.functions if it in among]
         while pending:
             symbol = pending.pop()
-            for callee, own in self.functions[symbol].calls.items():
+            for callee, own in self.of(symbol).calls.items():
                 if not own | held[symbol] <= held[callee]:
                     held[callee] |= own | held[symbol]
-                    pending += [callee] if callee in known else []
+                    pending += [callee] if callee in among else []
         return held
+
+    def touching(self, slots: set[str]) -> list[str]:
+        """The functions that may use these members or globals. Those that lock come first."""
+        variables = slots | {it.rpartition("/")[0] for it in slots}
+        found = {it for variable in variables for it in self.users.get(variable, ())}
+        found.update(
+            symbol
+            for symbol, head in self.program.heads.items()
+            if head.stored is None or not slots.isdisjoint(head.stored.members.split("\n"))
+        )
+        found.update(self.functions)
+        return list(
+            dict.fromkeys([*self.locking, *(it for it in self.program.needs if it in found)])
+        )
 
     def may_be_recursive(self, lock: Lock) -> bool:
         """By its attributes, or by an initializer other than the plain one, which is all zeros."""

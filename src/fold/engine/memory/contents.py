@@ -1,6 +1,8 @@
 """What an object holds: immutable layers of writes, read lazily. A join costs one new layer."""
 
-from typing import Final, NamedTuple, final
+from typing import Final, final
+
+from mypy_extensions import mypyc_attr
 
 from fold.engine import limits
 from fold.engine.symbolic import arithmetic, floats, logic, terms
@@ -15,6 +17,7 @@ LONGEST_STRING: Final = 1 << 30  # in bytes, also of any other input
 # Among the pointers that an object holds, this stands for all that unknown code made.
 ANYWHERE: Final = terms.ZERO
 _WIDEST_CELL: Final = 16
+_MOST_SCALARS: Final = 1_000_003
 
 
 @final
@@ -35,13 +38,21 @@ class _Target:
 TARGET: Final = _Target()
 
 
-class Read(NamedTuple):
+@final
+@mypyc_attr(acyclic=True)
+class Read:
     """`low` and `high` bound the offset on the path that reads."""
 
-    offset: Term
-    kind: Scalar
-    low: int
-    high: int
+    def __init__(self, offset: Term, kind: Scalar, low: int, high: int) -> None:
+        self.offset = offset
+        self.kind = kind
+        self.low = low
+        self.high = high
+        # Each layer looks it up, and a number hashes faster than a tuple.
+        is_plain = offset.op == CONSTANT and low == high == offset.value
+        self.key: object = (
+            low * _MOST_SCALARS + kind.number if is_plain else (offset, kind, low, high)
+        )
 
     def shifted(self, shift: Term) -> "Read":
         offset = arithmetic.add(self.offset, shift)
@@ -49,12 +60,15 @@ class Read(NamedTuple):
         return Read(offset, self.kind, low, high)
 
 
-class Loaded(NamedTuple):
+@final
+@mypyc_attr(acyclic=True)
+class Loaded:
     """Says of a symbol that it is what the caller's memory held."""
 
-    base: Term
-    offset: Term
-    kind: Scalar
+    def __init__(self, base: Term, offset: Term, kind: Scalar) -> None:
+        self.base = base
+        self.offset = offset
+        self.kind = kind
 
 
 def read_at(offset: int, kind: Scalar) -> Read:
@@ -95,18 +109,23 @@ def decode(data: bytes, kind: Scalar) -> Term:
     return constant(kind.wrap(int.from_bytes(data, "little")))
 
 
+@mypyc_attr(acyclic=True)
 class Contents:
     __slots__ = ("_reads", "ends")
 
     def __init__(self) -> None:
-        self._reads: dict[Read, Term] = {}
-        self.ends: dict[tuple[Term, int], Term] = {}  # of the strings in it, once asked for
+        # Most layers are never asked, so these are made when they are needed.
+        self._reads: dict[object, Term] | None = None
+        self.ends: dict[tuple[Term, int], Term] | None = None  # of the strings in it
 
     def read(self, request: Read) -> Term:
-        value = self._reads.get(request)
+        reads = self._reads
+        if reads is None:
+            reads = self._reads = {}
+        value = reads.get(request.key)
         if value is None:
             limits.METER.charge(1)
-            value = self._reads[request] = self._read(request)
+            value = reads[request.key] = self._read(request)
         return value
 
     def _read(self, request: Read) -> Term:
@@ -126,6 +145,7 @@ class Contents:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Unknown(Contents):
     """Bytes that nothing is known about, but that stay the same between two reads."""
 
@@ -166,6 +186,7 @@ class Unknown(Contents):
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Presumed(Contents):
     """Values that unseen code may have changed. They may silence a finding, never cause one."""
 
@@ -191,6 +212,7 @@ class Presumed(Contents):
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Uninitialized(Contents):
     __slots__ = ("source",)
 
@@ -205,6 +227,7 @@ class Uninitialized(Contents):
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Filled(Contents):
     """One value, repeated."""
 
@@ -230,6 +253,7 @@ class Filled(Contents):
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Text(Contents):
     """The bytes of a literal."""
 
@@ -251,6 +275,7 @@ Cell = tuple[Scalar, Term]
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Cells(Contents):
     """Values at known offsets, which do not overlap."""
 
@@ -336,6 +361,7 @@ def with_cell(contents: Contents, offset: int, kind: Scalar, value: Term) -> Con
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Element(Contents):
     """One value at an offset that is known only as a term."""
 
@@ -366,6 +392,7 @@ class Element(Contents):
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Span(Contents):
     """The bytes from `start` to `end` are those of `source`, `shift` further on."""
 
@@ -400,6 +427,7 @@ class Span(Contents):
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Joined(Contents):
     __slots__ = ("condition", "if_false", "if_true")
 

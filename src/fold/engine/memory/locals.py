@@ -31,7 +31,7 @@ class Locals:
         return created
 
     def name(self, operand: int) -> str:
-        return self.body.name_of(operand)
+        return self.body.names[operand] if operand >= 0 else self.body.name_of(operand)
 
     def symbol(self, operand: int) -> str:
         return self.body.global_named(operand) or self.body.function_named(operand)

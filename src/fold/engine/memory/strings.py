@@ -35,11 +35,13 @@ class Measured(NamedTuple):
 
 def end_of_string(contents: Contents, start: Term, width: int) -> Term:
     """The offset of the first zero character at or after `start`."""
-    key = start, width
-    end = contents.ends.get(key)
+    key, ends = (start, width), contents.ends
+    if ends is None:
+        ends = contents.ends = {}
+    end = ends.get(key)
     if end is None:
         end = _find_end(contents, start, width)
-        contents.ends[key] = end = (
+        ends[key] = end = (
             end if limits.STRING_END_DEPTH.allows(end.depth) else _somewhere(start, width)
         )
     return end

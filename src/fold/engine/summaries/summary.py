@@ -25,7 +25,7 @@ OPAQUE: Final = 2
 Reported = tuple[str, Chain]  # with its detector
 
 
-class Belief(Struct, array_like=True):
+class Belief(Struct, array_like=True, gc=False):
     """Why a value is taken for input."""
 
     trace: tuple[TraceStep, ...]
@@ -34,7 +34,7 @@ class Belief(Struct, array_like=True):
     bits: int
 
 
-class Node(Struct, array_like=True, omit_defaults=True):
+class Node(Struct, array_like=True, omit_defaults=True, gc=False):
     op: int
     arguments: tuple[int, ...] = ()
     value: int = 0

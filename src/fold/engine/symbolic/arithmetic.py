@@ -1,6 +1,6 @@
 """Builds numeric terms, folding as it goes."""
 
-from typing import Final
+from typing import Any, Final
 
 from fold.engine.symbolic import intervals, terms
 from fold.engine.symbolic.terms import CONSTANT, SUM, TABLE, ZERO, Term, constant, intern
@@ -34,12 +34,26 @@ def sum_of(atoms: tuple[Term, ...], coefficients: tuple[int, ...], value: int) -
     """The atoms are no sums and stand oldest first, and no coefficient is zero."""
     if not atoms:
         return constant(value)
-    if value == 0 and len(atoms) == 1 and coefficients[0] == 1:
-        return atoms[0]
-    key: object = SUM, atoms, value, coefficients
+    if len(atoms) == 1 and coefficients[0] == 1:
+        return _shifted(atoms[0], value)
+    key: object = atoms, value, coefficients
     term = TABLE.terms.get(key)
-    if term is not None:
-        return term
+    if term is None:
+        term = TABLE.terms[key] = _new_sum(atoms, coefficients, value)
+    return term
+
+
+def _shifted(atom: Term, value: int) -> Term:
+    if value == 0:
+        return atom
+    key: Any = terms.pair_key(atom, value)  # compiled, a number is boxed at each use
+    term = TABLE.shifts.get(key)
+    if term is None:
+        term = TABLE.shifts[key] = _new_sum((atom,), _ONCE, value)
+    return term
+
+
+def _new_sum(atoms: tuple[Term, ...], coefficients: tuple[int, ...], value: int) -> Term:
     low = high = value
     leaves, is_pointer = 0, False
     for index, atom in enumerate(atoms):  # a strict `zip` is slow, compiled or not
@@ -56,7 +70,7 @@ def sum_of(atoms: tuple[Term, ...], coefficients: tuple[int, ...], value: int) -
         if coefficient == 1 and atom.is_pointer:
             is_pointer = True
             leaves |= atom.leaves & terms.NULL_LEAF
-    term = TABLE.terms[key] = Term(SUM, atoms, coefficients, value, low, high)
+    term = Term(SUM, atoms, coefficients, value, low, high)
     if len(atoms) == 1 and atoms[0].op != terms.ITE and not atoms[0].leaves & terms.VARIABLE_LEAF:
         term.leaves = terms.CONSTANT_LEAF
     term.leaves |= leaves
@@ -65,6 +79,10 @@ def sum_of(atoms: tuple[Term, ...], coefficients: tuple[int, ...], value: int) -
 
 
 def linear(parts: dict[Term, int], value: int) -> Term:
+    if len(parts) == 1:  # the commonest case
+        for atom, factor in parts.items():
+            if factor == 1:
+                return _shifted(atom, value)
     atoms = terms.in_order([atom for atom, factor in parts.items() if factor])
     return sum_of(atoms, tuple([parts[atom] for atom in atoms]), value)
 
@@ -88,7 +106,7 @@ def plus(term: Term, value: int) -> Term:
         return sum_of(term.arguments, term.coefficients, term.value + value)
     if term.low == term.high and not term.is_pointer:
         return constant(term.low + value)
-    return sum_of((term,), _ONCE, value)
+    return _shifted(term, value)
 
 
 def add(left: Term, right: Term, factor: int = 1) -> Term:
@@ -97,8 +115,16 @@ def add(left: Term, right: Term, factor: int = 1) -> Term:
         return plus(left, right.value * factor)
     if left.op == CONSTANT and factor == 1 and right.low != right.high:
         return plus(right, left.value)
+    if factor and _is_atom(left) and _is_atom(right) and left is not right:
+        if left.number < right.number:
+            return sum_of((left, right), (1, factor), 0)
+        return sum_of((right, left), (factor, 1), 0)
     parts: dict[Term, int] = {}
     return linear(parts, gather(parts, left, 1) + gather(parts, right, factor))
+
+
+def _is_atom(term: Term) -> bool:
+    return term.op != SUM and (term.low != term.high or term.is_pointer)
 
 
 def subtract(left: Term, right: Term) -> Term:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from math import gcd
-from typing import Final
+from typing import Any, Final
 
 from fold.engine import limits
 from fold.engine.symbolic import terms
@@ -18,7 +18,6 @@ from fold.engine.symbolic.terms import (
     TRUE,
     VARIABLE_LEAF,
     Term,
-    intern,
 )
 
 _WIDEST_FLATTENED: Final = 12
@@ -70,7 +69,11 @@ def _conjunction(conditions: list[Term]) -> Term:
             if any(part.stamp == stamp for part in denied):
                 rest = negate(_conjunction([part for part in denied if part.stamp != stamp]))
                 return _conjunction([*[other for other in members if other is not member], rest])
-    return intern(AND, terms.in_order(members), 0, 1)
+    arguments = terms.in_order(members)
+    term = TABLE.conjunctions.get(arguments)
+    if term is None:
+        term = TABLE.conjunctions[arguments] = Term(AND, arguments, (), 0, 0, 1)
+    return term
 
 
 def _gather(members: list[Term], condition: Term, stamp: int) -> None:
@@ -122,7 +125,10 @@ def choose(condition: Term, if_true: Term, if_false: Term) -> Term:
     is_pointer = if_true.is_pointer or if_false.is_pointer
     if low == high == 0 and not is_pointer:
         return if_true
-    term = intern(ITE, (condition, if_true, if_false), low, high)
+    arguments: tuple[Term, ...] = condition, if_true, if_false
+    term = TABLE.choices.get(arguments)
+    if term is None:
+        term = TABLE.choices[arguments] = Term(ITE, arguments, (), 0, low, high)
     term.leaves, term.is_pointer = leaves, is_pointer
     return term
 
@@ -168,13 +174,21 @@ def is_zero(term: Term) -> Term:
         return FALSE
     if term.low == term.high:
         return TRUE
-    return _relate(EQUALS, term)
+    found = term.zero_test
+    if found is None:
+        found = term.zero_test = _normal_relation(EQUALS, term)
+    return found
 
 
 def at_most_zero(term: Term) -> Term:
     if term.high <= 0:
         return TRUE
-    return FALSE if term.low > 0 else _relate(AT_MOST, term)
+    if term.low > 0:
+        return FALSE
+    found = term.sign_test
+    if found is None:
+        found = term.sign_test = _normal_relation(AT_MOST, term)
+    return found
 
 
 def equal(left: Term, right: Term) -> Term:
@@ -207,14 +221,6 @@ def compare(operator: str, left: Term, right: Term) -> Term:
     if operator == "le":
         return at_most(left, right)
     return less(right, left) if operator == "gt" else at_most(right, left)
-
-
-def _relate(op: int, difference: Term) -> Term:
-    known = TABLE.zero_tests if op == EQUALS else TABLE.sign_tests
-    found = known.get(difference)
-    if found is None:
-        found = known[difference] = _normal_relation(op, difference)
-    return found
 
 
 def _normal_relation(op: int, difference: Term) -> Term:
@@ -296,7 +302,7 @@ def _are_distinct_objects(parts: dict[Term, int]) -> bool:
 def _at_most(core: Term, bound: int) -> Term:
     if core.high <= bound:
         return TRUE
-    return FALSE if core.low > bound else intern(AT_MOST, (core,), 0, 1, bound)
+    return FALSE if core.low > bound else _relation(TABLE.bounds, AT_MOST, core, bound)
 
 
 def _equals(core: Term, value: int) -> Term:
@@ -307,4 +313,12 @@ def _equals(core: Term, value: int) -> Term:
         return _at_most(core, value)
     if value == core.high:
         return negate(_at_most(core, value - 1))
-    return intern(EQUALS, (core,), 0, 1, value)
+    return _relation(TABLE.equalities, EQUALS, core, value)
+
+
+def _relation(known: dict[int, Term], op: int, core: Term, value: int) -> Term:
+    key: Any = terms.pair_key(core, value)  # compiled, a number is boxed at each use
+    term = known.get(key)
+    if term is None:
+        term = known[key] = Term(op, (core,), (), value, 0, 1)
+    return term

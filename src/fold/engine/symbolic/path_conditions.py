@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Final, final
 
+from mypy_extensions import mypyc_attr
+
 from fold.engine.symbolic import intervals, logic, terms
 from fold.engine.symbolic.arithmetic import plus
 from fold.engine.symbolic.intervals import Interval
@@ -18,6 +20,7 @@ Facts = dict[Term, Interval]
 
 
 @final
+@mypyc_attr(acyclic=True)
 class PathCondition:
     """A node of the tree of guards. Its guard is the conjunction of the literals above it.
 
@@ -62,7 +65,7 @@ class PathCondition:
 
     def _fact(self, term: Term) -> Interval | None:
         found = self._facts.get(term)
-        if found is None:
+        if found is None and self._older:
             for layer in self._older:
                 if term in layer:
                     return layer[term]
@@ -92,7 +95,7 @@ class PathCondition:
         return None if low != high else bool(low)
 
     def bounds(self, term: Term, depth: int = _DEPTH) -> Interval:
-        if not term.arguments:
+        if not term.depth:
             return self._recorded(term)
         found = self._ranges.get(term)
         if found is not None:

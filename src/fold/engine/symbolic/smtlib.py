@@ -169,6 +169,10 @@ class ExactScript(Script):
 
     logic: ClassVar[str] = "QF_BV"
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.adders = 0  # of one bit, that its products of two unknowns will take
+
     def vector(self, term: Term, width: int) -> str:
         if term.low == term.high:
             return _literal(term.low, width)
@@ -210,6 +214,7 @@ class ExactScript(Script):
             bits = self.vector(arguments[0], term.coefficients[0])
             return bits if term.value else f"((_ zero_extend 1) {bits})"
         if op in _MODULAR:
+            self.adders += width * width if op == terms.MULTIPLY else 0
             return f"({_MODULAR[op]} {' '.join([self.vector(a, width) for a in arguments])})"
         wide = max(width, *map(width_of, arguments)) + 1
         left, right = (self.vector(argument, wide) for argument in arguments)

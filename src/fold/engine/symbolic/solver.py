@@ -18,6 +18,7 @@ from fold.engine.symbolic.terms import Term
 from fold.model.errors import FoldError
 
 WORK_PER_MILLISECOND: Final = 1_000  # Z3's `rlimit`, which unlike the clock is repeatable
+_WORK_PER_ADDER: Final = 2  # at the least
 _VALUE: Final = re.compile(r"\(t(\d+)\s+(#b|#x|\(- |)([0-9a-f]+)\)")
 _BASES: Final = {"#b": 2, "#x": 16}
 _REMEMBERED_MODELS: Final = 4
@@ -157,7 +158,11 @@ class Solver:
         return self._run(logic, f"(push){script}{limited}").strip()
 
     def _check(self, script: Script, conditions: list[Term]) -> Answer:
-        verdict = self._push_and_check(script.logic, script.as_one_formula(conditions))
+        formula = script.as_one_formula(conditions)
+        # Z3 would take seconds and gigabytes to build that circuit, and only then give up.
+        if type(script) is ExactScript and _WORK_PER_ADDER * script.adders > self._work_limit:
+            return Answer()
+        verdict = self._push_and_check(script.logic, formula)
         if verdict not in ("sat", "unsat", "unknown"):
             raise RuntimeError(f"Z3 rejected a query: {verdict[:200]}")
         model = self._read_model(script) if verdict == "sat" else None

@@ -9,6 +9,8 @@ that is 0 or 1.
 from collections.abc import Iterable
 from typing import Any, Final, final
 
+from mypy_extensions import mypyc_attr
+
 from fold.engine.limits import METER, OutOfSteps
 
 CONSTANT: Final = 0
@@ -58,6 +60,7 @@ _LONGEST_INSERTION_SORT: Final = 16
 
 
 @final
+@mypyc_attr(acyclic=True)  # the collector never sees them: `start_afresh` breaks their cycles
 class Term:
     __slots__ = (
         "arguments",
@@ -73,10 +76,12 @@ class Term:
         "negation",
         "number",
         "op",
+        "sign_test",
         "sources",
         "stamp",
         "symbols",
         "value",
+        "zero_test",
     )
 
     def __init__(
@@ -120,9 +125,12 @@ class Term:
         self.leaves = VARIABLE_LEAF
         self.is_pointer = False
         self.negation: Term | None = None
+        self.zero_test: Term | None = None  # that it is zero, once that was asked
+        self.sign_test: Term | None = None  # that it is at most zero
         self.info: Any = None
         self.name = ""
         self.stamp = 0  # the last conjunction that it was gathered into
+        TABLE.all.append(self)
 
     @property
     def is_condition(self) -> bool:
@@ -150,13 +158,17 @@ class Table:
 
     def __init__(self) -> None:
         self.count = 0
-        self.terms: dict[object, Term] = {}
+        self.all: list[Term] = []
         self.constants: dict[int, Term] = {}
-        self.zero_tests: dict[Term, Term] = {}  # per term, that it is zero
-        self.sign_tests: dict[Term, Term] = {}  # that it is at most zero
+        # The commonest kinds have keys that are cheaper to make and to hash.
+        self.conjunctions: dict[tuple[Term, ...], Term] = {}
+        self.choices: dict[tuple[Term, ...], Term] = {}
+        self.shifts: dict[int, Term] = {}  # an atom plus a constant, by `pair_key`
+        self.bounds: dict[int, Term] = {}
+        self.equalities: dict[int, Term] = {}
+        self.terms: dict[object, Term] = {}  # all others
         self.stamp = 0
         self.symbols: list[Term] = []
-        self.marks: list[Term] = []
         self.certain: dict[tuple[Term, bool], Term] = {}  # what `under_approximate` has worked out
 
 
@@ -176,24 +188,21 @@ ONE: Final = constant(1)
 FALSE: Final = ZERO
 TRUE: Final = ONE
 FALSE.negation, TRUE.negation = TRUE, FALSE
+TABLE.all.clear()  # these two outlive every function
 
 
 def start_afresh() -> None:
     """Forget every term, so that numbering does not depend on what was analysed before."""
-    # Without their cycles they are freed at a third of what the collector would take.
-    for term in TABLE.terms.values():
-        if term.op != CONSTANT:
-            term.negation = term.info = None
-    for term in TABLE.symbols + TABLE.marks:
-        term.info = None
+    made, TABLE.all = TABLE.all, []
     TABLE.count = 2
-    TABLE.terms = {}
     TABLE.constants = {0: ZERO, 1: ONE}
-    TABLE.zero_tests = {}
-    TABLE.sign_tests = {}
+    TABLE.conjunctions, TABLE.choices, TABLE.terms = {}, {}, {}
+    TABLE.shifts, TABLE.bounds, TABLE.equalities = {}, {}, {}
     TABLE.symbols = []
-    TABLE.marks = []
     TABLE.certain = {}
+    while made:
+        term = made.pop()
+        term.negation = term.zero_test = term.sign_test = term.info = None
     METER.reset()
 
 
@@ -225,7 +234,6 @@ def mark(value: int, leaf: int, info: object) -> Term:
     term.leaves = CONSTANT_LEAF | leaf
     term.is_pointer = leaf == NULL_LEAF
     term.info = info
-    TABLE.marks.append(term)
     return term
 
 
@@ -248,6 +256,11 @@ def intern(
     if term is None:
         term = TABLE.terms[key] = Term(op, arguments, coefficients, value, low, high)
     return term
+
+
+def pair_key(term: Term, value: int) -> int:
+    """One number for the two. Its low bits, which a dictionary goes by, depend on both."""
+    return (value << 32) + term.number + (value & 0xFFFF) * 97
 
 
 def is_worth_abstracting(term: Term) -> bool:

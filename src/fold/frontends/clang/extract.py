@@ -115,8 +115,6 @@ def _lower(
     for node in _project_declarations(symbols, Node(api.getTranslationUnitCursor(parsed))):
         if node.kind != kinds.VARIABLE and api.isCursorDefinition(node.cursor):
             written.append(node)
-        if node.kind == kinds.FUNCTION:
-            symbols.free_functions[node.spelling] = node
         if symbols.is_cxx and (node.kind == kinds.FUNCTION_TEMPLATE or is_template_member(node)):
             continue
         if node.kind == kinds.VARIABLE:
@@ -222,6 +220,10 @@ def _record_errors(symbols: Symbols, errors: list[Diagnostic]) -> None:
 
 def _project_declarations(symbols: Symbols, parent: Node) -> Iterator[Node]:
     for node in parent.children:
+        if node.kind == kinds.FUNCTION:
+            symbols.prototypes.append(node)
+            if not api.isCursorDefinition(node.cursor):
+                continue
         wanted = node.kind in _DEFINITIONS
         if (wanted or node.kind in _CONTAINERS) and symbols.is_project_code(node):
             if symbols.is_cxx and is_export(node):

@@ -15,6 +15,7 @@ from typing import Any
 from fold.model.errors import FoldError
 
 ERROR_SEVERITY = 3  # of a diagnostic
+_POOLED = 2  # a string whose `data` is not its text
 
 
 class Cursor(ctypes.Structure):
@@ -32,7 +33,7 @@ class Type(ctypes.Structure):
 
 
 class String(ctypes.Structure):
-    _fields_ = (("data", c_void_p), ("flags", c_uint))
+    _fields_ = (("data", c_char_p), ("flags", c_uint))
 
 
 class SourceLocation(ctypes.Structure):
@@ -204,8 +205,10 @@ api = _Api()
 
 
 def text_of(string: String) -> str:
-    data: bytes | None = api.getCString(string)
-    api.disposeString(string)
+    owner = string.flags
+    data: bytes | None = api.getCString(string) if owner == _POOLED else string.data
+    if owner:
+        api.disposeString(string)
     return data.decode(errors="surrogateescape") if data else ""
 
 

@@ -9,6 +9,7 @@ any error, leads to a plain parse.
 import contextlib
 import functools
 import itertools
+import operator
 import os
 import re
 import shutil
@@ -103,7 +104,7 @@ class HeaderStore:
     def _shared_parts(self, headers: list[bytes]) -> Iterator[frozenset[bytes]]:
         """Ever larger parts of them, each all that some other units have in common with these."""
         ranked = sorted(headers, key=lambda it: (-len(self._users[it]), it))
-        sharers = list(itertools.accumulate((self._users[it] for it in ranked), set.intersection))
+        sharers = list(itertools.accumulate((self._users[it] for it in ranked), operator.and_))
         for count, (before, after) in enumerate(itertools.pairwise(sharers), 1):
             if len(before) > len(after):
                 yield frozenset(ranked[:count])

@@ -49,7 +49,8 @@ class Symbols:
         self.globals_to_lower: deque[tuple[Global, Node]] = deque()
         self.special_members_to_make: deque[tuple[str, str, Record]] = deque()
         self.captures: dict[Record, dict[int, Field]] = {}  # by location of the declaration
-        self.free_functions: dict[str, Node] = {}
+        self.prototypes: list[Node] = []  # not yet among the `free_functions`
+        self._free_functions: dict[str, Node] = {}
         self.label_numbers: dict[str, int] = {}  # of the labels whose address is taken
         self._is_foreign = is_foreign
         self._known: dict[int, str] = {}
@@ -58,6 +59,14 @@ class Symbols:
         self._shapes: dict[CType, TypeShape] = {}
         self._paths: dict[int, str] = {}
         self._is_own: dict[int, bool] = {}  # per file
+
+    @property
+    def free_functions(self) -> dict[str, Node]:
+        """The project's. Only some attributes need them, and a unit may declare thousands."""
+        own = [it for it in self.prototypes if self.is_project_code(it)]
+        self._free_functions.update([(it.spelling, it) for it in own])
+        self.prototypes = []
+        return self._free_functions
 
     def path_of(self, file: int) -> str:
         if file not in self._paths:

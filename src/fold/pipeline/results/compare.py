@@ -9,7 +9,7 @@ from msgspec.structs import astuple
 
 from fold.detectors.base import Comparison, Links, Remark, Survey
 from fold.detectors.registry import detector_named
-from fold.engine.analyze import Outcome
+from fold.engine.outcome import Outcome
 from fold.engine.triage.suppressions import RULES
 from fold.ir.outline import Outline, Spot, Syntax
 from fold.ir.program import Program, Unit

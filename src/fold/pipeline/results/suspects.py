@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from fold.engine.analyze import Outcome
+from fold.engine.outcome import Outcome
 from fold.engine.records import Observation, Suspect, TraceStep
 from fold.engine.trace import FAULT
 from fold.engine.triage.suppressions import RULES

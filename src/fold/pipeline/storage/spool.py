@@ -91,10 +91,18 @@ def pack(unit: Unit) -> bytes:
         steps = body.instructions()
         imprecise = [step.reason for step in steps if type(step) is ir.Opaque]
         operations = len(steps) + len(body.blocks)
-        function.stored = Stored(len(packed), len(data), digest(data), operations, imprecise)
+        function.stored = Stored(
+            len(packed), len(data), digest(data), operations, imprecise, _members_in(steps)
+        )
         function.body = Body([], "", [], list(filter(_is_reference, body.constants)), [], [], {})
         packed += data
     return bytes(packed)
+
+
+def _members_in(steps: list[ir.Instruction]) -> str:
+    found = {it.field for it in steps if type(it) is ir.Load or type(it) is ir.Store}
+    found.update(name for it in steps if type(it) is ir.Call for name in it.members or ())
+    return "\n".join(sorted(found))
 
 
 def spill(unit: Unit, bodies: bytes, spool: Spool) -> None:

@@ -10,7 +10,8 @@ import msgspec
 
 from fold.detectors.base import Detector, Inspection
 from fold.detectors.registry import detector_named
-from fold.engine.analyze import INTERNAL_ERROR, Analyser, Outcome
+from fold.engine.analyze import INTERNAL_ERROR, Analyser
+from fold.engine.outcome import Outcome
 from fold.engine.summaries.summary import Summary
 from fold.engine.symbolic import terms
 from fold.ir.program import Program

@@ -30,7 +30,11 @@ _VARIABLES: Final = (*FOLDER_VARIABLES, "SDKROOT", "FOLD_LIBCLANG")
 @final
 class SourceExtractor:
     def __init__(
-        self, root: str, options: ScanOptions, with_syntax: bool = False, headers: HeaderStore | None = None
+        self,
+        root: str,
+        options: ScanOptions,
+        with_syntax: bool = False,
+        headers: HeaderStore | None = None,
     ) -> None:
         self._vendored = options.vendored
         self._root = root
