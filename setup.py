@@ -19,7 +19,8 @@ PACKAGES = ("engine", "ir", "frontends/clang", "frontends/binary")
 # Off the hot path of a scan, and so not worth the time to compile.
 LEFT_OUT = re.compile(
     r"__init__|models/rust/|runtime|signatures|precompiled"
-    r"|binary/(?!calls|expressions|flow|kinds|lifted|lifter|liveness|lowering|operations|storage|values)"
+    r"|binary/(?!calls|expressions|flow|kinds|lifted|lifter|liveness|lowering|operations|pcode"
+    r"|storage|values)"
 )
 # mypyc drops the annotations that msgspec reads, and has no `cached_property` or ctypes classes.
 NOT_COMPILABLE = re.compile(r"\(Struct\b|@cached_property|\(ctypes\.Structure\)")

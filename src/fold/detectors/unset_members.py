@@ -8,7 +8,7 @@ from fold.detectors.base import Remark, short, spot_in
 from fold.ir import instructions as ir
 from fold.ir.cfg import post_order
 from fold.ir.facts import Place
-from fold.ir.program import Body, Function, Program
+from fold.ir.program import Body, Function, Program, users_of_members
 from fold.model.text import words, words_of
 
 _SETS_UP: Final = words("init initialize initialise setup set open create load start begin attach")
@@ -62,7 +62,7 @@ def _stored_from_outside(program: Program, wanted: set[str]) -> tuple[set[str], 
     """
     found: set[str] = set()
     sometimes: set[str] = set()
-    for function in program.functions.values():
+    for function in map(program.functions.__getitem__, users_of_members(program, wanted)):
         this = _this_of(function)
         for step in function.body.instructions():
             if type(step) is ir.Store and not (

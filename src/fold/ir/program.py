@@ -148,6 +148,8 @@ class Stored(Struct, array_like=True):
     operations: int
     imprecise: list[str]  # the reason of each `Opaque`
     members: str  # those that it names, one to a line
+    # The references that it calls on one way to a `return`, by their index; None if it has none.
+    way_out: list[int] | None
 
 
 class Function(Struct, array_like=True, weakref=True):
@@ -299,3 +301,12 @@ def users_of(program: Program) -> dict[str, set[str]]:
         for named in symbols_among(head.body.constants):
             users.setdefault(named, set()).add(symbol)
     return users
+
+
+def users_of_members(program: Program, members: set[str]) -> list[str]:
+    """The functions that may name one of them, without a look at any stored body."""
+    return [
+        symbol
+        for symbol, head in program.heads.items()
+        if head.stored is None or not members.isdisjoint(head.stored.members.split("\n"))
+    ]

@@ -150,9 +150,11 @@ def _resolve_references(
         if symbol not in own and exported.get(symbol):
             own[symbol] = _nearest(unit, exported[symbol]) or f"{symbol}@ambiguous"
     for symbol, declaration in unit.declarations.items():
-        _rename_shapes(declaration, own)
-        known = program.declarations.setdefault(own.get(symbol, symbol), declaration)
-        known.no_return |= declaration.no_return
+        known = program.declarations.get(linked := own.get(symbol, symbol))
+        if known is None:
+            program.declarations[linked] = _linked(declaration, own)
+        elif declaration.no_return:
+            known.no_return = True
     for variable in unit.globals:
         symbol = own.get(variable.symbol, variable.symbol)
         if program.globals.setdefault(symbol, variable) is variable:
@@ -167,11 +169,14 @@ def _resolve_references(
         program.tables.setdefault(table.symbol, table).methods.update(table.methods)
 
 
-def _rename_shapes(declaration: Declaration, own: dict[str, str]) -> None:
+def _linked(declaration: Declaration, own: dict[str, str]) -> Declaration:
+    """A copy, since units share the declarations that they have in common."""
+
     def renamed(shape: TypeShape) -> TypeShape:
         return msgspec.structs.replace(shape, destructor=own.get(shape.destructor, ""))
 
-    declaration.template_arguments = [renamed(shape) for shape in declaration.template_arguments]
+    shapes = [renamed(shape) for shape in declaration.template_arguments]
+    return msgspec.structs.replace(declaration, template_arguments=shapes)
 
 
 def _renamed(value: ir.Constant, own: dict[str, str]) -> ir.Constant:

@@ -10,11 +10,11 @@ from typing import Any, Final, final
 
 from msgspec.structs import asdict, replace
 
-from fold.engine.facts.program import add_facts
+from fold.engine.facts.program import add_facts, evidence_in
 from fold.engine.outcome import Outcome
 from fold.engine.records import Observation, Suspect
 from fold.engine.summaries.summary import Summary
-from fold.ir.program import Program, Unit
+from fold.ir.program import Declaration, Program, Unit
 from fold.model.finding import OUT_OF_TIME, Coverage, Finding, Gap, Report
 from fold.model.ids import digest
 from fold.model.options import AnalysisOptions, ScanOptions
@@ -24,6 +24,7 @@ from fold.pipeline.link import link
 from fold.pipeline.results.suspects import as_observation, distinct_suspects
 from fold.pipeline.storage.cache import default_folder, open_cache
 from fold.pipeline.storage.spool import Spool, StoredFunctions, StoredSummaries, pack, spill
+from fold.pipeline.tasks.evidence import cached_evidence
 from fold.pipeline.tasks.schedule import AnalysisWorker, Schedule
 from fold.pipeline.tasks.units import Extractor, PackingExtractor, Recipe, UnitCache
 from fold.pipeline.tasks.workers import Handler, Lost, Pool, Workers, core_count
@@ -130,11 +131,12 @@ class Run:
     ) -> dict[int, Unit | Lost]:
         known = UnitCache(self._cache, recipe) if self._cache and recipe else None
         results: dict[int, Unit | Lost] = {}
+        declared: dict[str, Declaration] = {}
         with self.profile.phase("call_graph.cache_load"):
             for index, task in enumerate(tasks):
                 if known is not None and (packed := known.load(task)) is not None:
                     spill(*packed, self._spool)
-                    results[index] = packed.unit
+                    results[index] = _sharing(packed.unit, declared)
         self.coverage.units_from_cache += len(results)
         changed = [index for index in range(len(tasks)) if index not in results]
         changed.sort(key=lambda index: -_size_of(tasks[index].path))
@@ -151,7 +153,7 @@ class Run:
                         if known is not None:
                             known.save(tasks[index], result[0])
                         result[0].unit.inputs = None
-                        spill(result[0].unit, result[0].bodies, self._spool)
+                        spill(_sharing(result[0].unit, declared), result[0].bodies, self._spool)
                 self.progress("parsing", len(results), len(tasks))
         if known is not None and len(known.fingerprints) == len(tasks):
             self._inputs = digest(*sorted(known.fingerprints))
@@ -188,7 +190,8 @@ class Run:
             program = self.program = link(units)
             program.functions = StoredFunctions(program.heads, self._spool)
         self.programs.append(program)
-        add_facts(program, self.profile, with_beliefs)
+        cached = self._cache and functools.partial(cached_evidence, self._cache)
+        add_facts(program, self.profile, with_beliefs, cached or evidence_in)
         self.has_analysed |= bool(program.functions)
         return program
 
@@ -256,6 +259,14 @@ class Run:
         coverage.functions_cut_short = len(coverage.cut_short)
         coverage.imprecise_operations = reasons.total()
         coverage.imprecise_reasons = dict(sorted(reasons.items()))
+
+
+def _sharing(unit: Unit, declared: dict[str, Declaration]) -> Unit:
+    """Each unit repeats the declarations of its headers, which would fill most of the memory."""
+    for symbol, declaration in unit.declarations.items():
+        if (known := declared.setdefault(symbol, declaration)) == declaration:
+            unit.declarations[symbol] = known
+    return unit
 
 
 def _size_of(path: str) -> int:

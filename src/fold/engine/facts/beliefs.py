@@ -1,8 +1,8 @@
 """What a program believes of its own functions, judged by how nearly all its code uses them."""
 
-from collections import Counter, defaultdict
 from typing import Final, final
 
+from fold.engine.facts.evidence import NullResultEvidence, OptionalParameterEvidence
 from fold.engine.facts.values import CONSTANT, PARAMETER, Values, parameter_slot
 from fold.ir import instructions as ir
 from fold.ir.facts import Place
@@ -14,9 +14,8 @@ _LONGEST_GUARDED: Final = 3  # blocks
 
 @final
 class NullResults:
-    def __init__(self) -> None:
-        self.tested: Counter[str] = Counter()
-        self.untested: Counter[str] = Counter()
+    def __init__(self, seen: NullResultEvidence) -> None:
+        self._seen = seen
 
     def scan(self, body: Body, instructions: list[ir.Instruction]) -> None:
         """Count the calls whose pointer result is, and is not, compared with null."""
@@ -40,13 +39,16 @@ class NullResults:
         for step in instructions:
             if type(step) is ir.Call and step.type[:1] == "p":
                 is_tested = step.dest in compared or kept.get(step.dest) in compared
-                (self.tested if is_tested else self.untested)[body.function_named(step.callee)] += 1
+                (self._seen.tested if is_tested else self._seen.untested)[
+                    body.function_named(step.callee)
+                ] += 1
 
     def usually_tested(self) -> set[str]:
         return {
             symbol
-            for symbol, count in self.tested.items()
-            if count >= 2 * max(self.untested[symbol], 1) and self.untested[symbol] <= _MOST_SLIPS
+            for symbol, count in self._seen.tested.items()
+            if count >= 2 * max(self._seen.untested[symbol], 1)
+            and self._seen.untested[symbol] <= _MOST_SLIPS
         }
 
 
@@ -54,9 +56,8 @@ class NullResults:
 class OptionalParameters:
     """A pointer that is handed down a chain of calls, and tested for null before its uses there."""
 
-    def __init__(self) -> None:
-        self._tests: dict[str, list[Place]] = defaultdict(list)
-        self._passed: dict[str, set[str]] = defaultdict(set)
+    def __init__(self, seen: OptionalParameterEvidence) -> None:
+        self._seen = seen
 
     def scan(self, values: Values) -> None:
         symbol, body = values.function.symbol, values.function.body
@@ -75,18 +76,18 @@ class OptionalParameters:
                 and step.operator == "ne"
                 and step.dest in guards
             ):
-                self._tests[left.slot].append((symbol, step.at))
+                self._seen.tests[left.slot].append((symbol, step.at))
         for call in values.calls:
             for index, argument in enumerate(call.arguments) if call.has_body else ():
                 if argument.kind == PARAMETER and argument.type[0] == "p":
-                    self._passed[argument.slot].add(parameter_slot(call.symbol, index))
+                    self._seen.passed[argument.slot].add(parameter_slot(call.symbol, index))
 
     def optional(self) -> dict[str, Place]:
         """Those that both a function and its callee test. A callee alone serves other callers."""
         return {
             slot: places[0]
-            for slot, places in self._tests.items()
-            if not self._tests.keys().isdisjoint(self._passed.get(slot, set()) - {slot})
+            for slot, places in self._seen.tests.items()
+            if not self._seen.tests.keys().isdisjoint(self._seen.passed.get(slot, set()) - {slot})
         }
 
 

@@ -6,6 +6,7 @@ from itertools import pairwise, permutations
 from typing import Final, final
 
 from fold.engine.facts import names
+from fold.engine.facts.evidence import BufferEvidence
 from fold.engine.facts.values import (
     COMPUTED,
     CONSTANT,
@@ -70,16 +71,8 @@ def _is_same_amount(moved: Value, shrunk: Value) -> bool:
 
 @final
 class Buffers:
-    def __init__(self) -> None:
-        self._texts: set[str] = set()  # slots that are used as C strings
-        self._scanned: set[str] = set()  # parameters that are searched for a zero
-        # The results of allocators: what one such block holds says nothing of the others.
-        self._allocated: set[str] = set()
-        self._passed: dict[str, set[str]] = defaultdict(set)
-        self._sources: dict[str, set[str]] = defaultdict(set)
-        self._found: dict[str, dict[str, Limit]] = defaultdict(dict)
-        self._generic: set[str] = set()  # members that hold elements of several sizes
-        self._spans: dict[str, set[str]] = defaultdict(set)  # per parameter, those that it is given
+    def __init__(self, seen: BufferEvidence) -> None:
+        self._seen = seen
 
     def scan(self, values: Values) -> None:
         self._symbol = values.function.symbol
@@ -125,34 +118,34 @@ class Buffers:
             for call in values.calls:
                 if pointer in call.arguments and length in call.arguments:
                     target = parameter_slot(call.symbol, call.arguments.index(pointer))
-                    self._spans[target if call.has_body else ""].add(pointer.slot)
+                    self._seen.spans[target if call.has_body else ""].add(pointer.slot)
             counters = {left for _, left, right in values.comparisons if right is length}
             if any(it.parts[0] is pointer and it.parts[1] in counters for _, it in values.moves):
-                self._spans[""].add(pointer.slot)
+                self._seen.spans[""].add(pointer.slot)
 
     def spanned(self) -> set[str]:
         """The parameters of which all is used that the length beside them says."""
-        return closure({""}, self._spans) - {""}
+        return closure({""}, self._seen.spans) - {""}
 
     def _follow_texts(self, values: Values) -> None:
         moves = [(it.value, it.step.field) for it in values.writes]
         moves += [(value, result_slot(self._symbol)) for _, value in values.returns]
         for call in values.calls:
             if names.is_allocation(call.name) and "dup" not in call.name:
-                self._allocated.add(result_slot(call.symbol))
+                self._seen.allocated.add(result_slot(call.symbol))
             if call.name in _STRING_FUNCTIONS:
-                self._texts.add(call.arguments[_STRING_FUNCTIONS[call.name]].base.slot)
+                self._seen.texts.add(call.arguments[_STRING_FUNCTIONS[call.name]].base.slot)
             elif call.has_body:
                 moves += [
                     (it, parameter_slot(call.symbol, at)) for at, it in enumerate(call.arguments)
                 ]
         for value, target in moves:
             if target and value.type[:1] == "p" and value.base.slot:
-                self._passed[value.base.slot].add(target)
-                self._sources[target].add(value.base.slot)
+                self._seen.passed[value.base.slot].add(target)
+                self._seen.sources[target].add(value.base.slot)
         for value in values.loads:
             if value.kind == ELEMENT and value.bits == 8 and value.tests & ZERO_ONLY:
-                self._scanned.add(value.parts[0].base.slot)
+                self._seen.scanned.add(value.parts[0].base.slot)
 
     def terminated(self) -> set[str]:
         """The slots whose text has a terminator, which may lie at their limit.
@@ -160,11 +153,13 @@ class Buffers:
         A parameter that is used as a C string says so of what it is given. Members and results
         are the same for all their users, and so pass it on.
         """
-        sources = {slot: it - self._allocated for slot, it in self._sources.items()}
-        texts = closure(self._texts - {""} - self._allocated, sources)
+        sources = {slot: it - self._seen.allocated for slot, it in self._seen.sources.items()}
+        texts = closure(self._seen.texts - {""} - self._seen.allocated, sources)
         stored = {slot for slot in texts if "#" not in slot or slot.endswith("#")}
         return (
-            self._texts | closure(stored, self._passed) | {it for it in self._scanned if "#" in it}
+            self._seen.texts
+            | closure(stored, self._seen.passed)
+            | {it for it in self._seen.scanned if "#" in it}
         )
 
     def _pair_consumed(self, values: Values) -> None:
@@ -189,7 +184,7 @@ class Buffers:
                     limit = Limit(
                         "", shrinks.address.number, length.type, 1, (self._symbol, moves.step.at)
                     )
-                    self._found[moves.address.slot][""] = limit
+                    self._seen.found[moves.address.slot][""] = [limit]
 
     def _pair_indexed(self, values: Values) -> None:
         """As in `at < stop && text[at]`, where the two parameters are no neighbours."""
@@ -210,7 +205,7 @@ class Buffers:
                 is_limit = names.is_end(name) or names.is_length(name)
                 if is_text and is_limit and limit_of(parameters, text.number) is None:
                     found = Limit(name, limit.number, limit.type, 1, (self._symbol, at))
-                    self._found[text.slot].setdefault(name, found)
+                    self._seen.found[text.slot].setdefault(name, [found])
 
     def _pair_records(
         self, parameters: list[Parameter], moved: Value, below: Mapping[Value, tuple[Value, int]]
@@ -226,7 +221,7 @@ class Buffers:
                 if limit.number == limit_of(parameters, buffer.number):
                     name, scale = parameters[limit.number].name, width.number * moved.number
                     found = Limit(name, limit.number, limit.type, scale, (self._symbol, at))
-                    self._found[buffer.slot].setdefault(name, found)
+                    self._seen.found[buffer.slot].setdefault(name, [found])
 
     def _pair_named(self, values: Values) -> None:
         """As in `if (packet->size < 4) return; packet->data[3]`."""
@@ -260,14 +255,22 @@ class Buffers:
         if is_limit and is_beside and pointer.parts[0] is limit.parts[0]:
             name, distance = limit.slot.rpartition(".")[2], limit.number - pointer.number
             found = Limit(name, distance, limit.type, scale, (self._symbol, at))
-            known = self._found[pointer.slot].setdefault(limit.slot, found)
-            if known.scale != scale and min(known.scale, scale) > 1:
-                self._generic.add(pointer.slot)
+            self._seen.found[pointer.slot].setdefault(limit.slot, []).append(found)
 
     def limits(self) -> dict[str, list[Limit]]:
         """The nearest in the struct come first."""
         return {
-            member: sorted(found.values(), key=lambda it: abs(it.distance))[:_MOST_LIMITS]
-            for member, found in self._found.items()
-            if member not in self._generic
+            member: sorted([it[0] for it in found.values()], key=_distance)[:_MOST_LIMITS]
+            for member, found in self._seen.found.items()
+            if not any(map(_is_generic, found.values()))
         }
+
+
+def _distance(limit: Limit) -> int:
+    return abs(limit.distance)
+
+
+def _is_generic(pairings: list[Limit]) -> bool:
+    """Whether the member holds elements of several sizes."""
+    first = pairings[0].scale
+    return any(it.scale != first and min(it.scale, first) > 1 for it in pairings)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from fold.ir import instructions as ir
 from fold.ir.cfg import post_order
-from fold.ir.program import Block, Body, Program
+from fold.ir.program import Block, Body, Program, symbols_among
 
 
 def callees_of(program: Program, symbol: str, indirect: Iterable[str]) -> list[str]:
@@ -46,8 +46,9 @@ def mark_no_return(program: Program) -> None:
     stuck = set(program.functions)
     stuck.update(symbol for symbol, found in program.declarations.items() if found.no_return)
     woken: dict[str, set[str]] = defaultdict(set)
+    _free_by_ways_out(program, stuck)
     # Each waits once, and at the back: a large function is woken by many of its callees.
-    pending = OrderedDict.fromkeys(program.functions)
+    pending = OrderedDict.fromkeys(it for it in program.functions if it in stuck)
     while pending:
         symbol = pending.popitem(last=False)[0]
         declaration = program.declarations.get(symbol)
@@ -61,6 +62,40 @@ def mark_no_return(program: Program) -> None:
             woken[blocker].add(symbol)
     for symbol in stuck & program.declarations.keys():
         program.declarations[symbol].no_return = True
+
+
+def way_out(body: Body) -> list[int] | None:
+    """The operands that are called on a shortest way to a `return`, if there is one."""
+    before, pending = {0: 0}, [0]
+    for index in pending:
+        if type(body.blocks[index].terminator) is ir.Return:
+            way = [index]
+            while way[-1]:
+                way.append(before[way[-1]])
+            steps = [step for it in way for step in body.blocks[it].instructions]
+            return sorted({it.callee for it in steps if type(it) is ir.Call and not it.virtual})
+        for following in body.blocks[index].successors():
+            if following not in before:
+                before[following] = index
+                pending.append(following)
+    return None
+
+
+def _free_by_ways_out(program: Program, stuck: set[str]) -> None:
+    """It settles most functions, and needs none of their bodies."""
+    waiting: dict[str, list[str]] = defaultdict(list)
+    pending = list(program.heads)
+    for symbol in pending:
+        head, declaration = program.heads[symbol], program.declarations.get(symbol)
+        way = head.stored.way_out if head.stored else None
+        if way is not None and not (declaration and declaration.no_return):
+            callees = symbols_among([head.body.constants[it] for it in way])
+            blocker = next((it for it in callees if it in stuck), None)
+            if blocker is None:
+                stuck.remove(symbol)
+                pending += waiting.pop(symbol, ())
+            else:
+                waiting[blocker].append(symbol)
 
 
 def _blockers(body: Body, stuck: set[str]) -> set[str] | None:

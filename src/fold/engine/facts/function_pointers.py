@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import Final, final
 
+from fold.engine.facts.evidence import PointerEvidence, add_up
 from fold.ir import instructions as ir
 from fold.ir.cfg import post_order
 from fold.ir.program import Function, Program
@@ -15,18 +16,9 @@ _UNKNOWN: Final = ""
 
 @final
 class FunctionPointers:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, seen: PointerEvidence) -> None:
         self.program = program
-        self.stored: dict[str, set[str]] = defaultdict(set)  # per member or global, its functions
-        self.called: set[str] = set()
-        self.members_called: dict[str, set[str]] = defaultdict(set)  # per caller
-        self.pointers_called: dict[str, list[str]] = defaultdict(list)
-        self.virtual_calls: dict[str, set[str]] = defaultdict(set)
-        for variable in program.globals.values():
-            for offset, _, value in variable.cells:
-                if type(value) is ir.FunctionAddress:
-                    self.stored[variable.fields.get(offset, variable.symbol)].add(value.symbol)
-        self._listed = {member: set(functions) for member, functions in self.stored.items()}
+        self._seen = seen
 
     def scan(self, function: Function, instructions: list[ir.Instruction]) -> None:
         body = function.body
@@ -42,20 +34,29 @@ class FunctionPointers:
                 member = step.field or body.global_named(step.address)
                 for operand in post_order([step.value], lambda held: sources.get(held, ())):
                     if operand not in sources and (operand >= 0 or body.function_named(operand)):
-                        self.stored[member].add(body.function_named(operand))
+                        self._seen.stored[member].add(body.function_named(operand))
             elif type(step) is ir.Call:
                 callee = body.function_named(step.callee)
-                self.called.add(callee)
-                self.members_called[function.symbol].add(members.get(step.callee, ""))
+                self._seen.called.add(callee)
+                self._seen.members_called[function.symbol].add(members.get(step.callee, ""))
                 if not callee:
-                    self.pointers_called[body.name_of(step.callee)].append(function.symbol)
+                    self._seen.pointers_called[body.name_of(step.callee)].append(function.symbol)
                 if step.virtual:
-                    self.virtual_calls[function.symbol].add(callee)
+                    self._seen.virtual_calls[function.symbol].add(callee)
+
+    def _listed(self) -> dict[str, set[str]]:
+        """Per member or global, the functions that initializers put there."""
+        found: dict[str, set[str]] = defaultdict(set)
+        for variable in self.program.globals.values():
+            for offset, _, value in variable.cells:
+                if type(value) is ir.FunctionAddress:
+                    found[variable.fields.get(offset, variable.symbol)].add(value.symbol)
+        return found
 
     def targets(self) -> dict[str, str]:
         """Per member or global, the one function that is stored there."""
         found = {}
-        for member, functions in self.stored.items():
+        for member, functions in add_up(self._listed(), self._seen.stored).items():
             known = functions - {_UNKNOWN}
             # A hook that users may replace still allocates and frees like its default.
             if member and len(known) == 1 and (known == functions or self._manages_memory(*known)):
@@ -64,7 +65,9 @@ class FunctionPointers:
 
     def in_tables(self) -> set[str]:
         """Those that share a member of a table with others: one caller dispatches to all."""
-        return {it for functions in self._listed.values() if len(functions) > 1 for it in functions}
+        return {
+            it for functions in self._listed().values() if len(functions) > 1 for it in functions
+        }
 
     def _manages_memory(self, symbol: str) -> bool:
         function = self.program.functions.get(symbol)

@@ -6,10 +6,15 @@ and is parsed, or if numbers are put together from its bytes.
 
 from collections import defaultdict
 from collections.abc import Iterable, Set
-from typing import Final, NamedTuple, final
+from functools import reduce
+from operator import or_
+from typing import Final, final
+
+from msgspec.structs import replace
 
 from fold.engine.facts import names
 from fold.engine.facts.buffers import limit_of
+from fold.engine.facts.evidence import Flow, InputEvidence
 from fold.engine.facts.readers import (
     NumberReader,
     filled_argument,
@@ -41,14 +46,6 @@ _MAPPERS: Final = ("mmap", "mmap64", "MapViewOfFile")
 _SAME_NUMBER: Final = ("ntohl", "ntohs", "__bswap_16", "__bswap_32", "__bswap_64")
 
 
-class _Flow(NamedTuple):
-    target: str
-    bits: int  # 0 for a plain copy
-    tests: int
-    checkers: tuple[str, ...]  # the parameters that the value is passed to
-    place: Place
-
-
 def _reader(call: Invocation) -> NumberReader | None:
     last = call.arguments[-1] if call.arguments else None
     count = last.number if last and last.kind == CONSTANT else None
@@ -72,45 +69,26 @@ def _is_passed_alone(values: Values, buffer: int, length: int) -> bool:
 
 @final
 class Inputs:
-    def __init__(self) -> None:
-        self.named: set[str] = set()
-        self._seeds: set[str] = set()
-        self._parsed: set[str] = set()  # their bytes are compared with constants
-        self._decoders: set[str] = set()  # as of `get_u16(bytes)`: what they are given is input
-        self._decoded: set[str] = set()
-        self._written: set[str] = set()  # members and results, in which the program computes bytes
-        self._promised: set[str] = set()  # parameters that some caller gives a tested number
-        self._forwarded: dict[str, set[str]] = defaultdict(set)
-        self._lengths: dict[str, list[str]] = defaultdict(list)  # of a private function's input
-        self._fills: set[str] = set()
-        self._bytes: set[str] = set()  # the parameters that point to bytes
-        self._passed: dict[str, set[str]] = defaultdict(set)  # where a pointer goes
-        self._given: dict[str, set[str]] = defaultdict(set)  # what a parameter is given
-        self._flows: dict[str, list[_Flow]] = defaultdict(list)  # from `*buffer` or a number
-        self._read: dict[str, int] = {}  # the results of readers, with their widths
-        self._scanned: dict[str, Place] = {}  # members that a reader is given the address of
-        self._tests: dict[str, int] = defaultdict(int)
-        self._members: set[str] = set()
+    def __init__(self, seen: InputEvidence) -> None:
+        self._seen = seen
         self._checks: list[Invocation] = []  # of the function that is being scanned
-        # The results of allocators: what one such block holds says nothing of the others.
-        self._allocated: set[str] = set()
 
     def scan(self, values: Values) -> None:
         symbol, parameters = values.function.symbol, values.function.body.parameters
         for index, parameter in enumerate(parameters):
             if parameter.element == 1:
-                self._bytes.add(parameter_slot(symbol, index))
+                self._seen.bytes.add(parameter_slot(symbol, index))
                 limit = limit_of(parameters, index) if parameter.is_read_only else None
                 # A private function's count is more often that of a table.
                 is_private = values.function.internal
                 if limit is not None and is_private:
-                    self._lengths[symbol].append(parameter_slot(symbol, limit))
+                    self._seen.lengths[symbol].append(parameter_slot(symbol, limit))
                 if limit is not None and _is_passed_alone(values, index, limit):
-                    self._promised.add(parameter_slot(symbol, limit))
+                    self._seen.promised.add(parameter_slot(symbol, limit))
                 if limit is not None and not (
                     is_private and names.is_count(parameters[limit].name)
                 ):
-                    self._seeds.add(parameter_slot(symbol, index))
+                    self._seen.seeds.add(parameter_slot(symbol, index))
         shifted = [] if values.has_digits else values.shifted
         decoded = [it for it in shifted if it.kind == ELEMENT and it.bits == 8]
         decoded += [
@@ -119,7 +97,7 @@ class Inputs:
             if it.kind == ELEMENT
             and it.bits > 8
             and it.type[0] in "iu"
-            and it.parts[0].base.slot in self._bytes
+            and it.parts[0].base.slot in self._seen.bytes
             and parameters[it.parts[0].base.number].is_read_only
         ]
         is_decoder = (
@@ -129,19 +107,19 @@ class Inputs:
         )
         for base in (it.parts[0].base for it in decoded if it.parts[0].base.kind != LOCAL):
             if base.kind == PARAMETER and is_decoder:
-                self._decoders.add(base.slot)
+                self._seen.decoders.add(base.slot)
             elif base.kind != PARAMETER or parameters[base.number].element == 1:
-                self._decoded.add(base.slot)
+                self._seen.decoded.add(base.slot)
         for value in values.loads:
             if value.kind == ELEMENT and value.bits == 8 and value.tests & RANGE_TESTED:
-                self._parsed.add(value.parts[0].base.slot)
+                self._seen.parsed.add(value.parts[0].base.slot)
         offsets = (leaf for _, moved in values.moves for leaf in moved.parts[1].leaves)
-        self._parsed.update(
+        self._seen.parsed.update(
             it.parts[0].base.slot for it in offsets if it.kind == ELEMENT and it.bits == 8
         )
         for value in (*values.parameters, *values.loads):
             if value.tests and value.slot:
-                self._tests[value.slot] |= value.tests
+                self._seen.tests[value.slot].add(value.tests)
         checkers: dict[Value, list[str]] = defaultdict(list)
         for call in values.calls:
             for index, argument in enumerate(call.arguments):
@@ -156,9 +134,9 @@ class Inputs:
                 and value.kind == COMPUTED
                 and address.base.kind == MEMBER
             ):
-                self._written.add(address.base.slot)
+                self._seen.written.add(address.base.slot)
             if step.field:
-                self._members.add(step.field)
+                self._seen.members.add(step.field)
                 self._move(value, step.field, (symbol, step.at), checkers.get(value, ()))
         for at, value in values.returns:
             if all(leaf.kind != PARAMETER for leaf in value.leaves):  # that differs per call
@@ -167,31 +145,31 @@ class Inputs:
     def _call(self, call: Invocation, place: Place) -> None:
         name = call.name
         if names.is_allocation(name) or "dup" in name:
-            self._allocated.add(result_slot(call.symbol))
+            self._seen.allocated.add(result_slot(call.symbol))
         if names.bits_read_by(name, 64) or names.scans(name) or names.is_like_malloc(name):
-            self.named.add(call.symbol)
+            self._seen.named.add(call.symbol)
         reader, result = _reader(call), result_slot(call.symbol)
         if reader and reader.output < 0:
-            self._read[result] = max(reader.bits, self._read.get(result, 0))
+            self._seen.read[result].add(reader.bits)
         elif reader and call.arguments[reader.output].kind == LOCAL:
-            self._seeds.add(call.arguments[reader.output].slot)
+            self._seen.seeds.add(call.arguments[reader.output].slot)
         for at in scanned_arguments(name, call.declaration, call.step.argument_types):
             if member := call.step.members and call.step.members[at]:
-                self._members.add(member)
-                self._scanned.setdefault(member, place)
+                self._seen.members.add(member)
+                self._seen.scanned[member].append(place)
             elif call.arguments[at].kind == LOCAL:
-                self._seeds.add(call.arguments[at].slot)
+                self._seen.seeds.add(call.arguments[at].slot)
         if reader and reader.encoded >= 0:
-            self._decoded.add(call.arguments[reader.encoded].base.slot)
+            self._seen.decoded.add(call.arguments[reader.encoded].base.slot)
         if not call.has_body:
             index = filled_argument(call.name, call.declaration, call.step.argument_types)
             # One array in a struct says nothing of the other members.
             if index is not None and not (call.step.extents and call.step.extents[index]):
-                self._fills.add(call.arguments[index].base.slot)
+                self._seen.fills.add(call.arguments[index].base.slot)
             if call.name in _MAPPERS:
-                self._seeds.add(result_slot(call.symbol))
+                self._seen.seeds.add(result_slot(call.symbol))
             if call.name in ("memcpy", "memmove") and call.arguments[0].kind == LOCAL:
-                self._passed[call.arguments[1].base.slot].add(call.arguments[0].slot)
+                self._seen.passed[call.arguments[1].base.slot].add(call.arguments[0].slot)
             return
         for index, argument in enumerate(call.arguments):
             self._move(argument, parameter_slot(call.symbol, index), place, ())
@@ -204,13 +182,15 @@ class Inputs:
             tests = ZERO_TESTED if all(is_read) else -1
             is_checked = argument.kind == PARAMETER and self._is_checked(argument, call)
             if is_checked or not argument.leaves or any(it.tests & tests for it in argument.leaves):
-                self._promised.add(slot)
+                self._seen.promised.add(slot)
             for leaf, is_input in zip(argument.leaves, is_read, strict=True):
                 if leaf.kind != PARAMETER and not is_input:
-                    self._promised.add(slot)  # what a member or a result holds is not known here
-                self._forwarded[leaf.slot].add(slot)
+                    self._seen.promised.add(
+                        slot
+                    )  # what a member or a result holds is not known here
+                self._seen.forwarded[leaf.slot].add(slot)
             if call.step.argument_types[index][0] == "p":
-                self._given[parameter_slot(call.symbol, index)].add(argument.base.slot)
+                self._seen.given[parameter_slot(call.symbol, index)].add(argument.base.slot)
 
     def _is_checked(self, number: Value, call: Invocation) -> bool:
         """By an earlier call, whose result is tested."""
@@ -218,7 +198,7 @@ class Inputs:
 
     def _move(self, value: Value, target: str, place: Place, checkers: Iterable[str]) -> None:
         if value.type[:1] == "p" or value.base.kind == LOCAL:
-            self._passed[value.base.slot].add(target)
+            self._seen.passed[value.base.slot].add(target)
             return
         while value.call is not None and value.call.name in _SAME_NUMBER and value.kind == RESULT:
             value = value.call.arguments[0]
@@ -232,49 +212,55 @@ class Inputs:
             tests |= leaf.tests
         for leaf in value.leaves:
             bits = _bits_read(leaf.call) if is_copy and leaf.call and leaf.kind == RESULT else 0
-            flow = _Flow(
+            flow = Flow(
                 target, bits if is_copy and leaf.slot else value.bits, tests, tuple(checkers), place
             )
             if leaf.kind in (ELEMENT, OUTPUT) or (
                 leaf.kind == MEMBER and leaf.parts[0].base.kind == LOCAL
             ):
-                self._flows["*" + leaf.parts[0].base.slot].append(flow._replace(bits=value.bits))
+                self._seen.flows["*" + leaf.parts[0].base.slot].append(
+                    replace(flow, bits=value.bits)
+                )
             if leaf.kind in (MEMBER, RESULT, PARAMETER):
-                self._flows[leaf.slot].append(flow)
+                self._seen.flows[leaf.slot].append(flow)
 
     def facts(self, limited: Set[str]) -> tuple[set[str], set[str], dict[str, InputNumber]]:
         """The slots that point to input, those that a function fills, and the numbers."""
-        self._given.pop("", None)
-        self._passed.pop("", None)
-        filled = closure(self._fills, self._given) - {""}
+        self._seen.given.pop("", None)
+        self._seen.passed.pop("", None)
+        filled = closure(self._seen.fills, self._seen.given) - {""}
         wanted = {
-            slot: [it for it in targets if "#" not in it or it.endswith("#") or it in self._bytes]
-            for slot, targets in self._passed.items()
-            if slot not in self._allocated
+            slot: [
+                it for it in targets if "#" not in it or it.endswith("#") or it in self._seen.bytes
+            ]
+            for slot, targets in self._seen.passed.items()
+            if slot not in self._seen.allocated
         }
         decoded = {
             it
-            for slot in self._decoders
-            for it in (slot, *self._given.get(slot, ()))
+            for slot in self._seen.decoders
+            for it in (slot, *self._seen.given.get(slot, ()))
             if "&" not in it
         }
-        guessed = (decoded | self._decoded | (self._parsed & limited)) - closure(
-            self._written, wanted
+        guessed = (decoded | self._seen.decoded | (self._seen.parsed & limited)) - closure(
+            self._seen.written, wanted
         )
-        buffers = closure(self._seeds | filled | guessed, wanted) - {""} - self._allocated
-        numbers = {slot: InputNumber(bits, 0, ("", 0)) for slot, bits in self._read.items()}
-        for member, place in self._scanned.items():
-            tests = self._tests.get(member, 0) & (ZERO_TESTED | RANGE_TESTED)
-            numbers[member] = InputNumber(_WIDEST, tests, place)
+        buffers = closure(self._seen.seeds | filled | guessed, wanted) - {""} - self._seen.allocated
+        numbers = {
+            slot: InputNumber(max(bits), 0, ("", 0)) for slot, bits in self._seen.read.items()
+        }
+        for member, places in self._seen.scanned.items():
+            tests = self._tests_of(member) & (ZERO_TESTED | RANGE_TESTED)
+            numbers[member] = InputNumber(_WIDEST, tests, places[0])
         pending = sorted(["*" + slot for slot in buffers] + list(numbers))
         for slot in pending:
             source = numbers.get(slot)
-            for flow in self._flows.get(slot, ()):
+            for flow in self._seen.flows.get(slot, ()):
                 tests = flow.tests | (source.tests if source else 0)
-                if flow.target in self._members:
-                    tests |= self._tests.get(flow.target, 0)
+                if flow.target in self._seen.members:
+                    tests |= self._tests_of(flow.target)
                 for checker in flow.checkers:
-                    tests |= self._tests.get(checker, 0)
+                    tests |= self._tests_of(checker)
                 found = InputNumber(
                     flow.bits or (source.bits if source else 0),
                     tests & (ZERO_TESTED | RANGE_TESTED),
@@ -291,8 +277,11 @@ class Inputs:
         numbers.pop(result_slot(""), None)
         return buffers, {slot for slot in filled if "#" in slot}, numbers
 
+    def _tests_of(self, slot: str) -> int:
+        return reduce(or_, self._seen.tests.get(slot, ()), 0)
+
     def promised(self, dispatched: Iterable[str]) -> set[str]:
         """The caller of `dispatched` functions may test for each what its table says."""
-        self._forwarded.pop("", None)
-        lengths = {slot for symbol in dispatched for slot in self._lengths.get(symbol, ())}
-        return closure(self._promised | lengths, self._forwarded)
+        self._seen.forwarded.pop("", None)
+        lengths = {slot for symbol in dispatched for slot in self._seen.lengths.get(symbol, ())}
+        return closure(self._seen.promised | lengths, self._seen.forwarded)

@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Set
-from typing import NamedTuple, final
+from typing import final
 
 from fold.engine.facts import names
+from fold.engine.facts.evidence import Destructor, MemberEvidence, MemberStore
 from fold.engine.facts.values import (
     CONSTANT,
     MEMBER,
@@ -20,25 +21,10 @@ from fold.engine.facts.values import (
 from fold.ir.facts import OwnedMember
 
 
-class _Store(NamedTuple):
-    maker: str  # the slot of its result
-    member: OwnedMember
-
-
-class _Destructor(NamedTuple):
-    symbol: str
-    holder_uses: list[str]  # the parameters that it is passed to; none for a C++ destructor
-    member_uses: dict[str, list[str]]
-    offsets: set[int]  # of the members whose address it passes on
-
-
 @final
 class Members:
-    def __init__(self) -> None:
-        self._stores: dict[str, list[_Store]] = defaultdict(list)
-        self._uses: dict[str, set[str]] = defaultdict(set)
-        self._shared: set[str] = set()  # their block may be somewhere else too
-        self._destructors: list[_Destructor] = []
+    def __init__(self, seen: MemberEvidence) -> None:
+        self._seen = seen
 
     def scan(self, values: Values) -> None:
         symbol = values.function.symbol
@@ -50,18 +36,18 @@ class Members:
         stored = Counter(stored_in(it.value.base) for it in values.writes)
         stored.update(stored_in(it.base) for _, it in values.returns)
         stored.update(stored_in(it.base) for it, _, _ in values.referenced)
-        self._shared.update(it.base.slot for it, _, _ in values.referenced)
+        self._seen.shared.update(it.base.slot for it, _, _ in values.referenced)
         for step, _, value in values.writes:
             if step.field and step.type[0] == "p" and value.kind != CONSTANT:
                 if value.kind != RESULT or stored[value] > 1:
-                    self._shared.add(step.field)
+                    self._seen.shared.add(step.field)
                 member = OwnedMember(step.field, step.offset, (symbol, step.at))
-                self._stores[step.field].append(_Store(value.slot, member))
+                self._seen.stores[step.field].append(MemberStore(value.slot, member))
                 self._note_uses(step.field, passed.get(value, []))
         for value in values.loads:
             if value.kind == MEMBER and value.type[0] == "p":
                 self._note_uses(value.slot, passed.get(value, []))
-        self._shared.update(
+        self._seen.shared.update(
             it.value.base.slot for it in values.writes if it.value.base.kind == MEMBER
         )
         if names.is_finalizer(values.function.name):
@@ -69,9 +55,9 @@ class Members:
 
     def _note_uses(self, member: str, uses: list[tuple[Invocation, int]]) -> None:
         for call, index in uses:
-            self._uses[member].add(parameter_slot(call.symbol, index))
+            self._seen.uses[member].add(parameter_slot(call.symbol, index))
             if names.ends_ownership(call.name) or (not call.has_body and names.may_keep(call.name)):
-                self._shared.add(member)
+                self._seen.shared.add(member)
 
     def _note_destructor(
         self, values: Values, passed: Mapping[Value, list[tuple[Invocation, int]]]
@@ -95,8 +81,8 @@ class Members:
             uses = [call for call, _ in passed.get(holder, ()) if call.name != "memset"]
             if members and (is_cxx or len(uses) == 1):
                 holder_uses = [] if is_cxx else slots(holder)
-                self._destructors.append(
-                    _Destructor(values.function.symbol, holder_uses, members, offsets)
+                self._seen.destructors.append(
+                    Destructor(values.function.symbol, holder_uses, members, offsets)
                 )
 
     def forgotten(
@@ -104,19 +90,20 @@ class Members:
     ) -> dict[str, list[OwnedMember]]:
         """Per function that releases a struct and other blocks in it."""
         lost: dict[str, list[OwnedMember]] = defaultdict(list)
-        for member, stores in self._stores.items():
-            uses = self._uses[member]
-            is_own = member not in self._shared and all(it.maker in making for it in stores)
+        for member, stores in self._seen.stores.items():
+            uses = self._seen.uses[member]
+            is_own = member not in self._seen.shared and all(it.maker in making for it in stores)
             if is_own and releasing.isdisjoint(uses) and storing.isdisjoint(uses):
                 lost[member.rpartition(".")[0]].append(stores[0].member)
         found = {}
-        for symbol, holder_uses, members, offsets in self._destructors:
+        for destructor in self._seen.destructors:
+            members, holder_uses = destructor.member_uses, destructor.holder_uses
             released = [it for it, uses in members.items() if not releasing.isdisjoint(uses)]
             if released and (not holder_uses or not releasing.isdisjoint(holder_uses)):
-                found[symbol] = [
+                found[destructor.symbol] = [
                     it
                     for it in lost.get(released[0].rpartition(".")[0], ())
-                    if it.offset not in offsets
+                    if it.offset not in destructor.offsets
                     and it.slot not in members
                     and not names.is_link(it.slot)
                 ]

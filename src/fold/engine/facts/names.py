@@ -50,7 +50,7 @@ _BIT_FIELD: Final = re.compile(r"\b(?:bits?(?!s? per)|[us]e|[us]?vlc|golomb|vari
 _DECODER: Final = re.compile(r"[lb]e_?(?:16|24|32|64)_?(?:dec|to)|bytes_?to_?u?int")
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=1 << 16)
 def _words(name: str) -> tuple[str, ...]:
     """Of the last part of a qualified name."""
     return tuple(words_of(re.split(r"::|\.|->", name)[-1]).split())

@@ -3,9 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import zip_longest
-from typing import Final, NamedTuple, final
+from typing import Final, final
 
 from fold.engine.facts import names
+from fold.engine.facts.evidence import MemberEvidence, OwnerEvidence, Resource, ResourceUse
 from fold.engine.facts.members import Members
 from fold.engine.facts.values import (
     COMPUTED,
@@ -61,54 +62,11 @@ _DESTROYED: Final = "destroyed"  # the slot of a struct whose function is named 
 _JUMPS: Final = words("longjmp _longjmp siglongjmp __longjmp_chk")
 
 
-class _Use(NamedTuple):
-    """A resource as the argument of a call."""
-
-    call: int  # by its result
-    argument: int
-    slot: str
-    releases_after: tuple[str, ...]  # the parameters that it may be passed to later
-
-
-class _Resource(NamedTuple):
-    call: int
-    argument: int  # that receives it, or -1
-    slot: str
-    uses: list[_Use]
-
-
 @final
 class Owners:
-    def __init__(self) -> None:
-        self._fields = Members()
-        self._releasing: set[str] = {_DESTROYED}
-        self._freeing: set[str] = set()  # those among the releasing that may free the object
-        self._filled: dict[str, set[str]] = defaultdict(set)  # per result, whose member it becomes
-        self._keeping: set[str] = set()
-        self._making: set[str] = {_LOCAL}  # results and output parameters
-        self._maybe_making: set[str] = set()  # out of sight, and named as if they were
-        self._emptying: set[str] = set()  # these may release what their argument holds
-        self._sharing: set[str] = set()  # these also store what they hand out
-        self._dropped: Counter[str] = Counter()  # how often a result is not handed on
-        self._allocating: set[str] = set()
-        self._callers: dict[str, set[str]] = defaultdict(set)  # per parameter, those passed to it
-        self._gives: dict[str, list[tuple[str, tuple[str, ...]]]] = {}  # with where else it goes
-        self._returned: set[str] = set()
-        self._resources: dict[str, list[_Resource]] = {}
-        # Each pointer argument: its call, its index, its slot, and whether it is a local's address.
-        self._arguments: dict[str, list[tuple[int, int, str, bool]]] = {}
-        self._storing: set[str] = set()  # those among the keeping that are seen to store it
-        self._members: list[tuple[str, str, str, tuple[str, ...], Place]] = []
-        self._destroyed: dict[str, list[OwnedMember]] = defaultdict(list)
-        self._destructive: set[str] = set()  # parameters, by the name of their function
-        self._in_place: set[str] = set()  # these release only what their argument holds
-        self._hooks: set[str] = set()  # of members named `free`; an allocator may be beside them
-        self._counting: set[str] = set()  # those of which a function lowers a member
-        self._threads: set[str] = set()  # what is passed here goes to another thread
-        self._described: set[str] = set()
-        self._tested: Counter[str] = Counter()
-        self._untested: Counter[str] = Counter()
-        self._jumps: dict[str, set[str]] = defaultdict(set)
+    def __init__(self, seen: OwnerEvidence, members: MemberEvidence) -> None:
+        self._seen = seen
+        self._fields = Members(members)
 
     def scan(self, values: Values) -> None:
         symbol = values.function.symbol
@@ -116,12 +74,12 @@ class Owners:
         for call in values.calls:
             self._describe(call)
             if call.declaration and call.declaration.no_return:
-                self._jumps[call.name if call.name in _JUMPS else call.symbol].add(symbol)
+                self._seen.jumps[call.name if call.name in _JUMPS else call.symbol].add(symbol)
             for index, argument in enumerate(call.arguments):
                 if argument.type[:1] == "p":
                     passed[argument.base].append((call, index))
                     if call.step.argument_types[index][0] != "p":  # as a number, it is not followed
-                        self._storing.add(parameter_slot(call.symbol, index))
+                        self._seen.storing.add(parameter_slot(call.symbol, index))
         self._note_in_place(values)
         stored = Counter(it.value.base for it in values.writes if it.value.type[:1] == "p")
         stored.update(it.base for it in values.escaped if it.type[:1] == "p")
@@ -132,14 +90,14 @@ class Owners:
             if stored[copy]:
                 stored[original] += 1
             passed[original] += passed.get(copy, [])
-        self._keeping.update(it.slot for it, _, _ in values.referenced if it.kind == PARAMETER)
+        self._seen.keeping.update(it.slot for it, _, _ in values.referenced if it.kind == PARAMETER)
         for value, uses in passed.items():
             for call, index in uses if value.kind == PARAMETER else ():
                 slot = parameter_slot(call.symbol, index)
-                self._callers[slot if call.arguments[index] is value else "+" + slot].add(
+                self._seen.callers[slot if call.arguments[index] is value else "+" + slot].add(
                     value.slot
                 )
-        self._counting.update(
+        self._seen.counting.update(
             address.base.slot
             for step, address, value in values.writes
             if value.kind == COMPUTED
@@ -148,9 +106,11 @@ class Owners:
         )
         for step, address, value in values.writes:
             if step.field and address.base.kind == PARAMETER and value.kind in (RESULT, OUTPUT):
-                self._filled[value.slot].add(address.base.slot)
-        self._storing.update(it.slot for it in stored if it.kind == PARAMETER)
-        self._returned.update(it.base.slot for _, it in values.returns if it.base.kind == PARAMETER)
+                self._seen.filled[value.slot].add(address.base.slot)
+        self._seen.storing.update(it.slot for it in stored if it.kind == PARAMETER)
+        self._seen.returned.update(
+            it.base.slot for _, it in values.returns if it.base.kind == PARAMETER
+        )
         slots = {
             value: tuple(parameter_slot(c.symbol, i) for c, i in uses)
             for value, uses in passed.items()
@@ -163,16 +123,17 @@ class Owners:
         made = [it for it in (*results, *values.outputs) if it.type[:1] == "p"]
         for value in made:
             if value.kind == RESULT:
-                (self._tested if value.tests else self._untested)[value.slot] += 1
+                (self._seen.tested if value.tests else self._seen.untested)[value.slot] += 1
         handed_on = {*stored, *(it.base for _, it in values.returns)}
         found = [
             _resource(values.function.body, it, passed.get(it, []), it in handed_on) for it in made
         ]
-        self._dropped.update(it.slot for it in made if it not in handed_on)
+        for value in made:
+            self._seen.dropped[value.slot] += value not in handed_on
         found += _finalized_locals(values, stored, passed)
         if found:
-            self._resources[symbol] = found
-            self._arguments[symbol] = [
+            self._seen.resources[symbol] = found
+            self._seen.arguments[symbol] = [
                 (call.step.dest, index, parameter_slot(call.symbol, index), it.base.kind == LOCAL)
                 for call in values.calls
                 for index, it in enumerate(call.arguments)
@@ -191,7 +152,7 @@ class Owners:
                 and following.arguments[-1] is given
             )
             if not call.has_body and (given.kind == LOCAL or is_freed_next):
-                self._in_place.add(parameter_slot(call.symbol, len(call.arguments) - 1))
+                self._seen.in_place.add(parameter_slot(call.symbol, len(call.arguments) - 1))
 
     def _note_contents(
         self,
@@ -200,7 +161,7 @@ class Owners:
         stored: Counter[Value],
     ) -> None:
         """`*slot` stands for the pointers in what a parameter points to."""
-        self._keeping.update(
+        self._seen.keeping.update(
             "*" + it.base.slot for it in values.copied if it.base.kind == PARAMETER
         )
         returned = {it.base for _, it in values.returns}
@@ -208,12 +169,14 @@ class Owners:
             holder = value.parts[0].base
             if value.type[0] == "p" and holder.kind == PARAMETER:
                 if value in stored or value in returned:
-                    self._keeping.add("*" + holder.slot)
+                    self._seen.keeping.add("*" + holder.slot)
                 for call, index in passed.get(value, ()):
-                    self._callers["+" + parameter_slot(call.symbol, index)].add("*" + holder.slot)
+                    self._seen.callers["+" + parameter_slot(call.symbol, index)].add(
+                        "*" + holder.slot
+                    )
         for value in values.parameters:
             for call, index in passed.get(value, ()):
-                self._callers["*" + parameter_slot(call.symbol, index)].add("*" + value.slot)
+                self._seen.callers["*" + parameter_slot(call.symbol, index)].add("*" + value.slot)
 
     def _describe(self, call: Invocation) -> None:
         """What the name and the prototype say of a function that is out of sight."""
@@ -229,33 +192,33 @@ class Owners:
             and names.is_destruction(name)
             and not (declaration and declaration.system)
         ):
-            self._destructive.add(parameter_slot(symbol, pointers[-1]))
+            self._seen.destructive.add(parameter_slot(symbol, pointers[-1]))
             if declaration is None and is_block_last:
-                self._hooks.add(parameter_slot(symbol, pointers[-1]))
+                self._seen.hooks.add(parameter_slot(symbol, pointers[-1]))
         if call.has_body:
-            self._described.add(symbol)
+            self._seen.described.add(symbol)
             if names.is_release(name) and len(pointers) == 1:
-                self._emptying.add(parameter_slot(symbol, pointers[0]))
+                self._seen.emptying.add(parameter_slot(symbol, pointers[0]))
             if names.is_constructor(name):
-                self._maybe_making.add(result_slot(symbol))
+                self._seen.maybe_making.add(result_slot(symbol))
             variadic = pointers if declaration and declaration.format_argument < 0 else []
             count = len(declaration.access) if declaration else 0
-            self._keeping.update(parameter_slot(symbol, it) for it in variadic if it >= count)
+            self._seen.keeping.update(parameter_slot(symbol, it) for it in variadic if it >= count)
             return
         is_c_library = bool(declaration and declaration.system and "::" not in name)
         if name in _MAKERS or name.endswith("_ptr::release") or names.is_like_malloc(name):
-            self._making.add(result_slot(symbol))
+            self._seen.making.add(result_slot(symbol))
         elif names.may_give_copy(name) and not is_c_library and not name.startswith(_ATOMIC):
-            self._maybe_making.add(result_slot(symbol))
-            self._maybe_making.update(parameter_slot(symbol, index) for index in pointers)
+            self._seen.maybe_making.add(result_slot(symbol))
+            self._seen.maybe_making.update(parameter_slot(symbol, index) for index in pointers)
         if name in _OUTPUTS:
-            self._making.add(parameter_slot(symbol, _OUTPUTS[name]))
+            self._seen.making.add(parameter_slot(symbol, _OUTPUTS[name]))
         if name in _MEMORY or (names.is_allocation(name) and not is_c_library):
-            self._allocating.add(result_slot(symbol))
+            self._seen.allocating.add(result_slot(symbol))
         if pointers and (name in _RELEASERS or (names.is_release(name) and "std::" not in name)):
-            self._releasing.add(parameter_slot(symbol, pointers[-1]))
+            self._seen.releasing.add(parameter_slot(symbol, pointers[-1]))
             if name in _RELEASERS or not is_c_library:  # `sem_destroy` works in place
-                self._freeing.add(parameter_slot(symbol, pointers[-1]))
+                self._seen.freeing.add(parameter_slot(symbol, pointers[-1]))
         for index in pointers:
             is_read = bool(declaration and declaration.access[index : index + 1] == "r")
             may_come_back = call.step.type[:1] == "p" and not (call.step.is_discarded or is_read)
@@ -265,12 +228,12 @@ class Owners:
                 or (is_read and ("::" not in name or name.endswith("::operator=")))
             )
             if is_c_library and name.startswith("mem"):
-                self._keeping.add("*" + parameter_slot(symbol, index))
+                self._seen.keeping.add("*" + parameter_slot(symbol, index))
             if name in _KEEPERS or name.startswith(_ATOMIC):
-                self._storing.add(parameter_slot(symbol, index))
+                self._seen.storing.add(parameter_slot(symbol, index))
             is_kept = name in _KEEPERS or names.takes_over(name)
             if is_kept or not (is_lent or name.startswith(_BORROWERS)):
-                self._keeping.add(parameter_slot(symbol, index))
+                self._seen.keeping.add(parameter_slot(symbol, index))
 
     def _note_gifts(
         self,
@@ -298,11 +261,11 @@ class Owners:
             if (value.kind != CONSTANT and value.type[:1] == "p") or value.kind == LOCAL:
                 is_taken = value.kind == MEMBER and value in values.cleared
                 if is_taken and value.parts[0].kind in (RESULT, OUTPUT, LOCAL):
-                    self._making.add(slot)  # it is taken out of its holder
+                    self._seen.making.add(slot)  # it is taken out of its holder
                 if stored[value] > stores and value.kind == RESULT:
-                    self._sharing.add(slot)
+                    self._seen.sharing.add(slot)
                 is_own = value.kind in (RESULT, OUTPUT, PARAMETER) and stored[value] <= stores
-                self._gives.setdefault(slot, []).append(
+                self._seen.gives.setdefault(slot, []).append(
                     (value.slot if is_own else "", slots.get(value, ()))
                 )
 
@@ -338,49 +301,56 @@ class Owners:
                     if call.arguments[index] is value:
                         if holder == ("~",) and call.name in _RELEASERS:
                             member = OwnedMember(value.slot, value.number, place)
-                            self._destroyed[function.name.rpartition("::")[0]].append(member)
+                            self._seen.destroyed[function.name.rpartition("::")[0]].append(member)
                         if value.parts[0] not in flagged:
-                            self._members.append((value.slot, slot, call.name, holder, place))
+                            self._seen.members.append((value.slot, slot, call.name, holder, place))
 
     def solve(self) -> None:
-        self._releasing = closure(self._releasing, self._callers)
-        self._emptying = closure(self._emptying, self._callers)
-        kept = self._keeping | self._storing | self._releasing
+        self._seen.releasing.add(_DESTROYED)
+        self._seen.making.add(_LOCAL)
+        self._seen.releasing = closure(self._seen.releasing, self._seen.callers)
+        self._seen.emptying = closure(self._seen.emptying, self._seen.callers)
+        kept = self._seen.keeping | self._seen.storing | self._seen.releasing
         inner = {
-            slot: {*self._callers.get(slot, ()), *self._callers.get("+" + slot, ())}
-            for slot in (it.lstrip("+") for it in list(self._callers))
+            slot: {*self._seen.callers.get(slot, ()), *self._seen.callers.get("+" + slot, ())}
+            for slot in (it.lstrip("+") for it in list(self._seen.callers))
         }
-        self._keeping = closure(kept, inner)
-        self._storing = closure(self._storing, inner)
-        self._threads = closure([parameter_slot("pthread_create", 3)], inner)
+        self._seen.keeping = closure(kept, inner)
+        self._seen.storing = closure(self._seen.storing, inner)
+        self._seen.threads = closure([parameter_slot("pthread_create", 3)], inner)
         released = Counter(
-            it.slot for found in self._resources.values() for it in found if self._is_released(it)
+            it.slot
+            for found in self._seen.resources.values()
+            for it in found
+            if self._is_released(it)
         )
         # A name is believed if the callers bear it out: one in three that keep it release it.
-        self._making.update(
+        self._seen.making.update(
             slot
-            for slot in self._maybe_making - self._sharing
-            if _KEPT_PER_RELEASE * released[slot] >= max(self._dropped[slot], 1)
+            for slot in self._seen.maybe_making - self._seen.sharing
+            if _KEPT_PER_RELEASE * released[slot] >= max(self._seen.dropped[slot], 1)
         )
-        self._making = self._with_wrappers(self._making)
-        outputs = [slot for slot in self._making if not slot.endswith("#")]
-        self._making |= closure(outputs, self._callers)  # an output parameter is handed down
-        self._allocating = self._with_wrappers(self._allocating)
-        filled = [it for slot in self._making for it in self._filled.get(slot, ())]
-        self._making.update(_LOCAL + slot for slot in closure(filled, inner))
+        self._seen.making = self._with_wrappers(self._seen.making)
+        outputs = [slot for slot in self._seen.making if not slot.endswith("#")]
+        self._seen.making |= closure(
+            outputs, self._seen.callers
+        )  # an output parameter is handed down
+        self._seen.allocating = self._with_wrappers(self._seen.allocating)
+        filled = [it for slot in self._seen.making for it in self._seen.filled.get(slot, ())]
+        self._seen.making.update(_LOCAL + slot for slot in closure(filled, inner))
 
     def _with_wrappers(self, makers: set[str]) -> set[str]:
         """The largest set of slots that hand out only what a maker, or one of them, has made."""
         takers: dict[str, list[str]] = defaultdict(list)
-        for slot, gifts in self._gives.items():
+        for slot, gifts in self._seen.gives.items():
             for source, _ in gifts:
                 takers[source].append(slot)
-        replaced = self._returned & self._releasing  # as the argument of `realloc` is
+        replaced = self._seen.returned & self._seen.releasing  # as the argument of `realloc` is
         found = closure(makers | replaced, takers) - replaced
 
         def is_new(source: str, uses: tuple[str, ...]) -> bool:
-            kept = (it for it in uses if it in self._storing or it in self._returned)
-            is_shared = any(it not in self._releasing for it in kept)
+            kept = (it for it in uses if it in self._seen.storing or it in self._seen.returned)
+            is_shared = any(it not in self._seen.releasing for it in kept)
             return not is_shared and (source in found or source in replaced)
 
         pending = sorted(found - makers)
@@ -388,56 +358,63 @@ class Owners:
             if (
                 slot in found
                 and slot not in makers
-                and not all(is_new(*it) for it in self._gives[slot])
+                and not all(is_new(*it) for it in self._seen.gives[slot])
             ):
                 found.remove(slot)
                 pending += takers.get(slot, ())
         return found
 
-    def _is_released(self, resource: _Resource) -> bool:
-        return any(use.slot in self._releasing for use in resource.uses)
+    def _is_released(self, resource: Resource) -> bool:
+        return any(use.slot in self._seen.releasing for use in resource.uses)
 
     def ownership(self) -> dict[str, Ownership]:
         found = {}
-        for symbol, resources in self._resources.items():
+        for symbol, resources in self._seen.resources.items():
             plan = Ownership({}, {})
             for resource in resources:
-                if resource.slot in self._making:
+                if resource.slot in self._seen.making:
                     plan.acquired[resource.call] = resource.argument
                     for use in filter(self._is_loan, resource.uses):
                         plan.lent.setdefault(use.call, []).append(use.argument)
             if plan.acquired:
-                for call, index, slot, is_local in self._arguments[symbol]:
-                    is_kept = slot in self._keeping or (is_local and "*" + slot in self._keeping)
-                    is_kept |= is_local and slot in self._emptying
-                    if not is_kept and slot not in self._returned:
+                for call, index, slot, is_local in self._seen.arguments[symbol]:
+                    is_kept = slot in self._seen.keeping or (
+                        is_local and "*" + slot in self._seen.keeping
+                    )
+                    is_kept |= is_local and slot in self._seen.emptying
+                    if not is_kept and slot not in self._seen.returned:
                         plan.lent.setdefault(call, []).append(index)
                 found[symbol] = plan
         return found
 
-    def _is_loan(self, use: _Use) -> bool:
+    def _is_loan(self, use: ResourceUse) -> bool:
         """A callee that may keep it does not, if the caller goes on to release it."""
         if use.slot.startswith(_LOCAL):
-            return use.slot.removeprefix(_LOCAL) not in self._emptying
-        if use.slot in self._releasing or use.slot in self._returned:
+            return use.slot.removeprefix(_LOCAL) not in self._seen.emptying
+        if use.slot in self._seen.releasing or use.slot in self._seen.returned:
             return False
-        is_released_later = not self._releasing.isdisjoint(use.releases_after)
-        return use.slot not in self._keeping or (
-            is_released_later and use.slot not in self._threads and use.slot not in self._storing
+        is_released_later = not self._seen.releasing.isdisjoint(use.releases_after)
+        return use.slot not in self._seen.keeping or (
+            is_released_later
+            and use.slot not in self._seen.threads
+            and use.slot not in self._seen.storing
         )
 
     def forgotten(self) -> dict[str, list[OwnedMember]]:
-        return self._fields.forgotten(self._making, self._releasing, self._storing)
+        return self._fields.forgotten(self._seen.making, self._seen.releasing, self._seen.storing)
 
     def unseen_allocators(self) -> set[str]:
-        return {slot[:-1] for slot in self._allocating & self._making} - self._described
+        return {
+            slot[:-1] for slot in self._seen.allocating & self._seen.making
+        } - self._seen.described
 
     def allocators(self) -> set[str]:
         """Those that give memory, and whose callers often test for null."""
         return {
             slot[:-1]
-            for slot in self._allocating | self._making
-            if slot[1:].endswith("#") and 2 * self._tested[slot] >= max(self._untested[slot], 1)
+            for slot in self._seen.allocating | self._seen.making
+            if slot[1:].endswith("#")
+            and 2 * self._seen.tested[slot] >= max(self._seen.untested[slot], 1)
             if not slot.startswith("_Z") or "alloc" in slot.lower()  # a factory's `new` throws
         }
 
@@ -445,34 +422,40 @@ class Owners:
         """The members that are released along with their holder."""
         return {
             member: place
-            for member, slot, name, holder, place in reversed(self._members)
-            if slot in self._releasing
+            for member, slot, name, holder, place in reversed(self._seen.members)
+            if slot in self._seen.releasing
             and not names.is_link(member)
-            and (holder == ("~",) or not self._releasing.isdisjoint(holder))
+            and (holder == ("~",) or not self._seen.releasing.isdisjoint(holder))
         }
 
     def frees(self) -> set[str]:
         """One out of sight may free only what its argument holds, unless it is given a block."""
         given = {
             use.slot
-            for found in self._resources.values()
+            for found in self._seen.resources.values()
             for it in found
-            if it.slot in self._making and it.argument > IN_PLACE
+            if it.slot in self._seen.making and it.argument > IN_PLACE
             for use in it.uses
         }
-        seen = {slot for slot in self._destructive if slot.rpartition("#")[0] in self._described}
-        counting = closure(self._counting, self._callers)
-        allocators = {slot.rpartition(".")[0] for slot in self._allocating} - {""}
-        hooks = {slot for slot in self._hooks if slot.rpartition(".")[0] in allocators}
+        seen = {
+            slot
+            for slot in self._seen.destructive
+            if slot.rpartition("#")[0] in self._seen.described
+        }
+        counting = closure(self._seen.counting, self._seen.callers)
+        allocators = {slot.rpartition(".")[0] for slot in self._seen.allocating} - {""}
+        hooks = {slot for slot in self._seen.hooks if slot.rpartition(".")[0] in allocators}
         return (
-            self._destructive & closure(self._freeing, self._callers) & (seen | given | hooks)
-        ) - (counting | self._in_place)
+            self._seen.destructive
+            & closure(self._seen.freeing, self._seen.callers)
+            & (seen | given | hooks)
+        ) - (counting | self._seen.in_place)
 
     def destroyed(self) -> dict[str, list[OwnedMember]]:
-        return dict(self._destroyed)
+        return dict(self._seen.destroyed)
 
     def jumps(self, no_return: Iterable[str]) -> set[str]:
-        return closure(set(_JUMPS), self._jumps) & set(no_return)
+        return closure(set(_JUMPS), self._seen.jumps) & set(no_return)
 
 
 def _originals(values: Values) -> dict[Value, Value]:
@@ -495,7 +478,7 @@ def _originals(values: Values) -> dict[Value, Value]:
 
 def _resource(
     body: Body, value: Value, uses: list[tuple[Invocation, int]], is_handed_on: bool
-) -> _Resource:
+) -> Resource:
     assert value.call is not None
     found = []
     for call, index in uses:
@@ -510,8 +493,10 @@ def _resource(
         ]
         # It works on what the function goes on to return or store, and does not take that over.
         after += [_DESTROYED] * (is_handed_on and _works_on(body, call, index, value))
-        found.append(_Use(call.step.dest, index, parameter_slot(call.symbol, index), tuple(after)))
-    return _Resource(
+        found.append(
+            ResourceUse(call.step.dest, index, parameter_slot(call.symbol, index), tuple(after))
+        )
+    return Resource(
         value.call.step.dest, value.number if value.kind == OUTPUT else -1, value.slot, found
     )
 
@@ -534,7 +519,7 @@ def _works_on(body: Body, call: Invocation, index: int, resource: Value) -> bool
 
 def _finalized_locals(
     values: Values, stored: Counter[Value], passed: Mapping[Value, list[tuple[Invocation, int]]]
-) -> list[_Resource]:
+) -> list[Resource]:
     """The local structs that one call fills and another releases, as `buffer_free(&text)`."""
     uses: dict[Value, list[tuple[Invocation, int]]] = defaultdict(list)
     for output in values.outputs:
@@ -567,9 +552,11 @@ def _finalized_locals(
         ):
             continue
         loans = [(call, index) for call, index in calls if not names.ends_ownership(call.name)]
-        lent = [_Use(call.step.dest, index, _filler(call, index), ()) for call, index in loans]
+        lent = [
+            ResourceUse(call.step.dest, index, _filler(call, index), ()) for call, index in loans
+        ]
         found += [
-            _Resource(call.step.dest, IN_PLACE - index, _filler(call, index), lent)
+            Resource(call.step.dest, IN_PLACE - index, _filler(call, index), lent)
             for call, index in loans
             if call.declaration is not None
             if names.may_fill(call.name) or any(call is it for it in started)

@@ -1,8 +1,11 @@
 """Collects all facts, in one pass over the bodies."""
 
+from collections.abc import Callable, Iterable
+
 from fold.engine.facts import call_graph, globals
 from fold.engine.facts.beliefs import NullResults, OptionalParameters
 from fold.engine.facts.buffers import Buffers
+from fold.engine.facts.evidence import Evidence
 from fold.engine.facts.exits import Returning
 from fold.engine.facts.function_pointers import FunctionPointers, overriders_in
 from fold.engine.facts.inputs import Inputs
@@ -15,39 +18,55 @@ from fold.ir.program import Program
 from fold.model.profile import Profile
 
 
-def add_facts(program: Program, profile: Profile | None = None, with_beliefs: bool = False) -> None:
+def evidence_in(symbols: Iterable[str], program: Program, with_beliefs: bool) -> Evidence:
+    """Beside their code, it reads only their callees' declarations, and which have a body."""
+    seen = Evidence()
+    pointers, nulls = FunctionPointers(program, seen.pointers), NullResults(seen.nulls)
+    statuses, exits = StatusResults(seen.statuses), Returning(seen.exits)
+    buffers, inputs, texts = Buffers(seen.buffers), Inputs(seen.inputs), Texts(seen.texts)
+    owners, optional = Owners(seen.owners, seen.members), OptionalParameters(seen.optional)
+    for symbol in symbols:
+        function = program.functions[symbol]
+        instructions = function.body.instructions()
+        seen.written_globals |= globals.written_in(function.body, instructions, program)
+        pointers.scan(function, instructions)
+        nulls.scan(function.body, instructions)
+        if with_beliefs:
+            statuses.scan(function)
+            exits.scan(function.body)
+            values = Values(function, program)
+            for collector in (buffers, inputs, owners, optional, texts):
+                collector.scan(values)
+    return seen
+
+
+def add_facts(
+    program: Program,
+    profile: Profile | None = None,
+    with_beliefs: bool = False,
+    gather: Callable[[Iterable[str], Program, bool], Evidence] = evidence_in,
+) -> None:
     """Beliefs rest on the names and types of C and C++ source."""
-    buffers, inputs, owners, optional = Buffers(), Inputs(), Owners(), OptionalParameters()
-    texts, statuses, exits = Texts(), StatusResults(), Returning()
-    profile, pointers, results = profile or Profile(), FunctionPointers(program), NullResults()
+    profile = profile or Profile()
     with profile.phase("cross_unit_properties"):
         call_graph.mark_no_return(program)
+        seen = gather(program.functions, program, with_beliefs)
         written = {*program.facts.written_globals, *globals.written_by_initializers(program)}
-        for function in program.functions.values():
-            instructions = function.body.instructions()
-            written |= globals.written_in(function.body, instructions, program)
-            pointers.scan(function, instructions)
-            results.scan(function.body, instructions)
-            if with_beliefs:
-                statuses.scan(function)
-                exits.scan(function.body)
-                values = Values(function, program)
-                for collector in (buffers, inputs, owners, optional, texts):
-                    collector.scan(values)
+        calls, pointers = seen.pointers, FunctionPointers(program, seen.pointers)
+        buffers, inputs = Buffers(seen.buffers), Inputs(seen.inputs)
+        owners = Owners(seen.owners, seen.members)
         owners.solve()
         limits = buffers.limits()
         input_buffers, filled, input_numbers = inputs.facts(limits.keys())
         targets, overriders = pointers.targets(), overriders_in(program)
-    virtual = {name for names in pointers.virtual_calls.values() for name in names}
+    virtual = {name for names in calls.virtual_calls.values() for name in names}
     dispatched = {it for name in virtual for it in overriders.get(name, ())}
-    usually_tested = results.usually_tested()
+    usually_tested = NullResults(seen.nulls).usually_tested()
     fallible = dict.fromkeys(usually_tested - {""} if with_beliefs else (), "call")
 
     def callees(symbol: str) -> list[str]:
-        indirect = [targets.get(member, "") for member in pointers.members_called[symbol]]
-        indirect += [
-            it for name in pointers.virtual_calls[symbol] for it in overriders.get(name, ())
-        ]
+        indirect = [targets.get(member, "") for member in calls.members_called[symbol]]
+        indirect += [it for name in calls.virtual_calls[symbol] for it in overriders.get(name, ())]
         return call_graph.callees_of(program, symbol, indirect)
 
     with profile.phase("call_graph.candidates"):
@@ -55,17 +74,17 @@ def add_facts(program: Program, profile: Profile | None = None, with_beliefs: bo
     with profile.phase("call_graph.merge"):
         program.needs = call_graph.without_cycles(edges)
     program.facts = ProgramFacts(
-        written_globals=written,
-        called=pointers.called,
+        written_globals=written | seen.written_globals,
+        called=calls.called,
         usually_tested=usually_tested,
         pointer_targets=targets,
         overriders=overriders,
-        pointers_called=dict(pointers.pointers_called),
-        dropped_results=statuses.dropped(),
-        named=inputs.named,
+        pointers_called=dict(calls.pointers_called),
+        dropped_results=StatusResults(seen.statuses).dropped(),
+        named=seen.inputs.named,
         limits=limits,
         input_buffers=input_buffers,
-        input_texts=texts.untested(pointers.called | dispatched),
+        input_texts=Texts(seen.texts).untested(calls.called | dispatched),
         terminated=buffers.terminated() - {""},
         spanned=buffers.spanned(),
         promised=inputs.promised(pointers.in_tables()),
@@ -74,11 +93,11 @@ def add_facts(program: Program, profile: Profile | None = None, with_beliefs: bo
         ownership=owners.ownership(),
         fallible=fallible | dict.fromkeys(owners.allocators(), "allocation"),
         jumps=owners.jumps(name for name, it in program.declarations.items() if it.no_return),
-        returning=exits.returning() - program.heads.keys(),
+        returning=Returning(seen.exits).returning() - program.heads.keys(),
         owned=owners.owned(),
         frees=owners.frees(),
         allocators=owners.unseen_allocators(),
         forgotten=owners.forgotten(),
         destroyed=owners.destroyed(),
-        optional=optional.optional(),
+        optional=OptionalParameters(seen.optional).optional(),
     )

@@ -1,10 +1,10 @@
 """The functions whose failure nearly every caller passes on, and the calls that drop it."""
 
-from collections import Counter, defaultdict
 from typing import Final, final
 
+from fold.engine.facts.evidence import StatusResultEvidence
 from fold.ir import instructions as ir
-from fold.ir.facts import DroppedResult, Place
+from fold.ir.facts import DroppedResult
 from fold.ir.program import Body, Function
 
 _LEAST_TESTS: Final = 4
@@ -14,11 +14,8 @@ _FARTHEST: Final = 6  # blocks without a branch
 
 @final
 class StatusResults:
-    def __init__(self) -> None:
-        self._passed_on: dict[str, list[Place]] = defaultdict(list)
-        self._dropped: dict[str, list[Place]] = defaultdict(list)
-        self._excused: dict[str, list[Place]] = defaultdict(list)
-        self._others: Counter[str] = Counter()  # it is used as a value, or dropped for a reason
+    def __init__(self, seen: StatusResultEvidence) -> None:
+        self._seen = seen
 
     def scan(self, function: Function) -> None:
         body = function.body
@@ -29,24 +26,24 @@ class StatusResults:
                 callee, place = body.function_named(call.callee), (function.symbol, call.at)
                 if not call.is_discarded:
                     if _is_passed_on(body, index, at, call):
-                        self._passed_on[callee].append(place)
+                        self._seen.passed_on[callee].append(place)
                     else:
-                        self._others[callee] += 1
+                        self._seen.others[callee] += 1
                 elif call.is_waived:
-                    self._others[callee] += 1
+                    self._seen.others[callee] += 1
                 elif not body.result or _is_giving_up(body, index):
-                    self._others[callee] += 1
-                    self._excused[callee].append(place)
+                    self._seen.others[callee] += 1
+                    self._seen.excused[callee].append(place)
                 else:
-                    self._dropped[callee].append(place)
+                    self._seen.dropped[callee].append(place)
 
     def dropped(self) -> dict[str, DroppedResult]:
         found = {}
-        for callee in self._dropped | self._excused:
-            places, tests = self._dropped.get(callee, []), self._passed_on.get(callee, [])
+        for callee in self._seen.dropped | self._seen.excused:
+            places, tests = self._seen.dropped.get(callee, []), self._seen.passed_on.get(callee, [])
             needed = _LEAST_TESTS + _TESTS_PER_SLIP * max(len(places) - 1, 0)
-            if callee and len(tests) >= max(needed, 4 * self._others[callee]):
-                excused = self._excused.get(callee, [])
+            if callee and len(tests) >= max(needed, 4 * self._seen.others[callee]):
+                excused = self._seen.excused.get(callee, [])
                 found[callee] = DroppedResult(places, tests[0], len(tests), excused)
         return found
 

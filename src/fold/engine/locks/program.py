@@ -11,7 +11,7 @@ from fold.engine.locks.records import Locking
 from fold.engine.locks.state import Lock
 from fold.engine.locks.walk import Walk, primitive_of
 from fold.ir import instructions as ir
-from fold.ir.program import Program
+from fold.ir.program import Program, users_of_members
 
 SETS_OF_LOCKS: Final = "sets-of-locks"  # the limit that `too_complex` functions hit
 
@@ -73,11 +73,7 @@ class Locks:
         """The functions that may use these members or globals. Those that lock come first."""
         variables = slots | {it.rpartition("/")[0] for it in slots}
         found = {it for variable in variables for it in self.users.get(variable, ())}
-        found.update(
-            symbol
-            for symbol, head in self.program.heads.items()
-            if head.stored is None or not slots.isdisjoint(head.stored.members.split("\n"))
-        )
+        found.update(users_of_members(self.program, slots))
         found.update(self.functions)
         return list(
             dict.fromkeys([*self.locking, *(it for it in self.program.needs if it in found)])

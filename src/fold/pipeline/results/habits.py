@@ -3,11 +3,12 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import cache
 from typing import Final, NamedTuple, final
 
 from fold.detectors.security.unchecked_alloc import UncheckedAllocation
 from fold.ir import instructions as ir
-from fold.ir.program import Function, Program
+from fold.ir.program import Function, Program, users_of
 from fold.model.finding import Finding, Step
 from fold.model.ids import stable_id
 from fold.model.text import words
@@ -47,7 +48,7 @@ def judge_allocations(
     ]
     if len(unchecked) < 2:
         return
-    census = _Census(program, {_line(_way_to_allocation(it)[-1]) for it in unchecked})
+    census = _Census(program, [_way_to_allocation(it)[-1] for it in unchecked])
 
     def side_of(path: str) -> str:
         return "the tests and examples do" if layout.is_auxiliary(path) else "this project does"
@@ -118,15 +119,35 @@ def _way_to_allocation(finding: Finding) -> list[Step]:
 
 
 @final
+class _Calls:
+    """Those that give a pointer. It reads only the functions that may hold the ones asked for."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._users = users_of(program)
+        self._order = {symbol: number for number, symbol in enumerate(program.heads)}
+        self._within = cache(lambda it: list(_calls_in(program.functions[it], program)))
+
+    def at(self, steps: list[Step]) -> list[_Call]:
+        lines, names = set(map(_line, steps)), {it.function for it in steps}
+        symbols = [symbol for symbol, head in self._program.heads.items() if head.name in names]
+        return [call for it in symbols for call in self._within(it) if call.line in lines]
+
+    def of(self, callee: str) -> list[_Call]:
+        through_pointer = self._program.facts.pointers_called.get(callee, ())
+        callers = sorted(
+            {*self._users.get(callee, ()), *through_pointer}, key=self._order.__getitem__
+        )
+        return [call for it in callers for call in self._within(it) if call.callee == callee]
+
+
+@final
 class _Census:
     """The calls of allocators, and of the functions that return what those give."""
 
-    def __init__(self, program: Program, origins: set[_Line]) -> None:
-        calls = [it for one in program.functions.values() for it in _calls_in(one, program)]
-        allocators = set(_ALLOCATORS).union(it.callee for it in calls if it.line in origins)
-        by_callee: dict[str, list[_Call]] = defaultdict(list)
-        for call in calls:
-            by_callee[call.callee].append(call)
+    def __init__(self, program: Program, origins: list[Step]) -> None:
+        by_callee = _Calls(program)
+        allocators = set(_ALLOCATORS).union(it.callee for it in by_callee.at(origins))
         safe: set[str] = set()  # wrappers that give up, as `xmalloc` does
         self._takers: dict[_Line, _Call] = {}  # the calls that would need the test
         self._tests: Counter[str] = Counter()
@@ -135,7 +156,7 @@ class _Census:
         depths = dict.fromkeys(allocators, 0)
         pending = sorted(allocators)
         for allocator in pending:
-            for call in by_callee[allocator]:
+            for call in by_callee.of(allocator):
                 is_safe = allocator in safe or (call.is_tested and call.may_give_up)
                 if (call.is_tested or is_safe) and depths[allocator] <= 1:
                     self.checked.add(call.line)

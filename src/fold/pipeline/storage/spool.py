@@ -12,6 +12,7 @@ from typing import Final, final
 import msgspec
 from msgspec.structs import replace
 
+from fold.engine.facts.call_graph import way_out
 from fold.engine.summaries.summary import Summary
 from fold.ir import instructions as ir
 from fold.ir.program import Body, Function, Stored, Unit
@@ -91,10 +92,13 @@ def pack(unit: Unit) -> bytes:
         steps = body.instructions()
         imprecise = [step.reason for step in steps if type(step) is ir.Opaque]
         operations = len(steps) + len(body.blocks)
+        references = [~at for at, it in enumerate(body.constants) if _is_reference(it)]
+        called = way_out(body)
+        way = called and [at for at, it in enumerate(references) if it in called]
         function.stored = Stored(
-            len(packed), len(data), digest(data), operations, imprecise, _members_in(steps)
+            len(packed), len(data), digest(data), operations, imprecise, _members_in(steps), way
         )
-        function.body = Body([], "", [], list(filter(_is_reference, body.constants)), [], [], {})
+        function.body = Body([], "", [], [body.constants[~it] for it in references], [], [], {})
         packed += data
     return bytes(packed)
 

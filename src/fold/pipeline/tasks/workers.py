@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import itertools
 import multiprocessing
 import os
 import signal
@@ -20,6 +21,7 @@ _STACK_BYTES: Final = (255 if sys.platform == "win32" else 512) << 20
 _MOST_ON_WINDOWS: Final = 60  # workers: it cannot wait for many more pipes at once
 _RECURSION_LIMIT: Final = 100_000
 _COLLECTING: Final = 400_000, 50, 1000  # seldom: most of what a task makes lives until it ends
+_TASKS_PER_FULL_COLLECTION: Final = 200
 
 Handler = Callable[[Any], Any]
 
@@ -86,7 +88,7 @@ def _serve(connection: Connection, others: list[Connection], handler: Handler, m
     def loop() -> None:
         with contextlib.suppress(EOFError, OSError):
             finished = 0.0
-            while True:
+            for count in itertools.count(1):
                 task = connection.recv()
                 between = time.process_time() - finished
                 result = attempt(handler, task)
@@ -95,7 +97,8 @@ def _serve(connection: Connection, others: list[Connection], handler: Handler, m
                     result[-1].charge("workers", between)  # pipes, and freeing what a task made
                 connection.send(result)
                 del result
-                gc.collect(0)
+                # What was alive at a collection in the middle of a task has grown old by now.
+                gc.collect(1 if count % _TASKS_PER_FULL_COLLECTION else 2)
 
     on_deep_stack(loop)
 
