@@ -21,7 +21,8 @@ CALLS: Final = frozenset({"CALL", "CALLIND"})
 DIVISIONS: Final = frozenset({"INT_DIV", "INT_SDIV", "INT_REM", "INT_SREM"})
 
 _SPACES: Final = {"const": CONSTANT, "register": REGISTER, "unique": TEMPORARY}
-_NAMES: Final = {code: code.name for code in pypcode.OpCode}
+_OPCODES: Final[Any] = pypcode.OpCode  # its stub does not show that it is an enumeration
+_NAMES: Final = {code: code.name for code in _OPCODES}
 _EFFECTS: Final = TRANSFERS | CALLS | DIVISIONS | {"LOAD", "STORE", "CALLOTHER"}
 _RUN_BYTES: Final = 256
 _TRAPS: Final = ("invalidInstruction", "SoftwareBreakpoint", "UndefinedInstr", "software_udf")

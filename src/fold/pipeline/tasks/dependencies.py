@@ -16,6 +16,7 @@ _TABLES: Final = ("functions", "globals", "declarations", "tables", "needs")
 _FACTS: Final = ProgramFacts.__struct_fields__
 _SUMMARIES: Final = "summaries"
 _MISSING: Final = object()
+_NOTHING: Final = digest(None)  # most look-ups find nothing
 
 Reads = dict[str, list[str]]  # per part of the program, the keys that were looked up
 
@@ -104,7 +105,7 @@ class Fingerprints:
 
     def _of(self, name: str, key: str) -> bytes:
         if name not in self._known:
-            return digest(None)  # a summary that is not there
+            return _NOTHING  # a summary that is not there
         if key not in self._known[name]:
             value: object
             if name == "functions":
@@ -113,5 +114,6 @@ class Fingerprints:
             else:
                 table = getattr(self._program.facts if name in _FACTS else self._program, name)
                 value = table.get(key) if isinstance(table, Mapping) else key in table
-            self._known[name][key] = digest(msgspec.msgpack.encode(value))
+            is_there = value is not None and value is not False
+            self._known[name][key] = digest(msgspec.msgpack.encode(value)) if is_there else _NOTHING
         return self._known[name][key]

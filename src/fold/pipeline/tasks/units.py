@@ -68,6 +68,7 @@ class UnitCache:
         self._contents: dict[str, bytes] = {}
         self._listings: dict[str, frozenset[str]] = {}
         self._exists = functools.cache(os.path.exists)
+        self._state = functools.cache(self._state_of)
         self.fingerprints: list[bytes] = []  # of each unit that was loaded or saved
 
     def _portable(self, text: str) -> str:
@@ -108,9 +109,12 @@ class UnitCache:
             for name in by_start[start]
             if start == name or self._exists(os.path.join(folder, name))
         ]
-        contents = b"".join([self._content(self._local(path)) for path in files])
-        foreign = [it for it in files if it[0] == "\0" and self._recipe.is_foreign(self._local(it))]
-        return digest(contents, present, foreign)
+        return digest(b"".join(map(self._state, files)), present)
+
+    def _state_of(self, path: str) -> bytes:
+        local = self._local(path)
+        is_foreign = path[0] == "\0" and self._recipe.is_foreign(local)
+        return digest(self._content(local), is_foreign)
 
     def load(self, task: Any) -> Packed | None:
         key = self._key(task)
