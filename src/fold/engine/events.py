@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Final, final
 
-from mypy_extensions import mypyc_attr
-
 from fold.engine.symbolic.terms import Term
 
 # Each kind is followed by its terms, and by what `detail` holds.
@@ -108,7 +106,6 @@ OWNERSHIP_STEPS: Final = (
 
 
 @final
-@mypyc_attr(acyclic=True)
 class Event:
     def __init__(
         self, kind: str, terms: tuple[Term, ...], name: str, detail: str, callee: str

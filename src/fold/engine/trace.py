@@ -2,8 +2,6 @@
 
 from typing import Final, NamedTuple, final
 
-from mypy_extensions import mypyc_attr
-
 from fold.engine.records import Chain, TraceStep
 from fold.engine.symbolic.path_conditions import PathCondition
 from fold.engine.symbolic.terms import Term
@@ -16,7 +14,6 @@ FAULT: Final = "fault"
 
 
 @final
-@mypyc_attr(acyclic=True)
 class Frame:
     """One activation: the function under analysis, or a callee analysed in its context."""
 
@@ -35,7 +32,6 @@ class Frame:
 
 
 @final
-@mypyc_attr(acyclic=True)
 class Site:
     def __init__(self, frame: Frame, at: int, inner: tuple[TraceStep, ...]) -> None:
         self.frame = frame
@@ -82,7 +78,6 @@ class Position:
 
 
 @final
-@mypyc_attr(acyclic=True)
 class Provenance:
     """Where a null, a zero, a release, an input or a missing initialization comes from."""
 

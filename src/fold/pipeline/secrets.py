@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Final
+from typing import Final, final
 
 from msgspec.structs import replace
 
@@ -11,6 +11,7 @@ from fold.detectors.base import Remark
 from fold.detectors.security.web.hardcoded_secret import HardcodedSecret
 from fold.model.errors import FoldError
 from fold.model.finding import Finding, Gap
+from fold.model.ids import digest
 from fold.model.paths import is_binary, skipped_by_name
 from fold.model.text import decode_lines
 from fold.pipeline.inputs.database import DATABASE_NAME
@@ -18,6 +19,7 @@ from fold.pipeline.inputs.selection import is_selected
 from fold.pipeline.inputs.walk import own_files, project_root
 from fold.pipeline.results.compare import findings_from
 from fold.pipeline.session import Run
+from fold.pipeline.storage.cache import Cache, open_cache
 from fold.system.sources import shown_path
 
 _LARGEST_TEXT: Final = 32 << 20
@@ -31,10 +33,34 @@ def secrets_in(name: str, data: bytes) -> list[Remark]:
     return list(HardcodedSecret.remarks(name, text))
 
 
-def _secrets_of(path: Path, name: str) -> list[Remark]:
-    is_read = path.stat().st_size <= _LARGEST_TEXT and _is_text(path)
-    found = secrets_in(name, path.read_bytes()) if is_read else []
+def _secrets_of(path: Path, name: str, clean: "_Clean | None" = None) -> list[Remark]:
+    if path.stat().st_size > _LARGEST_TEXT or not _is_text(path):
+        return []
+    found = (clean.secrets_in if clean else secrets_in)(name, path.read_bytes())
     return [it._replace(spot=replace(it.spot, path=shown_path(str(path)))) for it in found]
+
+
+@final
+class _Clean:
+    """The files that an earlier scan of these paths found nothing in. No secret is ever kept."""
+
+    def __init__(self, cache: Cache, paths: list[str]) -> None:
+        self._cache = cache
+        self._key = digest("secrets", [Path(it).resolve().name for it in paths])
+        self._earlier = cache.load(self._key, set[bytes]) or set()
+        self._now: set[bytes] = set()
+
+    def secrets_in(self, name: str, data: bytes) -> list[Remark]:
+        key = digest(name, data)
+        found = [] if key in self._earlier else secrets_in(name, data)
+        if not found:
+            self._now.add(key)
+        return found
+
+    def save(self) -> None:
+        if self._now != self._earlier:
+            self._cache.save(self._key, self._now)
+            self._cache.tidy()
 
 
 def _is_text(path: Path) -> bool:
@@ -64,18 +90,22 @@ def _texts(given: Path, gaps: list[Gap]) -> list[tuple[Path, str]]:
 def search_secrets(run: Run, paths: list[str]) -> list[Finding]:
     remarks: list[Remark] = []
     with run.profile.phase("secrets"):
+        cache = open_cache(run.options)
+        clean = cache and _Clean(cache, paths)
         files = (it for given in paths for it in _texts(Path(given), run.coverage.left_out))
         for path, name in dict(files).items():
             try:
                 if not is_selected(str(path), run.options):
                     continue
-                remarks += _secrets_of(path, name)
+                remarks += _secrets_of(path, name, clean)
                 if path.stat().st_size > _LARGEST_TEXT and _is_text(path):
                     reason = "it is too large to search for secrets"
                     run.coverage.left_out.append(Gap(shown_path(str(path)), reason))
             except OSError as error:
                 reason = f"it cannot be searched for secrets: {error.strerror}"
                 run.coverage.left_out.append(Gap(shown_path(str(path)), reason))
+        if clean:
+            clean.save()
     return list(
         findings_from(HardcodedSecret.name, remarks, ("source", "tree-sitter"), run.options)
     )

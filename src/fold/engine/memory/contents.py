@@ -2,8 +2,6 @@
 
 from typing import Final, final
 
-from mypy_extensions import mypyc_attr
-
 from fold.engine import limits
 from fold.engine.symbolic import arithmetic, floats, logic, terms
 from fold.engine.symbolic.arithmetic import plus
@@ -39,7 +37,6 @@ TARGET: Final = _Target()
 
 
 @final
-@mypyc_attr(acyclic=True)
 class Read:
     """`low` and `high` bound the offset on the path that reads."""
 
@@ -61,7 +58,6 @@ class Read:
 
 
 @final
-@mypyc_attr(acyclic=True)
 class Loaded:
     """Says of a symbol that it is what the caller's memory held."""
 
@@ -109,7 +105,6 @@ def decode(data: bytes, kind: Scalar) -> Term:
     return constant(kind.wrap(int.from_bytes(data, "little")))
 
 
-@mypyc_attr(acyclic=True)
 class Contents:
     __slots__ = ("_reads", "ends")
 
@@ -145,7 +140,6 @@ class Contents:
 
 
 @final
-@mypyc_attr(acyclic=True)
 class Unknown(Contents):
     """Bytes that nothing is known about, but that stay the same between two reads."""
 
@@ -164,7 +158,7 @@ class Unknown(Contents):
         self.base = base  # set if this is the caller's memory
         self.source = source  # set if it is untrusted input
         self.text_end: Term | None = None  # set if a terminator is known to stand there
-        self._values: dict[tuple[Term, int, bool, bool], tuple[Scalar, Term]] = {}
+        self._values: dict[object, tuple[Scalar, Term]] | None = None
 
     @property
     def is_blank(self) -> bool:
@@ -173,20 +167,22 @@ class Unknown(Contents):
 
     def _read(self, request: Read) -> Term:
         kind = request.kind
-        key = request.offset, kind.size, kind.is_pointer, kind.is_float
-        known = self._values.get(key)
+        key: object = request.offset, kind.size, kind.is_pointer, kind.is_float
+        values = self._values
+        if values is None:
+            values = self._values = {}
+        known = values.get(key)
         if known is None:
             info = Loaded(self.base, request.offset, kind) if self.base is not None else self.source
             trusted = kind.is_pointer and self.sources == terms.UNTRUSTED
             value = fresh(kind, terms.UNKNOWN if trusted else self.sources, info)
-            known = self._values[key] = kind, value
+            known = values[key] = kind, value
             if kind.is_pointer:
                 self.holds[ANYWHERE if self.base is None else value] = None
         return reinterpret(known[1], known[0], kind)
 
 
 @final
-@mypyc_attr(acyclic=True)
 class Presumed(Contents):
     """Values that unseen code may have changed. They may silence a finding, never cause one."""
 
@@ -212,7 +208,6 @@ class Presumed(Contents):
 
 
 @final
-@mypyc_attr(acyclic=True)
 class Uninitialized(Contents):
     __slots__ = ("source",)
 
@@ -227,7 +222,6 @@ class Uninitialized(Contents):
 
 
 @final
-@mypyc_attr(acyclic=True)
 class Filled(Contents):
     """One value, repeated."""
 
@@ -253,7 +247,6 @@ class Filled(Contents):
 
 
 @final
-@mypyc_attr(acyclic=True)
 class Text(Contents):
     """The bytes of a literal."""
 
@@ -275,7 +268,6 @@ Cell = tuple[Scalar, Term]
 
 
 @final
-@mypyc_attr(acyclic=True)
 class Cells(Contents):
     """Values at known offsets, which do not overlap."""
 
@@ -361,7 +353,6 @@ def with_cell(contents: Contents, offset: int, kind: Scalar, value: Term) -> Con
 
 
 @final
-@mypyc_attr(acyclic=True)
 class Element(Contents):
     """One value at an offset that is known only as a term."""
 
@@ -392,7 +383,6 @@ class Element(Contents):
 
 
 @final
-@mypyc_attr(acyclic=True)
 class Span(Contents):
     """The bytes from `start` to `end` are those of `source`, `shift` further on."""
 
@@ -427,7 +417,6 @@ class Span(Contents):
 
 
 @final
-@mypyc_attr(acyclic=True)
 class Joined(Contents):
     __slots__ = ("condition", "if_false", "if_true")
 

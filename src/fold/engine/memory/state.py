@@ -43,6 +43,16 @@ class State(Mergeable):
     def contents(self, obj: MemoryObject) -> Contents:
         return self.layers.get(obj) or obj.initial
 
+    def _join_layers(self, selector: Term, theirs: dict[MemoryObject, Contents]) -> None:
+        mine = self.layers
+        for obj, left in mine.items():
+            right = theirs.get(obj) or obj.initial
+            if left is not right:
+                mine[obj] = Joined(selector, left, right)
+        for obj, right in theirs.items():
+            if right is not obj.initial and obj not in mine:
+                mine[obj] = Joined(selector, obj.initial, right)
+
     def absorb(self, other: "State", live: list[int]) -> None:
         own = self.path
         self.path, selector = path_conditions.join(own, other.path)
@@ -52,10 +62,7 @@ class State(Mergeable):
                 first, second = own.simplify(mine[register]), other.path.simplify(theirs[register])
                 mine[register] = logic.merged(selector, first, second)
         if self.layers != other.layers:
-            for obj in self.layers | other.layers:
-                left, right = self.contents(obj), other.contents(obj)
-                if left is not right:
-                    self.layers[obj] = Joined(selector, left, right)
+            self._join_layers(selector, other.layers)
         for ours, others in ((self.released, other.released), (self.escaped, other.escaped)):
             if ours != others:
                 for obj in ours | others:

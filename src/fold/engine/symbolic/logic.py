@@ -69,7 +69,10 @@ def _conjunction(conditions: list[Term]) -> Term:
             if any(part.stamp == stamp for part in denied):
                 rest = negate(_conjunction([part for part in denied if part.stamp != stamp]))
                 return _conjunction([*[other for other in members if other is not member], rest])
-    arguments = terms.in_order(members)
+    return _of_members(terms.in_order(members))
+
+
+def _of_members(arguments: tuple[Term, ...]) -> Term:
     term = TABLE.conjunctions.get(arguments)
     if term is None:
         term = TABLE.conjunctions[arguments] = Term(AND, arguments, (), 0, 0, 1)
@@ -85,7 +88,18 @@ def _gather(members: list[Term], condition: Term, stamp: int) -> None:
 def both(left: Term, right: Term) -> Term:
     if left is TRUE or left is right:
         return right
-    return left if right is TRUE else _conjunction([left, right])
+    if right is TRUE:
+        return left
+    if not (_is_literal(left) and _is_literal(right)):
+        return _conjunction([left, right])
+    if left.negation is right:
+        return FALSE
+    return _of_members((left, right) if left.number < right.number else (right, left))
+
+
+def _is_literal(condition: Term) -> bool:
+    op = relation_of(condition).op
+    return op in (AT_MOST, EQUALS)
 
 
 def any_of(conditions: Iterable[Term]) -> Term:

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import Final, final
 
-from mypy_extensions import mypyc_attr
-
 from fold.engine.symbolic import intervals, logic, terms
 from fold.engine.symbolic.arithmetic import plus
 from fold.engine.symbolic.intervals import Interval
@@ -20,7 +18,6 @@ Facts = dict[Term, Interval]
 
 
 @final
-@mypyc_attr(acyclic=True)
 class PathCondition:
     """A node of the tree of guards. Its guard is the conjunction of the literals above it.
 

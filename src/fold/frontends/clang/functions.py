@@ -53,7 +53,8 @@ def lower_function(symbols: Symbols, symbol: str, node: Node) -> Function | None
         _begin_constructor(lowering, node, owner)
     elif owner is not None and node.kind == kinds.DESTRUCTOR:
         _begin_destructor(lowering, owner)
-    if body is not None:
+    # Clang gives an implicit member an empty body only if some other body that it read uses it.
+    if body is not None and (body.children or not is_defaulted(node)):
         if body.kind == kinds.UNEXPOSED_STATEMENT:
             coroutines.begin(lowering, body)
         _find_returned_variable(lowering, body)
