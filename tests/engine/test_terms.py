@@ -214,6 +214,20 @@ def test_a_run_of_bits_is_read_without_bit_vectors(value, start, length):
     assert not solver.counts["bit_level"]
 
 
+def test_a_circuit_that_is_too_large_for_the_budget_is_not_built():
+    terms.start_afresh()
+    factors = [terms.symbol(2, 255, terms.PARAMETER) for _ in range(2)]
+    is_product = logic.equal(arithmetic.operate(terms.MULTIPLY, *factors), terms.constant(35))
+    script = ExactScript()
+    script.as_one_formula([is_product])
+    assert script.adders == 17 * 17
+    for budget, is_solved in ((0, False), (5000, True)):
+        solver = Solver(budget)  # to Z3 itself, a limit of 0 is none
+        answer = solver._check(ExactScript(), [is_product])
+        solver.close()
+        assert (answer.model is not None) == is_solved
+
+
 @seeded
 @given(conditions(numbers), points)
 def test_certainly_implies_the_condition_without_its_imprecise_part(tree, samples):

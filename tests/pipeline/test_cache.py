@@ -11,6 +11,8 @@ import pytest
 from conftest import DEMO, TESTS
 
 import fold
+from fold.model.options import ScanOptions
+from fold.pipeline.scan import Scan
 
 HEADER = "#define SIZE {size}\nint shared(int);\nextern int *slot;\n"
 # Each function comes in variants, some of which break its callers.
@@ -84,6 +86,43 @@ def test_an_edit_reaches_callers_only_through_what_they_read(project):
     project.write("a.c", chain % 2)
     coverage = scan().coverage
     assert (coverage.units_from_cache, coverage.from_cache) == (1, 2)
+
+
+def facts_of(**options):
+    runs = []
+    Scan(ScanOptions(paths=["."], processes=1, **options), None, None).run(
+        lambda _, run: runs.append(run)
+    )
+    return runs[0].program.facts, runs[0].program.declarations
+
+
+def test_the_facts_from_cached_units_are_those_of_one_pass(project):
+    for name in ("room.c", "resources.c", "readers.c"):
+        shutil.copy(TESTS / "fixtures" / name, project.root)
+    use = "void *make(void); void stop(void);\nvoid use(void) { void *p = make(); stop(); }\n"
+    project.write("use.c", use)
+    seen = []
+    for other in (
+        "int other;",
+        "#include <stdlib.h>\nvoid *make(void) { return malloc(4); }",
+        "#include <setjmp.h>\njmp_buf out;\nvoid stop(void) { longjmp(out, 1); }",
+    ):
+        project.write("other.c", other)
+        seen.append(facts_of())
+        assert seen[-1] == facts_of(no_cache=True)
+    assert ["use" in it.ownership for it, _ in seen[1:]] == [True, False]
+    assert ["use" in it.jumps for it, _ in seen] == [False, False, True]
+
+
+def test_a_secret_in_a_file_that_was_clean_is_found_and_never_kept(project):
+    token = "ghp_" + "k3Jd9sLq0Zx7Vb2Nm5Tr8Wy1Pa4Ec6Uh3GiF"
+    project.write("a.c", "int one(void) { return 1; }")
+    project.write("settings.ini", "token =\n")
+    assert not scan().findings
+    project.write("settings.ini", f"token = {token}\n")
+    for _ in range(2):
+        assert [it.detector for it in scan().findings] == ["hardcoded-secret"]
+    assert not any(token.encode() in it.read_bytes() for it in entries())
 
 
 def test_keys_cover_flags_options_models_and_headers_that_appear(project):

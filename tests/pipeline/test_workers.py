@@ -1,12 +1,15 @@
 """A bad unit costs only itself, and no worker outlives the scan."""
 
 import faulthandler
+import gc
 import os
 import signal
 import subprocess
 import sys
 import time
+import weakref
 from pathlib import Path
+from typing import ClassVar
 
 from conftest import BUG
 
@@ -26,6 +29,26 @@ def test_pool_survives_a_crash_and_a_lack_of_memory():
     assert (results[0], results[3]) == ("A", "B")
     assert "SIGSEGV" in results[1].reason
     assert results[2] == Lost("it ran out of memory")
+
+
+class Knot:
+    made: ClassVar = weakref.WeakSet()
+
+    def __init__(self):
+        self.itself = self
+        self.made.add(self)
+
+
+def tie_knot(_task):
+    """It is alive while the collector runs, as the state of a large function is."""
+    left, _knot = len(Knot.made), Knot()
+    gc.collect(0)
+    return left
+
+
+def test_a_worker_frees_what_outlived_a_collection_within_a_task():
+    with Pool(tie_knot, 1, timeout_seconds=600, memory_mib=1024) as pool:
+        assert [left for _, left in pool.map([1, 2, 3])] == [0, 0, 0]
 
 
 def write_hanging_unit(project):
