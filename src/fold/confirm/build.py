@@ -46,7 +46,11 @@ _OLD_C: Final = tuple(
 )
 # Else Clang can give the strings of two units one section name, and the linker drops one of them.
 _WHOLE_GLOBALS: Final = ("-mllvm", "-asan-globals-live-support=0")
+# These test every access, which makes building and running three times slower.
+_COSTLY_CHECKS: Final = "null,alignment,pointer-overflow"
 _EXTRA_CHECKS: Final = {
+    "null-deref": "null",
+    "unchecked-alloc": "null",
     "float-div-by-zero": "float-divide-by-zero",
     "wraparound": "unsigned-integer-overflow,implicit-conversion",
 }
@@ -120,8 +124,9 @@ def sanitized(task: FindingConfirmationTask, compiler: Compiler) -> Flavour:
 
 
 def with_address_checks(compiler: Compiler, extra: str = "") -> Flavour:
-    checks = f"-fsanitize=address,undefined{extra and ','}{extra}", "-fno-sanitize=vptr"
-    return Flavour(compiler, checks + _WHOLE_GLOBALS * compiler.is_clang)
+    checks = "-fsanitize=address,undefined", f"-fno-sanitize=vptr,{_COSTLY_CHECKS}"
+    more = (f"-fsanitize={extra}",) * bool(extra)
+    return Flavour(compiler, checks + more + _WHOLE_GLOBALS * compiler.is_clang)
 
 
 def with_libfuzzer(flavour: Flavour) -> Flavour:

@@ -11,7 +11,10 @@ from fold.hunt.parameters import Use, slice_of
 from fold.hunt.vocabulary import is_length, says
 from fold.model.text import words
 
+GUESSED: Final = "room of a guessed size"  # as the cause of a line
+
 _MOST_OPTIONS: Final = 12
+_MOST_REALS: Final = 16
 _PLAIN_TEXT: Final = frozenset(range(32, 127)) - set(b'"\\?')
 _SETTING: Final = words("mode encoding charset format fmt indent newline")
 
@@ -61,13 +64,13 @@ class Arguments:
             return self._stream(f'fuzz_open({name}.path, "rb")', "stream")
         return f"{name}.{use.purpose}"
 
-    def _block(self, name: str, type_: Type, made: str) -> str:
+    def _block(self, name: str, type_: Type, made: str, cause: str = "") -> str:
         element = type_.inner.spelling.removeprefix("const ")
         pointer = f"{'void' if type_.inner.kind == 'void' else element} *"
         needs_cast = self._code.is_cxx or "text" in made
         is_same = pointer == ("char *" if "text" in made else "void *")
         value = f"({pointer}){made}" if needs_cast and not is_same else made
-        self._code.add(f"{pointer}{name} = {value};")
+        self._code.add(f"{pointer}{name} = {value};", cause)
         self._code.later(f"free((void *){name});" if type_.inner.name else f"free({name});")
         return name
 
@@ -112,9 +115,20 @@ class Arguments:
         code.add(f"{declared(held.spelling, name)} = {zero};")
         return name
 
+    def output(self, member: Member) -> tuple[str, str]:
+        """A variable, and the argument for it. Real numbers often come as a point or a matrix."""
+        type_, wish = member.type, member.name or "output"
+        if type_.kind == "pointer" and type_.inner.kind == "real":
+            name = self._code.fresh(wish)
+            self._code.add(f"{declared(type_.inner.spelling, name)}[{_MOST_REALS}] = {{0}};")
+            return name, name
+        name = self.zeroed(wish, type_)
+        return name, "&" * (type_.kind == "pointer") + name
+
     def room(self, use: Use) -> str:
         name = self._code.fresh(use.member.name or "room")
-        return self._block(name, use.member.type, "fuzz_block(FUZZ_ROOM)")
+        cause = GUESSED * (use.purpose == "array")
+        return self._block(name, use.member.type, "fuzz_block(FUZZ_ROOM)", cause)
 
     def sink(self, use: Use) -> str:
         type_ = use.member.type

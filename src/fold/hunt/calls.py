@@ -14,6 +14,8 @@ from fold.hunt.results import Object, Results, noun
 from fold.hunt.vocabulary import is_length, says
 
 _DEEPEST: Final = 3  # objects that are made to make another
+_MOST_WAYS: Final = 3  # to initialize one type
+_STARTING: Final = "_".join(vocabulary.INITIALIZES | vocabulary.DEFAULTS)
 
 
 class Made(NamedTuple):
@@ -80,12 +82,11 @@ class Calls:
             if index in passed or use.purpose in ("length", "end"):
                 continue
             if use.purpose == "object":
-                found = self._object(function, index, subject, objects, outputs)
+                found = self._object_or_null(function, index, subject, objects, outputs)
                 passed[index] = found.passed_as(type_) if found else "NULL"
             elif use.purpose == "output":
-                name = self.arguments.zeroed(use.member.name or "output", type_)
+                name, passed[index] = arguments.output(use.member)
                 outputs.append((index, name, type_.inner))
-                passed[index] = "&" * (type_.kind == "pointer") + name
             elif use.purpose == "number" and self._counts_records(uses[:index], use):
                 passed[index] = "0"  # nothing says what a valid element is
             elif use.purpose == "number":
@@ -109,13 +110,38 @@ class Calls:
         return is_table and lifecycles.is_plain(handle) and not lifecycles.is_handed_out(handle)
 
     def _plain(self, use: Use, slot: str) -> str:
-        if use.purpose == "room":
+        if use.purpose in ("room", "array"):
             return self.arguments.room(use)
+        if use.purpose == "count":
+            return "FUZZ_COUNT"
+        if use.purpose == "text":
+            return self.arguments.setting(use, slot)
         if use.purpose == "sink":
             return self.arguments.sink(use)
         if use.purpose == "callback" and slot not in self._habits.nulls:
             return self.arguments.callback(use.member)
         return "NULL"
+
+    def _object_or_null(
+        self,
+        function: Prototype,
+        index: int,
+        subject: Object | None,
+        objects: list[Object],
+        outputs: list[tuple[int, str, Type]],
+    ) -> Object | None:
+        """Where the project passes null, a parent, an allocator or options can be done without."""
+        lifecycles = self._lifecycles
+        if not lifecycles.may_be_null(function, index) or (subject is not None and not objects):
+            return self._object(function, index, subject, objects, outputs)
+        handle, gives = handle_of(function.parameters[index].type), handle_of(function.result)
+        if gives and (says(function.name, vocabulary.CREATES) or handle == gives):
+            return None
+        with self._code.attempt():
+            return self._object(function, index, subject, objects, outputs)
+        if not (objects or gives):
+            raise Unsupported(f"no public function makes a `{handle}` without input")
+        return None
 
     def _object(
         self,
@@ -148,7 +174,7 @@ class Calls:
         is_filled = (
             not found.is_pointer and self._lifecycles.is_plain(handle) and not found.is_const
         )
-        if is_start or (is_filled and not self._lifecycles.initializers(handle)):
+        if is_start or (is_filled and not self._initializers(handle)):
             outputs.append((index, found.name, member.type.inner))
         objects.append(found)
         return found
@@ -181,9 +207,15 @@ class Calls:
         is_foreign = self._lifecycles.is_handed_out(handle) and (has_pointers or is_first)
         return not is_foreign and not (is_state and has_pointers)
 
+    def _initializers(self, handle: str) -> list[Prototype]:
+        """None if there are many, each for one kind of event or token. A parser fills those."""
+        found = self._lifecycles.initializers(handle) if self._lifecycles.is_plain(handle) else []
+        plain = [it for it in found if not vocabulary.words_beyond(it.name, handle, _STARTING)]
+        return plain or found * (len(found) <= _MOST_WAYS)
+
     def _from_library(self, handle: str, user: Prototype) -> Object | None:
         code, lifecycles = self._code, self._lifecycles
-        starters = lifecycles.initializers(handle) if self._lifecycles.is_plain(handle) else []
+        starters = self._initializers(handle)
         for maker in (*lifecycles.makers(handle, user), *starters):
             with code.attempt():
                 made = self.call(maker, uses_result=True)

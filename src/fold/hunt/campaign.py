@@ -83,6 +83,7 @@ class Campaign:
     def fuzz(self, seconds: float) -> list[Found]:
         self.rounds += 1
         flags = [f"-dict={self._words}", "-len_control=20", "-reload=0"]
+        flags += ["-entropic_scale_per_exec_time=1"]  # large samples are slow
         # Values find magic numbers, but swamp the corpus. So they wait until edges stop coming.
         flags += ["-use_value_profile=1"] * (self.dry_rounds % 2)
         started = time.monotonic()
@@ -102,6 +103,12 @@ class Campaign:
         self._run("survey", _SURVEY_SECONDS, "-runs=0", self._corpus)
         self._take("runs")
         return self._found(), self._take("edges")
+
+    def starve(self, seconds: float) -> list[Found]:
+        """Runs the corpus with allocations that fail."""
+        self._run("starve", seconds, "-runs=0", self._corpus)
+        self._take("runs")
+        return self._found()
 
     def shrink(self, found: Found) -> bytes:
         fault = found.name.partition("-")[2]

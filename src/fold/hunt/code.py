@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Final, NamedTuple, final
 
@@ -89,8 +89,22 @@ class Code:
     @contextmanager
     def attempt(self) -> Iterator[None]:
         """What cannot be written to its end leaves no trace."""
-        before = {name: copy.copy(value) for name, value in vars(self).items()}
+        before = self._state()
         try:
             yield
         except Unsupported:
             vars(self).update(before)
+
+    def can_write(self, write: Callable[[], object]) -> bool:
+        """Leaves no trace either way."""
+        before = self._state()
+        try:
+            write()
+        except Unsupported:
+            return False
+        finally:
+            vars(self).update(before)
+        return True
+
+    def _state(self) -> dict[str, object]:
+        return {name: copy.copy(value) for name, value in vars(self).items()}

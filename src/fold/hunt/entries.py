@@ -130,7 +130,7 @@ class Chooser:
                 entry.obstacle = str(problem)
             else:
                 for called in entry.harness.calls if _is_parser(entry) else ():
-                    is_driver = says(lifecycles.functions[called].name, vocabulary.DRIVES)
+                    is_driver = called in entry.harness.work
                     for reached in self._reached(called):
                         entry.reach[reached] = (
                             1 if is_driver else entry.reach.get(reached, _BY_GETTERS)

@@ -1,5 +1,6 @@
 """What a sanitizer's report means: the detector that it belongs to, and who is to blame."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from typing import Final, NamedTuple
 from fold.confirm import crashes
 from fold.confirm.crashes import Crash, Frame, first_stack
 from fold.engine.facts import names
+from fold.hunt.arguments import GUESSED
 from fold.hunt.results import RELEASING
 from fold.hunt.vocabulary import COPIES, MAKES, says
 from fold.model.finding import Severity
@@ -18,6 +20,8 @@ UNDEFINED: Final = "undefined-behavior"
 
 STACK_OVERFLOW: Final = "stack-overflow"
 ABORT: Final = "abort"
+_STARVED: Final = "Fold: this allocation is made to fail"  # as in driver.c
+_JUMP: Final = re.compile(r"longjmp|(?:\b|_)(?:throw|panic)(?:\b|_)", re.I)
 _UNREACHABLE: Final = "this is never reached"
 
 _DETECTORS: Final = (
@@ -52,10 +56,14 @@ class Fault(NamedTuple):
     report: str
     detail: str = ""
     severity: Severity | None = None  # unless its detector's
+    starved: list[Frame] | None = None  # the allocation that was made to fail, if one was
 
 
 def faults_in(output: str) -> list[Fault]:
     """Up to the first one that the program cannot go on from; else with its leaks."""
+    before, mark, after = output.partition(_STARVED)
+    if mark:
+        return faults_in(before) + [_starved(it, first_stack(after)) for it in faults_in(after)]
     found: list[Fault] = []
     for crash in crashes.read_crashes(output):
         if "LeakSanitizer" in crash.text.partition("\n")[0]:
@@ -68,6 +76,12 @@ def faults_in(output: str) -> list[Fault]:
             return [*found, fault]
         found.append(fault)
     return found
+
+
+def _starved(fault: Fault, allocation: list[Frame]) -> Fault:
+    detector = "unchecked-alloc" if fault.detector == "null-deref" else fault.detector
+    origins = fault.origins | {"this allocation is made to fail": allocation}
+    return fault._replace(detector=detector, origins=origins, starved=allocation)
 
 
 def _fault(crash: Crash, output: str) -> Fault:
@@ -133,6 +147,24 @@ def bare(function: str) -> str:
     return name.partition("(")[0].split(" ")[-1]
 
 
+def _is_jump(fault: Fault, is_own: Callable[[str], bool]) -> bool:
+    """Whether `longjmp` fails, or the function that would call it finds no target and aborts."""
+    outside = itertools.takewhile(lambda it: not is_own(it.path), fault.stack)
+    inside = own_frames(fault, is_own)[: fault.kind == ABORT and not fault.detail]
+    return any("longjmp" in it.function for it in outside) or any(
+        _JUMP.search(bare(it.function)) for it in inside
+    )
+
+
+def is_fairly_starved(fault: Fault, harness: str) -> bool:
+    """A harness may not notice a failure. So only what the failing call does itself counts."""
+    failed, faulted = (
+        next((it.line for it in stack if it.path == harness), 0)
+        for stack in (fault.starved or [], fault.stack)
+    )
+    return failed == faulted != 0 and fault.detector not in (CRASH, UNDEFINED)
+
+
 class Blame(NamedTuple):
     reason: str
     line: int = 0  # of the harness, if doing without it would help
@@ -158,6 +190,10 @@ def blame_harness(
     released = line_in_harness(release)
     if fault.detector in ("uaf", "double-free", "bad-free") and is_direct(allocation):
         return Blame("the library takes over a block that the harness still uses", released or line)
+    if is_direct(allocation) and causes.get(line_in_harness(allocation)) == GUESSED:
+        return Blame("the harness has guessed how much room the call needs")
+    if _is_jump(fault, is_own):
+        return Blame("the library reports an error by a jump, for which nothing has been set up")
     if released != line and causes.get(released, "").startswith(RELEASING):
         return Blame("the harness releases what it has only borrowed", released)
     if not depth or is_direct(fault.stack):
@@ -166,4 +202,6 @@ def blame_harness(
         return Blame("the harness passes one object where more are needed", line)
     if fault.kind == ABORT and fault.detail and depth <= (1 if causes.get(line) == entry else 2):
         return Blame(f"the call requires `{fault.detail}`", line)
+    if fault.detector == "null-deref" and depth == 1 and causes.get(line, entry) != entry:
+        return Blame("the call needs an object of another kind, or in another state", line)
     return None

@@ -89,6 +89,8 @@ class FindingMaker:
 
 def _consequence(witness: Witness) -> str:
     fault = witness.fault
+    if fault.starved and fault.detector == "unchecked-alloc":
+        return "has the null result of a failed allocation used here"
     if fault.kind == ABORT and fault.detail:
         return f"makes the assertion `{fault.detail}` fail"
     text = _CONSEQUENCES.get(fault.detector) or _CONSEQUENCES.get(fault.kind)

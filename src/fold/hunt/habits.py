@@ -1,5 +1,6 @@
 """How the project itself calls its public functions, in its tests, examples and own code."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 from typing import Final, final
@@ -10,13 +11,16 @@ from fold.engine.facts.values import Invocation, Value, Values, parameter_slot, 
 from fold.hunt import vocabulary
 from fold.ir import instructions as ir
 from fold.ir import intrinsics
+from fold.ir.cfg import Graph
 from fold.ir.program import Function, Program, symbols_among
 from fold.model.text import words
+from fold.system.sources import Sources
 
 FREE: Final = "free"
 DELETE: Final = intrinsics.DELETE
 
 _ALLOCATORS: Final = words("malloc calloc realloc strdup strndup")
+_ON_FAILURE: Final = re.compile(r"\s*\w*(?:err|fail|bad|bail|abort|oom|nomem)\w*:(?!:)", re.I)
 
 
 @final
@@ -34,6 +38,8 @@ class Habits:
         self.releases: dict[str, Counter[str]] = defaultdict(Counter)
         # Per function, those that every user has called on the same object before, in order.
         self.before: dict[str, list[str]] = {}
+        self.repeated: set[str] = set()  # called in a loop, on an object from outside it
+        self._sources = Sources()
         self._program = program
         self._public = public
         for symbol, head in program.heads.items():
@@ -42,7 +48,9 @@ class Habits:
 
     def _learn(self, function: Function, is_user: bool) -> None:
         history: dict[Value, list[str]] = defaultdict(list)
+        starts: dict[Value, int] = {}
         calls = sorted(Values(function, self._program).calls, key=lambda call: call.step.at)
+        loops = [it.blocks for it in Graph(function.body).loops]
         for call in calls:
             symbol, first = plain_symbol(call.symbol), next(iter(call.arguments), None)
             is_release = symbol == DELETE or vocabulary.says(call.name, vocabulary.FINALIZES)
@@ -60,6 +68,11 @@ class Habits:
                 self.before[symbol] = [
                     it for it in self.before.get(symbol, earlier) if it in earlier
                 ]
+                # What sets the object up in the same loop makes a new one for each turn.
+                around = [it for it in loops if call.block in it]
+                start = starts.setdefault(first, first.call.block if first.call else call.block)
+                if any(start not in it for it in around):
+                    self.repeated.add(symbol)
                 history[first].append(symbol)
 
     def _note_constants(self, function: Function, call: Invocation, symbol: str) -> None:
@@ -99,14 +112,21 @@ class Habits:
         )
 
     def failure_result(self, symbol: str, depth: int = 3) -> int | None:
-        """A negative result if it has one, else that of its first `return` but for the last."""
+        """A negative result if it has one, else that after a label for errors, else its first."""
         if symbol not in self._program.heads or not depth:
             return None
-        values = Values(self._program.functions[symbol], self._program)
-        results = [it for _, it in sorted(values.returns, key=lambda it: it[0])]
+        function = self._program.functions[symbol]
+        returns = sorted(Values(function, self._program).returns, key=lambda it: it[0])
+        results = [it for _, it in returns]
         numbers = [it.number for it in results if it.kind == origins.CONSTANT]
         if numbers and min(numbers) < 0:
             return min(numbers)
+        if len(results) > 1 and results[-1].kind == origins.CONSTANT:
+            lines = range(*(function.place_of(at)[0] for at, _ in returns[-2:]))
+            if any(_ON_FAILURE.match(self._sources.line(function.path, it)) for it in lines):
+                return results[-1].number
+            if results[0].kind == origins.CONSTANT and results[0].number == results[-1].number:
+                return next((it for it in numbers if it != results[-1].number), None)
         if len(results) > 1 and results[0].kind == origins.CONSTANT:
             return results[0].number
         last = results[-1].call if results and results[-1].kind == origins.RESULT else None

@@ -21,6 +21,7 @@ from fold.model.finding import CompileUnit
 HELPERS: Final = "fuzz_input.h"
 
 _MOST_GETTERS: Final = (12, 6)  # of what the entry gives, and of what such a getter gives
+_MOST_DRIVERS: Final = 4
 _INDENT: Final = "    "
 
 
@@ -31,6 +32,7 @@ class Harness(NamedTuple):
     choices: int  # bytes at the end of an input
     data_slot: str  # the parameter that gets the data
     is_by_file: bool
+    work: list[str]  # the entry, and the calls that go through its input
     causes: dict[int, str]  # per line, the call to do without if the line is wrong
 
 
@@ -119,9 +121,7 @@ class _Writer:
                 code.open(f"if ({found.name})")
             is_own = depth == 0 and not found.is_const
             if is_own:
-                start = len(code.calls)
-                self._first_of(lifecycles.drivers(found.handle), found, depth, 1)
-                self._work += code.calls[start:]
+                self._drive(found)
             getters = lifecycles.getters(found.handle, found.is_const)
             self._first_of(getters, found, depth, _MOST_GETTERS[depth])
             if is_own:
@@ -129,7 +129,38 @@ class _Writer:
                     with code.attempt():
                         self._consume(function, found, depth, False)
 
-    def _first_of(self, functions: list[Prototype], found: Object, depth: int, most: int) -> None:
+    def _drive(self, found: Object) -> None:
+        """The input chooses among the ways to work through it that the project's users take."""
+        code, lifecycles = self._code, self._lifecycles
+        drivers = [it for it in lifecycles.drivers(found.handle) if self._can_call(it, found)]
+        ways = drivers[:1] + [it for it in drivers[1:] if it.symbol in lifecycles.habits.before]
+        ways, start, work = ways[:_MOST_DRIVERS], len(code.calls), []
+        if ways[1:]:
+            code.choices += 1
+            code.add(f"unsigned {(way := code.fresh('way'))} = fuzz_byte(&input) % {len(ways)};")
+        for number, function in enumerate(ways):
+            with code.scope():
+                if ways[1:]:
+                    code.open(f"if ({way} == {number})")
+                self._first_of([function], found, 0, 1, is_driver=True)
+            work += code.calls[start:]
+            del code.calls[start:]  # each way has to take the first steps itself
+        code.calls += work
+        self._work += work
+
+    def _can_call(self, function: Prototype, found: Object) -> bool:
+        if function.symbol in self._code.calls or self._lifecycles.is_step_of(function, self._work):
+            return False
+        return self._code.can_write(lambda: self._calls.call(function, found))
+
+    def _first_of(
+        self,
+        functions: list[Prototype],
+        found: Object,
+        depth: int,
+        most: int,
+        is_driver: bool = False,
+    ) -> None:
         """Calls those that can be called. One that leads to another type does not count."""
         code = self._code
         for function in functions:
@@ -146,18 +177,34 @@ class _Writer:
                         if earlier.symbol not in code.calls:
                             with code.attempt():
                                 self._consume(earlier, found, depth, False)
-                    self._consume(function, found, depth, may_lead_on)
+                    self._consume(function, found, depth, may_lead_on, is_driver)
                     most -= 1
 
     def _is_new(self, handle: str) -> bool:
         return handle not in self._used and bool(handle and self._lifecycles.getters(handle, False))
 
-    def _consume(self, function: Prototype, found: Object, depth: int, leads_on: bool) -> None:
+    def _consume(
+        self,
+        function: Prototype,
+        found: Object,
+        depth: int,
+        leads_on: bool,
+        is_driver: bool = False,
+    ) -> None:
         code, start = self._code, len(self._code.lines)
+        repeats = is_driver and self._lifecycles.is_repeatable(function)
         with code.scope():
             if code.is_cxx:
                 code.open("try", "} catch (...) {}")
-            made = self._calls.call(function, found, uses_result=leads_on)
+            if repeats:
+                more = code.fresh("more")
+                code.add(f"int {more} = FUZZ_TURNS;")
+                code.open(f"while ({more}-- > 0)")
+            made = self._calls.call(function, found, uses_result=leads_on or is_driver)
+            if repeats:
+                given = (it.name for it in made.objects if it.is_pointer)
+                goes_on = made.success or next(given, "")
+                code.add(f"if (!({goes_on})) {more} = 0;" if goes_on else f"{more} = 0;")
             for other in made.objects if depth + 1 < len(_MOST_GETTERS) else ():
                 if self._is_new(other.handle) and (leads_on or not other.is_pointer):
                     self._used.add(other.handle)
@@ -194,7 +241,7 @@ class _Writer:
         text = "\n".join([*head, *body, f"{_INDENT}return 0;", "}", ""])
         slot = self._calls.slot(self._entry, self._main)
         is_by_file = self._uses[self._main].purpose in ("path", "file", "descriptor", "istream")
-        return Harness(text, unit, code.calls, code.choices, slot, is_by_file, causes)
+        return Harness(text, unit, code.calls, code.choices, slot, is_by_file, self._work, causes)
 
 
 def _rank(use: Use) -> tuple[bool, bool]:

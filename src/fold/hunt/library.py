@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Final, NamedTuple, final
@@ -25,13 +25,32 @@ from fold.system.sources import read_bytes, shown_path
 
 FUZZ_TARGET: Final = "LLVMFuzzerTestOneInput"
 
-_BESIDE: Final = re.compile(r"(?:^|/)(?:examples?|samples?|demos?|docs?|bench\w*|fuzz\w*)/", re.I)
+_BESIDE: Final = re.compile(
+    r"(?:^|/)(?:examples?|samples?|demos?|docs?|bench\w*|(?:oss-?)?fuzz\w*)/", re.I
+)
+_TOOLS: Final = re.compile(r"(?:^|/)(?:tools?|apps?|cli|programs|contrib|bindings|python)/", re.I)
 _INTERNAL: Final = re.compile(r"(?:^|[/_.-])(?:internal|private|priv|impl|details?|p)[/_.-]", re.I)
 # Some headers leave it to their users to include these, and every harness does.
 _PRELUDE: Final = ("-include", "stdint.h", "-include", "stdio.h", "-include", "stdlib.h")
 _INCLUDE: Final = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
 _RARE: Final = 8
+_LEAST_SHARE: Final = 0.2  # of the library's code, that a folder of public headers has to serve
 _IMPLEMENTATION: Final = re.compile(r"-D\w*_(?:IMPLEMENTATION|IMPL)(?:=.*)?")
+
+
+def name_below(path: str, homes: Iterable[str]) -> str:
+    """From the innermost of them. So what the user has named is never taken for a test."""
+    home = max((it for it in homes if Path(path).is_relative_to(it)), key=len, default="/")
+    return os.path.relpath(path, home)
+
+
+def is_beside(name: str) -> bool:
+    """Whether a file only uses the library."""
+    return is_test(name) or bool(_BESIDE.search(name))
+
+
+def included_names(text: bytes) -> list[str]:
+    return list(map(os.fsdecode, _INCLUDE.findall(text)))
 
 
 class Interface(NamedTuple):
@@ -49,6 +68,7 @@ class Library:
         self.root = root
         self.unreadable: list[Gap] = []
         self._run = run
+        self._named = set(map(os.path.abspath, run.options.paths))
         self._includes = {
             unit.path: [os.path.normpath(path) for path in unit.includes] for unit in run.units
         }
@@ -68,10 +88,13 @@ class Library:
         """Those that are no program, test or example; else the programs, for their functions."""
         scanned = [it for it in self.project.units.values() if it.path in self._includes]
         others = [it for it in scanned if it.path not in self._homes[FUZZ_TARGET]]
-        own = [it for it in others if not self._is_beside(it.path)]
+        own = [it for it in others if not is_beside(self._name_of(it.path))]
         plain = [it for it in own if it.path not in self._homes["main"]]
+        plain = [it for it in plain if not _TOOLS.search(self._name_of(it.path))] or plain
         has_sources = any(not is_header(it.path) for it in plain)
-        chosen = [it for it in plain if not (has_sources and is_header(it.path))] or own
+        chosen = [
+            it for it in plain if not (has_sources and is_header(it.path)) or it.path in self._named
+        ] or own
         return [without_refused_flags(it).source for it in sorted(chosen, key=lambda it: it.path)]
 
     @property
@@ -92,21 +115,15 @@ class Library:
     def _is_inside(self, path: str) -> bool:
         return Path(path).is_relative_to(self.root)
 
-    def _is_beside(self, path: str) -> bool:
-        if path in map(os.path.abspath, self._run.options.paths):
-            return False
-        homes = [os.path.abspath(it) for it in self._run.options.paths] + [self.root]
-        home = max((it for it in homes if Path(path).is_relative_to(it)), key=len, default="/")
-        name = os.path.relpath(path, home)
-        return is_test(name) or bool(_BESIDE.search(name))
+    def _name_of(self, path: str) -> str:
+        return name_below(path, [*self._named, self.root])
 
     def public_headers(self) -> list[str]:
         """By the first evidence that there is, the strongest first."""
         headers = sorted(filter(is_header, self._own_files))
         open_ = [it for it in headers if not _INTERNAL.search(os.path.relpath(it, self.root))]
-        named = set(map(os.path.abspath, self._run.options.paths))
         evidence = (
-            [it for it in headers if it in named],
+            [it for it in headers if it in self._named],
             self._in_include_folder(open_),
             self._used_outside(open_),
             open_,
@@ -118,7 +135,10 @@ class Library:
         """Those of the outermost such folder. One further in belongs to a part of the library."""
         parts = {it: Path(it).relative_to(self.root).parts for it in headers if self._is_inside(it)}
         depths = {it: own.index("include") for it, own in parts.items() if "include" in own}
-        return [it for it, depth in depths.items() if depth == min(depths.values())]
+        found = {it for it, depth in depths.items() if depth == min(depths.values())}
+        sizes = {it.path: os.path.getsize(it.path) for it in self.units}
+        served = sum(size for it, size in sizes.items() if found & {it, *self._includes[it]})
+        return sorted(found) if served >= _LEAST_SHARE * sum(sizes.values()) else []
 
     def _used_outside(self, headers: list[str]) -> list[str]:
         """What the examples include, else the tests and tools, whether scanned or not."""
@@ -128,7 +148,7 @@ class Library:
         by_name = {os.path.basename(it): it for it in headers}
 
         def included(path: str) -> list[str]:
-            names = map(os.fsdecode, _INCLUDE.findall(read_bytes(path)))
+            names = included_names(read_bytes(path))
             return [by_name[it] for it in map(os.path.basename, names) if it in by_name]
 
         for group in (examples, users):

@@ -13,6 +13,7 @@ from fold.hunt import vocabulary
 from fold.hunt.habits import Habits
 from fold.hunt.parameters import INPUTS, Use, handle_of, uses_of
 from fold.hunt.vocabulary import ends_with, likeness, says
+from fold.model.text import words
 
 _NO_READER: Final = (
     vocabulary.CHANGES
@@ -66,7 +67,7 @@ class Lifecycles:
         return set(re.findall(r"(?<![\w:])(?<!struct )(?<!enum )\w+", " ".join(spellings)))
 
     def _index(self, function: Prototype, uses: list[Use]) -> None:
-        if is_off_limits(function) or any(use.purpose in INPUTS for use in uses):
+        if not self._needs_no_input(function):
             return
         objects = [use.member.type for use in uses if use.purpose == "object"]
         outputs = [use.member.type.inner for use in uses if use.purpose == "output"]
@@ -82,8 +83,22 @@ class Lifecycles:
         return (
             uses is not None
             and not is_off_limits(function)
-            and all(use.purpose not in INPUTS for use in uses)
+            and all(
+                use.purpose not in INPUTS or self._is_settled(function, at)
+                for at, use in enumerate(uses)
+            )
         )
+
+    def _is_settled(self, function: Prototype, index: int) -> bool:
+        """Whether it is a constructor's setting, such as an encoding, and a value is known."""
+        slot = self.habits.slot(function.symbol, index, len(function.parameters))
+        is_known = slot in self.habits.nulls or bool(self.habits.texts.get(slot))
+        is_maker = says(function.name, vocabulary.CREATES) and function.result.kind == "pointer"
+        return is_maker and is_known and self.uses[function.symbol][index].purpose == "text"
+
+    def may_be_null(self, function: Prototype, index: int) -> bool:
+        slot = self.habits.slot(function.symbol, index, len(function.parameters))
+        return function.parameters[index].type.kind == "pointer" and slot in self.habits.nulls
 
     def _usual_first(self, functions: Iterable[Prototype]) -> list[Prototype]:
         return sorted(
@@ -116,7 +131,10 @@ class Lifecycles:
             for it in self._giving[handle]
             if self._needs_no_input(it) and it.role != "method"
             if it.role == "constructor" or says(it.name, vocabulary.MAKES | vocabulary.DEFAULTS)
-            if all(handle_of(use.member.type) != handle for use in self.uses[it.symbol])
+            if all(
+                handle_of(use.member.type) != handle or self.may_be_null(it, at)
+                for at, use in enumerate(self.uses[it.symbol])
+            )
         )
         return sorted(found, key=lambda it: -self.habits.makers[user.symbol][it.symbol])
 
@@ -145,6 +163,10 @@ class Lifecycles:
             if not says(it.name, vocabulary.FAILURE)
         )
 
+    def is_of_a_part(self, releaser: Prototype, handle: str, maker: Prototype) -> bool:
+        """Whether its name speaks of more than the object, as in `archive_close_entry`."""
+        return vocabulary.words_beyond(releaser.name, handle, maker.name) > 0
+
     def releaser(self, handle: str, maker: Prototype, is_local: bool = False) -> Prototype | None:
         """Of those that take the object alone, the one that is named most like its maker."""
         found = [
@@ -153,11 +175,13 @@ class Lifecycles:
             if it.role == "function" and says(it.name, vocabulary.FINALIZES)
             if all(use.purpose == "output" for use in self.uses[it.symbol][1:])
             if not (is_local and self.habits.frees_argument(it.symbol))
-            if not says(it.name, vocabulary.READS | vocabulary.CHANGES)
+            if not says(it.name, vocabulary.READS | vocabulary.CHANGES | vocabulary.INITIALIZES)
         ]
         return max(
             found,
             key=lambda it: (
+                not self.is_of_a_part(it, handle, maker),
+                self.habits.frees_argument(it.symbol),
                 is_local or says(it.name, vocabulary.DESTROYS),
                 likeness(it.name, maker.name),
                 self.habits.calls[it.symbol],
@@ -195,9 +219,37 @@ class Lifecycles:
         return [
             it
             for it in self._on(handle, is_const=False)
-            if says(it.name, vocabulary.DRIVES) and not says(it.name, _NO_READER)
+            if says(it.name, vocabulary.DRIVES) or self._fills_room(it)
+            if not says(it.name, _NO_READER | vocabulary.WRITES)
             if not self._only_reads(it) and not says(it.name, vocabulary.NEIGHBOUR)
         ]
+
+    def _fills_room(self, function: Prototype) -> bool:
+        """Such as `play` or `render`, which give the next samples."""
+        return self.is_repeatable(function) and function.symbol in self.habits.calls
+
+    def is_repeatable(self, function: Prototype) -> bool:
+        """Whether each call gives a further piece, so that callers make it in a loop."""
+        purposes = {use.purpose for use in self.uses[function.symbol]}
+        is_read = "room" in purposes and says(function.name, words("read"))
+        is_step = says(function.name, words("next")) and function.result.kind != "void"
+        is_usual = function.symbol in self.habits.repeated and says(
+            function.name, vocabulary.DRIVES
+        )
+        return is_read or is_step or is_usual or "array" in purposes
+
+    def gives_count(self, function: Prototype) -> bool:
+        """Whether its result tells how much of the room it has filled, as no parameter does."""
+        uses = self.uses[function.symbol]
+        has_room = any(use.purpose in ("room", "array") for use in uses)
+        is_told = any(
+            use.purpose in ("output", "length") and use.member.type.kind == "pointer"
+            for use in uses
+        )
+        return has_room and not is_told and not self.takes_input(function)
+
+    def takes_input(self, function: Prototype) -> bool:
+        return any(use.purpose in INPUTS for use in self.uses[function.symbol])
 
     def getters(self, handle: str, is_const: bool) -> list[Prototype]:
         return [

@@ -11,7 +11,8 @@ from fold.model.text import words
 
 Purpose = Literal[
     "bytes", "text", "path", "file", "descriptor", "slice", "container", "istream",
-    "room", "sink", "length", "end", "object", "output", "number", "callback", "null",
+    "room", "array", "sink", "length", "count", "end",
+    "object", "output", "number", "callback", "null",
 ]  # fmt: skip
 INPUTS: Final = words("bytes text path file descriptor slice container istream")
 
@@ -58,7 +59,7 @@ def uses_of(function: Prototype, records: dict[str, Record]) -> list[Use]:
     members = list(function.parameters)
     limits = _limits(members)
     while members and members[-1].has_default and not _is_worth_passing(members, limits):
-        limits = {at: it for at, it in limits.items() if at != len(members) - 1}
+        limits = {at: it for at, it in limits.items() if len(members) - 1 not in (at, it)}
         members.pop()
     uses: list[Use] = []
     for index, member in enumerate(members):
@@ -66,6 +67,8 @@ def uses_of(function: Prototype, records: dict[str, Record]) -> list[Use]:
             uses.append(Use(member, "end" if is_bytes(member.type) else "length", limits[index]))
         elif index in limits.values():
             uses.append(Use(member, "bytes" if _is_read(function, member, uses) else "room"))
+        elif uses and uses[-1].purpose == "output" and _is_array(members[index - 1], member):
+            uses[-1:] = Use(members[index - 1], "array"), Use(member, "count", index - 1)
         else:
             uses.append(Use(member, _purpose(function, member, uses, records)))
     has_room = any(use.purpose == "room" for use in uses)
@@ -85,6 +88,14 @@ def _is_length(member: Member) -> bool:
     is_size = "size_t" in member.type.spelling and not says(member.name, vocabulary.POSITION)
     is_named = is_length(member.name) or not member.name or (is_size and len(member.name) == 1)
     return member.type.kind == "integer" and member.type.size > 1 and is_named
+
+
+def _is_array(pointer: Member, count: Member) -> bool:
+    """Whether it is room for numbers, and is followed by how many are wanted."""
+    is_count = _is_length(count) or says(count.name, vocabulary.ELEMENTS)
+    is_room = pointer.type.kind == "pointer" and not is_length(pointer.name)
+    is_numeric = pointer.type.inner.kind in ("integer", "real") and count.type.kind == "integer"
+    return is_count and is_room and is_numeric
 
 
 def _limits(members: list[Member]) -> dict[int, int]:
@@ -142,7 +153,7 @@ def _purpose(
         return "istream" if "istream" in inner.name else "sink"
     is_read_only = inner.is_const or inner is type_
     is_container = inner.name in _CONTAINERS and _holds_bytes(inner) and is_read_only
-    if is_container or _is_text(type_):
+    if is_container or _is_text(type_) or _is_parsed_in_place(function, member):
         is_path = says(name, vocabulary.PATH) or (
             vocabulary.ends_with(function.name, words("file"))
             and all(use.purpose not in INPUTS for use in earlier)
@@ -169,6 +180,14 @@ def _is_text(type_: Type) -> bool:
     return is_bytes(type_) and type_.inner.is_const and _is_character(type_.inner)
 
 
+def _is_parsed_in_place(function: Prototype, member: Member) -> bool:
+    """A `char *` that is the only one, where a parser takes its text."""
+    buffers = [it for it in function.parameters if is_bytes(it.type) or _is_length(it)]
+    is_named = says(member.name, vocabulary.TEXT | vocabulary.PATH | words("input src source"))
+    is_text = buffers == [member] and _is_character(member.type.inner) and is_named
+    return is_text and says(function.name, words("parse load open"))
+
+
 def _is_character(type_: Type) -> bool:
     spelling = type_.spelling.lower()
     return "char" in spelling and "unsigned" not in spelling and "uchar" not in spelling
@@ -179,7 +198,8 @@ def _holds_bytes(container: Type) -> bool:
 
 
 def _is_user_data(member: Member, earlier: list[Use]) -> bool:
-    return says(member.name, vocabulary.USER_DATA) or earlier[-1].purpose == "callback"
+    is_named = says(member.name, vocabulary.USER_DATA | words("cbdata"))
+    return is_named or earlier[-1].purpose == "callback"
 
 
 def _can_receive(inner: Type) -> bool:

@@ -69,6 +69,7 @@ def _confirm(finding: Finding, witness: Witness, program: Program, settings: Set
     reason = (
         f"a run from `{entry}` on {counted(len(witness.data), 'byte')} "
         f"shows {witness.fault.kind} at {place}"
+        f"{', once an allocation has failed' * bool(witness.fault.starved)}"
     )
     result = FindingConfirmationResult(finding.id, "libfuzzer", "concrete-witness", reason)
     result.bounds = {"entry": entry, "seconds": settings.seconds}

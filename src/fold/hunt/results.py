@@ -90,6 +90,8 @@ class Results:
         ]
         if good:
             return f"{{}} == {good[0]}"
+        if result.kind == "integer" and self._lifecycles.gives_count(function):
+            return "{} > 0"
         failure = self._habits.failure_result(function.symbol) if result.kind == "integer" else None
         if failure is None:
             return ""
@@ -106,9 +108,20 @@ class Results:
         if is_held and not is_const:
             release = "" if cause in self._banned else self._release(function, index, name, type_)
             guard = f"if ({name}) " * (is_pointer and not release.startswith(("free(", "delete ")))
-            code.later(f"{guard}{release}" if release else f"FUZZ_KEEP({name});", cause)
+            if self._is_in_doubt(function, handle, release):
+                code.later(f"FUZZ_KEEP({name});", cause)
+            if release:
+                code.later(f"{guard}{release}", cause)
         is_new = is_pointer or index is None
         return [Object(name, handle, is_pointer, is_const)] if handle and is_new else []
+
+    def _is_in_doubt(self, maker: Prototype, handle: str, release: str) -> bool:
+        """Whether the statement may leave something that a caller has to release otherwise."""
+        lifecycles, name = self._lifecycles, release.partition("(")[0]
+        used = next((it for it in lifecycles.functions.values() if it.name == name), None)
+        if used is None or self._habits.frees_argument(used.symbol):
+            return not release
+        return lifecycles.is_of_a_part(used, handle, maker)
 
     def _release(self, maker: Prototype, index: int | None, name: str, type_: Type) -> str:
         """The statement, or nothing if the value may only be borrowed."""
@@ -120,7 +133,8 @@ class Results:
         ].most_common():
             function = lifecycles.functions.get(usual)
             takes = [handle_of(it.type) for it in function.parameters] if function else []
-            if own and takes != [handle]:
+            is_partial = function and lifecycles.is_of_a_part(function, handle, maker)
+            if own and (takes != [handle] or is_partial):
                 # The library may free a bare block, once it has emptied it. A caller may not.
                 return self._releasing(own, name, type_)
             if usual in (FREE, DELETE) and is_pointer:

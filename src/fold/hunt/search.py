@@ -19,6 +19,8 @@ from fold.system.writing import make_folder, replacing
 
 _CORPUS: Final = "corpus"
 _MOST_REBUILDS: Final = 8
+_MOST_STARVED: Final = 12
+_STARVING_SECONDS: Final = 2
 
 
 @final
@@ -56,6 +58,8 @@ class Search:
         finally:
             self._save_corpus()
         self._survey()
+        if not self.is_interrupted:
+            self._starve()
 
     def _running(self) -> list[Campaign]:
         return [it for it in self.campaigns if not (it.problem or it.entry.obstacle)]
@@ -98,3 +102,18 @@ class Search:
             self._triage.judge(campaign, batch)
             self.edges[campaign.entry.name] |= int.from_bytes(reached, "little")
             self.linked_edges = max(self.linked_edges, len(reached))
+
+    def _starve(self) -> None:
+        """Only the campaigns that have reached something that those before them have not."""
+        chosen, covered = [], 0
+        for campaign in sorted(
+            self._running(), key=lambda it: -self.edges[it.entry.name].bit_count()
+        ):
+            own = self.edges[campaign.entry.name]
+            chosen += [
+                it for it in self._running() if it.entry is campaign.entry and own & ~covered
+            ]
+            covered |= own
+        for done, campaign in enumerate(chosen := chosen[:_MOST_STARVED]):
+            self._settings.progress("failing allocations", done, len(chosen))
+            self._triage.judge(campaign, campaign.starve(_STARVING_SECONDS))

@@ -11,10 +11,12 @@ from fold.confirm.project import Project
 from fold.confirm.sandbox import announcement, require_isolation
 from fold.hunt import seeds
 from fold.hunt.entries import Chooser, Entry
-from fold.hunt.library import Library
+from fold.hunt.library import FUZZ_TARGET, Library, is_beside, name_below
+from fold.hunt.preparing import completed
 from fold.hunt.program import HARNESSES, Program
 from fold.hunt.record import RECORD, HuntRecord, earlier_misuses, record_of
 from fold.hunt.reporting import add_crashes
+from fold.hunt.samples import find_samples
 from fold.hunt.schedule import affordable
 from fold.hunt.search import Search
 from fold.hunt.settings import Settings
@@ -23,11 +25,12 @@ from fold.hunt.triage import Triage
 from fold.model.errors import FoldError
 from fold.model.finding import Gap, Report
 from fold.pipeline.inputs.walk import project_root
+from fold.pipeline.lanes.source.units import SourceExtractor
 from fold.pipeline.results.baseline import apply_baseline
 from fold.pipeline.results.baseline_file import read_baseline, settings_of
 from fold.pipeline.scan import Scan
 from fold.pipeline.session import Run
-from fold.system.sources import shown_path
+from fold.system.sources import read_bytes, shown_path
 from fold.system.writing import make_folder, write_json
 
 
@@ -39,10 +42,15 @@ def hunt(settings: Settings) -> tuple[Report, HuntRecord]:
     given_seeds, misuses = seeds.read_seeds(settings.seeds), earlier_misuses(settings.folder)
     baseline = read_baseline(Path(options.baseline)) if options.baseline else None
     settings.say(announcement(settings.is_isolated))
+    settings = settings._replace(options=completed(options, settings.folder))
     report, run = _scan(settings)
-    project = Project(report, run)
-    root = os.path.commonpath([os.path.dirname(unit.path) for unit in report.units])
-    library = Library(project, run, str(project_root(Path(root))))
+    report.settings = settings_of(options)
+    common = os.path.commonpath([os.path.dirname(unit.path) for unit in report.units])
+    root = str(project_root(Path(common)))
+    whole = _with_whole_library(report, run, root)
+    project = Project(report, whole)
+    library = Library(project, whole, root)
+    given_seeds = given_seeds or find_samples(root, settings.folder)
     chooser = Chooser(library, report.findings)
     entries = chooser.choose(settings.entries)
     with tempfile.TemporaryDirectory(prefix="fold-", ignore_cleanup_errors=True) as name:
@@ -52,7 +60,7 @@ def hunt(settings: Settings) -> tuple[Report, HuntRecord]:
         _build(program, entries, library, settings)
         triage = Triage(library, program)
         search = Search(program, triage, settings, scratch)
-        solved = seeds.solved_inputs(program.entries, project, run)
+        solved = seeds.solved_inputs(program.entries, project, whole)
         for rank, entry in enumerate(program.entries):
             known = chooser.habits.texts.get(entry.harness.data_slot if entry.harness else "", ())
             words = seeds.words_for(entry, project.program)
@@ -84,10 +92,24 @@ def _scan(settings: Settings) -> tuple[Report, Run]:
     eager = replace(options, include_suspects=True, min_confidence="syntactic", baseline=None)
     eager = replace(eager, mode="source", exclude=[*options.exclude, own])
     report = Scan(eager, None, settings.progress).run(runs.__setitem__)
-    report.settings = settings_of(options)
     if not runs or not runs["source"].units:
         raise FoldError("there is no C or C++ code to hunt in; give the library's source folder")
     return report, runs["source"]
+
+
+def _with_whole_library(report: Report, run: Run, root: str) -> Run:
+    """The budget limits the scan. What it has left unparsed of the library is still needed."""
+    parsed = {unit.path for unit in run.units}
+    homes = [*map(os.path.abspath, run.options.paths), root]
+    own = {it.path for it in report.units if not is_beside(name_below(it.path, homes))}
+    targets = {it.path for it in report.units if FUZZ_TARGET.encode() in read_bytes(it.path)}
+    if not run.coverage.out_of_time or own | targets <= parsed:
+        return run
+    whole = Run(run.options, Report(), run.sources, run.progress, None, False)
+    extractor = SourceExtractor(os.path.commonpath(homes[:-1] or homes), run.options)
+    wanted = [it for it in report.units if it.path in parsed | own | targets]
+    whole.extract(extractor, wanted, extractor.recipe)
+    return whole
 
 
 def _build(program: Program, entries: list[Entry], library: Library, settings: Settings) -> None:
@@ -116,7 +138,10 @@ def _why_none(entries: list[Entry], library: Library) -> str:
         more = f" (nor can {len(entries) - 1:,} more)" * (len(entries) > 1)
         remedy = "" if "; " in first.obstacle else f"; {own_target}"
         return f"`{first.function}` cannot be hunted{more}: {first.obstacle}{remedy}"
-    if gaps := library.unreadable + library.project.report.coverage.degraded:
+    own = {shown_path(it.path) for it in library.units}
+    coverage = library.project.report.coverage
+    broken = [it for it in coverage.failed + coverage.degraded if it.path in own or not own]
+    if gaps := library.unreadable + broken:
         remedy = "give --compile-db, or compiler flags after `--`"
         return f"no entry was found: {gaps[0].path}: {gaps[0].reason}; {remedy}"
     cause = "no public function takes a buffer, a string, a stream or a path"

@@ -29,7 +29,12 @@ DRIVER: Final = RUNTIME / "driver.c"
 _FOR_LINKER: Final = re.compile(r"-[lL].+|-Wl,.+|[^-].*\.(?:a|o|so(?:\.\d+)*)")
 _WITH_VALUE: Final = ("-l", "-L")
 # What each macro of the driver puts between `__wrap_` and its first argument.
-_WRAPPING: Final = {"BAD_ACCESS": "__asan_report_", "BAD_BLOCK": "__asan_", "REFUSE": ""}
+_WRAPPING: Final = {
+    "BAD_ACCESS": "__asan_report_",
+    "BAD_BLOCK": "__asan_",
+    "REFUSE": "",
+    "MAY_FAIL": "",
+}
 
 
 def split_flags(flags: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -94,7 +99,7 @@ def find_toolchain() -> Toolchain:
 def _wrapped() -> list[str]:
     text = DRIVER.read_text()
     made = re.findall(rf"(?<!define )\b({'|'.join(_WRAPPING)})\((\w+)", text)
-    written = re.findall(r"^\w+ __wrap_(\w+)\(", text, re.MULTILINE)
+    written = re.findall(r"^\w+ \*?__wrap_(\w+)\(", text, re.MULTILINE)
     return written + [_WRAPPING[macro] + name for macro, name in made]
 
 

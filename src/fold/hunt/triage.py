@@ -12,7 +12,16 @@ from fold.confirm.documents import absolute
 from fold.confirm.project import plain_symbol
 from fold.hunt.campaign import Campaign, Found
 from fold.hunt.entries import Entry
-from fold.hunt.faults import ABORT, Blame, Fault, bare, blame_harness, faults_in, own_frames
+from fold.hunt.faults import (
+    ABORT,
+    Blame,
+    Fault,
+    bare,
+    blame_harness,
+    faults_in,
+    is_fairly_starved,
+    own_frames,
+)
 from fold.hunt.library import Library
 from fold.hunt.program import Program
 from fold.model.finding import CompileUnit
@@ -24,7 +33,7 @@ _MOST_REPLAYS: Final = 40  # for one batch
 _LARGEST_HELPER: Final = 40  # operations
 _MOST_TRIES: Final = 3  # for one fault
 _NEUTRAL: Final = (b"A" * 32, b"1 2\n" * 8)
-_OF_MISSING_SET_UP: Final = ("null dereference", ABORT)
+_OF_MISSING_SET_UP: Final = ("null dereference", ABORT, "leak")
 
 
 class Misuse(Struct):
@@ -56,6 +65,9 @@ class Triage:
         report = library.project.report
         sure = [it.location for it in report.findings if not it.evidence.suppressed_by]
         self._predicted = {(absolute(report, it.path), it.line) for it in sure}
+        self._doubted = {
+            (absolute(report, it.location.path), it.location.line) for it in report.findings
+        }
         self._judged: set[str] = set()
         self._failures: Counter[str] = Counter()
         heads, callers = library.project.program.heads, library.project.callers
@@ -101,11 +113,13 @@ class Triage:
         if key in self.witnesses or (key in self.misuses and not self._may_be_real(key, entry)):
             return
         frames = own_frames(fault, self.is_own)
-        if blame := self._blame(campaign, fault):
+        if fault.starved is not None and not self._counts_when_starved(fault, entry):
+            return
+        if blame := self._blame(campaign, found, fault):
             place = f"{shown_path(frames[0].path)}:{frames[0].line}" if frames else ""
             self.misuses[key] = Misuse(entry.name, fault.kind, place, blame.reason)
             cause = entry.harness.causes.get(blame.line) if entry.harness else None
-            if cause and cause != plain_symbol(entry.symbol):
+            if cause and cause != plain_symbol(entry.symbol) and fault.starved is None:
                 self._program.banned.add(cause)
                 self.misuses[key].avoided = cause
         elif frames:
@@ -117,6 +131,14 @@ class Triage:
             self.witnesses[key] = Witness(
                 fault, own_frames(fault, self.is_own), entry, data, unit, read_bytes(unit.path)
             )
+
+    def _counts_when_starved(self, fault: Fault, entry: Entry) -> bool:
+        """Whether a project means to check its allocations is for the scan to say."""
+        frames = own_frames(fault, self.is_own)
+        is_wanted = fault.detector != "unchecked-alloc" or any(
+            (it.path, it.line) in self._doubted for it in frames[:1]
+        )
+        return is_wanted and is_fairly_starved(fault, self._program.unit_of(entry).path)
 
     def _may_be_real(self, key: Key, entry: Entry) -> bool:
         return self.misuses[key].entry != entry.name
@@ -135,7 +157,7 @@ class Triage:
     def _same_on(self, campaign: Campaign, data: bytes, key: Key) -> Fault | None:
         return next((it for it in faults_in(campaign.replay(data)) if self._key(it) == key), None)
 
-    def _blame(self, campaign: Campaign, fault: Fault) -> Blame | None:
+    def _blame(self, campaign: Campaign, found: Found, fault: Fault) -> Blame | None:
         """The project's own fuzz targets are taken to be right."""
         entry, key = campaign.entry, self._key(fault)
         if entry.harness is None:
@@ -144,10 +166,12 @@ class Triage:
         blame = blame_harness(fault, path, self.is_own, causes, plain_symbol(entry.symbol))
         is_underrun = fault.detector == "oob" and "bytes before" in fault.report
         may_lack_set_up = is_underrun or fault.kind in _OF_MISSING_SET_UP
-        if blame or not may_lack_set_up or key[1:3] in self._predicted:
+        if blame or not may_lack_set_up or key[1:3] in self._predicted or fault.starved:
             return blame
-        choices = bytes(entry.harness.choices)
+        choices = found.data[len(found.data) - entry.harness.choices :]
         if all(self._same_on(campaign, data + choices, key) for data in _NEUTRAL):
             line = next((it.line for it in fault.stack if it.path == path), 0)
+            if fault.detector == "leak":
+                return Blame("it is lost whatever the input is, so some release is missing")
             return Blame("it happens whatever the input is, so some set-up is missing", line)
         return None

@@ -6,7 +6,8 @@ from typing import Final
 
 from fold.model.text import words, words_of
 
-MAKES: Final = words("new create make alloc allocate open init initialize begin")
+CREATES: Final = words("new create make alloc allocate")
+MAKES: Final = CREATES | words("open init initialize begin")
 COPIES: Final = words("copy dup duplicate clone")
 GIVES_AWAY: Final = MAKES | COPIES | words("parse load from decode read unpack deserialize compile")
 LENDS: Final = words("get find lookup next iter peek")
@@ -17,10 +18,12 @@ FINALIZES: Final = DESTROYS | words("cleanup fini finalize deinit uninit term te
 RESETS: Final = words("clear reset")
 # Verbs of the call that does the work, once an object has been given its input.
 DRIVES: Final = words(
-    "parse decode decompress inflate unpack load read slurp process scan deserialize next advance"
+    "parse decode decompress inflate unpack load read slurp process scan deserialize next advance",
+    "readf extract",
 )
 PARSES: Final = DRIVES | words(
-    "from open compile eval uncompress unmarshal feed parser reader decoder tokenize lex"
+    "from open compile eval uncompress unmarshal feed parser reader decoder tokenize lex",
+    "interpret loads loadb loadf",
 )
 TAKES_INPUT: Final = words("buffer input source memory chunk data")
 PRODUCES: Final = words("compress encode append write compare update")
@@ -52,6 +55,9 @@ USER_DATA: Final = words("user userdata ud udata opaque arg cookie context ctx p
 SENTINEL: Final = words("max last count num invalid unknown end force dummy")
 NEIGHBOUR: Final = words("sibling parent previous prev")
 LIMIT: Final = words("max maximum limit capacity")
+ELEMENTS: Final = words("frames samples items elements values")
+TEXT: Final = words("text str string line")
+GIVES_UP: Final = words("error err fatal panic throw longjmp die fail oom")
 FAILURE: Final = words("error invalid")
 SUCCESS: Final = words("ok success succeeded noerror")
 
@@ -77,6 +83,11 @@ def ends_with(name: str, vocabulary: frozenset[str]) -> bool:
 
 def is_length(name: str) -> bool:
     return bool(_LENGTH.search(" ".join(words_in(name)))) and not says(name, POSITION)
+
+
+def words_beyond(name: str, *others: str) -> int:
+    """How many of its words none of the others has, but for those that speak of a release."""
+    return len(set(words_in(name)).difference(FINALIZES, *map(words_in, others)))
 
 
 def likeness(name: str, other: str) -> float:

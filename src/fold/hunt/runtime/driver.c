@@ -5,15 +5,18 @@
      (unset)  run an input as any fuzz target would, with the sanitizers' reports
      fuzz     for FOLD_MILLISECONDS; a run that faults is left, and its input goes to `found/`
      survey   the same for runs that leave blocks behind; the edges reached go to `edges`
+     starve   run each input again and again, and fail one allocation that has not yet failed
      shrink   cut an input down while it has the fault FOLD_FAULT, and write it to `shrunk`
 
-   A fault is named by a hash of where it happens, and so is saved only once. */
+   A fault is named by a hash of where it happens, and so is saved only once.
+   An input that ends in TRAILER and a number makes the allocation of that number fail. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sanitizer/allocator_interface.h>
 #include <sanitizer/asan_interface.h>
+#include <sanitizer/common_interface_defs.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdint.h>
@@ -35,16 +38,18 @@ void __ubsan_get_current_report_data(const char **kind, const char **message, co
                                      unsigned *line, unsigned *column, char **address);
 
 enum { MOST_FAULTS = 1 << 10, MOST_BLOCKS = 1 << 16, MOST_LOCKS = 16, STACK_SIZE = 1 << 28 };
-enum { FRAMES = 5, SAME_FAULT = 77 };
+enum { FRAMES = 6, SAME_FAULT = 77, MOST_SITES = 1 << 16, MOST_VISITS = 3 };
+static const char TRAILER[8] = "\0FAILS:";
 
-static enum { REPLAY, FUZZ, SURVEY, SHRINK } mode;
+static enum { REPLAY, FUZZ, SURVEY, STARVE, SHRINK } mode;
 static harness *chosen;
 static long deadline;
 static uintptr_t stack; /* where it starts */
 static const uint8_t *input;
 static size_t input_size;
 static uint64_t wanted_fault;
-static int home, has_faulted;
+static int home, has_faulted, has_given_up;
+static uint32_t allocations, failing; /* counted from 1 in each run */
 static __thread int is_running;
 static sigjmp_buf end_of_run;
 
@@ -64,6 +69,10 @@ static void save(const char *name, const void *data, size_t size) {
     int file = openat(home, name, O_WRONLY | O_CREAT | O_EXCL, 0600);
     if (file >= 0) {
         write(file, data, size);
+        if (mode == STARVE && failing) {
+            write(file, TRAILER, sizeof TRAILER);
+            write(file, &failing, sizeof failing);
+        }
         close(file);
     }
 }
@@ -82,7 +91,7 @@ static void note(const char *kind, uint64_t fault) {
 
 /* Only a run's first fault counts, since the others may follow from it. */
 static void note_fatal(uint64_t fault) {
-    if (!has_faulted++)
+    if (!has_faulted++ && !(has_given_up && failing))
         note("crash", fault);
 }
 
@@ -177,12 +186,14 @@ _Noreturn void __real_abort(void), __real_exit(int);
 _Noreturn void __real___assert_fail(const char *, const char *, unsigned, const char *);
 
 void __wrap_abort(void) {
+    has_given_up = 1;
     if (is_running)
         fail_in(__builtin_frame_address(0));
     __real_abort();
 }
 
 void __wrap___assert_fail(const char *test, const char *file, unsigned line, const char *function) {
+    has_given_up = failing != 0;
     fail_in(__builtin_frame_address(0));
     __real___assert_fail(test, file, line, function);
 }
@@ -198,6 +209,7 @@ void __wrap___ubsan_handle_builtin_unreachable(void *place) {
 void __wrap_exit(int status) {
     if (is_running && mode == REPLAY)
         _exit(0);
+    has_given_up = 1;
     if (is_running && ++has_faulted)
         leave();
     __real_exit(status);
@@ -229,6 +241,55 @@ REFUSE(socket, -1) REFUSE(connect, -1) REFUSE(getaddrinfo, -1) REFUSE(gethostbyn
 REFUSE(system, -1) REFUSE(popen, 0) REFUSE(kill, -1) REFUSE(posix_spawn, EPERM)
 REFUSE(posix_spawnp, EPERM) REFUSE(execl, -1) REFUSE(execlp, -1) REFUSE(execle, -1)
 REFUSE(execv, -1) REFUSE(execve, -1) REFUSE(execvp, -1) REFUSE(execvpe, -1)
+
+/* Allocations that fail */
+
+static uint32_t run_number;
+
+/* A site is a chain of calls. Its first few visits in a run differ in what has been built by then. */
+static int is_new_site(void *const *frame) {
+    static struct { uint32_t run, visits, failed; } sites[MOST_SITES];
+    uint64_t hash = 0;
+    for (int depth = 0; depth < FRAMES && stack - (uintptr_t)frame < STACK_SIZE; depth++) {
+        hash = mixed(hash, (uintptr_t)frame[1]);
+        frame = frame[0];
+    }
+    __typeof__(*sites) *site = &sites[(hash >> 20) % MOST_SITES];
+    site->visits = site->run == run_number ? site->visits + 1 : 1;
+    site->run = run_number;
+    return site->visits > site->failed && site->failed < MOST_VISITS && ++site->failed;
+}
+
+static int fails(void *const *frame) {
+    if (!is_running)
+        return 0;
+    allocations++;
+    if (mode == STARVE && !failing && is_new_site(frame))
+        failing = allocations;
+    if (allocations != failing)
+        return 0;
+    if (mode == REPLAY) {
+        fputs("Fold: this allocation is made to fail\n", stderr);
+        __sanitizer_print_stack_trace();
+    }
+    errno = ENOMEM;
+    return 1;
+}
+
+#define MAY_FAIL(name, parameters, arguments)                                      \
+    void *__real_##name parameters;                                                \
+    void *__wrap_##name parameters {                                               \
+        return fails(__builtin_frame_address(0)) ? NULL : __real_##name arguments; \
+    }
+MAY_FAIL(malloc, (size_t size), (size))
+MAY_FAIL(calloc, (size_t count, size_t size), (count, size))
+MAY_FAIL(strdup, (const char *text), (text))
+
+void *__real_realloc(void *, size_t);
+
+void *__wrap_realloc(void *block, size_t size) { /* with no size it releases, which cannot fail */
+    return size && fails(__builtin_frame_address(0)) ? NULL : __real_realloc(block, size);
+}
 
 /* Leaks. LeakSanitizer is too slow for every input, so it judges only those that are noted here. */
 
@@ -278,19 +339,30 @@ static void note_blocks_left(void) {
 /* Runs */
 
 static int run(const uint8_t *data, size_t size) {
+    size_t extra = sizeof TRAILER + sizeof failing;
+    uint8_t *volatile shorter = NULL;
     input = data;
     input_size = size;
-    has_faulted = block_count = lock_count = 0;
+    run_number++;
+    has_faulted = has_given_up = block_count = lock_count = allocations = failing = 0;
+    if (size > extra && !memcmp(data + size - extra, TRAILER, sizeof TRAILER)) {
+        if (mode == STARVE)
+            return 0;
+        memcpy(&failing, data + size - sizeof failing, sizeof failing);
+        shorter = memcpy(malloc(size - extra), data, size - extra);
+    }
     if (!sigsetjmp(end_of_run, 0)) {
         is_running = 1;
-        chosen(data, size);
+        chosen(shorter ? shorter : data, shorter ? size - extra : size);
     }
     is_running = 0;
+    free(shorter);
     while (has_faulted && lock_count)
         __real_pthread_mutex_unlock(locks[--lock_count]);
     if (!has_faulted)
         note_blocks_left();
-    return has_faulted ? -1 : 0; /* which keeps the input out of the corpus */
+    /* -1 keeps the input out of the corpus. But some libraries give up on every bad input. */
+    return has_faulted && !has_given_up ? -1 : 0;
 }
 
 static int has_wanted_fault(const uint8_t *data, size_t size) {
@@ -348,7 +420,7 @@ int LLVMFuzzerInitialize(int *count, char ***arguments) {
     int number = atoi(setting("FOLD_HARNESS"));
     const char *name = setting("FOLD_MODE");
     mode = !strcmp(name, "fuzz") ? FUZZ : !strcmp(name, "survey") ? SURVEY
-           : !strcmp(name, "shrink") ? SHRINK : REPLAY;
+           : !strcmp(name, "starve") ? STARVE : !strcmp(name, "shrink") ? SHRINK : REPLAY;
     deadline = milliseconds() + atol(setting("FOLD_MILLISECONDS"));
     wanted_fault = strtoull(setting("FOLD_FAULT"), NULL, 16);
     stack = (uintptr_t)__builtin_frame_address(0);
@@ -371,6 +443,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         shrink(data, size);
     if (mode != REPLAY && milliseconds() >= deadline) {
         char text[32];
+        failing = 0;
         save("runs", text, snprintf(text, sizeof text, "%lu", runs));
         if (mode == SURVEY)
             save_edges();
@@ -378,6 +451,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     }
     runs++;
     int result = run(data, size);
+    while (mode == STARVE && failing && milliseconds() < deadline)
+        run(data, size);
     if (mode == SURVEY)
         add_edges();
     return result;

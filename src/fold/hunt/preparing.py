@@ -1,0 +1,84 @@
+"""Adds what a library needs to be built whole: its headers as units, and those a build makes."""
+
+import os
+import re
+from pathlib import Path
+from typing import Final
+
+from msgspec.structs import replace
+
+from fold.hunt.library import FUZZ_TARGET, included_names, is_beside, name_below
+from fold.hunt.templates import write_missing_headers
+from fold.model.options import ScanOptions
+from fold.model.paths import is_header, is_source
+from fold.pipeline.inputs.builds.reading import BuildFiles
+from fold.pipeline.inputs.database import find_database
+from fold.pipeline.inputs.flags import macros_of
+from fold.pipeline.inputs.tree import Tree, flag_for
+from fold.pipeline.inputs.walk import project_root, walk
+from fold.system.sources import read_bytes
+
+_SWITCH: Final = re.compile(
+    rb"^[ \t]*#[ \t]*if(?:def[ \t]+|[ \t]+defined[ \t(]*)(\w+_IMPL(?:EMENTATION)?)\b", re.M
+)
+_PROGRAM: Final = re.compile(rb"\bmain\s*\([^;{]*\{|" + FUZZ_TARGET.encode())
+_MOST_HEADERS: Final = 16
+
+
+def completed(options: ScanOptions, out_dir: Path) -> ScanOptions:
+    """A compilation database is taken to be complete."""
+    given = [os.path.abspath(it) for it in options.paths or ["."]]
+    folders = [it if os.path.isdir(it) else os.path.dirname(it) for it in given]
+    root = project_root(Path(os.path.commonpath(folders)))
+    if options.compile_db or not all(map(os.path.exists, given)) or find_database(root):
+        return options
+    listed = [it.path for home in given if os.path.isdir(home) for it in walk(Path(home))]
+    texts = {
+        path: read_bytes(path)
+        for path in [*given, *listed]
+        if (is_source(path) or is_header(path)) and not Path(path).is_relative_to(out_dir)
+        if not is_beside(name_below(path, given))
+    }
+    if not texts:
+        return options
+    tree, sources = Tree(root), _library_sources(texts)
+    headers, macros = _code_in_headers(texts, sources)
+    flags = [f"-D{it}" for it in macros if not any(it in flag for flag in options.compiler_flags)]
+    flags += options.compiler_flags
+    if macros_of(flags):
+        flags = _with_configuration(flags, tree, options, next(iter(sources or texts)))
+    if made := write_missing_headers(tree, texts, out_dir):
+        flags += "-idirafter", made
+    paths = [*(options.paths or ["."]), *(it for it in headers if it not in given)]
+    return replace(options, paths=paths if headers else options.paths, compiler_flags=flags)
+
+
+def _library_sources(texts: dict[str, bytes]) -> list[str]:
+    """The largest first."""
+    found = [it for it, text in texts.items() if is_source(it) and not _PROGRAM.search(text)]
+    return sorted(found, key=lambda it: -len(texts[it]))
+
+
+def _code_in_headers(texts: dict[str, bytes], sources: list[str]) -> tuple[list[str], list[str]]:
+    """The headers that are the library, and the macros that switch their code on."""
+    largest = len(texts[sources[0]]) if sources else 0
+    switches = {
+        path: found[1]
+        for path, text in texts.items()
+        if is_header(path) and len(text) > largest and (found := _SWITCH.search(text))
+        if not any(found[1] in texts[it] for it in sources)
+    }
+    if switches or sources:
+        return list(switches), sorted(set(map(os.fsdecode, switches.values())))
+    headers = list(filter(is_header, texts))
+    inner = {os.path.basename(name) for it in headers for name in included_names(texts[it])}
+    return [it for it in headers if os.path.basename(it) not in inner][:_MOST_HEADERS], []
+
+
+def _with_configuration(
+    flags: list[str], tree: Tree, options: ScanOptions, source: str
+) -> list[str]:
+    """For a scan, given macros replace what the build files say. All units need that to link."""
+    builds = BuildFiles(tree, replace(options, compiler_flags=[]))
+    folders = [word for it in builds.header_folders(source) for word in (flag_for(it), it)]
+    return [*builds.macros(source), *flags, *folders]
