@@ -15,6 +15,7 @@ GUESSED: Final = "room of a guessed size"  # as the cause of a line
 
 _MOST_OPTIONS: Final = 12
 _MOST_REALS: Final = 16
+_MOST_INDEXES: Final = 4
 _PLAIN_TEXT: Final = frozenset(range(32, 127)) - set(b'"\\?')
 _SETTING: Final = words("mode encoding charset format fmt indent newline")
 
@@ -153,6 +154,9 @@ class Arguments:
         usual = [str(it) for it, _ in self._habits.numbers[slot].most_common()]
         if is_place and says(name, vocabulary.LIMIT):
             return code.cast(type_.spelling, "FUZZ_ROOM")
+        if not may_guess and says(name, vocabulary.INDEX) and self._habits.is_checked(slot):
+            code.choices += 1
+            return self._variable(member, f"fuzz_byte(&input) % {_MOST_INDEXES}")
         if is_place and not (may_guess and (usual or says(name, vocabulary.POSITION))):
             raise Unsupported(f"nothing says what `{name}` may be")
         if type_.enumerators:
@@ -164,6 +168,8 @@ class Arguments:
         if says(name, vocabulary.FLAGS) and type_.kind == "integer" and len(usual) < 2:
             code.choices += 2
             return self._variable(member, "fuzz_flags(&input)")
+        if not usual and says(name, vocabulary.RATE | vocabulary.POSITIVE) and may_guess:
+            return "44100" if says(name, vocabulary.RATE) else "1"
         if not usual and not may_guess:
             raise Unsupported(f"nothing says what `{name}` may be")
         options = ["0"] if says(name, vocabulary.POSITION) else usual[:1] if is_place else usual

@@ -34,6 +34,7 @@ class Calls:
         self._habits = lifecycles.habits
         self._banned = banned
         self._making: list[str] = []
+        self._declared: set[str] = set()  # variables that no function of the library has set up
 
     def slot(self, function: Prototype, index: int | None) -> str:
         return self._habits.slot(function.symbol, index, len(function.parameters))
@@ -115,7 +116,7 @@ class Calls:
         if use.purpose == "count":
             return "FUZZ_COUNT"
         if use.purpose == "text":
-            return self.arguments.setting(use, slot)
+            return "NULL" if slot in self._habits.nulls else self.arguments.setting(use, slot)
         if use.purpose == "sink":
             return self.arguments.sink(use)
         if use.purpose == "callback" and slot not in self._habits.nulls:
@@ -132,10 +133,14 @@ class Calls:
     ) -> Object | None:
         """Where the project passes null, a parent, an allocator or options can be done without."""
         lifecycles = self._lifecycles
-        if not lifecycles.may_be_null(function, index) or (subject is not None and not objects):
+        type_, gives = function.parameters[index].type, handle_of(function.result)
+        handle, is_usual = handle_of(type_), lifecycles.may_be_null(function, index)
+        is_maker = bool(gives) and says(function.name, vocabulary.CREATES)
+        # A constructor that minds crashes on any input, and is then left out.
+        may_try = is_maker and bool(self._making) and type_.kind == "pointer"
+        if not (is_usual or may_try) or (subject is not None and not objects):
             return self._object(function, index, subject, objects, outputs)
-        handle, gives = handle_of(function.parameters[index].type), handle_of(function.result)
-        if gives and (says(function.name, vocabulary.CREATES) or handle == gives):
+        if is_usual and (is_maker or handle == gives):
             return None
         with self._code.attempt():
             return self._object(function, index, subject, objects, outputs)
@@ -165,6 +170,11 @@ class Calls:
         if subject is not None and (self._lifecycles.is_handed_out(handle) or not is_declarable):
             raise Unsupported(f"nothing says which `{handle}` it needs")
         is_start = says(function.name, vocabulary.INITIALIZES) and subject is None
+        # What needs arguments to be built is no set of options, but what a later step gives.
+        is_given = subject is not None and not any(
+            len(it.parameters) == 1 for it in self._initializers(handle)
+        )
+        is_start |= is_given and says(function.name, vocabulary.DRIVES)
         if is_start and self._lifecycles.is_plain(handle) and not member.type.inner.is_const:
             name = self.arguments.zeroed(member.name or noun(handle), member.type)
             found = Object(name, handle, False)
@@ -174,7 +184,7 @@ class Calls:
         is_filled = (
             not found.is_pointer and self._lifecycles.is_plain(handle) and not found.is_const
         )
-        if is_start or (is_filled and not self._initializers(handle)):
+        if is_start or (is_filled and found.name in self._declared):
             outputs.append((index, found.name, member.type.inner))
         objects.append(found)
         return found
@@ -182,6 +192,8 @@ class Calls:
     def _make(self, user: Prototype, member: Member, is_first: bool) -> Object:
         """An object that is ready for use, and is released at the end of the scope."""
         handle = handle_of(member.type)
+        if self._making and handle in self._code.alive:  # both then belong to one context
+            return Object(self._code.alive[handle], handle, is_pointer=True, may_be_null=False)
         if handle in self._making or len(self._making) >= _DEEPEST:
             raise Unsupported(f"making a `{handle}` takes another")
         self._making.append(handle)
@@ -190,11 +202,14 @@ class Calls:
         finally:
             self._making.pop()
         if found is not None:
+            self._declared.discard(found.name)  # an attempt that failed may have had the name
             return found
         record = self._lifecycles.records.get(handle)
         if record is None or not self._may_declare(user, record, member.type, is_first):
             raise Unsupported(f"no public function makes a `{handle}` without input")
-        return self._declare(member)
+        found = self._declare(member)
+        self._declared.add(found.name)
+        return found
 
     def _may_declare(self, user: Prototype, record: Record, type_: Type, is_first: bool) -> bool:
         handle = handle_of(type_)
@@ -226,6 +241,7 @@ class Calls:
                     code.open(f"if ({test})")
                 if code.is_cxx and found.is_pointer:
                     code.open("try", "} catch (...) {}")
+                code.alive |= {handle: found.name} if found.is_pointer else {}
                 return found._replace(may_be_null=False)
         return None
 
@@ -244,6 +260,9 @@ class Calls:
         for field in self._lifecycles.records[handle].fields:
             if field.type.inner.kind == "function":
                 self._code.add(f"{name}.{field.name} = {self.arguments.callback(field)};")
+            elif says(field.name, vocabulary.VERSION):
+                for value, _ in self._habits.members[f"{handle}.{field.name}"].most_common(1):
+                    self._code.add(f"{name}.{field.name} = {value};")
         return Object(name, handle, False, is_const)
 
     def _construct(self, function: Prototype, passed: str) -> Object:

@@ -41,6 +41,7 @@ class Code:
         self.lines: list[Line] = []
         self.choices = 0  # bytes of the input that choose options
         self.calls: list[str] = []
+        self.alive: dict[str, str] = {}  # per type, a pointer to an object that is in scope
         self._reserved = reserved
         self._names = set(_TAKEN)
         self._depth = 0
@@ -74,8 +75,9 @@ class Code:
 
     @contextmanager
     def scope(self) -> Iterator[None]:
-        depth, start = self._depth, len(self._pending)
+        depth, start, alive = self._depth, len(self._pending), dict(self.alive)
         yield
+        self.alive = alive
         for line in reversed(self._pending[start:]):
             last = self.lines[-1]
             is_empty = line.text[0] == "}" and last.depth == line.depth and last.text[-1] == "{"

@@ -47,6 +47,11 @@ class Entry:
     is_chosen: bool = False
     obstacle: str = ""
 
+    @property
+    def reads_files(self) -> bool:
+        """Whether a sample file may be its input."""
+        return self.harness is None or _is_parser(self) or len(self.harness.work) > 1
+
 
 @final
 class Chooser:

@@ -156,12 +156,13 @@ def _is_jump(fault: Fault, is_own: Callable[[str], bool]) -> bool:
     )
 
 
+def line_in(stack: list[Frame], harness: str) -> int:
+    return next((it.line for it in stack if it.path == harness), 0)
+
+
 def is_fairly_starved(fault: Fault, harness: str) -> bool:
     """A harness may not notice a failure. So only what the failing call does itself counts."""
-    failed, faulted = (
-        next((it.line for it in stack if it.path == harness), 0)
-        for stack in (fault.starved or [], fault.stack)
-    )
+    failed, faulted = line_in(fault.starved or [], harness), line_in(fault.stack, harness)
     return failed == faulted != 0 and fault.detector not in (CRASH, UNDEFINED)
 
 
@@ -171,12 +172,16 @@ class Blame(NamedTuple):
 
 
 def blame_harness(
-    fault: Fault, harness: str, is_own: Callable[[str], bool], causes: dict[int, str], entry: str
+    fault: Fault,
+    harness: str,
+    is_own: Callable[[str], bool],
+    causes: dict[int, str],
+    work: list[str],
 ) -> Blame | None:
-    """Why the fault is a misuse by the generated harness at that path, if it is."""
+    """Why the fault is a misuse by the generated harness at that path, if it is.
 
-    def line_in_harness(stack: list[Frame]) -> int:
-        return next((it.line for it in stack if it.path == harness), 0)
+    `work` is the entry, and then the calls that go through its input.
+    """
 
     def is_direct(stack: list[Frame]) -> bool:
         """Whether the harness itself did it, and not the library on its behalf."""
@@ -185,12 +190,12 @@ def blame_harness(
 
     if fault.kind == STACK_OVERFLOW:
         return None
-    line, depth = line_in_harness(fault.stack), len(own_frames(fault, is_own))
+    line, depth = line_in(fault.stack, harness), len(own_frames(fault, is_own))
     allocation, release = (fault.origins.get(it, []) for it in _ORIGINS.values())
-    released = line_in_harness(release)
+    released = line_in(release, harness)
     if fault.detector in ("uaf", "double-free", "bad-free") and is_direct(allocation):
         return Blame("the library takes over a block that the harness still uses", released or line)
-    if is_direct(allocation) and causes.get(line_in_harness(allocation)) == GUESSED:
+    if is_direct(allocation) and causes.get(line_in(allocation, harness)) == GUESSED:
         return Blame("the harness has guessed how much room the call needs")
     if _is_jump(fault, is_own):
         return Blame("the library reports an error by a jump, for which nothing has been set up")
@@ -200,8 +205,9 @@ def blame_harness(
         return Blame("it happens in the harness", line)
     if re.search(rf"in frame\n.* {re.escape(harness)}:", fault.report):
         return Blame("the harness passes one object where more are needed", line)
-    if fault.kind == ABORT and fault.detail and depth <= (1 if causes.get(line) == entry else 2):
+    is_entry, is_getter = causes.get(line) == work[0], causes.get(line, work[0]) not in work
+    if fault.kind == ABORT and fault.detail and (is_getter or depth <= (1 if is_entry else 2)):
         return Blame(f"the call requires `{fault.detail}`", line)
-    if fault.detector == "null-deref" and depth == 1 and causes.get(line, entry) != entry:
+    if fault.detector == "null-deref" and depth == 1 and is_getter:
         return Blame("the call needs an object of another kind, or in another state", line)
     return None

@@ -38,6 +38,7 @@ class Habits:
         self.releases: dict[str, Counter[str]] = defaultdict(Counter)
         # Per function, those that every user has called on the same object before, in order.
         self.before: dict[str, list[str]] = {}
+        self.members: dict[str, Counter[int]] = defaultdict(Counter)  # constants that they get
         self.repeated: set[str] = set()  # called in a loop, on an object from outside it
         self._sources = Sources()
         self._program = program
@@ -49,7 +50,11 @@ class Habits:
     def _learn(self, function: Function, is_user: bool) -> None:
         history: dict[Value, list[str]] = defaultdict(list)
         starts: dict[Value, int] = {}
-        calls = sorted(Values(function, self._program).calls, key=lambda call: call.step.at)
+        values = Values(function, self._program)
+        for write in values.writes:
+            if write.value.kind == origins.CONSTANT and write.value.number and write.step.field:
+                self.members[write.step.field][write.value.number] += 1
+        calls = sorted(values.calls, key=lambda call: call.step.at)
         loops = [it.blocks for it in Graph(function.body).loops]
         for call in calls:
             symbol, first = plain_symbol(call.symbol), next(iter(call.arguments), None)
@@ -93,6 +98,19 @@ class Habits:
         hidden = max(len(head.body.parameters) - count, 0) if head else 0
         return parameter_slot(symbol, index + hidden)
 
+    def is_checked(self, slot: str) -> bool:
+        """Whether the function compares the parameter with a limit that is no constant."""
+        symbol = slot.rpartition("#")[0]
+        if symbol not in self._program.heads:
+            return False
+        comparisons = Values(self._program.functions[symbol], self._program).comparisons
+        return any(
+            one.slot == slot and other.kind in (origins.MEMBER, origins.RESULT)
+            for step, *sides in comparisons
+            if step.operator not in ("eq", "ne")
+            for one, other in (sides, sides[::-1])
+        )
+
     def frees_argument(self, symbol: str) -> bool:
         return parameter_slot(symbol, 0) in self._program.facts.frees
 
@@ -111,7 +129,7 @@ class Habits:
             for it in results
         )
 
-    def failure_result(self, symbol: str, depth: int = 3) -> int | None:
+    def failure_result(self, symbol: str, depth: int = 4) -> int | None:
         """A negative result if it has one, else that after a label for errors, else its first."""
         if symbol not in self._program.heads or not depth:
             return None
@@ -127,10 +145,11 @@ class Habits:
                 return results[-1].number
             if results[0].kind == origins.CONSTANT and results[0].number == results[-1].number:
                 return next((it for it in numbers if it != results[-1].number), None)
-        if len(results) > 1 and results[0].kind == origins.CONSTANT:
-            return results[0].number
-        last = results[-1].call if results and results[-1].kind == origins.RESULT else None
-        return self.failure_result(last.symbol, depth - 1) if last else None
+        # An early `return` may be a short cut to success, so a callee's result comes first.
+        passed_on = [it.call.symbol for it in results if it.kind == origins.RESULT and it.call]
+        deeper = self.failure_result(passed_on[-1], depth - 1) if passed_on else None
+        is_early = len(results) > 1 and results[0].kind == origins.CONSTANT
+        return results[0].number if deeper is None and is_early else deeper
 
 
 def _plain_slot(slot: str) -> str:

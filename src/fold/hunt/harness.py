@@ -11,17 +11,16 @@ from fold.frontends.clang.includes import search_folders
 from fold.frontends.clang.prototypes import Prototype
 from fold.hunt import vocabulary
 from fold.hunt.calls import Calls
-from fold.hunt.code import Code, Line
+from fold.hunt.code import Code
+from fold.hunt.consuming import Consumer
 from fold.hunt.library import FUZZ_TARGET, Interface
 from fold.hunt.lifecycles import Lifecycles
-from fold.hunt.parameters import INPUTS, Use, handle_of, uses_of
-from fold.hunt.results import RELEASING, Object
+from fold.hunt.parameters import INPUTS, Use, uses_of
+from fold.hunt.results import RELEASING
 from fold.model.finding import CompileUnit
 
 HELPERS: Final = "fuzz_input.h"
 
-_MOST_GETTERS: Final = (12, 6)  # of what the entry gives, and of what such a getter gives
-_MOST_DRIVERS: Final = 4
 _INDENT: Final = "    "
 
 
@@ -58,8 +57,7 @@ class _Writer:
         self._uses = uses_of(entry, lifecycles.records)
         self._code = Code(interface.is_cxx, lifecycles.identifiers)
         self._calls = Calls(self._code, lifecycles, banned)
-        self._used: set[str] = set()
-        self._work = [entry.symbol]  # the calls that go through the input
+        self._consumer = Consumer(entry, self._code, self._calls, lifecycles)
         self._inputs = [at for at, use in enumerate(self._uses) if use.purpose in INPUTS]
         if not self._inputs:
             raise Unsupported("it takes no buffer, string, stream or path")
@@ -75,14 +73,12 @@ class _Writer:
             made = self._calls.call(self._entry, given=given, uses_result=True)
             if made.success:
                 code.open(f"if ({made.success})")
-            self._used.update(it.handle for it in made.objects)
-            for found in made.objects:
-                self._use(found, 0)
+            self._consumer.use_all(made.objects)
         code.choices = max(code.choices, least_choices)
         return self._finish()
 
     def _set_up(self) -> None:
-        code, functions = self._code, self._lifecycles.set_ups()
+        code, functions = self._code, self._lifecycles.set_ups(self._entry)
         if functions:
             code.add("static int ready;")
             with code.scope():
@@ -113,108 +109,6 @@ class _Writer:
                 )
         return given
 
-    def _use(self, found: Object, depth: int) -> None:
-        """Has the library work through the object's input, and then reads the object."""
-        code, lifecycles = self._code, self._lifecycles
-        with code.scope():
-            if found.is_pointer and found.may_be_null:
-                code.open(f"if ({found.name})")
-            is_own = depth == 0 and not found.is_const
-            if is_own:
-                self._drive(found)
-            getters = lifecycles.getters(found.handle, found.is_const)
-            self._first_of(getters, found, depth, _MOST_GETTERS[depth])
-            if is_own:
-                for function in lifecycles.resets(found.handle)[:1]:
-                    with code.attempt():
-                        self._consume(function, found, depth, False)
-
-    def _drive(self, found: Object) -> None:
-        """The input chooses among the ways to work through it that the project's users take."""
-        code, lifecycles = self._code, self._lifecycles
-        drivers = [it for it in lifecycles.drivers(found.handle) if self._can_call(it, found)]
-        ways = drivers[:1] + [it for it in drivers[1:] if it.symbol in lifecycles.habits.before]
-        ways, start, work = ways[:_MOST_DRIVERS], len(code.calls), []
-        if ways[1:]:
-            code.choices += 1
-            code.add(f"unsigned {(way := code.fresh('way'))} = fuzz_byte(&input) % {len(ways)};")
-        for number, function in enumerate(ways):
-            with code.scope():
-                if ways[1:]:
-                    code.open(f"if ({way} == {number})")
-                self._first_of([function], found, 0, 1, is_driver=True)
-            work += code.calls[start:]
-            del code.calls[start:]  # each way has to take the first steps itself
-        code.calls += work
-        self._work += work
-
-    def _can_call(self, function: Prototype, found: Object) -> bool:
-        if function.symbol in self._code.calls or self._lifecycles.is_step_of(function, self._work):
-            return False
-        return self._code.can_write(lambda: self._calls.call(function, found))
-
-    def _first_of(
-        self,
-        functions: list[Prototype],
-        found: Object,
-        depth: int,
-        most: int,
-        is_driver: bool = False,
-    ) -> None:
-        """Calls those that can be called. One that leads to another type does not count."""
-        code = self._code
-        for function in functions:
-            may_lead_on = depth + 1 < len(_MOST_GETTERS) and self._is_new(
-                handle_of(function.result)
-            )
-            may_lead_on &= not vocabulary.says(function.name, vocabulary.NEIGHBOUR)  # of a root
-            is_done = function.symbol in code.calls or self._lifecycles.is_step_of(
-                function, self._work
-            )
-            if (most > 0 or may_lead_on) and not is_done:
-                with code.attempt():
-                    for earlier in self._lifecycles.prerequisites(function):
-                        if earlier.symbol not in code.calls:
-                            with code.attempt():
-                                self._consume(earlier, found, depth, False)
-                    self._consume(function, found, depth, may_lead_on, is_driver)
-                    most -= 1
-
-    def _is_new(self, handle: str) -> bool:
-        return handle not in self._used and bool(handle and self._lifecycles.getters(handle, False))
-
-    def _consume(
-        self,
-        function: Prototype,
-        found: Object,
-        depth: int,
-        leads_on: bool,
-        is_driver: bool = False,
-    ) -> None:
-        code, start = self._code, len(self._code.lines)
-        repeats = is_driver and self._lifecycles.is_repeatable(function)
-        with code.scope():
-            if code.is_cxx:
-                code.open("try", "} catch (...) {}")
-            if repeats:
-                more = code.fresh("more")
-                code.add(f"int {more} = FUZZ_TURNS;")
-                code.open(f"while ({more}-- > 0)")
-            made = self._calls.call(function, found, uses_result=leads_on or is_driver)
-            if repeats:
-                given = (it.name for it in made.objects if it.is_pointer)
-                goes_on = made.success or next(given, "")
-                code.add(f"if (!({goes_on})) {more} = 0;" if goes_on else f"{more} = 0;")
-            for other in made.objects if depth + 1 < len(_MOST_GETTERS) else ():
-                if self._is_new(other.handle) and (leads_on or not other.is_pointer):
-                    self._used.add(other.handle)
-                    if made.success:
-                        code.open(f"if ({made.success})")
-                    self._use(other, depth + 1)
-        if code.is_cxx and len(code.lines) == start + 3:
-            head, call, tail = code.lines[start:]
-            code.lines[start:] = [Line(head.depth, f"try {{ {call.text} {tail.text}", call.cause)]
-
     def _finish(self) -> Harness:
         code, unit = self._code, self._interface.units[self._entry.header]
         includes = []
@@ -241,7 +135,9 @@ class _Writer:
         text = "\n".join([*head, *body, f"{_INDENT}return 0;", "}", ""])
         slot = self._calls.slot(self._entry, self._main)
         is_by_file = self._uses[self._main].purpose in ("path", "file", "descriptor", "istream")
-        return Harness(text, unit, code.calls, code.choices, slot, is_by_file, self._work, causes)
+        return Harness(
+            text, unit, code.calls, code.choices, slot, is_by_file, self._consumer.work, causes
+        )
 
 
 def _rank(use: Use) -> tuple[bool, bool]:

@@ -28,7 +28,9 @@ FUZZ_TARGET: Final = "LLVMFuzzerTestOneInput"
 _BESIDE: Final = re.compile(
     r"(?:^|/)(?:examples?|samples?|demos?|docs?|bench\w*|(?:oss-?)?fuzz\w*)/", re.I
 )
-_TOOLS: Final = re.compile(r"(?:^|/)(?:tools?|apps?|cli|programs|contrib|bindings|python)/", re.I)
+_TOOLS: Final = re.compile(
+    r"(?:^|/)(?:tools?|apps?|cli|programs|contrib|bindings|python|platforms)/", re.I
+)
 _INTERNAL: Final = re.compile(r"(?:^|[/_.-])(?:internal|private|priv|impl|details?|p)[/_.-]", re.I)
 # Some headers leave it to their users to include these, and every harness does.
 _PRELUDE: Final = ("-include", "stdint.h", "-include", "stdio.h", "-include", "stdlib.h")

@@ -12,7 +12,7 @@ from fold.frontends.clang.prototypes import Declared, Prototype, Type
 from fold.hunt import vocabulary
 from fold.hunt.habits import Habits
 from fold.hunt.parameters import INPUTS, Use, handle_of, uses_of
-from fold.hunt.vocabulary import ends_with, likeness, says
+from fold.hunt.vocabulary import ends_with, likeness, says, words_in
 from fold.model.text import words
 
 _NO_READER: Final = (
@@ -105,7 +105,7 @@ class Lifecycles:
             functions, key=lambda it: (len(self.uses[it.symbol]), -self.habits.calls[it.symbol])
         )
 
-    def set_ups(self) -> list[Prototype]:
+    def set_ups(self, entry: Prototype) -> list[Prototype]:
         """What a program calls once, before anything else of the library."""
         found = [
             it
@@ -113,6 +113,7 @@ class Lifecycles:
             if it.role == "function" and not it.parameters and self._needs_no_input(it)
             if ends_with(it.name, vocabulary.INITIALIZES) and it.result.kind != "pointer"
             if it.result.kind != "record"
+            if it.header == entry.header or words_in(it.name)[0] in words_in(entry.name)
         ]
         return self._usual_first(found)[:_MOST_SET_UPS]
 
@@ -130,13 +131,19 @@ class Lifecycles:
             it
             for it in self._giving[handle]
             if self._needs_no_input(it) and it.role != "method"
-            if it.role == "constructor" or says(it.name, vocabulary.MAKES | vocabulary.DEFAULTS)
+            if it.role == "constructor" or self._is_maker(it)
             if all(
                 handle_of(use.member.type) != handle or self.may_be_null(it, at)
                 for at, use in enumerate(self.uses[it.symbol])
             )
         )
         return sorted(found, key=lambda it: -self.habits.makers[user.symbol][it.symbol])
+
+    def _is_maker(self, function: Prototype) -> bool:
+        """One that is named for its kind alone shows by the release of what it gives."""
+        is_released = bool(self.habits.releases.get(self.habits.slot(function.symbol, None)))
+        is_named = says(function.name, vocabulary.MAKES | vocabulary.DEFAULTS)
+        return is_named or (is_released and not function.parameters)
 
     def is_plain(self, handle: str) -> bool:
         """Whether it is a struct that a caller can declare and fill in."""
@@ -174,6 +181,7 @@ class Lifecycles:
             for it in self._taking[handle]
             if it.role == "function" and says(it.name, vocabulary.FINALIZES)
             if all(use.purpose == "output" for use in self.uses[it.symbol][1:])
+            if not says(it.name, words("at"))  # as in `at_end`
             if not (is_local and self.habits.frees_argument(it.symbol))
             if not says(it.name, vocabulary.READS | vocabulary.CHANGES | vocabulary.INITIALIZES)
         ]
@@ -219,8 +227,8 @@ class Lifecycles:
         return [
             it
             for it in self._on(handle, is_const=False)
-            if says(it.name, vocabulary.DRIVES) or self._fills_room(it)
-            if not says(it.name, _NO_READER | vocabulary.WRITES)
+            if says(it.name, vocabulary.DRIVES | vocabulary.FINISHES) or self._fills_room(it)
+            if not says(it.name, _NO_READER | vocabulary.WRITES | vocabulary.PRODUCES)
             if not self._only_reads(it) and not says(it.name, vocabulary.NEIGHBOUR)
         ]
 
@@ -236,12 +244,12 @@ class Lifecycles:
         is_usual = function.symbol in self.habits.repeated and says(
             function.name, vocabulary.DRIVES
         )
-        return is_read or is_step or is_usual or "array" in purposes
+        return is_read or is_step or is_usual or "count" in purposes
 
     def gives_count(self, function: Prototype) -> bool:
         """Whether its result tells how much of the room it has filled, as no parameter does."""
         uses = self.uses[function.symbol]
-        has_room = any(use.purpose in ("room", "array") for use in uses)
+        has_room = any(use.purpose in ("room", "count") for use in uses)
         is_told = any(
             use.purpose in ("output", "length") and use.member.type.kind == "pointer"
             for use in uses
@@ -282,6 +290,7 @@ class Lifecycles:
             for it in earlier
             if self._needs_no_input(it)
             if not says(it.name, vocabulary.INITIALIZES | vocabulary.FINALIZES | vocabulary.RESETS)
+            if not says(it.name, vocabulary.CREATES | vocabulary.CHANGES | vocabulary.PRODUCES)
         ]
 
     def converts_to_bool(self, handle: str) -> bool:

@@ -165,6 +165,11 @@ def _purpose(
         follows_callback = any(use.purpose in ("callback", "object") for use in earlier)
         if inner.kind == "void" and follows_callback and _is_user_data(member, earlier):
             return "null"
+        has_callback = any(it.type.inner.kind == "function" for it in function.parameters)
+        if inner.kind == "void" and has_callback and says(function.name, vocabulary.CREATES):
+            return "null"
+        if _is_character(inner) and not inner.is_const and says(name, vocabulary.MESSAGE):
+            return "array"
         raise Unsupported(_unknown_size(member))
     if slice_of(records.get(inner.name)) and is_read_only:
         return "slice"

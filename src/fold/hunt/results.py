@@ -127,6 +127,9 @@ class Results:
         """The statement, or nothing if the value may only be borrowed."""
         lifecycles, handle = self._lifecycles, handle_of(type_)
         is_pointer = type_.kind == "pointer"
+        is_new = index is None and self._habits.returns_new_block(maker.symbol)
+        if is_pointer and handle and not is_new and says(maker.name, vocabulary.LENDS):
+            return ""  # a test may well delete a part that it has looked up
         own = lifecycles.releaser(handle, maker, is_local=not is_pointer) if handle else None
         for usual, _ in self._habits.releases[
             self._habits.slot(maker.symbol, index, len(maker.parameters))
@@ -141,7 +144,6 @@ class Results:
                 return f"free({name});" if usual == FREE else f"delete {name};"
             if function and function.role == "function" and len(function.parameters) == 1:
                 return self._releasing(function, name, type_)
-        is_new = index is None and self._habits.returns_new_block(maker.symbol)
         is_given = says(maker.name, vocabulary.GIVES_AWAY)
         if handle and (is_new or (is_given and not says(maker.name, vocabulary.LENDS))):
             return self._releasing(own, name, type_) if own else ""

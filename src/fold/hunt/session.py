@@ -4,6 +4,7 @@ import glob
 import os
 import tempfile
 from pathlib import Path
+from typing import Final
 
 from msgspec.structs import replace
 
@@ -24,6 +25,7 @@ from fold.hunt.toolchain import find_toolchain
 from fold.hunt.triage import Triage
 from fold.model.errors import FoldError
 from fold.model.finding import Gap, Report
+from fold.model.paths import is_test
 from fold.pipeline.inputs.walk import project_root
 from fold.pipeline.lanes.source.units import SourceExtractor
 from fold.pipeline.results.baseline import apply_baseline
@@ -32,6 +34,8 @@ from fold.pipeline.scan import Scan
 from fold.pipeline.session import Run
 from fold.system.sources import read_bytes, shown_path
 from fold.system.writing import make_folder, write_json
+
+_MOST_USERS: Final = 6  # tests and examples that are parsed past the budget
 
 
 def hunt(settings: Settings) -> tuple[Report, HuntRecord]:
@@ -50,7 +54,7 @@ def hunt(settings: Settings) -> tuple[Report, HuntRecord]:
     whole = _with_whole_library(report, run, root)
     project = Project(report, whole)
     library = Library(project, whole, root)
-    given_seeds = given_seeds or find_samples(root, settings.folder)
+    samples = [] if given_seeds else find_samples(root, settings.folder)
     chooser = Chooser(library, report.findings)
     entries = chooser.choose(settings.entries)
     with tempfile.TemporaryDirectory(prefix="fold-", ignore_cleanup_errors=True) as name:
@@ -64,9 +68,8 @@ def hunt(settings: Settings) -> tuple[Report, HuntRecord]:
         for rank, entry in enumerate(program.entries):
             known = chooser.habits.texts.get(entry.harness.data_slot if entry.harness else "", ())
             words = seeds.words_for(entry, project.program)
-            search.add(
-                entry, words, [*solved[entry.name], *known], seeds.share_of(given_seeds, rank)
-            )
+            given = seeds.share_of(given_seeds or samples * entry.reads_files, rank)
+            search.add(entry, words, [*solved[entry.name], *known], given)
         search.run()
         if all(it.problem for it in search.campaigns):
             first = search.campaigns[0]
@@ -91,8 +94,14 @@ def _scan(settings: Settings) -> tuple[Report, Run]:
     own = glob.escape(str(settings.folder / HARNESSES))
     eager = replace(options, include_suspects=True, min_confidence="syntactic", baseline=None)
     eager = replace(eager, mode="source", exclude=[*options.exclude, own])
-    report = Scan(eager, None, settings.progress).run(runs.__setitem__)
-    if not runs or not runs["source"].units:
+    try:
+        report = Scan(eager, None, settings.progress).run(runs.__setitem__)
+    except FoldError:
+        if not (runs and runs["source"].coverage.out_of_time):
+            raise
+        report = runs["source"].report  # with no finding, and with that gap
+        report.directory = os.getcwd()
+    if not runs or not (runs["source"].units or runs["source"].coverage.out_of_time):
         raise FoldError("there is no C or C++ code to hunt in; give the library's source folder")
     return report, runs["source"]
 
@@ -103,13 +112,20 @@ def _with_whole_library(report: Report, run: Run, root: str) -> Run:
     homes = [*map(os.path.abspath, run.options.paths), root]
     own = {it.path for it in report.units if not is_beside(name_below(it.path, homes))}
     targets = {it.path for it in report.units if FUZZ_TARGET.encode() in read_bytes(it.path)}
-    if not run.coverage.out_of_time or own | targets <= parsed:
+    if not run.coverage.out_of_time or len(parsed) == len(report.units):
         return run
     whole = Run(run.options, Report(), run.sources, run.progress, None, False)
     extractor = SourceExtractor(os.path.commonpath(homes[:-1] or homes), run.options)
-    wanted = [it for it in report.units if it.path in parsed | own | targets]
+    users = sorted({it.path for it in report.units} - own - parsed, key=_as_example)
+    needed = parsed | own | targets | set(users[:_MOST_USERS])
+    wanted = [it for it in report.units if it.path in needed]
     whole.extract(extractor, wanted, extractor.recipe)
     return whole
+
+
+def _as_example(path: str) -> tuple[bool, int]:
+    """Short examples show best how a library is used."""
+    return is_test(path), len(read_bytes(path))
 
 
 def _build(program: Program, entries: list[Entry], library: Library, settings: Settings) -> None:

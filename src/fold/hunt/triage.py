@@ -7,7 +7,7 @@ from typing import Final, NamedTuple, final
 
 from msgspec import Struct
 
-from fold.confirm.crashes import Frame
+from fold.confirm.crashes import NULL, WILD, Frame
 from fold.confirm.documents import absolute
 from fold.confirm.project import plain_symbol
 from fold.hunt.campaign import Campaign, Found
@@ -20,6 +20,7 @@ from fold.hunt.faults import (
     blame_harness,
     faults_in,
     is_fairly_starved,
+    line_in,
     own_frames,
 )
 from fold.hunt.library import Library
@@ -33,7 +34,15 @@ _MOST_REPLAYS: Final = 40  # for one batch
 _LARGEST_HELPER: Final = 40  # operations
 _MOST_TRIES: Final = 3  # for one fault
 _NEUTRAL: Final = (b"A" * 32, b"1 2\n" * 8)
-_OF_MISSING_SET_UP: Final = ("null dereference", ABORT, "leak")
+_OF_MISSING_SET_UP: Final = (
+    NULL,
+    WILD,
+    ABORT,
+    "leak",
+    "division by zero",
+    "heap-use-after-free",
+    "double-free",
+)
 
 
 class Misuse(Struct):
@@ -157,21 +166,41 @@ class Triage:
     def _same_on(self, campaign: Campaign, data: bytes, key: Key) -> Fault | None:
         return next((it for it in faults_in(campaign.replay(data)) if self._key(it) == key), None)
 
+    def _are_bad(self, campaign: Campaign, choices: bytes) -> bool:
+        """Whether the options alone make it crash, as flags may that are not meant for callers."""
+
+        def crashes(data: bytes) -> bool:
+            faults = faults_in(campaign.replay(data))
+            return any(it.detector != "leak" and not it.severity for it in faults)
+
+        usual = _NEUTRAL[0] + bytes(len(choices))
+        return all(crashes(it + choices) for it in _NEUTRAL) and not crashes(usual)
+
+    def _leaking_lines(self, campaign: Campaign, data: bytes) -> set[int]:
+        path, faults = self._program.unit_of(campaign.entry).path, faults_in(campaign.replay(data))
+        return {line_in(it.stack, path) for it in faults if it.detector == "leak"}
+
     def _blame(self, campaign: Campaign, found: Found, fault: Fault) -> Blame | None:
         """The project's own fuzz targets are taken to be right."""
         entry, key = campaign.entry, self._key(fault)
         if entry.harness is None:
             return None
         path, causes = self._program.unit_of(entry).path, entry.harness.causes
-        blame = blame_harness(fault, path, self.is_own, causes, plain_symbol(entry.symbol))
+        blame = blame_harness(fault, path, self.is_own, causes, entry.harness.work)
         is_underrun = fault.detector == "oob" and "bytes before" in fault.report
         may_lack_set_up = is_underrun or fault.kind in _OF_MISSING_SET_UP
-        if blame or not may_lack_set_up or key[1:3] in self._predicted or fault.starved:
+        if blame or fault.starved or fault.severity == "note":
             return blame
         choices = found.data[len(found.data) - entry.harness.choices :]
+        if any(choices) and fault.detector != "leak" and self._are_bad(campaign, choices):
+            return Blame("with these options it crashes whatever the input is")
+        if not may_lack_set_up or key[1:3] in self._predicted:
+            return None
+        line = line_in(fault.stack, path)
+        if fault.detector == "leak":
+            is_always = all(line in self._leaking_lines(campaign, it + choices) for it in _NEUTRAL)
+            reason = "the call loses a block whatever the input is, so some release is missing"
+            return Blame(reason) if is_always else None
         if all(self._same_on(campaign, data + choices, key) for data in _NEUTRAL):
-            line = next((it.line for it in fault.stack if it.path == path), 0)
-            if fault.detector == "leak":
-                return Blame("it is lost whatever the input is, so some release is missing")
             return Blame("it happens whatever the input is, so some set-up is missing", line)
         return None

@@ -13,7 +13,9 @@ GIVES_AWAY: Final = MAKES | COPIES | words("parse load from decode read unpack d
 LENDS: Final = words("get find lookup next iter peek")
 INITIALIZES: Final = words("init initialize initialise setup startup")
 DEFAULTS: Final = words("default defaults")
-DESTROYS: Final = words("free destroy delete del release close unref decref dispose dealloc")
+DESTROYS: Final = words(
+    "free destroy delete del release close unref decref dispose dealloc deallocate unload"
+)
 FINALIZES: Final = DESTROYS | words("cleanup fini finalize deinit uninit term terminate end done")
 RESETS: Final = words("clear reset")
 # Verbs of the call that does the work, once an object has been given its input.
@@ -26,7 +28,9 @@ PARSES: Final = DRIVES | words(
     "interpret loads loadb loadf",
 )
 TAKES_INPUT: Final = words("buffer input source memory chunk data")
-PRODUCES: Final = words("compress encode append write compare update")
+PRODUCES: Final = words("compress encode append write compare update pack")
+FINISHES: Final = words("finish final complete")
+STEPS: Final = words("next advance")
 READS: Final = words(
     "get to as is has size length len count type print dump emit write save serialize stringify",
     "encode format render validate verify check copy dup duplicate clone info error root first",
@@ -49,15 +53,19 @@ RAW_DATA: Final = words("src source buf buffer data in input bytes mem ptr")
 PATH: Final = words("path filename fname filepath pathname file urlpath")
 DESCRIPTOR: Final = words("fd fildes descriptor")
 FLAGS: Final = words("flags flag options opts")
+INDEX: Final = words("index idx i which nth track page frame")
 POSITION: Final = words("index idx i which pos position offset ofs off start nth")
 END: Final = words("end last limit")
 USER_DATA: Final = words("user userdata ud udata opaque arg cookie context ctx priv closure")
 SENTINEL: Final = words("max last count num invalid unknown end force dummy")
 NEIGHBOUR: Final = words("sibling parent previous prev")
 LIMIT: Final = words("max maximum limit capacity")
+VERSION: Final = words("version abi")
+RATE: Final = words("rate samplerate frequency freq hz")
+POSITIVE: Final = words("width height w h channels threads scale factor depth dpi stride")
+MESSAGE: Final = words("error err errbuf errmsg msg message")
 ELEMENTS: Final = words("frames samples items elements values")
 TEXT: Final = words("text str string line")
-GIVES_UP: Final = words("error err fatal panic throw longjmp die fail oom")
 FAILURE: Final = words("error invalid")
 SUCCESS: Final = words("ok success succeeded noerror")
 
@@ -70,7 +78,8 @@ _LENGTH: Final = re.compile(
 @functools.cache
 def words_in(name: str) -> tuple[str, ...]:
     """Of the last part of a qualified name, in lower case."""
-    return tuple(_RUN_TOGETHER.sub(r" \1", words_of(name.rpartition("::")[2])).split())
+    found = _RUN_TOGETHER.sub(r" \1", words_of(name.rpartition("::")[2])).split()
+    return tuple(found[1:] if found[1:] and found[0] == "i" else found)  # for `int` or `in`
 
 
 def says(name: str, vocabulary: frozenset[str]) -> bool:

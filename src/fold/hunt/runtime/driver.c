@@ -421,7 +421,6 @@ int LLVMFuzzerInitialize(int *count, char ***arguments) {
     const char *name = setting("FOLD_MODE");
     mode = !strcmp(name, "fuzz") ? FUZZ : !strcmp(name, "survey") ? SURVEY
            : !strcmp(name, "starve") ? STARVE : !strcmp(name, "shrink") ? SHRINK : REPLAY;
-    deadline = milliseconds() + atol(setting("FOLD_MILLISECONDS"));
     wanted_fault = strtoull(setting("FOLD_FAULT"), NULL, 16);
     stack = (uintptr_t)__builtin_frame_address(0);
     home = open(".", O_RDONLY | O_DIRECTORY);
@@ -439,6 +438,8 @@ int LLVMFuzzerInitialize(int *count, char ***arguments) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static unsigned long runs;
+    if (runs < 2) /* the corpus is read between the first two */
+        deadline = milliseconds() + atol(setting("FOLD_MILLISECONDS"));
     if (mode == SHRINK && size)
         shrink(data, size);
     if (mode != REPLAY && milliseconds() >= deadline) {

@@ -27,8 +27,9 @@ void __lsan_ignore_object(const void *block) __attribute__((weak));
 #endif
 
 enum { FUZZ_ROOM = 1 << 14 }; /* bytes in a buffer for output */
-enum { FUZZ_COUNT = 64 };     /* numbers to ask for; it may mean frames of several numbers each */
-enum { FUZZ_TURNS = 64 };     /* of a loop that reads */
+enum { FUZZ_COUNT = 256 };    /* numbers to ask for; it may mean frames of several numbers each */
+enum { FUZZ_TURNS = 64 };     /* of a loop that takes one item at a time */
+enum { FUZZ_READS = 4 };      /* of one that fills a buffer */
 
 struct fuzz_input {
     const uint8_t *data, *choices;

@@ -1,0 +1,144 @@
+"""Writes what a caller does once the entry has its input: works through it, and reads results."""
+
+from functools import partial
+from typing import Final, final
+
+from fold.frontends.clang.prototypes import Prototype
+from fold.hunt import vocabulary
+from fold.hunt.calls import Calls, Made
+from fold.hunt.code import Code, Line
+from fold.hunt.lifecycles import Lifecycles
+from fold.hunt.parameters import handle_of
+from fold.hunt.results import Object
+from fold.hunt.vocabulary import says
+
+_MOST_GETTERS: Final = (12, 6)  # of what the entry gives, and of what such a getter gives
+_MOST_DRIVERS: Final = 4
+
+
+@final
+class Consumer:
+    def __init__(self, entry: Prototype, code: Code, calls: Calls, lifecycles: Lifecycles) -> None:
+        self.work = [entry.symbol]  # the calls that go through the input
+        self._code = code
+        self._calls = calls
+        self._lifecycles = lifecycles
+        self._used: set[str] = set()
+        is_setter = says(entry.name, vocabulary.CHANGES | vocabulary.PRODUCES)
+        self._is_fed = not is_setter or says(entry.name, vocabulary.TAKES_INPUT | vocabulary.PARSES)
+
+    def use_all(self, objects: list[Object]) -> None:
+        self._used.update(it.handle for it in objects)
+        for found in objects:
+            self._use(found, 0)
+
+    def _use(self, found: Object, depth: int) -> None:
+        """An object that is walked through is read first, since it ends in no useful state."""
+        code, lifecycles = self._code, self._lifecycles
+        with code.scope():
+            if found.is_pointer and found.may_be_null:
+                code.open(f"if ({found.name})")
+            is_own = depth == 0 and not found.is_const
+            ways = self._ways(found) if is_own and self._is_fed else []
+            self.work += [it.symbol for it in ways]
+            if any(lifecycles.is_repeatable(it) or says(it.name, vocabulary.STEPS) for it in ways):
+                self._read(found, depth)
+                self._drive(ways, found, "")
+            else:
+                is_sound = code.fresh("is_sound") if ways else ""
+                with code.scope():
+                    if ways:
+                        code.add(f"int {is_sound} = 1;")
+                        self._drive(ways, found, is_sound)
+                        code.open(f"if ({is_sound})")
+                    self._read(found, depth)
+            for function in lifecycles.resets(found.handle)[:is_own]:
+                with code.attempt():
+                    self._call(function, found, depth, leads_on=False)
+
+    def _is_done(self, function: Prototype) -> bool:
+        is_step = self._lifecycles.is_step_of(function, self.work)
+        return is_step or function.symbol in self._code.calls
+
+    def _ways(self, found: Object) -> list[Prototype]:
+        """The driver that reaches most, and the others that the project's users call."""
+        drivers = [
+            it
+            for it in self._lifecycles.drivers(found.handle)
+            if not self._is_done(it) and self._code.can_write(partial(self._calls.call, it, found))
+        ]
+        others = [it for it in drivers[1:] if it.symbol in self._lifecycles.habits.before]
+        return [*drivers[:1], *others][:_MOST_DRIVERS]
+
+    def _drive(self, ways: list[Prototype], found: Object, is_sound: str) -> None:
+        """The input chooses one of them. If that fails, the variable `is_sound` is cleared."""
+        code, called = self._code, []
+        start = len(code.calls)
+        if ways[1:]:
+            code.choices += 1
+            code.add(f"unsigned {(way := code.fresh('way'))} = fuzz_byte(&input) % {len(ways)};")
+        for number, function in enumerate(ways):
+            with code.scope():
+                if ways[1:]:
+                    code.open(f"if ({way} == {number})")
+                with code.attempt():
+                    self._prepare(function, found, 0)
+                    self._run(function, found, is_sound)
+            called += code.calls[start:]
+            del code.calls[start:]  # each way has to take the first steps itself
+        code.calls += called
+
+    def _run(self, driver: Prototype, found: Object, is_sound: str) -> None:
+        code, more = self._code, ""
+        with code.scope():
+            if code.is_cxx:
+                code.open("try", f"}} catch (...) {{{is_sound and f' {is_sound} = 0; '}}}")
+            if self._lifecycles.is_repeatable(driver):
+                turns = "FUZZ_READS" if self._lifecycles.gives_count(driver) else "FUZZ_TURNS"
+                code.open(f"for (int {(more := code.fresh('more'))} = {turns}; {more}-- > 0;)")
+            made = self._calls.call(driver, found, uses_result=True)
+            test = made.success or next((it.name for it in made.objects if it.is_pointer), "")
+            if more:
+                code.add(f"if (!({test})) {more} = 0;" if test else f"{more} = 0;")
+            elif is_sound and test:
+                code.add(f"if (!({test})) {is_sound} = 0;")
+            self._follow(made, 0, leads_on=True)
+
+    def _read(self, found: Object, depth: int) -> None:
+        """Calls the getters that can be called. One that leads to another type does not count."""
+        most = _MOST_GETTERS[depth]
+        for function in self._lifecycles.getters(found.handle, found.is_const):
+            leads_on = depth + 1 < len(_MOST_GETTERS) and self._is_new(handle_of(function.result))
+            leads_on &= not says(function.name, vocabulary.NEIGHBOUR)  # of a root
+            if (most > 0 or leads_on) and not self._is_done(function):
+                with self._code.attempt():
+                    self._prepare(function, found, depth)
+                    self._call(function, found, depth, leads_on)
+                    most -= 1
+
+    def _prepare(self, function: Prototype, found: Object, depth: int) -> None:
+        for earlier in self._lifecycles.prerequisites(function):
+            if earlier.symbol not in self._code.calls:
+                with self._code.attempt():
+                    self._call(earlier, found, depth, leads_on=False)
+
+    def _is_new(self, handle: str) -> bool:
+        return handle not in self._used and bool(handle and self._lifecycles.getters(handle, False))
+
+    def _call(self, function: Prototype, found: Object, depth: int, leads_on: bool) -> None:
+        code, start = self._code, len(self._code.lines)
+        with code.scope():
+            if code.is_cxx:
+                code.open("try", "} catch (...) {}")
+            self._follow(self._calls.call(function, found, uses_result=leads_on), depth, leads_on)
+        if code.is_cxx and len(code.lines) == start + 3:
+            head, call, tail = code.lines[start:]
+            code.lines[start:] = [Line(head.depth, f"try {{ {call.text} {tail.text}", call.cause)]
+
+    def _follow(self, made: Made, depth: int, leads_on: bool) -> None:
+        for other in made.objects if depth + 1 < len(_MOST_GETTERS) else ():
+            if self._is_new(other.handle) and (leads_on or not other.is_pointer):
+                self._used.add(other.handle)
+                if made.success:
+                    self._code.open(f"if ({made.success})")
+                self._use(other, depth + 1)
