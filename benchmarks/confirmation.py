@@ -3,39 +3,57 @@
     python benchmarks/confirmation.py fixtures [SECONDS]
     python benchmarks/confirmation.py twins [SECONDS]
     python benchmarks/confirmation.py pairs PATH [SECONDS]
+    python benchmarks/confirmation.py reproducers PATH MANIFEST SECONDS
 
 Corrected code has no findings, so each is planted there, on the most similar lines.
+`reproducers` takes the rows in an order that no one has chosen. It runs the finding of each that a
+scan finds and, if that shows nothing, hunts from the entries that reach its function.
 """
 
 import copy
 import difflib
+import os
 import re
 import sys
 import tempfile
+from argparse import Namespace
 from collections import Counter
 from contextlib import chdir
 from pathlib import Path
 
+from hunted_pairs import witnessed
+
 import fold
 from fold.benchmark.checkouts import flags_in, unpacked
 from fold.benchmark.corpora import pairs
+from fold.benchmark.running import lot
+from fold.benchmark.tools import alarm_of
 from fold.confirm import session
 from fold.confirm.probe import Depth
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from marked import SECURITY_FIXTURES
 
+MOST_TRIED = 2  # findings of one bug
 DEFINITION = re.compile(r"\w[^(=;]*?\b(\w+_(bad|ok))\(")
+
+
+def quietly(seconds):
+    return session.Settings(lambda _: None, lambda *_: None, 1, seconds)
+
+
+def run(report, findings, seconds):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name).resolve()
+        tasks = session.prepare(report, findings, folder, quietly(seconds))
+        return session.run_tasks(report, tasks, folder, None, quietly(seconds))
 
 
 def confirm(report, findings, seconds):
     """Per finding, the result of running it and that of the bounded check."""
-    settings = session.Settings(lambda _: None, lambda *_: None, 1, seconds)
+    ran, patient = run(report, findings, seconds), quietly(max(seconds, 10))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name).resolve()
-        tasks = session.prepare(report, findings, folder, settings)
-        ran = session.run_tasks(report, tasks, folder, None, settings)
-        patient = settings._replace(seconds=max(seconds, 10))
         checked = session.check_deeply(report, findings, folder, Depth(32, 12), patient)[1]
     return list(zip(findings, ran, checked, strict=True))
 
@@ -85,26 +103,50 @@ def measure_fixtures(seconds, choose):
             yield "fixtures", *outcome
 
 
+def scan(tree, row):
+    flags = flags_in(tree, row["flags"])
+    return fold.scan(*row["files"].split(), compiler_flags=flags, processes=1)
+
+
+def near_the_fault(report, row):
+    file = os.path.abspath(row["file"])
+    return [it for it in report.findings if pairs.is_near(row, file, [alarm_of(it)])]
+
+
+def reproducer_of(pair, seconds):
+    """The command that gives one, or else why none does."""
+    row = pair.row
+    with unpacked(pair.checkout, row["parent"]) as tree, chdir(tree):
+        report = scan(tree, row)
+        near = near_the_fault(report, row)[:MOST_TRIED]
+        if not near:
+            return "not found by the scan", ""
+        if any(it.state == "concrete-witness" for it in run(report, near, seconds)):
+            return "fuzz run", ""
+    with tempfile.TemporaryDirectory() as name:
+        home, given = Path(name).resolve(), Namespace(processes=1, budget_seconds=seconds)
+        try:
+            found, _ = witnessed(pair, row["parent"], home, seconds, given, row["function"])
+        except fold.FoldError as error:
+            return "none", str(error)[:200]
+        return "hunt" if pairs.is_near(row, str(home / "tree" / row["file"]), found) else "none", ""
+
+
+def count_reproducers(folder, manifest, seconds):
+    totals, cases = Counter(), pairs.load(Path(folder).resolve(), Path(manifest))
+    for pair in sorted(cases, key=lambda it: lot("", it.name)):
+        verdict, remark = reproducer_of(pair, float(seconds))
+        totals[verdict] += 1
+        print(f"{verdict}: {pair.name} {pair.row['rule']} {remark}", flush=True)
+    print(dict(totals))
+
+
 def measure_pairs(folder, seconds):
     for pair in pairs.load(Path(folder).resolve(), None):
         row = pair.row
-
-        def scan(tree, row=row):
-            flags = flags_in(tree, row["flags"])
-            return fold.scan(*row["files"].split(), compiler_flags=flags, processes=1)
-
         with unpacked(pair.checkout, row["parent"]) as tree, chdir(tree):
-            report = scan(tree)
-            near = [
-                finding
-                for finding in report.findings
-                if pairs.class_of(finding.detector) == pairs.class_of(row["rule"])
-                and any(
-                    s.path == row["file"] and abs(s.line - int(row["line"])) <= 3
-                    for s in finding.trace
-                )
-            ]
-            outcomes = confirm(report, near, seconds)
+            report = scan(tree, row)
+            outcomes = confirm(report, near_the_fault(report, row), seconds)
             before = {path: Path(path).read_bytes().splitlines() for path in report.digests}
         if not outcomes:
             continue
@@ -112,7 +154,7 @@ def measure_pairs(folder, seconds):
         yield "before the fix", *best
         if best[1].state == "concrete-witness":
             with unpacked(pair.checkout, row["fix"]) as tree, chdir(tree):
-                report = scan(tree)
+                report = scan(tree, row)
                 report.findings = [planted(best[0], lambda p, old=before: after_the_fix(p, old))]
                 yield "after the fix", *confirm(report, report.findings, seconds)[0]
 
@@ -129,6 +171,9 @@ def after_the_fix(place, before):
 
 
 def main(what, *rest):
+    if what == "reproducers":
+        count_reproducers(*rest)
+        return
     if what == "pairs":
         outcomes = measure_pairs(rest[0], float(rest[1]) if rest[1:] else 10)
     else:

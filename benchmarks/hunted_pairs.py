@@ -41,7 +41,7 @@ def _halves(line):
     return line.split(b"\t", 1)
 
 
-def witnessed(pair, revision, home, seconds, given):
+def witnessed(pair, revision, home, seconds, given, goal=""):
     """Both revisions have the same path, so that the harnesses and objects serve for both."""
     tree, row = home / "tree", pair.row
     check_out(pair, revision, tree)
@@ -51,7 +51,7 @@ def witnessed(pair, revision, home, seconds, given):
         processes=given.processes,
         budget_seconds=given.budget_seconds,
     )
-    settings = Settings(options, home / "out", lambda _: None, no_progress, seconds)
+    settings = Settings(options, home / "out", lambda _: None, no_progress, seconds, goal=goal)
     settings.folder.mkdir(exist_ok=True)
     with chdir(tree):
         report, record = hunt(settings)

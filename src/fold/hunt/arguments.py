@@ -49,7 +49,16 @@ class Arguments:
         self._code.add(f"struct fuzz_input {name} = fuzz_part(&input);")
         return name
 
-    def input(self, use: Use, source: str) -> str:
+    def inputs(self, uses: list[Use], sources: dict[int, str]) -> dict[int, str]:
+        """The arguments for the parameters that have a source of data, and for their lengths."""
+        given = {at: self._input(uses[at], source) for at, source in sorted(sources.items())}
+        for at, use in enumerate(uses):
+            if use.buffer in sources:
+                size, is_end = f"{sources[use.buffer]}.size", use.purpose == "end"
+                given[at] = f"{given[use.buffer]} + {size}" if is_end else self.length(use, size)
+        return given
+
+    def _input(self, use: Use, source: str) -> str:
         """An argument that holds the data of `source`, and lasts to the end of the scope."""
         code, type_ = self._code, use.member.type
         name = code.fresh(use.member.name or use.purpose)

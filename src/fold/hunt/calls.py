@@ -9,7 +9,7 @@ from fold.hunt import vocabulary
 from fold.hunt.arguments import Arguments
 from fold.hunt.code import Code, declared
 from fold.hunt.lifecycles import Lifecycles
-from fold.hunt.parameters import Use, handle_of
+from fold.hunt.parameters import INPUTS, Use, handle_of
 from fold.hunt.results import Object, Results, noun
 from fold.hunt.vocabulary import is_length, says
 
@@ -241,9 +241,20 @@ class Calls:
                     code.open(f"if ({test})")
                 if code.is_cxx and found.is_pointer:
                     code.open("try", "} catch (...) {}")
+                if len(self._making) == 1:
+                    self._start(found, user)
                 code.alive |= {handle: found.name} if found.is_pointer else {}
                 return found._replace(may_be_null=False)
         return None
+
+    def _start(self, found: Object, user: Prototype) -> None:
+        """It gets the same data as the entry, as a decoder does that first looks at a header."""
+        for starter in self._lifecycles.starters(user, found.handle)[:1]:
+            uses = self._lifecycles.uses[starter.symbol]
+            sources = {at: "input" for at, use in enumerate(uses) if use.purpose in INPUTS}
+            given = self.arguments.inputs(uses, sources)
+            if success := self.call(starter, found, given, uses_result=True).success:
+                self._code.open(f"if ({success})")
 
     def _declare(self, member: Member) -> Object:
         """With the library's defaults; else with zeros, and callbacks that do nothing."""

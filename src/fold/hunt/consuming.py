@@ -65,7 +65,7 @@ class Consumer:
         drivers = [
             it
             for it in self._lifecycles.drivers(found.handle)
-            if not self._is_done(it) and self._code.can_write(partial(self._calls.call, it, found))
+            if not self._is_done(it) and self._code.can_write(partial(self._run, it, found, ""))
         ]
         others = [it for it in drivers[1:] if it.symbol in self._lifecycles.habits.before]
         return [*drivers[:1], *others][:_MOST_DRIVERS]
@@ -82,17 +82,22 @@ class Consumer:
                 if ways[1:]:
                     code.open(f"if ({way} == {number})")
                 with code.attempt():
-                    self._prepare(function, found, 0)
                     self._run(function, found, is_sound)
             called += code.calls[start:]
             del code.calls[start:]  # each way has to take the first steps itself
         code.calls += called
 
     def _run(self, driver: Prototype, found: Object, is_sound: str) -> None:
+        """The decoding that its callers do first cannot be done without, and has to succeed."""
         code, more = self._code, ""
         with code.scope():
             if code.is_cxx:
                 code.open("try", f"}} catch (...) {{{is_sound and f' {is_sound} = 0; '}}}")
+            for earlier in self._lifecycles.prerequisites(driver):
+                if says(earlier.name, vocabulary.DRIVES) and earlier.symbol not in code.calls:
+                    success = self._calls.call(earlier, found, uses_result=True).success
+                    code.open(f"if ({success})" if success else "")
+            self._prepare(driver, found, 0)
             if self._lifecycles.is_repeatable(driver):
                 turns = "FUZZ_READS" if self._lifecycles.gives_count(driver) else "FUZZ_TURNS"
                 code.open(f"for (int {(more := code.fresh('more'))} = {turns}; {more}-- > 0;)")

@@ -66,7 +66,7 @@ class Chooser:
             place = absolute(project.report, finding.location.path), finding.location.function
             self._doubts[place] += _SUSPECT if finding.evidence.suppressed_by else _FINDING
 
-    def choose(self, wanted: Sequence[str]) -> list[Entry]:
+    def choose(self, wanted: Sequence[str], goal: str = "") -> list[Entry]:
         """The most promising first, and last those that have an obstacle."""
         library = self._library
         interfaces = library.interfaces(library.public_headers())
@@ -87,13 +87,23 @@ class Chooser:
         for interface in interfaces:
             entries += self._generated(interface, wanted)
         _name_apart(entries)
-        return self._ranked(entries)
+        return self._ranked(self._leading_to(goal, entries) if goal else entries)
 
-    def _function_named(self, name: str) -> Function:
+    def _leading_to(self, goal: str, entries: list[Entry]) -> list[Entry]:
+        self._function_named(goal, "--reaching")
+        heads = self._project.program.heads
+        found = [it for it in entries if any(_is_named(heads[one].name, goal) for one in it.reach)]
+        if not found:
+            raise FoldError(
+                f"no public function with input leads to `{goal}`; try `--entry {goal}`"
+            )
+        return found
+
+    def _function_named(self, name: str, flag: str = "--entry") -> Function:
         heads = self._project.program.heads.values()
         found = next((it for it in heads if _is_named(it.name, name)), None)
         if found is None:
-            remedy = suggestion(name, {it.name for it in heads}, "check --entry")
+            remedy = suggestion(name, {it.name for it in heads}, f"check {flag}")
             raise FoldError(f"no scanned unit defines `{name}`; {remedy}")
         return found
 

@@ -21,6 +21,7 @@ UNDEFINED: Final = "undefined-behavior"
 STACK_OVERFLOW: Final = "stack-overflow"
 ABORT: Final = "abort"
 _STARVED: Final = "Fold: this allocation is made to fail"  # as in driver.c
+_MOST_SLIPS: Final = 2
 _JUMP: Final = re.compile(r"longjmp|(?:\b|_)(?:throw|panic)(?:\b|_)", re.I)
 _UNREACHABLE: Final = "this is never reached"
 
@@ -63,7 +64,10 @@ def faults_in(output: str) -> list[Fault]:
     """Up to the first one that the program cannot go on from; else with its leaks."""
     before, mark, after = output.partition(_STARVED)
     if mark:
-        return faults_in(before) + [_starved(it, first_stack(after)) for it in faults_in(after)]
+        later = [_starved(it, first_stack(after)) for it in faults_in(after)]
+        # A library that throws or jumps when memory runs out loses all that it holds, by design.
+        is_rout = sum(it.detector == "leak" for it in later) > _MOST_SLIPS
+        return faults_in(before) + ([] if is_rout else later)
     found: list[Fault] = []
     for crash in crashes.read_crashes(output):
         if "LeakSanitizer" in crash.text.partition("\n")[0]:

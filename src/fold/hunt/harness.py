@@ -98,21 +98,15 @@ class _Writer:
                 given[at] = arguments.setting(uses[at], slot)
             else:
                 sources[at] = arguments.part(uses[at])
-        for at, source in sorted(sources.items()):
-            given[at] = arguments.input(uses[at], source)
-        for at, use in enumerate(uses):
-            if use.buffer in sources:
-                size = f"{sources[use.buffer]}.size"
-                is_end = use.purpose == "end"
-                given[at] = (
-                    f"{given[use.buffer]} + {size}" if is_end else arguments.length(use, size)
-                )
-        return given
+        return given | arguments.inputs(uses, sources)
 
     def _finish(self) -> Harness:
-        code, unit = self._code, self._interface.units[self._entry.header]
+        # In C++, a small header may only name the classes that a caller has to see whole.
+        code, entry = self._code, self._entry
+        first = self._interface.umbrellas[entry.symbol] if code.is_cxx else entry.header
+        unit = self._interface.units[first]
         includes = []
-        for header in dict.fromkeys([self._entry.header, *code.headers]):
+        for header in dict.fromkeys([first, entry.header, *code.headers]):
             name, unit = _include(header, unit)
             includes.append(f'#include "{name}"')
         linkage = 'extern "C" ' * code.is_cxx

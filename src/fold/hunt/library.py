@@ -26,7 +26,7 @@ from fold.system.sources import read_bytes, shown_path
 FUZZ_TARGET: Final = "LLVMFuzzerTestOneInput"
 
 _BESIDE: Final = re.compile(
-    r"(?:^|/)(?:examples?|samples?|demos?|docs?|bench\w*|(?:oss-?)?fuzz\w*)/", re.I
+    r"(?:^|/)(?:examples?|samples?|demos?|docs?|experimental|bench\w*|(?:oss-?)?fuzz\w*)/", re.I
 )
 _TOOLS: Final = re.compile(
     r"(?:^|/)(?:tools?|apps?|cli|programs|contrib|bindings|python|platforms)/", re.I
@@ -61,6 +61,7 @@ class Interface(NamedTuple):
     declared: Declared
     is_cxx: bool
     units: dict[str, CompileUnit]  # per header, how to compile code that includes it
+    umbrellas: dict[str, str]  # per symbol, the header that shows it along with most others
 
 
 @final
@@ -167,7 +168,7 @@ class Library:
         tasks = [_as_included(path, unit) for path, unit in users.items()]
         with self._run.pool(partial(_read, frozenset(files))) as pool:
             results = dict(pool.map(tasks))
-        interfaces = {it: Interface(Declared(), it, {}) for it in (False, True)}
+        interfaces = {it: Interface(Declared(), it, {}, {}) for it in (False, True)}
         program = self.project.program
         defined = set(map(plain_symbol, program.heads))
         seen: set[str] = set()
@@ -182,6 +183,7 @@ class Library:
             interface.declared.records.update(result.records)
             interface.declared.constants.update(result.constants)
             for function in result.functions:
+                interface.umbrellas[function.symbol] = task.path
                 is_there = function.symbol in defined or function.role == "constructor"
                 if is_there and function.symbol not in seen:
                     seen.add(function.symbol)

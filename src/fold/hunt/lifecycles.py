@@ -170,6 +170,20 @@ class Lifecycles:
             if not says(it.name, vocabulary.FAILURE)
         )
 
+    def starters(self, entry: Prototype, handle: str) -> list[Prototype]:
+        """The `init` functions with input, one of which has to see an object before the entry."""
+        if says(entry.name, vocabulary.INITIALIZES) or not says(entry.name, vocabulary.DRIVES):
+            return []
+        usual = self.habits.before.get(entry.symbol, ())
+        return [
+            it
+            for it in self.functions.values()
+            if it.parameters and handle_of(it.parameters[0].type) == handle
+            if says(it.name, vocabulary.INITIALIZES) and it.symbol not in self._reach(entry.symbol)
+            if it.symbol in usual or ends_with(it.name, vocabulary.INITIALIZES)
+            if it.symbol in self.uses and self.takes_input(it)
+        ]
+
     def is_of_a_part(self, releaser: Prototype, handle: str, maker: Prototype) -> bool:
         """Whether its name speaks of more than the object, as in `archive_close_entry`."""
         return vocabulary.words_beyond(releaser.name, handle, maker.name) > 0
@@ -290,7 +304,8 @@ class Lifecycles:
             for it in earlier
             if self._needs_no_input(it)
             if not says(it.name, vocabulary.INITIALIZES | vocabulary.FINALIZES | vocabulary.RESETS)
-            if not says(it.name, vocabulary.CREATES | vocabulary.CHANGES | vocabulary.PRODUCES)
+            if not says(it.name, vocabulary.CHANGES | vocabulary.PRODUCES)
+            if says(it.name, vocabulary.PREPARES)
         ]
 
     def converts_to_bool(self, handle: str) -> bool:

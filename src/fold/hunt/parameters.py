@@ -110,6 +110,8 @@ def _limits(members: list[Member]) -> dict[int, int]:
     limits: dict[int, int] = {}
     for found in re.finditer("bbnn", marks):
         limits |= {found.start() + 2: found.start(), found.start() + 3: found.start() + 1}
+    for found in re.finditer("(?<!b)nb[np]b(?![np])", marks):
+        limits |= {at: at + 1 for at in (found.start(), found.start() + 2)}
     for pattern, step in (("(?=bn)", 1), ("(?=bp)", 1), ("(?=bb)", 1), ("(?<=n)b", -1)):
         for at in (found.start() for found in re.finditer(pattern, marks)):
             buffer, limit = members[at], members[at + step]
@@ -168,7 +170,14 @@ def _purpose(
         has_callback = any(it.type.inner.kind == "function" for it in function.parameters)
         if inner.kind == "void" and has_callback and says(function.name, vocabulary.CREATES):
             return "null"
-        if _is_character(inner) and not inner.is_const and says(name, vocabulary.MESSAGE):
+        is_result = any(use.purpose in INPUTS for use in earlier) and not says(
+            name, vocabulary.RAW_DATA
+        )
+        if (
+            inner.kind != "void"
+            and not inner.is_const
+            and (is_result or says(name, vocabulary.MESSAGE))
+        ):
             return "array"
         raise Unsupported(_unknown_size(member))
     if slice_of(records.get(inner.name)) and is_read_only:

@@ -21,6 +21,7 @@ from fold.system.sources import read_bytes
 _SWITCH: Final = re.compile(
     rb"^[ \t]*#[ \t]*if(?:def[ \t]+|[ \t]+defined[ \t(]*)(\w+_IMPL(?:EMENTATION)?)\b", re.M
 )
+_SWITCHED_ON: Final = re.compile(rb"#[ \t]*define[ \t]+\w+_IMPL(?:EMENTATION)?\b")
 _PROGRAM: Final = re.compile(rb"\bmain\s*\([^;{]*\{|" + FUZZ_TARGET.encode())
 _MOST_HEADERS: Final = 16
 
@@ -66,7 +67,7 @@ def _code_in_headers(texts: dict[str, bytes], sources: list[str]) -> tuple[list[
         path: found[1]
         for path, text in texts.items()
         if is_header(path) and len(text) > largest and (found := _SWITCH.search(text))
-        if not any(found[1] in texts[it] for it in sources)
+        if not any(_SWITCHED_ON.search(texts[it]) for it in sources)
     }
     if switches or sources:
         return list(switches), sorted(set(map(os.fsdecode, switches.values())))

@@ -1,5 +1,6 @@
 """Builds the library once, and links it with all harnesses into one program."""
 
+import contextlib
 import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,6 +19,7 @@ from fold.hunt.entries import Entry
 from fold.hunt.harness import HELPERS
 from fold.hunt.library import Library
 from fold.hunt.providers import Providers
+from fold.hunt.remedies import remedies
 from fold.hunt.settings import Settings
 from fold.hunt.toolchain import DRIVER, RUNTIME, Toolchain, renamed, table_of
 from fold.model.errors import FoldError
@@ -53,18 +55,26 @@ class Program:
         self._providers = Providers(library.root, settings.options, toolchain, self._objects)
 
     def compile_library(self) -> None:
-        def make(unit: CompileUnit) -> None:
-            try:
-                made[unit] = self._objects.make(self.toolchain.compile(unit), unit.directory)
-            except CompileError as error:
-                self.failures[unit.path] = str(error).partition(" | ")[0]
-
-        made: dict[CompileUnit, str] = {}
         units = self._library.units
         with ThreadPoolExecutor(self._settings.processes) as pool:
-            for done, _ in enumerate(pool.map(make, units), 1):
+            for done, made in enumerate(pool.map(self._compile_unit, units), 1):
+                self.units |= made
                 self._settings.progress("building the library", done, len(units))
-        self.units = {unit: made[unit] for unit in units if unit in made}
+
+    def _compile_unit(self, unit: CompileUnit) -> dict[CompileUnit, str]:
+        """With the flags that have served. Nothing, if none has."""
+
+        def make(tried: CompileUnit) -> dict[CompileUnit, str]:
+            return {tried: self._objects.make(self.toolchain.compile(tried), tried.directory)}
+
+        try:
+            return make(unit)
+        except CompileError as error:
+            for other in remedies(unit, error.output):
+                with contextlib.suppress(CompileError):
+                    return make(other)
+            self.failures[unit.path] = str(error).partition(" | ")[0]
+            return {}
 
     def build(self, entries: list[Entry]) -> None:
         """An entry that cannot be built gets its obstacle, and is left out."""

@@ -56,7 +56,7 @@ def hunt(settings: Settings) -> tuple[Report, HuntRecord]:
     library = Library(project, whole, root)
     samples = [] if given_seeds else find_samples(root, settings.folder)
     chooser = Chooser(library, report.findings)
-    entries = chooser.choose(settings.entries)
+    entries = chooser.choose(settings.entries, settings.goal)
     with tempfile.TemporaryDirectory(prefix="fold-", ignore_cleanup_errors=True) as name:
         scratch = Path(name).resolve()
         program = Program(library, toolchain, settings, make_folder(scratch / "build"))
@@ -141,6 +141,12 @@ def _build(program: Program, entries: list[Entry], library: Library, settings: S
     if chosen:
         program.compile_library()
         program.build(chosen)
+        others = [it for it in entries if not (it.obstacle or it.is_chosen or settings.entries)]
+        if others and 2 * len(program.entries) <= len(chosen):
+            chosen += (more := affordable(others, settings.seconds))
+            for entry in more:
+                entry.is_chosen = True
+            program.build([*program.entries, *more])
     if not program.entries:
         raise FoldError(_why_none(chosen or entries, library))
     for name in sorted(program.edited):

@@ -19,6 +19,7 @@ class Settings(NamedTuple):
     seeds: Sequence[Path] = ()
     linker_flags: Sequence[str] = ()
     is_isolated: bool = True
+    goal: str = ""  # a function that the entries have to reach
 
     @property
     def processes(self) -> int:

@@ -166,13 +166,17 @@ class Triage:
     def _same_on(self, campaign: Campaign, data: bytes, key: Key) -> Fault | None:
         return next((it for it in faults_in(campaign.replay(data)) if self._key(it) == key), None)
 
-    def _are_bad(self, campaign: Campaign, choices: bytes) -> bool:
+    def _are_bad(self, campaign: Campaign, choices: bytes, line: int) -> bool:
         """Whether the options alone make it crash, as flags may that are not meant for callers."""
 
         def crashes(data: bytes) -> bool:
             faults = faults_in(campaign.replay(data))
-            return any(it.detector != "leak" and not it.severity for it in faults)
+            fatal = [it for it in faults if it.detector != "leak" and not it.severity]
+            return any(
+                line_in(it.stack, path) in range(1, line + 1) and it.kind != ABORT for it in fatal
+            )
 
+        path = self._program.unit_of(campaign.entry).path
         usual = _NEUTRAL[0] + bytes(len(choices))
         return all(crashes(it + choices) for it in _NEUTRAL) and not crashes(usual)
 
@@ -191,12 +195,12 @@ class Triage:
         may_lack_set_up = is_underrun or fault.kind in _OF_MISSING_SET_UP
         if blame or fault.starved or fault.severity == "note":
             return blame
+        line = line_in(fault.stack, path)
         choices = found.data[len(found.data) - entry.harness.choices :]
-        if any(choices) and fault.detector != "leak" and self._are_bad(campaign, choices):
+        if any(choices) and fault.detector != "leak" and self._are_bad(campaign, choices, line):
             return Blame("with these options it crashes whatever the input is")
         if not may_lack_set_up or key[1:3] in self._predicted:
             return None
-        line = line_in(fault.stack, path)
         if fault.detector == "leak":
             is_always = all(line in self._leaking_lines(campaign, it + choices) for it in _NEUTRAL)
             reason = "the call loses a block whatever the input is, so some release is missing"

@@ -9,7 +9,9 @@ from fold.model.text import words, words_of
 CREATES: Final = words("new create make alloc allocate")
 MAKES: Final = CREATES | words("open init initialize begin")
 COPIES: Final = words("copy dup duplicate clone")
-GIVES_AWAY: Final = MAKES | COPIES | words("parse load from decode read unpack deserialize compile")
+GIVES_AWAY: Final = (
+    MAKES | COPIES | words("parse load from decode read scan unpack deserialize compile")
+)
 LENDS: Final = words("get find lookup next iter peek")
 INITIALIZES: Final = words("init initialize initialise setup startup")
 DEFAULTS: Final = words("default defaults")
@@ -35,6 +37,7 @@ READS: Final = words(
     "get to as is has size length len count type print dump emit write save serialize stringify",
     "encode format render validate verify check copy dup duplicate clone info error root first",
 )
+PREPARES: Final = DRIVES | FINISHES | READS | words("open begin start seek select prepare")
 CHANGES: Final = words(
     "set add append prepend insert remove erase detach replace push pop put update merge swap",
     "move take steal attach register enable disable ref retain incref lock unlock flag",

@@ -38,29 +38,34 @@ def load(folder: Path, manifest: Path | None) -> list[Pair]:
     ]
 
 
+def _touching(row: dict[str, str], alarms: list[Alarm]) -> list[Alarm]:
+    """A peer names no functions, so all its alarms of the class are counted."""
+    return [
+        alarm
+        for alarm in alarms
+        if class_of(alarm.detector) == class_of(row["rule"])
+        if not alarm.functions
+        or any(f"::{name}".endswith(f"::{row['function']}") for name in alarm.functions)
+    ]
+
+
+def is_near(row: dict[str, str], file: str, alarms: list[Alarm]) -> bool:
+    """Whether one of them is of the class, and near the fault in `file`."""
+    wanted = class_of(row["rule"])
+    places = [it for alarm in alarms if class_of(alarm.detector) == wanted for it in alarm.places]
+    if any(path == file and abs(line - int(row["line"])) <= _NEAR for path, line in places):
+        return True
+    # A leak has many exits. A peer's is taken to be in the function if it is in the file.
+    return wanted == "leak" and any(
+        path == file for it in _touching(row, alarms) for path, _ in it.places
+    )
+
+
 def is_found(
     row: dict[str, str], file: str, before: list[Alarm], after: Callable[[], list[Alarm]]
 ) -> bool:
-    """Whether an alarm of the class is near the fault in `file`, and the fix leaves fewer."""
-    wanted = class_of(row["rule"])
-
-    def touching(found: list[Alarm]) -> list[Alarm]:
-        """A peer names no functions, so all its alarms of the class are counted."""
-        return [
-            alarm
-            for alarm in found
-            if class_of(alarm.detector) == wanted
-            if not alarm.functions
-            or any(f"::{name}".endswith(f"::{row['function']}") for name in alarm.functions)
-        ]
-
-    places = [it for alarm in before if class_of(alarm.detector) == wanted for it in alarm.places]
-    is_near = any(path == file and abs(line - int(row["line"])) <= _NEAR for path, line in places)
-    # A leak has many exits. A peer's is taken to be in the function if it is in the file.
-    is_near |= wanted == "leak" and any(
-        path == file for it in touching(before) for path, _ in it.places
-    )
-    return is_near and len(touching(after())) < len(touching(before))
+    """Whether an alarm is near the fault, and the fix leaves fewer."""
+    return is_near(row, file, before) and len(_touching(row, after())) < len(_touching(row, before))
 
 
 def judge(pair: Pair, tool: str) -> list[Verdict]:

@@ -32,6 +32,9 @@ def hunt(
             help="Start only at this function; may be repeated.", show_default="the public ones"
         ),
     ] = None,
+    reaching: Annotated[
+        str, Option(help="Start only where this function can be reached.", show_default=False)
+    ] = "",
     seeds: Annotated[
         list[Path] | None, Option(help="A sample input, or a folder of them; may be repeated.")
     ] = None,
@@ -71,6 +74,7 @@ def hunt(
             seeds or (),
             linker_flags,
             not no_sandbox,
+            reaching,
         )
         report, record = session.hunt(settings)
     report = grouped(report)
