@@ -93,10 +93,9 @@ class Consumer:
         with code.scope():
             if code.is_cxx:
                 code.open("try", f"}} catch (...) {{{is_sound and f' {is_sound} = 0; '}}}")
-            for earlier in self._lifecycles.prerequisites(driver):
-                if says(earlier.name, vocabulary.DRIVES) and earlier.symbol not in code.calls:
-                    success = self._calls.call(earlier, found, uses_result=True).success
-                    code.open(f"if ({success})" if success else "")
+            for earlier in self._decoding_before(driver):
+                if success := self._calls.call(earlier, found, uses_result=True).success:
+                    code.open(f"if ({success})")
             self._prepare(driver, found, 0)
             if self._lifecycles.is_repeatable(driver):
                 turns = "FUZZ_READS" if self._lifecycles.gives_count(driver) else "FUZZ_TURNS"
@@ -115,11 +114,19 @@ class Consumer:
         for function in self._lifecycles.getters(found.handle, found.is_const):
             leads_on = depth + 1 < len(_MOST_GETTERS) and self._is_new(handle_of(function.result))
             leads_on &= not says(function.name, vocabulary.NEIGHBOUR)  # of a root
-            if (most > 0 or leads_on) and not self._is_done(function):
+            is_due = not self._decoding_before(function) and not self._is_done(function)
+            if (most > 0 or leads_on) and is_due:
                 with self._code.attempt():
                     self._prepare(function, found, depth)
                     self._call(function, found, depth, leads_on)
                     most -= 1
+
+    def _decoding_before(self, function: Prototype) -> list[Prototype]:
+        return [
+            it
+            for it in self._lifecycles.prerequisites(function)
+            if says(it.name, vocabulary.DRIVES) and it.symbol not in self._code.calls
+        ]
 
     def _prepare(self, function: Prototype, found: Object, depth: int) -> None:
         for earlier in self._lifecycles.prerequisites(function):
