@@ -55,7 +55,8 @@ def witnessed(pair, revision, home, seconds, given, goal=""):
     settings.folder.mkdir(exist_ok=True)
     with chdir(tree):
         report, record = hunt(settings)
-        found = [alarm_of(it) for it in report.findings if it.confidence == "concrete-witness"]
+        sure = [it for it in report.findings if it.confidence == "concrete-witness"]
+        found = [alarm_of(it) for it in sure if it.severity != "note"]
     return found, record
 
 

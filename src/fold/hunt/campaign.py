@@ -31,7 +31,7 @@ _GOING_ON: Final = (
 _FAST: Final = ":malloc_context_size=0:detect_stack_use_after_return=0"
 _GRACE_SECONDS: Final = 25
 _SURVEY_SECONDS: Final = 20
-_SHRINK_SECONDS: Final = 2
+_SHRINK_SECONDS: Final = 0.5
 
 
 class Found(NamedTuple):

@@ -78,6 +78,7 @@ class Triage:
             (absolute(report, it.location.path), it.location.line) for it in report.findings
         }
         self._judged: set[str] = set()
+        self._replayed: dict[tuple[str, bytes], list[Fault]] = {}
         self._failures: Counter[str] = Counter()
         heads, callers = library.project.program.heads, library.project.callers
         self._scanned = {it.path for it in heads.values()}
@@ -94,6 +95,7 @@ class Triage:
     def forget_names(self) -> None:
         """They are made of addresses, which a new link moves."""
         self._judged.clear()
+        self._replayed.clear()
 
     def is_own(self, path: str) -> bool:
         is_inside = Path(path).is_relative_to(self._library.root) and not self._is_ours(path)
@@ -105,17 +107,20 @@ class Triage:
     def judge(self, campaign: Campaign, batch: list[Found]) -> None:
         fresh = [it for it in batch if it.name not in self._judged][:_MOST_REPLAYS]
         self._judged.update(it.name for it in fresh)
-        replayed: dict[bytes, list[Fault]] = {}
         for found in fresh:
-            if found.data not in replayed:
-                replayed[found.data] = faults_in(campaign.replay(found.data))
-            faults = replayed[found.data]
+            faults = self._faults_on(campaign, found.data)
             if not faults and found.name.startswith("crash"):
                 # It may have followed from an earlier run's damage. Another input may show it.
                 self._failures[found.name] += 1
                 self._judged -= {found.name} if self._failures[found.name] < _MOST_TRIES else set()
             for fault in faults:
                 self._note(campaign, found, fault)
+
+    def _faults_on(self, campaign: Campaign, data: bytes) -> list[Fault]:
+        key = campaign.entry.name, data
+        if key not in self._replayed:
+            self._replayed[key] = faults_in(campaign.replay(data))
+        return self._replayed[key]
 
     def _note(self, campaign: Campaign, found: Found, fault: Fault) -> None:
         key, entry = self._key(fault), campaign.entry
@@ -133,7 +138,7 @@ class Triage:
                 self.misuses[key].avoided = cause
         elif frames:
             self.misuses.pop(key, None)
-            data = campaign.shrink(found)
+            data = found.data if fault.severity == "note" else campaign.shrink(found)
             same = self._same_on(campaign, data, key) if data != found.data else None
             fault, data = (same, data) if same else (fault, found.data)
             unit = self._program.unit_of(entry)
@@ -164,13 +169,13 @@ class Triage:
         return fault.detector, frames[0].path, frames[0].line, culprit
 
     def _same_on(self, campaign: Campaign, data: bytes, key: Key) -> Fault | None:
-        return next((it for it in faults_in(campaign.replay(data)) if self._key(it) == key), None)
+        return next((it for it in self._faults_on(campaign, data) if self._key(it) == key), None)
 
     def _are_bad(self, campaign: Campaign, choices: bytes, line: int) -> bool:
         """Whether the options alone make it crash, as flags may that are not meant for callers."""
 
         def crashes(data: bytes) -> bool:
-            faults = faults_in(campaign.replay(data))
+            faults = self._faults_on(campaign, data)
             fatal = [it for it in faults if it.detector != "leak" and not it.severity]
             return any(
                 line_in(it.stack, path) in range(1, line + 1) and it.kind != ABORT for it in fatal
@@ -181,7 +186,7 @@ class Triage:
         return all(crashes(it + choices) for it in _NEUTRAL) and not crashes(usual)
 
     def _leaking_lines(self, campaign: Campaign, data: bytes) -> set[int]:
-        path, faults = self._program.unit_of(campaign.entry).path, faults_in(campaign.replay(data))
+        path, faults = self._program.unit_of(campaign.entry).path, self._faults_on(campaign, data)
         return {line_in(it.stack, path) for it in faults if it.detector == "leak"}
 
     def _blame(self, campaign: Campaign, found: Found, fault: Fault) -> Blame | None:
