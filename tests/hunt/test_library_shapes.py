@@ -191,6 +191,27 @@ def test_a_jump_with_no_target_and_private_flags_are_no_findings(project):
     ]
 
 
+def test_a_class_without_a_constructor_is_released_as_a_struct(project):
+    project.write(
+        "a.hpp",
+        "struct State { char *name; virtual ~State() {} };\n"
+        "void state_init(State *it);\nvoid state_cleanup(State *it);\n"
+        "int state_parse(State *it, const char *text);\n",
+    )
+    project.write(
+        "a.cpp",
+        '#include "a.hpp"\n#include <stdlib.h>\n'
+        "void state_init(State *it) { it->name = 0; }\n"
+        "void state_cleanup(State *it) { free(it->name); }\n"
+        "int state_parse(State *it, const char *text) {\n"
+        "    if (*text == 'x') it->name = (char *)malloc(1);\n    return 0;\n}\n",
+    )
+    project.write("sample", "x")
+    hunt(project, "--seeds", "sample")
+    assert witnessed(project) == []
+    assert "state_cleanup(&" in (project.root / "out/harnesses/state_parse.cpp").read_text()
+
+
 def test_a_class_that_one_header_names_and_another_defines(project):
     project.write("include/load.hpp", "struct Node;\nNode load(const char *text);\n")
     project.write(

@@ -147,7 +147,12 @@ class Lifecycles:
 
     def is_plain(self, handle: str) -> bool:
         """Whether it is a struct that a caller can declare and fill in."""
-        return handle in self.records and not self.records[handle].is_class
+        record = self.records.get(handle)
+        if record is None or not record.is_class:
+            return record is not None
+        # With no constructor, its bare pointers are left to functions, as in C.
+        is_bare = record.can_be_local and not record.declares_constructors
+        return is_bare and self.holds_pointers(handle)
 
     def holds_pointers(self, handle: str) -> bool:
         fields = self.records[handle].fields if handle in self.records else ()
