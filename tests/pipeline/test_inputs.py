@@ -185,7 +185,7 @@ def test_finding_what_never_returns_looks_at_a_large_caller_only_a_few_times(pro
     loop = f"int zz(int *op) {{ for (;;) switch (*op++) {{ {cases} }} }}\n"
     monkeypatch.setattr(call_graph, "_blockers", lambda *given: looks.append(1) or blockers(*given))
     fold.scan(project.write("a.c", callees + loop), processes=1)
-    assert 2 * count < len(looks) < 2 * count + 5
+    assert 0 < len(looks) < 5
 
 
 def test_a_header_in_a_virtual_environment_does_not_hide_the_systems(project):

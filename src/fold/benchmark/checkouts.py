@@ -2,8 +2,10 @@
 
 import csv
 import io
-import tarfile
+import os
+import stat
 import tempfile
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -70,9 +72,18 @@ def unpacked(checkout: Path, revision: str, only: str = "") -> Iterator[Path]:
         .split("\0")
     )
     sources = [only] if only else [name for name in names if name.endswith(_SOURCE_SUFFIXES)]
-    archive = _git(checkout, "archive", revision, "--", *sources)
-    with tempfile.TemporaryDirectory() as folder, tarfile.open(fileobj=io.BytesIO(archive)) as tar:
-        tar.extractall(folder, filter="data")
+    # Not a tar file, which the Python of Debian 12 cannot unpack safely.
+    data = _git(checkout, "archive", "--format=zip", "-0", revision, "--", *sources)
+    with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(io.BytesIO(data)) as archive:
+        links = {
+            Path(path): archive.read(member)
+            for member in archive.infolist()
+            for path in [archive.extract(member, folder)]
+            if stat.S_ISLNK(member.external_attr >> 16)
+        }
+        for path, target in links.items():  # only now, so that nothing is written through one
+            path.unlink()
+            path.symlink_to(os.fsdecode(target))
         yield Path(folder).resolve()
 
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from itertools import pairwise
-from typing import final
+from typing import TypeVar, final
 
 from fold.ir.instructions import Binary, Call, Copy, Integer, Offset, destination, operands
 from fold.ir.program import Body
 
+_Node = TypeVar("_Node")
 
-def closure(start: Iterable[str], edges: Mapping[str, Iterable[str]]) -> set[str]:
-    """The names that can be reached from `start`, and those themselves."""
+
+def closure(start: Iterable[_Node], edges: Mapping[_Node, Iterable[_Node]]) -> set[_Node]:
+    """The nodes that can be reached from `start`, and those themselves."""
     found = set(start)
     pending = list(found)
     for name in pending:

@@ -54,6 +54,17 @@ class DroppedResult(Struct, frozen=True, array_like=True):
     excused: list[Place]  # in a function that has no result, or is failing already
 
 
+class PointerCall(Struct, frozen=True, array_like=True, gc=False):
+    """A call that gives a pointer, and what its caller does with that."""
+
+    caller: str
+    at: int
+    is_tested: bool
+    is_returned: bool
+    is_used: bool
+    may_give_up: bool  # the caller also calls something that never returns
+
+
 class ProgramFacts(Struct, frozen=True, kw_only=True):
     written_globals: Set[str] = frozenset()
     called: Set[str] = frozenset()  # functions with a direct caller
@@ -64,6 +75,7 @@ class ProgramFacts(Struct, frozen=True, kw_only=True):
     # Per pointer to a function, as the source spells it, the functions that call through it.
     pointers_called: Mapping[str, list[str]] = field(default_factory=dict)
     dropped_results: Mapping[str, DroppedResult] = field(default_factory=dict)  # per callee
+    pointer_calls: Mapping[str, list[PointerCall]] = field(default_factory=dict)  # per callee
     # Beliefs: what the code's habits and names suggest. Slots are named by `facts.values`.
     named: Set[str] = frozenset()  # callees that are named as readers or allocators are
     limits: Mapping[str, list[Limit]] = field(default_factory=dict)  # per member or parameter

@@ -94,14 +94,20 @@ def _one_per_lock(remarks: Iterable[Remark]) -> Iterator[Remark]:
 
 
 def _guarded_slots(locks: Locks) -> set[str]:
-    """Those that are written under a lock beside them. Only their users need a walk."""
+    """Those that a lock may guard. Only their users need a walk."""
     locks.walk_due()
+    guarded: dict[str, list[_Use]] = defaultdict(list)
+    for symbol, found in locks.functions.items():
+        for access in found.accesses.values():
+            if not access.is_private and any(
+                family and _is_beside(locks, access.slot, family) for family in access.held
+            ):
+                guarded[access.slot].append(_Use(symbol, access, access.held, False))
     return {
-        access.slot
-        for found in locks.functions.values()
-        for access in found.accesses.values()
-        if access.is_write and not access.is_private
-        if any(family and _is_beside(locks, access.slot, family) for family in access.held)
+        slot
+        for slot, uses in guarded.items()
+        if any(it.access.is_write for it in uses)
+        if _lines(uses) >= _LEAST_GUARDED or any(_is_method(locks, it) for it in uses)
     }
 
 
@@ -174,12 +180,14 @@ def _is_beside(locks: Locks, slot: str, family: str) -> bool:
     return any(slot.rpartition(".")[0] == it.rpartition(".")[0] for it in family.split("/"))
 
 
+def _is_method(locks: Locks, use: _Use) -> bool:
+    declaration = locks.program.declarations.get(use.symbol)
+    return declaration is not None and declaration.receiver >= 0
+
+
 def _is_monitor(locks: Locks, guarded: list[_Use], bare: list[_Use], family: str) -> bool:
     """Whether methods guard it with their own object's mutex, and no fewer than leave it bare."""
-    declarations, slot = locks.program.declarations, guarded[0].access.slot
-    are_methods = all(
-        it.symbol in declarations and declarations[it.symbol].receiver >= 0 for it in guarded + bare
-    )
+    slot, are_methods = guarded[0].access.slot, all(_is_method(locks, it) for it in guarded + bare)
     is_own = slot.rpartition(".")[0] == family.partition("/")[0].rpartition(".")[0] != ""
     is_usual = len({it.symbol for it in guarded}) >= len({it.symbol for it in bare})
     return are_methods and is_own and is_usual

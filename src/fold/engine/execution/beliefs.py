@@ -421,11 +421,11 @@ def _error_code(call: CallContext) -> Term | None:
 
     A caller that tests the result expects either.
     """
-    steps = call.memory.position.frame.function.body.instructions()
-    if any(type(it) is ir.Compare and call.call.dest in (it.left, it.right) for it in steps):
-        return None
     typed = zip(call.arguments, call.call.argument_types, strict=False)
     code = next((it for it, kind in typed if kind == call.call.type), None)
+    steps = call.memory.position.frame.function.body.instructions() if code else []
+    if any(type(it) is ir.Compare and call.call.dest in (it.left, it.right) for it in steps):
+        return None
     return code if code and call.memory.state.path.decide(logic.truth(code)) else None
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from fold.ir.facts import Limit, OwnedMember, Place
+from fold.ir.facts import Limit, OwnedMember, Place, PointerCall
 
 
 def _table(empty: Callable[[], object]) -> Any:
@@ -161,6 +161,7 @@ class PointerEvidence(Struct, array_like=True):
 
 class Evidence(Struct, array_like=True):
     written_globals: set[str] = set()
+    pointer_calls: dict[str, list[PointerCall]] = _table(list)  # per callee
     pointers: PointerEvidence = field(default_factory=PointerEvidence)
     nulls: NullResultEvidence = field(default_factory=NullResultEvidence)
     statuses: StatusResultEvidence = field(default_factory=StatusResultEvidence)

@@ -10,6 +10,7 @@ from fold.engine.facts.exits import Returning
 from fold.engine.facts.function_pointers import FunctionPointers, overriders_in
 from fold.engine.facts.inputs import Inputs
 from fold.engine.facts.ownership import Owners
+from fold.engine.facts.pointer_calls import pointer_calls_in
 from fold.engine.facts.results import StatusResults
 from fold.engine.facts.texts import Texts
 from fold.engine.facts.values import Values
@@ -32,6 +33,8 @@ def evidence_in(symbols: Iterable[str], program: Program, with_beliefs: bool) ->
         pointers.scan(function, instructions)
         nulls.scan(function.body, instructions)
         if with_beliefs:
+            for callee, call in pointer_calls_in(function, program):
+                seen.pointer_calls[callee].append(call)
             statuses.scan(function)
             exits.scan(function.body)
             values = Values(function, program)
@@ -81,6 +84,7 @@ def add_facts(
         overriders=overriders,
         pointers_called=dict(calls.pointers_called),
         dropped_results=StatusResults(seen.statuses).dropped(),
+        pointer_calls=dict(seen.pointer_calls),
         named=seen.inputs.named,
         limits=limits,
         input_buffers=input_buffers,

@@ -1,9 +1,12 @@
 """States that stand for many paths, and how they are merged at a join."""
 
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar
 
 from fold.engine.symbolic.path_conditions import PathCondition
 from fold.engine.symbolic.terms import Term
+
+_WIDEST_JOIN: Final = 512  # states, as the actions of a generated parser give
+_GROUP: Final = 64
 
 
 class PathEnded(Exception):
@@ -28,6 +31,10 @@ def merge(states: list[_State], live: list[int]) -> _State:
     if len(states) == 2:
         states[0].absorb(states[1], live)
         return states[0]
+    if len(states) > _WIDEST_JOIN:
+        # Each join wraps all that the states before it have made, which grows with their square.
+        starts = range(0, len(states), _GROUP)
+        return merge([merge(states[it : it + _GROUP], live) for it in starts], live)
     merged, kinships = states[:1], list[int]()
     for index in range(1, len(states) + 1):
         is_last = index == len(states)

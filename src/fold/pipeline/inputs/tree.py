@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from collections import defaultdict
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Final, final
 
@@ -30,6 +30,8 @@ _SYSTEM_HEADER: Final = re.compile(
     r"|aio|alloca|complex|execinfo|fenv|ftw|ifaddrs|langinfo|libgen|mqueue|search|threads|uchar"
     r"|locale|math|pthread|regex|setjmp|signal|std\w+|strings?|time|unistd|wchar|windows)\.h"
 )
+
+_Resolved = tuple[list[str], dict[str, str]]
 
 
 def left_out_as_foreign(path: str, evidence: str) -> Gap:
@@ -60,6 +62,8 @@ class Tree:
         self.root = str(root)
         self._gaps: list[Gap] = []
         self._includes: dict[str, list[tuple[bool, str]]] = {}
+        self._resolved: dict[object, _Resolved] = {}  # most units read a header in the same way
+        self._has = cache(lambda folder, name: os.path.isfile(os.path.join(folder, name)))
 
     @cached_property
     def _listing(self) -> tuple[list[str], dict[str, list[str]]]:
@@ -117,20 +121,27 @@ class Tree:
         folders: dict[str, str] = {}
         pending, seen = [source], {source}
         for including in pending:
-            here = os.path.dirname(including)
-            for is_quoted, name in self._includes_of(including):
-                candidates = [*([here] if is_quoted else []), *given, *folders]
-                found = next((f for f in candidates if os.path.isfile(os.path.join(f, name))), None)
-                if found is None or (not is_quoted and folders.get(found) == "-iquote"):
-                    found = self._folder_with(name, here, is_quoted)
-                    if found is None:
-                        continue
-                    folders[found] = "-iquote" if is_quoted else flag_for(found)
-                header = os.path.normpath(os.path.join(found, name))
-                if header not in seen:
-                    seen.add(header)
-                    pending.append(header)
+            key = including, *given, "", *folders.items()
+            if key not in self._resolved:
+                self._resolved[key] = self._resolve(including, given, folders)
+            headers, folders = self._resolved[key]
+            pending += [it for it in headers if it not in seen]
+            seen.update(headers)
         return folders, seen
+
+    def _resolve(self, including: str, given: list[str], before: dict[str, str]) -> _Resolved:
+        """The files that it includes, and the folders that are needed after it."""
+        here, folders, headers = os.path.dirname(including), dict(before), []
+        for is_quoted, name in self._includes_of(including):
+            candidates = [*([here] if is_quoted else []), *given, *folders]
+            found = next((f for f in candidates if self._has(f, name)), None)
+            if found is None or (not is_quoted and folders.get(found) == "-iquote"):
+                found = self._folder_with(name, here, is_quoted)
+                if found is None:
+                    continue
+                folders[found] = "-iquote" if is_quoted else flag_for(found)
+            headers.append(os.path.normpath(os.path.join(found, name)))
+        return list(dict.fromkeys(headers)), folders
 
     def _includes_of(self, path: str) -> list[tuple[bool, str]]:
         if path not in self._includes:

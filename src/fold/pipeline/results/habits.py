@@ -2,13 +2,12 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from functools import cache
-from typing import Final, NamedTuple, final
+from typing import Final, final
 
 from fold.detectors.security.unchecked_alloc import UncheckedAllocation
-from fold.ir import instructions as ir
-from fold.ir.program import Function, Program, users_of
+from fold.ir.facts import PointerCall
+from fold.ir.program import Program
 from fold.model.finding import Finding, Step
 from fold.model.ids import stable_id
 from fold.model.text import words
@@ -20,18 +19,6 @@ _CHECKED_PER_SLIP: Final = 2  # where at least two in three are checked, that is
 _ALLOCATORS: Final = words("malloc calloc realloc reallocarray strdup strndup aligned_alloc")
 
 _Line = tuple[str, int]
-
-
-class _Call(NamedTuple):
-    """Of a function that returns a pointer."""
-
-    line: _Line
-    caller: str
-    callee: str  # its symbol, or how the source spells the pointer to it
-    is_tested: bool
-    is_returned: bool
-    is_used: bool
-    may_give_up: bool  # the caller also calls something that never returns
 
 
 def judge_allocations(
@@ -119,50 +106,38 @@ def _way_to_allocation(finding: Finding) -> list[Step]:
 
 
 @final
-class _Calls:
-    """Those that give a pointer. It reads only the functions that may hold the ones asked for."""
-
-    def __init__(self, program: Program) -> None:
-        self._program = program
-        self._users = users_of(program)
-        self._order = {symbol: number for number, symbol in enumerate(program.heads)}
-        self._within = cache(lambda it: list(_calls_in(program.functions[it], program)))
-
-    def at(self, steps: list[Step]) -> list[_Call]:
-        lines, names = set(map(_line, steps)), {it.function for it in steps}
-        symbols = [symbol for symbol, head in self._program.heads.items() if head.name in names]
-        return [call for it in symbols for call in self._within(it) if call.line in lines]
-
-    def of(self, callee: str) -> list[_Call]:
-        through_pointer = self._program.facts.pointers_called.get(callee, ())
-        callers = sorted(
-            {*self._users.get(callee, ()), *through_pointer}, key=self._order.__getitem__
-        )
-        return [call for it in callers for call in self._within(it) if call.callee == callee]
-
-
-@final
 class _Census:
     """The calls of allocators, and of the functions that return what those give."""
 
     def __init__(self, program: Program, origins: list[Step]) -> None:
-        by_callee = _Calls(program)
-        allocators = set(_ALLOCATORS).union(it.callee for it in by_callee.at(origins))
+        by_callee, shown = program.facts.pointer_calls, cache(shown_path)
+
+        def line_of(call: PointerCall) -> _Line:
+            head = program.heads[call.caller]
+            return shown(head.path), head.place_of(call.at)[0]
+
+        lines, names = set(map(_line, origins)), {it.function for it in origins}
+        makers = {symbol for symbol, head in program.heads.items() if head.name in names}
+        allocators = set(_ALLOCATORS).union(
+            callee
+            for callee, calls in by_callee.items()
+            if any(it.caller in makers and line_of(it) in lines for it in calls)
+        )
         safe: set[str] = set()  # wrappers that give up, as `xmalloc` does
-        self._takers: dict[_Line, _Call] = {}  # the calls that would need the test
+        self._takers: dict[_Line, tuple[str, str]] = {}  # caller and callee, where a test is due
         self._tests: Counter[str] = Counter()
         self.checked: set[_Line] = set()
         # A test of what is built far above an allocator looks for other failures too.
         depths = dict.fromkeys(allocators, 0)
         pending = sorted(allocators)
         for allocator in pending:
-            for call in by_callee.of(allocator):
+            for call in by_callee.get(allocator, ()):
                 is_safe = allocator in safe or (call.is_tested and call.may_give_up)
                 if (call.is_tested or is_safe) and depths[allocator] <= 1:
-                    self.checked.add(call.line)
+                    self.checked.add(line_of(call))
                     self._tests[allocator] += 1
                 if not call.is_returned or (call.is_used and not call.is_tested):
-                    self._takers[call.line] = call
+                    self._takers[line_of(call)] = call.caller, allocator
                 if call.is_returned and call.caller not in depths:
                     depths[call.caller] = depths[allocator] + 1
                     pending.append(call.caller)
@@ -174,54 +149,8 @@ class _Census:
         return next((it for it in reversed(way) if it in self._takers), way[0])
 
     def caller_at(self, line: _Line) -> str:
-        return self._takers[line].caller if line in self._takers else ""
+        return self._takers[line][0] if line in self._takers else ""
 
     def tests_of_callees(self, lines: set[_Line]) -> int:
-        callees = {self._takers[it].callee for it in lines if it in self._takers}
+        callees = {self._takers[it][1] for it in lines if it in self._takers}
         return sum(self._tests[it] for it in callees)
-
-
-def _calls_in(function: Function, program: Program) -> Iterator[_Call]:
-    """Regardless of paths, so a test anywhere in the function counts."""
-    body, path = function.body, shown_path(function.path)
-    flows: dict[object, list[object]] = defaultdict(list)
-    calls: list[ir.Call] = []
-    tested: set[object] = set()
-    returned: set[object] = set()
-    used: set[object] = set()
-    may_give_up = False
-    for step in (it for block in body.blocks for it in block.operations()):
-        if isinstance(step, ir.Copy | ir.Convert):
-            flows[step.source].append(step.dest)
-        elif isinstance(step, ir.Store):
-            flows[step.value].append(_cell(step))
-            used.add(step.address)
-        elif isinstance(step, ir.Load):
-            flows[_cell(step)].append(step.dest)
-            used.add(step.address)
-        elif isinstance(step, ir.Offset):
-            used.add(step.base)
-        elif isinstance(step, ir.Compare):
-            if type(body.constant_of(min(step.left, step.right))) is ir.Null:
-                tested.add(max(step.left, step.right))
-        elif isinstance(step, ir.Return):
-            returned.update(step.values)
-        elif isinstance(step, ir.Call):
-            calls += [step] * (step.type[:1] == "p")
-            used.update(step.arguments)
-            declared = program.declarations.get(body.function_named(step.callee))
-            may_give_up |= declared is not None and declared.no_return
-    for call in calls:
-        holders: list[object] = [call.dest]
-        for holder in holders:
-            holders += [it for it in dict.fromkeys(flows.get(holder, ())) if it not in holders]
-        if callee := body.function_named(call.callee) or body.name_of(call.callee):
-            is_tested, is_returned, is_used = (
-                not it.isdisjoint(holders) for it in (tested, returned, used)
-            )
-            line = path, function.place_of(call.at)[0]
-            yield _Call(line, function.symbol, callee, is_tested, is_returned, is_used, may_give_up)
-
-
-def _cell(access: ir.Load | ir.Store) -> object:
-    return access.field or (access.address, access.offset)

@@ -36,6 +36,7 @@ class _Result(NamedTuple):
     reads: Reads
     outcome: bytes  # without its summary
     summary: bytes
+    summary_digest: bytes
 
 
 _Entry = list[tuple[bytes, _Result]]  # each with the fingerprint of what it read
@@ -76,7 +77,8 @@ class AnalysisWorker:
 
 def _encoded(outcome: Outcome, reads: Reads) -> _Result:
     summary, outcome.summary = outcome.summary, _NO_SUMMARY
-    return _Result(reads, msgspec.json.encode(outcome), msgspec.json.encode(summary))
+    encoded = msgspec.json.encode(summary)
+    return _Result(reads, msgspec.json.encode(outcome), encoded, digest(encoded))
 
 
 @final
@@ -198,7 +200,7 @@ class Schedule:
         outcome = _OUTCOME.decode(result.outcome)
         self.outcomes[outcome.symbol] = outcome
         self._summaries.add(outcome.symbol, result.summary)
-        self._fingerprints.summaries[outcome.symbol] = digest(result.summary)
+        self._fingerprints.summaries[outcome.symbol] = result.summary_digest
         for caller in self._callers[outcome.symbol]:
             self._waiting[caller] -= 1
             if not self._waiting[caller]:

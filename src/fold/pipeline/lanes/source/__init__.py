@@ -62,7 +62,7 @@ def scan(run: Run, paths: list[str]) -> list[Finding]:
         extractor = SourceExtractor(inputs.root, run.options, with_syntax, headers)
         units = run.extract(extractor, inputs.units, extractor.recipe)
     units = run.units = _without_repeats(units)
-    included = {os.path.realpath(path) for unit in units for path in unit.includes}
+    included = set(map(os.path.realpath, {path for unit in units for path in unit.includes}))
     run.coverage.left_out += [
         gap
         for gap in inputs.left_out
@@ -129,7 +129,9 @@ def _analyse(
         may_lower = UncheckedAllocation.name not in run.options.severities
         judge_allocations(findings, program, layout, may_lower)
     remarks = compare(run, detectors, units, ("source", "clang"), program, outcomes)
-    whole = {shown_path(it) for unit in units if not unit.problems for it in unit.includes}
+    whole = set(
+        map(shown_path, {it for unit in units if not unit.problems for it in unit.includes})
+    )
     for finding in remarks:
         if degraded and finding.confidence == "proved" and not finding.paths <= whole:
             finding.confidence = "heuristic"
