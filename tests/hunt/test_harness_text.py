@@ -208,6 +208,7 @@ def test_flags_go_to_the_compiler_or_the_linker():
         ("char* a::(anonymous namespace)::B<std::pair<int, int> >::f<1>(char*) const", "a::B::f"),
         ("a::B::operator()(int)", "a::B::operator()"),
         ("a::B::operator<(a::B const&)", "a::B::operator<"),
+        ("a::text[abi:cxx11](int)", "a::text"),
         ("parse_operator", "parse_operator"),
     ],
 )

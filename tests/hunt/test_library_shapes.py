@@ -33,7 +33,7 @@ void token_delete(struct token *token);
 int image_load(struct image *image, const void *data, size_t size);
 int image_unpack(size_t in_size, const char *in, size_t *out_size, char *out);
 typedef struct stream stream;
-stream *stream_new(void);
+stream *stream_new(size_t max_nesting);
 int stream_init(stream *it, const void *data, size_t size, unsigned char *channels);
 int stream_decode(stream *it, const void *data, size_t size);
 """
@@ -60,7 +60,7 @@ int lexer_parse(lexer *it) { return it->left; }
 void token_delete(struct token *token) { free(token->text); }
 int image_load(struct image *image, const void *data, size_t size) { return 0; }
 int image_unpack(size_t in_size, const char *in, size_t *out_size, char *out) { return 0; }
-stream *stream_new(void) { return 0; }
+stream *stream_new(size_t max_nesting) { return 0; }
 int stream_init(stream *it, const void *data, size_t size, unsigned char *n) { return -1; }
 int stream_decode(stream *it, const void *data, size_t size) { return 0; }
 """
@@ -106,7 +106,7 @@ def chooser(tmp_path_factory):
         ("lexer_set_input", "lexer_new(NULL, NULL)|i_text, input.size)|% 2;|lexer_parse("),
         ("lexer_set_input", "for (int more|lexer_scan(|!= 0|token_delete(&token)|lexer_free("),
         ("image_unpack", "out_size = FUZZ_ROOM|image_unpack(input.size, in, &out_size, out)"),
-        ("stream_decode", "stream_new()|stream_init(|>= 0|stream_decode("),
+        ("stream_decode", "stream_new(16)|stream_init(|>= 0|stream_decode("),
         ("image_load", "image.version = 7;|image_load(&image"),
     ],
 )
@@ -225,3 +225,25 @@ def test_a_class_that_one_header_names_and_another_defines(project):
     project.write("sample", "x")
     hunt(project, "--seeds", "sample")
     assert [it["state"] for it in written(project, "hunt.json")["entries"]] == ["run"]
+
+
+def test_a_crash_in_a_helper_does_not_confirm_what_another_caller_does_there(project):
+    project.write("a.h", DECLARATION)
+    project.write(
+        "a.c",
+        '#include "a.h"\n'
+        "static int at(const unsigned char *data, size_t index) { return data[index]; }\n"
+        "int other(void) { unsigned char two[2] = {0}; return at(two, 2); }\n"
+        + PARSER.replace("data[size + hash % 2]", "at(data, size + hash % 2)").replace(
+            "0x5e918d2u", "'a'"
+        ),
+    )
+    project.write("seed", "a")
+    hunt(project, "a.c", "a.h", "--seeds", "seed")
+    report = written(project, "findings.json")["findings"]
+    callers = {
+        (it["trace"][-2]["function"], it["confidence"] == "concrete-witness")
+        for found in report
+        for it in (found, *found["merged"])
+    }
+    assert callers == {("parse", True), ("other", False)}

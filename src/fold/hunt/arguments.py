@@ -16,6 +16,7 @@ GUESSED: Final = "room of a guessed size"  # as the cause of a line
 _MOST_OPTIONS: Final = 12
 _MOST_REALS: Final = 16
 _MOST_INDEXES: Final = 4
+_SOME_LIMIT: Final = "16"  # as of nesting, for which a library may refuse zero
 _PLAIN_TEXT: Final = frozenset(range(32, 127)) - set(b'"\\?')
 _SETTING: Final = words("mode encoding charset format fmt indent newline")
 
@@ -179,6 +180,8 @@ class Arguments:
             return self._variable(member, "fuzz_flags(&input)")
         if not usual and says(name, vocabulary.RATE | vocabulary.POSITIVE) and may_guess:
             return "44100" if says(name, vocabulary.RATE) else "1"
+        if not usual and says(name, vocabulary.LIMIT) and may_guess:
+            return _SOME_LIMIT
         if not usual and not may_guess:
             raise Unsupported(f"nothing says what `{name}` may be")
         options = ["0"] if says(name, vocabulary.POSITION) else usual[:1] if is_place else usual

@@ -141,7 +141,7 @@ def _gives_blocks(function: str) -> bool:
 
 def bare(function: str) -> str:
     """A demangled name without its result, template arguments and parameters."""
-    text = function.replace("(anonymous namespace)::", "")
+    text = re.sub(r"\(anonymous namespace\)::|\[abi:\w+\]", "", function)
     name, mark, operator = text.partition("operator")
     count = 1
     while count:

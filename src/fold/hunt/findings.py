@@ -27,7 +27,7 @@ _CONSEQUENCES: Final = {
     "unchecked-alloc": "makes a large allocation fail, and its null result is used here",
     "div-by-zero": "makes this divisor zero",
     "overflow": "makes this signed arithmetic overflow",
-    "leak": "has the block that is allocated here lost",
+    "leak": "leaks the block that is allocated here",
     ABORT: "makes the program abort here",
     STACK_OVERFLOW: "makes this recursion exhaust the stack",
 }
@@ -104,12 +104,21 @@ def predicted(crash: Finding, witness: Witness, scanned: list[Finding]) -> Findi
         for it in scanned
         if _SAME_FAULT.get(it.detector, it.detector)
         == _SAME_FAULT.get(crash.detector, crash.detector)
-        if (_is_same_leak(it, witness) if it.detector == "leak" else _is_same_place(it, crash))
+        if (
+            _is_same_leak(it, witness)
+            if it.detector == "leak"
+            else _is_same_place(it, crash, witness)
+        )
     ]
     return min(same, key=lambda it: it.evidence.suppressed_by is not None, default=None)
 
 
-def _is_same_place(finding: Finding, crash: Finding) -> bool:
+def _is_same_place(finding: Finding, crash: Finding, witness: Witness) -> bool:
+    """In a helper, the fault that one caller leads to says nothing of another's."""
+    callers = {bare(it.function).rpartition("::")[2] for it in witness.fault.stack}
+    for call in (it for it in finding.trace[-2:-1] if it.kind == "call"):
+        if call.function.rpartition("::")[2] not in callers:
+            return False
     if finding.location.path != crash.location.path:
         return False
     first, last = statement_around(finding.location.path, finding.location.line)
