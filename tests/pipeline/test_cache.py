@@ -114,6 +114,15 @@ def test_the_facts_from_cached_units_are_those_of_one_pass(project):
     assert ["use" in it.jumps for it, _ in seen] == [False, False, True]
 
 
+def test_the_facts_that_a_worker_finds_are_the_same(project, monkeypatch):
+    shutil.copy(TESTS / "fixtures" / "resources.c", project.root)
+    project.write("stop.c", "void spin(void) { for (;;); }\nvoid stop(void) { spin(); }\n")
+    own = facts_of(no_cache=True)
+    monkeypatch.setattr("fold.pipeline.session._MOST_FUNCTIONS_IN_DRIVER", 0)
+    assert facts_of() == own
+    assert own[1]["stop"].no_return
+
+
 def test_a_secret_in_a_file_that_was_clean_is_found_and_never_kept(project):
     token = "ghp_" + "k3Jd9sLq0Zx7Vb2Nm5Tr8Wy1Pa4Ec6Uh3GiF"
     project.write("a.c", "int one(void) { return 1; }")

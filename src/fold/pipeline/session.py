@@ -10,7 +10,6 @@ from typing import Any, Final, final
 
 from msgspec.structs import asdict, replace
 
-from fold.engine.facts.program import add_facts, evidence_in
 from fold.engine.outcome import Outcome
 from fold.engine.records import Observation, Suspect
 from fold.engine.summaries.summary import Summary
@@ -24,13 +23,14 @@ from fold.pipeline.link import link
 from fold.pipeline.results.suspects import as_observation, distinct_suspects
 from fold.pipeline.storage.cache import default_folder, open_cache
 from fold.pipeline.storage.spool import Spool, StoredFunctions, StoredSummaries, pack, spill
-from fold.pipeline.tasks.evidence import cached_evidence
+from fold.pipeline.tasks.facts import Facts, find_facts
 from fold.pipeline.tasks.schedule import AnalysisWorker, Schedule
 from fold.pipeline.tasks.units import Extractor, PackingExtractor, Recipe, UnitCache
 from fold.pipeline.tasks.workers import Handler, Lost, Pool, Workers, core_count
 from fold.system.sources import Sources, shown_path
 
 _KEPT_FOR_ANALYSIS: Final = 0.25  # of the time budget
+_MOST_FUNCTIONS_IN_DRIVER: Final = 4000
 
 # Options that cannot change what is found in given units.
 _NO_BEARING: Final = frozenset(
@@ -190,10 +190,21 @@ class Run:
             program = self.program = link(units)
             program.functions = StoredFunctions(program.heads, self._spool)
         self.programs.append(program)
-        cached = self._cache and functools.partial(cached_evidence, self._cache)
-        add_facts(program, self.profile, with_beliefs, cached or evidence_in)
+        facts = self._facts_of(program, with_beliefs)
+        facts.add_to(program)
+        self.profile.absorb(facts.profile)
         self.has_analysed |= bool(program.functions)
         return program
+
+    def _facts_of(self, program: Program, with_beliefs: bool) -> Facts:
+        """Their evidence would leave a large program's driver, and its forks, twice as big."""
+        find = functools.partial(find_facts, program, self._cache)
+        if len(program.heads) > _MOST_FUNCTIONS_IN_DRIVER:
+            with self.pool(find) as pool:
+                [(_, facts)] = pool.map([with_beliefs])
+            if isinstance(facts, Facts):
+                return facts
+        return find(with_beliefs)
 
     def analyse(self, program: Program, detectors: Iterable[str]) -> dict[str, Outcome]:
         """Run the engine. The summaries are not in the outcomes, but then in `summaries`."""
