@@ -1,10 +1,15 @@
 """Folding, intervals and path facts must agree with Z3's own integers and bit-vectors."""
 
+import pytest
 import z3
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fold.engine import limits
+from fold.engine.memory.state import State
 from fold.engine.symbolic import arithmetic, logic, path_conditions, terms
+from fold.engine.symbolic.merging import merge
+from fold.engine.symbolic.path_conditions import PathCondition
 from fold.engine.symbolic.refutation import is_refuted
 from fold.engine.symbolic.rewriting import evaluate, under_approximate
 from fold.engine.symbolic.smtlib import ExactScript, LinearScript
@@ -214,6 +219,17 @@ def test_a_run_of_bits_is_read_without_bit_vectors(value, start, length):
     assert not solver.counts["bit_level"]
 
 
+def test_the_memory_of_the_masks_ends_a_function_before_its_steps_do(monkeypatch):
+    monkeypatch.setattr(limits.MASK_BITS, "value", 1000 * 999 // 2)
+    terms.start_afresh()
+    limits.METER.allow(0, 0)
+    for _ in range(1000):
+        terms.symbol(0, 1, terms.PARAMETER)
+    with pytest.raises(limits.OutOfSteps):
+        terms.symbol(0, 1, terms.PARAMETER)
+    assert limits.METER.stop() == {"mask-bits": 1}
+
+
 def test_a_circuit_that_is_too_large_for_the_budget_is_not_built():
     terms.start_afresh()
     factors = [terms.symbol(2, 255, terms.PARAMETER) for _ in range(2)]
@@ -236,3 +252,18 @@ def test_certainly_implies_the_condition_without_its_imprecise_part(tree, sample
     assert not sure.sources & terms.IMPRECISE
     for values in samples:
         assert evaluate(sure, world.model(values)) <= world.at(world.formula(tree), values)
+
+
+def test_a_very_wide_join_keeps_each_value_with_its_condition():
+    terms.start_afresh()
+    selector, path, states = terms.symbol(0, 999, terms.PARAMETER), PathCondition(None, None), []
+    for case in range(600):
+        is_case = logic.equal(selector, terms.constant(case))
+        states.append(State(path.branch(is_case), [terms.constant(3 * case)], {}, {}, {}))
+        path = path.branch(logic.negate(is_case))
+    joined = merge(states, [0])
+    reached = logic.all_of(joined.path.literals())
+    for case in (0, 63, 64, 300, 599):
+        assert evaluate(joined.registers[0], {selector: case}) == 3 * case
+        assert evaluate(reached, {selector: case})
+    assert not evaluate(reached, {selector: 600})

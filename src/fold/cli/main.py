@@ -25,7 +25,7 @@ def main() -> None:
         complete(COMPLETION_VARIABLE)
     if os.path.basename(sys.argv[0]) == "fold" and _is_for_the_text_tool(arguments):
         _hand_over(arguments)
-    gc.set_threshold(50_000, 20, 100)  # what is imported and linked stays until the end
+    gc.set_threshold(500_000, 100, 100)  # what is imported and linked stays until the end
     try:
         from fold.cli.app import run
 

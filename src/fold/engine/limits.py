@@ -22,10 +22,11 @@ class Meter:
         self.most_effort = _UNLIMITED
         self.hits: dict[str, int] = {}
         self.free_terms = 0  # made while it was paused
+        self.mask_bits = 0  # in the terms' sets of symbols
 
     def reset(self) -> None:
         self.effort, self.most_effort, self.hits = 0, _UNLIMITED, {}
-        self.free_terms = 0
+        self.free_terms = self.mask_bits = 0
 
     def pause(self) -> tuple[int, int, dict[str, int]]:
         """Returns what `resume` restores."""
@@ -47,6 +48,13 @@ class Meter:
         """Lifts the budget, for those who go on with the terms. Returns the hits."""
         self.most_effort = _UNLIMITED
         return dict(self.hits)
+
+    def charge_mask(self, bits: int) -> None:
+        """Their memory grows with the square of the symbols, which no count of steps bounds."""
+        if self.most_effort != _UNLIMITED:
+            self.mask_bits += bits
+            if MASK_BITS.is_passed_by(self.mask_bits):
+                raise OutOfSteps
 
     def charge(self, effort: int) -> None:
         self.effort += effort
@@ -82,6 +90,7 @@ class Limit:
 
 
 # Terms and memory
+MASK_BITS: Final = Limit("mask-bits", 300 << 23)  # 300 MiB
 MERGED_VALUES: Final = Limit("merged-values", 5)  # that a join keeps apart, where all are unknown
 UNFOLDED_CONDITIONS: Final = Limit("unfolded-conditions", 200)  # in one under-approximation
 TERM_DEPTH: Final = Limit("term-depth", 60)  # a deeper one is abstracted to its interval

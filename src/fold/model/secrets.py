@@ -37,6 +37,7 @@ _URL_PASSWORD: Final = re.compile(r"://[^\s:/@\"'`]{0,64}:([^\s/@\"'`\[\]]{4,128
 _SECRET_WORD: Final = re.compile(
     r"secret|passw(?:or)?d|passphrase|pwd|token|(?:api|access|private|signing|auth|encryption)[_-]?key"
 )
+_WORD_HINTS: Final = "secret", "pass", "pwd", "token", "key"
 # What follows that word: the rest of a name that is for the secret itself, then its value.
 _ASSIGNED: Final = re.compile(
     r"(?i)(?:[_-]?(?:access[_-]?)?key(?:[_-]base)?|_value)?[\"']?\]?(?:\[\d*\])?"
@@ -126,6 +127,19 @@ def find_secrets(text: str, is_code: bool = True) -> list[Secret]:
     return kept
 
 
+def _secret_words(text: str) -> Iterator[re.Match[str]]:
+    """The pattern is slow, so it sees only the lines that hold a part of one of its words."""
+    lines = set()
+    for hint in _WORD_HINTS:
+        at = text.find(hint)
+        while at >= 0:
+            end = text.find("\n", at) % (len(text) + 1)
+            lines.add((text.rfind("\n", 0, at) + 1, end))
+            at = text.find(hint, end)
+    for start, end in sorted(lines):
+        yield from _SECRET_WORD.finditer(text, start, end)
+
+
 def _candidates(text: str, is_code: bool) -> Iterator[Secret]:
     for found in _TOKEN.finditer(text) if any(it in text for it in _TOKEN_HINTS) else ():
         yield Secret(*found.span(), list(_TOKENS)[(found.lastindex or 1) - 1], True)
@@ -139,7 +153,7 @@ def _candidates(text: str, is_code: bool) -> Iterator[Secret]:
     for found in _SESSION_KEY.finditer(text) if any(it in text for it in _SESSION_HINTS) else ():
         yield Secret(*found.span(2), "a secret", False)
     lowered = text.lower()
-    for word in _SECRET_WORD.finditer(lowered if len(lowered) == len(text) else text):
+    for word in _secret_words(lowered if len(lowered) == len(text) else text):
         given = _ASSIGNED.match(text, word.end())
         if given is None or (given["bare"] and (is_code or given["spaced"])):
             continue

@@ -19,6 +19,7 @@ from fold.engine.locks.primitives import is_named_for_locking
 from fold.engine.locks.program import SETS_OF_LOCKS, Locks
 from fold.engine.locks.records import Access
 from fold.engine.locks.threads import Thread, runs_alone, threads_of
+from fold.ir.cfg import closure
 from fold.ir.instructions import line_and_column
 from fold.ir.outline import UNGUARDED
 from fold.ir.program import symbols_among
@@ -117,15 +118,17 @@ def _written_by_twins(locks: Locks, threads: dict[str, Thread]) -> set[str]:
 
 
 def _uses_of(locks: Locks, slots: set[str], threads: dict[str, Thread]) -> dict[str, list[_Use]]:
-    users, heads = locks.touching(slots), locks.program.heads
-    inherited = locks.held_by_callers(heads)
+    found = [
+        (symbol, access)
+        for symbol in locks.touching(slots)
+        for access in locks.of(symbol).accesses.values()
+        if access.slot in slots and not access.is_private
+    ]
+    inherited = locks.held_by_callers(closure({symbol for symbol, _ in found}, locks.users))
     uses: dict[str, list[_Use]] = defaultdict(list)
-    for symbol in users:
-        is_alone = runs_alone(heads[symbol].name) and symbol not in threads
-        for access in locks.of(symbol).accesses.values():
-            if access.slot in slots and not access.is_private:
-                held = access.held | inherited[symbol]
-                uses[access.slot].append(_Use(symbol, access, held, is_alone))
+    for symbol, access in found:
+        is_alone = runs_alone(locks.program.heads[symbol].name) and symbol not in threads
+        uses[access.slot].append(_Use(symbol, access, access.held | inherited[symbol], is_alone))
     return uses
 
 

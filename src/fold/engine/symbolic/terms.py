@@ -110,6 +110,8 @@ class Term:
             symbols = symbols | argument.symbols if depth else argument.symbols
             if argument.depth >= depth:
                 depth = argument.depth + 1
+        if len(arguments) > 1:
+            METER.charge_mask(symbols.bit_length())
         self.sources: int = origin
         self.symbols: int = symbols  # one bit per symbol, for slicing
         self.depth: int = depth
@@ -213,6 +215,7 @@ def symbol(low: int, high: int, origin: int, info: object = None, name: str = ""
     term.sources = origin
     term.depends_on_unknown = bool(origin & OPAQUE)
     term.symbols = 1 << len(TABLE.symbols)
+    METER.charge_mask(len(TABLE.symbols))
     term.info = info
     term.name = name
     TABLE.symbols.append(term)

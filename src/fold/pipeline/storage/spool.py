@@ -5,6 +5,7 @@ import os
 import sys
 import tempfile
 import weakref
+import zlib
 from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import Final, final
@@ -155,6 +156,11 @@ class StoredFunctions(Mapping[str, Function]):
         return len(self._heads)
 
 
+def packed_summary(summary: Summary) -> bytes:
+    """Its traces repeat each other, and would otherwise be most of the cache."""
+    return zlib.compress(msgspec.json.encode(summary), 1)
+
+
 @final
 class StoredSummaries(Mapping[str, Summary]):
     """The driver adds and publishes them. A worker catches up from the extent in its task."""
@@ -191,8 +197,9 @@ class StoredSummaries(Mapping[str, Summary]):
             extent = self._extents[symbol]
             if self._kept_bytes > _KEPT_BYTES:
                 self._kept, self._kept_bytes = {}, 0
-            summary = self._kept[symbol] = _SUMMARY.decode(self._spool.read(extent))
-            self._kept_bytes += extent[1]
+            data = zlib.decompress(self._spool.read(extent))
+            summary = self._kept[symbol] = _SUMMARY.decode(data)
+            self._kept_bytes += len(data)
         return summary
 
     def __iter__(self) -> Iterator[str]:

@@ -19,7 +19,7 @@ from fold.model.ids import digest
 from fold.model.options import AnalysisOptions
 from fold.model.profile import Profile
 from fold.pipeline.storage.cache import Cache
-from fold.pipeline.storage.spool import Extent, StoredSummaries
+from fold.pipeline.storage.spool import Extent, StoredSummaries, packed_summary
 from fold.pipeline.tasks.dependencies import Fingerprints, Reads, Watch
 from fold.pipeline.tasks.workers import Lost, Workers
 
@@ -36,7 +36,6 @@ class _Result(NamedTuple):
     reads: Reads
     outcome: bytes  # without its summary
     summary: bytes
-    summary_digest: bytes
 
 
 _Entry = list[tuple[bytes, _Result]]  # each with the fingerprint of what it read
@@ -77,8 +76,7 @@ class AnalysisWorker:
 
 def _encoded(outcome: Outcome, reads: Reads) -> _Result:
     summary, outcome.summary = outcome.summary, _NO_SUMMARY
-    encoded = msgspec.json.encode(summary)
-    return _Result(reads, msgspec.json.encode(outcome), encoded, digest(encoded))
+    return _Result(reads, msgspec.json.encode(outcome), packed_summary(summary))
 
 
 @final
@@ -200,7 +198,7 @@ class Schedule:
         outcome = _OUTCOME.decode(result.outcome)
         self.outcomes[outcome.symbol] = outcome
         self._summaries.add(outcome.symbol, result.summary)
-        self._fingerprints.summaries[outcome.symbol] = result.summary_digest
+        self._fingerprints.summaries[outcome.symbol] = digest(result.summary)
         for caller in self._callers[outcome.symbol]:
             self._waiting[caller] -= 1
             if not self._waiting[caller]:
