@@ -193,6 +193,8 @@ class Run:
         facts = self._facts_of(program, with_beliefs)
         facts.add_to(program)
         self.profile.absorb(facts.profile)
+        if self._cache is not None:
+            self._cache.added = facts.added_to_cache
         self.has_analysed |= bool(program.functions)
         return program
 

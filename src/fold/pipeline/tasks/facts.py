@@ -22,6 +22,7 @@ class Facts(NamedTuple):
     needs: dict[str, list[str]]
     no_return: list[str]
     profile: Profile
+    added_to_cache: int  # by the whole scan so far
 
     def add_to(self, program: Program) -> None:
         program.facts, program.needs = self.facts, self.needs
@@ -32,10 +33,10 @@ class Facts(NamedTuple):
 def find_facts(program: Program, cache: Cache | None, with_beliefs: bool) -> Facts:
     profile = Profile()
     add_facts(program, profile, with_beliefs, partial(_cached, cache) if cache else evidence_in)
-    if cache is not None:
-        cache.tidy()
     no_return = [symbol for symbol, it in program.declarations.items() if it.no_return]
-    return Facts(program.facts, dict(program.needs), no_return, profile)
+    return Facts(
+        program.facts, dict(program.needs), no_return, profile, cache.added if cache else 0
+    )
 
 
 def _cached(cache: Cache, symbols: Iterable[str], program: Program, with_beliefs: bool) -> Evidence:
