@@ -88,6 +88,14 @@ def test_unless_the_compiler_alone_switches_it_off(precompiled, before, is_preco
     assert bool(precompiled("a.cpp", text)) == is_precompiled
 
 
+def test_a_macro_counts_though_it_is_written_as_a_guard(precompiled, project):
+    project.write("config.h", "#ifndef LARGE\n#define LARGE\n#endif\n")
+    large = "#define _FILE_OFFSET_BITS 64\n#endif\n"
+    assert not precompiled("a.cpp", f'#include "config.h"\n#ifdef LARGE\n{large}{COMMON}')
+    assert not precompiled("b.cpp", f"#ifndef _FILE_OFFSET_BITS\n{large}{COMMON}")
+    assert precompiled("c.cpp", f"#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif\n{COMMON}")
+
+
 def test_a_header_that_hides_one_of_the_system_leads_to_a_plain_parse(precompiled, project):
     project.write("own/string.h", "#include_next <string.h>\ninline int own() { return 1; }\n")
     assert precompiled("a.cpp", COMMON)

@@ -32,6 +32,8 @@ int lexer_parse(lexer *it);
 void token_delete(struct token *token);
 int image_load(struct image *image, const void *data, size_t size);
 int image_unpack(size_t in_size, const char *in, size_t *out_size, char *out);
+struct options { void *(*memory_alloc)(size_t); void (*memory_free)(void *); };
+int scene_parse(const struct options *options, const void *data, size_t size);
 typedef struct stream stream;
 stream *stream_new(size_t max_nesting);
 int stream_init(stream *it, const void *data, size_t size, unsigned char *channels);
@@ -60,6 +62,7 @@ int lexer_parse(lexer *it) { return it->left; }
 void token_delete(struct token *token) { free(token->text); }
 int image_load(struct image *image, const void *data, size_t size) { return 0; }
 int image_unpack(size_t in_size, const char *in, size_t *out_size, char *out) { return 0; }
+int scene_parse(const struct options *options, const void *data, size_t size) { return 0; }
 stream *stream_new(size_t max_nesting) { return 0; }
 int stream_init(stream *it, const void *data, size_t size, unsigned char *n) { return -1; }
 int stream_decode(stream *it, const void *data, size_t size) { return 0; }
@@ -107,6 +110,7 @@ def chooser(tmp_path_factory):
         ("lexer_set_input", "for (int more|lexer_scan(|!= 0|token_delete(&token)|lexer_free("),
         ("image_unpack", "out_size = FUZZ_ROOM|image_unpack(input.size, in, &out_size, out)"),
         ("stream_decode", "stream_new(16)|stream_init(|>= 0|stream_decode("),
+        ("scene_parse", "options = {0};|scene_parse(&options, data"),
         ("image_load", "image.version = 7;|image_load(&image"),
     ],
 )

@@ -114,6 +114,14 @@ def test_the_facts_from_cached_units_are_those_of_one_pass(project):
     assert ["use" in it.jumps for it, _ in seen] == [False, False, True]
 
 
+def test_what_a_callee_leaves_in_a_local_is_no_parameter_of_the_caller(project):
+    prototype = "void pick(unsigned char *out);\n"
+    project.write("a.c", "int t[4]; void pick(unsigned char *out) { t[out[0] & 3] = 1; }\n")
+    body = "{ unsigned *p = 0; pick((unsigned char *)&p); return p ? p[0] : 0; }\n"
+    project.write("b.c", f"{prototype}unsigned f(const char *name) {body}unsigned g(void) {body}")
+    assert facts_of() == facts_of(no_cache=True)
+
+
 def test_the_facts_that_a_worker_finds_are_the_same(project, monkeypatch):
     shutil.copy(TESTS / "fixtures" / "resources.c", project.root)
     project.write("stop.c", "void spin(void) { for (;;); }\nvoid stop(void) { spin(); }\n")

@@ -166,3 +166,10 @@ def test_a_finding_in_generated_code_can_be_confirmed(project):
     subprocess.run(["sh", ROOT / "setups/line-directives.sh", project.root], check=True)
     project.run("scan", "--format", "json", "--output", "found.json")
     assert "1 proved" in project.run("confirm", "found.json", "--out-dir", "out").stdout
+
+
+def test_a_mark_of_a_system_header_does_not_end_the_marks_of_a_file(project):
+    project.write("orig.y", "\n" * 50)
+    marks = '# 1 "/usr/include/stdio.h" 1 3\nint y;\n# 40 "orig.y" 2\n'
+    project.write("gen.c", f"int x;\n{marks}int f(void) {{\n int *p = 0;\n return *p; }}\n")
+    assert project.places() == [("null-deref", "orig.y", 42)]

@@ -268,8 +268,12 @@ class Calls:
             self._code.add(f"{declared(type_.spelling, name)} = {default};")
             return Object(name, handle, False, is_const)
         name = self.arguments.zeroed(wish, Type("pointer", "", target=type_))
-        for field in self._lifecycles.records[handle].fields:
-            if field.type.inner.kind == "function":
+        fields = self._lifecycles.records[handle].fields
+        hooks = [it for it in fields if it.type.inner.kind == "function"]
+        # A null allocator asks for the library's own, and then no other hook may stand beside it.
+        has_allocator = any("alloc" in it.name.lower() for it in hooks)
+        for field in fields:
+            if field in hooks and not has_allocator:
                 self._code.add(f"{name}.{field.name} = {self.arguments.callback(field)};")
             elif says(field.name, vocabulary.VERSION):
                 for value, _ in self._habits.members[f"{handle}.{field.name}"].most_common(1):

@@ -97,6 +97,7 @@ class Inputs:
             if it.kind == ELEMENT
             and it.bits > 8
             and it.type[0] in "iu"
+            and it.parts[0].base.kind == PARAMETER
             and it.parts[0].base.slot in self._seen.bytes
             and parameters[it.parts[0].base.number].is_read_only
         ]

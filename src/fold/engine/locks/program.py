@@ -32,7 +32,7 @@ class Locks:
             if primitive_of(program, symbol, declaration.name) is not None:
                 due.update(self.users.get(symbol, ()))
         self._due = due
-        self.walk_due()
+        self._walk_round()
         self.locking = list(self.functions)  # those that use a lock, or call one that does
         can_recurse = any(it in program.declarations for it in _ATTRIBUTE_SETTERS)
         self._recursive = {
@@ -43,7 +43,11 @@ class Locks:
         }
 
     def walk_due(self) -> None:
-        """Those that may hold a lock. In a cycle of calls, a second round may find more."""
+        """All that may hold a lock. In a cycle of calls, each round may find more."""
+        while not self._due <= self.functions.keys():
+            self._walk_round()
+
+    def _walk_round(self) -> None:
         for symbol in self.program.needs if self._due else ():
             if symbol in self._due and self.of(symbol).matters_to_callers:
                 self._due.update(self.users.get(symbol, ()))

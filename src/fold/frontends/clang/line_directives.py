@@ -19,10 +19,12 @@ def line_marks(parsed: int, source: CompileUnit) -> list[LineMark]:
     marks: list[LineMark] = []
     name, line = String(), c_uint()
     for file in included_files(parsed):
-        for directive in _DIRECTIVE.finditer(contents_of(parsed, file)):
+        directives = list(_DIRECTIVE.finditer(contents_of(parsed, file)))
+        # Finding a file's start is slow, so that is asked last.
+        if directives and api.Location_isInSystemHeader(api.getLocationForOffset(parsed, file, 0)):
+            continue
+        for directive in directives:
             location = api.getLocationForOffset(parsed, file, directive.end())
-            if api.Location_isInSystemHeader(location):
-                break
             api.getPresumedLocation(location, byref(name), byref(line), None)
             path = os.path.normpath(absolute(source, text_of(api.getFileName(file))))
             marks.append(LineMark(path, file_position(location)[1], text_of(name), line.value))

@@ -40,6 +40,7 @@ _MOST_BYTES: Final = 600 << 20  # of headers kept for later units
 _MOST_LAYERS: Final = 8  # each is searched for every name
 _MOST_SAMPLED: Final = 200  # units, that show which headers are usual
 _WORD: Final = re.compile(rb"(?<![#\w])[A-Za-z_]\w*")
+_BLANKING: Final = re.sub(rb"\W", b" ", bytes(range(256)))  # all but the characters of names
 _FORCING_FLAGS: Final = ("-include", "-imacros", "-x", "-fmodule", "-I-")
 _PLACELESS_FLAG: Final = re.compile(r"-(?:[DUOfgm]|W(?!p,)|std=|pthread|pedantic|isystem)")
 
@@ -197,15 +198,14 @@ def _files_of(layer: _Layer) -> Files:
     return {path: it for pch in layer.paths for path, it in _files_in(pch).items()}
 
 
-@functools.lru_cache(maxsize=2 * _MOST_LAYERS)
+@functools.lru_cache(maxsize=_MOST_LAYERS)
 def _text_in(pch: str) -> bytes:
     return b"\n".join([Path(path).read_bytes() for path in _files_in(pch)])
 
 
-@functools.lru_cache(maxsize=1 << 16)
-def _mentions(pch: str, macro: bytes) -> bool:
-    name = re.escape(macro)
-    return re.search(rb"%s\b(?<!\w%s)" % (name, name), _text_in(pch)) is not None
+@functools.lru_cache(maxsize=256)
+def _words_in(pch: str) -> frozenset[bytes]:
+    return frozenset(_text_in(pch).translate(_BLANKING).split())
 
 
 @functools.lru_cache(maxsize=256)
@@ -228,7 +228,7 @@ def _may_differ(source: CompileUnit, prefix: Prefix, layer: _Layer) -> bool:
     def may_bear(setting: Setting) -> bool:
         """An `#undef` matters only to a header that has the `#define`."""
         if setting.is_definition:
-            return any(_mentions(pch, setting.macro) for pch in layer.paths)
+            return any(setting.macro in _words_in(pch) for pch in layer.paths)
         return is_defined(setting.macro)
 
     def is_switched_off(setting: Setting) -> bool:

@@ -77,8 +77,9 @@ class Prefix:
                 conditions[-1] += b"\n#%s %s" % (name, rest)
             elif name == b"endif":
                 del conditions[max(len(conditions) - 1, outer) :]
-            elif name in (b"define", b"undef") and word != guard:
-                self._pending.append(Setting(word, name == b"define", tuple(conditions)))
+            elif name in (b"define", b"undef"):
+                own = [b"#ifndef " + word] * (word == guard and name == b"define")
+                self._pending.append(Setting(word, name == b"define", (*conditions, *own)))
             elif name == b"pragma" and word not in _HARMLESS_PRAGMAS:
                 self._has_ended = True
             elif name == b"include":
