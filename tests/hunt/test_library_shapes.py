@@ -110,7 +110,7 @@ def chooser(tmp_path_factory):
         ("lexer_set_input", "for (int more|lexer_scan(|!= 0|token_delete(&token)|lexer_free("),
         ("image_unpack", "out_size = FUZZ_ROOM|image_unpack(input.size, in, &out_size, out)"),
         ("stream_decode", "stream_new(16)|stream_init(|>= 0|stream_decode("),
-        ("scene_parse", "options = {0};|scene_parse(&options, data"),
+        ("scene_parse", "options = {0};|scene_parse(&options, the_data"),
         ("image_load", "image.version = 7;|image_load(&image"),
     ],
 )
