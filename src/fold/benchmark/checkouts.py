@@ -84,10 +84,10 @@ def unpacked(checkout: Path, revision: str, only: str = "") -> Iterator[Path]:
         for path, target in links.items():  # only now, so that nothing is written through one
             path.unlink()
             path.symlink_to(os.fsdecode(target))
-        home = os.path.realpath(folder)
+        home = Path(folder).resolve()
         for path in [it for it in links if not Path(os.path.realpath(it)).is_relative_to(home)]:
             path.unlink()
-        yield Path(folder).resolve()
+        yield home
 
 
 def flags_in(folder: Path, flags: str) -> list[str]:

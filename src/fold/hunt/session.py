@@ -109,11 +109,11 @@ def _scan(settings: Settings) -> tuple[Report, Run]:
 def _with_whole_library(report: Report, run: Run, root: str) -> Run:
     """The budget limits the scan. What it has left unparsed of the library is still needed."""
     parsed = {unit.path for unit in run.units}
+    if not run.coverage.out_of_time or len(parsed) == len(report.units):
+        return run
     homes = [*map(os.path.abspath, run.options.paths), root]
     own = {it.path for it in report.units if not is_beside(name_below(it.path, homes))}
     targets = {it.path for it in report.units if FUZZ_TARGET.encode() in read_bytes(it.path)}
-    if not run.coverage.out_of_time or len(parsed) == len(report.units):
-        return run
     whole = Run(run.options, Report(), run.sources, run.progress, None, False)
     extractor = SourceExtractor(os.path.commonpath(homes[:-1] or homes), run.options)
     users = sorted({it.path for it in report.units} - own - parsed, key=_as_example)

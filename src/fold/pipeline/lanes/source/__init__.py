@@ -129,12 +129,12 @@ def _analyse(
         may_lower = UncheckedAllocation.name not in run.options.severities
         judge_allocations(findings, program, layout, may_lower)
     remarks = compare(run, detectors, units, ("source", "clang"), program, outcomes)
-    whole = set(
-        map(shown_path, {it for unit in units if not unit.problems for it in unit.includes})
-    )
-    for finding in remarks:
-        if degraded and finding.confidence == "proved" and not finding.paths <= whole:
-            finding.confidence = "heuristic"
+    if degraded:
+        includes = {it for unit in units if not unit.problems for it in unit.includes}
+        whole = set(map(shown_path, includes))
+        for finding in remarks:
+            if finding.confidence == "proved" and not finding.paths <= whole:
+                finding.confidence = "heuristic"
     findings += remarks
     lower_auxiliary(findings, layout, run.options.severities)
     group_repeats(findings)
