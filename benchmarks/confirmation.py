@@ -124,7 +124,10 @@ def reproducer_of(pair, seconds):
         if any(it.state == "concrete-witness" for it in run(report, near, seconds)):
             return "fuzz run", ""
     with tempfile.TemporaryDirectory() as name:
-        home, given = Path(name).resolve(), Namespace(processes=1, budget_seconds=seconds)
+        home, given = (
+            Path(name).resolve(),
+            Namespace(processes=1, budget_seconds=seconds, keep=None),
+        )
         try:
             found, _ = witnessed(pair, row["parent"], home, seconds, given, row["function"])
         except fold.FoldError as error:

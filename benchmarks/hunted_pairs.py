@@ -8,6 +8,8 @@ by the scan's rule, with witnessed findings only; the fix gets just the inputs t
 """
 
 import argparse
+import io
+import os
 import shutil
 import tempfile
 import time
@@ -15,6 +17,7 @@ from collections import Counter
 from contextlib import chdir
 from pathlib import Path
 
+from fold.api import render
 from fold.benchmark.checkouts import flags_in
 from fold.benchmark.corpora import pairs
 from fold.benchmark.tools import FOLD, alarm_of
@@ -30,11 +33,17 @@ def check_out(pair, revision, tree):
     """With build files and samples. A partial clone may lack some files, which are left out."""
     shutil.rmtree(tree, ignore_errors=True)
     listed = run_git(pair.checkout, "ls-tree", "-rzl", revision).stdout.split(b"\0")[:-1]
-    for (mode, _, blob, size), name in ((a.split(), b) for a, b in map(_halves, listed)):
-        if mode.startswith(b"100") and size.isdigit():
-            path = tree / name.decode(errors="surrogateescape")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(run_git(pair.checkout, "cat-file", "blob", blob.decode()).stdout)
+    files = [
+        (blob, name)
+        for (mode, _, blob, size), name in ((a.split(), b) for a, b in map(_halves, listed))
+        if mode.startswith(b"100") and size.isdigit()
+    ]
+    asked = b"".join(blob + b"\n" for blob, _ in files)
+    answers = io.BytesIO(run_git(pair.checkout, "cat-file", "--batch", given=asked).stdout)
+    for _, name in files:
+        path = tree / os.fsdecode(name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(answers.read(int(answers.readline().split()[2]) + 1)[:-1])
 
 
 def _halves(line):
@@ -55,6 +64,8 @@ def witnessed(pair, revision, home, seconds, given, goal=""):
     settings.folder.mkdir(exist_ok=True)
     with chdir(tree):
         report, record = hunt(settings)
+        if seconds and given.keep:
+            (home / "report.txt").write_text(render(report, "gcc"))
         sure = [it for it in report.findings if it.confidence == "concrete-witness"]
         found = [alarm_of(it) for it in sure if it.severity != "note"]
     return found, record
@@ -75,7 +86,9 @@ def by_hunt(pair, given):
             return found
 
         is_found = pairs.is_found(row, str(home / "tree" / row["file"]), before, after)
-    return is_found, f"{record.edges} of {record.linked_edges} edges, {len(before)} witnessed"
+    is_unreached = any(f"::{it}".endswith(f"::{row['function']}") for it in record.unreached)
+    remark = f"{record.edges} of {record.linked_edges} edges, {len(before)} witnessed"
+    return is_found, remark + ", its function is not reached" * is_unreached
 
 
 def outcome(pair, given):

@@ -32,12 +32,10 @@ _MILLISECONDS_PER_FLIP: Final = 500
 _BRANCH: Final = re.compile(r"\(assert t\d+\)")
 
 
-def dictionary(words: list[bytes]) -> bytes:
+def dictionary(words: list[bytes], most: int = _MOST_WORDS) -> bytes:
     """In libFuzzer's format."""
     usable = [word for word in dict.fromkeys(words) if 0 < len(word) <= _LONGEST_WORD]
-    escaped = [
-        "".join(f"\\x{byte:02x}" for byte in word) for word in usable[:_MOST_WORDS] or [b"0"]
-    ]
+    escaped = ["".join(f"\\x{byte:02x}" for byte in word) for word in usable[:most] or [b"0"]]
     return "".join(f'"{word}"\n' for word in escaped).encode()
 
 

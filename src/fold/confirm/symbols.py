@@ -36,6 +36,12 @@ def defined_in(path: str, *options: str) -> set[str]:
     return {re.split("[ @]", line)[0] for line in lines.splitlines()}
 
 
+def functions_by_address(path: str) -> dict[int, str]:
+    """With demangled names."""
+    listed = re.findall(r"^(\w+) [tTwW] (.+)", _output("nm", "--demangle", path), re.MULTILINE)
+    return {int(address, 16): name for address, name in listed}
+
+
 def demangled(symbol: str) -> str:
     return _output("c++filt", "--no-params", "--", symbol).strip() or symbol
 
@@ -84,6 +90,8 @@ def likely_homes(symbol: str, sources: Mapping[str, bytes]) -> list[str]:
     *owner, name = map(os.fsencode, demangled(symbol).split(" ")[-1].split("::"))
     definition = re.compile(_DEFINITION % re.escape(name), re.MULTILINE)
     found = [path for path, text in sources.items() if name in text and definition.search(text)]
+    # A macro may spell the definition, in a file that is named as its functions are.
+    found = found or [it for it in sources if name.startswith(os.fsencode(f"{Path(it).stem}_"))]
     qualified = b"::".join([*owner[-1:], name])
     return sorted(
         found, key=lambda it: (qualified not in sources[it], bool(_PROGRAM.search(sources[it])))

@@ -5,17 +5,17 @@ from typing import Final, final
 from fold.confirm.model import Unsupported
 from fold.frontends.clang.prototypes import Member, Record, Type
 from fold.hunt import vocabulary
-from fold.hunt.code import Code, declared
+from fold.hunt.code import OUTPUT_FILE, Code, declared
 from fold.hunt.habits import Habits
-from fold.hunt.parameters import Use, slice_of
+from fold.hunt.parameters import Use, is_cursor, slice_of
 from fold.hunt.vocabulary import is_length, says
 from fold.model.text import words
 
 GUESSED: Final = "room of a guessed size"  # as the cause of a line
+MOST_INDEXES: Final = 4
 
 _MOST_OPTIONS: Final = 12
 _MOST_REALS: Final = 16
-_MOST_INDEXES: Final = 4
 _SOME_LIMIT: Final = "16"  # as of nesting, for which a library may refuse zero
 _PLAIN_TEXT: Final = frozenset(range(32, 127)) - set(b'"\\?')
 _SETTING: Final = words("mode encoding charset format fmt indent newline")
@@ -41,28 +41,42 @@ class Arguments:
 
     def _usual_text(self, slot: str) -> str | None:
         texts = [it for it, _ in self._habits.texts[slot].most_common() if set(it) <= _PLAIN_TEXT]
-        return texts[0].decode() if texts else None
+        modes = [it for it in texts if it in (b"r", b"rb")]  # the others would lose the input
+        return (modes or texts)[0].decode() if texts else None
 
     def part(self, use: Use) -> str:
         """Some of the data, for an input beside the main one."""
         name = self._code.fresh(f"{use.member.name}_part")
-        self._code.choices += 1
-        self._code.add(f"struct fuzz_input {name} = fuzz_part(&input);")
+        self._code.add(f"struct fuzz_input {name} = {self._code.choice('fuzz_part')};")
         return name
 
-    def inputs(self, uses: list[Use], sources: dict[int, str]) -> dict[int, str]:
+    def inputs(
+        self, uses: list[Use], sources: dict[int, str], suffixes: list[str]
+    ) -> dict[int, str]:
         """The arguments for the parameters that have a source of data, and for their lengths."""
-        given = {at: self._input(uses[at], source) for at, source in sorted(sources.items())}
+        given = {
+            at: self._input(uses[at], source, suffixes) for at, source in sorted(sources.items())
+        }
         for at, use in enumerate(uses):
             if use.buffer in sources:
                 size, is_end = f"{sources[use.buffer]}.size", use.purpose == "end"
-                given[at] = f"{given[use.buffer]} + {size}" if is_end else self.length(use, size)
+                given[at] = (
+                    f"{given[use.buffer].lstrip('&')} + {size}"
+                    if is_end
+                    else self.length(use, size)
+                )
         return given
 
-    def _input(self, use: Use, source: str) -> str:
+    def _input(self, use: Use, source: str, suffixes: list[str]) -> str:
         """An argument that holds the data of `source`, and lasts to the end of the scope."""
         code, type_ = self._code, use.member.type
         name = code.fresh(use.member.name or use.purpose)
+        if is_cursor(type_):
+            block = self._block(code.fresh("bytes"), type_.inner, f"fuzz_bytes(&{source})")
+            code.add(f"{declared(type_.inner.spelling, name)} = {block};")
+            return f"&{name}"
+        if use.purpose == "path" and suffixes:
+            return self._as_passed(code.saved(source, suffixes), type_)
         if use.purpose in ("bytes", "text"):
             return self._block(name, type_, f"fuzz_{use.purpose}(&{source})")
         if use.purpose == "slice":
@@ -75,13 +89,21 @@ class Arguments:
             return self._stream(f'fuzz_open({name}.path, "rb")', "stream")
         return f"{name}.{use.purpose}"
 
-    def _block(self, name: str, type_: Type, made: str, cause: str = "") -> str:
+    def target(self, use: Use) -> str:
+        return self._as_passed(f'"{OUTPUT_FILE}"', use.member.type)
+
+    def _as_passed(self, path: str, type_: Type) -> str:
+        needs_cast = type_.kind == "pointer" and type_.spelling != "const char *"
+        return self._code.cast(type_.spelling, path) if needs_cast else path
+
+    def _block(self, name: str, type_: Type, made: str) -> str:
         element = type_.inner.spelling.removeprefix("const ")
         pointer = f"{'void' if type_.inner.kind == 'void' else element} *"
-        needs_cast = self._code.is_cxx or "text" in made
-        is_same = pointer == ("char *" if "text" in made else "void *")
+        is_text = made.startswith("fuzz_text")
+        needs_cast = self._code.is_cxx or is_text
+        is_same = pointer == ("char *" if is_text else "void *")
         value = f"({pointer}){made}" if needs_cast and not is_same else made
-        self._code.add(f"{pointer}{name} = {value};", cause)
+        self._code.add(f"{pointer}{name} = {value};")
         self._code.later(f"free((void *){name});" if type_.inner.name else f"free({name});")
         return name
 
@@ -136,10 +158,24 @@ class Arguments:
         name = self.zeroed(wish, type_)
         return name, "&" * (type_.kind == "pointer") + name
 
-    def room(self, use: Use) -> str:
+    def room(self, use: Use, size: str) -> str:
         name = self._code.fresh(use.member.name or "room")
-        cause = GUESSED * (use.purpose == "array")
-        return self._block(name, use.member.type, "fuzz_block(FUZZ_ROOM)", cause)
+        return self._block(name, use.member.type, f"fuzz_block({size})")
+
+    def capacity(self, use: Use) -> str:
+        """A size for the room, which the input chooses."""
+        name = self._code.fresh(f"{use.member.name}_size")
+        self._code.add(f"size_t {name} = {self._code.choice('fuzz_capacity')};")
+        return name
+
+    def array(self, use: Use) -> str:
+        """Room whose size the call is not told. It is too large to be made for each run."""
+        code, name = self._code, self._code.fresh(use.member.name or "array")
+        pointer = f"{use.member.type.inner.spelling} *"
+        code.add(f"static {pointer}{name};")
+        code.add(f"if (!{name}) {name} = ({pointer})fuzz_block(FUZZ_AMPLE);", GUESSED)
+        code.add(f"memset({name}, 0, FUZZ_COUNT);")
+        return name
 
     def sink(self, use: Use) -> str:
         type_ = use.member.type
@@ -164,20 +200,24 @@ class Arguments:
         usual = [str(it) for it, _ in self._habits.numbers[slot].most_common()]
         if is_place and says(name, vocabulary.LIMIT):
             return code.cast(type_.spelling, "FUZZ_ROOM")
-        if not may_guess and says(name, vocabulary.INDEX) and self._habits.is_checked(slot):
-            code.choices += 1
-            return self._variable(member, f"fuzz_byte(&input) % {_MOST_INDEXES}")
+        is_index = says(name, vocabulary.INDEX) or not (usual or is_place)
+        flows = self._habits.flows
+        if not may_guess and type_.kind == "integer" and is_index and flows.is_bounded(slot):
+            return self._variable(member, f"{code.choice()} % {MOST_INDEXES}")
+        is_open = may_guess and not usual and type_.kind == "integer" and type_.size > 1
+        is_special = vocabulary.FLAGS | vocabulary.RATE | vocabulary.LIMIT | vocabulary.POSITION
+        if is_open and not says(name, is_special) and flows.is_tested(slot):
+            otherwise = str(int(is_place or says(name, vocabulary.POSITIVE)))
+            return self._variable(member, self.free_number(otherwise))
         if is_place and not (may_guess and (usual or says(name, vocabulary.POSITION))):
             raise Unsupported(f"nothing says what `{name}` may be")
         if type_.enumerators:
             named = [it for it in type_.enumerators if not says(it, vocabulary.SENTINEL)]
             return self._one_of(member, named or list(type_.enumerators))
         if type_.kind == "bool":
-            code.choices += 1
-            return self._variable(member, "fuzz_byte(&input) & 1")
+            return self._variable(member, f"{code.choice()} & 1")
         if says(name, vocabulary.FLAGS) and type_.kind == "integer" and len(usual) < 2:
-            code.choices += 2
-            return self._variable(member, "fuzz_flags(&input)")
+            return self._variable(member, code.choice("fuzz_flags", size=2))
         if not usual and says(name, vocabulary.RATE | vocabulary.POSITIVE) and may_guess:
             return "44100" if says(name, vocabulary.RATE) else "1"
         if not usual and says(name, vocabulary.LIMIT) and may_guess:
@@ -187,8 +227,11 @@ class Arguments:
         options = ["0"] if says(name, vocabulary.POSITION) else usual[:1] if is_place else usual
         return self._one_of(member, options or ["0"])
 
+    def free_number(self, usual: str) -> str:
+        self._code.numbers.append(self._code.choices)
+        return self._code.choice("fuzz_number", usual, size=2)
+
     def _variable(self, member: Member, value: str) -> str:
-        """Choices are read in statements of their own, since arguments have no order."""
         name = self._code.fresh(member.name or "choice")
         self._code.add(f"{declared(member.type.spelling, name)} = {value};")
         return name
@@ -198,11 +241,8 @@ class Arguments:
         if len(options) == 1:
             is_named = not options[0].lstrip("-").isdigit()
             return code.cast(spelling, options[0]) if code.is_cxx and not is_named else options[0]
-        table = code.fresh(f"{member.name or 'choice'}_options")
-        listed = ", ".join(options[:_MOST_OPTIONS])
-        code.add(f"static const {declared(spelling, table)}[] = {{{listed}}};")
-        code.choices += 1
-        return self._variable(member, f"FUZZ_PICK(&input, {table})")
+        table = code.table(spelling, f"{member.name or 'choice'}_options", options[:_MOST_OPTIONS])
+        return self._variable(member, code.pick(table))
 
     def callback(self, member: Member) -> str:
         """A function that does nothing. One that has to give something cannot be made up."""
@@ -220,7 +260,13 @@ class Arguments:
             else declared(it.spelling, f"p{index}")
             for index, it in enumerate(function.parameters)
         )  # fmt: skip
-        answer = "1" if result.kind == "bool" else self._code.cast(result.spelling, "0")
+        if result.kind != "void":
+            self._code.answer = self._code.answer or f"{self._code.choice()} % 2"
+        answer = (
+            "!fuzz_answer"
+            if result.kind == "bool"
+            else self._code.cast(result.spelling, "fuzz_answer")
+        )
         body = "{}" if result.kind == "void" else f"{{ return {answer}; }}"
         self._code.definitions.append(f"static {result.spelling} {name}({listed or 'void'}) {body}")
         return name

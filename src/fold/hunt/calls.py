@@ -14,6 +14,8 @@ from fold.hunt.results import Object, Results, noun
 from fold.hunt.vocabulary import is_length, says
 
 _DEEPEST: Final = 3  # objects that are made to make another
+_MOST_SETTERS: Final = 24
+_MOST_MEMBERS: Final = 64
 _MOST_WAYS: Final = 3  # to initialize one type
 _STARTING: Final = "_".join(vocabulary.INITIALIZES | vocabulary.DEFAULTS)
 
@@ -39,6 +41,16 @@ class Calls:
     def slot(self, function: Prototype, index: int | None) -> str:
         return self._habits.slot(function.symbol, index, len(function.parameters))
 
+    def is_banned(self, function: Prototype) -> bool:
+        return function.symbol in self._banned
+
+    def value_of(self, function: Prototype, subject: Object) -> str:
+        """An expression for a call that takes nothing else."""
+        self._code.headers.append(function.header)
+        if function.role == "method":
+            return f"{subject.member(function.short_name)}()"
+        return f"{function.name}({subject.passed_as(function.parameters[0].type)})"
+
     def call(
         self,
         function: Prototype,
@@ -48,7 +60,7 @@ class Calls:
     ) -> Made:
         """With a subject, only what is known to be right is passed. `given` holds the input."""
         code = self._code
-        if function.symbol in self._banned and given is None:
+        if self.is_banned(function) and given is None:
             raise Unsupported("the call has proved to be a misuse")
         code.headers.append(function.header)
         code.calls.append(function.symbol)
@@ -62,8 +74,7 @@ class Calls:
             return Made([self._construct(function, passed)], "")
         callee = function.name
         if function.role == "method":
-            callee = f"{objects[0].name}{'->' if objects[0].is_pointer else '.'}"
-            callee += function.short_name
+            callee = objects[0].member(function.short_name)
         success, result = self._results.of_call(function, f"{callee}({passed})", uses_result)
         for index, name, type_ in outputs:
             objects += self._results.take(function, index, name, type_)
@@ -78,6 +89,8 @@ class Calls:
         outputs: list[tuple[int, str, Type]],
     ) -> str:
         uses, arguments = self._lifecycles.uses[function.symbol], self.arguments
+        sizes: dict[int, str] = {}
+        takes_input = bool(passed) and subject is None
         for index, use in enumerate(uses):
             slot, type_ = self.slot(function, index), use.member.type
             if index in passed or use.purpose in ("length", "end"):
@@ -85,6 +98,9 @@ class Calls:
             if use.purpose == "object":
                 found = self._object_or_null(function, index, subject, objects, outputs)
                 passed[index] = found.passed_as(type_) if found else "NULL"
+            elif use.purpose == "room":
+                sizes[index] = arguments.capacity(use) if takes_input else "FUZZ_ROOM"
+                passed[index] = arguments.room(use, sizes[index])
             elif use.purpose == "output":
                 name, passed[index] = arguments.output(use.member)
                 outputs.append((index, name, type_.inner))
@@ -96,9 +112,9 @@ class Calls:
                 passed[index] = self._plain(use, slot)
         for index, use in enumerate(uses):
             if index not in passed:
-                is_end = use.purpose == "end"
-                room = f"{passed[use.buffer]} + FUZZ_ROOM"
-                passed[index] = room if is_end else arguments.length(use, "FUZZ_ROOM")
+                size, is_end = sizes.get(use.buffer, "0"), use.purpose == "end"
+                end = f"{passed[use.buffer]} + {size}"
+                passed[index] = end if is_end else arguments.length(use, size)
         return ", ".join(passed[index] for index in range(len(uses)))
 
     def _counts_records(self, earlier: list[Use], use: Use) -> bool:
@@ -111,8 +127,10 @@ class Calls:
         return is_table and lifecycles.is_plain(handle) and not lifecycles.is_handed_out(handle)
 
     def _plain(self, use: Use, slot: str) -> str:
-        if use.purpose in ("room", "array"):
-            return self.arguments.room(use)
+        if use.purpose == "array":
+            return self.arguments.array(use)
+        if use.purpose == "target":
+            return self.arguments.target(use)
         if use.purpose == "count":
             return "FUZZ_COUNT"
         if use.purpose == "text":
@@ -181,6 +199,8 @@ class Calls:
         else:
             is_first = index == 0 and function.owner is None
             found, is_start = self._make(function, member, is_first), False
+            if subject is None and not self._making:
+                self._choose_members(found)
         is_filled = (
             not found.is_pointer and self._lifecycles.is_plain(handle) and not found.is_const
         )
@@ -242,17 +262,52 @@ class Calls:
                 if code.is_cxx and found.is_pointer:
                     code.open("try", "} catch (...) {}")
                 if len(self._making) == 1:
+                    self._set_options(found, user)
                     self._start(found, user)
                 code.alive |= {handle: found.name} if found.is_pointer else {}
                 return found._replace(may_be_null=False)
         return None
+
+    def _set_options(self, found: Object, user: Prototype) -> None:
+        """A parser may skip what no callback asks for. The input says which options are set."""
+        code, lifecycles = self._code, self._lifecycles
+        setters = lifecycles.setters(found.handle) * says(
+            user.name, vocabulary.PARSES | vocabulary.TAKES_INPUT
+        )
+        for setter in [it for it in setters if not self.is_banned(it)][:_MOST_SETTERS]:
+            hooks = {
+                at: it
+                for at, it in enumerate(lifecycles.uses[setter.symbol])
+                if it.purpose == "callback"
+            }
+            with code.attempt(), code.scope():
+                if not hooks:
+                    code.open(f"if ({code.choice()} % 2)")
+                given = {at: self.arguments.callback(it.member) for at, it in hooks.items()}
+                self.call(setter, found, given)
+
+    def _choose_members(self, found: Object) -> None:
+        """Switches and flags among options, and the numbers that the project's users set."""
+        code, record = self._code, self._lifecycles.records.get(found.handle, Record())
+        is_options = says(found.handle, vocabulary.OPTIONS) and not found.is_pointer
+        is_zeroed = found.name in self._declared and found.is_const
+        for field in [it for it in record.fields if not it.type.is_const][:_MOST_MEMBERS]:
+            is_set = f"{found.handle}.{field.name}" in self._habits.set_by_users
+            kind, member = field.type.kind, found.member(field.name)
+            is_flags = kind == "integer" and says(field.name, vocabulary.FLAGS) and is_zeroed
+            if is_flags or (kind in ("bool", "enum") and (is_options or is_set)):
+                with code.attempt(), code.scope():
+                    code.open(f"if ({code.choice()} % 2)")
+                    code.add(f"{member} = {self.arguments.number(field, '#0', may_guess=True)};")
+            elif kind == "integer" and is_set and not _is_measure(field.name):
+                code.add(f"{member} = {self.arguments.free_number(member)};")
 
     def _start(self, found: Object, user: Prototype) -> None:
         """It gets the same data as the entry, as a decoder does that first looks at a header."""
         for starter in self._lifecycles.starters(user, found.handle)[:1]:
             uses = self._lifecycles.uses[starter.symbol]
             sources = {at: "input" for at, use in enumerate(uses) if use.purpose in INPUTS}
-            given = self.arguments.inputs(uses, sources)
+            given = self.arguments.inputs(uses, sources, [])
             if success := self.call(starter, found, given, uses_result=True).success:
                 self._code.open(f"if ({success})")
 
@@ -288,3 +343,9 @@ class Calls:
         name = self._code.fresh(noun(handle))
         self._code.add(f"{handle} {name}{passed and f'({passed})'};", function.symbol)
         return Object(name, handle, False)
+
+
+def _is_measure(name: str) -> bool:
+    """Whether a number has to agree with something else, such as a buffer."""
+    others = vocabulary.POSITION | vocabulary.POSITIVE | vocabulary.VERSION | vocabulary.DESCRIPTOR
+    return is_length(name) or says(name, others | vocabulary.ELEMENTS | vocabulary.SENTINEL)

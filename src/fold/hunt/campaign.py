@@ -1,8 +1,9 @@
 """The fuzzing of one entry from one start: its corpus, and each way to run the program on it."""
 
 import hashlib
-import re
+import os
 import shutil
+import struct
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,10 +11,13 @@ from typing import Final, NamedTuple, final
 
 from fold.confirm.sandbox import MEMORY_MIB, Finished, Sandbox
 from fold.confirm.trial import LIBFUZZER_FLAGS
+from fold.hunt.edges import EdgeSet
 from fold.hunt.entries import Entry
 from fold.hunt.program import Program
 from fold.hunt.seeds import LARGEST_SEED
 from fold.hunt.toolchain import with_usual_names
+from fold.system.sources import read_bytes
+from fold.system.writing import make_folder
 
 _LARGEST_BLOCK_MIB: Final = 256
 _COMMON: Final = (
@@ -30,8 +34,11 @@ _GOING_ON: Final = (
 # The pass over the corpus, and the replays, make up for what this leaves out.
 _FAST: Final = ":malloc_context_size=0:detect_stack_use_after_return=0"
 _GRACE_SECONDS: Final = 25
-_SURVEY_SECONDS: Final = 20
+_SURVEY_SECONDS: Final = 10
 _SHRINK_SECONDS: Final = 0.5
+_LONGEST_INPUT: Final = LARGEST_SEED + (1 << 12)
+_IN_MEMORY: Final = "/dev/shm/work"  # each sandbox has its own
+_COUNTS: Final = struct.Struct("QQ")  # as the state in search.c starts
 
 
 class Found(NamedTuple):
@@ -45,7 +52,7 @@ def read_inputs(folder: Path) -> dict[str, bytes]:
     return {it.name: it.read_bytes() for it in files if it.stat().st_size <= 2 * LARGEST_SEED}
 
 
-def _name(data: bytes) -> str:
+def name_of(data: bytes) -> str:
     """As libFuzzer names its own."""
     return hashlib.sha1(data, usedforsecurity=False).hexdigest()
 
@@ -60,8 +67,11 @@ class Campaign:
         self.entry = entry
         self.seconds = 0.0
         self.runs = 0
-        self.edges = 0
-        self.slow_inputs = 0
+        self.inputs = 0  # in its corpus
+        self.edges: EdgeSet = 0
+        self.long_runs = 0
+        self.timeouts = 0
+        self.offered: list[Path] = []  # samples, of which it keeps those that reach something new
         self.rounds = 0
         self.dry_rounds = 0  # in a row, without a new edge
         self.problem = ""  # why it does not run
@@ -70,44 +80,52 @@ class Campaign:
         self._corpus = folder / "corpus"
         self._words = folder.with_name(f"{folder.name}.dict")
         self._sandbox = Sandbox(folder, is_isolated)
+        self._work = _IN_MEMORY if is_isolated else str(folder / "work")
+        self._offers = folder.with_name(f"{folder.name}.offers")
         self._corpus.mkdir(parents=True)
         self._words.write_bytes(words)
 
+    @property
+    def choices(self) -> int:
+        return self.entry.harness.choices if self.entry.harness else 0
+
     def add(self, inputs: Iterable[bytes]) -> None:
         for data in inputs:
-            (self._corpus / _name(data)).write_bytes(data)
+            (self._corpus / name_of(data)).write_bytes(data)
 
     def corpus(self) -> dict[str, bytes]:
         return read_inputs(self._corpus)
 
     def fuzz(self, seconds: float) -> list[Found]:
         self.rounds += 1
-        flags = [f"-dict={self._words}", "-len_control=20", "-reload=0"]
+        self._offers.write_bytes(b"\n".join(map(bytes, self.offered)))
+        flags = [f"-dict={self._words}", f"-max_len={_LONGEST_INPUT}", "-reload=0"]
         flags += ["-entropic_scale_per_exec_time=1"]  # large samples are slow
-        # Values find magic numbers, but swamp the corpus. So they wait until edges stop coming.
-        flags += ["-use_value_profile=1"] * (self.dry_rounds % 2)
-        started = time.monotonic()
+        useful = make_folder(self._folder / "useful")  # it gets a file for each such input
+        flags += [f"-features_dir={useful}", "-timeout=1"]
+        started, before = time.monotonic(), self.edges
         done = self._run("fuzz", seconds, *flags, self._corpus)
         self.seconds += time.monotonic() - started
-        counts = re.findall(r"^#(\d+)\s.* cov: (\d+)", done.output, re.MULTILINE)
-        runs, edges = map(int, counts[-1]) if counts else (0, 0)
-        self.runs += int(self._take("runs") or runs)
-        self.dry_rounds = 0 if edges > self.edges else self.dry_rounds + 1
-        self.edges = max(self.edges, edges)
+        if "INITED" in done.output:
+            for name in set(os.listdir(self._corpus)) - set(os.listdir(useful)):
+                (self._corpus / name).unlink()
+        self.inputs = len(os.listdir(self._corpus))
+        shutil.rmtree(useful, ignore_errors=True)
+        counts = read_bytes(str(self._folder / "state")).ljust(_COUNTS.size, b"\0")
+        self.runs, self.long_runs = _COUNTS.unpack_from(counts)
+        self.dry_rounds = 0 if self.edges != before else self.dry_rounds + 1
         if "INFO: Seed:" not in done.output:
             self.problem = f"its program does not start: {done.last_words}"
         return self._found()
 
-    def survey(self) -> tuple[list[Found], bytes]:
-        """Runs the corpus once. Gives what may leak, and a byte per edge: 1 if it was reached."""
+    def survey(self) -> list[Found]:
+        """Runs the corpus once, and gives what may leak."""
         self._run("survey", _SURVEY_SECONDS, "-runs=0", self._corpus)
-        self._take("runs")
-        return self._found(), self._take("edges")
+        return self._found()
 
     def starve(self, seconds: float) -> list[Found]:
         """Runs the corpus with allocations that fail."""
         self._run("starve", seconds, "-runs=0", self._corpus)
-        self._take("runs")
         return self._found()
 
     def shrink(self, found: Found) -> bytes:
@@ -117,7 +135,7 @@ class Campaign:
 
     def replay(self, data: bytes) -> str:
         """What the sanitizers say in a process of its own."""
-        command: list[str | Path] = [self._program.path, *REPLAY_FLAGS, self._input(data)]
+        command: list[str | Path] = [*REPLAY_FLAGS, self._input(data)]
         symbolizer = {"ASAN_SYMBOLIZER_PATH": self._program.toolchain.symbolizer}
         return with_usual_names(self._start(command, 0, REPLAY_OPTIONS | symbolizer).output)
 
@@ -125,19 +143,32 @@ class Campaign:
         shutil.rmtree(self._folder / "found", ignore_errors=True)
         (self._folder / "found").mkdir(exist_ok=True)
         self._corpus.mkdir(exist_ok=True)
-        flags = *LIBFUZZER_FLAGS, "-close_fd_mask=3", "-artifact_prefix=found/ended-"
+        flags = (
+            *LIBFUZZER_FLAGS,
+            "-close_fd_mask=3",
+            f"-artifact_prefix={self._folder}/found/ended-",
+        )
         variables = {
             "ASAN_OPTIONS": _GOING_ON + _FAST * (mode == "fuzz"),
             "UBSAN_OPTIONS": "symbolize=0",
             "FOLD_MODE": mode,
             "FOLD_MILLISECONDS": str(round(seconds * 1000)),
+            "FOLD_CHOICES": str(self.choices),
+            "FOLD_WORDS": str(self._words),
+            "FOLD_OFFERS": str(self._offers),
+            "FOLD_WORK": self._work,
         }
-        return self._start([self._program.path, *flags, *arguments], seconds, variables | more)
+        done = self._start([*flags, *arguments], seconds, variables | more)
+        numbers = self._program.executable_of(self.entry).edges
+        self.edges |= self._program.edges.set_of(self._take("edges"), numbers)
+        return done
 
     def _start(
         self, command: list[str | Path], seconds: float, variables: dict[str, str]
     ) -> Finished:
-        variables = variables | {"FOLD_HARNESS": str(self._program.entries.index(self.entry))}
+        executable = self._program.executable_of(self.entry)
+        command = [executable.path, *command]
+        variables = variables | {"FOLD_HARNESS": str(executable.entries.index(self.entry))}
         return self._sandbox.run(command, seconds + _GRACE_SECONDS, variables, is_sanitized=True)
 
     def _input(self, data: bytes) -> Path:
@@ -157,8 +188,8 @@ class Campaign:
         found = []
         for name, data in read_inputs(self._folder / "found").items():
             if name.startswith("ended-"):
-                self.slow_inputs += "timeout" in name
-                (self._corpus / _name(data)).unlink(missing_ok=True)
+                self.timeouts += "timeout" in name
+                (self._corpus / name_of(data)).unlink(missing_ok=True)
             else:
                 found.append(Found(name, data))
         return sorted(found, key=lambda it: len(it.data))

@@ -1,6 +1,7 @@
 """The text of a fuzz target as it grows: nested blocks, their clean-ups, and fresh names."""
 
 import copy
+import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,11 +10,14 @@ from typing import Final, NamedTuple, final
 from fold.confirm.model import Unsupported
 from fold.model.text import words
 
+OUTPUT_FILE: Final = "fuzz-output"
+
 _TAKEN: Final = words(
     "data size input ready count arguments new delete this class template operator default",
     "free close fclose fopen auto bool char int long short signed unsigned void namespace",
     "const static struct union enum return try catch throw typename using export register",
 )
+_PLAIN: Final = frozenset(range(32, 127)) - set(b'"\\?*')
 
 
 class Line(NamedTuple):
@@ -32,6 +36,12 @@ def declared(spelling: str, name: str) -> str:
     return f"{spelling}{'' if spelling.endswith(('*', '&')) else ' '}{name}"
 
 
+def c_string(text: str) -> str:
+    """It can also stand in a comment."""
+    spelt = (chr(it) if it in _PLAIN else f"\\{it:03o}" for it in os.fsencode(text))
+    return f'"{"".join(spelt)}"'
+
+
 @final
 class Code:
     def __init__(self, is_cxx: bool, reserved: set[str]) -> None:
@@ -39,7 +49,9 @@ class Code:
         self.headers: list[str] = []
         self.definitions: list[str] = []
         self.lines: list[Line] = []
+        self.answer = ""  # what callbacks return, once one needs it
         self.choices = 0  # bytes of the input that choose options
+        self.numbers: list[int] = []  # the first of the two choices for each free number
         self.calls: list[str] = []
         self.alive: dict[str, str] = {}  # per type, a pointer to an object that is in scope
         self._reserved = reserved
@@ -62,6 +74,31 @@ class Code:
 
     def add(self, text: str, cause: str = "") -> None:
         self.lines.append(Line(self._depth, text, cause))
+
+    def choice(self, helper: str = "fuzz_byte", *more: str, size: int = 1) -> str:
+        """An expression that the next bytes of choices decide."""
+        self.choices += size
+        return f"{helper}({', '.join(['&input', str(self.choices - size), *more])})"
+
+    def table(self, spelling: str, wish: str, values: list[str]) -> str:
+        name = self.fresh(wish)
+        element = (
+            f"{spelling}const" if spelling.endswith("*") else f"const {declared(spelling, '')}"
+        )
+        self.add(f"static {element.strip()} {name}[] = {{{', '.join(values)}}};")
+        return name
+
+    def pick(self, table: str) -> str:
+        return self.choice("FUZZ_PICK", table)
+
+    def saved(self, source: str, suffixes: list[str]) -> str:
+        """The path of a file with the data, whose name may have one of the suffixes."""
+        names = [c_string(f"fuzz-{source}{it}") for it in suffixes or [""]]
+        chosen = self.pick(self.table("const char *", "names", names)) if names[1:] else names[0]
+        path = self.fresh("path")
+        self.add(f"const char *{path} = {chosen};")
+        self.add(f"fuzz_save(&{source}, {path});")
+        return path
 
     def later(self, text: str, cause: str = "") -> None:
         """A line for the end of the current scope."""

@@ -5,6 +5,7 @@ from typing import Final, final
 
 from fold.frontends.clang.prototypes import Prototype
 from fold.hunt import vocabulary
+from fold.hunt.arguments import MOST_INDEXES
 from fold.hunt.calls import Calls, Made
 from fold.hunt.code import Code, Line
 from fold.hunt.lifecycles import Lifecycles
@@ -12,7 +13,7 @@ from fold.hunt.parameters import handle_of
 from fold.hunt.results import Object
 from fold.hunt.vocabulary import says
 
-_MOST_GETTERS: Final = (12, 6)  # of what the entry gives, and of what such a getter gives
+_MOST_GETTERS: Final = (20, 8, 4)  # of what the entry gives, of what such a getter gives, …
 _MOST_DRIVERS: Final = 4
 
 
@@ -75,8 +76,7 @@ class Consumer:
         code, called = self._code, []
         start = len(code.calls)
         if ways[1:]:
-            code.choices += 1
-            code.add(f"unsigned {(way := code.fresh('way'))} = fuzz_byte(&input) % {len(ways)};")
+            code.add(f"unsigned {(way := code.fresh('way'))} = {code.choice()} % {len(ways)};")
         for number, function in enumerate(ways):
             with code.scope():
                 if ways[1:]:
@@ -142,10 +142,22 @@ class Consumer:
         with code.scope():
             if code.is_cxx:
                 code.open("try", "} catch (...) {}")
-            self._follow(self._calls.call(function, found, uses_result=leads_on), depth, leads_on)
+            given = self._each_index(function, found)
+            self._follow(self._calls.call(function, found, given, leads_on), depth, leads_on)
         if code.is_cxx and len(code.lines) == start + 3:
             head, call, tail = code.lines[start:]
             code.lines[start:] = [Line(head.depth, f"try {{ {call.text} {tail.text}", call.cause)]
+
+    def _each_index(self, getter: Prototype, found: Object) -> dict[int, str] | None:
+        """Opens a loop over the first elements, if the library says how many there are."""
+        counter = self._lifecycles.counter(getter, found.handle)
+        if counter is None or self._calls.is_banned(getter) or self._calls.is_banned(counter):
+            return None
+        index, count = self._code.fresh("at"), self._calls.value_of(counter, found)
+        test = f"{index} < {MOST_INDEXES} && {index} < (long){count}"
+        self._code.open(f"for (int {index} = 0; {test}; {index}++)", cause=counter.symbol)
+        uses = self._lifecycles.uses[getter.symbol]
+        return {at: index for at, use in enumerate(uses) if use.purpose == "number"}
 
     def _follow(self, made: Made, depth: int, leads_on: bool) -> None:
         for other in made.objects if depth + 1 < len(_MOST_GETTERS) else ():

@@ -13,16 +13,19 @@ from fold.confirm.model import Unsupported
 from fold.confirm.project import plain_symbol
 from fold.frontends.clang.prototypes import Prototype
 from fold.hunt import vocabulary
+from fold.hunt.commands import READERS, options_among, takes_arguments, write_command
 from fold.hunt.habits import Habits
 from fold.hunt.harness import Harness, write_harness
 from fold.hunt.library import FUZZ_TARGET, Interface, Library
 from fold.hunt.lifecycles import Lifecycles, is_off_limits
+from fold.hunt.literals import suffixes_in, texts_in
 from fold.hunt.parameters import INPUTS, is_bytes
 from fold.hunt.vocabulary import says
-from fold.ir.program import Function
+from fold.ir.program import Function, symbols_among
 from fold.model.errors import FoldError
 from fold.model.finding import CompileUnit, Finding
 from fold.model.text import suggestion
+from fold.system.sources import read_bytes
 
 # What a doubt of the scan is worth, in operations of code.
 _FINDING: Final = 1500
@@ -31,6 +34,8 @@ _BY_GETTERS: Final = 0.25  # they see only what got through the entry
 _SHARED: Final = 0.2  # what is left of the worth of code, for each better entry that reaches it
 _BY_FILE: Final = 0.3  # slower, and the library's own buffer may hide a read past the end
 _NOT_A_PARSER: Final = 0.2
+_BY_PROGRAM: Final = 0.4
+_MAIN: Final = "main"
 
 
 @dataclass(eq=False)
@@ -40,17 +45,20 @@ class Entry:
     symbol: str
     path: str  # that defines it
     unit: CompileUnit | None = None  # the project's own fuzz target
+    main: CompileUnit | None = None  # of a program, which the harness starts
     write: Callable[[Set[str]], Harness] | None = None  # else this, given what is banned
     harness: Harness | None = None
     reach: dict[str, float] = field(default_factory=dict)  # per function, how much it counts
     weight: float = 0
     is_chosen: bool = False
     obstacle: str = ""
+    lack: str = ""  # why some of its runs have to end early
 
     @property
     def reads_files(self) -> bool:
         """Whether a sample file may be its input."""
-        return self.harness is None or _is_parser(self) or len(self.harness.work) > 1
+        harness = self.harness
+        return harness is None or harness.is_by_file or _is_parser(self) or len(harness.work) > 1
 
 
 @final
@@ -66,7 +74,9 @@ class Chooser:
             place = absolute(project.report, finding.location.path), finding.location.function
             self._doubts[place] += _SUSPECT if finding.evidence.suppressed_by else _FINDING
 
-    def choose(self, wanted: Sequence[str], goal: str = "") -> list[Entry]:
+    def choose(
+        self, wanted: Sequence[str], goal: str = "", is_isolated: bool = True
+    ) -> list[Entry]:
         """The most promising first, and last those that have an obstacle."""
         library = self._library
         interfaces = library.interfaces(library.public_headers())
@@ -76,7 +86,8 @@ class Chooser:
         hidden = [
             self._function_named(name).path
             for name in wanted
-            if name != FUZZ_TARGET and not any(_is_named(it.name, name) for it in public)
+            if name not in (FUZZ_TARGET, _MAIN)
+            and not any(_is_named(it.name, name) for it in public)
         ]
         if hidden:
             interfaces = library.interfaces({*library.public_headers(), *hidden})
@@ -86,6 +97,8 @@ class Chooser:
         entries = [it for it in entries if not wanted or FUZZ_TARGET in wanted]
         for interface in interfaces:
             entries += self._generated(interface, wanted)
+        if not wanted or _MAIN in wanted:
+            entries += self._programs(is_isolated)
         _name_apart(entries)
         return self._ranked(self._leading_to(goal, entries) if goal else entries)
 
@@ -119,6 +132,36 @@ class Chooser:
         entry = Entry(name, FUZZ_TARGET, function.symbol, function.path, unit)
         entry.reach = dict.fromkeys(self._reached(function.symbol), 1.0)
         return entry
+
+    def _programs(self, is_isolated: bool) -> list[Entry]:
+        """Tools and examples that read a file. They show best how the library is used."""
+        library, program, entries = self._library, self._project.program, []
+        for symbol, head in program.heads.items():
+            if head.name != _MAIN:
+                continue
+            path, needed = program.units[symbol][0], set(self._project.reachable([symbol]))
+            reads = not needed.isdisjoint(READERS) or any("ifstream" in it for it in needed)
+            if not reads or not (library.is_shipped(path) or takes_arguments(read_bytes(path))):
+                continue
+            name = os.path.splitext(os.path.basename(path))[0]
+            name = os.path.basename(os.path.dirname(path)) if name == _MAIN else name
+            entry = Entry(f"main_{name}", _MAIN, symbol, path, main=library.unit_at(path))
+            reach = self._reached(symbol)
+            entry.reach = {it: float(library.is_shipped(program.heads[it].path)) for it in reach}
+            near = [it for it in reach if program.heads[it].path == head.path]
+            own = near + [it for it in reach if not library.is_own(program.heads[it].path)]
+            comparing = [
+                it for it in near if "strcmp" in symbols_among(program.heads[it].body.constants)
+            ]
+            options = options_among(texts_in(program, own), needed, texts_in(program, comparing))
+            harness = write_command(
+                symbol, library.unit_at(path), options, suffixes_in(program, reach)
+            )
+            entry.harness, entry.write = harness, functools.partial(_as_it_is, harness)
+            if not is_isolated:
+                entry.obstacle = "a program may write any file; drop --no-sandbox"
+            entries.append(entry)
+        return entries
 
     def _generated(self, interface: Interface, wanted: Sequence[str]) -> list[Entry]:
         lifecycles = Lifecycles(interface.declared, self.habits, self._reached)
@@ -188,6 +231,10 @@ class Chooser:
         return ranked + [it for it in entries if it.obstacle]
 
 
+def _as_it_is(harness: Harness, _banned: Set[str]) -> Harness:
+    return harness
+
+
 def _is_parser(entry: Entry) -> bool:
     """A constructor has no verb."""
     *_, owner, name = f"::{entry.function}".split("::")
@@ -196,8 +243,8 @@ def _is_parser(entry: Entry) -> bool:
 
 
 def _promise(entry: Entry) -> float:
-    if entry.harness is None:
-        return 1
+    if entry.harness is None or entry.main:
+        return _BY_PROGRAM if entry.main else 1
     return (1 if _is_parser(entry) else _NOT_A_PARSER) * (
         _BY_FILE if entry.harness.is_by_file else 1
     )

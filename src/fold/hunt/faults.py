@@ -1,5 +1,6 @@
 """What a sanitizer's report means: the detector that it belongs to, and who is to blame."""
 
+import functools
 import itertools
 import re
 from collections import Counter
@@ -30,10 +31,17 @@ _DETECTORS: Final = (
     "bad-free",
 )
 _ACCESS: Final = re.compile(r"^(READ|WRITE) of size|caused by a (READ|WRITE) memory", re.M)
+# What variables and blocks are filled with at first: as an address, as its shadow, as a number.
+_UNSET_ADDRESS: Final = re.compile(r"= 0x(?:a{12}|(?:be){6}|15{11}|1(?:7d){5})")
+_UNSET_NUMBER: Final = re.compile(
+    r"load of value 1[79]0,|-1431655766|-1094795586|2863311530|3200171710|-6148914691236517206"
+    r"|-4702111234474983746"
+)
 _ASSERTION: Final = re.compile(r"Assertion [`'](.{1,200})' failed")
+_RELEASED: Final = "it is released here"
 _ORIGINS: Final = {
     "allocated by thread": "the block is allocated here",
-    "freed by thread": "it is released here",
+    "freed by thread": _RELEASED,
 }
 _UNDEFINED_KINDS: Final = (
     ("misaligned address", "access at a misaligned address"),
@@ -60,19 +68,21 @@ class Fault(NamedTuple):
     starved: list[Frame] | None = None  # the allocation that was made to fail, if one was
 
 
-def faults_in(output: str) -> list[Fault]:
+def faults_in(output: str, data: bytes = b"") -> list[Fault]:
     """Up to the first one that the program cannot go on from; else with its leaks."""
     before, mark, after = output.partition(_STARVED)
     if mark:
-        later = [_starved(it, first_stack(after)) for it in faults_in(after)]
+        later = [_starved(it, first_stack(after)) for it in faults_in(after, data)]
         # A library that throws or jumps when memory runs out loses all that it holds, by design.
         is_rout = sum(it.detector == "leak" for it in later) > _MOST_SLIPS
-        return faults_in(before) + ([] if is_rout else later)
+        return faults_in(before, data) + ([] if is_rout else later)
     found: list[Fault] = []
     for crash in crashes.read_crashes(output):
         if "LeakSanitizer" in crash.text.partition("\n")[0]:
             return found + _leaks(crash.text)
         fault = _fault(crash, output)
+        if _shows_filling(crash.text) and not re.search(rb"\xaa{4}|\xbe{4}", data):
+            fault = fault._replace(detector="uninit", severity=None)
         if "runtime error" not in crash.text.partition("\n")[0]:
             # A wild pointer is often misaligned too, which is no second fault.
             lines = {(it.path, it.line) for it in fault.stack[:3]}
@@ -80,6 +90,12 @@ def faults_in(output: str) -> list[Fault]:
             return [*found, fault]
         found.append(fault)
     return found
+
+
+def _shows_filling(report: str) -> bool:
+    if "high value address" in report:
+        return bool(_UNSET_ADDRESS.search(report))
+    return bool(_UNSET_NUMBER.search(report.partition("\n")[0]))
 
 
 def _starved(fault: Fault, allocation: list[Frame]) -> Fault:
@@ -175,6 +191,32 @@ class Blame(NamedTuple):
     line: int = 0  # of the harness, if doing without it would help
 
 
+def _is_direct(stack: list[Frame], harness: str, is_own: Callable[[str], bool]) -> bool:
+    """Whether the harness itself did it, and not the library on its behalf."""
+    frames = [it.path for it in stack if it.path == harness or is_own(it.path)]
+    return frames[:1] == [harness]
+
+
+def is_near_harness(fault: Fault, harness: str, is_own: Callable[[str], bool]) -> bool:
+    """Whether it is in a block of the harness, or only just inside the library."""
+    is_lent = any(_is_direct(it, harness, is_own) for it in fault.origins.values())
+    return is_lent or fault.kind in (ABORT, crashes.WILD) or len(own_frames(fault, is_own)) <= 2
+
+
+def blame_program(
+    fault: Fault, is_own: Callable[[str], bool], is_shipped: Callable[[str], bool]
+) -> Blame | None:
+    """An example takes short cuts, and only stands in for a harness."""
+    frames = own_frames(fault, is_own)
+    release = [it for it in fault.origins.get(_RELEASED, ()) if is_own(it.path)]
+    if not all(is_shipped(it.path) for it in frames[:1] + release[:1]):
+        return Blame("it happens in a test or an example")
+    is_shallow = any(not is_shipped(it.path) for it in frames[1:2])
+    if is_shallow and (fault.kind == ABORT or fault.detector in ("null-deref", "uninit")):
+        return Blame("a test or an example passes what it has not checked")
+    return None
+
+
 def blame_harness(
     fault: Fault,
     harness: str,
@@ -186,12 +228,7 @@ def blame_harness(
 
     `work` is the entry, and then the calls that go through its input.
     """
-
-    def is_direct(stack: list[Frame]) -> bool:
-        """Whether the harness itself did it, and not the library on its behalf."""
-        frames = [it.path for it in stack if it.path == harness or is_own(it.path)]
-        return frames[:1] == [harness]
-
+    is_direct = functools.partial(_is_direct, harness=harness, is_own=is_own)
     if fault.kind == STACK_OVERFLOW:
         return None
     line, depth = line_in(fault.stack, harness), len(own_frames(fault, is_own))

@@ -27,6 +27,7 @@ _CONSEQUENCES: Final = {
     "unchecked-alloc": "makes a large allocation fail, and its null result is used here",
     "div-by-zero": "makes this divisor zero",
     "overflow": "makes this signed arithmetic overflow",
+    "uninit": "makes this use a value that was never set",
     "leak": "leaks the block that is allocated here",
     ABORT: "makes the program abort here",
     STACK_OVERFLOW: "makes this recursion exhaust the stack",

@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import Final, final
 
 from fold.confirm.project import plain_symbol
 from fold.engine.facts import values as origins
 from fold.engine.facts.values import Invocation, Value, Values, parameter_slot, result_slot
 from fold.hunt import vocabulary
+from fold.hunt.flows import Flows
+from fold.hunt.literals import suffixes_in
 from fold.ir import instructions as ir
 from fold.ir import intrinsics
 from fold.ir.cfg import Graph
@@ -39,7 +41,9 @@ class Habits:
         # Per function, those that every user has called on the same object before, in order.
         self.before: dict[str, list[str]] = {}
         self.members: dict[str, Counter[int]] = defaultdict(Counter)  # constants that they get
+        self.set_by_users: set[str] = set()  # members
         self.repeated: set[str] = set()  # called in a loop, on an object from outside it
+        self.flows = Flows(program)
         self._sources = Sources()
         self._program = program
         self._public = public
@@ -52,6 +56,7 @@ class Habits:
         starts: dict[Value, int] = {}
         values = Values(function, self._program)
         for write in values.writes:
+            self.set_by_users.update([write.step.field] * is_user)
             if write.value.kind == origins.CONSTANT and write.value.number and write.step.field:
                 self.members[write.step.field][write.value.number] += 1
         calls = sorted(values.calls, key=lambda call: call.step.at)
@@ -98,18 +103,8 @@ class Habits:
         hidden = max(len(head.body.parameters) - count, 0) if head else 0
         return parameter_slot(symbol, index + hidden)
 
-    def is_checked(self, slot: str) -> bool:
-        """Whether the function compares the parameter with a limit that is no constant."""
-        symbol = slot.rpartition("#")[0]
-        if symbol not in self._program.heads:
-            return False
-        comparisons = Values(self._program.functions[symbol], self._program).comparisons
-        return any(
-            one.slot == slot and other.kind in (origins.MEMBER, origins.RESULT)
-            for step, *sides in comparisons
-            if step.operator not in ("eq", "ne")
-            for one, other in (sides, sides[::-1])
-        )
+    def suffixes(self, symbols: Iterable[str]) -> list[str]:
+        return suffixes_in(self._program, symbols)
 
     def frees_argument(self, symbol: str) -> bool:
         return parameter_slot(symbol, 0) in self._program.facts.frees
@@ -118,7 +113,7 @@ class Habits:
         """Whether all that it returns is null, or comes from `malloc` and is kept nowhere."""
         if symbol in _ALLOCATORS or symbol not in self._program.heads or not depth:
             return symbol in _ALLOCATORS
-        values = Values(self._program.functions[symbol], self._program)
+        values = self.flows.values(symbol)
         stored = {write.value.base for write in values.writes}
         results = [it for _, it in values.returns if it.kind != origins.CONSTANT]
         return bool(results) and all(
@@ -134,7 +129,7 @@ class Habits:
         if symbol not in self._program.heads or not depth:
             return None
         function = self._program.functions[symbol]
-        returns = sorted(Values(function, self._program).returns, key=lambda it: it[0])
+        returns = sorted(self.flows.values(symbol).returns, key=lambda it: it[0])
         results = [it for _, it in returns]
         numbers = [it.number for it in results if it.kind == origins.CONSTANT]
         if numbers and min(numbers) < 0:

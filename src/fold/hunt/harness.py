@@ -33,6 +33,7 @@ class Harness(NamedTuple):
     is_by_file: bool
     work: list[str]  # the entry, and the calls that go through its input
     causes: dict[int, str]  # per line, the call to do without if the line is wrong
+    numbers: tuple[int, ...]  # among the choices, where each starts that is a free number
 
 
 def write_harness(
@@ -54,7 +55,7 @@ class _Writer:
         self._entry = entry
         self._interface = interface
         self._lifecycles = lifecycles
-        self._uses = uses_of(entry, lifecycles.records)
+        self._uses = uses_of(entry, lifecycles.records, lifecycles.habits)
         self._code = Code(interface.is_cxx, lifecycles.identifiers)
         self._calls = Calls(self._code, lifecycles, banned)
         self._consumer = Consumer(entry, self._code, self._calls, lifecycles)
@@ -98,7 +99,9 @@ class _Writer:
                 given[at] = arguments.setting(uses[at], slot)
             else:
                 sources[at] = arguments.part(uses[at])
-        return given | arguments.inputs(uses, sources)
+        is_named = uses[self._main].purpose == "path"
+        suffixes = self._lifecycles.suffixes(self._entry) if is_named else []
+        return given | arguments.inputs(uses, sources, suffixes)
 
     def _finish(self) -> Harness:
         # In C++, a small header may only name the classes that a caller has to see whole.
@@ -109,29 +112,47 @@ class _Writer:
         for header in dict.fromkeys([first, entry.header, *code.headers]):
             name, unit = _include(header, unit)
             includes.append(f'#include "{name}"')
-        linkage = 'extern "C" ' * code.is_cxx
-        head = [
-            f"/* A fuzz target for `{self._entry.name}`, written by `fold hunt`.",
-            "   You may edit it: later hunts build it as it stands. */",
-            f'#include "{HELPERS}"',
-            *includes,
-            "",
-            *code.definitions,
-            *[""] * bool(code.definitions),
-            f"{linkage}int {FUZZ_TARGET}(const uint8_t *data, size_t size) {{",
-            f"{_INDENT}struct fuzz_input input;",
-            f"{_INDENT}if (!fuzz_start(&input, data, size, {code.choices}))",
-            f"{_INDENT * 2}return 0;",
-            "",
-        ]
-        body = [_INDENT * (line.depth + 1) + line.text for line in code.lines]
-        causes = {at: it.cause for at, it in enumerate(code.lines, len(head) + 1) if it.cause}
-        text = "\n".join([*head, *body, f"{_INDENT}return 0;", "}", ""])
+        text, causes = fuzz_target(f"`{entry.name}`", includes, code)
         slot = self._calls.slot(self._entry, self._main)
         is_by_file = self._uses[self._main].purpose in ("path", "file", "descriptor", "istream")
         return Harness(
-            text, unit, code.calls, code.choices, slot, is_by_file, self._consumer.work, causes
+            text,
+            unit,
+            code.calls,
+            code.choices,
+            slot,
+            is_by_file,
+            self._consumer.work,
+            causes,
+            tuple(code.numbers),
         )
+
+
+def fuzz_target(subject: str, includes: list[str], code: Code) -> tuple[str, dict[int, str]]:
+    """Its text, and the causes of its lines by their numbers."""
+    linkage = 'extern "C" ' * code.is_cxx
+    definitions = [
+        *["static int fuzz_answer; /* of callbacks */"] * bool(code.answer),
+        *code.definitions,
+    ]
+    head = [
+        f"/* A fuzz target for {subject}, written by `fold hunt`.",
+        "   You may edit it: later hunts build it as it stands. */",
+        f'#include "{HELPERS}"',
+        *includes,
+        "",
+        *definitions,
+        *[""] * bool(definitions),
+        f"{linkage}int {FUZZ_TARGET}(const uint8_t *data, size_t size) {{",
+        f"{_INDENT}struct fuzz_input input;",
+        f"{_INDENT}if (!fuzz_start(&input, data, size, {code.choices}))",
+        f"{_INDENT * 2}return 0;",
+        *[f"{_INDENT}fuzz_answer = {code.answer};"] * bool(code.answer),
+        "",
+    ]
+    body = [_INDENT * (line.depth + 1) + line.text for line in code.lines]
+    causes = {at: it.cause for at, it in enumerate(code.lines, len(head) + 1) if it.cause}
+    return "\n".join([*head, *body, f"{_INDENT}return 0;", "}", ""]), causes
 
 
 def _rank(use: Use) -> tuple[bool, bool]:

@@ -16,7 +16,7 @@ from fold.frontends.clang.prototypes import Declared, declared_in
 from fold.ir.cfg import closure
 from fold.ir.program import Function
 from fold.model.finding import CompileUnit, Gap
-from fold.model.paths import is_header, is_source, is_test
+from fold.model.paths import is_auxiliary, is_header, is_source, is_test
 from fold.pipeline.inputs.ownership import Checkout
 from fold.pipeline.inputs.walk import walk
 from fold.pipeline.session import Run
@@ -31,6 +31,7 @@ _BESIDE: Final = re.compile(
 _TOOLS: Final = re.compile(
     r"(?:^|/)(?:tools?|apps?|cli|programs|contrib|bindings|python|platforms)/", re.I
 )
+_NOT_SHIPPED: Final = re.compile(r"example|demo|bench|test", re.I)
 _INTERNAL: Final = re.compile(r"(?:^|[/_.-])(?:internal|private|priv|impl|details?|p)[/_.-]", re.I)
 # Some headers leave it to their users to include these, and every harness does.
 _PRELUDE: Final = ("-include", "stdint.h", "-include", "stdio.h", "-include", "stdlib.h")
@@ -103,6 +104,20 @@ class Library:
     @property
     def fuzz_targets(self) -> list[Function]:
         return [it for it in self.project.program.heads.values() if it.name == FUZZ_TARGET]
+
+    @property
+    def programs(self) -> set[str]:
+        """The paths of the units that define `main`."""
+        return self._homes["main"]
+
+    def unit_at(self, path: str) -> CompileUnit:
+        return without_refused_flags(self.project.units[path]).source
+
+    def is_shipped(self, path: str) -> bool:
+        """Whether a file is part of the library or of a tool, and no test or example."""
+        name = self._name_of(path)
+        is_own = self.is_own(path) and path not in self.programs
+        return is_own or not (is_auxiliary(name) or _NOT_SHIPPED.search(name))
 
     def is_own(self, path: str) -> bool:
         """Whether a file is part of the library, and not of what uses it."""

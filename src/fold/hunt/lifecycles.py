@@ -23,6 +23,14 @@ _NO_READER: Final = (
     | vocabulary.INITIALIZES
 )
 _MOST_SET_UPS: Final = 2
+# A stand-in for one of these would take the input, or the memory, away.
+_SERVICES: Final = words(
+    "read reader write writer open close seek tell io input alloc allocator malloc free memory",
+    "lock unlock compare cmp hash progress update",
+)
+_COUNTS: Final = words("count num number n")
+_SIZES: Final = words("size length len")
+_OF_ELEMENTS: Final = words("get at item element entry value nth index by of")
 
 
 def is_off_limits(function: Prototype) -> bool:
@@ -53,7 +61,7 @@ class Lifecycles:
         for function in declared.functions:
             self._giving[handle_of(function.result)].append(function)
             with contextlib.suppress(Unsupported):
-                self.uses[function.symbol] = uses_of(function, declared.records)
+                self.uses[function.symbol] = uses_of(function, declared.records, habits)
                 self._index(function, self.uses[function.symbol])
 
     @cached_property
@@ -83,6 +91,7 @@ class Lifecycles:
         return (
             uses is not None
             and not is_off_limits(function)
+            and not says(function.name, vocabulary.RUNS)
             and all(
                 use.purpose not in INPUTS or self._is_settled(function, at)
                 for at, use in enumerate(uses)
@@ -188,6 +197,48 @@ class Lifecycles:
             if it.symbol in usual or ends_with(it.name, vocabulary.INITIALIZES)
             if it.symbol in self.uses and self.takes_input(it)
         ]
+
+    def setters(self, handle: str) -> list[Prototype]:
+        """Those that take only a callback, or only an option. The usual ones come first."""
+
+        def is_simple(use: Use) -> bool:
+            is_option = use.member.type.kind in ("bool", "enum") or says(
+                use.member.name, vocabulary.FLAGS
+            )
+            return use.purpose in ("callback", "null") or (use.purpose == "number" and is_option)
+
+        found = [
+            it
+            for it in self._on(handle, is_const=False)
+            if says(it.name, words("set")) and not _SERVICES & set(words_in(it.name)[1:])
+            if (values := self.uses[it.symbol][it.owner is None :]) and all(map(is_simple, values))
+            if values[0].purpose != "null"
+        ]
+        return sorted(found, key=lambda it: -self.habits.calls[it.symbol])
+
+    def counter(self, getter: Prototype, handle: str) -> Prototype | None:
+        """What says how many indexes there are, as `page_count` does for `get_page`."""
+        numbers = [it.member.type for it in self.uses[getter.symbol] if it.purpose == "number"]
+        if [it.kind for it in numbers] != ["integer"]:
+            return None
+        wanted, given = _stems(getter.name), _stems(handle) | _OF_ELEMENTS
+
+        def fits(function: Prototype) -> bool:
+            stems = _stems(function.name)
+            things = stems - _COUNTS - _SIZES - _OF_ELEMENTS
+            is_named = bool(stems & _COUNTS and things - given - {words_in(getter.name)[0]})
+            is_whole = bool(stems & (_COUNTS | _SIZES)) and wanted <= things | _OF_ELEMENTS
+            return things <= wanted and (is_named or is_whole)
+
+        found = [
+            it
+            for it in self._on(handle, is_const=False)
+            if it.result.kind == "integer" and len(it.parameters) == (it.owner is None) and fits(it)
+        ]
+        return max(found, key=lambda it: len(_stems(it.name)), default=None)
+
+    def suffixes(self, function: Prototype) -> list[str]:
+        return self.habits.suffixes(self._reach(function.symbol))
 
     def is_of_a_part(self, releaser: Prototype, handle: str, maker: Prototype) -> bool:
         """Whether its name speaks of more than the object, as in `archive_close_entry`."""
@@ -318,3 +369,7 @@ class Lifecycles:
             it.owner and it.owner.name == handle and it.short_name == "operator bool"
             for it in self.functions.values()
         )
+
+
+def _stems(name: str) -> set[str]:
+    return {it.removesuffix("s") for it in words_in(name)}

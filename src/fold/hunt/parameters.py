@@ -6,12 +6,14 @@ from typing import Final, Literal, NamedTuple
 from fold.confirm.model import Unsupported
 from fold.frontends.clang.prototypes import Member, Prototype, Record, Type
 from fold.hunt import vocabulary
-from fold.hunt.vocabulary import is_length, says
+from fold.hunt.flows import Flows
+from fold.hunt.habits import Habits
+from fold.hunt.vocabulary import is_length, says, words_in
 from fold.model.text import words
 
 Purpose = Literal[
     "bytes", "text", "path", "file", "descriptor", "slice", "container", "istream",
-    "room", "array", "sink", "length", "count", "end",
+    "room", "array", "sink", "target", "length", "count", "end",
     "object", "output", "number", "callback", "null",
 ]  # fmt: skip
 INPUTS: Final = words("bytes text path file descriptor slice container istream")
@@ -44,6 +46,11 @@ def is_bytes(type_: Type) -> bool:
     return is_open and is_byte and not handle_of(type_)
 
 
+def is_cursor(type_: Type) -> bool:
+    """A pointer into the input, which the call moves on."""
+    return type_.kind == "pointer" and is_bytes(type_.inner)
+
+
 def slice_of(record: Record | None) -> tuple[Member, Member] | None:
     """The pointer and the length, if the record is nothing else."""
     if record is None or record.is_class or len(record.fields) != 2:
@@ -52,11 +59,12 @@ def slice_of(record: Record | None) -> tuple[Member, Member] | None:
     return (pointer, length) if is_bytes(pointer.type) and _is_length(length) else None
 
 
-def uses_of(function: Prototype, records: dict[str, Record]) -> list[Use]:
+def uses_of(function: Prototype, records: dict[str, Record], habits: Habits) -> list[Use]:
     """Without the last parameters, where their defaults will do."""
     if function.is_variadic or any("va_list" in it.type.spelling for it in function.parameters):
         raise Unsupported("it takes a variable number of arguments")
     members = list(function.parameters)
+    slots = [habits.slot(function.symbol, at, len(members)) for at in range(len(members))]
     limits = _limits(members)
     while members and members[-1].has_default and not _is_worth_passing(members, limits):
         limits = {at: it for at, it in limits.items() if len(members) - 1 not in (at, it)}
@@ -67,10 +75,15 @@ def uses_of(function: Prototype, records: dict[str, Record]) -> list[Use]:
             uses.append(Use(member, "end" if is_bytes(member.type) else "length", limits[index]))
         elif index in limits.values():
             uses.append(Use(member, "bytes" if _is_read(function, member, uses) else "room"))
-        elif uses and uses[-1].purpose == "output" and _is_array(members[index - 1], member):
+        elif (
+            uses
+            and uses[-1].purpose in ("output", "array")
+            and _is_array(members[index - 1], member)
+        ):
             uses[-1:] = Use(members[index - 1], "array"), Use(member, "count", index - 1)
         else:
-            uses.append(Use(member, _purpose(function, member, uses, records)))
+            purpose = _purpose(function, member, uses, records, habits.flows, slots[index])
+            uses.append(Use(member, purpose))
     has_room = any(use.purpose == "room" for use in uses)
     for use in uses:
         if use.purpose == "text" and has_room and says(use.member.name, vocabulary.RAW_DATA):
@@ -94,7 +107,10 @@ def _is_array(pointer: Member, count: Member) -> bool:
     """Whether it is room for numbers, and is followed by how many are wanted."""
     is_count = _is_length(count) or says(count.name, vocabulary.ELEMENTS)
     is_room = pointer.type.kind == "pointer" and not is_length(pointer.name)
-    is_numeric = pointer.type.inner.kind in ("integer", "real") and count.type.kind == "integer"
+    is_wide = pointer.type.inner.size > 1
+    is_numeric = (
+        is_wide and pointer.type.inner.kind in ("integer", "real") and count.type.kind == "integer"
+    )
     return is_count and is_room and is_numeric
 
 
@@ -102,6 +118,7 @@ def _limits(members: list[Member]) -> dict[int, int]:
     """Per length or end, its buffer: `(a, b, a_size, b_size)`, `(a, size)`, `(size, a)`."""
     marks = "".join(
         "b" if is_bytes(it.type) and not says(it.name, vocabulary.PATH)
+        else "c" if is_cursor(it.type)
         else "n" if _is_length(it)
         else "p" if it.type.kind == "pointer" and _is_length(Member(it.name, it.type.inner))
         else "-"
@@ -110,6 +127,11 @@ def _limits(members: list[Member]) -> dict[int, int]:
     limits: dict[int, int] = {}
     for found in re.finditer("bbnn", marks):
         limits |= {found.start() + 2: found.start(), found.start() + 3: found.start() + 1}
+    for at in (found.start() for found in re.finditer("c[bnp]", marks)):
+        pointer, limit = members[at : at + 2]
+        is_input = pointer.type.inner.inner.is_const and says(pointer.name, vocabulary.CURSOR)
+        if says(limit.name, vocabulary.END) if marks[at + 1] == "b" else is_input:
+            limits[at + 1] = at
     for found in re.finditer("(?<!b)nb[np]b(?![np])", marks):
         limits |= {at: at + 1 for at in (found.start(), found.start() + 2)}
     for pattern, step in (("(?=bn)", 1), ("(?=bp)", 1), ("(?=bb)", 1), ("(?<=n)b", -1)):
@@ -117,7 +139,7 @@ def _limits(members: list[Member]) -> dict[int, int]:
             buffer, limit = members[at], members[at + step]
             is_free = {at, at + step}.isdisjoint({*limits, *limits.values()})
             fits = {
-                "n": True,
+                "n": buffer.type.inner.is_const or not _counts_others(limit, buffer),
                 "p": not _is_text(buffer.type) or says(buffer.name, vocabulary.RAW_DATA),
                 "b": says(limit.name, vocabulary.END),
             }
@@ -126,9 +148,16 @@ def _limits(members: list[Member]) -> dict[int, int]:
     return limits
 
 
+def _counts_others(count: Member, buffer: Member) -> bool:
+    """Such as `nRows` beside `pixels`."""
+    first, *rest = words_in(count.name) or ("",)
+    is_shared = is_length(" ".join(rest)) or not set(rest).isdisjoint(words_in(buffer.name))
+    return first == "n" and bool(rest) and not (is_shared or says(count.name, vocabulary.UNITS))
+
+
 def _is_read(function: Prototype, buffer: Member, earlier: list[Use]) -> bool:
     """Whether a buffer with a length holds input, or is room for output."""
-    if buffer.type.inner.is_const:
+    if buffer.type.inner.is_const or is_cursor(buffer.type):
         return True
     is_filled = says(function.name, vocabulary.READS) or (
         says(function.name, words("read")) and (function.owner is not None or bool(earlier))
@@ -138,7 +167,12 @@ def _is_read(function: Prototype, buffer: Member, earlier: list[Use]) -> bool:
 
 
 def _purpose(
-    function: Prototype, member: Member, earlier: list[Use], records: dict[str, Record]
+    function: Prototype,
+    member: Member,
+    earlier: list[Use],
+    records: dict[str, Record],
+    flows: Flows,
+    slot: str,
 ) -> Purpose:
     type_, inner, name = member.type, member.type.inner, member.name
     is_written = says(function.name, vocabulary.WRITES) or says(name, vocabulary.OUTPUT)
@@ -155,13 +189,20 @@ def _purpose(
         return "istream" if "istream" in inner.name else "sink"
     is_read_only = inner.is_const or inner is type_
     is_container = inner.name in _CONTAINERS and _holds_bytes(inner) and is_read_only
-    if is_container or _is_text(type_) or _is_parsed_in_place(function, member):
-        is_path = says(name, vocabulary.PATH) or (
-            vocabulary.ends_with(function.name, words("file"))
-            and all(use.purpose not in INPUTS for use in earlier)
+    opening = flows.opening(slot) if is_container or is_bytes(type_) else ""
+    if opening in ("read", "write"):
+        return "path" if opening == "read" else "target"
+    if opening or is_container or _is_text(type_) or _is_parsed_in_place(function, member):
+        is_path = (
+            bool(opening)
+            or says(name, vocabulary.PATH)
+            or (
+                vocabulary.ends_with(function.name, words("file"))
+                and all(use.purpose not in INPUTS for use in earlier)
+            )
         )
         if is_path and is_written:
-            raise Unsupported("it writes to a file")
+            return "target"
         return "path" if is_path else "container" if is_container else "text"
     if is_bytes(type_):
         follows_callback = any(use.purpose in ("callback", "object") for use in earlier)
@@ -170,13 +211,8 @@ def _purpose(
         has_callback = any(it.type.inner.kind == "function" for it in function.parameters)
         if inner.kind == "void" and has_callback and says(function.name, vocabulary.CREATES):
             return "null"
-        is_result = any(use.purpose in INPUTS for use in earlier) and not says(
-            name, vocabulary.RAW_DATA
-        )
-        if (
-            inner.kind != "void"
-            and not inner.is_const
-            and (is_result or says(name, vocabulary.MESSAGE))
+        if _is_filled(function, member, earlier) and (
+            inner.kind != "void" or flows.is_array(slot) or _gives_data(function)
         ):
             return "array"
         raise Unsupported(_unknown_size(member))
@@ -186,8 +222,25 @@ def _purpose(
         return "object"
     is_small = type_.kind != "array" or 0 < type_.size <= _MOST_ELEMENTS_BYTES
     if inner is not type_ and is_small and _can_receive(inner):
-        return "output"
+        is_numbers = type_.kind == "pointer" and inner.kind in ("integer", "real")
+        return "array" if is_numbers and flows.is_array(slot) else "output"
     raise Unsupported(f"a harness cannot make a `{type_.spelling}`")
+
+
+def _is_filled(function: Prototype, buffer: Member, earlier: list[Use]) -> bool:
+    """Whether a buffer without a length is room for what the call makes of its input."""
+    purposes = {use.purpose for use in earlier}
+    is_result = "bytes" in purposes or (
+        purposes & INPUTS and not says(buffer.name, vocabulary.RAW_DATA)
+    )
+    has_subject = function.role == "method" or "object" in purposes
+    is_named = says(buffer.name, vocabulary.OUTPUT | vocabulary.PICTURE) and _gives_data(function)
+    is_written = is_result or (has_subject and is_named) or says(buffer.name, vocabulary.MESSAGE)
+    return is_written and not buffer.type.inner.is_const
+
+
+def _gives_data(function: Prototype) -> bool:
+    return says(function.name, vocabulary.UNPACKS)
 
 
 def _is_text(type_: Type) -> bool:

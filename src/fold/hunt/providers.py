@@ -1,7 +1,7 @@
 """Finds what defines the symbols that the scanned library lacks: other sources, or a library."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Final, final
@@ -33,9 +33,12 @@ class Providers:
     def _sources(self) -> dict[str, bytes]:
         return sources_below(Path(self._root))
 
-    def sources_for(self, symbols: set[str], known: set[str]) -> dict[CompileUnit, str]:
+    def sources_for(
+        self, symbols: set[str], known: set[str], nearness: Callable[[str], int]
+    ) -> dict[CompileUnit, str]:
         """Units of the project's tree, each with its object. `symbols` loses what they define."""
-        others = {path: text for path, text in self._sources.items() if path not in known}
+        paths = sorted(self._sources, key=nearness, reverse=True)
+        others = {path: self._sources[path] for path in paths if path not in known}
         return {self._unit(path): made for path, made in providers_of(symbols, others, self._make)}
 
     def _unit(self, path: str) -> CompileUnit:

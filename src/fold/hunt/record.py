@@ -1,7 +1,5 @@
 """`hunt.json`: which entries were run, how much they reached, and which were not and why."""
 
-import functools
-import operator
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Final, Literal
@@ -22,6 +20,7 @@ SCHEMA_VERSION: Final = 1
 State = Literal["run", "not-built", "no-harness", "passed-over"]
 
 _MOST_LISTED: Final = 10
+_MOST_NAMED: Final = 3
 _NOT_RUN: Final[dict[State, str]] = {
     "not-built": "not built",
     "no-harness": "without a harness",
@@ -52,6 +51,7 @@ class HuntRecord(Struct):
     misuses: list[Misuse]
     unrepeatable: int  # crashes that a fresh process does not show
     is_interrupted: bool
+    unreached: list[str] = field(default_factory=list)  # functions, the largest first
 
 
 def earlier_misuses(folder: Path) -> list[Misuse]:
@@ -72,12 +72,13 @@ def record_of(
     return HuntRecord(
         SCHEMA_VERSION,
         records,
-        functools.reduce(operator.or_, search.edges.values(), 0).bit_count(),
-        search.linked_edges,
+        search.edges().bit_count(),
+        len(program.edges),
         program.libraries,
         list(triage.misuses.values()),
         triage.unrepeatable,
         search.is_interrupted,
+        program.unreached(search.edges()),
     )
 
 
@@ -89,12 +90,13 @@ def _entry_record(entry: Entry, program: Program, search: Search) -> EntryRecord
         record.state = "no-harness" if problem else "passed-over"
         record.reason = problem or "others reach more; raise --seconds, or name it with --entry"
         return record
+    record.reason = problem or entry.lack
     record.harness = shown_path(program.unit_of(entry).path)
     record.seconds = round(sum(it.seconds for it in own), 2)
     record.runs = sum(it.runs for it in own)
-    record.edges = search.edges[entry.name].bit_count()
+    record.edges = search.edges(entry).bit_count()
     record.inputs = len({name for it in own for name in it.corpus()})
-    record.slow_inputs = sum(it.slow_inputs for it in own)
+    record.slow_inputs = sum(it.timeouts + it.long_runs for it in own)
     if not (problem or record.runs or record.inputs or record.seconds):
         record.state, record.reason = "passed-over", "the time ran out first; raise --seconds"
     return record
@@ -110,6 +112,9 @@ def summary(record: HuntRecord, path: Path) -> Iterator[str]:
         figures = f"{entry.seconds:5.1f} s {entry.runs:>11,} runs {entry.edges:>7,} edges"
         found = f"  {counted(len(entry.findings), 'finding')}" * bool(entry.findings)
         yield f"  {entry.name:{width}} {figures}{found}"
+    if record.unreached:
+        largest = ", ".join(f"`{it}`" for it in record.unreached[:_MOST_NAMED])
+        yield f"not reached: {counted(len(record.unreached), 'function')}, such as {largest}"
     for state, words in _NOT_RUN.items():
         if others := [it for it in record.entries if it.state == state]:
             yield f"{words}: {len(others):,}, such as `{others[0].function}`: {others[0].reason}"

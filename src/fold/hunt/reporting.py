@@ -65,7 +65,9 @@ def _is_wanted(crash: Finding, report: Report, options: ScanOptions) -> bool:
 def _confirm(finding: Finding, witness: Witness, program: Program, settings: Settings) -> None:
     script = write_reproducer(settings.folder, finding.id, witness, program)
     place = f"{os.path.basename(witness.frames[0].path)}:{witness.frames[0].line}"
-    entry = witness.entry.function if witness.entry.harness else witness.entry.name
+    entry = (
+        witness.entry.name if witness.entry.unit or witness.entry.main else witness.entry.function
+    )
     reason = (
         f"a run from `{entry}` on {counted(len(witness.data), 'byte')} "
         f"shows {witness.fault.kind} at {place}"

@@ -10,7 +10,7 @@ from fold.confirm.sandbox import script_start
 from fold.hunt.campaign import REPLAY_FLAGS, REPLAY_OPTIONS
 from fold.hunt.harness import HELPERS
 from fold.hunt.program import Program
-from fold.hunt.toolchain import DRIVER, renamed, table_of
+from fold.hunt.toolchain import DRIVER, rename_main, renamed, table_of
 from fold.hunt.triage import Witness
 from fold.system.sources import read_bytes
 from fold.system.writing import make_folder, replace_files
@@ -40,7 +40,7 @@ def write_reproducer(folder: Path, id: str, witness: Witness, program: Program) 
         "report.txt": f"{witness.fault.report}\n",
         # Not `.c` or `.h`, so that a scan of the project does not take them for its own.
         "driver.inc": DRIVER.read_text(),
-        "table.inc": table_of([name]),
+        "table.inc": table_of([name], bool(witness.entry.main)),
     }
     if witness.entry.harness is not None:
         files["harness.inc"] = witness.source.replace(HELPERS.encode(), b"fuzz_input.inc")
@@ -54,19 +54,25 @@ def write_reproducer(folder: Path, id: str, witness: Witness, program: Program) 
 def _script(id: str, witness: Witness, program: Program) -> str:
     toolchain, harness = program.toolchain, renamed(witness.unit, witness.entry.name)
     lines = script_start(f"Finding {id}: builds the library and a harness, and runs the input.")
-    objects = [f"@work@/{index}.o" for index in range(len(program.units))]
-    for unit, output in zip(program.units, objects, strict=True):
+    executable = program.executable_of(witness.entry)
+    objects = [f"@work@/{index}.o" for index in range(len(executable.units))]
+    for unit, output in zip(executable.units, objects, strict=True):
         lines += map(shell_line, (["cd", unit.directory], toolchain.compile(unit, output)))
     source = "@here@/harness.inc" if witness.entry.harness else harness.path
     own = ["@work@/driver.o", "@work@/table.o", "@work@/harness.o", "@work@/library.a"]
+    if executable.main:
+        own.insert(-1, "@work@/main.o")
+        lines.append(shell_line(rename_main(objects.pop(0), own[-2])))
     settings = [f"{name}={value}" for name, value in REPLAY_OPTIONS.items()]
     commands = (
         ["cd", harness.directory],
         toolchain.compile(harness, own[2], source),
         toolchain.compile_plainly("@here@/driver.inc", own[0]),
         toolchain.compile_plainly("@here@/table.inc", own[1]),
-        ["ar", "rcs", own[3], *objects],
-        toolchain.link([*own, *program.libraries], program.missing, "@work@/program"),
+        ["ar", "rcs", own[-1], *objects],
+        toolchain.link(
+            [*own, *program.libraries], program.wrapped[0], executable.missing, "@work@/program"
+        ),
         ["cd", "@work@"],
     )
     lines += map(shell_line, commands)

@@ -27,6 +27,9 @@ class Object(NamedTuple):
     is_const: bool = False
     may_be_null: bool = True  # if it is a pointer
 
+    def member(self, name: str) -> str:
+        return f"{self.name}{'->' if self.is_pointer else '.'}{name}"
+
     def passed_as(self, type_: Type) -> str:
         if type_.kind in ("pointer", "array"):
             return self.name if self.is_pointer else f"&{self.name}"
@@ -112,6 +115,8 @@ class Results:
                 code.later(f"FUZZ_KEEP({name});", cause)
             if release:
                 code.later(f"{guard}{release}", cause)
+        elif is_pointer and index is not None:  # such as a message, which may be a copy
+            code.later(f"FUZZ_KEEP({name});", cause)
         is_new = is_pointer or index is None
         return [Object(name, handle, is_pointer, is_const)] if handle and is_new else []
 

@@ -1,17 +1,21 @@
 """The running part of a hunt: campaigns from their first inputs to the pass for leaks."""
 
+import functools
+import operator
 import time
-from collections import defaultdict
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
 from pathlib import Path
 from typing import Final, final
 
 from fold.confirm.seeds import dictionary
-from fold.hunt.campaign import Campaign, read_inputs
+from fold.hunt.campaign import Campaign, name_of, read_inputs
+from fold.hunt.edges import EdgeSet
 from fold.hunt.entries import Entry
 from fold.hunt.program import Program
 from fold.hunt.reproducers import earlier_crashes
-from fold.hunt.schedule import next_round
+from fold.hunt.schedule import next_round, pupils
 from fold.hunt.settings import Settings
 from fold.hunt.triage import Triage
 from fold.report.wording import counted
@@ -21,14 +25,17 @@ _CORPUS: Final = "corpus"
 _MOST_REBUILDS: Final = 8
 _MOST_STARVED: Final = 12
 _STARVING_SECONDS: Final = 2
+_MOST_WORDS: Final = 4000
+_TWO_STARTS: Final = 3  # the heaviest entries
+_SHARING_AT: Final = 0.3  # of the time, that is left
+_LESSON: Final = 0.02  # of the time, for each campaign that is given another's corpus
+_MOST_UNFUZZED: Final = 1 << 20  # bytes of samples, for a campaign that has had no time
 
 
 @final
 class Search:
     def __init__(self, program: Program, triage: Triage, settings: Settings, scratch: Path) -> None:
         self.campaigns: list[Campaign] = []
-        self.edges: dict[str, int] = defaultdict(int)  # per entry, a set with a byte for each
-        self.linked_edges = 0
         self.is_interrupted = False
         self._program = program
         self._triage = triage
@@ -36,18 +43,41 @@ class Search:
         self._scratch = scratch
         self._crashed = earlier_crashes(settings.folder)
 
-    def add(self, entry: Entry, words: list[bytes], own: list[bytes], given: list[bytes]) -> None:
-        """The user's seeds lead a fuzzer their way, so they get a campaign of their own."""
-        usual = bytes(entry.harness.choices if entry.harness else 0)
-        kept = read_inputs(self._settings.folder / _CORPUS / entry.name).values()
-        first = [*(data + usual for data in own), *kept, *self._crashed[entry.name]]
-        for inputs in (first, [data + usual for data in given])[: 1 + bool(given)]:
-            folder = self._scratch / str(len(self.campaigns))
-            campaign = Campaign(
-                entry, self._program, folder, dictionary(words), self._settings.is_isolated
+    def keep(self, inputs: Iterable[bytes]) -> list[Path]:
+        """Files for campaigns to be offered, the smallest first."""
+        folder, paths = make_folder(self._scratch / "samples"), []
+        for data in sorted(set(inputs), key=len):
+            paths.append(folder / name_of(data))
+            paths[-1].write_bytes(data)
+        return paths
+
+    def add(
+        self,
+        entry: Entry,
+        words: list[bytes],
+        own: list[bytes],
+        given: list[bytes],
+        offered: list[Path],
+    ) -> None:
+        """Samples lead a fuzzer their way, so the heaviest entries also start without them."""
+        rank = len({it.entry.name for it in self.campaigns})
+        for _ in range(1 + (bool(given or offered) and rank < _TWO_STARTS)):
+            folder, listed = (
+                self._scratch / str(len(self.campaigns)),
+                dictionary(words, _MOST_WORDS),
             )
-            campaign.add(inputs)
+            campaign = Campaign(entry, self._program, folder, listed, self._settings.is_isolated)
             self.campaigns.append(campaign)
+            campaign.add(data + bytes(campaign.choices) for data in own)
+        campaign.add(data + bytes(campaign.choices) for data in given)
+        campaign.add(read_inputs(self._settings.folder / _CORPUS / entry.name).values())
+        campaign.add(self._crashed[entry.name])
+        campaign.offered += offered
+
+    def edges(self, entry: Entry | None = None) -> EdgeSet:
+        """Those that it has reached, or that any has."""
+        own = (it.edges for it in self.campaigns if entry in (None, it.entry))
+        return functools.reduce(operator.or_, own, 0)
 
     def run(self) -> None:
         try:
@@ -68,10 +98,18 @@ class Search:
         """Judging crashes and building again do not count against the time."""
         settings, program, triage = self._settings, self._program, self._triage
         left, rebuilds, banned = settings.seconds, 0, len(program.banned)
+        lessons: list[Campaign] | None = None
         with ThreadPoolExecutor(settings.processes) as pool:
             while left > 0 and (campaigns := self._running()):
+                if lessons is None and left < _SHARING_AT * settings.seconds:
+                    lessons = self._share(campaigns)
                 chosen, seconds = next_round(campaigns, settings.processes, left)
-                state = f"{chosen[0].edges:,} edges, {counted(len(triage.witnesses), 'fault')}"
+                if lessons := lessons and [it for it in lessons if it in campaigns]:
+                    chosen, lessons = lessons[: settings.processes], lessons[settings.processes :]
+                    seconds = _LESSON * settings.seconds
+                state = (
+                    f"{self.edges().bit_count():,} edges, {counted(len(triage.witnesses), 'fault')}"
+                )
                 phase = f"fuzzing {chosen[0].entry.name}: {state}"
                 settings.progress(phase, int(settings.seconds - left), round(settings.seconds))
                 started = time.monotonic()
@@ -85,6 +123,14 @@ class Search:
                     triage.forget_names()
                     rebuilds, banned = rebuilds + 1, len(program.banned)
 
+    def _share(self, campaigns: list[Campaign]) -> list[Campaign]:
+        """Gives those that are offered another's corpus, which they will use in other ways."""
+        taught = pupils(campaigns)
+        for pupil, teacher in taught:
+            inputs = teacher.corpus().values()
+            pupil.offered += self.keep(it[: len(it) - teacher.choices] for it in inputs)
+        return [pupil for pupil, _ in taught]
+
     def _save_corpus(self) -> None:
         for campaign in self.campaigns:
             folder = make_folder(self._settings.folder / _CORPUS / campaign.entry.name)
@@ -94,26 +140,25 @@ class Search:
                         file.write(data)
 
     def _survey(self) -> None:
-        campaigns = self._running()
+        campaigns = [it for it in self._running() if not (it.entry.main and it.rounds)]
+        for campaign in (it for it in campaigns if not it.rounds):
+            totals = accumulate(it.stat().st_size for it in campaign.offered)
+            first = (
+                it for it, n in zip(campaign.offered, totals, strict=True) if n <= _MOST_UNFUZZED
+            )
+            campaign.add(it.read_bytes() + bytes(campaign.choices) for it in first)
         with ThreadPoolExecutor(self._settings.processes) as pool:
-            results = list(pool.map(Campaign.survey, campaigns))
-        for done, (campaign, (batch, reached)) in enumerate(zip(campaigns, results, strict=True)):
+            batches = list(pool.map(Campaign.survey, campaigns))
+        for done, (campaign, batch) in enumerate(zip(campaigns, batches, strict=True)):
             self._settings.progress("looking for leaks", done, len(campaigns))
             self._triage.judge(campaign, batch)
-            self.edges[campaign.entry.name] |= int.from_bytes(reached, "little")
-            self.linked_edges = max(self.linked_edges, len(reached))
 
     def _starve(self) -> None:
         """Only the campaigns that have reached something that those before them have not."""
         chosen, covered = [], 0
-        for campaign in sorted(
-            self._running(), key=lambda it: -self.edges[it.entry.name].bit_count()
-        ):
-            own = self.edges[campaign.entry.name]
-            chosen += [
-                it for it in self._running() if it.entry is campaign.entry and own & ~covered
-            ]
-            covered |= own
+        for campaign in sorted(self._running(), key=lambda it: -it.edges.bit_count()):
+            chosen += [campaign] * bool(campaign.edges & ~covered)
+            covered |= campaign.edges
         for done, campaign in enumerate(chosen := chosen[:_MOST_STARVED]):
             self._settings.progress("failing allocations", done, len(chosen))
             self._triage.judge(campaign, campaign.starve(_STARVING_SECONDS))

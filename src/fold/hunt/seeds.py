@@ -14,6 +14,7 @@ from fold.confirm.probe import Depth, Probe, has_fault_condition
 from fold.confirm.project import Project
 from fold.confirm.seeds import buffer_contents
 from fold.hunt.entries import Entry
+from fold.hunt.literals import strings_in
 from fold.ir import instructions as ir
 from fold.ir.program import Body, Program, symbols_among
 from fold.model.errors import FoldError
@@ -40,18 +41,10 @@ def words_for(entry: Entry, program: Program) -> list[bytes]:
     found: list[bytes] = []
     for symbol in sorted(entry.reach, key=lambda it: -entry.reach[it]):
         body = program.functions[symbol].body
-        constants = list(body.constants)
-        for variable in filter(None, map(program.globals.get, symbols_among(constants))):
-            constants += [value for _, _, value in variable.cells]
-            cells = [
-                it.value
-                for _, kind, it in variable.cells
-                if type(it) is ir.Integer and kind == "u8"
-            ]
-            found += [bytes(cells)]  # a signature, written as numbers
-            found += [text.rstrip(b"\0") for _, text in variable.texts]
-        texts = [it.data[:-1] for it in constants if type(it) is ir.StringAddress]
-        found += [it for it in texts if not _MESSAGE.search(it)]
+        for variable in filter(None, map(program.globals.get, symbols_among(body.constants))):
+            cells = [it for _, kind, it in variable.cells if kind == "u8"]
+            found += [bytes(it.value for it in cells if type(it) is ir.Integer)]  # a signature
+        found += [it for it in strings_in(program, symbol) if not _MESSAGE.search(it)]
         for numbers in _compared(body).values():
             found += [word for number in numbers for word in _spellings(number)]
             # A keyword may be tested a character at a time.

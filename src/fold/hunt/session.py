@@ -11,13 +11,15 @@ from msgspec.structs import replace
 from fold.confirm.project import Project
 from fold.confirm.sandbox import announcement, require_isolation
 from fold.hunt import seeds
+from fold.hunt.commands import takes_arguments
 from fold.hunt.entries import Chooser, Entry
+from fold.hunt.formats import starters
 from fold.hunt.library import FUZZ_TARGET, Library, is_beside, name_below
 from fold.hunt.preparing import completed
 from fold.hunt.program import HARNESSES, Program
 from fold.hunt.record import RECORD, HuntRecord, earlier_misuses, record_of
 from fold.hunt.reporting import add_crashes
-from fold.hunt.samples import find_samples
+from fold.hunt.samples import find_literals, find_samples
 from fold.hunt.schedule import affordable
 from fold.hunt.search import Search
 from fold.hunt.settings import Settings
@@ -54,9 +56,8 @@ def hunt(settings: Settings) -> tuple[Report, HuntRecord]:
     whole = _with_whole_library(report, run, root)
     project = Project(report, whole)
     library = Library(project, whole, root)
-    samples = [] if given_seeds else find_samples(root, settings.folder)
     chooser = Chooser(library, report.findings)
-    entries = chooser.choose(settings.entries, settings.goal)
+    entries = chooser.choose(settings.entries, settings.goal, settings.is_isolated)
     with tempfile.TemporaryDirectory(prefix="fold-", ignore_cleanup_errors=True) as name:
         scratch = Path(name).resolve()
         program = Program(library, toolchain, settings, make_folder(scratch / "build"))
@@ -65,11 +66,17 @@ def hunt(settings: Settings) -> tuple[Report, HuntRecord]:
         triage = Triage(library, program)
         search = Search(program, triage, settings, scratch)
         solved = seeds.solved_inputs(program.entries, project, whole)
+        samples = search.keep([] if given_seeds else find_samples(root, settings.folder))
+        literals = search.keep([] if given_seeds else find_literals(root, settings.folder))
+        samples += search.keep([] if given_seeds else starters())
         for rank, entry in enumerate(program.entries):
             known = chooser.habits.texts.get(entry.harness.data_slot if entry.harness else "", ())
             words = seeds.words_for(entry, project.program)
-            given = seeds.share_of(given_seeds or samples * entry.reads_files, rank)
-            search.add(entry, words, [*solved[entry.name], *known], given)
+            given, offered = (
+                seeds.share_of(given_seeds, rank),
+                literals + samples * entry.reads_files,
+            )
+            search.add(entry, words, [*solved[entry.name], *known], given, offered)
         search.run()
         if all(it.problem for it in search.campaigns):
             first = search.campaigns[0]
@@ -81,6 +88,11 @@ def hunt(settings: Settings) -> tuple[Report, HuntRecord]:
         Gap(shown_path(entry.path), f"it was not hunted: {it.reason}", entry.function)
         for entry, it in zip(entries, record.entries, strict=True)
         if it.state == "not-built"
+    ]
+    report.coverage.cut_short += [
+        Gap(shown_path(entry.path), f"it was hunted only in part: {entry.lack}", entry.function)
+        for entry in program.entries
+        if entry.lack
     ]
     if baseline is not None:
         apply_baseline(report, baseline, Path(str(options.baseline)))
@@ -117,7 +129,8 @@ def _with_whole_library(report: Report, run: Run, root: str) -> Run:
     whole = Run(run.options, Report(), run.sources, run.progress, None, False)
     extractor = SourceExtractor(os.path.commonpath(homes[:-1] or homes), run.options)
     users = sorted({it.path for it in report.units} - own - parsed, key=_as_example)
-    needed = parsed | own | targets | set(users[:_MOST_USERS])
+    programs = [it for it in users if takes_arguments(read_bytes(it))]
+    needed = parsed | own | targets | {*users[:_MOST_USERS], *programs[:_MOST_USERS]}
     wanted = [it for it in report.units if it.path in needed]
     whole.extract(extractor, wanted, extractor.recipe)
     return whole

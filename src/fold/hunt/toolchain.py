@@ -1,6 +1,5 @@
 """The commands that build a hunt's program, for the hunt itself and for its reproducers."""
 
-import functools
 import os
 import re
 import subprocess
@@ -19,22 +18,20 @@ from fold.confirm.build import (
     with_address_checks,
     with_libfuzzer,
 )
+from fold.confirm.symbols import defined_in
 from fold.hunt.library import FUZZ_TARGET
 from fold.model.errors import FoldError
 from fold.model.finding import CompileUnit
 
 RUNTIME: Final = Path(__file__).with_name("runtime")
 DRIVER: Final = RUNTIME / "driver.c"
+SEARCH: Final = RUNTIME / "search.c"
+RENAMED_MAIN: Final = "fuzz_main"
 
 _FOR_LINKER: Final = re.compile(r"-[lL].+|-Wl,.+|[^-].*\.(?:a|o|so(?:\.\d+)*)")
 _WITH_VALUE: Final = ("-l", "-L")
-# What each macro of the driver puts between `__wrap_` and its first argument.
-_WRAPPING: Final = {
-    "BAD_ACCESS": "__asan_report_",
-    "BAD_BLOCK": "__asan_",
-    "REFUSE": "",
-    "MAY_FAIL": "",
-}
+# A pointer that was never set then faults, and shows why.
+_FILLED: Final = "-ftrivial-auto-var-init=pattern"
 
 
 def split_flags(flags: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -63,14 +60,17 @@ class Toolchain(NamedTuple):
         return subprocess.run(command, capture_output=True, text=True).stdout.strip()
 
     def compile(self, unit: CompileUnit, output: str = "", source: str = "") -> list[str]:
-        return compile_command(self.flavour, unit, source or unit.path, output)
+        filled = replace(unit, arguments=(*unit.arguments, _FILLED))
+        return compile_command(self.flavour, filled, source or unit.path, output)
 
     def compile_plainly(self, source: str, output: str = "") -> list[str]:
         """The driver is not what is being tested."""
-        options = "-O1", "-w", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls"
+        options = "-O2", "-w", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls"
         return [self.flavour.compiler.c, *options, "-x", "c", "-c", source, "-o", output]
 
-    def link(self, inputs: Sequence[str], missing: Sequence[str], output: str) -> list[str]:
+    def link(
+        self, inputs: Sequence[str], wrapped: Sequence[str], missing: Sequence[str], output: str
+    ) -> list[str]:
         return [
             self.flavour.compiler.cxx,
             *self.flavour.checks,
@@ -78,7 +78,7 @@ class Toolchain(NamedTuple):
             "-no-pie",  # so that an address names a fault in every process
             *inputs,
             "-Wl,--gc-sections,--allow-multiple-definition,--no-demangle",
-            "-Wl," + ",".join(f"--wrap={name}" for name in _wrapped()),
+            "-Wl," + ",".join(f"--wrap={name}" for name in wrapped),
             *(f"-Wl,--defsym={name}=fold_missing" for name in missing),
             *("-lm", "-lpthread", "-ldl", "-o", output),
         ]
@@ -95,12 +95,15 @@ def find_toolchain() -> Toolchain:
     return toolchain._replace(symbolizer=symbolizer)
 
 
-@functools.cache
-def _wrapped() -> list[str]:
-    text = DRIVER.read_text()
-    made = re.findall(rf"(?<!define )\b({'|'.join(_WRAPPING)})\((\w+)", text)
-    written = re.findall(r"^\w+ \*?__wrap_(\w+)\(", text, re.MULTILINE)
-    return written + [_WRAPPING[macro] + name for macro, name in made]
+def wrapped_by(runtime: str) -> list[str]:
+    """The functions whose place an object of Fold's takes."""
+    own = (it.partition("__wrap_") for it in defined_in(runtime))
+    return sorted(name for before, _, name in own if not before)
+
+
+def rename_main(made: str, output: str) -> list[str]:
+    """In the object, since a `main` that a macro renames no longer returns 0 by itself."""
+    return ["objcopy", "--redefine-sym", f"main={RENAMED_MAIN}", made, output]
 
 
 def _symbols_of(name: str) -> tuple[str, str]:
@@ -117,10 +120,11 @@ def renamed(unit: CompileUnit, name: str) -> CompileUnit:
 
 
 def with_usual_names(report: str) -> str:
+    report = report.replace(f" in {RENAMED_MAIN} ", " in main ")
     return re.sub(r"(?<= in )fuzz_target_\w+", FUZZ_TARGET, report)
 
 
-def table_of(names: Sequence[str]) -> str:
+def table_of(names: Sequence[str], is_program: bool) -> str:
     """The source by which the driver finds the renamed fuzz targets."""
     targets, set_ups = zip(*map(_symbols_of, names), strict=True)
     return "".join(
@@ -129,5 +133,7 @@ def table_of(names: Sequence[str]) -> str:
             *(f"int {it}(int *, char ***) __attribute__((weak));\n" for it in set_ups),
             f"void *const fold_harnesses[] = {{{', '.join(targets)}}};\n",
             f"void *const fold_set_ups[] = {{{', '.join(set_ups)}}};\n",
+            f"const int fold_is_program = {is_program:d};\n",
+            "char fold_data_start[1] = {1}, fold_bss_start[1];\n",
         ]
     )

@@ -18,8 +18,10 @@ from fold.hunt.faults import (
     Fault,
     bare,
     blame_harness,
+    blame_program,
     faults_in,
     is_fairly_starved,
+    is_near_harness,
     line_in,
     own_frames,
 )
@@ -119,7 +121,7 @@ class Triage:
     def _faults_on(self, campaign: Campaign, data: bytes) -> list[Fault]:
         key = campaign.entry.name, data
         if key not in self._replayed:
-            self._replayed[key] = faults_in(campaign.replay(data))
+            self._replayed[key] = faults_in(campaign.replay(data), data)
         return self._replayed[key]
 
     def _note(self, campaign: Campaign, found: Found, fault: Fault) -> None:
@@ -185,6 +187,13 @@ class Triage:
         usual = _NEUTRAL[0] + bytes(len(choices))
         return all(crashes(it + choices) for it in _NEUTRAL) and not crashes(usual)
 
+    def _needs_numbers(self, campaign: Campaign, found: Found, key: Key) -> bool:
+        """Whether the fault goes once all free numbers are the usual ones."""
+        data, start = bytearray(found.data), len(found.data) - campaign.choices
+        for at in campaign.entry.harness.numbers if campaign.entry.harness else ():
+            data[start + at : start + at + 2] = bytes(2)
+        return data != found.data and not self._same_on(campaign, bytes(data), key)
+
     def _leaking_lines(self, campaign: Campaign, data: bytes) -> set[int]:
         path, faults = self._program.unit_of(campaign.entry).path, self._faults_on(campaign, data)
         return {line_in(it.stack, path) for it in faults if it.detector == "leak"}
@@ -195,7 +204,10 @@ class Triage:
         if entry.harness is None:
             return None
         path, causes = self._program.unit_of(entry).path, entry.harness.causes
-        blame = blame_harness(fault, path, self.is_own, causes, entry.harness.work)
+        if entry.main:
+            blame = blame_program(fault, self.is_own, self._library.is_shipped)
+        else:
+            blame = blame_harness(fault, path, self.is_own, causes, entry.harness.work)
         is_underrun = fault.detector == "oob" and "bytes before" in fault.report
         may_lack_set_up = is_underrun or fault.kind in _OF_MISSING_SET_UP
         if blame or fault.starved or fault.severity == "note":
@@ -204,7 +216,9 @@ class Triage:
         choices = found.data[len(found.data) - entry.harness.choices :]
         if any(choices) and fault.detector != "leak" and self._are_bad(campaign, choices, line):
             return Blame("with these options it crashes whatever the input is")
-        if not may_lack_set_up or key[1:3] in self._predicted:
+        if self._needs_numbers(campaign, found, key) and is_near_harness(fault, path, self.is_own):
+            return Blame("the harness has guessed a number that the call relies on")
+        if entry.main or not may_lack_set_up or key[1:3] in self._predicted:
             return None
         if fault.detector == "leak":
             is_always = all(line in self._leaking_lines(campaign, it + choices) for it in _NEUTRAL)

@@ -27,7 +27,7 @@ DRIVES: Final = words(
 )
 PARSES: Final = DRIVES | words(
     "from open compile eval uncompress unmarshal feed parser reader decoder tokenize lex",
-    "interpret loads loadb loadf",
+    "interpret loads loadb loadf exec execute recv dostring",
 )
 TAKES_INPUT: Final = words("buffer input source memory chunk data")
 PRODUCES: Final = words("compress encode append write compare update pack")
@@ -44,15 +44,22 @@ CHANGES: Final = words(
 )
 # Such a function is about the world outside, and a hunt neither starts at it nor calls it.
 ACTS: Final = words(
-    "connect listen bind accept send recv resolve poll wait sleep run loop serve spawn exec system",
+    "connect listen bind accept send resolve poll wait sleep loop serve spawn system",
     "kill exit abort die panic fatal unlink rmdir mkdir chdir rename daemon thread log",
 )
+# Given input, these mostly work on it. Given none, they wait for the world.
+RUNS: Final = words("run exec execute recv")
+UNPACKS: Final = words("decode decompress uncompress inflate unpack read render extract")
 WRITES: Final = words("write save dump print fprint emit put export store to remove delete create")
 TAKES_OVER: Final = words("own owned adopt take steal realloc")
 UNCHECKED: Final = words("unsafe unchecked internal private")
 
 OUTPUT: Final = words("out output dst dest destination to result target")
 RAW_DATA: Final = words("src source buf buffer data in input bytes mem ptr")
+CURSOR: Final = words("p pp ptr next in input src cursor pos")
+PICTURE: Final = words("pixels image img pcm samples rgb rgba")
+UNITS: Final = words("chars elements items read buf buffer out max")
+OPTIONS: Final = words("options option opts config settings params parameters")
 PATH: Final = words("path filename fname filepath pathname file urlpath")
 DESCRIPTOR: Final = words("fd fildes descriptor")
 FLAGS: Final = words("flags flag options opts")

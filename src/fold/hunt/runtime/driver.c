@@ -4,7 +4,7 @@
    FOLD_MODE is one of:
      (unset)  run an input as any fuzz target would, with the sanitizers' reports
      fuzz     for FOLD_MILLISECONDS; a run that faults is left, and its input goes to `found/`
-     survey   the same for runs that leave blocks behind; the edges reached go to `edges`
+     survey   the same for runs that leave blocks behind
      starve   run each input again and again, and fail one allocation that has not yet failed
      shrink   cut an input down while it has the fault FOLD_FAULT, and write it to `shrunk`
 
@@ -33,12 +33,17 @@ typedef int set_up(int *count, char ***arguments);
 extern harness *const fold_harnesses[];
 extern set_up *const fold_set_ups[];
 extern char __executable_start[], etext[];
-extern uint8_t __start___sancov_cntrs[], __stop___sancov_cntrs[];
+extern const int fold_is_program;
+/* Of search.c, which is linked wherever FOLD_MODE is set. */
+__attribute__((weak)) void fold_start_search(int fuzzes), fold_before_run(void),
+    fold_after_run(const uint8_t *data, size_t size, int is_kept, int was_left),
+    fold_on_block(void *block, size_t size);
 void __ubsan_get_current_report_data(const char **kind, const char **message, const char **file,
                                      unsigned *line, unsigned *column, char **address);
 
 enum { MOST_FAULTS = 1 << 10, MOST_BLOCKS = 1 << 16, MOST_LOCKS = 16, STACK_SIZE = 1 << 28 };
 enum { FRAMES = 6, SAME_FAULT = 77, MOST_SITES = 1 << 16, MOST_VISITS = 3 };
+enum { LOADING_MILLISECONDS = 5000 };
 static const char TRAILER[8] = "\0FAILS:";
 
 static enum { REPLAY, FUZZ, SURVEY, STARVE, SHRINK } mode;
@@ -50,7 +55,7 @@ static size_t input_size;
 static uint64_t wanted_fault;
 static int home, has_faulted, has_given_up;
 static uint32_t allocations, failing; /* counted from 1 in each run */
-static __thread int is_running;
+__thread int fold_is_running;
 static sigjmp_buf end_of_run;
 
 static long milliseconds(void) {
@@ -96,9 +101,17 @@ static void note_fatal(uint64_t fault) {
 }
 
 static _Noreturn void leave(void) {
-    if (!is_running) /* another thread cannot jump there */
+    if (!fold_is_running) /* another thread cannot jump there */
         _exit(0);
     siglongjmp(end_of_run, 1);
+}
+
+/* Without a fault to show, so the input is still of use. Another thread has to go on. */
+void fold_abandon_run(void) {
+    if (fold_is_running) {
+        has_given_up |= !has_faulted++;
+        leave();
+    }
 }
 
 /* The caller counts too, since a small helper fails for each of its callers' mistakes. */
@@ -178,7 +191,7 @@ static void on_signal(int number, siginfo_t *information, void *context) {
 void fold_missing(void) {
     if (mode == REPLAY)
         _exit(0);
-    has_faulted++;
+    fold_abandon_run();
     leave();
 }
 
@@ -187,7 +200,7 @@ _Noreturn void __real___assert_fail(const char *, const char *, unsigned, const 
 
 void __wrap_abort(void) {
     has_given_up = 1;
-    if (is_running)
+    if (fold_is_running)
         fail_in(__builtin_frame_address(0));
     __real_abort();
 }
@@ -207,11 +220,11 @@ void __wrap___ubsan_handle_builtin_unreachable(void *place) {
 
 /* A library may give up by ending the program. That is no fault, and no leak. */
 void __wrap_exit(int status) {
-    if (is_running && mode == REPLAY)
+    if (fold_is_running && mode == REPLAY)
         _exit(0);
-    has_given_up = 1;
-    if (is_running && ++has_faulted)
-        leave();
+    fold_abandon_run();
+    if (mode != REPLAY) /* a program may have registered its handlers once for each run */
+        _exit(status);
     __real_exit(status);
 }
 
@@ -221,13 +234,13 @@ static size_t lock_count;
 int __real_pthread_mutex_lock(pthread_mutex_t *), __real_pthread_mutex_unlock(pthread_mutex_t *);
 
 int __wrap_pthread_mutex_lock(pthread_mutex_t *lock) {
-    if (is_running && lock_count < MOST_LOCKS)
+    if (fold_is_running && lock_count < MOST_LOCKS)
         locks[lock_count++] = lock;
     return __real_pthread_mutex_lock(lock);
 }
 
 int __wrap_pthread_mutex_unlock(pthread_mutex_t *lock) {
-    for (size_t index = is_running ? lock_count : 0; index--;)
+    for (size_t index = fold_is_running ? lock_count : 0; index--;)
         if (locks[index] == lock) {
             locks[index] = locks[--lock_count];
             break;
@@ -241,6 +254,15 @@ REFUSE(socket, -1) REFUSE(connect, -1) REFUSE(getaddrinfo, -1) REFUSE(gethostbyn
 REFUSE(system, -1) REFUSE(popen, 0) REFUSE(kill, -1) REFUSE(posix_spawn, EPERM)
 REFUSE(posix_spawnp, EPERM) REFUSE(execl, -1) REFUSE(execlp, -1) REFUSE(execle, -1)
 REFUSE(execv, -1) REFUSE(execve, -1) REFUSE(execvp, -1) REFUSE(execvpe, -1)
+REFUSE(fork, -1) REFUSE(vfork, -1) REFUSE(daemon, -1)
+
+/* Nothing is worth waiting for. libFuzzer's own threads do wait. */
+#define NO_WAIT(name)                                                \
+    int __real_##name(long, long);                                   \
+    int __wrap_##name(long time, long rest) {                        \
+        return fold_is_running ? 0 : __real_##name(time, rest);      \
+    }
+NO_WAIT(sleep) NO_WAIT(usleep) NO_WAIT(nanosleep)
 
 /* Allocations that fail */
 
@@ -261,7 +283,7 @@ static int is_new_site(void *const *frame) {
 }
 
 static int fails(void *const *frame) {
-    if (!is_running)
+    if (!fold_is_running)
         return 0;
     allocations++;
     if (mode == STARVE && !failing && is_new_site(frame))
@@ -276,19 +298,25 @@ static int fails(void *const *frame) {
     return 1;
 }
 
-#define MAY_FAIL(name, parameters, arguments)                                      \
-    void *__real_##name parameters;                                                \
-    void *__wrap_##name parameters {                                               \
-        return fails(__builtin_frame_address(0)) ? NULL : __real_##name arguments; \
+static void *given(void *block, size_t size) {
+    if (fold_is_running && mode != REPLAY)
+        fold_on_block(block, size);
+    return block;
+}
+
+#define MAY_FAIL(name, parameters, arguments, size)                                            \
+    void *__real_##name parameters;                                                            \
+    void *__wrap_##name parameters {                                                           \
+        return fails(__builtin_frame_address(0)) ? NULL : given(__real_##name arguments, size); \
     }
-MAY_FAIL(malloc, (size_t size), (size))
-MAY_FAIL(calloc, (size_t count, size_t size), (count, size))
-MAY_FAIL(strdup, (const char *text), (text))
+MAY_FAIL(malloc, (size_t size), (size), size)
+MAY_FAIL(calloc, (size_t count, size_t size), (count, size), count * size)
+MAY_FAIL(strdup, (const char *text), (text), 0)
 
 void *__real_realloc(void *, size_t);
 
 void *__wrap_realloc(void *block, size_t size) { /* with no size it releases, which cannot fail */
-    return size && fails(__builtin_frame_address(0)) ? NULL : __real_realloc(block, size);
+    return size && fails(__builtin_frame_address(0)) ? NULL : given(__real_realloc(block, size), size);
 }
 
 /* Leaks. LeakSanitizer is too slow for every input, so it judges only those that are noted here. */
@@ -297,12 +325,12 @@ static const volatile void *blocks[MOST_BLOCKS];
 static size_t block_count;
 
 static void on_allocation(const volatile void *block, size_t size) {
-    if (is_running && block_count < MOST_BLOCKS)
+    if (fold_is_running && block_count < MOST_BLOCKS)
         blocks[block_count++] = block;
 }
 
 static void on_release(const volatile void *block) {
-    for (size_t index = is_running ? block_count : 0; index--;)
+    for (size_t index = fold_is_running ? block_count : 0; index--;)
         if (blocks[index] == block) {
             blocks[index] = blocks[--block_count];
             return;
@@ -351,23 +379,29 @@ static int run(const uint8_t *data, size_t size) {
         memcpy(&failing, data + size - sizeof failing, sizeof failing);
         shorter = memcpy(malloc(size - extra), data, size - extra);
     }
+    if (mode != REPLAY)
+        fold_before_run();
     if (!sigsetjmp(end_of_run, 0)) {
-        is_running = 1;
+        fold_is_running = 1;
         chosen(shorter ? shorter : data, shorter ? size - extra : size);
     }
-    is_running = 0;
+    fold_is_running = 0;
     free(shorter);
     while (has_faulted && lock_count)
         __real_pthread_mutex_unlock(locks[--lock_count]);
-    if (!has_faulted)
+    if (!has_faulted && !fold_is_program)
         note_blocks_left();
-    /* -1 keeps the input out of the corpus. But some libraries give up on every bad input. */
-    return has_faulted && !has_given_up ? -1 : 0;
+    int is_kept = !has_faulted || has_given_up; /* some libraries give up on every bad input */
+    if (mode != REPLAY)
+        fold_after_run(data, size, is_kept, has_faulted);
+    return is_kept ? 0 : -1; /* which keeps the input out of the corpus */
 }
+
+pid_t __real_fork(void);
 
 static int has_wanted_fault(const uint8_t *data, size_t size) {
     int status = 0;
-    pid_t child = fork();
+    pid_t child = __real_fork();
     if (child == 0) {
         signal(SIGALRM, SIG_DFL);
         alarm(1);
@@ -394,15 +428,6 @@ static _Noreturn void shrink(const uint8_t *data, size_t size) {
     _exit(0);
 }
 
-static uint8_t *edges;
-
-static void add_edges(void) {
-    for (uint8_t *counter = __start___sancov_cntrs; counter < __stop___sancov_cntrs; counter++)
-        edges[counter - __start___sancov_cntrs] |= *counter != 0;
-}
-
-static void save_edges(void) { save("edges", edges, __stop___sancov_cntrs - __start___sancov_cntrs); }
-
 static void catch_faults(void) {
     struct sigaction action = {.sa_sigaction = on_signal,
                                .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
@@ -427,34 +452,27 @@ int LLVMFuzzerInitialize(int *count, char ***arguments) {
     chosen = fold_harnesses[number];
     if (fold_set_ups[number])
         fold_set_ups[number](count, arguments);
-    if (mode == SURVEY) {
-        edges = calloc(__stop___sancov_cntrs - __start___sancov_cntrs, 1);
-        atexit(save_edges);
-    }
-    if (mode != REPLAY)
+    if (mode != REPLAY) {
+        fold_start_search(mode == FUZZ);
         catch_faults();
+    }
     return 0;
 }
 
+void fold_start_clock(void) { deadline = milliseconds() + atol(setting("FOLD_MILLISECONDS")); }
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static unsigned long runs;
-    if (runs < 2) /* the corpus is read between the first two */
-        deadline = milliseconds() + atol(setting("FOLD_MILLISECONDS"));
+    if (runs++ < 2) { /* the corpus is read between the first two */
+        fold_start_clock();
+        deadline += mode == FUZZ ? LOADING_MILLISECONDS : 0; /* the first mutation starts it again */
+    }
     if (mode == SHRINK && size)
         shrink(data, size);
-    if (mode != REPLAY && milliseconds() >= deadline) {
-        char text[32];
-        failing = 0;
-        save("runs", text, snprintf(text, sizeof text, "%lu", runs));
-        if (mode == SURVEY)
-            save_edges();
+    if (mode != REPLAY && milliseconds() >= deadline)
         _exit(0);
-    }
-    runs++;
     int result = run(data, size);
     while (mode == STARVE && failing && milliseconds() < deadline)
         run(data, size);
-    if (mode == SURVEY)
-        add_edges();
     return result;
 }

@@ -22,11 +22,14 @@ int memfd_create(const char *name, unsigned flags)
 #endif
     ;
 void __lsan_ignore_object(const void *block) __attribute__((weak));
+void __lsan_disable(void) __attribute__((weak));
 #ifdef __cplusplus
 }
 #endif
 
 enum { FUZZ_ROOM = 1 << 14 }; /* bytes in a buffer for output */
+enum { FUZZ_AMPLE = 1 << 22 }; /* in one whose size the call is not told */
+enum { FUZZ_LARGEST = 1024 };  /* of a number that the input chooses */
 enum { FUZZ_COUNT = 256 };    /* numbers to ask for; it may mean frames of several numbers each */
 enum { FUZZ_TURNS = 64 };     /* of a loop that takes one item at a time */
 enum { FUZZ_READS = 4 };      /* of one that fills a buffer */
@@ -52,19 +55,33 @@ static __inline__ int fuzz_start(struct fuzz_input *input, const uint8_t *data, 
     return 1;
 }
 
-static __inline__ unsigned fuzz_byte(struct fuzz_input *input) { return *input->choices++; }
-
-static __inline__ unsigned fuzz_flags(struct fuzz_input *input) {
-    unsigned low = fuzz_byte(input);
-    return low | fuzz_byte(input) << 8;
+static __inline__ unsigned fuzz_byte(const struct fuzz_input *input, size_t choice) {
+    return input->choices[choice];
 }
 
-#define FUZZ_PICK(input, options) (options)[fuzz_byte(input) % (sizeof(options) / sizeof *(options))]
+static __inline__ unsigned fuzz_flags(const struct fuzz_input *input, size_t choice) {
+    return fuzz_byte(input, choice) | fuzz_byte(input, choice + 1) << 8;
+}
+
+/* For a number that the library tests. */
+static __inline__ unsigned fuzz_number(const struct fuzz_input *input, size_t choice, unsigned usual) {
+    unsigned number = fuzz_flags(input, choice);
+    return number && number <= FUZZ_LARGEST ? number : usual;
+}
+
+/* Of a buffer for output: the usual one, a tight one or a large one. */
+static __inline__ size_t fuzz_capacity(const struct fuzz_input *input, size_t choice) {
+    unsigned size = fuzz_byte(input, choice);
+    return !size ? (size_t)FUZZ_ROOM : size < 240 ? size : (size_t)FUZZ_ROOM << 5;
+}
+
+#define FUZZ_PICK(input, choice, options) \
+    (options)[fuzz_byte(input, choice) % (sizeof(options) / sizeof *(options))]
 
 /* Cuts the end off the data, for a second argument. Neither part is empty. */
-static __inline__ struct fuzz_input fuzz_part(struct fuzz_input *input) {
+static __inline__ struct fuzz_input fuzz_part(struct fuzz_input *input, size_t choice) {
     struct fuzz_input part = *input;
-    size_t wanted = fuzz_byte(input);
+    size_t wanted = fuzz_byte(input, choice);
     part.size = 1;
     if (wanted && wanted < input->size) {
         input->size -= wanted;
@@ -110,6 +127,39 @@ static __inline__ FILE *fuzz_open(const char *path, const char *mode) {
     if (!stream)
         abort();
     return stream;
+}
+
+/* A file in the working folder, for code that goes by a file's name. */
+static __inline__ const char *fuzz_save(const struct fuzz_input *input, const char *path) {
+    FILE *stream = fuzz_open(path, "wb");
+    fwrite(input->data, 1, input->size, stream);
+    fclose(stream);
+    return path;
+}
+
+/* The arguments of a program. */
+struct fuzz_command {
+    int count;
+    char *words[16];
+    char texts[16][64];
+};
+
+static __inline__ void fuzz_add(struct fuzz_command *command, const char *word) {
+    if (word)
+        command->words[command->count] = strcpy(command->texts[command->count], word);
+    command->count += word != NULL;
+    command->words[command->count] = NULL;
+}
+
+/* The data is also its standard input. A program need not release its memory before it ends. */
+static __inline__ void fuzz_begin(struct fuzz_command *command, const char *name, const char *path) {
+    if (!freopen(path, "rb", stdin))
+        abort();
+    if (__lsan_disable)
+        __lsan_disable();
+    optind = 0;
+    command->count = 0;
+    fuzz_add(command, name);
 }
 
 /* Nothing says who releases what this value points to, so it is not reported as leaked. */

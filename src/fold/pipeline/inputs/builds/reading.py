@@ -29,6 +29,7 @@ _DATABASE_COMMANDS: Final = {
 # These only add declarations, so it does not matter under which condition a build sets them.
 _FEATURE: Final = re.compile(r"-D_(?:GNU|DEFAULT)_SOURCE\b")
 _CONFIGURED_MARKS: Final = ("CMakeCache.txt", "config.status")
+_BELOW: Final = "below"
 _PRIVATE: Final = 0o700
 
 
@@ -105,9 +106,13 @@ class BuildFiles:
                     os.makedirs((home / name).parent, exist_ok=True)
                     with replacing(str(home / name)) as file:
                         file.write(text.encode(errors="replace"))
+            folders = {home / folder for name in due for folder in Path(name).parents}
+            if folders == {home}:  # sources in a folder may ask for `../config.h`
+                folders.add(home / _BELOW)
+                os.makedirs(home / _BELOW, exist_ok=True)
         except OSError:
             return []  # the units then report the headers as missing
-        return sorted({str(home / folder) for name in due for folder in Path(name).parents})
+        return sorted(map(str, folders))
 
     def _is_built(self, root: Path, header: str) -> bool:
         copies = map(Path, self._project.files_named(os.path.basename(header)))
