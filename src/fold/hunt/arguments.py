@@ -172,7 +172,7 @@ class Arguments:
         """Room whose size the call is not told. It is too large to be made for each run."""
         code, name = self._code, self._code.fresh(use.member.name or "array")
         pointer = f"{use.member.type.inner.spelling} *"
-        code.add(f"static {pointer}{name};")
+        code.add(f"static __thread {pointer}{name};")
         code.add(f"if (!{name}) {name} = ({pointer})fuzz_block(FUZZ_AMPLE);", GUESSED)
         code.add(f"memset({name}, 0, FUZZ_COUNT);")
         return name

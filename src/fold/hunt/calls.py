@@ -184,6 +184,8 @@ class Calls:
             return None
         if objects and (says(function.name, vocabulary.CHANGES) or objects[0].handle == handle):
             raise Unsupported(f"nothing says who owns `{member.name}` afterwards")
+        if subject is not None and handle in self._code.alive:
+            return Object(self._code.alive[handle], handle, is_pointer=True, may_be_null=False)
         is_declarable = handle in self._lifecycles.records
         if subject is not None and (self._lifecycles.is_handed_out(handle) or not is_declarable):
             raise Unsupported(f"nothing says which `{handle}` it needs")

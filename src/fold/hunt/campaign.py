@@ -35,7 +35,7 @@ _GOING_ON: Final = (
 _FAST: Final = ":malloc_context_size=0:detect_stack_use_after_return=0"
 _GRACE_SECONDS: Final = 25
 _SURVEY_SECONDS: Final = 10
-_SHRINK_SECONDS: Final = 0.5
+_SHRINK_SECONDS: Final = 0.3
 _LONGEST_INPUT: Final = LARGEST_SEED + (1 << 12)
 _IN_MEMORY: Final = "/dev/shm/work"  # each sandbox has its own
 _COUNTS: Final = struct.Struct("QQ")  # as the state in search.c starts

@@ -9,7 +9,6 @@ from fold.hunt.arguments import MOST_INDEXES
 from fold.hunt.calls import Calls, Made
 from fold.hunt.code import Code, Line
 from fold.hunt.lifecycles import Lifecycles
-from fold.hunt.parameters import handle_of
 from fold.hunt.results import Object
 from fold.hunt.vocabulary import says
 
@@ -33,24 +32,25 @@ class Consumer:
         for found in objects:
             self._use(found, 0)
 
-    def _use(self, found: Object, depth: int) -> None:
+    def _use(self, found: Object, depth: int, is_made: bool = True) -> None:
         """An object that is walked through is read first, since it ends in no useful state."""
         code, lifecycles = self._code, self._lifecycles
         with code.scope():
             if found.is_pointer and found.may_be_null:
                 code.open(f"if ({found.name})")
-            is_own = depth == 0 and not found.is_const
+            code.alive |= {found.handle: found.name} if found.is_pointer else {}
+            is_own = is_made and not found.is_const
             ways = self._ways(found) if is_own and self._is_fed else []
             self.work += [it.symbol for it in ways]
             if any(lifecycles.is_repeatable(it) or says(it.name, vocabulary.STEPS) for it in ways):
                 self._read(found, depth)
-                self._drive(ways, found, "")
+                self._drive(ways, found, depth, "")
             else:
                 is_sound = code.fresh("is_sound") if ways else ""
                 with code.scope():
                     if ways:
                         code.add(f"int {is_sound} = 1;")
-                        self._drive(ways, found, is_sound)
+                        self._drive(ways, found, depth, is_sound)
                         code.open(f"if ({is_sound})")
                     self._read(found, depth)
             for function in lifecycles.resets(found.handle)[:is_own]:
@@ -66,12 +66,13 @@ class Consumer:
         drivers = [
             it
             for it in self._lifecycles.drivers(found.handle)
-            if not self._is_done(it) and self._code.can_write(partial(self._run, it, found, ""))
+            if not self._is_done(it)
+            and self._code.can_write(partial(self._run, it, found, len(_MOST_GETTERS), ""))
         ]
         others = [it for it in drivers[1:] if it.symbol in self._lifecycles.habits.before]
         return [*drivers[:1], *others][:_MOST_DRIVERS]
 
-    def _drive(self, ways: list[Prototype], found: Object, is_sound: str) -> None:
+    def _drive(self, ways: list[Prototype], found: Object, depth: int, is_sound: str) -> None:
         """The input chooses one of them. If that fails, the variable `is_sound` is cleared."""
         code, called = self._code, []
         start = len(code.calls)
@@ -82,12 +83,12 @@ class Consumer:
                 if ways[1:]:
                     code.open(f"if ({way} == {number})")
                 with code.attempt():
-                    self._run(function, found, is_sound)
+                    self._run(function, found, depth, is_sound)
             called += code.calls[start:]
             del code.calls[start:]  # each way has to take the first steps itself
         code.calls += called
 
-    def _run(self, driver: Prototype, found: Object, is_sound: str) -> None:
+    def _run(self, driver: Prototype, found: Object, depth: int, is_sound: str) -> None:
         """The decoding that its callers do first cannot be done without, and has to succeed."""
         code, more = self._code, ""
         with code.scope():
@@ -96,7 +97,7 @@ class Consumer:
             for earlier in self._decoding_before(driver):
                 if success := self._calls.call(earlier, found, uses_result=True).success:
                     code.open(f"if ({success})")
-            self._prepare(driver, found, 0)
+            self._prepare(driver, found, depth)
             if self._lifecycles.is_repeatable(driver):
                 turns = "FUZZ_READS" if self._lifecycles.gives_count(driver) else "FUZZ_TURNS"
                 code.open(f"for (int {(more := code.fresh('more'))} = {turns}; {more}-- > 0;)")
@@ -106,13 +107,15 @@ class Consumer:
                 code.add(f"if (!({test})) {more} = 0;" if test else f"{more} = 0;")
             elif is_sound and test:
                 code.add(f"if (!({test})) {is_sound} = 0;")
-            self._follow(made, 0, leads_on=True)
+            self._follow(driver, found, made, depth, leads_on=True)
 
     def _read(self, found: Object, depth: int) -> None:
         """Calls the getters that can be called. One that leads to another type does not count."""
         most = _MOST_GETTERS[depth]
         for function in self._lifecycles.getters(found.handle, found.is_const):
-            leads_on = depth + 1 < len(_MOST_GETTERS) and self._is_new(handle_of(function.result))
+            leads_on = depth + 1 < len(_MOST_GETTERS) and any(
+                map(self._is_new, self._lifecycles.handles_given(function))
+            )
             leads_on &= not says(function.name, vocabulary.NEIGHBOUR)  # of a root
             is_due = not self._decoding_before(function) and not self._is_done(function)
             if (most > 0 or leads_on) and is_due:
@@ -135,7 +138,9 @@ class Consumer:
                     self._call(earlier, found, depth, leads_on=False)
 
     def _is_new(self, handle: str) -> bool:
-        return handle not in self._used and bool(handle and self._lifecycles.getters(handle, False))
+        lifecycles = self._lifecycles
+        has_uses = bool(lifecycles.getters(handle, False) or lifecycles.drivers(handle))
+        return bool(handle) and handle not in self._used and has_uses
 
     def _call(self, function: Prototype, found: Object, depth: int, leads_on: bool) -> None:
         code, start = self._code, len(self._code.lines)
@@ -143,7 +148,8 @@ class Consumer:
             if code.is_cxx:
                 code.open("try", "} catch (...) {}")
             given = self._each_index(function, found)
-            self._follow(self._calls.call(function, found, given, leads_on), depth, leads_on)
+            made = self._calls.call(function, found, given, leads_on)
+            self._follow(function, found, made, depth, leads_on)
         if code.is_cxx and len(code.lines) == start + 3:
             head, call, tail = code.lines[start:]
             code.lines[start:] = [Line(head.depth, f"try {{ {call.text} {tail.text}", call.cause)]
@@ -159,10 +165,12 @@ class Consumer:
         uses = self._lifecycles.uses[getter.symbol]
         return {at: index for at, use in enumerate(uses) if use.purpose == "number"}
 
-    def _follow(self, made: Made, depth: int, leads_on: bool) -> None:
+    def _follow(
+        self, function: Prototype, found: Object, made: Made, depth: int, leads_on: bool
+    ) -> None:
         for other in made.objects if depth + 1 < len(_MOST_GETTERS) else ():
             if self._is_new(other.handle) and (leads_on or not other.is_pointer):
                 self._used.add(other.handle)
                 if made.success:
                     self._code.open(f"if ({made.success})")
-                self._use(other, depth + 1)
+                self._use(other, depth + 1, self._lifecycles.derives(function, found.handle))

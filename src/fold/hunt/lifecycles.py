@@ -333,10 +333,26 @@ class Lifecycles:
         return [
             it
             for it in self._on(handle, is_const)
-            if self._only_reads(it) or says(it.name, vocabulary.READS)
-            if not says(it.name, _NO_READER) and (it.owner or self._subject(it))
+            if self._only_reads(it) or says(it.name, vocabulary.READS) or self.derives(it, handle)
+            if not says(it.name, _NO_READER) or self.derives(it, handle)
+            if it.owner or self._subject(it)
             if self._only_reads(it) or not says(it.name, vocabulary.DRIVES)
         ]
+
+    def derives(self, function: Prototype, handle: str) -> bool:
+        """Whether it makes an object of another type for this one, as a page or an iterator."""
+        given = self.handles_given(function)
+        is_maker = says(function.name, vocabulary.MAKES) and not says(
+            function.name, vocabulary.CHANGES
+        )
+        is_safe = self._only_reads(function) or not says(function.name, vocabulary.CREATES)
+        return is_maker and is_safe and bool(given) and handle not in given
+
+    def handles_given(self, function: Prototype) -> list[str]:
+        outputs = (
+            it.member.type.inner for it in self.uses[function.symbol] if it.purpose == "output"
+        )
+        return list(filter(None, map(handle_of, (function.result, *outputs))))
 
     def is_step_of(self, function: Prototype, calls: Iterable[str]) -> bool:
         """Whether it may change the object, and one of the calls has already run it."""

@@ -24,6 +24,7 @@ _OF_A_PRODUCT: Final = re.compile(
     r"VERSION|PACKAGE|NAME$|DIR$|PATH$|PREFIX$|DATE$|URL$|REVISION|COMMIT|BUILD|MAJOR$|MINOR$|PATCH$"
 )
 _NUMERIC: Final = re.compile(r"(?:MAJOR|MINOR|PATCH|MICRO|NUM|NUMBER|INT|HEX)(?:_VERSION)?$")
+_SWITCH: Final = re.compile(r"(?:^|_)(?:HAVE|HAS|USE|ENABLE|WITH|IS)_")
 _MARK: Final = re.compile(r"_(?:API|EXPORTS?|EXTERN|PUBLIC|VISIBILITY)$")
 _OLDER: Final = ("-std=gnu++17", "-std=gnu++11")
 # Older libraries and compilers let code do without these.
@@ -82,10 +83,12 @@ def _definition(error: re.Match[str]) -> str:
     """A flag for the macro at which the compiler has stopped, if a build would define it."""
     line = b"".join(read_bytes(error[1]).splitlines()[int(error[2]) - 1 :][:1])
     quoted = re.search(r"(?:identifier|type name) '(\w+)'", error[4])
-    found = _MACRO.match(quoted[1].encode()) if quoted else _MACRO.match(line, int(error[3]) - 1)
+    found = _MACRO.match(quoted[1].encode() if quoted else line[int(error[3]) - 1 :].lstrip())
     name = found[0].decode() if found else ""
     if _MARK.search(name):
         return f"-D{name}="
+    if quoted and _SWITCH.search(name):
+        return f"-D{name}=0"
     value = "0" if _NUMERIC.search(name) else '"0"'
     return f"-D{name}={value}" if _OF_A_PRODUCT.search(name) else ""
 

@@ -214,7 +214,9 @@ class Triage:
             return blame
         line = line_in(fault.stack, path)
         choices = found.data[len(found.data) - entry.harness.choices :]
-        if any(choices) and fault.detector != "leak" and self._are_bad(campaign, choices, line):
+        # A program has to cope with any option, if not with one that lacks its value.
+        may_mind = fault.detector == "null-deref" if entry.main else fault.detector != "leak"
+        if any(choices) and may_mind and self._are_bad(campaign, choices, line):
             return Blame("with these options it crashes whatever the input is")
         if self._needs_numbers(campaign, found, key) and is_near_harness(fault, path, self.is_own):
             return Blame("the harness has guessed a number that the call relies on")

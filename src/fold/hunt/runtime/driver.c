@@ -35,7 +35,7 @@ extern set_up *const fold_set_ups[];
 extern char __executable_start[], etext[];
 extern const int fold_is_program;
 /* Of search.c, which is linked wherever FOLD_MODE is set. */
-__attribute__((weak)) void fold_start_search(int fuzzes), fold_before_run(void),
+__attribute__((weak)) void fold_start_search(int fuzzes), fold_before_run(void), fold_on_wait(void),
     fold_after_run(const uint8_t *data, size_t size, int is_kept, int was_left),
     fold_on_block(void *block, size_t size);
 void __ubsan_get_current_report_data(const char **kind, const char **message, const char **file,
@@ -260,6 +260,8 @@ REFUSE(fork, -1) REFUSE(vfork, -1) REFUSE(daemon, -1)
 #define NO_WAIT(name)                                                \
     int __real_##name(long, long);                                   \
     int __wrap_##name(long time, long rest) {                        \
+        if (fold_is_running && mode != REPLAY)                       \
+            fold_on_wait();                                          \
         return fold_is_running ? 0 : __real_##name(time, rest);      \
     }
 NO_WAIT(sleep) NO_WAIT(usleep) NO_WAIT(nanosleep)

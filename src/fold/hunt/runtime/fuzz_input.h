@@ -157,9 +157,11 @@ static __inline__ void fuzz_begin(struct fuzz_command *command, const char *name
         abort();
     if (__lsan_disable)
         __lsan_disable();
-    optind = 0;
     command->count = 0;
     fuzz_add(command, name);
+    optind = 0; /* by which the C library's `getopt` forgets the last run */
+    getopt(1, command->words, "");
+    optind = 1;
 }
 
 /* Nothing says who releases what this value points to, so it is not reported as leaked. */

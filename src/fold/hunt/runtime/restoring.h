@@ -1,5 +1,5 @@
-/* Clears up after a run that has not done so itself. One that was left has files open. A program
-   also counts on fresh variables, and leaves its blocks and its output behind. */
+/* Clears up after a run that has not done so itself. One that was left has files open, and
+   variables half set. So has a program, which also leaves its blocks and its output behind. */
 
 #include <ftw.h>
 #include <sanitizer/allocator_interface.h>
@@ -44,7 +44,7 @@ static void remember_start(void) {
     if (first_descriptor)
         return;
     close(first_descriptor = open("/", O_RDONLY));
-    for (struct region *it = regions; fold_is_program && it < regions + 2; it++) {
+    for (struct region *it = regions; it < regions + 2; it++) {
         it->copy = malloc(it->end - it->start);
         it->is_written = calloc((it->end - it->start) / PAGE + 1, 1);
         copy_over(it->copy, it->start, it->end - it->start);
@@ -100,6 +100,8 @@ static void restore(int was_left, int is_unusual) {
             __real_fclose(streams[--stream_count]);
         for (int more = 0; more < MOST_DESCRIPTORS; more++)
             close(first_descriptor + more);
+        restore_variables(is_unusual || runs < CHECK_EVERY || runs % CHECK_EVERY == 0);
+        runs++;
     }
     stream_count = 0;
     if (!fold_is_program)
@@ -107,7 +109,6 @@ static void restore(int was_left, int is_unusual) {
     while (left_count)
         if (__sanitizer_get_ownership(left[--left_count]))
             free(left[left_count]);
-    restore_variables(is_unusual || runs++ % CHECK_EVERY == 0);
     chdir(work_folder);
     nftw(work_folder, remove_below, MOST_DESCRIPTORS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }

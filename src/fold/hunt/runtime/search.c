@@ -255,7 +255,7 @@ void fold_after_run(const uint8_t *data, size_t size, int is_kept, int was_left)
     int is_new = mark_edges(is_kept ? is_known : reached) && is_kept;
     state->long_runs += work > work_limit && work_limit >= MOST_WORK;
     work_limit = UINT64_MAX;
-    restore(was_left, is_new || !is_kept);
+    restore(was_left, is_new);
     if (source == OFFER && is_new)
         spent[OFFER] /= 2;
     if (size > choices && work)
@@ -265,6 +265,12 @@ void fold_after_run(const uint8_t *data, size_t size, int is_kept, int was_left)
     keep_for_repair(input, source == REPAIR);
     if (is_fuzzing && is_new && size > choices)
         plan_study(input);
+}
+
+void fold_on_wait(void) {
+    work += USUAL_WORK / 16;
+    if (work > work_limit)
+        fold_abandon_run();
 }
 
 /* A large block takes long to clear. One that is too large fails at once. */
