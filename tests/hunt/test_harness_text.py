@@ -150,7 +150,8 @@ def holds_in_order(entry, *pieces):
         ),
         (
             "codec_decode",
-            "codec_create_decoder()|src, dst, (int)input.size, (int)FUZZ_ROOM|_close(",
+            "codec_create_decoder()|dst_size = fuzz_capacity("
+            "|src, dst, (int)input.size, (int)dst_size|_close(",
         ),
         ("formula_eval", "formula_eval(text, &bindings, 0)"),
         ("rope_from_text", "= rope_from_text(text)|ropefree("),
@@ -170,11 +171,10 @@ def test_what_may_be_a_misuse_is_not_called(chosen):
     assert "codec_get_header" not in entries["codec_open"].harness.text  # it has been run
     assert {name: it.obstacle for name, it in entries.items() if it.obstacle} == {
         "node_set_item": "nothing says who owns `item` afterwards",
-        "words_save": "it writes to a file",
         "words_peek": "nothing says how large `header` has to be",
         "any_free": "nothing says how large `block` has to be",
     }
-    assert {"words_connect", "rope_grow", "helper_parse"}.isdisjoint(entries)
+    assert {"words_connect", "words_save", "rope_grow", "helper_parse"}.isdisjoint(entries)
 
 
 def test_words_and_seeds_come_from_the_code(chosen):

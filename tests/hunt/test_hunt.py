@@ -167,7 +167,7 @@ def test_misuse_is_no_finding_and_leaves_the_harness(project):
         "doc *doc_parse(const char *text) { return *text ? calloc(1, sizeof(doc)) : 0; }\n"
         "void doc_free(doc *d) { free(d); }\n"
         "int doc_get_number(const doc *d) { assert(d->kind == 7); return 1; }\n"
-        "void doc_get_corners(const doc *d, int *corners) { corners[1] = d->kind; }\n"
+        "void doc_get_corners(const doc *d, int *corners) { *(long *)corners = d->kind; }\n"
         "void doc_feed(char *data, size_t size) { free(data); }\n",
     )
     project.write("sample", "x")

@@ -7,7 +7,7 @@ from fold.confirm.project import Project
 from fold.hunt.entries import Chooser
 from fold.hunt.library import Library
 from fold.hunt.remedies import remedies
-from fold.hunt.samples import find_samples
+from fold.hunt.samples import find_literals, find_samples
 from fold.model.finding import CompileUnit
 from fold.model.options import ScanOptions
 from fold.pipeline.scan import Scan
@@ -38,9 +38,32 @@ typedef struct stream stream;
 stream *stream_new(size_t max_nesting);
 int stream_init(stream *it, const void *data, size_t size, unsigned char *channels);
 int stream_decode(stream *it, const void *data, size_t size);
+typedef struct book book;
+typedef struct page page;
+book *book_open(const char *name);
+void book_close(book *it);
+int book_page_count(const book *it);
+const char *book_get_page_title(const book *it, int number);
+int book_save(const book *it, const char *name);
+page *page_init(const book *it);
+int page_parse(page *it, const book *whole);
+void page_free(page *it);
+typedef struct feed feed;
+enum feed_mode { FEED_LAX, FEED_STRICT };
+struct feed { int dialect; size_t length; };
+feed *feed_new(void);
+void feed_set_item_handler(feed *it, int (*handler)(const char *item));
+void feed_set_read_handler(feed *it, int (*handler)(char *room));
+void feed_set_mode(feed *it, enum feed_mode mode);
+int feed_parse(feed *it, const char *text);
+int tile_decode(const unsigned char *blob, size_t size, int nCols, void *pData);
+int tag_read(const unsigned char **p, const unsigned char *end);
+int script_exec(const char *text);
 """
 SOURCE = """#include "api.h"
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 struct sound { int tracks; };
 struct lexer { int left; };
 sound *sound_open(const void *data, size_t size, int rate, char *error) { return calloc(1, 4); }
@@ -66,6 +89,25 @@ int scene_parse(const struct options *options, const void *data, size_t size) { 
 stream *stream_new(size_t max_nesting) { return 0; }
 int stream_init(stream *it, const void *data, size_t size, unsigned char *n) { return -1; }
 int stream_decode(stream *it, const void *data, size_t size) { return 0; }
+static book *from(const char *it) { return strcmp(it, ".bk") && fopen(it, "r") ? malloc(1) : 0; }
+book *book_open(const char *name) { return from(name); }
+void book_close(book *it) { free(it); }
+int book_page_count(const book *it) { return 0; }
+const char *book_get_page_title(const book *it, int number) { return 0; }
+int book_save(const book *it, const char *name) { return fclose(fopen(name, "w")); }
+page *page_init(const book *it) { return calloc(1, 1); }
+int page_parse(page *it, const book *whole) { return 0; }
+void page_free(page *it) { free(it); }
+feed *feed_new(void) { return 0; }
+void feed_set_item_handler(feed *it, int (*handler)(const char *item)) {}
+void feed_set_read_handler(feed *it, int (*handler)(char *room)) {}
+void feed_set_mode(feed *it, enum feed_mode mode) {}
+int feed_parse(feed *it, const char *text) { return 0; }
+int tile_decode(const unsigned char *blob, size_t size, int nCols, void *pData) {
+    return nCols == blob[0] * 2;
+}
+int tag_read(const unsigned char **p, const unsigned char *end) { return 0; }
+int script_exec(const char *text) { return 0; }
 """
 USER = """#include "api.h"
 int main(void) {
@@ -74,6 +116,9 @@ int main(void) {
     lexer *one = lexer_new(0, 0), *other = lexer_new(0, 0);
     while (lexer_scan(one, &token)) token_delete(&token);
     lexer_parse(other);
+    feed *news = feed_new();
+    news->dialect = 3;
+    news->length = 4;
     image.version = 7;
     return image_load(&image, "", 0);
 }
@@ -104,14 +149,26 @@ def chooser(tmp_path_factory):
     ("function", "pieces"),
     [
         ("sound_open", "input.size, 44100, error)|for (int more|FUZZ_COUNT)|> 0|sound_close(the"),
-        ("sound_open", "fuzz_byte(&input) % 4;|sound_get_track("),
+        ("sound_open", "fuzz_byte(&input, 0) % 4;|sound_get_track("),
         ("sound_open", "double corners[16]|, corners)"),
         ("lexer_set_input", "lexer_new(NULL, NULL)|i_text, input.size)|% 2;|lexer_parse("),
         ("lexer_set_input", "for (int more|lexer_scan(|!= 0|token_delete(&token)|lexer_free("),
-        ("image_unpack", "out_size = FUZZ_ROOM|image_unpack(input.size, in, &out_size, out)"),
+        (
+            "image_unpack",
+            "out_size = fuzz_capacity(|out_size2 = out_size|(input.size, in, &out_size2, out)",
+        ),
         ("stream_decode", "stream_new(16)|stream_init(|>= 0|stream_decode("),
         ("scene_parse", "options = {0};|scene_parse(&options, the_data"),
         ("image_load", "image.version = 7;|image_load(&image"),
+        ("book_open", '"fuzz-input.bk"|fuzz_save(|book_open(path)'),
+        ("book_open", "at < (long)book_page_count(the_book)|book_get_page_title(the_book, at)"),
+        ("book_open", 'book_save(the_book, "fuzz-output")'),
+        ("book_open", "page_init(the_book)|page_parse(the_page, the_book)|page_free(|book_close("),
+        ("feed_parse", "fuzz_answer = |feed_set_item_handler(the_feed, on_handler)|feed_parse("),
+        ("feed_parse", "% 2) {|FEED_LAX, FEED_STRICT|feed_set_mode(|feed_parse("),
+        ("feed_parse", "the_feed->dialect = fuzz_number(|feed_parse("),
+        ("tile_decode", "nCols = fuzz_number(|FUZZ_AMPLE|(blob, input.size, nCols, pData)"),
+        ("tag_read", "*p = bytes;|tag_read(&p, p + input.size)"),
     ],
 )
 def test_the_harness_follows_the_shape(chooser, function, pieces):
@@ -119,6 +176,13 @@ def test_the_harness_follows_the_shape(chooser, function, pieces):
     for piece in pieces.split("|"):
         assert piece in rest, text
         rest = rest.partition(piece)[2]
+
+
+def test_no_service_is_replaced_and_no_length_is_made_up(chooser):
+    text = chooser.choose(["feed_parse"])[0].harness.text
+    assert "read_handler" not in text
+    assert "->length" not in text
+    assert "script_exec" in {it.function for it in chooser.choose([])}
 
 
 def test_only_the_entries_that_reach_a_function_are_chosen(chooser):
@@ -130,15 +194,85 @@ def test_samples_are_data_that_no_fuzzer_has_made(tmp_path):
     for name in (*names, "examples/e.gif", "tests/Makefile"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(name)
-    assert set(find_samples(str(tmp_path), tmp_path / "out")) == {b"tests/a.png", b"examples/e.gif"}
+    assert set(find_samples(str(tmp_path), tmp_path / "out")) == {
+        b"tests/a.png",
+        b"src/d.png",
+        b"examples/e.gif",
+    }
+
+
+def test_literals_of_tests_are_samples(tmp_path):
+    source = r"""#include "header.h"
+    /* "comment" */ char quote = '"'; const char *text = "one\t" /**/, *more = "a\x7\"" "\101\q";
+    unsigned char packet[] = {0x1, 2, /* three */ 3, 4u}; int wide[] = {1, 2, 3, 999};
+    const char *hex = "de ad be ef", *raw = R"x(r"aw\n)x";"""
+    for name in ("test_a.c", "library.c", "test_crash.c"):
+        (tmp_path / name).write_text(source + f' "{name}"')
+    assert set(find_literals(str(tmp_path), tmp_path / "out")) == {
+        *(b"one\t", b'a\7"Aq', b"\1\2\3\4", b"de ad be ef", b"\xde\xad\xbe\xef"),
+        *(b'r"aw\\n', b"test_a.c"),
+    }
 
 
 def test_an_option_that_needs_a_missing_header_is_dropped(tmp_path):
     source = tmp_path / "a.c"
     source.write_text("#ifdef USE_ABSENT\n#include <absent.h>\n#endif\n")
     unit = CompileUnit(str(source), str(tmp_path), ("-DUSE_ABSENT", "-DOTHER"))
-    (other,) = remedies(unit, f"{source}:2:10: fatal error: 'absent.h' file not found")
+    (other,) = remedies(
+        unit, f"{source}:2:10: fatal error: 'absent.h' file not found", str(tmp_path), tmp_path
+    )
     assert other.arguments == (*unit.arguments, "-UUSE_ABSENT")
+
+
+def test_a_library_builds_without_what_its_build_would_supply(project):
+    project.write("src/a.h", DECLARATION + "int other(const char *text);\n")
+    project.write(
+        "src/a.c",
+        '#include "../a_config.h"\n#include "a.h"\n'
+        'const char *a_version = "a " A_VERSION;\nuint8_t is_fast = HAVE_SIMD;\n'
+        f"int optional(void);\nstatic int maybe(void) {{ return optional(); }}\n{PARSER}"
+        "int other(const char *text) { return *text == 'h' && maybe(); }\n",
+    )
+    project.write("src/b.c", "#include <absent.h>\nint optional(void) { return absent(); }\n")
+    project.write("sample", "hello")
+    hunt(project, "--seeds", "sample")
+    (finding,) = witnessed(project)
+    assert reproduce(finding).returncode == 1
+    (gap,) = written(project, "findings.json")["coverage"]["cut_short"]
+    assert "hunted only in part: src/b.c does not compile" in gap["reason"]
+
+
+def test_a_pointer_that_was_never_set_is_named_so(project):
+    project.write("a.h", DECLARATION)
+    source = (
+        '#include "a.h"\nstatic void set(const char **name, int is_wanted) {\n'
+        '    if (is_wanted) *name = "a";\n}\n'
+        "int parse(const unsigned char *data, size_t size) {\n"
+        "    const char *name;\n    set(&name, *data != 'x');\n    return *name;\n}\n"
+    )
+    project.write("a.c", source)
+    project.write("sample", "x")
+    hunt(project, "--seeds", "sample")
+    assert faults(project) == {("uninit", "parse")}
+    project.write("a.c", source.replace("*name;\n    set", '*name = "";\n    set'))
+    hunt(project, "--seeds", "sample")
+    assert faults(project) == set()
+
+
+def test_a_number_that_the_harness_has_guessed_is_no_cause(project):
+    project.write(
+        "a.h", "#include <stddef.h>\nint load(const char *data, size_t size, int rows);\n"
+    )
+    project.write(
+        "a.c",
+        '#include "a.h"\nint load(const char *data, size_t size, int rows) {\n'
+        "    return rows > 0 && *data == 'x' ? data[rows - 1] : 0;\n}\n",
+    )
+    project.write("out/corpus/load/kept", "x\2\0")
+    hunt(project)
+    assert witnessed(project) == []
+    (misuse,) = written(project, "hunt.json")["misuses"]
+    assert "guessed a number" in misuse["reason"]
 
 
 def test_one_header_with_generated_ones_a_sample_and_no_time_to_scan(project):

@@ -226,6 +226,10 @@ class Calls:
         if found is not None:
             self._declared.discard(found.name)  # an attempt that failed may have had the name
             return found
+        for derived in self._lifecycles.concrete(handle):
+            with self._code.attempt():
+                type_ = Type("record", derived, derived)
+                return self._make(user, Member("", Type("reference", "", target=type_)), is_first)
         record = self._lifecycles.records.get(handle)
         if record is None or not self._may_declare(user, record, member.type, is_first):
             raise Unsupported(f"no public function makes a `{handle}` without input")
@@ -241,6 +245,7 @@ class Calls:
         # A parser fills a struct for which there is no `init`.
         is_state &= self._lifecycles.needs_start(handle) or not says(user.name, vocabulary.PARSES)
         has_pointers = self._lifecycles.holds_pointers(handle)
+        is_first &= not says(handle, vocabulary.OPTIONS)
         is_foreign = self._lifecycles.is_handed_out(handle) and (has_pointers or is_first)
         return not is_foreign and not (is_state and has_pointers)
 
@@ -295,12 +300,15 @@ class Calls:
         is_zeroed = found.name in self._declared and found.is_const
         for field in [it for it in record.fields if not it.type.is_const][:_MOST_MEMBERS]:
             is_set = f"{found.handle}.{field.name}" in self._habits.set_by_users
+            usual = self._habits.members[f"{found.handle}.{field.name}"].most_common(1)
             kind, member = field.type.kind, found.member(field.name)
             is_flags = kind == "integer" and says(field.name, vocabulary.FLAGS) and is_zeroed
             if is_flags or (kind in ("bool", "enum") and (is_options or is_set)):
                 with code.attempt(), code.scope():
                     code.open(f"if ({code.choice()} % 2)")
                     code.add(f"{member} = {self.arguments.number(field, '#0', may_guess=True)};")
+            elif kind == "integer" and is_options and found.name in self._declared and usual:
+                code.add(f"{member} = {usual[0][0]};")
             elif kind == "integer" and is_set and not _is_measure(field.name):
                 code.add(f"{member} = {self.arguments.free_number(member)};")
 

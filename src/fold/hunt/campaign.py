@@ -19,13 +19,14 @@ from fold.hunt.toolchain import with_usual_names
 from fold.system.sources import read_bytes
 from fold.system.writing import make_folder
 
+_REPLAY_SECONDS: Final = 10
 _LARGEST_BLOCK_MIB: Final = 256
 _COMMON: Final = (
     f"allocator_may_return_null=1:max_allocation_size_mb={_LARGEST_BLOCK_MIB}"
     ":detect_odr_violation=0:detect_container_overflow=0:handle_abort=1:handle_sigill=1"
 )
 REPLAY_OPTIONS: Final = {"ASAN_OPTIONS": _COMMON, "UBSAN_OPTIONS": "print_stacktrace=1"}
-REPLAY_FLAGS: Final = (*LIBFUZZER_FLAGS, "-timeout=20", "-close_fd_mask=1")
+REPLAY_FLAGS: Final = (*LIBFUZZER_FLAGS, f"-timeout={_REPLAY_SECONDS}", "-close_fd_mask=1")
 
 _GOING_ON: Final = (
     f"{_COMMON}:symbolize=0:detect_leaks=0:halt_on_error=0:suppress_equal_pcs=0:print_legend=0"
@@ -33,11 +34,11 @@ _GOING_ON: Final = (
 )
 # The pass over the corpus, and the replays, make up for what this leaves out.
 _FAST: Final = ":malloc_context_size=0:detect_stack_use_after_return=0"
-_GRACE_SECONDS: Final = 25
+_GRACE_SECONDS: Final = 8
 _SURVEY_SECONDS: Final = 10
 _SHRINK_SECONDS: Final = 0.3
 _LONGEST_INPUT: Final = LARGEST_SEED + (1 << 12)
-_IN_MEMORY: Final = "/dev/shm/work"  # each sandbox has its own
+_IN_MEMORY: Final = "/dev/shm"  # each sandbox has its own, which starts empty
 _COUNTS: Final = struct.Struct("QQ")  # as the state in search.c starts
 
 
@@ -80,7 +81,7 @@ class Campaign:
         self._corpus = folder / "corpus"
         self._words = folder.with_name(f"{folder.name}.dict")
         self._sandbox = Sandbox(folder, is_isolated)
-        self._work = _IN_MEMORY if is_isolated else str(folder / "work")
+        self._home = _IN_MEMORY if is_isolated else str(folder)
         self._offers = folder.with_name(f"{folder.name}.offers")
         self._corpus.mkdir(parents=True)
         self._words.write_bytes(words)
@@ -101,6 +102,7 @@ class Campaign:
         self._offers.write_bytes(b"\n".join(map(bytes, self.offered)))
         flags = [f"-dict={self._words}", f"-max_len={_LONGEST_INPUT}", "-reload=0"]
         flags += ["-entropic_scale_per_exec_time=1"]  # large samples are slow
+        make_folder(self._folder / "made")
         useful = make_folder(self._folder / "useful")  # it gets a file for each such input
         flags += [f"-features_dir={useful}", "-timeout=1"]
         started, before = time.monotonic(), self.edges
@@ -117,6 +119,12 @@ class Campaign:
         if "INFO: Seed:" not in done.output:
             self.problem = f"its program does not start: {done.last_words}"
         return self._found()
+
+    def outputs(self) -> list[bytes]:
+        """The files that its runs have written since it was last asked."""
+        made = read_inputs(self._folder / "made")
+        shutil.rmtree(self._folder / "made", ignore_errors=True)
+        return list(filter(None, made.values()))
 
     def survey(self) -> list[Found]:
         """Runs the corpus once, and gives what may leak."""
@@ -137,7 +145,9 @@ class Campaign:
         """What the sanitizers say in a process of its own."""
         command: list[str | Path] = [*REPLAY_FLAGS, self._input(data)]
         symbolizer = {"ASAN_SYMBOLIZER_PATH": self._program.toolchain.symbolizer}
-        return with_usual_names(self._start(command, 0, REPLAY_OPTIONS | symbolizer).output)
+        return with_usual_names(
+            self._start(command, _REPLAY_SECONDS, REPLAY_OPTIONS | symbolizer).output
+        )
 
     def _run(self, mode: str, seconds: float, *arguments: str | Path, **more: str) -> Finished:
         shutil.rmtree(self._folder / "found", ignore_errors=True)
@@ -156,7 +166,7 @@ class Campaign:
             "FOLD_CHOICES": str(self.choices),
             "FOLD_WORDS": str(self._words),
             "FOLD_OFFERS": str(self._offers),
-            "FOLD_WORK": self._work,
+            "FOLD_WORK": f"{self._home}/work",
         }
         done = self._start([*flags, *arguments], seconds, variables | more)
         numbers = self._program.executable_of(self.entry).edges
@@ -169,7 +179,8 @@ class Campaign:
         executable = self._program.executable_of(self.entry)
         command = [executable.path, *command]
         variables = variables | {"FOLD_HARNESS": str(executable.entries.index(self.entry))}
-        return self._sandbox.run(command, seconds + _GRACE_SECONDS, variables, is_sanitized=True)
+        start = "" if "FOLD_MODE" in variables else self._home  # else the search goes there itself
+        return self._sandbox.run(command, seconds + _GRACE_SECONDS, variables, start, True)
 
     def _input(self, data: bytes) -> Path:
         path = self._folder / "input.bin"

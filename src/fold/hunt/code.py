@@ -3,7 +3,7 @@
 import copy
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Final, NamedTuple, final
 
@@ -91,9 +91,10 @@ class Code:
     def pick(self, table: str) -> str:
         return self.choice("FUZZ_PICK", table)
 
-    def saved(self, source: str, suffixes: list[str]) -> str:
-        """The path of a file with the data, whose name may have one of the suffixes."""
-        names = [c_string(f"fuzz-{source}{it}") for it in suffixes or [""]]
+    def saved(self, source: str, suffixes: list[str], others: Sequence[str] = ()) -> str:
+        """The path of a file with the data: a name with one of the suffixes, or one of `others`."""
+        own = [f"fuzz-{source}{it}" for it in suffixes or [""]]
+        names = list(map(c_string, (*own, *others)))
         chosen = self.pick(self.table("const char *", "names", names)) if names[1:] else names[0]
         path = self.fresh("path")
         self.add(f"const char *{path} = {chosen};")

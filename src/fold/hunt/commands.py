@@ -1,21 +1,28 @@
 """Writes the fuzz target of a program: its `main` gets the data as a file, and some options."""
 
-import os
 import re
 from collections.abc import Iterable, Set
+from pathlib import Path
 from typing import Final
 
 from fold.hunt.code import OUTPUT_FILE, Code, c_string
 from fold.hunt.harness import Harness, fuzz_target
+from fold.hunt.library import Library
+from fold.hunt.literals import suffixes_in, texts_in
 from fold.hunt.toolchain import RENAMED_MAIN
+from fold.ir.program import symbols_among
 from fold.model.finding import CompileUnit
+from fold.model.paths import is_source
 from fold.model.text import words
+from fold.system.sources import read_bytes
 
-READERS: Final = words("fopen fopen64 open open64 fread fgets getline getchar getc fgetc read")
+_READERS: Final = words("fopen fopen64 open open64 fread fgets getline getchar getc fgetc read")
 
 _ARGUMENTS: Final = re.compile(rb"\bargv\s*\[\s*(?!0\s*\])|\*\s*(?:\+\+)?\s*argv\b|\bgetopt")
 _OPTION: Final = re.compile(r"(--?[A-Za-z][\w-]{0,40})(=?)")
 _LETTERS: Final = re.compile(r"[-+:]?(?:[A-Za-z0-9?]:{0,2}){2,}")
+_FILE: Final = re.compile(r"(?:\./)?[A-Za-z][\w-]{1,30}\.[a-z]\w{1,5}")
+_MOST_FILES: Final = 8
 _WORD: Final = re.compile(r"[a-z][a-z0-9_-]{0,24}")
 _IDLE: Final = words("-h -help --help --version --usage help version")
 _MOST_OPTIONS: Final = 96
@@ -26,6 +33,13 @@ _VALUES: Final = ("1", "0", "2", "16", OUTPUT_FILE)
 def takes_arguments(source: bytes) -> bool:
     """Whether it looks at them itself, unlike a test that hands them to its framework."""
     return b"main" in source and bool(_ARGUMENTS.search(source))
+
+
+def files_among(texts: Iterable[str]) -> list[str]:
+    """The names of files that a program may open by itself, in its working folder."""
+    return [it for it in dict.fromkeys(texts) if _FILE.fullmatch(it) and not is_source(it)][
+        :_MOST_FILES
+    ]
 
 
 def options_among(texts: Iterable[str], called: Set[str], compared: Iterable[str]) -> list[str]:
@@ -48,18 +62,41 @@ def _are_distinct(letters: str) -> bool:
     return len(set(letters) - {":"}) == len(letters.replace(":", ""))
 
 
-def write_command(
-    symbol: str, main: CompileUnit, options: list[str], suffixes: list[str]
+def name_of(main: CompileUnit) -> str:
+    path = Path(main.path)
+    return path.parent.name if path.stem == "main" else path.stem
+
+
+def write_command(symbol: str, library: Library) -> Harness | None:
+    """None, if the program does not seem to read a file that it can be given."""
+    program = library.project.program
+    heads, main = program.heads, library.unit_at(program.units[symbol][0])
+    needed = dict.fromkeys(library.project.reachable([symbol]))
+    reach = [it for it in needed if it in heads]
+    near = [it for it in reach if heads[it].path == heads[symbol].path]
+    names = files_among(texts_in(program, near))
+    reads = not _READERS.isdisjoint(needed) or any("ifstream" in it for it in needed)
+    is_open = names or library.is_shipped(main.path) or takes_arguments(read_bytes(main.path))
+    if not (reads and is_open):
+        return None
+    own = near + [it for it in reach if not library.is_own(heads[it].path)]
+    comparing = [it for it in near if "strcmp" in symbols_among(heads[it].body.constants)]
+    options = options_among(texts_in(program, own), needed.keys(), texts_in(program, comparing))
+    return _written(symbol, main, options, suffixes_in(program, reach), names)
+
+
+def _written(
+    symbol: str, main: CompileUnit, options: list[str], suffixes: list[str], names: list[str]
 ) -> Harness:
-    """With no choice made, it is called with the file alone."""
-    code, name = Code(False, set()), os.path.splitext(os.path.basename(main.path))[0]
+    """With no choice made, it is called with the file alone. That may get one of the `names`."""
+    code, name = Code(False, set()), name_of(main)
     code.definitions += [
         f"/* Its `main`, after `objcopy --redefine-sym main={RENAMED_MAIN}`. */",
         f"int {RENAMED_MAIN}(int count, char **words, char **environment);",
         "extern char **environ;",
     ]
     code.add("struct fuzz_command command;")
-    path = code.saved("input", suffixes)
+    path = code.saved("input", suffixes, names)
     code.add(f"fuzz_begin(&command, {c_string(name[:32])}, {path});")
     if options:
         flags = code.table("const char *", "options", ["NULL", *map(c_string, options)])
@@ -69,6 +106,7 @@ def write_command(
             code.add(f"fuzz_add(&command, {code.pick(values)});")
     outputs = ["NULL", *(c_string(OUTPUT_FILE + it) for it in ("", *suffixes))]
     code.add(f"if ({code.choice()} % 8 != 7) fuzz_add(&command, {path});")
+    code.add(f"if ({code.choice()} % 8 == 7) fuzz_add(&command, {path});")
     code.add(f"fuzz_add(&command, {code.pick(code.table('const char *', 'outputs', outputs))});")
     code.add(f"{RENAMED_MAIN}(command.count, command.words, environ);", symbol)
     text, causes = fuzz_target(f"the program of {c_string(name)}", [], code)

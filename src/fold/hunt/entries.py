@@ -13,19 +13,17 @@ from fold.confirm.model import Unsupported
 from fold.confirm.project import plain_symbol
 from fold.frontends.clang.prototypes import Prototype
 from fold.hunt import vocabulary
-from fold.hunt.commands import READERS, options_among, takes_arguments, write_command
+from fold.hunt.commands import name_of, write_command
 from fold.hunt.habits import Habits
 from fold.hunt.harness import Harness, write_harness
 from fold.hunt.library import FUZZ_TARGET, Interface, Library
 from fold.hunt.lifecycles import Lifecycles, is_off_limits
-from fold.hunt.literals import suffixes_in, texts_in
 from fold.hunt.parameters import INPUTS, is_bytes
 from fold.hunt.vocabulary import says
-from fold.ir.program import Function, symbols_among
+from fold.ir.program import Function
 from fold.model.errors import FoldError
 from fold.model.finding import CompileUnit, Finding
 from fold.model.text import suggestion
-from fold.system.sources import read_bytes
 
 # What a doubt of the scan is worth, in operations of code.
 _FINDING: Final = 1500
@@ -135,32 +133,19 @@ class Chooser:
 
     def _programs(self, is_isolated: bool) -> list[Entry]:
         """Tools and examples that read a file. They show best how the library is used."""
-        library, program, entries = self._library, self._project.program, []
-        for symbol, head in program.heads.items():
-            if head.name != _MAIN:
-                continue
-            path, needed = program.units[symbol][0], set(self._project.reachable([symbol]))
-            reads = not needed.isdisjoint(READERS) or any("ifstream" in it for it in needed)
-            if not reads or not (library.is_shipped(path) or takes_arguments(read_bytes(path))):
-                continue
-            name = os.path.splitext(os.path.basename(path))[0]
-            name = os.path.basename(os.path.dirname(path)) if name == _MAIN else name
-            entry = Entry(f"main_{name}", _MAIN, symbol, path, main=library.unit_at(path))
-            reach = self._reached(symbol)
-            entry.reach = {it: float(library.is_shipped(program.heads[it].path)) for it in reach}
-            near = [it for it in reach if program.heads[it].path == head.path]
-            own = near + [it for it in reach if not library.is_own(program.heads[it].path)]
-            comparing = [
-                it for it in near if "strcmp" in symbols_among(program.heads[it].body.constants)
-            ]
-            options = options_among(texts_in(program, own), needed, texts_in(program, comparing))
-            harness = write_command(
-                symbol, library.unit_at(path), options, suffixes_in(program, reach)
-            )
-            entry.harness, entry.write = harness, functools.partial(_as_it_is, harness)
-            if not is_isolated:
-                entry.obstacle = "a program may write any file; drop --no-sandbox"
-            entries.append(entry)
+        library, heads, entries = self._library, self._project.program.heads, []
+        for symbol in (it for it, head in heads.items() if head.name == _MAIN):
+            if harness := write_command(symbol, library):
+                main = library.unit_at(self._project.program.units[symbol][0])
+                entry = Entry(f"main_{name_of(main)}", _MAIN, symbol, main.path, main=main)
+                entry.harness, entry.write = harness, functools.partial(_as_it_is, harness)
+                entry.reach = {
+                    it: library.is_shipped(heads[it].path) for it in self._reached(symbol)
+                }
+                entry.obstacle = "a program may write any file; drop --no-sandbox" * (
+                    not is_isolated
+                )
+                entries.append(entry)
         return entries
 
     def _generated(self, interface: Interface, wanted: Sequence[str]) -> list[Entry]:

@@ -7,7 +7,7 @@ from typing import Final, Literal, final
 from fold.engine.facts import values as origins
 from fold.engine.facts.values import Invocation, Value, Values, parameter_slot
 from fold.ir import instructions as ir
-from fold.ir.program import Program
+from fold.ir.program import Program, symbols_among
 from fold.model.text import words
 
 Opening = Literal["", "read", "write", "either"]
@@ -51,6 +51,10 @@ class Flows:
         } - {""}
         return "either" if len(found) > 1 else found.pop() if found else ""
 
+    def opens_files(self, symbol: str) -> bool:
+        named = symbols_among(self._program.heads[symbol].body.constants)
+        return any(it in _OPENERS or "ifstream" in it for it in named)
+
     def _rivals(self, slot: str) -> Iterator[tuple[str, Value]]:
         """What it is compared with, and by which operator."""
         for values, parameter in self._followed(slot):
@@ -67,6 +71,14 @@ class Flows:
         return any(
             operator not in ("eq", "ne") and other.kind in (origins.MEMBER, origins.RESULT)
             for operator, other in self._rivals(slot)
+        )
+
+    def is_index(self, slot: str) -> bool:
+        """Whether it counts elements that are larger than a byte, to find one."""
+        return any(
+            moved.parts[1] is parameter and moved.number > 1
+            for values, parameter in self._followed(slot)
+            for _, moved in values.moves
         )
 
     def is_array(self, slot: str) -> bool:

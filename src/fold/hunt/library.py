@@ -36,6 +36,10 @@ _INTERNAL: Final = re.compile(r"(?:^|[/_.-])(?:internal|private|priv|impl|detail
 # Some headers leave it to their users to include these, and every harness does.
 _PRELUDE: Final = ("-include", "stdint.h", "-include", "stdio.h", "-include", "stdlib.h")
 _INCLUDE: Final = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
+_EXPORTED: Final = re.compile(
+    rb"^[ \t]*(?:\w+[ \t*]+){0,3}[A-Z_]*(?:API|EXPORT|DLLIMPORT|PUBLIC)\b[^;#]*\(", re.MULTILINE
+)
+_LEAST_EXPORTS: Final = 3
 _RARE: Final = 8
 _LEAST_SHARE: Final = 0.2  # of the library's code, that a folder of public headers has to serve
 _IMPLEMENTATION: Final = re.compile(r"-D\w*_(?:IMPLEMENTATION|IMPL)(?:=.*)?")
@@ -143,6 +147,7 @@ class Library:
         evidence = (
             [it for it in headers if it in self._named],
             self._in_include_folder(open_),
+            self._exporting(open_),
             self._used_outside(open_),
             open_,
             headers,
@@ -157,6 +162,11 @@ class Library:
         sizes = {it.path: os.path.getsize(it.path) for it in self.units}
         served = sum(size for it, size in sizes.items() if found & {it, *self._includes[it]})
         return sorted(found) if served >= _LEAST_SHARE * sum(sizes.values()) else []
+
+    def _exporting(self, headers: list[str]) -> list[str]:
+        """Those that mark functions for a shared library, unless tests and tools use no such."""
+        marked = [it for it in headers if len(_EXPORTED.findall(read_bytes(it))) >= _LEAST_EXPORTS]
+        return marked if not set(marked).isdisjoint(self._used_outside(headers) or marked) else []
 
     def _used_outside(self, headers: list[str]) -> list[str]:
         """What the examples include, else the tests and tools, whether scanned or not."""

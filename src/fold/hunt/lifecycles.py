@@ -62,7 +62,29 @@ class Lifecycles:
             self._giving[handle_of(function.result)].append(function)
             with contextlib.suppress(Unsupported):
                 self.uses[function.symbol] = uses_of(function, declared.records, habits)
-                self._index(function, self.uses[function.symbol])
+        for function in (it for it in declared.functions if it.symbol in self.uses):
+            if function.role == "constructor":
+                self._find_path(function)
+            self._index(function, self.uses[function.symbol])
+
+    def _find_path(self, constructor: Prototype) -> None:
+        """An object may only keep a file's name, for a method to open."""
+        uses = self.uses[constructor.symbol]
+        if (
+            uses
+            and uses[0].purpose in ("text", "container")
+            and says(uses[0].member.name, words("name"))
+        ):
+            methods = (it for it in self.functions.values() if it.owner == constructor.owner)
+            readers = (it for it in methods if it.symbol in self.uses and not self.takes_input(it))
+            reached = {
+                one
+                for it in readers
+                if says(it.name, vocabulary.DRIVES)
+                for one in self._reach(it.symbol)
+            }
+            if any(map(self.habits.flows.opens_files, reached)):
+                uses[0] = uses[0]._replace(purpose="path")
 
     @cached_property
     def identifiers(self) -> set[str]:
@@ -196,6 +218,15 @@ class Lifecycles:
             if says(it.name, vocabulary.INITIALIZES) and it.symbol not in self._reach(entry.symbol)
             if it.symbol in usual or ends_with(it.name, vocabulary.INITIALIZES)
             if it.symbol in self.uses and self.takes_input(it)
+        ]
+
+    def concrete(self, handle: str) -> list[str]:
+        """For an abstract class, those that derive from it and can be made."""
+        is_abstract = handle in self.records and not self.records[handle].can_be_local
+        return [
+            name
+            for name, it in self.records.items()
+            if is_abstract and it.can_be_local and self.is_a(name, handle)
         ]
 
     def setters(self, handle: str) -> list[Prototype]:
@@ -335,9 +366,19 @@ class Lifecycles:
             for it in self._on(handle, is_const)
             if self._only_reads(it) or says(it.name, vocabulary.READS) or self.derives(it, handle)
             if not says(it.name, _NO_READER) or self.derives(it, handle)
-            if it.owner or self._subject(it)
+            if (it.owner or self._subject(it)) and not self._writes_to_itself(it)
             if self._only_reads(it) or not says(it.name, vocabulary.DRIVES)
         ]
+
+    def _writes_to_itself(self, function: Prototype) -> bool:
+        """Such as `writer.write_point(point)`, which needs an output that has been opened."""
+        objects = [use for use in self.uses[function.symbol] if use.purpose == "object"]
+        has_other = len(objects) > (function.owner is None)
+        return (
+            has_other
+            and says(function.name, words("write emit"))
+            and not self._only_reads(function)
+        )
 
     def derives(self, function: Prototype, handle: str) -> bool:
         """Whether it makes an object of another type for this one, as a page or an iterator."""

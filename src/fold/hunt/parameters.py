@@ -65,7 +65,11 @@ def uses_of(function: Prototype, records: dict[str, Record], habits: Habits) -> 
         raise Unsupported("it takes a variable number of arguments")
     members = list(function.parameters)
     slots = [habits.slot(function.symbol, at, len(members)) for at in range(len(members))]
-    limits = _limits(members)
+    limits = {
+        at: buffer
+        for at, buffer in _limits(members).items()
+        if members[at].name != "n" or not habits.flows.is_index(slots[at])
+    }
     while members and members[-1].has_default and not _is_worth_passing(members, limits):
         limits = {at: it for at, it in limits.items() if len(members) - 1 not in (at, it)}
         members.pop()

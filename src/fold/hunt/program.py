@@ -109,7 +109,8 @@ class Program:
             except CompileError as error:
                 if all(first_error(error.output) != first_error(it.output) for it in errors):
                     errors.append(error)
-                    further = remedies(tried, error.output, self._settings.folder / GENERATED)
+                    stand_ins = self._settings.folder / GENERATED
+                    further = remedies(tried, error.output, self._library.root, stand_ins)
                     waiting = itertools.chain(further, waiting)
         raise errors[0]
 

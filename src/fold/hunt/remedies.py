@@ -25,6 +25,7 @@ _OF_A_PRODUCT: Final = re.compile(
 )
 _NUMERIC: Final = re.compile(r"(?:MAJOR|MINOR|PATCH|MICRO|NUM|NUMBER|INT|HEX)(?:_VERSION)?$")
 _SWITCH: Final = re.compile(r"(?:^|_)(?:HAVE|HAS|USE|ENABLE|WITH|IS)_")
+_DEFINED: Final = r"""AC_DEFINE\w*\(\s*\[?%s\]?,\s*\[?([\w"'/.:+-]+)\]?\s*[,)]"""
 _MARK: Final = re.compile(r"_(?:API|EXPORTS?|EXTERN|PUBLIC|VISIBILITY)$")
 _OLDER: Final = ("-std=gnu++17", "-std=gnu++11")
 # Older libraries and compilers let code do without these.
@@ -45,14 +46,14 @@ _LENIENT: Final = "-Wno-c++11-narrowing", "-Wno-register", "-Wno-reserved-user-d
 _GUARD_LINES: Final = 8
 
 
-def remedies(unit: CompileUnit, errors: str, stand_ins: Path) -> Iterator[CompileUnit]:
+def remedies(unit: CompileUnit, errors: str, root: str, stand_ins: Path) -> Iterator[CompileUnit]:
     """Only what a build would have decided or supplied. Empty headers are put in `stand_ins`."""
-    for flags in _flags(unit, errors, stand_ins):
+    for flags in _flags(unit, errors, root, stand_ins):
         if flags[-1] not in unit.arguments or flags[0] == "-idirafter":
             yield replace(unit, arguments=(*unit.arguments, *flags))
 
 
-def _flags(unit: CompileUnit, errors: str, stand_ins: Path) -> Iterator[list[str]]:
+def _flags(unit: CompileUnit, errors: str, root: str, stand_ins: Path) -> Iterator[list[str]]:
     if _FEATURE.search(errors):
         yield ["-march=native"]
     elif missing := _MISSING.search(errors):
@@ -68,7 +69,9 @@ def _flags(unit: CompileUnit, errors: str, stand_ins: Path) -> Iterator[list[str
             replace_files({header: b""})
             yield ["-idirafter", str(folder)]
     else:
-        if macros := sorted(filter(None, map(_definition, _ERROR.finditer(errors)))):
+        if macros := sorted(
+            filter(None, (_definition(it, root) for it in _ERROR.finditer(errors)))
+        ):
             yield list(dict.fromkeys(macros))
         if "undeclared" in errors or "unknown type" in errors or "incomplete" in errors:
             yield from [["-D_GNU_SOURCE"]] * (not is_cxx(unit))
@@ -79,16 +82,21 @@ def _flags(unit: CompileUnit, errors: str, stand_ins: Path) -> Iterator[list[str
             yield list(_LENIENT)
 
 
-def _definition(error: re.Match[str]) -> str:
+def _definition(error: re.Match[str], root: str) -> str:
     """A flag for the macro at which the compiler has stopped, if a build would define it."""
     line = b"".join(read_bytes(error[1]).splitlines()[int(error[2]) - 1 :][:1])
     quoted = re.search(r"(?:identifier|type name) '(\w+)'", error[4])
     found = _MACRO.match(quoted[1].encode() if quoted else line[int(error[3]) - 1 :].lstrip())
     name = found[0].decode() if found else ""
-    if _MARK.search(name):
-        return f"-D{name}="
     if quoted and _SWITCH.search(name):
         return f"-D{name}=0"
+    scripts = b"".join(
+        read_bytes(os.path.join(root, it)) for it in ("configure.ac", "configure.in")
+    )
+    if stated := re.findall(_DEFINED % name, scripts.decode("latin-1")) * bool(name):
+        return f"-D{name}={stated[-1]}"  # what is for other systems mostly comes first
+    if _MARK.search(name):
+        return f"-D{name}="
     value = "0" if _NUMERIC.search(name) else '"0"'
     return f"-D{name}={value}" if _OF_A_PRODUCT.search(name) else ""
 

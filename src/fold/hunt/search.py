@@ -117,11 +117,20 @@ class Search:
                 left -= time.monotonic() - started
                 for campaign, batch in zip(chosen, batches, strict=True):
                     triage.judge(campaign, batch)
+                    self._offer_outputs(campaign)
                 is_due = left <= 0 or all(it.rounds for it in campaigns)
                 if len(program.banned) > banned and rebuilds < _MOST_REBUILDS and is_due:
                     program.build(program.entries)
                     triage.forget_names()
                     rebuilds, banned = rebuilds + 1, len(program.banned)
+
+    def _offer_outputs(self, writer: Campaign) -> None:
+        """A project may have no sample of its format, and yet be able to write one."""
+        made = self.keep(writer.outputs())
+        for campaign in self.campaigns * bool(made):
+            if campaign.offered and campaign.entry.reads_files:
+                campaign.offered += made
+                campaign.dry_rounds = min(campaign.dry_rounds, 1)
 
     def _share(self, campaigns: list[Campaign]) -> list[Campaign]:
         """Gives those that are offered another's corpus, which they will use in other ways."""

@@ -71,7 +71,8 @@ def _spellings(number: int) -> list[bytes]:
     if not 9 <= number < 1 << 64:
         return []
     size = next(size for size in (1, 2, 4, 8) if number < 1 << 8 * size)
-    return [number.to_bytes(size, "little"), number.to_bytes(size, "big")]
+    numerals = [b"%d" % number] * (size <= 2)
+    return [number.to_bytes(size, "little"), number.to_bytes(size, "big"), *numerals]
 
 
 def read_seeds(paths: Sequence[Path]) -> list[bytes]:

@@ -61,36 +61,44 @@ void __wrap___sanitizer_cov_trace_switch(uint64_t value, uint64_t *table) {
         note_numbers(CASES, SITE, table[1] / 8, (uintptr_t)table, value);
 }
 
+/* The length of a keyword of the code's, since C++ compares only as much of it as the input has. */
+static size_t keyword_length(const uint8_t *text) {
+    size_t size = 0;
+    while (text >= etext && text < _edata && size < LONGEST_OPERAND && isprint(text[size]))
+        size++;
+    return size && !text[size] ? size : 0;
+}
+
 /* By hand, since a library call would have the sanitizer report an overrun from here. */
-__attribute__((no_builtin)) static void log_operands(int kind, uint16_t site, const void *one,
+__attribute__((no_builtin)) static void log_operands(int kind, void *caller, const void *one,
                                                      const void *other, size_t most) {
-    struct comparison it = {kind, site};
+    if (!is_logging || !fold_is_running)
+        return;
+    struct comparison it = {kind, (uintptr_t)caller >> 2};
     const uint8_t *sides[] = {one, other};
     for (int side = 0; side < 2; side++) {
-        size_t size = 0;
-        for (; size < least(most, LONGEST_OPERAND) && (kind == BLOCKS || sides[side][size]); size++)
+        size_t size = 0, keyword = keyword_length(sides[side]);
+        size_t limit = keyword > most ? keyword : least(most, LONGEST_OPERAND);
+        for (; size < limit && (kind == BLOCKS || sides[side][size]); size++)
             it.operands[side][size] = sides[side][size];
         it.sizes[side] = size;
         it.values[side] = hash_of(it.operands[side], size);
+        it.site += keyword ? it.values[side] : 0; /* one call may go through a table of them */
     }
-    /* One site may go through a long table of keywords. */
-    it.site += it.values[0] + it.values[1] & 7;
     log_once(&it);
 }
 
-/* The tail call keeps these out of the stacks that are reported. */
-#define COMPARING(name, kind, most, parameters, arguments)    \
-    int __real_##name parameters;                             \
-    int __wrap_##name parameters {                            \
-        if (is_logging && fold_is_running && one && other)    \
-            log_operands(kind, SITE, one, other, most);       \
-        __attribute__((musttail)) return __real_##name arguments; \
+/* The sanitizer calls these, also for what the C++ library compares. */
+#define BOUNDED(name, kind)                                                                      \
+    void __wrap___sanitizer_weak_hook_##name(void *at, void *one, void *other, size_t size) {    \
+        log_operands(kind, at, one, other, size);                                                \
     }
-#define BOUNDED(name, kind) \
-    COMPARING(name, kind, size, (const void *one, const void *other, size_t size), (one, other, size))
-#define WHOLE(name) COMPARING(name, TEXTS, SIZE_MAX, (const void *one, const void *other), (one, other))
-BOUNDED(memcmp, BLOCKS) BOUNDED(bcmp, BLOCKS) BOUNDED(strncmp, TEXTS) BOUNDED(strncasecmp, TEXTS)
-WHOLE(strcmp) WHOLE(strcasecmp)
+#define WHOLE(name)                                                                \
+    void __wrap___sanitizer_weak_hook_##name(void *at, void *one, void *other) {   \
+        log_operands(TEXTS, at, one, other, SIZE_MAX);                             \
+    }
+BOUNDED(memcmp, BLOCKS) BOUNDED(strncmp, TEXTS) BOUNDED(strncasecmp, TEXTS)
+WHOLE(strcmp) WHOLE(strcasecmp) WHOLE(strstr)
 
 /* Checksums */
 

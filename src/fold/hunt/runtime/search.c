@@ -7,6 +7,7 @@
    The files `edges` and `state` are mapped, so that they outlast a process that dies. */
 #define _GNU_SOURCE
 #include <ctype.h>
+#include <dirent.h>
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -17,10 +18,10 @@
 #include <unistd.h>
 
 extern __thread int fold_is_running;
-extern uint8_t __start___sancov_cntrs[], __stop___sancov_cntrs[];
+extern uint8_t __start___sancov_cntrs[], __stop___sancov_cntrs[], etext[], _edata[];
 void fold_abandon_run(void), fold_start_clock(void);
 
-enum { SITES = 1 << 16, SIZES = 251, FIELDS = 64, LONGEST_GROWN = 1 << 17 };
+enum { SITES = 1 << 16, SIZES = 251, FIELDS = 64, LONGEST_GROWN = 1 << 17, MOST_MADE = 200 };
 /* In comparisons. A long run is cut short, but for a sample and a few mutants. */
 enum { USUAL_WORK = 1000000, MOST_WORK = 16 * USUAL_WORK, PATIENT_EVERY = 32 };
 
@@ -31,7 +32,7 @@ struct bytes {
 
 static struct {
     uint64_t runs, long_runs; /* campaign.py reads these two */
-    uint64_t offered;
+    uint64_t offered, made;
     uint8_t is_studied[SITES], tries[4 * SITES], is_checksum[SITES];
     /* Offsets that the code has compared. Mutants of one sample mostly have its size. */
     uint32_t fields[SIZES][FIELDS];
@@ -173,6 +174,31 @@ static void offer(struct bytes *input) {
     free(sample.data);
 }
 
+/* What a writer makes is a sample for the readers. It goes to `made/`. */
+static int home;
+
+static void keep_outputs(size_t input_size) {
+    DIR *folder = opendir(work_folder);
+    for (struct dirent *it; folder && state->made < MOST_MADE && (it = readdir(folder));) {
+        struct stat status;
+        char name[32];
+        if (it->d_type != DT_REG || fstatat(dirfd(folder), it->d_name, &status, 0))
+            continue;
+        int is_input = status.st_size == input_size || !strncmp(it->d_name, "fuzz-input", 10);
+        if (is_input || status.st_size > 2 * LONGEST_GROWN)
+            continue;
+        struct bytes file = read_file(it->d_name);
+        sprintf(name, "made/%u", (unsigned)state->made++);
+        int copy = openat(home, name, O_WRONLY | O_CREAT | O_EXCL, 0600);
+        write(copy, file.data, file.size);
+        close(copy);
+        free(file.data);
+        unlinkat(dirfd(folder), it->d_name, 0);
+    }
+    if (folder)
+        closedir(folder);
+}
+
 /* The turns of the sources */
 
 static enum source { CORPUS, OFFER, STUDY, BLIND, REPAIR, SOURCES } source;
@@ -236,6 +262,7 @@ void fold_start_search(int fuzzes) {
     state = mapped("state", sizeof *state);
     reached = mapped("edges", count + 1);
     is_known = calloc(count + 1, 1);
+    home = open(".", O_RDONLY | O_DIRECTORY);
     enter_work_folder();
 }
 
@@ -255,6 +282,8 @@ void fold_after_run(const uint8_t *data, size_t size, int is_kept, int was_left)
     int is_new = mark_edges(is_kept ? is_known : reached) && is_kept;
     state->long_runs += work > work_limit && work_limit >= MOST_WORK;
     work_limit = UINT64_MAX;
+    if (is_fuzzing && is_new)
+        keep_outputs(size - choices);
     restore(was_left, is_new);
     if (source == OFFER && is_new)
         spent[OFFER] /= 2;

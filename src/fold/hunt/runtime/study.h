@@ -109,7 +109,7 @@ static void patch_number(uint64_t seen, uint64_t wanted, size_t width, int is_li
                     add_patch(places[count], fewer, spelt, fewer);
                 }
         }
-    if (seen > 9 && is_text(subject)) {
+    if (seen && is_text(subject)) {
         size_t digits = sprintf((char *)spelt, "%llu", (unsigned long long)seen);
         for (size_t count = places_of(spelt, digits, places); count--;)
             for (int step = -reach; step <= reach; step++) {
@@ -139,8 +139,11 @@ static void patch_operand(const struct comparison *it, int side) {
         size_t at = places[count], room = subject.size - choices;
         if (at + size <= room) {
             add_patch(at, least(added, room - at), wanted, added);
-            if (it->kind == TEXTS && size != added)
+            if (size != added)
                 add_patch(at, size, wanted, added);
+            struct span token = token_at(subject, at);
+            if (is_text(subject) && token.at == at && token.size != added && at + token.size <= room)
+                add_patch(at, token.size, wanted, added);
         }
     }
 }
