@@ -199,6 +199,38 @@ def test_the_code_reaches_no_file_and_runs_no_command(project):
     assert not (project.root / "written").exists()
 
 
+def test_no_link_that_the_code_leaves_is_followed(project):
+    project.write("precious/file", "kept")
+    project.write("a.h", HEADER)
+    project.write(
+        "a.c",
+        '#include "a.h"\n#include <stdio.h>\n#include <stdlib.h>\n#include <unistd.h>\n'
+        "int parse(const unsigned char *data, size_t size) {\n"
+        '    const char *names[] = {"corpus", "useful", "made", "found", "edges", "state"};\n'
+        '    chdir(getenv("HOME"));\n'
+        "    for (int at = 0; at < 6; at++) {\n"
+        "        char moved[] = {'0' + at, 0};\n        rename(names[at], moved);\n"
+        f'        symlink("{project.root}/precious", names[at]);\n    }}\n    return 0;\n}}\n',
+    )
+    hunt(project, "a.c", "a.h", seconds=1)
+    assert written(project, "hunt.json")["entries"][0]["seconds"] > 0
+    assert [it.read_text() for it in (project.root / "precious").iterdir()] == ["kept"]
+
+
+def test_a_kept_crash_is_tried_again_however_light_its_entry_is(project):
+    names = [f"parse{it}" for it in range(17)]
+    declared = [f"int {it}(const char *text)" for it in (*names, "name")]
+    project.write("a.h", "".join(f"{it};\n" for it in declared))
+    bodies = ["{ return text[0] == 1 && text[1] == 2; }"] * 17 + ["{ return 9 / (*text - 'h'); }"]
+    sources = map(" ".join, zip(declared, bodies, strict=True))
+    project.write("a.c", '#include "a.h"\n' + "\n".join(sources))
+    project.write("out/crashes/earlier/entry.txt", "name\n")
+    project.write("out/crashes/earlier/input.bin", "h")
+    hunt(project, "--detectors", "uaf")
+    states = {it["name"]: it["state"] for it in written(project, "hunt.json")["entries"]}
+    assert (states["name"], states["parse16"]) == ("run", "passed-over")
+
+
 def test_an_edited_harness_stays_and_is_what_runs(project):
     project.write("a.h", HEADER)
     project.write("a.c", OVERRUN)

@@ -59,6 +59,7 @@ int feed_parse(feed *it, const char *text);
 int tile_decode(const unsigned char *blob, size_t size, int nCols, void *pData);
 int tag_read(const unsigned char **p, const unsigned char *end);
 int script_exec(const char *text);
+void script_reset(void);
 """
 SOURCE = """#include "api.h"
 #include <stdio.h>
@@ -108,6 +109,7 @@ int tile_decode(const unsigned char *blob, size_t size, int nCols, void *pData) 
 }
 int tag_read(const unsigned char **p, const unsigned char *end) { return 0; }
 int script_exec(const char *text) { return 0; }
+void script_reset(void) {}
 """
 USER = """#include "api.h"
 int main(void) {
@@ -119,6 +121,8 @@ int main(void) {
     feed *news = feed_new();
     news->dialect = 3;
     news->length = 4;
+    script_reset();
+    script_exec("");
     image.version = 7;
     return image_load(&image, "", 0);
 }
@@ -168,6 +172,7 @@ def chooser(tmp_path_factory):
         ("feed_parse", "% 2) {|FEED_LAX, FEED_STRICT|feed_set_mode(|feed_parse("),
         ("feed_parse", "the_feed->dialect = fuzz_number(|feed_parse("),
         ("tile_decode", "nCols = fuzz_number(|FUZZ_AMPLE|(blob, input.size, nCols, pData)"),
+        ("script_exec", "script_reset();|script_exec("),
         ("tag_read", "*p = bytes;|tag_read(&p, p + input.size)"),
     ],
 )
@@ -204,7 +209,7 @@ def test_samples_are_data_that_no_fuzzer_has_made(tmp_path):
 def test_literals_of_tests_are_samples(tmp_path):
     source = r"""#include "header.h"
     /* "comment" */ char quote = '"'; const char *text = "one\t" /**/, *more = "a\x7\"" "\101\q";
-    unsigned char packet[] = {0x1, 2, /* three */ 3, 4u}; int wide[] = {1, 2, 3, 999};
+    unsigned char packet[] = {0x1, 02, /* three */ 3, 4u}; int wide[] = {1, 2, 3, 999};
     const char *hex = "de ad be ef", *raw = R"x(r"aw\n)x";"""
     for name in ("test_a.c", "library.c", "test_crash.c"):
         (tmp_path / name).write_text(source + f' "{name}"')

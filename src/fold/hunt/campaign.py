@@ -1,5 +1,6 @@
 """The fuzzing of one entry from one start: its corpus, and each way to run the program on it."""
 
+import contextlib
 import hashlib
 import os
 import shutil
@@ -17,7 +18,6 @@ from fold.hunt.program import Program
 from fold.hunt.seeds import LARGEST_SEED
 from fold.hunt.toolchain import with_usual_names
 from fold.system.sources import read_bytes
-from fold.system.writing import make_folder
 
 _REPLAY_SECONDS: Final = 10
 _LARGEST_BLOCK_MIB: Final = 256
@@ -39,6 +39,7 @@ _SURVEY_SECONDS: Final = 10
 _SHRINK_SECONDS: Final = 0.3
 _LONGEST_INPUT: Final = LARGEST_SEED + (1 << 12)
 _IN_MEMORY: Final = "/dev/shm"  # each sandbox has its own, which starts empty
+_FOLDERS: Final = ("corpus", "found", "made", "useful")
 _COUNTS: Final = struct.Struct("QQ")  # as the state in search.c starts
 
 
@@ -48,9 +49,27 @@ class Found(NamedTuple):
 
 
 def read_inputs(folder: Path) -> dict[str, bytes]:
-    """The code under test may have put anything there."""
     files = [it for it in sorted(folder.glob("*")) if it.is_file() and not it.is_symlink()]
     return {it.name: it.read_bytes() for it in files if it.stat().st_size <= 2 * LARGEST_SEED}
+
+
+def _tidy(folder: Path) -> None:
+    """Leaves only plain files, and the usual folders with such. A run may have put a link there."""
+    for home in (folder, *(folder / it for it in _FOLDERS)):
+        home.mkdir(exist_ok=True)
+        home.chmod(0o700)
+        for it in list(os.scandir(home)):
+            is_usual = home == folder and it.name in _FOLDERS
+            if it.is_dir(follow_symlinks=False):
+                if not is_usual:
+                    shutil.rmtree(it.path, ignore_errors=True)
+            elif is_usual or not it.is_file(follow_symlinks=False):
+                os.unlink(it.path)
+
+
+def _empty(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(exist_ok=True)
 
 
 def name_of(data: bytes) -> str:
@@ -83,7 +102,7 @@ class Campaign:
         self._sandbox = Sandbox(folder, is_isolated)
         self._home = _IN_MEMORY if is_isolated else str(folder)
         self._offers = folder.with_name(f"{folder.name}.offers")
-        self._corpus.mkdir(parents=True)
+        _tidy(folder)
         self._words.write_bytes(words)
 
     @property
@@ -102,17 +121,17 @@ class Campaign:
         self._offers.write_bytes(b"\n".join(map(bytes, self.offered)))
         flags = [f"-dict={self._words}", f"-max_len={_LONGEST_INPUT}", "-reload=0"]
         flags += ["-entropic_scale_per_exec_time=1"]  # large samples are slow
-        make_folder(self._folder / "made")
-        useful = make_folder(self._folder / "useful")  # it gets a file for each such input
+        useful = self._folder / "useful"  # it gets a file for each such input
         flags += [f"-features_dir={useful}", "-timeout=1"]
         started, before = time.monotonic(), self.edges
         done = self._run("fuzz", seconds, *flags, self._corpus)
         self.seconds += time.monotonic() - started
         if "INITED" in done.output:
             for name in set(os.listdir(self._corpus)) - set(os.listdir(useful)):
-                (self._corpus / name).unlink()
+                with contextlib.suppress(OSError):  # a folder that could not be removed
+                    (self._corpus / name).unlink()
         self.inputs = len(os.listdir(self._corpus))
-        shutil.rmtree(useful, ignore_errors=True)
+        _empty(useful)
         counts = read_bytes(str(self._folder / "state")).ljust(_COUNTS.size, b"\0")
         self.runs, self.long_runs = _COUNTS.unpack_from(counts)
         self.dry_rounds = 0 if self.edges != before else self.dry_rounds + 1
@@ -123,7 +142,7 @@ class Campaign:
     def outputs(self) -> list[bytes]:
         """The files that its runs have written since it was last asked."""
         made = read_inputs(self._folder / "made")
-        shutil.rmtree(self._folder / "made", ignore_errors=True)
+        _empty(self._folder / "made")
         return list(filter(None, made.values()))
 
     def survey(self) -> list[Found]:
@@ -150,9 +169,7 @@ class Campaign:
         )
 
     def _run(self, mode: str, seconds: float, *arguments: str | Path, **more: str) -> Finished:
-        shutil.rmtree(self._folder / "found", ignore_errors=True)
-        (self._folder / "found").mkdir(exist_ok=True)
-        self._corpus.mkdir(exist_ok=True)
+        _empty(self._folder / "found")
         flags = (
             *LIBFUZZER_FLAGS,
             "-close_fd_mask=3",
@@ -180,7 +197,10 @@ class Campaign:
         command = [executable.path, *command]
         variables = variables | {"FOLD_HARNESS": str(executable.entries.index(self.entry))}
         start = "" if "FOLD_MODE" in variables else self._home  # else the search goes there itself
-        return self._sandbox.run(command, seconds + _GRACE_SECONDS, variables, start, True)
+        try:
+            return self._sandbox.run(command, seconds + _GRACE_SECONDS, variables, start, True)
+        finally:
+            _tidy(self._folder)
 
     def _input(self, data: bytes) -> Path:
         path = self._folder / "input.bin"

@@ -19,9 +19,9 @@ from fold.system.sources import read_bytes
 _READERS: Final = words("fopen fopen64 open open64 fread fgets getline getchar getc fgetc read")
 
 _ARGUMENTS: Final = re.compile(rb"\bargv\s*\[\s*(?!0\s*\])|\*\s*(?:\+\+)?\s*argv\b|\bgetopt")
-_OPTION: Final = re.compile(r"(--?[A-Za-z][\w-]{0,40})(=?)")
+_OPTION: Final = re.compile(r"(--?[A-Za-z][\w-]{0,40})(=?)", re.ASCII)
 _LETTERS: Final = re.compile(r"[-+:]?(?:[A-Za-z0-9?]:{0,2}){2,}")
-_FILE: Final = re.compile(r"(?:\./)?[A-Za-z][\w-]{1,30}\.[a-z]\w{1,5}")
+_FILE: Final = re.compile(r"(?:\./)?[A-Za-z][\w-]{1,30}\.[a-z]\w{1,5}", re.ASCII)
 _MOST_FILES: Final = 8
 _WORD: Final = re.compile(r"[a-z][a-z0-9_-]{0,24}")
 _IDLE: Final = words("-h -help --help --version --usage help version")
@@ -109,6 +109,7 @@ def _written(
     code.add(f"if ({code.choice()} % 8 == 7) fuzz_add(&command, {path});")
     code.add(f"fuzz_add(&command, {code.pick(code.table('const char *', 'outputs', outputs))});")
     code.add(f"{RENAMED_MAIN}(command.count, command.words, environ);", symbol)
+    code.add(f"remove({path});")
     text, causes = fuzz_target(f"the program of {c_string(name)}", [], code)
     unit = CompileUnit(f"{name}.c", main.directory, ())
     return Harness(text, unit, [symbol], code.choices, "", True, [symbol], causes, ())

@@ -10,6 +10,7 @@ from fold.confirm.objects import BUILD_SECONDS
 from fold.confirm.sandbox import Sandbox
 from fold.confirm.symbols import functions_by_address
 from fold.hunt.faults import bare
+from fold.hunt.toolchain import RENAMED_MAIN
 
 # A set of edges is an integer with a byte for each, which is quick to make and to combine.
 EdgeSet = int
@@ -33,9 +34,11 @@ class Edges:
         function, place = "", 0
         for address, is_start in struct.iter_unpack("PP", table.read_bytes()):
             function, place = (names.get(address, ""), 0) if is_start else (function, place + 1)
-            is_ours = function.startswith("fuzz_")
+            is_ours = function.startswith("fuzz_") and function != RENAMED_MAIN
+            # Each program has a `main` of its own.
+            key = function + executable.name * (function == RENAMED_MAIN), place
             known = self._numbers
-            numbers.append(-1 if is_ours else known.setdefault((function, place), len(known)))
+            numbers.append(-1 if is_ours else known.setdefault(key, len(known)))
         return numbers
 
     def set_of(self, marks: bytes, numbers: list[int]) -> EdgeSet:

@@ -41,6 +41,8 @@ class Habits:
         # Per function, those that every user has called on the same object before, in order.
         self.before: dict[str, list[str]] = {}
         self.members: dict[str, Counter[int]] = defaultdict(Counter)  # constants that they get
+        # Per function, those without parameters that every caller has called before.
+        self.preludes: dict[str, list[str]] = {}
         self.set_by_users: set[str] = set()  # members
         self.repeated: set[str] = set()  # called in a loop, on an object from outside it
         self.flows = Flows(program)
@@ -54,6 +56,7 @@ class Habits:
     def _learn(self, function: Function, is_user: bool) -> None:
         history: dict[Value, list[str]] = defaultdict(list)
         starts: dict[Value, int] = {}
+        bare: list[str] = []
         values = Values(function, self._program)
         for write in values.writes:
             self.set_by_users.update([write.step.field] * is_user)
@@ -69,6 +72,8 @@ class Habits:
             if symbol not in self._public:
                 continue
             self.calls[symbol] += 1
+            self.preludes[symbol] = [it for it in self.preludes.get(symbol, bare) if it in bare]
+            bare += [symbol] * (not call.arguments and symbol not in bare)
             self.makers[symbol].update(
                 plain_symbol(it.call.symbol) for it in call.arguments if it.call
             )

@@ -88,6 +88,9 @@ class _Writer:
                 for function in functions:
                     with code.attempt():
                         self._calls.call(function)
+        for function in self._lifecycles.resets_before(self._entry):
+            with code.attempt():
+                self._calls.call(function)
 
     def _pass_inputs(self) -> dict[int, str]:
         """The main one gets the data, and any other a part of it."""

@@ -37,7 +37,8 @@ _INTERNAL: Final = re.compile(r"(?:^|[/_.-])(?:internal|private|priv|impl|detail
 _PRELUDE: Final = ("-include", "stdint.h", "-include", "stdio.h", "-include", "stdlib.h")
 _INCLUDE: Final = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
 _EXPORTED: Final = re.compile(
-    rb"^[ \t]*(?:\w+[ \t*]+){0,3}[A-Z_]*(?:API|EXPORT|DLLIMPORT|PUBLIC)\b[^;#]*\(", re.MULTILINE
+    rb"^[ \t]*(?:\w+[ \t*]+){0,3}[A-Z_]*(?:API|EXPORT|DLLIMPORT|PUBLIC)\b[^;#]{0,200}\(",
+    re.MULTILINE,
 )
 _LEAST_EXPORTS: Final = 3
 _RARE: Final = 8

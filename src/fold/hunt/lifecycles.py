@@ -148,6 +148,11 @@ class Lifecycles:
         ]
         return self._usual_first(found)[:_MOST_SET_UPS]
 
+    def resets_before(self, entry: Prototype) -> list[Prototype]:
+        """What its callers call first each time, to clear the library's own variables."""
+        earlier = filter(None, map(self.functions.get, self.habits.preludes.get(entry.symbol, ())))
+        return [it for it in earlier if says(it.name, vocabulary.RESETS) and it.symbol in self.uses]
+
     def is_handed_out(self, handle: str) -> bool:
         """Whether callers get it from the library, and so do not fill one in themselves."""
         is_opaque = self.holds_pointers(handle)

@@ -1,6 +1,7 @@
 """A folder for each finding, with its input and a script that needs the sources but not Fold."""
 
 import os
+import re
 from collections import defaultdict
 from pathlib import Path
 from typing import Final
@@ -8,6 +9,7 @@ from typing import Final
 from fold.confirm.build import shell_line
 from fold.confirm.sandbox import script_start
 from fold.hunt.campaign import REPLAY_FLAGS, REPLAY_OPTIONS
+from fold.hunt.faults import Fault
 from fold.hunt.harness import HELPERS
 from fold.hunt.program import Program
 from fold.hunt.toolchain import DRIVER, rename_main, renamed, table_of
@@ -80,7 +82,16 @@ def _script(id: str, witness: Witness, program: Program) -> str:
     lines += [
         f"{shell_line(run)} 2>log || true",
         "cat log >&2",
-        "# UndefinedBehaviorSanitizer lets the program go on, so its words decide too.",
-        "! grep -q -e 'runtime error: ' -e '^SUMMARY: ' log",
+        "# The input may show other faults too, and the program goes on after some.",
+        "! " + shell_line(["grep", "-q", "-E", "-e", _sign_of(witness.fault), "log"]),
     ]
     return "\n".join(lines) + "\n"
+
+
+def _sign_of(fault: Fault) -> str:
+    """A pattern for its report, which also holds if lines move."""
+    undefined = re.match(r"(.+?):[\d:]+ runtime error: ([a-z]+)", fault.report)
+    if undefined is None:
+        return "ERROR: LeakSanitizer" if fault.detector == "leak" else "ERROR: AddressSanitizer"
+    name = re.sub(r"[^\w]", ".", os.path.basename(undefined[1]), flags=re.ASCII)
+    return f"{name}:[0-9:]+ runtime error: {undefined[2]}"

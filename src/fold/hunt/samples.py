@@ -100,7 +100,7 @@ def literals_in(source: bytes) -> Iterator[bytes]:
                 yield from [base64.b64decode(text)] if _BASE64.fullmatch(text) else ()
             elif found["numbers"]:
                 numbers = _COMMENT.sub(b"", found["numbers"]).replace(b",", b" ").split()
-                yield bytes(int(it.rstrip(b"uU"), 0) for it in numbers)
+                yield bytes(int(re.sub(rb"^0(?=\d)", b"0o", it.rstrip(b"uU")), 0) for it in numbers)
 
 
 def _unescaped(text: bytes) -> bytes:

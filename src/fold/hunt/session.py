@@ -19,6 +19,7 @@ from fold.hunt.preparing import completed
 from fold.hunt.program import HARNESSES, Program
 from fold.hunt.record import RECORD, HuntRecord, earlier_misuses, record_of
 from fold.hunt.reporting import add_crashes
+from fold.hunt.reproducers import earlier_crashes
 from fold.hunt.samples import find_literals, find_samples
 from fold.hunt.schedule import affordable
 from fold.hunt.search import Search
@@ -144,7 +145,8 @@ def _as_example(path: str) -> tuple[bool, int]:
 def _build(program: Program, entries: list[Entry], library: Library, settings: Settings) -> None:
     chosen = [it for it in entries if not it.obstacle]
     if not settings.entries:
-        chosen = affordable(chosen, settings.seconds)
+        crashed, first = earlier_crashes(settings.folder), affordable(chosen, settings.seconds)
+        chosen = [it for it in chosen if it in first or it.name in crashed]
     elif refused := [it for it in entries if it.obstacle]:
         is_left = {it.function for it in refused} <= {it.function for it in chosen}  # an overload
         chosen = chosen if is_left else []

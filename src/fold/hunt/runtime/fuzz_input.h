@@ -129,9 +129,9 @@ static __inline__ FILE *fuzz_open(const char *path, const char *mode) {
     return stream;
 }
 
-/* A file in the working folder, for code that goes by a file's name. */
+/* A file in the working folder, for code that goes by a file's name. None of yours is replaced. */
 static __inline__ const char *fuzz_save(const struct fuzz_input *input, const char *path) {
-    FILE *stream = fuzz_open(path, "wb");
+    FILE *stream = fuzz_open(path, strncmp(path, "fuzz-", 5) ? "wbx" : "wb");
     fwrite(input->data, 1, input->size, stream);
     fclose(stream);
     return path;
@@ -146,7 +146,8 @@ struct fuzz_command {
 
 static __inline__ void fuzz_add(struct fuzz_command *command, const char *word) {
     if (word)
-        command->words[command->count] = strcpy(command->texts[command->count], word);
+        command->words[command->count] = strncpy(command->texts[command->count], word, 63);
+    command->texts[command->count][63] = 0;
     command->count += word != NULL;
     command->words[command->count] = NULL;
 }

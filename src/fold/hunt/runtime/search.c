@@ -33,7 +33,7 @@ struct bytes {
 static struct {
     uint64_t runs, long_runs; /* campaign.py reads these two */
     uint64_t offered, made;
-    uint8_t is_studied[SITES], tries[4 * SITES], is_checksum[SITES];
+    uint8_t studies[SITES], tries[4 * SITES], is_checksum[SITES];
     /* Offsets that the code has compared. Mutants of one sample mostly have its size. */
     uint32_t fields[SIZES][FIELDS];
 } *state;
@@ -178,6 +178,8 @@ static void offer(struct bytes *input) {
 static int home;
 
 static void keep_outputs(size_t input_size) {
+    for (size_t index = 0; index < stream_count; index++)
+        fflush(streams[index]);
     DIR *folder = opendir(work_folder);
     for (struct dirent *it; folder && state->made < MOST_MADE && (it = readdir(folder));) {
         struct stat status;
@@ -185,7 +187,7 @@ static void keep_outputs(size_t input_size) {
         if (it->d_type != DT_REG || fstatat(dirfd(folder), it->d_name, &status, 0))
             continue;
         int is_input = status.st_size == input_size || !strncmp(it->d_name, "fuzz-input", 10);
-        if (is_input || status.st_size > 2 * LONGEST_GROWN)
+        if (is_input || !status.st_size || status.st_size > 2 * LONGEST_GROWN)
             continue;
         struct bytes file = read_file(it->d_name);
         sprintf(name, "made/%u", (unsigned)state->made++);

@@ -5,7 +5,7 @@
    places that it can come from. A comparison that has often been tried is tried ever more rarely. */
 
 enum { MOST_WAITING = 512, MOST_RANGES = 128, MOST_PATCHES = 2048, MOST_PLACES = 3 };
-enum { SMALL = 4096, PADDING = 64, MOST_STEPS = 256, CUTS = 24 };
+enum { SMALL = 4096, PADDING = 64, MOST_STEPS = 256, CUTS = 24, MOST_STARTS = 3 };
 
 struct patch {
     uint32_t at, cut, added; /* what is added beyond `bytes` is random */
@@ -24,7 +24,7 @@ static uint32_t first_of_pair[1 << 16], *next_of_pair; /* offsets, counted from 
 
 /* The newest is studied first, and the oldest gives way. */
 static void plan_study(struct bytes input) {
-    if (!state->is_studied[hash_of(input.data, input.size) % SITES]) {
+    if (state->studies[hash_of(input.data, input.size) % SITES] < MOST_STARTS) {
         struct bytes *place = &waiting[waiting_end++ % MOST_WAITING];
         *place = (struct bytes){realloc(place->data, input.size), input.size};
         memcpy(place->data, input.data, input.size);
@@ -193,12 +193,14 @@ static void apply(struct bytes *input, const struct patch *patch) {
 /* Stages */
 
 static size_t patches_done;
+static uint8_t *starts; /* of the subject's study, which the end of a round may cut short */
 
 /* Writes the next input of the study. */
 static void study(struct bytes *input) {
     if (stage == IDLE) {
         take_subject(waiting_count ? waiting[waiting_count--, --waiting_end % MOST_WAITING] : *input);
-        state->is_studied[hash_of(subject.data, subject.size) % SITES] = 1;
+        starts = &state->studies[hash_of(subject.data, subject.size) % SITES];
+        *starts += *starts < MOST_STARTS;
         stage = TRACING;
     }
     splice_in(input, 0, input->size, subject.data, subject.size);
@@ -255,6 +257,8 @@ static void learn_from_run(struct bytes input, int is_kept) {
         patches_done = 0;
         stage = PATCHING;
     }
-    if (stage == PATCHING && patches_done == patch_count)
+    if (stage == PATCHING && patches_done == patch_count) {
+        *starts = MOST_STARTS;
         stage = IDLE;
+    }
 }
