@@ -58,12 +58,12 @@ def test_a_tag_a_checksum_an_endless_loop_and_a_limit(project):
 
 
 def test_a_tool_s_output_is_a_sample_and_a_string_of_the_cxx_library_is_seen_into(project):
-    scramble = "for (char &it : text) it ^= (char)(state = state * 73 + 5);"
+    scramble = "for (char &it : text) it %s= (char)(state = state * 73 + 5);"
     project.write("a.hpp", "int load(const char *data, unsigned size);\n")
     project.write(
         "a.cpp",
         '#include "a.hpp"\n#include <string>\nint load(const char *data, unsigned size) {\n'
-        f"    std::string text(data, size < 12 ? size : 12); unsigned state = 1; {scramble}\n"
+        f"    std::string text(data, size < 12 ? size : 12); unsigned state = 1; {scramble % '-'}\n"
         '    if (text != "only written") return 0;\n'
         '    std::string word = "made"; word += " of parts";\n'
         "    return size > 24 && !word.compare(0, 13, data + 12, 13) ? data[size] : 0;\n}\n",
@@ -71,7 +71,7 @@ def test_a_tool_s_output_is_a_sample_and_a_string_of_the_cxx_library_is_seen_int
     project.write(
         "tools/pack.cpp",
         "#include <cstdio>\n#include <string>\nint main(int argc, char **argv) {\n"
-        f'    std::string text = "only written"; unsigned state = 1; {scramble}\n'
+        f'    std::string text = "only written"; unsigned state = 1; {scramble % "+"}\n'
         '    return fwrite(text.data(), 1, 12, fopen("packed", "wb")) != 12;\n}\n',
     )
     for _ in range(MOST_HUNTS):

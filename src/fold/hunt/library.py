@@ -148,8 +148,7 @@ class Library:
         evidence = (
             [it for it in headers if it in self._named],
             self._in_include_folder(open_),
-            self._exporting(open_),
-            self._used_outside(open_),
+            (used := self._used_outside(open_)) and sorted({*used, *filter(_exports, open_)}),
             open_,
             headers,
         )
@@ -163,11 +162,6 @@ class Library:
         sizes = {it.path: os.path.getsize(it.path) for it in self.units}
         served = sum(size for it, size in sizes.items() if found & {it, *self._includes[it]})
         return sorted(found) if served >= _LEAST_SHARE * sum(sizes.values()) else []
-
-    def _exporting(self, headers: list[str]) -> list[str]:
-        """Those that mark functions for a shared library, unless tests and tools use no such."""
-        marked = [it for it in headers if len(_EXPORTED.findall(read_bytes(it))) >= _LEAST_EXPORTS]
-        return marked if not set(marked).isdisjoint(self._used_outside(headers) or marked) else []
 
     def _used_outside(self, headers: list[str]) -> list[str]:
         """What the examples include, else the tests and tools, whether scanned or not."""
@@ -221,6 +215,11 @@ class Library:
         units = [*self.units, *self.project.units.values()]
         users = [it for it in units if path == it.path or path in self._includes.get(it.path, ())]
         return min([it for it in users if it in self.units] or users, key=is_cxx)
+
+
+def _exports(header: str) -> bool:
+    """Whether it marks functions for a shared library."""
+    return len(_EXPORTED.findall(read_bytes(header))) >= _LEAST_EXPORTS
 
 
 def _size(result: Declared | Lost) -> int:
