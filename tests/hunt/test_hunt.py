@@ -235,7 +235,7 @@ def test_an_edited_harness_stays_and_is_what_runs(project):
     project.write("a.h", HEADER)
     project.write("a.c", OVERRUN)
     project.write("sample", "other")
-    hunt(project, "--seeds", "sample")
+    hunt(project, "--seeds", "sample", flags=["-std=c99"])  # which hides much of POSIX
     assert witnessed(project) == []
     harness = project.root / "out" / "harnesses" / "parse.c"
     edited = harness.read_text().replace(

@@ -4,6 +4,7 @@ import pytest
 from test_hunt import faults, hunt, reproduce, witnessed, written
 
 from fold.confirm.project import Project
+from fold.confirm.symbols import undefined_in
 from fold.hunt.entries import Chooser
 from fold.hunt.library import Library
 from fold.hunt.remedies import remedies
@@ -227,6 +228,18 @@ def test_an_option_that_needs_a_missing_header_is_dropped(tmp_path):
         unit, f"{source}:2:10: fatal error: 'absent.h' file not found", str(tmp_path), tmp_path
     )
     assert other.arguments == (*unit.arguments, "-UUSE_ABSENT")
+
+
+def test_a_bundled_header_that_does_not_compile_gives_way_to_the_installed_one(tmp_path):
+    unit = CompileUnit("a.c", "", ("-I", "/bundled", "-DOTHER"))
+    for header, kept in (("zlib.h", [("-DOTHER",)]), ("only_bundled.h", [])):
+        others = remedies(unit, f"/bundled/{header}:1:1: error: expected ';'", "", tmp_path)
+        assert [it.arguments for it in others] == kept
+
+
+def test_a_symbol_of_a_library_that_only_another_one_brings_is_lacking():
+    said = "ld: a.o: undefined reference to symbol 'inflate@@ZLIB_1'\nundefined reference to `b'"
+    assert undefined_in(said) == {"inflate", "b"}
 
 
 def test_a_library_builds_without_what_its_build_would_supply(project):

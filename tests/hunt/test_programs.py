@@ -58,6 +58,21 @@ def test_a_tool_runs_afresh_with_its_options_and_an_example_s_own_crash_is_no_fi
     assert reproduce(finding).returncode == 0
 
 
+def test_too_little_room_in_an_example_is_no_finding(project):
+    project.write("put.h", "void put(char *room, int count);\n")
+    project.write("put.c", "void put(char *room, int count) { while (count--) *room++ = 1; }\n")
+    user = (
+        '#include "put.h"\n#include <stdio.h>\nint main(int argc, char **argv) {\n'
+        '    char room[99];\n    put(room, getc(fopen(argv[1], "rb")) & 127);\n}\n'
+    )
+    for folder, expected in (("examples", set()), ("tools", {("oob", "put")})):
+        project.write(f"{folder}/{folder[0]}.c", user)
+        project.write(f"out/corpus/main_{folder[0]}/0", "h\0\0\0")
+        hunt(project, ".", "--entry", "main")
+        assert faults(project) == expected
+        assert expected or len(written(project, "hunt.json")["misuses"]) == 1
+
+
 def test_no_program_runs_outside_the_sandbox(project):
     write_project(project)
     assert "a program may write any file; drop --no-sandbox" in refusal(project, "--no-sandbox")

@@ -14,7 +14,9 @@ from fold.system.sources import read_bytes
 
 Made = TypeVar("Made")
 
-_UNDEFINED: Final = re.compile(r"undefined reference to [`'](\S+)'|undefined symbol: (\S+)")
+_UNDEFINED: Final = re.compile(
+    r"undefined reference to (?:symbol )?[`']([^\s@]+)\S*'|undefined symbol: (\S+)"
+)
 _PROGRAM: Final = re.compile(rb"^(?:int\s+)?main\s*\(|LLVMFuzzerTestOneInput", re.MULTILINE)
 # A definition starts its line, or follows a type that does. Then comes a body or a value.
 _DEFINITION: Final = rb"^(?:\w[^\n;(=]*[\s*&:])?%s\s*(?:\([^;{]*\{|::~?\w+\s*\(|(?:\[[^\n;]*)?[=;])"

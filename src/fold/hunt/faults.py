@@ -38,9 +38,10 @@ _UNSET_NUMBER: Final = re.compile(
     r"|-4702111234474983746"
 )
 _ASSERTION: Final = re.compile(r"Assertion [`'](.{1,200})' failed")
+_ALLOCATED: Final = "the block is allocated here"
 _RELEASED: Final = "it is released here"
 _ORIGINS: Final = {
-    "allocated by thread": "the block is allocated here",
+    "allocated by thread": _ALLOCATED,
     "freed by thread": _RELEASED,
 }
 _UNDEFINED_KINDS: Final = (
@@ -211,6 +212,10 @@ def blame_program(
     release = [it for it in fault.origins.get(_RELEASED, ()) if is_own(it.path)]
     if not all(is_shipped(it.path) for it in frames[:1] + release[:1]):
         return Blame("it happens in a test or an example")
+    block = [it for it in fault.origins.get(_ALLOCATED, ()) if is_own(it.path)]
+    block += first_stack(fault.report.partition(" in frame\n")[2])[:1]
+    if fault.detail == "write" and not all(is_shipped(it.path) for it in block[:1]):
+        return Blame("a test or an example gives too little room")
     is_shallow = any(not is_shipped(it.path) for it in frames[1:2])
     if is_shallow and (fault.kind == ABORT or fault.detector in ("null-deref", "uninit")):
         return Blame("a test or an example passes what it has not checked")

@@ -132,7 +132,7 @@ class _Writer:
 
 
 def fuzz_target(subject: str, includes: list[str], code: Code) -> tuple[str, dict[int, str]]:
-    """Its text, and the causes of its lines by their numbers."""
+    """Its text, and the causes of its lines by their numbers. A program's has no includes."""
     linkage = 'extern "C" ' * code.is_cxx
     definitions = [
         *["static int fuzz_answer; /* of callbacks */"] * bool(code.answer),
@@ -141,6 +141,7 @@ def fuzz_target(subject: str, includes: list[str], code: Code) -> tuple[str, dic
     head = [
         f"/* A fuzz target for {subject}, written by `fold hunt`.",
         "   You may edit it: later hunts build it as it stands. */",
+        *["#define FUZZ_PROGRAM"] * (not includes),
         f'#include "{HELPERS}"',
         *includes,
         "",

@@ -51,6 +51,11 @@ def remedies(unit: CompileUnit, errors: str, root: str, stand_ins: Path) -> Iter
     for flags in _flags(unit, errors, root, stand_ins):
         if flags[-1] not in unit.arguments or flags[0] == "-idirafter":
             yield replace(unit, arguments=(*unit.arguments, *flags))
+    # A bundled copy of a library may need its own build, while the installed one is ready.
+    folder, name = os.path.split(first_error(errors).partition(":")[0])
+    if folder in unit.arguments[1:] and os.path.isfile(f"/usr/include/{name}"):
+        at = unit.arguments.index(folder)
+        yield replace(unit, arguments=unit.arguments[: at - 1] + unit.arguments[at + 1 :])
 
 
 def _flags(unit: CompileUnit, errors: str, root: str, stand_ins: Path) -> Iterator[list[str]]:

@@ -137,6 +137,8 @@ static __inline__ const char *fuzz_save(const struct fuzz_input *input, const ch
     return path;
 }
 
+#ifdef FUZZ_PROGRAM /* a library's flags may ask for strict C, which hides `getopt` */
+
 /* The arguments of a program. */
 struct fuzz_command {
     int count;
@@ -164,6 +166,8 @@ static __inline__ void fuzz_begin(struct fuzz_command *command, const char *name
     getopt(1, command->words, "");
     optind = 1;
 }
+
+#endif
 
 /* Nothing says who releases what this value points to, so it is not reported as leaked. */
 static __inline__ void fuzz_keep(const void *value, size_t size) {
