@@ -248,10 +248,10 @@ def test_a_library_builds_without_what_its_build_would_supply(project):
         "src/a.c",
         '#include "../a_config.h"\n#include "a.h"\n'
         'const char *a_version = "a " A_VERSION;\nuint8_t is_fast = HAVE_SIMD;\n'
-        f"int optional(void);\nstatic int maybe(void) {{ return optional(); }}\n{PARSER}"
+        f"int fd(void);\nstatic int maybe(void) {{ return fd(); }}\n{PARSER}"
         "int other(const char *text) { return *text == 'h' && maybe(); }\n",
     )
-    project.write("src/b.c", "#include <absent.h>\nint optional(void) { return absent(); }\n")
+    project.write("src/b.c", "#include <absent.h>\nint fd(void) { return absent(); }\n")
     project.write("sample", "hello")
     hunt(project, "--seeds", "sample")
     (finding,) = witnessed(project)

@@ -187,7 +187,7 @@ def link_command(
         # Without `start-stop-gc`, the tables of coverage keep every function.
         "-Wl,--gc-sections,-z,start-stop-gc,--allow-multiple-definition,--no-demangle",
         "-Wl," + ",".join(f"--wrap={name}" for name in wrapped_functions()),
-        *(f"-Wl,--defsym={name}={value}" for name, value in (built.definitions | sinks).items()),
+        *(f'-Wl,--defsym="{name}"={value}' for name, value in (built.definitions | sinks).items()),
         *libraries,
         *("-lm", "-lpthread", "-ldl", "-o", output),
     ]

@@ -79,7 +79,7 @@ class Toolchain(NamedTuple):
             *inputs,
             "-Wl,--gc-sections,--allow-multiple-definition,--no-demangle",
             "-Wl," + ",".join(f"--wrap={name}" for name in wrapped),
-            *(f"-Wl,--defsym={name}=fold_missing" for name in missing),
+            *(f'-Wl,--defsym="{name}"=fold_missing' for name in missing),
             *("-lm", "-lpthread", "-ldl", "-o", output),
         ]
 

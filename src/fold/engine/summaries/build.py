@@ -294,7 +294,13 @@ class Summarizer:
         exact = limits.SUMMARY_SPANS.cut(exact)
         ranges = sorted((Counter(written.ranges) - Counter((s.low, s.high) for s in exact)).keys())
         for offset, kind in written.cells.items():
-            value = final.path.simplify(contents.read(read_at(offset, kind)))
+            # A read may go through a layer for each cell, so none is made that cannot be kept.
+            is_wanted = is_havocked or len(cells) < limits.SUMMARY_CELLS.value
+            value = (
+                final.path.simplify(contents.read(read_at(offset, kind)))
+                if is_wanted
+                else terms.ZERO
+            )
             may_be_null = value.leaves & terms.NULL_LEAF and value.depth < _DEEPEST_IRRELEVANT[1]
             if not (value.sources & terms.REPORTABLE or may_be_null):
                 if is_havocked and (value.depends_on_unknown or value.depth > deepest):
