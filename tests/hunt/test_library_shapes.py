@@ -61,6 +61,8 @@ int tile_decode(const unsigned char *blob, size_t size, int nCols, void *pData);
 int tag_read(const unsigned char **p, const unsigned char *end);
 int script_exec(const char *text);
 void script_reset(void);
+struct rule { char *code; };
+int rulecomp(struct rule *it, const char *text, size_t *num_groups, size_t last_len);
 """
 SOURCE = """#include "api.h"
 #include <stdio.h>
@@ -111,6 +113,10 @@ int tile_decode(const unsigned char *blob, size_t size, int nCols, void *pData) 
 int tag_read(const unsigned char **p, const unsigned char *end) { return 0; }
 int script_exec(const char *text) { return 0; }
 void script_reset(void) {}
+int rulecomp(struct rule *it, const char *text, size_t *num_groups, size_t last_len) {
+    it->code = 0;
+    return last_len > 3;
+}
 """
 USER = """#include "api.h"
 int main(void) {
@@ -174,6 +180,7 @@ def chooser(tmp_path_factory):
         ("feed_parse", "the_feed->dialect = fuzz_number(|feed_parse("),
         ("tile_decode", "nCols = fuzz_number(|FUZZ_AMPLE|(blob, input.size, nCols, pData)"),
         ("script_exec", "script_reset();|script_exec("),
+        ("rulecomp", "= {0};|num_groups = 0;|rulecomp(&it, text, &num_groups, last_len)"),
         ("tag_read", "*p = bytes;|tag_read(&p, p + input.size)"),
     ],
 )
@@ -294,8 +301,9 @@ def test_a_number_that_the_harness_has_guessed_is_no_cause(project):
 
 
 def test_one_header_with_generated_ones_a_sample_and_no_time_to_scan(project):
-    includes = '#include "a_export.h"\n#include "a_options.h"\n'
-    code = f"#ifdef A_IMPLEMENTATION\nA_EXPORT {PARSER}int level = A_LEVEL;\n#endif\n"
+    includes = '#include "a_export.h"\n#include "../a_options.h"\n#include <a/a_types.h>\n'
+    project.write("api/a_types.h", "typedef int a_number;\n")
+    code = f"#ifdef A_IMPLEMENTATION\nA_EXPORT {PARSER}a_number level = A_LEVEL;\n#endif\n"
     project.write("a.h", includes + DECLARATION + code)
     project.write("a_options.h.in", "#cmakedefine A_FAST\n#define A_LEVEL @LEVEL@\n")
     project.write("tests/use.c", '#include "a.h"\nint main(void) { return 0; }\n')

@@ -244,6 +244,7 @@ class Calls:
         is_state = is_first and not type_.inner.is_const and type_.kind != "record"
         # A parser fills a struct for which there is no `init`.
         is_state &= self._lifecycles.needs_start(handle) or not says(user.name, vocabulary.PARSES)
+        is_state = is_state and not self._habits.flows.is_filled(self.slot(user, 0))
         has_pointers = self._lifecycles.holds_pointers(handle)
         is_first &= not says(handle, vocabulary.OPTIONS)
         is_foreign = self._lifecycles.is_handed_out(handle) and (has_pointers or is_first)

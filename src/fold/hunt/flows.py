@@ -73,6 +73,16 @@ class Flows:
             for operator, other in self._rivals(slot)
         )
 
+    def is_filled(self, slot: str) -> bool:
+        """Whether members of the struct behind it are set, and none is read before that."""
+        followed = list(self._followed(slot))
+        is_read = any(
+            it.parts == (parameter,) for values, parameter in followed for it in values.loads
+        )
+        return not is_read and any(
+            it.address is parameter for values, parameter in followed for it in values.writes
+        )
+
     def is_index(self, slot: str) -> bool:
         """Whether it counts elements that are larger than a byte, to find one."""
         return any(

@@ -111,6 +111,7 @@ def _is_array(pointer: Member, count: Member) -> bool:
     """Whether it is room for numbers, and is followed by how many are wanted."""
     is_count = _is_length(count) or says(count.name, vocabulary.ELEMENTS)
     is_room = pointer.type.kind == "pointer" and not is_length(pointer.name)
+    is_room &= not says(pointer.name, words("num number"))
     is_wide = pointer.type.inner.size > 1
     is_numeric = (
         is_wide and pointer.type.inner.kind in ("integer", "real") and count.type.kind == "integer"

@@ -48,7 +48,7 @@ def completed(options: ScanOptions, out_dir: Path) -> ScanOptions:
     flags += options.compiler_flags
     if macros_of(flags):
         flags = _with_configuration(flags, tree, options, next(iter(sources or texts)))
-    if made := write_missing_headers(tree, texts, out_dir):
+    for made in write_missing_headers(tree, texts, out_dir):
         flags += "-idirafter", made
     paths = [*(options.paths or ["."]), *(it for it in headers if it not in given)]
     return replace(options, paths=paths if headers else options.paths, compiler_flags=flags)

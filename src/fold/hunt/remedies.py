@@ -30,7 +30,7 @@ _MARK: Final = re.compile(r"_(?:API|EXPORTS?|EXTERN|PUBLIC|VISIBILITY)$")
 _OLDER: Final = ("-std=gnu++17", "-std=gnu++11")
 # Older libraries and compilers let code do without these.
 _FORGOTTEN: Final = {
-    False: ("stdint.h", "stddef.h", "limits.h", "sys/types.h"),
+    False: ("stdint.h", "stddef.h", "limits.h", "stdio.h", "stdlib.h", "sys/types.h"),
     True: (
         "stdint.h",
         "cstring",

@@ -20,23 +20,32 @@ _VARIABLE: Final = re.compile(rb"@\w+@|\$\{\w+\}")
 _MARKS: Final = ("EXPORT", "NO_EXPORT", "DEPRECATED", "DEPRECATED_EXPORT", "API")
 
 
-def write_missing_headers(tree: Tree, texts: Mapping[str, bytes], out_dir: Path) -> str:
-    """Gives their folder, if there are any. It is to be searched last."""
+def write_missing_headers(tree: Tree, texts: Mapping[str, bytes], out_dir: Path) -> list[str]:
+    """Gives their folders, if there are any. They are to be searched last."""
     folder, made = out_dir / GENERATED, dict[Path, bytes]()
     for name in sorted({it for text in texts.values() for it in included_names(text)}):
-        copies = tree.files_named(base := os.path.basename(name))
-        is_there = any(not Path(it).is_relative_to(folder) for it in copies)
-        if is_there or os.path.isabs(name) or ".." in Path(name).parts:
+        base, below = os.path.basename(name), name.removeprefix("../")
+        if os.path.isabs(name) or ".." in Path(below).parts:
             continue
+        copies = [it for it in tree.files_named(base) if not Path(it).is_relative_to(folder)]
         templates = [it for suffix in _SUFFIXES for it in tree.files_named(base + suffix)]
-        if templates:
-            made[folder / name] = _filled(read_bytes(templates[0]))
-        elif _EXPORTS.fullmatch(base):
-            made[folder / name] = _exports(name, texts)
+        if len(copies) == 1 and _is_as_installed(name, copies[0]):
+            made[folder / name] = b'#include "%s"\n' % os.fsencode(copies[0])
+        elif templates and not copies:
+            made[folder / below] = _filled(read_bytes(templates[0]))
+        elif _EXPORTS.fullmatch(base) and not copies:
+            made[folder / below] = _exports(name, texts)
     for path in made:
         make_folder(path.parent)
     replace_files(made)
-    return str(folder) if made else ""
+    return [str(folder), str(make_folder(folder / "below"))] if made else []
+
+
+def _is_as_installed(name: str, copy: str) -> bool:
+    """Whether a header is named with the folder of its product, which only installing makes."""
+    product, *rest = Path(name).parts
+    is_own = len(rest) == 1 and rest[0].startswith(product) and not copy.endswith(f"/{name}")
+    return is_own and '"' not in copy and copy.isprintable()
 
 
 def _filled(template: bytes) -> bytes:
