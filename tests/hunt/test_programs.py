@@ -21,6 +21,7 @@ int main(int argc, char **argv) {
     if (!file) exit(1);
     if (runs++ || !fopen("left", "wx")) abort();
     struct table table = {calloc(100, 1)};
+    if (!table.cells) exit(1);
     int index = getc(file);
     exit(verbose && index > 0 ? table_cell(&table, index) : 0);
 }
