@@ -138,9 +138,9 @@ class Consumer:
                     self._call(earlier, found, depth, leads_on=False)
 
     def _is_new(self, handle: str) -> bool:
-        lifecycles = self._lifecycles
-        has_uses = bool(lifecycles.getters(handle, False) or lifecycles.drivers(handle))
-        return bool(handle) and handle not in self._used and has_uses
+        if not handle or handle in self._used:
+            return False
+        return bool(self._lifecycles.getters(handle, False) or self._lifecycles.drivers(handle))
 
     def _call(self, function: Prototype, found: Object, depth: int, leads_on: bool) -> None:
         code, start = self._code, len(self._code.lines)

@@ -61,11 +61,9 @@ class Search:
     ) -> None:
         """Samples lead a fuzzer their way, so the heaviest entries also start without them."""
         rank = len({it.entry.name for it in self.campaigns})
+        listed = dictionary(words, _MOST_WORDS)
         for _ in range(1 + (bool(given or offered) and rank < _TWO_STARTS)):
-            folder, listed = (
-                self._scratch / str(len(self.campaigns)),
-                dictionary(words, _MOST_WORDS),
-            )
+            folder = self._scratch / str(len(self.campaigns))
             campaign = Campaign(entry, self._program, folder, listed, self._settings.is_isolated)
             self.campaigns.append(campaign)
             campaign.add(data + bytes(campaign.choices) for data in own)

@@ -67,16 +67,15 @@ def hunt(settings: Settings) -> tuple[Report, HuntRecord]:
         triage = Triage(library, program)
         search = Search(program, triage, settings, scratch)
         solved = seeds.solved_inputs(program.entries, project, whole)
-        samples = search.keep([] if given_seeds else find_samples(root, settings.folder))
-        literals = search.keep([] if given_seeds else find_literals(root, settings.folder))
-        samples += search.keep([] if given_seeds else starters())
+        samples, literals = list[Path](), list[Path]()
+        if not given_seeds:
+            samples = search.keep(find_samples(root, settings.folder)) + search.keep(starters())
+            literals = search.keep(find_literals(root, settings.folder))
         for rank, entry in enumerate(program.entries):
             known = chooser.habits.texts.get(entry.harness.data_slot if entry.harness else "", ())
             words = seeds.words_for(entry, project.program)
-            given, offered = (
-                seeds.share_of(given_seeds, rank),
-                literals + samples * entry.reads_files,
-            )
+            given = seeds.share_of(given_seeds, rank)
+            offered = literals + samples * entry.reads_files
             search.add(entry, words, [*solved[entry.name], *known], given, offered)
         search.run()
         if all(it.problem for it in search.campaigns):

@@ -218,7 +218,7 @@ class Triage:
         may_mind = fault.detector == "null-deref" if entry.main else fault.detector != "leak"
         if any(choices) and may_mind and self._are_bad(campaign, choices, line):
             return Blame("with these options it crashes whatever the input is")
-        if self._needs_numbers(campaign, found, key) and is_near_harness(fault, path, self.is_own):
+        if is_near_harness(fault, path, self.is_own) and self._needs_numbers(campaign, found, key):
             return Blame("the harness has guessed a number that the call relies on")
         if entry.main or not may_lack_set_up or key[1:3] in self._predicted:
             return None
