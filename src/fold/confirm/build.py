@@ -7,7 +7,7 @@ import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Final, NamedTuple, final
 
@@ -16,7 +16,14 @@ from msgspec.structs import replace
 from fold.confirm.model import FindingConfirmationTask, Unsupported
 from fold.confirm.objects import BUILD_SECONDS, CompileError, Objects, complaint
 from fold.confirm.sandbox import Sandbox, script_start
-from fold.confirm.symbols import likely_homes, providers_of, sources_below, undefined_in
+from fold.confirm.symbols import (
+    libraries_for,
+    likely_homes,
+    providers_of,
+    sources_below,
+    undefined_in,
+    wrapped_by,
+)
 from fold.frontends.clang.parsing import is_cxx
 from fold.model.finding import CompileUnit
 from fold.model.ids import stable_id
@@ -25,10 +32,13 @@ from fold.pipeline.inputs.walk import project_root
 from fold.system.sources import read_bytes
 
 RUNTIME: Final = Path(__file__).with_name("runtime")
+SEARCH: Final = Path(__file__).with_name("search")
 INSTALL_CLANG: Final = (
     "install Clang with its sanitizer runtimes (on Debian: clang and libclang-rt-dev)"
 )
 
+_FUZZER: Final = "-fsanitize=fuzzer"
+_FIELDS: Final = str(SEARCH / "fields.c")
 _PART_OF_THE_BUILD: Final = re.compile(r"_*(?:fold|[amu]b?san|sanitizer|afl|sym)_|main$")
 # The optimizer may remove the very fault, and a compiler's own `memcpy` is not intercepted.
 _COMMON: Final = (
@@ -77,6 +87,7 @@ class Built(NamedTuple):
     program: Path
     definitions: dict[str, str]  # what the linker lacked, and what it was given instead
     added: list[CompileUnit]  # units that the plan lacks, and the linker asked for
+    libraries: list[str]  # likewise
 
 
 def _version(path: str) -> int:
@@ -133,7 +144,7 @@ def with_libfuzzer(flavour: Flavour) -> Flavour:
     return flavour._replace(
         coverage=("-fsanitize=fuzzer-no-link",),
         driver=tuple(flag for flag in flavour.driver if flag != "-DFOLD_STANDALONE"),
-        linking=("-fsanitize=fuzzer",),
+        linking=(_FUZZER,),
     )
 
 
@@ -163,6 +174,12 @@ def runtime_command(flavour: Flavour, source: str, output: str) -> list[str]:
     return [flavour.compiler.c, *options, *flavour.driver, "-c", source, "-o", output]
 
 
+def plain_command(compiler: Compiler, source: str, output: str = "") -> list[str]:
+    """For Fold's part of a fuzzer, which is not what is being tested."""
+    options = "-O2", "-w", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls", f"-I{SEARCH}"
+    return [compiler.c, *options, "-x", "c", "-c", source, "-o", output]
+
+
 def link_command(
     flavour: Flavour,
     task: FindingConfirmationTask,
@@ -170,6 +187,7 @@ def link_command(
     built: Built,
     libraries: list[str],
     output: str,
+    hooks: Iterable[str] = (),
 ) -> list[str]:
     plan = task.harness
     assert plan is not None
@@ -186,9 +204,10 @@ def link_command(
         *objects,
         # Without `start-stop-gc`, the tables of coverage keep every function.
         "-Wl,--gc-sections,-z,start-stop-gc,--allow-multiple-definition,--no-demangle",
-        "-Wl," + ",".join(f"--wrap={name}" for name in wrapped_functions()),
+        "-Wl," + ",".join(f"--wrap={name}" for name in (*wrapped_functions(), *hooks)),
         *(f'-Wl,--defsym="{name}"={value}' for name, value in (built.definitions | sinks).items()),
         *libraries,
+        *built.libraries,
         *("-lm", "-lpthread", "-ldl", "-o", output),
     ]
 
@@ -236,9 +255,10 @@ class Builder:
         found = sources_below(project_root(Path(common)))
         return {path: text for path, text in found.items() if path not in self._units}
 
-    def may_define(self, symbols: Iterable[str]) -> bool:
-        """Whether a source that was not scanned seems to define one of them."""
-        return any(likely_homes(symbol, self._unscanned) for symbol in symbols)
+    def may_define(self, symbols: Collection[str], compiler: Compiler) -> bool:
+        """Whether a source that was not scanned, or a library, seems to define one of them."""
+        is_in_tree = any(likely_homes(symbol, self._unscanned) for symbol in symbols)
+        return is_in_tree or any(libraries_for(set(symbols), compiler.c))
 
     def _unit_at(self, path: str) -> CompileUnit:
         """One that was not scanned gets the flags of the nearest in its language."""
@@ -267,11 +287,14 @@ class Builder:
         plan = task.harness
         assert plan is not None
         objects = self.objects(task, folder, flavour)
-        built = Built(scratch / f"{stable_id(objects, flavour)}.exe", {}, [])
-        definitions = built.definitions
+        built = Built(scratch / f"{stable_id(objects, flavour)}.exe", {}, [], [])
+        definitions, hooks = built.definitions, []
+        if _FUZZER in flavour.linking:
+            objects.append(self._objects.make(plain_command(flavour.compiler, _FIELDS)))
+            hooks = wrapped_by(objects[-1])
         while True:
             command = link_command(
-                flavour, task, objects, built, self.libraries, str(built.program)
+                flavour, task, objects, built, self.libraries, str(built.program), hooks
             )
             done = self._sandbox.run(command, BUILD_SECONDS, dict(flavour.compiler.environment))
             if not done.status:
@@ -290,6 +313,8 @@ class Builder:
             for path, made in providers_of(lacking, others, functools.partial(self._unit, flavour)):
                 built.added.append(self._unit_at(path))
                 objects.append(made)
+            if with_unscanned:
+                built.libraries.extend(libraries_for(lacking, flavour.compiler.c))
             for name in sorted(lacking):
                 is_data = name in plan.undefined_variables or name.startswith(("_ZTV", "_ZTI"))
                 otherwise = "fold_unbuilt" if is_data else "fold_missing"

@@ -169,9 +169,11 @@ def is_at_target(task: FindingConfirmationTask, frame: Frame | None) -> bool:
 def is_predicted(task: FindingConfirmationTask, crash: Crash) -> bool:
     plan = task.harness
     assert plan is not None
+    release = first_stack(crash.text.partition("freed by thread")[2])
+    if task.hazard == crash.kind == "double-free" and is_at_target(task, _in_project(release)):
+        return True  # a member was left set, and its holder has been destroyed
     if any(frame.function.startswith(DESTROYING) for frame in crash.stack):
         # It may read the block before it releases it again.
-        release = first_stack(crash.text.partition("freed by thread")[2])
         is_own = any(frame.function.startswith(DESTROYING) for frame in release)
         return not is_own and is_at_target(task, _in_project(release))
     if crash.kind not in EXPECTED[task.hazard]:

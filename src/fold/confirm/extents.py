@@ -28,6 +28,10 @@ def is_plain(shape: Shape) -> bool:
     return shape.kind in ("integer", "real", "void") and shape.scalar != "u1"
 
 
+def is_data(member: Member) -> bool:
+    return member.shape.kind == "pointer" and member.shape.target.kind != "function"
+
+
 def is_buffer(member: Member) -> bool:
     return member.shape.kind == "pointer" and is_plain(member.shape.target)
 

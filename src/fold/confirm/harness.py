@@ -5,34 +5,29 @@ from typing import Final, final
 
 from fold.confirm import predicates
 from fold.confirm.crashes import DESTROYING
-from fold.confirm.extents import is_buffer
+from fold.confirm.extents import is_data
 from fold.confirm.model import HarnessPlan, Slot, Target, Unsupported
 from fold.confirm.predicates import Predicate
 from fold.confirm.project import Project, plain_symbol
 from fold.confirm.seeds import RANDOM_NUMBERS
+from fold.confirm.stand_ins import StandIns, comment
 from fold.confirm.values import Trust, Values, declared
+from fold.confirm.views import Views
 from fold.engine.facts.values import parameter_slot
-from fold.frontends.clang.signatures import Declarations, Shape, Signature
+from fold.frontends.clang.signatures import Declarations, Signature
 from fold.ir import instructions as ir
 from fold.ir.program import Function, Global
 from fold.model.finding import CompileUnit, Finding
 
 _FUZZ_ENTRY: Final = "LLVMFuzzerTestOneInput"
-_ALLOCATORS: Final = frozenset({"malloc", "calloc", "realloc", "free"})
 _ENVIRONMENT: Final = frozenset({"getenv", "secure_getenv"})
 _CHANCE: Final = frozenset({"rand", "rand_r", "random", "lrand48", "mrand48", "arc4random"})
 _READERS: Final = re.compile(
     r"(?:__isoc\d+_)?(?:f?w?scanf|f?get(?:w?[cs]|char|line|delim)\w*|fread\w*|p?read(?:64)?|recv\w*"
     r"|f?open\w*|fdopen|popen|stat(?:64)?)|std::(?:getline|basic_[if]\w*stream::.*|basic_ofstream::.*|operator>>)"
 )
-_SQL: Final = re.compile(r"sqlite3_(?:exec|prepare\w*)|mysql_(?:real_)?query|PQ(?:exec|sendQuery)")
 _MOST_ARGUMENTS: Final = 5  # of `main`, after the program's name
-_MOST_ANSWERS: Final = 8  # that a stand-in takes from the input; later ones are zero
 _INCLUDABLE: Final = re.compile(r'[^"\n]+')
-
-
-def _comment(text: str) -> str:
-    return " ".join(text.replace("*/", "* /").split())
 
 
 @final
@@ -54,7 +49,6 @@ class Harness:
         self._entry = entry
         self._declarations = declarations
         self._predicate = predicate
-        self._definitions: list[str] = []
         self._failures: list[str] = []
         program = project.program
         self._destroyer = project.destroyer_in(finding)
@@ -77,11 +71,13 @@ class Harness:
             model.role == "entry" and model.function == entry.name for model in project.models
         )
         trust = trust._replace(lengths=True) if is_entry else trust
-        self._values = Values(
-            declarations.is_cxx, predicate, trust, program.facts, used, self._function_pointer
-        )
+        views = Views(self._functions, program, declarations)
+        self._values = Values(declarations.is_cxx, predicate, trust, program.facts, used, views)
+        self._stand_ins = StandIns(project, declarations, self.plan, self._values)
+        self._values.stand_ins = self._stand_ins
 
-    def write(self, target: Target, sink: str, uses_result: bool) -> str:
+    def write(self, target: Target, sink: str, uses_result: bool, jump: str) -> str:
+        """`jump` is the function by which the fault leaves the entry, if it does."""
         signature = self._declarations.find(plain_symbol(self._entry.symbol), or_instance=True)
         if signature is None or "(lambda)" in self._entry.name:
             raise Unsupported(f"a harness cannot call `{self._entry.name}`")
@@ -89,7 +85,8 @@ class Harness:
             raise Unsupported("the path of the source file cannot stand in an `#include`")
         values = self._values
         call = self._call(signature)
-        self._stand_ins()
+        self._stand_ins.for_undefined(self._reachable)
+        self._stand_ins.for_jump(jump)
         world = self._world(target, sink)
         action = self._with_next_call(call, signature, self._use_of(call, signature, uses_result))
         self._find_units()
@@ -97,8 +94,8 @@ class Harness:
         place = self._finding.location
         lines = [
             f"/* Finding {self._finding.id}:",
-            f"   {self._finding.detector} at {_comment(place.path)}:{place.line}",
-            f"   {_comment(self._finding.message)}",
+            f"   {self._finding.detector} at {comment(place.path)}:{place.line}",
+            f"   {comment(self._finding.message)}",
             "",
             "   You may edit this file: `fold fuzz run` builds it as it stands. */",
             *self._renamings(),
@@ -106,8 +103,9 @@ class Harness:
             f"#undef {_FUZZ_ENTRY}",
             *(f"#include <{header}>" for header in sorted(values.headers)),
             '#include "fold_runtime.h"',
+            *(f"#undef {name}" for name in self._hidden_members()),
             "",
-            *self._definitions,
+            *self._stand_ins.definitions,
             "void fold_harness(void) {",
             *(
                 f"    {line}".rstrip()
@@ -116,6 +114,11 @@ class Harness:
             "}",
         ]
         return "\n".join(lines) + "\n"
+
+    def _hidden_members(self) -> list[str]:
+        """A macro may have a member's name, as a short way to reach it."""
+        members = set(re.findall(r"(?:\.|->)(\w+)", " ".join(self._values.lines)))
+        return sorted(members and members & self._project.macros_of(self.plan.unit.path))
 
     def _renamings(self) -> list[str]:
         """A label, unlike a macro, leaves `main` its implicit `return 0`."""
@@ -137,9 +140,9 @@ class Harness:
         owner = signature.owner
         if owner is not None and signature.role in ("method", "destructor"):
             values.object("self", owner, str(roles.index("this")))
-        # The scan's facts about a buffer go by its slot.
+        # What is known of a pointer to data goes by its slot.
         parameters = [
-            it._replace(hint=parameter_slot(entry.symbol, index)) if is_buffer(it) else it
+            it._replace(hint=parameter_slot(entry.symbol, index)) if is_data(it) else it
             for it, index in zip(signature.parameters, written, strict=True)
         ]
         self._passed = values.arguments(parameters, list(map(str, written)), choices)
@@ -187,7 +190,7 @@ class Harness:
             return []
         self._values.assumptions.append(f"`{destroyer.name}` is called afterwards")
         head = f"static void {DESTROYING}({declared(held, '*holder')})"
-        self._definitions += [f"{head} {{ {statement} }}", ""]
+        self._stand_ins.definitions += [f"{head} {{ {statement} }}", ""]
         return [f"{DESTROYING}(({declared(held, '*')}){holders[0]});"]
 
     def _command_line(self) -> list[str]:
@@ -263,117 +266,6 @@ class Harness:
         if self._declarations.is_cxx and "-fno-exceptions" not in self.plan.unit.arguments:
             return ["try {", *(f"    {line}" for line in lines), "} catch (...) {", "}"]
         return lines
-
-    def _stand_ins(self) -> None:
-        """For functions that no scanned unit defines. The linker uses those that it lacks."""
-        program, models = self._project.program, self._project.models
-        for symbol in self._reachable:
-            declaration = program.declarations.get(symbol)
-            if declaration is None or symbol in program.functions or declaration.no_return:
-                continue
-            sinks = [
-                (m.kind, (m.argument or 1) - 1)
-                for m in models
-                if m.role == "sink" and m.function == declaration.name
-            ]
-            sink = next(iter(sinks), ("sql", 1) if _SQL.fullmatch(declaration.name) else None)
-            name = f"fold_stand_in_{len(self.plan.stand_ins) + 1}"
-            if sink is not None:
-                kind, index = sink
-                listed = ", ".join(f"const char *p{number}" for number in range(index + 1))
-                body = f'fold_sink("{kind}", "{declaration.name}", p{index}); return 0;'
-                self._define(declaration.name, f"long {name}({listed}) {{ {body} }}")
-                self.plan.stand_ins[symbol] = name
-                self.plan.intercepted.append(symbol)
-                continue
-            signature = self._declarations.find(symbol) if self._has_model else None
-            text = self._stand_in(name, signature) if signature else ""
-            if text:
-                self._define(declaration.name, text)
-                self.plan.stand_ins[symbol] = name
-
-    @property
-    def _has_model(self) -> bool:
-        """Only a path that the engine vouches for may rest on what unseen code answers."""
-        return self._values.trust.objects
-
-    def _define(self, what: str, text: str) -> None:
-        linkage = 'extern "C" ' * self._declarations.is_cxx
-        self._definitions += [f"/* Stands in for `{_comment(what)}`. */", linkage + text, ""]
-
-    def _stand_in(self, name: str, signature: Signature, body: str = "") -> str:
-        result, parameters = signature.result, signature.parameters
-        shapes = [result, *(parameter.shape for parameter in parameters)]
-        if signature.role in ("constructor", "destructor") or not all(s.spelling for s in shapes):
-            return ""
-        listed = ["void *self"] * (signature.role == "method")
-        listed += [declared(p.shape, f"p{index}") for index, p in enumerate(parameters)]
-        steps = [body] if body else self._answer(signature)
-        if steps is None:
-            return ""
-        head = declared(
-            result, f"{name}({', '.join(listed) or 'void'}{', ...' * signature.is_variadic})"
-        )
-        return "\n".join([f"{head} {{", *(f"    {step}" for step in steps), "}"])
-
-    def _answer(self, signature: Signature) -> list[str] | None:
-        steps = []
-        for index, parameter in enumerate(signature.parameters):
-            shape = parameter.shape
-            if shape.kind in ("pointer", "reference") and shape.target.kind != "function":
-                size = 0 if shape.target.is_const else max(shape.target.size, 0)
-                address = f"{'&' * (shape.kind == 'reference')}p{index}"
-                steps.append(f"fold_hand_over((const void *){address}, {size});")
-        result = signature.result
-        if result.kind in ("integer", "real"):
-            number = self._values.number("", min(result.size, 8)) + " & 1" * (result.scalar == "u1")
-            steps.append(
-                f"return ({result.spelling})(fold_answers() <= {_MOST_ANSWERS} ? {number} : 0);"
-            )
-        elif result.kind == "pointer" and result.target.kind != "function":
-            made = f"fold_room({max(result.target.size, 0)})"
-            made = f"fold_answers() <= {_MOST_ANSWERS} ? {made} : fold_cut_off()"  # lists end
-            steps.append(f"return ({result.spelling})({made});")
-        elif result.kind == "record" and result.size > 0:
-            steps.append(f"return {self._some(result)};")
-        elif result.kind != "void":
-            return None
-        return steps
-
-    def _some(self, shape: Shape) -> str:
-        if shape.library_name == "std::basic_string" and shape.template_arguments[0].size == 1:
-            return "fold_string({}, {})".format(*self._values.bytes_at(""))
-        return "{}" if self._declarations.is_cxx else f"({shape.spelling}){{0}}"
-
-    def _function_pointer(self, signature: Signature, member: str) -> str:
-        """If all that the project ever stores there is an allocator, so is this."""
-        name = f"fold_callback_{len(self._definitions)}"
-        forwarded = self._forwarded(
-            self._project.program.facts.pointer_targets.get(member, ""), signature
-        )
-        text = self._stand_in(name, signature, forwarded) if forwarded or self._has_model else ""
-        if not text:
-            return "fold_missing"
-        self._define(member or "a function that the caller supplies", text)
-        if not forwarded:
-            self._values.assumptions.append(f"`{member or 'a callback'}` may give any result")
-        return name
-
-    def _forwarded(self, symbol: str, signature: Signature) -> str:
-        function = self._project.program.functions.get(symbol)
-        callee, arguments = symbol, list(range(len(signature.parameters)))
-        if function is not None:
-            calls, names = function.body.direct_calls(), function.body.names
-            if len(calls) != 1:
-                return ""
-            call, callee = calls[0]
-            arguments = [names.index(names[a]) if a >= 0 else a for a in call.arguments]
-        if callee not in _ALLOCATORS or not all(
-            0 <= a < len(signature.parameters) for a in arguments
-        ):
-            return ""
-        text = f"__builtin_{callee}({', '.join(f'p{index}' for index in arguments)})"
-        return f"{text};" if callee == "free" else f"return ({signature.result.spelling}){text};"
 
     def _find_units(self) -> None:
         project, own = self._project, self.plan.unit.path

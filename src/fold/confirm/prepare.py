@@ -108,6 +108,7 @@ class Preparer:
         at_return = is_vouched and finding.detector == "uaf" and is_at_return(arrival)
         event = arrival.event if arrival else None
         sink = event.detail if event and event.kind == events.SINK else ""
+        jump = self._jump_at(finding) if finding.detector == "leak" else ""
         is_lambda = "(lambda)" in entry.name
         if (needs_caller or is_lambda) and project.outermost_callers(entry.symbol):
             entry, predicate, needs_caller = self._further_out(finding, entry)
@@ -122,10 +123,12 @@ class Preparer:
         declarations = self._declarations(unit)
         is_overrun = is_vouched and finding.detector == "oob"
         is_outermost = not project.callers[entry.symbol]
-        trust = Trust(is_vouched, is_overrun and is_late_test, is_overrun and is_outermost)
+        trust = Trust(
+            is_vouched, is_overrun and is_late_test, is_overrun and is_outermost, is_overrun
+        )
         harness = Harness(project, finding, entry, unit, declarations, predicate, trust)
         try:
-            text = harness.write(task.target, sink or _sink_in(finding), at_return)
+            text = harness.write(task.target, sink or _sink_in(finding), at_return, jump)
         except Unsupported as problem:
             task.obstacle = str(problem)
             return task
@@ -137,6 +140,14 @@ class Preparer:
         words = [*INJECTIONS * (finding.detector == "taint-sink"), *harness.literals]
         self._write(task, "dictionary", "words.dict", dictionary(words))
         return task
+
+    def _jump_at(self, finding: Finding) -> str:
+        """The function that is called on the finding's line, and leaves by `longjmp`."""
+        place, jumps = finding.location, self._project.program.facts.jumps
+        home = self._project.functions_at(place.path, place.line, place.function)[0]
+        calls = home.body.direct_calls()
+        here = (callee for call, callee in calls if home.place_of(call.at)[0] == place.line)
+        return next((it for it in here if it in jumps), "")
 
     def _further_out(self, finding: Finding, root: Function) -> tuple[Function, Predicate, bool]:
         """The callers in sight decide what the function is passed, so the harness starts at one."""

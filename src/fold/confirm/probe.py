@@ -12,6 +12,8 @@ from fold.engine import events
 from fold.engine.analyze import Analyser
 from fold.engine.checker import CheckContext
 from fold.engine.events import Event
+from fold.engine.facts import names
+from fold.engine.memory.contents import Loaded
 from fold.engine.memory.store import Memory
 from fold.engine.records import Observation, TraceStep
 from fold.engine.symbolic import terms
@@ -227,4 +229,16 @@ def rests_on_caller(arrival: Arrival) -> bool:
         outside = terms.FROM_CALLER | terms.PRESUMED
         return any(part.sources & outside for part in (arrival.fault, *arrival.branches))
     is_own = observation.ground not in ("contradiction", "latent")
-    return not is_own and bool(arrival.fault.sources & terms.FROM_CALLER)
+    return not is_own and bool(arrival.fault.sources & terms.FROM_CALLER) and not _is_data(arrival)
+
+
+def _is_data(arrival: Arrival) -> bool:
+    """Whether a test admits a bad value that is made of a buffer's bytes, which callers pass on."""
+    assert arrival.observation is not None
+    symbols = terms.symbols_in(arrival.fault.symbols)
+    has_bytes = any(
+        type(it.info) is Loaded and it.info.kind.size == 1 and names.is_element(it.name)
+        for it in symbols
+    )
+    is_admitted = arrival.observation.ground == "contradiction"
+    return is_admitted and has_bytes and not any(it.is_pointer for it in symbols)

@@ -1,6 +1,7 @@
 """The scanned code, loaded again from what the report recorded."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Final, final
@@ -19,7 +20,9 @@ from fold.model.options import ScanOptions
 from fold.pipeline.inputs.config import find_config, load_options
 from fold.pipeline.lanes.source.units import SourceExtractor
 from fold.pipeline.session import Run
+from fold.system.sources import read_bytes
 
+_MACRO: Final = re.compile(rb"#[ \t]*define[ \t]+(\w+)")
 _OF_THE_SCAN: Final[tuple[str, ...]] = ("models", "vendored", "per_query_ms")
 
 
@@ -53,6 +56,7 @@ class Project:
         extractor = SourceExtractor(root, run.options)
         extracted = run.units or run.extract(extractor, report.units, extractor.recipe)
         self.degraded = {unit.path for unit in extracted if unit.problems}
+        self._includes = {unit.path: unit.includes for unit in extracted}
         self.variable_homes = {
             variable.symbol: unit.path
             for unit in extracted
@@ -79,6 +83,11 @@ class Project:
         needs = {symbol: needs for symbol, needs in self.program.needs.items() if symbol in wanted}
         run.analyse(replace(self.program, needs=needs), detectors)
         self.summaries = run.summaries
+
+    def macros_of(self, path: str) -> set[str]:
+        """The names that a unit or its headers may define."""
+        texts = map(read_bytes, (path, *self._includes.get(path, ())))
+        return {os.fsdecode(name) for text in texts for name in _MACRO.findall(text)}
 
     def functions_at(self, path: str, line: int, name: str) -> list[Function]:
         """Several, if they are instances of one template."""

@@ -64,13 +64,16 @@ def encode(
             data += (_text(own, b"\n") if text is None else text)[:_LONGEST_STREAM]
         elif slot.kind == "bytes":
             content = _contents(slot, own, values) if text is None else text
-            length = min(len(content), slot.most).to_bytes(LENGTH_SIZE, "little")
-            pattern = content[:PATTERN_SIZE].ljust(PATTERN_SIZE, b"A")
-            data[slot.offset : slot.offset + slot.size] = length + pattern
+            data[slot.offset : slot.offset + slot.size] = _run(slot, content)
         else:
             bits = _number(slot, own, number) % (1 << 8 * slot.size)
             data[slot.offset : slot.offset + slot.size] = bits.to_bytes(slot.size, "little")
     return bytes(data)
+
+
+def _run(slot: Slot, content: bytes) -> bytes:
+    length = min(len(content), slot.most).to_bytes(LENGTH_SIZE, "little")
+    return length + content[:PATTERN_SIZE].ljust(PATTERN_SIZE, b"A")
 
 
 def _distance(values: list[ControlledValue], start: str, end: str) -> list[ControlledValue]:
@@ -168,6 +171,8 @@ def first_seeds(task: FindingConfirmationTask, words: Sequence[bytes] = ()) -> l
     seeds = [encode(slots, values), encode(slots, values, number=1)]
     for variant in (values, *_with_signatures(values, words)):
         seeds += [encode(slots, variant), encode(slots, _with_zeros(variant))]
+    if any(slot.kind == "stream" for slot in slots):  # the model skips what loops have read
+        seeds.append(seeds[0] + seeds[0][-1:] * _LONGEST_PADDING)
     seeds += [encode(slots, values, text) for text in texts]
     for slot in (slot for slot in slots if slot.kind == "mask"):
         others = [value for value in values if value.slot != slot.key]
@@ -207,6 +212,16 @@ def nearby_seeds(task: FindingConfirmationTask, words: Sequence[bytes]) -> Itera
             for variant in (moved, *_with_signatures(moved, words)):
                 # The field may be the size of the next read, which then needs more bytes.
                 yield encode(task.harness.slots, _with_zeros(variant)) + bytes(PATTERN_SIZE)
+
+
+def worded_seeds(task: FindingConfirmationTask, words: Sequence[bytes]) -> Iterator[bytes]:
+    """The model with one of its strings replaced by one of the code's, the nearest first."""
+    assert task.harness is not None
+    slots, values = task.harness.slots, task.controlled_values
+    model, keys = encode(slots, values), {it.slot.rpartition("@")[0] for it in values}
+    for slot in [it for it in slots if it.kind == "bytes" and it.key and it.key in keys]:
+        for word in words[:_MOST_FLIPS]:
+            yield model[: slot.offset] + _run(slot, word) + model[slot.offset + slot.size :]
 
 
 def flipped_seeds(task: FindingConfirmationTask, words: Sequence[bytes] = ()) -> Iterator[bytes]:

@@ -22,6 +22,7 @@ _PROGRAM: Final = re.compile(rb"^(?:int\s+)?main\s*\(|LLVMFuzzerTestOneInput", r
 _DEFINITION: Final = rb"^(?:\w[^\n;(=]*[\s*&:])?%s\s*(?:\([^;{]*\{|::~?\w+\s*\(|(?:\[[^\n;]*)?[=;])"
 _MOST_TRIES: Final = 3  # sources, for one symbol
 _MOST_NAMED: Final = 3
+_LARGEST_LIBRARY: Final = 16 << 20
 
 
 def _output(*command: str) -> str:
@@ -98,3 +99,23 @@ def likely_homes(symbol: str, sources: Mapping[str, bytes]) -> list[str]:
     return sorted(
         found, key=lambda it: (qualified not in sources[it], bool(_PROGRAM.search(sources[it])))
     )
+
+
+def wrapped_by(runtime: str) -> list[str]:
+    """The functions whose place an object of Fold's takes."""
+    own = (it.partition("__wrap_") for it in defined_in(runtime))
+    return sorted(name for before, _, name in own if not before)
+
+
+def libraries_for(symbols: set[str], compiler: str) -> Iterator[str]:
+    """Flags for installed libraries, the smallest first. `symbols` loses what they define."""
+    asked = subprocess.run([compiler, "-print-search-dirs"], capture_output=True, text=True)
+    listed = asked.stdout.strip().rpartition("libraries: =")[2]
+    folders = {Path(it).resolve() for it in listed.split(":")}
+    files = [it for folder in folders for it in folder.glob("lib*.so") if it.is_file()]
+    for size, path in sorted((it.stat().st_size, it) for it in files):
+        data = read_bytes(str(path)) if symbols and size <= _LARGEST_LIBRARY else b""
+        is_likely = any(os.fsencode(it) + b"\0" in data for it in symbols)
+        if is_likely and (found := symbols & defined_in(str(path), "--dynamic")):
+            symbols -= found
+            yield f"-l{path.stem.removeprefix('lib')}"

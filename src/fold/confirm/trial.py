@@ -97,8 +97,8 @@ class Trial:
         return not self._kinds.isdisjoint((crashes.MISSING, crashes.UNBUILT))
 
     def link_unscanned(self) -> bool:
-        """Builds the fuzzer again with the project's other sources, if they have what it lacks."""
-        if not self.builder.may_define(self.built.definitions):
+        """Builds the fuzzer again with the other sources and libraries that have what it lacks."""
+        if not self.builder.may_define(self.built.definitions, self._flavour.compiler):
             return False
         left, flavour = self.seconds_left, with_libfuzzer(self._flavour)
         with contextlib.suppress(Unsupported):  # then the search goes on with what it had

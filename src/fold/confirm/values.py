@@ -5,13 +5,13 @@ length is the length of its buffer.
 """
 
 import re
-from collections.abc import Callable
-from typing import Final, NamedTuple, final
+from typing import Final, NamedTuple, Protocol, final
 
 from fold.confirm.extents import extents_among, is_plain
 from fold.confirm.model import Slot, Unsupported
 from fold.confirm.predicates import STREAM, Predicate
 from fold.confirm.seeds import LENGTH_SIZE, PATTERN_SIZE, UP_TO
+from fold.confirm.views import Views
 from fold.frontends.clang.signatures import Member, Shape, Signature
 from fold.ir.facts import ProgramFacts
 
@@ -21,8 +21,10 @@ _OWNERS: Final = frozenset({"std::unique_ptr", "std::shared_ptr"})
 _LONGEST: Final = 1024  # unless the model needs more
 _LONGEST_EVER: Final = 1 << 20
 _DEEPEST: Final = 3  # pointers, from an argument
+_SLACK: Final = 1024
 _MOST_OBJECTS: Final = 24
 _MOST_ELEMENTS: Final = 4  # of an array of pointers or records
+_MOST_STRINGS: Final = 32
 
 
 class Trust(NamedTuple):
@@ -31,6 +33,14 @@ class Trust(NamedTuple):
     objects: bool = False  # structs and constant strings
     lengths: bool = False  # a buffer ends where the number beside it says
     arguments: bool = False  # so does one that is an argument, whatever those in structs do
+    limits: bool = False  # none goes on far past the member that the code uses as its limit
+
+
+class StandingIn(Protocol):
+    """Each gives the name of what it has written."""
+
+    def callback(self, signature: Signature, member: str) -> str: ...
+    def subclass(self, base: Shape) -> str: ...
 
 
 def declared(shape: Shape, name: str) -> str:
@@ -59,8 +69,9 @@ class Values:
         trust: Trust,
         facts: ProgramFacts,
         used_members: set[str],
-        stand_in: Callable[[Signature, str], str],
+        views: Views,
     ) -> None:
+        self.stand_ins: StandingIn  # they take their answers from here
         self.lines: list[str] = []
         self.slots: list[Slot] = []
         self.assumptions: list[str] = []
@@ -72,8 +83,10 @@ class Values:
         self._predicate = predicate
         self.trust = trust
         self._used_members = used_members
-        self._stand_in = stand_in
+        self._views = views
+        self._named = {it.slot for it in predicate.values}
         self._open: list[Shape] = []
+        self._holders: list[tuple[Shape, str]] = []  # that are being filled, with their places
         self._objects = 0
         self._names = 0
 
@@ -144,6 +157,11 @@ class Values:
     def object(self, name: str, shape: Shape, key: str, is_kept: bool = True) -> None:
         """Declares a pointer to a new object."""
         shape = self._concrete(shape)
+        if subclass := self._subclass(shape):
+            made = f"::new (fold_object(sizeof({subclass}))) {subclass}()"
+            self.lines.append(f"{declared(shape, '*' + name)} = {made};")
+            self.lines += [f"fold_keep(&{name}, sizeof {name});"] * is_kept
+            return
         self.lines.append(
             f"{declared(shape, '*' + name)} = ({declared(shape, '*')}){self._room(shape)};"
         )
@@ -162,6 +180,12 @@ class Values:
             return sum(p.shape.kind not in ("integer", "real") for p in parameters)
 
         return min(options, key=needs, default=shape)
+
+    def _subclass(self, shape: Shape) -> str:
+        """One of the harness's own, for an abstract class."""
+        is_own = shape.kind == "record" and self._is_cxx and not shape.library_name
+        is_open = is_own and shape.size >= 0 and shape.is_abstract
+        return self.stand_ins.subclass(shape.unqualified) if is_open else ""
 
     def _room(self, shape: Shape, place: str = "") -> str:
         last = shape.members[-1].shape if shape.kind == "record" and shape.members else None
@@ -244,6 +268,10 @@ class Values:
             self.assumptions.append(f"`{member.name}` ends where the argument beside it says")
         terminator = f" + {max(shape.target.size, 1)}" * (member.hint in self._facts.terminated)
         block = f"fold_{'object' if is_exact else 'room'}({size}{terminator})"
+        is_limited = self.trust.limits and member.hint in self._facts.limits and key in self._named
+        if is_limited and not (is_exact or is_argument):
+            self.assumptions.append(f"`{member.name}` ends at most {_SLACK} bytes past its limit")
+            block = f"fold_object({size} + {_SLACK})"
         if key and key == self.rest_key:
             self._set(place, shape, f"fold_rest({block}, {size})", is_argument)
         else:
@@ -266,10 +294,19 @@ class Values:
             self._set(place, shape, f"fold_real({self.slot(Slot(key, 'real', 0, 8))})", is_argument)
         elif shape.kind == "pointer":
             self._point(place, shape, key, hint, is_argument)
+            self._may_point_back(place, shape, hint)
             self._may_be_null(place, shape, key)
         elif shape.kind in ("record", "array"):
             base, _, offset = key.rpartition("@")
             self._fill_object(place, shape, base, int(offset or 0))
+
+    def _may_point_back(self, place: str, shape: Shape, hint: str) -> None:
+        """Only where the code tests for it: a cycle could make a fault."""
+        holders = [at for held, at in self._holders if held is shape.target.unqualified]
+        if holders and hint in self._views.back_pointers:
+            self.lines.append(
+                f"if (!({self.number('', 1)} & 1)) FOLD_FORCE({place}, &{holders[-1]});"
+            )
 
     def _may_be_null(self, place: str, shape: Shape, key: str) -> bool:
         if key not in self._predicate.nulls:
@@ -285,22 +322,20 @@ class Values:
         target = shape.target
         is_too_far = len(self._open) >= _DEEPEST or self._objects >= _MOST_OBJECTS
         if target.kind == "function":
-            value = f"(void *){self._stand_in(target.signature, hint)}"
+            value = f"(void *){self.stand_ins.callback(target.signature, hint)}"
         elif target.library_name in _STREAMS:
             self.uses_files, value = True, "fold_file()"
         elif target.kind == "integer" and target.size == 1:
             value = self._string(shape, key)
         elif target.kind == "void" or target.size < 0:
-            value = "fold_room(1 << 16)"
-        elif (
-            is_too_far or self._open.count(target) > 1 or not self._can_make(self._concrete(target))
-        ):
+            value = self._behind_cast(key, hint, is_too_far) or "fold_room(1 << 16)"
+        elif is_too_far or self._open.count(target) > 1 or not self._can_supply(target):
             value = "fold_cut_off()"
         else:
             self._objects += 1
             made = self._concrete(target)
             self._open.append(target)
-            if made is target and not target.is_const:
+            if made is target and not target.is_const and not self._subclass(made):
                 self._set(place, shape, self._room(target, place), is_argument)
                 self._construct(f"(*{place})", target, key)
             else:
@@ -310,6 +345,23 @@ class Values:
             self._open.pop()
             return
         self._set(place, shape, value, is_argument)
+
+    def _behind_cast(self, key: str, hint: str, is_too_far: bool) -> str:
+        """The record that the code takes it for. It may be the start of a larger one."""
+        record = self._views.record_behind(hint) if hint and not is_too_far else None
+        if record is None or not record.spelling or not self._can_make(record):
+            return ""
+        name, pointer = self._temporary("object"), declared(record, "*")
+        self.lines.append(f"{pointer}{name} = ({pointer})fold_room(sizeof *{name});")
+        self._objects += 1
+        self._open.append(record)
+        self._construct(f"(*{name})", record, key)
+        self._open.pop()
+        return f"(void *){name}"
+
+    def _can_supply(self, shape: Shape, depth: int = 0) -> bool:
+        made = shape if depth else self._concrete(shape)
+        return self._can_make(made, depth) or bool(self._subclass(made))
 
     def _string(self, shape: Shape, key: str) -> str:
         target = shape.target
@@ -331,7 +383,7 @@ class Values:
     def _constructor(self, shape: Shape, depth: int = 0) -> Signature | None:
         for candidate in shape.constructors:
             parts = [parameter.shape.referent for parameter in candidate.parameters]
-            if all(part.spelling and self._can_make(part, depth + 1) for part in parts):
+            if all(part.spelling and self._can_supply(part, depth + 1) for part in parts):
                 return candidate
         return None
 
@@ -357,7 +409,9 @@ class Values:
             self._fill(place, shape, _inside(key, start))
         elif shape.library_name.startswith("std::"):
             self._fill_library(place, shape, _inside(key, start))
-        elif not (self._is_cxx and shape.constructors):  # which have established its invariants
+        elif self._is_cxx and shape.constructors:
+            self._fill_public(place, shape, key, start)
+        else:
             members = shape.members
             used = {index for index, member in enumerate(members) if self._is_used(member)}
             for pair in extents_among(members, self._facts).pairs:
@@ -366,12 +420,25 @@ class Values:
             whole = re.fullmatch(r"\(\*([\w.>-]+)\)", place)
             prefix = f"{whole[1]}->" if whole else f"{place}."
             keys = [_inside(key, start + member.offset) for member in members]
+            self._holders.append((shape.unqualified, place))
             self._members([prefix + member.name for member in members], members, keys)
+            self._holders.pop()
+
+    def _fill_public(self, place: str, shape: Shape, key: str, start: int) -> None:
+        """A constructor has established its invariants. Any caller can still set these numbers."""
+        for member in (it for it in shape.members if it.is_public and not it.shape.is_const):
+            inner, at = f"{place}.{member.name}", start + member.offset
+            if member.shape.kind == "record" and not member.shape.library_name:
+                self._fill_public(inner, member.shape, key, at)
+            elif member.shape.kind in ("integer", "real") and _inside(key, at) in self._named:
+                self._fill(inner, member.shape, _inside(key, at))
 
     def _is_used(self, member: Member) -> bool:
         if member.shape.kind == "record":
             inner = [] if member.shape.library_name.startswith("std::") else member.shape.members
             return not inner or any(map(self._is_used, inner))
+        if member.is_bit_field:  # its loads do not name it
+            return True
         return (member.name if member.shape.kind == "array" else member.hint) in self._used_members
 
     def _fill_array(self, place: str, shape: Shape, key: str, start: int) -> None:
@@ -381,7 +448,8 @@ class Values:
             most = f"sizeof {place} - 1"  # it may be meant as a string
             self.lines.append(f"fold_fill((void *){place}, fold_length({at}, {most}), {at});")
         elif not is_plain(element) or shape.count <= _MOST_ELEMENTS:
-            for index in range(min(shape.count, _MOST_ELEMENTS)):
+            is_text = element.kind == "pointer" and element.target.size == 1
+            for index in range(min(shape.count, _MOST_STRINGS if is_text else _MOST_ELEMENTS)):
                 self._fill_object(f"{place}[{index}]", element, key, start + index * element.size)
 
     def _fill_library(self, place: str, shape: Shape, key: str) -> None:

@@ -16,7 +16,7 @@ from fold.confirm.model import Unsupported
 from fold.confirm.objects import BUILD_SECONDS, CompileError, Objects, complaint
 from fold.confirm.project import plain_symbol
 from fold.confirm.sandbox import Sandbox
-from fold.confirm.symbols import named, undefined_in
+from fold.confirm.symbols import libraries_for, named, undefined_in, wrapped_by
 from fold.frontends.clang.parsing import is_cxx
 from fold.hunt.edges import Edges, EdgeSet
 from fold.hunt.entries import Entry
@@ -34,7 +34,6 @@ from fold.hunt.toolchain import (
     rename_main,
     renamed,
     table_of,
-    wrapped_by,
 )
 from fold.ir.program import symbols_among
 from fold.model.errors import FoldError
@@ -263,7 +262,8 @@ class Program:
         known = {*self.failures, *(unit.path for unit in executable.units)}
         home = executable.main.path if executable.main else self._library.root
         units = self._providers.sources_for(wanted, known, lambda it: _nearness(it, home))
-        libraries = [it for it in self._providers.libraries_for(wanted) if it not in self.libraries]
+        installed = libraries_for(wanted, self.toolchain.flavour.compiler.c)
+        libraries = [it for it in installed if it not in self.libraries]
         executable.units |= units
         self.libraries += libraries
         if units or libraries:

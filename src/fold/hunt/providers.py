@@ -1,22 +1,18 @@
 """Finds what defines the symbols that the scanned library lacks: other sources, or a library."""
 
-import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Final, final
+from typing import final
 
 from msgspec.structs import replace
 
 from fold.confirm.objects import Objects
-from fold.confirm.symbols import defined_in, providers_of, sources_below
+from fold.confirm.symbols import providers_of, sources_below
 from fold.hunt.toolchain import Toolchain
 from fold.model.finding import CompileUnit
 from fold.model.options import ScanOptions
 from fold.pipeline.inputs.collect import collect_inputs
-from fold.system.sources import read_bytes
-
-_LARGEST_LIBRARY: Final = 16 << 20
 
 
 @final
@@ -52,15 +48,3 @@ class Providers:
     def _make(self, path: str) -> str:
         unit = self._unit(path)
         return self._objects.make(self._toolchain.compile(unit), unit.directory)
-
-    def libraries_for(self, symbols: set[str]) -> Iterator[str]:
-        """Flags for installed libraries, the smallest first. `symbols` loses what they define."""
-        listed = self._toolchain.ask("-print-search-dirs").rpartition("libraries: =")[2]
-        folders = {Path(it).resolve() for it in listed.split(":")}
-        files = [it for folder in folders for it in folder.glob("lib*.so") if it.is_file()]
-        for size, path in sorted((it.stat().st_size, it) for it in files):
-            data = read_bytes(str(path)) if symbols and size <= _LARGEST_LIBRARY else b""
-            is_likely = any(os.fsencode(it) + b"\0" in data for it in symbols)
-            if is_likely and (found := symbols & defined_in(str(path), "--dynamic")):
-                symbols -= found
-                yield f"-l{path.stem.removeprefix('lib')}"

@@ -15,10 +15,10 @@ from fold.confirm.build import (
     Flavour,
     compile_command,
     find_compiler,
+    plain_command,
     with_address_checks,
     with_libfuzzer,
 )
-from fold.confirm.symbols import defined_in
 from fold.hunt.library import FUZZ_TARGET
 from fold.model.errors import FoldError
 from fold.model.finding import CompileUnit
@@ -64,9 +64,7 @@ class Toolchain(NamedTuple):
         return compile_command(self.flavour, filled, source or unit.path, output)
 
     def compile_plainly(self, source: str, output: str = "") -> list[str]:
-        """The driver is not what is being tested."""
-        options = "-O2", "-w", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls"
-        return [self.flavour.compiler.c, *options, "-x", "c", "-c", source, "-o", output]
+        return plain_command(self.flavour.compiler, source, output)
 
     def link(
         self, inputs: Sequence[str], wrapped: Sequence[str], missing: Sequence[str], output: str
@@ -93,12 +91,6 @@ def find_toolchain() -> Toolchain:
     if not os.path.isabs(symbolizer):
         raise FoldError("crashes would show no lines; install llvm-symbolizer (on Debian: llvm)")
     return toolchain._replace(symbolizer=symbolizer)
-
-
-def wrapped_by(runtime: str) -> list[str]:
-    """The functions whose place an object of Fold's takes."""
-    own = (it.partition("__wrap_") for it in defined_in(runtime))
-    return sorted(name for before, _, name in own if not before)
 
 
 def rename_main(made: str, output: str) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Final
 
 from fold.confirm.build import INSTALL_CLANG
 from fold.confirm.model import Unsupported
-from fold.confirm.seeds import flipped_seeds, head_size, nearby_seeds
+from fold.confirm.seeds import flipped_seeds, head_size, nearby_seeds, worded_seeds
 from fold.confirm.trial import LIBFUZZER_FLAGS, Trial, signature_of
 
 _ROUND_SECONDS: Final = 2
@@ -55,13 +55,13 @@ def search(trial: Trial) -> None:
             *(f"-seed={number}", f"-max_len={longest}", f"-max_total_time={seconds}"),
             *(f"-runs={_RUNS_PER_ROUND}", f"-exact_artifact_path={crash}", "-len_control=0"),
             *("-use_value_profile=1", "-close_fd_mask=3", "-print_final_stats=1"),
+            "-entropic_scale_per_exec_time=1",
             f"-dict={trial.folder / trial.task.artifact('dictionary')}",
         ]
         command = [str(trial.built.program), *LIBFUZZER_FLAGS, *flags, str(corpus)]
         environment = trial.environment(symbolize=False) | {"FOLD_CRASH_FILE": str(crash)}
-        output = trial.sandbox.run(
-            command, seconds + _GRACE_SECONDS, environment, is_sanitized=True
-        ).output
+        done = trial.sandbox.run(command, seconds + _GRACE_SECONDS, environment, is_sanitized=True)
+        output = done.output
         runs = re.findall(r"number_of_executed_units: (\d+)", output)
         trial.ledger.count("runs", int(runs[-1]) if runs else 0)
         if crash.exists():
@@ -73,14 +73,16 @@ def search(trial: Trial) -> None:
             if is_new or number % 16 == 0:
                 trial.attempt(data)
                 trial.pass_from_now_on(data, output)
-        elif not runs:
+        elif not (runs or done.timed_out):  # slow seeds may take all of a round
             raise Unsupported(f"libFuzzer does not run: {' | '.join(output.splitlines()[-3:])}")
         covered = max(map(int, re.findall(r" cov: (\d+)", output)), default=0)
         if covered > best:
             best, last_gain = covered, time.monotonic()
         elif time.monotonic() - last_gain >= 1 and "flipped_seeds" not in trial.ledger.bounds:
             trial.ledger.count("flipped_seeds", add([*flipped_seeds(trial.task, trial.words())]))
-            add([*nearby_seeds(trial.task, trial.words())])
+            add(
+                [*nearby_seeds(trial.task, trial.words()), *worded_seeds(trial.task, trial.words())]
+            )
 
 
 def _name(data: bytes) -> str:

@@ -190,8 +190,20 @@ static int holds(const void *address, const void *candidate) {
     return (const char *)address < block->start ? -1 : (const char *)address > block->start + block->size;
 }
 
+enum { STRIDE = 8 * sizeof(long) };
+
+/* Most of what a harness makes is zeros. */
+static int is_zero(const char *at) {
+    const long *words = (const long *)at;
+    return !(words[0] | words[1] | words[2] | words[3] | words[4] | words[5] | words[6] | words[7]);
+}
+
 static void reach_from(const char *start, const char *end) {
     for (const char *at = start; at + sizeof(int) <= end; at += sizeof(int)) {
+        while (at + STRIDE < end && is_zero(at))
+            at += STRIDE;
+        if (at + sizeof(int) > end)
+            break;
         int is_word = (uintptr_t)at % sizeof(void *) == 0 && at + sizeof(void *) <= end;
         char *word = is_word ? *(char *const *)at : NULL;
         for (struct handle *handle = handles; handle < handles + handle_count; handle++)
@@ -232,7 +244,10 @@ void fold_watch_held_blocks(void) {
 }
 
 static void report_leaks(void) {
-    if (!watches_leaks || has_lost_track)
+    int may_be_lost = handle_count;
+    for (const struct block *block = blocks; block < blocks + block_count; block++)
+        may_be_lost |= block->is_owed;
+    if (!watches_leaks || has_lost_track || !may_be_lost)
         return;
     mark_reached();
     const char *detail = watches_held_blocks ? "the second call has lost the block from this call"

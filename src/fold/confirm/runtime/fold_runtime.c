@@ -10,6 +10,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <link.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -50,13 +51,24 @@ void __ubsan_get_current_report_data(const char **kind, const char **message, co
 
 enum { DEEPEST_STACK = 16, SPARE_ROOM = 4096, LARGEST_INPUT = 1 << 22, GUARD_SIZE = 1 << 16 };
 enum { NAME_SIZE = 32 };
+enum { ABANDONED = 1, JUMPED }; /* how a run ends early */
 
 struct stack { void *calls[DEEPEST_STACK]; };
 
 /* Variables that the link left undefined are put here, where any access faults. */
 char fold_unbuilt[GUARD_SIZE] __attribute__((aligned(GUARD_SIZE)));
 
-static PER_THREAD int is_running; /* the fuzzer's own calls pass through the wrappers too */
+#if defined FOLD_STANDALONE || defined FOLD_PLAIN
+#define is_searching 0
+#else
+#define is_searching (crash_file != NULL)
+#endif
+/* Of fields.c, which is linked with libFuzzer. */
+__attribute__((weak)) void fold_note_field(size_t at, size_t size), fold_before_run(void),
+    fold_after_run(const uint8_t *data, size_t size, size_t stream_start);
+
+#define is_running fold_is_running
+PER_THREAD int is_running; /* the fuzzer's own calls pass through the wrappers too */
 static const uint8_t *input;
 static size_t input_size;
 static void *outermost_frame;
@@ -120,15 +132,28 @@ static void report(const char *kind, const char *detail, struct stack stack) {
     has_failed = 1;
 }
 
-static _Noreturn void leave(void) {
+#ifndef FOLD_KLEE
+_Noreturn void __real_longjmp(jmp_buf, int);
+#endif
+
+static _Noreturn void end_run(int how) {
 #ifdef FOLD_KLEE
     _Noreturn void klee_silent_exit(int);
     if (has_failed)
         abort();
     klee_silent_exit(0);
 #else
-    longjmp(end_of_run, 1);
+    __real_longjmp(end_of_run, how);
 #endif
+}
+
+static _Noreturn void leave(void) { end_run(ABANDONED); }
+
+void fold_leave_entry(void) { end_run(JUMPED); }
+
+void fold_abandon_run(void) {
+    if (is_running)
+        leave();
 }
 
 /* Functions that the link left undefined lead here. */
@@ -147,6 +172,8 @@ static uint8_t byte_at(size_t at) { return at < input_size ? input[at] : 0; }
 
 uint64_t fold_number(size_t at, size_t size) {
     uint64_t value = 0;
+    if (is_searching)
+        fold_note_field(at, size);
     while (size--)
         value = value << 8 | byte_at(at + size);
     return value;
@@ -160,6 +187,8 @@ double fold_real(size_t at) {
 size_t fold_length(size_t at, size_t longest) { return fold_number(at, 4) % (longest + 1); }
 
 void *fold_fill(void *block, size_t size, size_t at) {
+    if (is_searching)
+        fold_note_field(at, 4 + FOLD_PATTERN_SIZE);
     for (size_t index = 0; index < size; index++)
         ((uint8_t *)block)[index] = byte_at(at + 4 + index % FOLD_PATTERN_SIZE);
     return block;
@@ -208,11 +237,30 @@ char *fold_string_with_room(size_t at, size_t longest) {
 }
 
 size_t fold_rest_size(size_t cut_at) {
-    size_t start = stream_start + byte_at(cut_at);
+    size_t start = stream_start + fold_number(cut_at, 1);
     return start < input_size ? input_size - start : 0;
 }
 
 void *fold_rest(void *block, size_t size) { return memcpy(block, input + stream_start, size); }
+
+static size_t position; /* of readers in the stream */
+
+void fold_seek(size_t to) { position = to; }
+
+size_t fold_read(void *room, size_t size, size_t count) {
+    size_t whole = has_stream && stream_start < input_size ? input_size - stream_start : 0;
+    size_t left = size && position < whole ? (whole - position) / size : 0;
+    count = count < left ? count : left;
+    if (count && room)
+        memcpy(room, input + stream_start + position, count * size);
+    position += count * size;
+    return count;
+}
+
+void fold_put_number(void *place, size_t size, uint64_t value) {
+    if (place && value)
+        memcpy(place, &value, size < sizeof value ? size : sizeof value);
+}
 
 /* The sanitizer judges the access, so a number that only looks like a pointer does no harm. */
 void fold_use_result(const void *result, size_t size) {
@@ -279,19 +327,24 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     forget_world();
     input = data;
     input_size = size;
-    has_failed = answers = 0;
+    has_failed = answers = position = 0;
     failing_allocations = failing_calls = (struct failures){0, 0};
+    if (is_searching)
+        fold_before_run();
+    int how = 0;
 #ifndef FOLD_KLEE
     outermost_frame = __builtin_frame_address(0);
-    if (!setjmp(end_of_run))
+    how = setjmp(end_of_run);
 #endif
-    {
+    if (!how) {
         is_running = 1;
         fold_harness();
-        is_running = 0;
-        report_leaks();
     }
     is_running = 0;
+    if (is_searching)
+        fold_after_run(data, size, stream_start);
+    if (how != ABANDONED)
+        report_leaks();
     outermost_frame = NULL;
     if (has_failed) {
         say("Fold: the run ends here");
@@ -300,28 +353,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     return 0;
 }
 
-#if !defined FOLD_STANDALONE && !defined FOLD_KLEE
-size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
-
-/* Fields must stay where they are, so only the stream at the end may grow or shrink. */
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed) {
-    size_t head = has_stream ? stream_start : room;
-    if (size < head) {
-        memset(data + size, 0, head - size);
-        size = head;
-    }
-    if (room > head && (head == 1 || seed % 2)) {
-        size_t first = size - head > 16 && seed % 4 == 1 ? 16 : 0; /* headers decide the most */
-        if (first)
-            return LLVMFuzzerMutate(data + head, first, first), size;
-        return head + LLVMFuzzerMutate(data + head, size - head, room - head);
-    }
-    size_t start = seed / 16 % head, length = (size_t)4 << seed / 2 % 8;
-    length = length < head - start ? length : head - start;
-    LLVMFuzzerMutate(data + start, length, length);
-    return size;
-}
-#elif defined FOLD_KLEE
+#ifdef FOLD_KLEE
 void klee_make_symbolic(void *address, size_t size, const char *name);
 
 int main(void) {
@@ -339,7 +371,7 @@ int main(void) {
         data[at] = getc(stdin);
     return LLVMFuzzerTestOneInput(data, size);
 }
-#else
+#elif defined FOLD_STANDALONE
 int main(int count, char **arguments) {
     int file = count == 2 ? __real_open(arguments[1], O_RDONLY) : -1;
     uint8_t *data = __real_malloc(LARGEST_INPUT);

@@ -61,6 +61,14 @@ void fold_keep(const void *value, fold_size size);
 /* For stand-ins: code out of sight may have written and kept this block. */
 void fold_hand_over(const void *block, fold_size size);
 
+/* For stand-ins: an output gets the value, unless that is zero; a reader gives the stream. */
+void fold_put_number(void *place, fold_size size, __UINT64_TYPE__ value);
+void fold_seek(fold_size position);
+fold_size fold_read(void *room, fold_size size, fold_size count); /* as `fread` does */
+
+/* Leaves the entry as a jump to its caller would, so that leaks are looked for. */
+void fold_leave_entry(void);
+
 /* How often stand-ins have answered in this run, so that a loop over one can end. */
 unsigned fold_answers(void);
 

@@ -195,6 +195,12 @@ static int describe(struct stat *status) {
 
 WRAP(int, stat, (const char *path, struct stat *status)) { OUTSIDE(stat(path, status)); return describe(status); }
 WRAP(int, stat64, (const char *path, struct stat *status)) { OUTSIDE(stat64(path, status)); return describe(status); }
+WRAP(char *, realpath, (const char *path, char *room)) {
+    OUTSIDE(realpath(path, room));
+    if (fails(&failing_calls, ENOENT) || strlen(path) >= PATH_MAX)
+        return NULL;
+    return room ? strcpy(room, path) : __wrap_strdup(path);
+}
 WRAP(int, access, (const char *path, int mode)) { OUTSIDE(access(path, mode)); return -fails(&failing_calls, ENOENT); }
 
 /* A descriptor that the harness made up reads as standard input, and swallows what is written. */
@@ -253,6 +259,20 @@ WRAP(uint32_t, arc4random, (void)) { return chance(); }
 
 WRAP(void, exit, (int status)) { is_running ? leave() : __real_exit(status); }
 WRAP(void, _exit, (int status)) { is_running ? leave() : __real__exit(status); }
+
+#ifndef FOLD_KLEE
+/* A target that was never set stands for a handler in the entry's caller. */
+#define JUMP(name) { \
+        static const jmp_buf unset; \
+        if (is_running && !memcmp(target, unset, sizeof unset)) \
+            fold_leave_entry(); \
+        __real_##name(target, value); \
+    }
+WRAP(void, longjmp, (jmp_buf target, int value)) JUMP(longjmp)
+WRAP(void, _longjmp, (jmp_buf target, int value)) JUMP(_longjmp)
+WRAP(void, siglongjmp, (sigjmp_buf target, int value)) JUMP(siglongjmp)
+#endif
+
 WRAP(unsigned, sleep, (unsigned seconds)) { OUTSIDE(sleep(seconds)); return 0; }
 WRAP(int, usleep, (unsigned time)) { OUTSIDE(usleep(time)); return 0; }
 

@@ -18,7 +18,7 @@ from fold.frontends.clang.parsing import (
     without_refused_flags,
 )
 from fold.frontends.clang.records import RecordTable, is_copy_or_move
-from fold.frontends.clang.signatures import Declarations, Role
+from fold.frontends.clang.signatures import Declarations, Role, is_public
 from fold.frontends.clang.symbols import has_this, linker_name
 from fold.frontends.clang.types import CType, TypeTable
 from fold.model.finding import CompileUnit
@@ -35,7 +35,6 @@ _KINDS: Final[dict[str, Kind]] = {
     types.RECORD: "record",
     types.FUNCTION: "function",
 }
-_RESTRICTED: Final = (2, 3)  # protected and private
 _BASE_SPECIFIER: Final = 44
 
 
@@ -109,10 +108,6 @@ def declared_in(header: CompileUnit, is_wanted: Callable[[str], bool]) -> Declar
             api.disposeTranslationUnit(parsed)
 
 
-def _is_public(node: Node) -> bool:
-    return api.getCXXAccessSpecifier(node.cursor) not in _RESTRICTED
-
-
 def _typedefs(handle: Handle) -> Iterator[tuple[str, Handle]]:
     """Each name that the type goes by, outermost first, with what the name stands for."""
     while (node := node_of(api.getTypeDeclaration(handle))) and node.kind == kinds.TYPEDEF:
@@ -160,7 +155,7 @@ class _Reader:
 
     def _declarations(self, parent: Node) -> Iterator[Node]:
         for node in parent.children:
-            if node.in_system_header or not _is_public(node) or node.kind == kinds.FRIEND:
+            if node.in_system_header or not is_public(node) or node.kind == kinds.FRIEND:
                 continue
             if node.kind in kinds.CONTAINERS and self._is_cxx:
                 yield from self._declarations(node)
@@ -254,13 +249,13 @@ class _Reader:
                 tuple(
                     Member(it.name, self._type_of(it.node))
                     for it in record.fields
-                    if _is_public(it.node)
+                    if is_public(it.node)
                 ),
-                tuple(self._type_of(it).name for it in bases if _is_public(it)),
+                tuple(self._type_of(it).name for it in bases if is_public(it)),
                 declares or record.needs_construction or record.needs_destruction,
                 declares,
                 not self._shapes.shape(record.type).is_abstract
-                and (record.destructor is None or _is_public(record.destructor)),
+                and (record.destructor is None or is_public(record.destructor)),
             )
         return record.name, False
 

@@ -28,6 +28,11 @@ _KINDS: Final[dict[str, Kind]] = {
 }
 _ROLES: Final[dict[int, Role]] = {kinds.CONSTRUCTOR: "constructor", kinds.DESTRUCTOR: "destructor"}
 _NAMELESS: Final = re.compile(r"\((?:unnamed|anonymous|lambda)")
+_RESTRICTED: Final = (2, 3)  # protected and private
+
+
+def is_public(node: Node) -> bool:
+    return api.getCXXAccessSpecifier(node.cursor) not in _RESTRICTED
 
 
 class Member(NamedTuple):
@@ -38,6 +43,7 @@ class Member(NamedTuple):
     offset: int = 0
     is_bit_field: bool = False
     hint: str = ""  # as loads in the IR name it
+    is_public: bool = True
 
 
 class Signature(NamedTuple):
@@ -47,6 +53,7 @@ class Signature(NamedTuple):
     parameters: list[Member]
     result: "Shape"
     is_variadic: bool
+    is_const: bool = False
 
 
 @final
@@ -123,18 +130,29 @@ class Shape:
             for field in record.fields[: 1 if record.is_union else None]:
                 shape, offset = self._unit.shape(field.type), start + field.bit_offset // 8
                 if field.name:
-                    found.append(Member(field.name, shape, offset, field.bit_width > 0, field.hint))
+                    facts = field.bit_width > 0, field.hint, is_public(field.node)
+                    found.append(Member(field.name, shape, offset, *facts))
                 elif shape.kind == "record":
                     found += [m._replace(offset=offset + m.offset) for m in shape.members]
         return found
 
     @property
     def is_abstract(self) -> bool:
-        parts = [record for record, _ in self._unit.records.of(self._type).subobjects()]
-        is_pure: dict[str, bool] = {}
-        for method in (method for record in parts for method in record.methods):
-            is_pure.setdefault(method.spelling, bool(api.CXXMethod_isPureVirtual(method.cursor)))
-        return any(is_pure.values())
+        return bool(self._pure_methods)
+
+    @property
+    def pure_methods(self) -> list[Signature]:
+        return list(map(self._unit.describe, self._pure_methods))
+
+    @cached_property
+    def _pure_methods(self) -> list[Node]:
+        """Those that no class further down has a method of that name for."""
+        found, seen = [], set[str]()
+        for record, _ in self._unit.records.of(self._type).subobjects():
+            fresh = [it for it in record.methods if it.spelling not in seen]
+            found += [it for it in fresh if api.CXXMethod_isPureVirtual(it.cursor)]
+            seen.update(it.spelling for it in fresh)
+        return found
 
     @cached_property
     def subclasses(self) -> "list[Shape]":
@@ -173,6 +191,7 @@ class Declarations:
         self.is_cxx = is_cxx(source)
         self._types = TypeTable(tree.cursor.unit)
         self.records = RecordTable(self._types, self.is_cxx)
+        self._tree = tree
         self._shapes: dict[CType, Shape] = {}
         self._functions = {linker_name(node, self.is_cxx): node for node in self._declared(tree)}
 
@@ -189,6 +208,20 @@ class Declarations:
         """Those that declare a method."""
         owners = map(self.records.owner, self._functions.values())
         return list(dict.fromkeys(owner for owner in owners if owner is not None))
+
+    def record_named(self, name: str) -> Shape | None:
+        """As the IR names it, if the unit defines it."""
+        record = self._defined.get(name)
+        return self.shape(record.type) if record else None
+
+    @cached_property
+    def _defined(self) -> dict[str, Record]:
+        nodes = [self._tree]
+        for node in nodes:
+            inner = (it for it in node.children if it.kind in kinds.CONTAINERS)
+            nodes += [it for it in inner if not it.in_system_header]
+        named = (self._types.of(it) for it in nodes if it.kind in kinds.RECORDS)
+        return {it.name: it for it in map(self.records.of, (t for t in named if t.size > 0))}
 
     @cached_property
     def _instantiations(self) -> dict[str, Node]:
@@ -224,4 +257,5 @@ class Declarations:
             name = f"{owner.spelling}::{name}" if owner else node.qualified_name()
         parameters = [Member(p.spelling, self.shape(self._types.of(p))) for p in node.arguments]
         whole = self.shape(self._types.of(node)).signature
-        return Signature(name, role, owner, parameters, whole.result, whole.is_variadic)
+        is_const = bool(api.CXXMethod_isConst(node.cursor))
+        return Signature(name, role, owner, parameters, whole.result, whole.is_variadic, is_const)

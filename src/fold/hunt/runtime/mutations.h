@@ -1,13 +1,7 @@
 /* Blind mutations. To libFuzzer's it adds those that bring out faults at limits: extreme numbers,
    an input that ends early, a long token, a record that comes again, and keywords in their places. */
 
-size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t most);
-
 enum { WINDOW = 64, LONGEST_PIECE = 1024, LONGEST_WHOLE = 1024 };
-
-struct span {
-    size_t at, size;
-};
 
 static struct bytes *words;
 static size_t word_count;
@@ -39,17 +33,6 @@ static size_t some_offset(struct bytes input) {
     if (way == 3 || way >= 5)
         return skewed_below(input.size);
     return way == 4 ? input.size - 1 - skewed_below(input.size) : below(input.size);
-}
-
-static int is_in_word(uint8_t byte) { return isalnum(byte) || byte == '_' || byte > 127; }
-
-static struct span token_at(struct bytes input, size_t at) {
-    size_t end = at + 1;
-    while (at && is_in_word(input.data[at]) && is_in_word(input.data[at - 1]))
-        at--;
-    while (end < input.size && is_in_word(input.data[at]) && is_in_word(input.data[end]))
-        end++;
-    return (struct span){at, end - at};
 }
 
 static struct span some_token(struct bytes input) { return token_at(input, below(input.size)); }

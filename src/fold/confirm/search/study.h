@@ -3,6 +3,9 @@
    This is the input-to-state correspondence of Aschermann et al., "Redqueen". The input is first
    padded and coloured: as many bytes as the path allows are made random, so that each value has few
    places that it can come from. A comparison that has often been tried is tried ever more rarely. */
+#include "inputs.h"
+
+#include "comparisons.h"
 
 enum { MOST_WAITING = 512, MOST_RANGES = 128, MOST_PATCHES = 2048, MOST_PLACES = 3 };
 enum { SMALL = 4096, PADDING = 64, MOST_STEPS = 256, CUTS = 24, MOST_STARTS = 3 };
@@ -54,7 +57,7 @@ static void add_patch(size_t at, size_t cut, const void *bytes, size_t added) {
     for (size_t index = 0; index < least(added, LONGEST_OPERAND); index++)
         patch.bytes[index] = bytes ? ((const uint8_t *)bytes)[index] : below(256);
     int is_same = cut == added && !memcmp(subject.data + at, patch.bytes, least(cut, LONGEST_OPERAND));
-    if (!is_same && patch_count < MOST_PATCHES)
+    if (!is_same && (cut == added || at >= head) && patch_count < MOST_PATCHES)
         patches[patch_count++] = patch;
 }
 
@@ -121,12 +124,12 @@ static void patch_number(uint64_t seen, uint64_t wanted, size_t width, int is_li
 
 /* What is left of the input may be too little. */
 static void patch_size(uint64_t seen, uint64_t wanted) {
-    size_t size = subject.size - choices;
+    size_t size = subject.size - head - choices;
     if (seen == size && wanted < size && wanted)
-        add_patch(wanted, size - wanted, NULL, 0);
+        add_patch(head + wanted, size - wanted, NULL, 0);
     else if (seen <= size && seen < wanted && wanted - seen <= (seen == size ? 16 * SMALL : SMALL))
         if (seen == size || size < SMALL)
-            add_patch(size, 0, NULL, wanted - seen);
+            add_patch(head + size, 0, NULL, wanted - seen);
 }
 
 static void patch_operand(const struct comparison *it, int side) {
@@ -220,7 +223,7 @@ static void study(struct bytes *input) {
 }
 
 static void start_colouring(void) {
-    ranges[0] = (struct range){0, subject.size - choices};
+    ranges[0] = (struct range){head, subject.size - choices};
     range_count = 1;
     ranges_done = 0;
     stage = COLOURING;

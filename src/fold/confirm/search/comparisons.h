@@ -1,5 +1,13 @@
-/* Sees what the code compares. It takes the place of libFuzzer's slower hooks, counts the work of a
-   run, logs operands for a study, and repairs checksums that a mutation has broken. */
+/* Sees what the code compares. It counts the work of a run, logs operands for a study, and repairs
+   checksums that a mutation has broken. libFuzzer's slower hooks run only with KEEPS_HOOKS. */
+
+#ifdef KEEPS_HOOKS /* they go by their return address, which a tail call leaves as it is */
+#define PASS_ON(name, ...) \
+    __typeof__(__wrap_##name) __real_##name; \
+    __attribute__((musttail)) return __real_##name(__VA_ARGS__)
+#else
+#define PASS_ON(name, ...)
+#endif
 
 enum { MOST_LOGGED = 4096, MOST_AT_SITE = 12, LONGEST_OPERAND = 32, MOST_REPAIRS = 6 };
 
@@ -51,6 +59,7 @@ static __attribute__((noinline)) void note_numbers(int kind, uint16_t site, int 
                         state->is_checksum[SITE];                                              \
         if (++work > work_limit || is_logging || is_broken)                                    \
             note_numbers(kind, SITE, width, one, other);                                       \
+        PASS_ON(__sanitizer_cov_trace_##name##width, one, other);                              \
     }
 #define HOOKS(width, Number) HOOK(cmp, NUMBERS, width, Number) HOOK(const_cmp, CONSTANT, width, Number)
 HOOKS(1, uint8_t) HOOKS(2, uint16_t) HOOKS(4, uint32_t) HOOKS(8, uint64_t)
@@ -59,6 +68,7 @@ HOOKS(1, uint8_t) HOOKS(2, uint16_t) HOOKS(4, uint32_t) HOOKS(8, uint64_t)
 void __wrap___sanitizer_cov_trace_switch(uint64_t value, uint64_t *table) {
     if (++work > work_limit || is_logging)
         note_numbers(CASES, SITE, table[1] / 8, (uintptr_t)table, value);
+    PASS_ON(__sanitizer_cov_trace_switch, value, table);
 }
 
 /* The length of a keyword of the code's, since C++ compares only as much of it as the input has. */
@@ -89,13 +99,16 @@ __attribute__((no_builtin)) static void log_operands(int kind, void *caller, con
 }
 
 /* The sanitizer calls these, also for what the C++ library compares. */
-#define BOUNDED(name, kind)                                                                      \
-    void __wrap___sanitizer_weak_hook_##name(void *at, void *one, void *other, size_t size) {    \
-        log_operands(kind, at, one, other, size);                                                \
+#define BOUNDED(name, kind)                                                                       \
+    void __wrap___sanitizer_weak_hook_##name(void *at, void *one, void *other, size_t size,       \
+                                             int result) {                                        \
+        log_operands(kind, at, one, other, size);                                                 \
+        PASS_ON(__sanitizer_weak_hook_##name, at, one, other, size, result);                      \
     }
-#define WHOLE(name)                                                                \
-    void __wrap___sanitizer_weak_hook_##name(void *at, void *one, void *other) {   \
-        log_operands(TEXTS, at, one, other, SIZE_MAX);                             \
+#define WHOLE(name)                                                                               \
+    void __wrap___sanitizer_weak_hook_##name(void *at, void *one, void *other, long result) {     \
+        log_operands(TEXTS, at, one, other, SIZE_MAX);                                            \
+        PASS_ON(__sanitizer_weak_hook_##name, at, one, other, result);                            \
     }
 BOUNDED(memcmp, BLOCKS) BOUNDED(strncmp, TEXTS) BOUNDED(strncasecmp, TEXTS)
 WHOLE(strcmp) WHOLE(strcasecmp) WHOLE(strstr)
