@@ -303,6 +303,7 @@ def test_a_number_that_the_harness_has_guessed_is_no_cause(project):
 def test_one_header_with_generated_ones_a_sample_and_no_time_to_scan(project):
     includes = '#include "a_export.h"\n#include "../a_options.h"\n#include <a/a_types.h>\n'
     project.write("api/a_types.h", "typedef int a_number;\n")
+    project.write("win32/a_options.h", "#error for another system\n")
     code = f"#ifdef A_IMPLEMENTATION\nA_EXPORT {PARSER}a_number level = A_LEVEL;\n#endif\n"
     project.write("a.h", includes + DECLARATION + code)
     project.write("a_options.h.in", "#cmakedefine A_FAST\n#define A_LEVEL @LEVEL@\n")

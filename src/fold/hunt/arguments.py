@@ -8,6 +8,7 @@ from fold.hunt import vocabulary
 from fold.hunt.code import OUTPUT_FILE, Code, declared
 from fold.hunt.habits import Habits
 from fold.hunt.parameters import Use, is_cursor, slice_of
+from fold.hunt.stand_ins import StandIns
 from fold.hunt.vocabulary import is_length, says
 from fold.model.text import words
 
@@ -27,6 +28,7 @@ class Arguments:
         self._code = code
         self._habits = habits
         self._records = records
+        self.stand_ins = StandIns(code, records)
 
     def is_setting(self, use: Use, slot: str) -> bool:
         """Whether a text only chooses how to work, so that `setting` stands for it."""
@@ -70,6 +72,8 @@ class Arguments:
     def _input(self, use: Use, source: str, suffixes: list[str]) -> str:
         """An argument that holds the data of `source`, and lasts to the end of the scope."""
         code, type_ = self._code, use.member.type
+        if use.purpose == "source":
+            return self.stand_ins.source(use.member, source)
         name = code.fresh(use.member.name or use.purpose)
         if is_cursor(type_):
             block = self._block(code.fresh("bytes"), type_.inner, f"fuzz_bytes(&{source})")
@@ -243,30 +247,3 @@ class Arguments:
             return code.cast(spelling, options[0]) if code.is_cxx and not is_named else options[0]
         table = code.table(spelling, f"{member.name or 'choice'}_options", options[:_MOST_OPTIONS])
         return self._variable(member, code.pick(table))
-
-    def callback(self, member: Member) -> str:
-        """A function that does nothing. One that has to give something cannot be made up."""
-        function = member.type.inner
-        result = function.target
-        assert result is not None
-        is_source = says(member.name, words("read reader input alloc")) or says(
-            member.type.spelling, words("read input")
-        )
-        if is_source or result.kind not in ("void", "integer", "bool", "enum"):
-            raise Unsupported(f"a harness cannot stand in for `{member.name or 'a callback'}`")
-        name = self._code.fresh(f"on_{member.name.removeprefix('on_') or 'call'}")
-        listed = ", ".join(
-            f"{it.spelling} p{index}" if "(" not in it.spelling and "[" not in it.spelling
-            else declared(it.spelling, f"p{index}")
-            for index, it in enumerate(function.parameters)
-        )  # fmt: skip
-        if result.kind != "void":
-            self._code.answer = self._code.answer or f"{self._code.choice()} % 2"
-        answer = (
-            "!fuzz_answer"
-            if result.kind == "bool"
-            else self._code.cast(result.spelling, "fuzz_answer")
-        )
-        body = "{}" if result.kind == "void" else f"{{ return {answer}; }}"
-        self._code.definitions.append(f"static {result.spelling} {name}({listed or 'void'}) {body}")
-        return name

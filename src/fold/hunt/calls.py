@@ -11,6 +11,8 @@ from fold.hunt.code import Code, declared
 from fold.hunt.lifecycles import Lifecycles
 from fold.hunt.parameters import INPUTS, Use, handle_of
 from fold.hunt.results import Object, Results, noun
+from fold.hunt.services import callbacks_in
+from fold.hunt.stand_ins import SOURCE
 from fold.hunt.vocabulary import is_length, says
 
 _DEEPEST: Final = 3  # objects that are made to make another
@@ -30,6 +32,7 @@ class Calls:
     def __init__(self, code: Code, lifecycles: Lifecycles, banned: Set[str]) -> None:
         """`banned` holds the causes of lines that have proved wrong."""
         self.arguments = Arguments(code, lifecycles.habits, lifecycles.records)
+        self._stand_ins = self.arguments.stand_ins
         self._results = Results(code, self.arguments, lifecycles, banned)
         self._code = code
         self._lifecycles = lifecycles
@@ -137,8 +140,14 @@ class Calls:
             return "NULL" if slot in self._habits.nulls else self.arguments.setting(use, slot)
         if use.purpose == "sink":
             return self.arguments.sink(use)
-        if use.purpose == "callback" and slot not in self._habits.nulls:
-            return self.arguments.callback(use.member)
+        if use.purpose == "token":
+            return f"&{SOURCE}"
+        if use.purpose == "callback" and (self._code.is_served or slot not in self._habits.nulls):
+            if slot in self._habits.nulls:  # without a way to seek, less of the data is read
+                with self._code.attempt():
+                    return self._stand_ins.callback(use.member)
+                return "NULL"
+            return self._stand_ins.callback(use.member)
         return "NULL"
 
     def _object_or_null(
@@ -187,7 +196,8 @@ class Calls:
         if subject is not None and handle in self._code.alive:
             return Object(self._code.alive[handle], handle, is_pointer=True, may_be_null=False)
         is_declarable = handle in self._lifecycles.records
-        if subject is not None and (self._lifecycles.is_handed_out(handle) or not is_declarable):
+        is_given_out = self._lifecycles.is_handed_out(handle)
+        if subject is not None and (is_given_out or not is_declarable):
             raise Unsupported(f"nothing says which `{handle}` it needs")
         is_start = says(function.name, vocabulary.INITIALIZES) and subject is None
         # What needs arguments to be built is no set of options, but what a later step gives.
@@ -226,11 +236,17 @@ class Calls:
         if found is not None:
             self._declared.discard(found.name)  # an attempt that failed may have had the name
             return found
-        for derived in self._lifecycles.concrete(handle):
+        record = self._lifecycles.records.get(handle)
+        is_argument = not (user.owner and self._lifecycles.is_a(handle, user.owner.name))
+        methods = record.pure_methods if record and is_argument else ()
+        # The project's own listener may need a set-up that nothing shows.
+        is_listener = bool(methods) and all(it.result.kind == "void" for it in methods)
+        for derived in () if is_listener else self._lifecycles.concrete(handle):
             with self._code.attempt():
                 type_ = Type("record", derived, derived)
                 return self._make(user, Member("", Type("reference", "", target=type_)), is_first)
-        record = self._lifecycles.records.get(handle)
+        if methods:
+            return Object(self._stand_ins.derived(handle, member.name), handle, False, True)
         if record is None or not self._may_declare(user, record, member.type, is_first):
             raise Unsupported(f"no public function makes a `{handle}` without input")
         found = self._declare(member)
@@ -291,7 +307,7 @@ class Calls:
             with code.attempt(), code.scope():
                 if not hooks:
                     code.open(f"if ({code.choice()} % 2)")
-                given = {at: self.arguments.callback(it.member) for at, it in hooks.items()}
+                given = {at: self._stand_ins.callback(it.member) for at, it in hooks.items()}
                 self.call(setter, found, given)
 
     def _choose_members(self, found: Object) -> None:
@@ -335,12 +351,12 @@ class Calls:
             return Object(name, handle, False, is_const)
         name = self.arguments.zeroed(wish, Type("pointer", "", target=type_))
         fields = self._lifecycles.records[handle].fields
-        hooks = [it for it in fields if it.type.inner.kind == "function"]
+        hooks = callbacks_in(self._lifecycles.records[handle])
         # A null allocator asks for the library's own, and then no other hook may stand beside it.
         has_allocator = any("alloc" in it.name.lower() for it in hooks)
         for field in fields:
             if field in hooks and not has_allocator:
-                self._code.add(f"{name}.{field.name} = {self.arguments.callback(field)};")
+                self._code.add(f"{name}.{field.name} = {self._stand_ins.callback(field)};")
             elif says(field.name, vocabulary.VERSION):
                 for value, _ in self._habits.members[f"{handle}.{field.name}"].most_common(1):
                     self._code.add(f"{name}.{field.name} = {value};")

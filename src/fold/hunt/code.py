@@ -50,6 +50,7 @@ class Code:
         self.definitions: list[str] = []
         self.lines: list[Line] = []
         self.answer = ""  # what callbacks return, once one needs it
+        self.is_served = False  # whether callbacks can read the data
         self.choices = 0  # bytes of the input that choose options
         self.numbers: list[int] = []  # the first of the two choices for each free number
         self.calls: list[str] = []

@@ -42,8 +42,12 @@ class Consumer:
             is_own = is_made and not found.is_const
             ways = self._ways(found) if is_own and self._is_fed else []
             self.work += [it.symbol for it in ways]
-            if any(lifecycles.is_repeatable(it) or says(it.name, vocabulary.STEPS) for it in ways):
-                self._read(found, depth)
+            walks = [lifecycles.is_repeatable(it) or says(it.name, vocabulary.STEPS) for it in ways]
+            if any(walks):
+                with code.scope():
+                    if not all(walks):  # a getter may take what the whole decoder needs
+                        code.open(f"if ({code.choice()} % 2)")
+                    self._read(found, depth)
                 self._drive(ways, found, depth, "")
             else:
                 is_sound = code.fresh("is_sound") if ways else ""

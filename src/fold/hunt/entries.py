@@ -120,7 +120,7 @@ class Chooser:
 
     def _takes_input(self, function: Prototype) -> bool:
         return any(
-            is_bytes(it.type) or it.type.inner.is_system or it.type.inner.kind == "record"
+            is_bytes(it.type) or it.type.inner.kind in ("record", "function")
             for it in function.parameters
         )
 
@@ -224,7 +224,8 @@ def _is_parser(entry: Entry) -> bool:
     """A constructor has no verb."""
     *_, owner, name = f"::{entry.function}".split("::")
     is_fed = says(name, vocabulary.TAKES_INPUT) and not says(name, vocabulary.PRODUCES)
-    return owner == name or is_fed or says(name, vocabulary.PARSES)
+    is_served = entry.harness is not None and entry.harness.is_served
+    return owner == name or is_fed or is_served or says(name, vocabulary.PARSES)
 
 
 def _promise(entry: Entry) -> float:

@@ -198,6 +198,13 @@ def _is_direct(stack: list[Frame], harness: str, is_own: Callable[[str], bool]) 
     return frames[:1] == [harness]
 
 
+def _is_served(fault: Fault) -> bool:
+    """Whether the library has given a reader too little room."""
+    return fault.detector == "oob" and any(
+        it.function.startswith("fuzz_read") for it in fault.stack
+    )
+
+
 def is_near_harness(fault: Fault, harness: str, is_own: Callable[[str], bool]) -> bool:
     """Whether it is in a block of the harness, or only just inside the library."""
     is_lent = any(_is_direct(it, harness, is_own) for it in fault.origins.values())
@@ -247,7 +254,7 @@ def blame_harness(
         return Blame("the library reports an error by a jump, for which nothing has been set up")
     if released != line and causes.get(released, "").startswith(RELEASING):
         return Blame("the harness releases what it has only borrowed", released)
-    if not depth or is_direct(fault.stack):
+    if not depth or (is_direct(fault.stack) and not _is_served(fault)):
         return Blame("it happens in the harness", line)
     if re.search(rf"in frame\n.* {re.escape(harness)}:", fault.report):
         return Blame("the harness passes one object where more are needed", line)

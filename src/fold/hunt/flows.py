@@ -75,13 +75,12 @@ class Flows:
 
     def is_filled(self, slot: str) -> bool:
         """Whether members of the struct behind it are set, and none is read before that."""
-        followed = list(self._followed(slot))
-        is_read = any(
-            it.parts == (parameter,) for values, parameter in followed for it in values.loads
-        )
-        return not is_read and any(
-            it.address is parameter for values, parameter in followed for it in values.writes
-        )
+        written: set[str] = set()
+        for values, parameter in self._followed(slot):  # a callee comes after its caller
+            if any(it.parts == (parameter,) and it.slot not in written for it in values.loads):
+                return False
+            written.update(it.step.field for it in values.writes if it.address is parameter)
+        return bool(written)
 
     def is_index(self, slot: str) -> bool:
         """Whether it counts elements that are larger than a byte, to find one."""

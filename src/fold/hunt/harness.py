@@ -34,6 +34,7 @@ class Harness(NamedTuple):
     work: list[str]  # the entry, and the calls that go through its input
     causes: dict[int, str]  # per line, the call to do without if the line is wrong
     numbers: tuple[int, ...]  # among the choices, where each starts that is a free number
+    is_served: bool = False  # the library reads the data through the harness's own functions
 
 
 def write_harness(
@@ -55,7 +56,8 @@ class _Writer:
         self._entry = entry
         self._interface = interface
         self._lifecycles = lifecycles
-        self._uses = uses_of(entry, lifecycles.records, lifecycles.habits)
+        known = lifecycles.uses.get(entry.symbol)  # else `uses_of` raises the reason
+        self._uses = known or uses_of(entry, lifecycles.records, lifecycles.habits)
         self._code = Code(interface.is_cxx, lifecycles.identifiers)
         self._calls = Calls(self._code, lifecycles, banned)
         self._consumer = Consumer(entry, self._code, self._calls, lifecycles)
@@ -128,6 +130,7 @@ class _Writer:
             self._consumer.work,
             causes,
             tuple(code.numbers),
+            code.is_served,
         )
 
 
@@ -159,8 +162,12 @@ def fuzz_target(subject: str, includes: list[str], code: Code) -> tuple[str, dic
     return "\n".join([*head, *body, f"{_INDENT}return 0;", "}", ""]), causes
 
 
-def _rank(use: Use) -> tuple[bool, bool]:
-    return use.purpose == "text", not vocabulary.says(use.member.name, vocabulary.RAW_DATA)
+def _rank(use: Use) -> tuple[bool, bool, bool]:
+    return (
+        use.purpose != "source",
+        use.purpose == "text",
+        not vocabulary.says(use.member.name, vocabulary.RAW_DATA),
+    )
 
 
 def _include(header: str, unit: CompileUnit) -> tuple[str, CompileUnit]:

@@ -24,6 +24,7 @@ from fold.pipeline.tasks.workers import Lost
 from fold.system.sources import read_bytes, shown_path
 
 FUZZ_TARGET: Final = "LLVMFuzzerTestOneInput"
+PROGRAM: Final = re.compile(rb"\bmain\s*\([^;{]*\{|" + FUZZ_TARGET.encode())
 
 _BESIDE: Final = re.compile(
     r"(?:^|/)(?:examples?|samples?|demos?|docs?|experimental|bench\w*|(?:oss-?)?fuzz\w*)/", re.I

@@ -8,15 +8,16 @@ from fold.frontends.clang.prototypes import Member, Prototype, Record, Type
 from fold.hunt import vocabulary
 from fold.hunt.flows import Flows
 from fold.hunt.habits import Habits
+from fold.hunt.services import is_source
 from fold.hunt.vocabulary import is_length, says, words_in
 from fold.model.text import words
 
 Purpose = Literal[
-    "bytes", "text", "path", "file", "descriptor", "slice", "container", "istream",
+    "bytes", "text", "path", "file", "descriptor", "slice", "container", "istream", "source",
     "room", "array", "sink", "target", "length", "count", "end",
-    "object", "output", "number", "callback", "null",
+    "object", "output", "number", "callback", "null", "token",
 ]  # fmt: skip
-INPUTS: Final = words("bytes text path file descriptor slice container istream")
+INPUTS: Final = words("bytes text path file descriptor slice container istream source")
 
 _FILES: Final = words("_IO_FILE __sFILE")
 _CONTAINERS: Final = words("std::basic_string std::basic_string_view std::vector std::span")
@@ -88,7 +89,8 @@ def uses_of(function: Prototype, records: dict[str, Record], habits: Habits) -> 
         else:
             purpose = _purpose(function, member, uses, records, habits.flows, slots[index])
             uses.append(Use(member, purpose))
-    has_room = any(use.purpose == "room" for use in uses)
+    rooms = (use.member.name for use in uses if use.purpose == "room")
+    has_room = any(not says(it, vocabulary.MESSAGE) for it in rooms)
     for use in uses:
         if use.purpose == "text" and has_room and says(use.member.name, vocabulary.RAW_DATA):
             raise Unsupported(_unknown_size(use.member))
@@ -186,6 +188,10 @@ def _purpose(
         if is_file and is_written:
             raise Unsupported("it writes to a descriptor")
         return "descriptor" if is_file else "number"
+    is_second = any(use.purpose == "source" for use in earlier)
+    is_sink = says(function.name, words("write save dump")) or says(name, vocabulary.OUTPUT)
+    if is_source(member, records) and not (is_sink or is_second):
+        return "source"
     if inner.kind == "function":
         return "callback"
     if inner.name in _FILES:
@@ -210,6 +216,8 @@ def _purpose(
             return "target"
         return "path" if is_path else "container" if is_container else "text"
     if is_bytes(type_):
+        if inner.kind == "void" and any(is_source(it, records) for it in function.parameters):
+            return "token"  # the user's data, which a library may refuse if it is null
         follows_callback = any(use.purpose in ("callback", "object") for use in earlier)
         if inner.kind == "void" and follows_callback and _is_user_data(member, earlier):
             return "null"

@@ -7,7 +7,9 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from fold.hunt.library import FUZZ_TARGET, included_names, is_beside, name_below
+from fold.hunt.grammars import generate, grammars_in, missing_tools
+from fold.hunt.library import PROGRAM, included_names, is_beside, name_below
+from fold.hunt.settings import Settings
 from fold.hunt.templates import write_missing_headers
 from fold.model.options import ScanOptions
 from fold.model.paths import is_header, is_source
@@ -22,17 +24,17 @@ _SWITCH: Final = re.compile(
     rb"^[ \t]*#[ \t]*if(?:def[ \t]+|[ \t]+defined[ \t(]*)(\w+_IMPL(?:EMENTATION)?)\b", re.M
 )
 _SWITCHED_ON: Final = re.compile(rb"#[ \t]*define[ \t]+\w+_IMPL(?:EMENTATION)?\b")
-_PROGRAM: Final = re.compile(rb"\bmain\s*\([^;{]*\{|" + FUZZ_TARGET.encode())
 _MOST_HEADERS: Final = 16
 
 
-def completed(options: ScanOptions, out_dir: Path) -> ScanOptions:
+def completed(settings: Settings) -> Settings:
     """A compilation database is taken to be complete."""
+    options, out_dir = settings.options, settings.folder
     given = [os.path.abspath(it) for it in options.paths or ["."]]
     folders = [it if os.path.isdir(it) else os.path.dirname(it) for it in given]
     root = project_root(Path(os.path.commonpath(folders)))
     if options.compile_db or not all(map(os.path.exists, given)) or find_database(root):
-        return options
+        return settings
     listed = [it.path for home in given if os.path.isdir(home) for it in walk(Path(home))]
     texts = {
         path: read_bytes(path)
@@ -41,22 +43,29 @@ def completed(options: ScanOptions, out_dir: Path) -> ScanOptions:
         if not is_beside(name_below(path, given))
     }
     if not texts:
-        return options
+        return settings
     tree, sources = Tree(root), _library_sources(texts)
     headers, macros = _code_in_headers(texts, sources)
     flags = [f"-D{it}" for it in macros if not any(it in flag for flag in options.compiler_flags)]
     flags += options.compiler_flags
     if macros_of(flags):
         flags = _with_configuration(flags, tree, options, next(iter(sources or texts)))
-    for made in write_missing_headers(tree, texts, out_dir):
-        flags += "-idirafter", made
+    grammars = grammars_in(str(root))
+    if missing := missing_tools(grammars):
+        settings.say(
+            f"warning: the project's grammars are left out; install {' and '.join(missing)}"
+        )
+    folders = generate(grammars, texts, out_dir, settings.is_isolated)
+    for made in dict.fromkeys([*folders, *write_missing_headers(tree, texts, out_dir)]):
+        flags += "-I", made  # as a system folder, it would hide the library's own types
     paths = [*(options.paths or ["."]), *(it for it in headers if it not in given)]
-    return replace(options, paths=paths if headers else options.paths, compiler_flags=flags)
+    options = replace(options, paths=paths if headers else options.paths, compiler_flags=flags)
+    return settings._replace(options=options, grammars=grammars)
 
 
 def _library_sources(texts: dict[str, bytes]) -> list[str]:
     """The largest first."""
-    found = [it for it, text in texts.items() if is_source(it) and not _PROGRAM.search(text)]
+    found = [it for it, text in texts.items() if is_source(it) and not PROGRAM.search(text)]
     return sorted(found, key=lambda it: -len(texts[it]))
 
 

@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,6 +21,7 @@ from fold.confirm.symbols import libraries_for, named, undefined_in, wrapped_by
 from fold.frontends.clang.parsing import is_cxx
 from fold.hunt.edges import Edges, EdgeSet
 from fold.hunt.entries import Entry
+from fold.hunt.grammars import source_for
 from fold.hunt.harness import HELPERS
 from fold.hunt.library import Library
 from fold.hunt.providers import Providers
@@ -83,11 +85,19 @@ class Program:
         self._providers = Providers(library.root, settings.options, toolchain, self._objects)
 
     def compile_library(self) -> None:
-        units = self._library.units
+        units = [*self._library.units, *self._generated()]
         with ThreadPoolExecutor(self._settings.processes) as pool:
             for done, made in enumerate(pool.map(self._compile_unit, units), 1):
                 self._units |= made
                 self._settings.progress("building the library", done, len(units))
+
+    def _generated(self) -> Iterator[CompileUnit]:
+        """Each is compiled as the unit nearest to its grammar is."""
+        for grammar in self._settings.grammars if self._library.units else ():
+            if (source := source_for(grammar, self._settings.folder)).exists():
+                near = max(self._library.units, key=lambda it: _nearness(it.path, grammar))
+                arguments = *near.arguments, "-iquote", os.path.dirname(grammar)
+                yield replace(near, path=str(source), arguments=arguments)
 
     def _compile_unit(self, unit: CompileUnit) -> dict[CompileUnit, str]:
         """With the flags that have served. Nothing, if none has."""

@@ -14,6 +14,7 @@ from fold.hunt import seeds
 from fold.hunt.commands import takes_arguments
 from fold.hunt.entries import Chooser, Entry
 from fold.hunt.formats import starters
+from fold.hunt.grammars import keywords_of
 from fold.hunt.library import FUZZ_TARGET, Library, is_beside, name_below
 from fold.hunt.preparing import completed
 from fold.hunt.program import HARNESSES, Program
@@ -24,6 +25,7 @@ from fold.hunt.samples import find_literals, find_samples
 from fold.hunt.schedule import affordable
 from fold.hunt.search import Search
 from fold.hunt.settings import Settings
+from fold.hunt.templates import GENERATED
 from fold.hunt.toolchain import find_toolchain
 from fold.hunt.triage import Triage
 from fold.model.errors import FoldError
@@ -49,7 +51,7 @@ def hunt(settings: Settings) -> tuple[Report, HuntRecord]:
     given_seeds, misuses = seeds.read_seeds(settings.seeds), earlier_misuses(settings.folder)
     baseline = read_baseline(Path(options.baseline)) if options.baseline else None
     settings.say(announcement(settings.is_isolated))
-    settings = settings._replace(options=completed(options, settings.folder))
+    settings = completed(settings)
     report, run = _scan(settings)
     report.settings = settings_of(options)
     common = os.path.commonpath([os.path.dirname(unit.path) for unit in report.units])
@@ -71,9 +73,10 @@ def hunt(settings: Settings) -> tuple[Report, HuntRecord]:
         if not given_seeds:
             samples = search.keep(find_samples(root, settings.folder)) + search.keep(starters())
             literals = search.keep(find_literals(root, settings.folder))
+        keywords = keywords_of(settings.grammars)
         for rank, entry in enumerate(program.entries):
             known = chooser.habits.texts.get(entry.harness.data_slot if entry.harness else "", ())
-            words = seeds.words_for(entry, project.program)
+            words = keywords * entry.reads_files + seeds.words_for(entry, project.program)
             given = seeds.share_of(given_seeds, rank)
             offered = literals + samples * entry.reads_files
             search.add(entry, words, [*solved[entry.name], *known], given, offered)
@@ -103,9 +106,9 @@ def hunt(settings: Settings) -> tuple[Report, HuntRecord]:
 def _scan(settings: Settings) -> tuple[Report, Run]:
     """With all its doubts, since a crash may promote any of them."""
     options, runs = settings.options, dict[str, Run]()
-    own = glob.escape(str(settings.folder / HARNESSES))
+    own = [glob.escape(str(settings.folder / it)) for it in (HARNESSES, GENERATED)]
     eager = replace(options, include_suspects=True, min_confidence="syntactic", baseline=None)
-    eager = replace(eager, mode="source", exclude=[*options.exclude, own])
+    eager = replace(eager, mode="source", exclude=[*options.exclude, *own])
     try:
         report = Scan(eager, None, settings.progress).run(runs.__setitem__)
     except FoldError:

@@ -20,6 +20,7 @@ class Settings(NamedTuple):
     linker_flags: Sequence[str] = ()
     is_isolated: bool = True
     goal: str = ""  # a function that the entries have to reach
+    grammars: Sequence[str] = ()  # whose sources have been generated
 
     @property
     def processes(self) -> int:

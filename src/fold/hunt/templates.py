@@ -15,13 +15,16 @@ GENERATED: Final = "generated"
 
 _SUFFIXES: Final = (".prebuilt", ".generic", ".dist", ".default", ".in", ".cmake", ".cmake.in")
 _EXPORTS: Final = re.compile(r"(\w+?)[_-]exports?\.h(?:pp)?", re.I)
+_OF_ANOTHER_SYSTEM: Final = re.compile(
+    r"/(?:win(?:32|64|dows)?|msvc\w*|vms|os2|android)/[^/]+$", re.I
+)
 _CHOICE: Final = re.compile(rb"^[ \t]*#[ \t]*cmakedefine(01)?[ \t]+(\w+).*", re.M)
 _VARIABLE: Final = re.compile(rb"@\w+@|\$\{\w+\}")
 _MARKS: Final = ("EXPORT", "NO_EXPORT", "DEPRECATED", "DEPRECATED_EXPORT", "API")
 
 
 def write_missing_headers(tree: Tree, texts: Mapping[str, bytes], out_dir: Path) -> list[str]:
-    """Gives their folders, if there are any. They are to be searched last."""
+    """Gives their folders, if there are any."""
     folder, made = out_dir / GENERATED, dict[Path, bytes]()
     for name in sorted({it for text in texts.values() for it in included_names(text)}):
         base, below = os.path.basename(name), name.removeprefix("../")
@@ -31,7 +34,7 @@ def write_missing_headers(tree: Tree, texts: Mapping[str, bytes], out_dir: Path)
         templates = [it for suffix in _SUFFIXES for it in tree.files_named(base + suffix)]
         if len(copies) == 1 and _is_as_installed(name, copies[0]):
             made[folder / name] = b'#include "%s"\n' % os.fsencode(copies[0])
-        elif templates and not copies:
+        elif templates and all(map(_OF_ANOTHER_SYSTEM.search, copies)):
             made[folder / below] = _filled(read_bytes(templates[0]))
         elif _EXPORTS.fullmatch(base) and not copies:
             made[folder / below] = _exports(name, texts)

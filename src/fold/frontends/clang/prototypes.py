@@ -88,6 +88,7 @@ class Record(Struct, frozen=True):
     is_class: bool = False  # only a constructor can make one
     declares_constructors: bool = False
     can_be_local: bool = True  # it is neither abstract nor closed to destruction
+    pure_methods: tuple[Prototype, ...] = ()  # if they are all that a derived class has to supply
 
 
 class Declared(Struct):
@@ -245,6 +246,8 @@ class _Reader:
             self._found.records[record.name] = Record()  # ends recursion through its members
             bases = [it for it in record.node.children if it.kind == _BASE_SPECIFIER]
             declares = any(it.kind == kinds.CONSTRUCTOR for it in record.node.children)
+            shape = self._shapes.shape(record.type)
+            needs_arguments = any(it.parameters for it in shape.constructors[:1])
             self._found.records[record.name] = Record(
                 tuple(
                     Member(it.name, self._type_of(it.node))
@@ -254,8 +257,9 @@ class _Reader:
                 tuple(self._type_of(it).name for it in bases if is_public(it)),
                 declares or record.needs_construction or record.needs_destruction,
                 declares,
-                not self._shapes.shape(record.type).is_abstract
+                not shape.is_abstract
                 and (record.destructor is None or is_public(record.destructor)),
+                () if needs_arguments else tuple(map(self._prototype, shape.pure_declarations)),
             )
         return record.name, False
 

@@ -138,14 +138,14 @@ class Shape:
 
     @property
     def is_abstract(self) -> bool:
-        return bool(self._pure_methods)
+        return bool(self.pure_declarations)
 
     @property
     def pure_methods(self) -> list[Signature]:
-        return list(map(self._unit.describe, self._pure_methods))
+        return list(map(self._unit.describe, self.pure_declarations))
 
     @cached_property
-    def _pure_methods(self) -> list[Node]:
+    def pure_declarations(self) -> list[Node]:
         """Those that no class further down has a method of that name for."""
         found, seen = [], set[str]()
         for record, _ in self._unit.records.of(self._type).subobjects():

@@ -137,6 +137,47 @@ static __inline__ const char *fuzz_save(const struct fuzz_input *input, const ch
     return path;
 }
 
+/* For a library that reads or writes through its caller's functions. A sink has no data. */
+struct fuzz_stream {
+    const uint8_t *data;
+    size_t size, at;
+};
+
+static struct fuzz_stream fuzz_source __attribute__((unused));
+
+static __inline__ void fuzz_serve(const struct fuzz_input *input) {
+    fuzz_source.data = input->data;
+    fuzz_source.size = input->size;
+    fuzz_source.at = 0;
+}
+
+/* These two count items, as `fread` and `fwrite` do. */
+static __inline__ size_t fuzz_read(struct fuzz_stream *stream, void *room, size_t size, size_t count) {
+    size_t left = size && stream->data && stream->at < stream->size ? (stream->size - stream->at) / size : 0;
+    count = count < left ? count : left;
+    if (count && room)
+        memcpy(room, stream->data + stream->at, count * size);
+    stream->at += count * size;
+    return count;
+}
+
+static __inline__ size_t fuzz_write(struct fuzz_stream *stream, const void *from, size_t size, size_t count) {
+    if (stream && !stream->data) {
+        stream->at += count * size;
+        stream->size = stream->at > stream->size ? stream->at : stream->size;
+    }
+    return count;
+}
+
+/* As in a file, a position may lie past the end. */
+static __inline__ int fuzz_seek(struct fuzz_stream *stream, int64_t offset, int whence) {
+    uint64_t to = (whence == SEEK_CUR ? stream->at : whence == SEEK_END ? stream->size : 0) + (uint64_t)offset;
+    if (to >> 62)
+        return 0;
+    stream->at = to;
+    return 1;
+}
+
 #ifdef FUZZ_PROGRAM /* a library's flags may ask for strict C, which hides `getopt` */
 
 /* The arguments of a program. */
