@@ -16,6 +16,7 @@ from fold.hunt.stand_ins import SOURCE
 from fold.hunt.vocabulary import is_length, says
 
 _DEEPEST: Final = 3  # objects that are made to make another
+_TABLE_POINTER: Final = 8  # bytes, which is all that an interface holds
 _MOST_SETTERS: Final = 24
 _MOST_MEMBERS: Final = 64
 _MOST_WAYS: Final = 3  # to initialize one type
@@ -241,6 +242,7 @@ class Calls:
         methods = record.pure_methods if record and is_argument else ()
         # The project's own listener may need a set-up that nothing shows.
         is_listener = bool(methods) and all(it.result.kind == "void" for it in methods)
+        is_listener &= member.type.inner.size <= _TABLE_POINTER
         for derived in () if is_listener else self._lifecycles.concrete(handle):
             with self._code.attempt():
                 type_ = Type("record", derived, derived)

@@ -7,11 +7,13 @@ from fold.hunt import vocabulary
 from fold.hunt.vocabulary import says, words_in
 from fold.model.text import words
 
-Role = Literal["read", "write", "seek", "tell", "size", "end", "allocate", "free", "other"]
+Role = Literal[
+    "open", "read", "write", "seek", "unread", "tell", "size", "end", "allocate", "free", "other",
+]  # fmt: skip
 
-_READS: Final = words("read reader input recv receive fread fill")
+_READS: Final = words("read reader input recv receive fread fill io")
 _WRITES: Final = words("write writer output fwrite")
-_SEEKS: Final = words("seek fseek skip set")
+_SEEKS: Final = words("seek fseek skip")
 _PLACES: Final = words("tell ftell position pos offset")
 
 
@@ -35,8 +37,9 @@ class Service(NamedTuple):
 
     @property
     def outputs(self) -> list[int]:
-        """Those that point to a number of some width."""
-        pointers = ((at, self.parameters[at].type.inner) for at in self.among("pointer"))
+        """Those that point to a number of some width. A typedef of such a pointer is a handle."""
+        written = (at for at in self.among("pointer") if "*" in self.parameters[at].type.spelling)
+        pointers = ((at, self.parameters[at].type.inner) for at in written)
         return [
             at for at, it in pointers if it.kind == "integer" and it.size > 1 and not it.is_const
         ]
@@ -68,14 +71,20 @@ class Service(NamedTuple):
             return "allocate"
         if any(it.endswith("free") for it in words_in(name)) and self.blocks:
             return "free"
+        if result == "pointer" or words_in(name)[:1] in (("can",), ("has",)):
+            return "open" if says(name, words("open fopen")) else "other"
+        is_move = says(name, _SEEKS) or (says(name, words("set")) and says(name, _PLACES))
+        if is_move and self.among("integer"):
+            return "seek"
+        if says(name, words("unget ungetc back")):
+            return "unread"
         if self.blocks and self.sizes:
             is_room = not self.parameters[self.buffer].type.inner.is_const
             if says(name, _READS) and is_room and result != "void":
                 return "read"
             return "write" if says(name, _WRITES) else "other"
         if self.among("integer"):
-            is_move = says(name, _SEEKS - {"set"}) or (says(name, _SEEKS) and says(name, _PLACES))
-            return "seek" if is_move else "other"
+            return "other"
         if says(name, words("eof feof ended end")):
             return "end"
         if result == "integer" or self.outputs:

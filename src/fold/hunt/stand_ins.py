@@ -13,7 +13,7 @@ from fold.model.text import words
 
 SOURCE: Final = "fuzz_source"  # the stream that holds the data, as in fuzz_input.h
 
-_OF_A_STREAM: Final = words("read seek tell size end")
+_OF_A_STREAM: Final = words("open read seek unread tell size end")
 _BAD: Final = vocabulary.FAILURE | words("fail failed abort unsupported")
 
 
@@ -36,8 +36,7 @@ class StandIns:
             name = code.fresh(member.name or "callbacks")
             code.add(f"{declared(type_.inner.spelling, name)} = {{{'0' * (not code.is_cxx)}}};")
             for field in callbacks_in(self._records[type_.inner.name]):
-                with code.attempt():
-                    code.add(f"{name}.{field.name} = {self.callback(field)};")
+                code.add(f"{name}.{field.name} = {self.callback(field)};")
         return "&" * (type_.kind == "pointer") + name
 
     def callback(self, member: Member) -> str:
@@ -73,9 +72,12 @@ class StandIns:
         return name
 
     def _body(self, service: Service, stream: str) -> str:
+        """Where a result has two usual meanings, the input chooses."""
         role, result = service.role, service.result
         if role in ("allocate", "free"):
             return f"{{ {self._allocation(service)}; }}"
+        if stream and role == "open":
+            return f"{{ ({stream})->at = 0; return {self._code.cast(result.spelling, stream)}; }}"
         steps, answer = list[str](), ""
         if role in ("read", "write") and (stream or role == "write"):
             steps, answer = self._transfer(service, stream or "NULL")
@@ -85,7 +87,11 @@ class StandIns:
             whence = "SEEK_CUR" if says(service.name, words("skip")) else whence
             whence = "SEEK_END" if says(service.name, words("end")) else whence
             steps = [f"int is_done = fuzz_seek({stream}, p{offset}, {whence});"]
-            answer = self._status(result, "is_done", f"({stream})->at" * (result.size == 8))
+            place = f"({self._choice()} ? 0 : ({stream})->at)" if result.size == 8 else ""
+            answer = self._status(result, "is_done", place)
+        elif stream and role == "unread":
+            steps = [f"fuzz_seek({stream}, -1, SEEK_CUR);"]
+            answer = next((f"p{at}" for at in service.among("integer")), "0")
         elif stream and role in ("tell", "size", "end"):
             value = f"({stream})->{'at' if role == 'tell' else 'size'}"
             if role == "end":
@@ -114,7 +120,6 @@ class StandIns:
         return "fuzz_answer"
 
     def _transfer(self, service: Service, stream: str) -> tuple[list[str], str]:
-        """An `int` may be a count or a status, so the input says which."""
         sizes, result, buffer = service.sizes, service.result, service.buffer
         is_told = sizes[0] in service.outputs
         is_items = sizes[:2] == [buffer + 1, buffer + 2] and not is_told  # as for `fread`
