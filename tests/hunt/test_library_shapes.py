@@ -63,6 +63,11 @@ int script_exec(const char *text);
 void script_reset(void);
 struct rule { char *code; };
 int rulecomp(struct rule *it, const char *text, size_t *num_groups, size_t last_len);
+typedef struct walk walk;
+walk *walk_parse(const void *data, size_t size);
+int walk_dump(walk *it);
+int walk_get_kind(const walk *it);
+int walk_save(const walk *it, size_t (*io)(void *user, void *bytes, size_t size), void *user);
 """
 SOURCE = """#include "api.h"
 #include <stdio.h>
@@ -113,10 +118,15 @@ int tile_decode(const unsigned char *blob, size_t size, int nCols, void *pData) 
 int tag_read(const unsigned char **p, const unsigned char *end) { return 0; }
 int script_exec(const char *text) { return 0; }
 void script_reset(void) {}
+static int has_code(struct rule *it) { return it->code != 0; }
 int rulecomp(struct rule *it, const char *text, size_t *num_groups, size_t last_len) {
     it->code = 0;
-    return last_len > 3;
+    return has_code(it) && last_len > 3;
 }
+walk *walk_parse(const void *data, size_t size) { return 0; }
+int walk_dump(walk *it) { return walk_get_kind(it); }
+int walk_get_kind(const walk *it) { return 0; }
+int walk_save(const walk *it, size_t (*io)(void *, void *, size_t), void *user) { return 0; }
 """
 USER = """#include "api.h"
 int main(void) {
@@ -181,6 +191,7 @@ def chooser(tmp_path_factory):
         ("tile_decode", "nCols = fuzz_number(|FUZZ_AMPLE|(blob, input.size, nCols, pData)"),
         ("script_exec", "script_reset();|script_exec("),
         ("rulecomp", "= {0};|num_groups = 0;|rulecomp(&it, text, &num_groups, last_len)"),
+        ("walk_parse", "walk_get_kind(|walk_dump("),
         ("tag_read", "*p = bytes;|tag_read(&p, p + input.size)"),
     ],
 )
@@ -195,6 +206,7 @@ def test_no_service_is_replaced_and_no_length_is_made_up(chooser):
     text = chooser.choose(["feed_parse"])[0].harness.text
     assert "read_handler" not in text
     assert "->length" not in text
+    assert "walk_save" not in chooser.choose(["walk_parse"])[0].harness.text
     assert "script_exec" in {it.function for it in chooser.choose([])}
 
 

@@ -74,6 +74,26 @@ def test_too_little_room_in_an_example_is_no_finding(project):
         assert expected or len(written(project, "hunt.json")["misuses"]) == 1
 
 
+def test_what_an_example_has_released_itself_is_no_finding(project):
+    project.write("box.h", "char *box_new(void);\nvoid box_free(char *);\nint box_get(char *);\n")
+    project.write(
+        "box.c",
+        "#include <stdlib.h>\nchar *box_new(void) { return calloc(1, 1); }\n"
+        "void box_free(char *it) { free(it); }\nint box_get(char *it) { return *it; }\n",
+    )
+    user = (
+        '#include "box.h"\n#include <stdio.h>\nint main(int argc, char **argv) {\n'
+        "    char *box = box_new();\n"
+        "    if (getc(fopen(argv[1], \"rb\")) == 'h') box_free(box);\n"
+        "    return box && box_get(box);\n}\n"
+    )
+    for folder, expected in (("examples", set()), ("tools", {("uaf", "box_get")})):
+        project.write(f"{folder}/{folder[0]}.c", user)
+        project.write(f"out/corpus/main_{folder[0]}/0", "h\0\0\0")
+        hunt(project, ".", "--entry", "main")
+        assert faults(project) == expected
+
+
 def test_no_program_runs_outside_the_sandbox(project):
     write_project(project)
     assert "a program may write any file; drop --no-sandbox" in refusal(project, "--no-sandbox")

@@ -115,8 +115,15 @@ class Consumer:
 
     def _read(self, found: Object, depth: int) -> None:
         """Calls the getters that can be called. One that leads to another type does not count."""
+        getters = self._lifecycles.getters(found.handle, found.is_const)
+        # Where C functions promise to leave it as it is, the others may move it or spoil it.
+        pure = [it for it in getters if it.owner is None and self._lifecycles.only_reads(it)]
+        for group in (pure, [it for it in getters if it not in pure]):
+            self._call_getters(group, found, depth)
+
+    def _call_getters(self, getters: list[Prototype], found: Object, depth: int) -> None:
         most = _MOST_GETTERS[depth]
-        for function in self._lifecycles.getters(found.handle, found.is_const):
+        for function in getters:
             leads_on = depth + 1 < len(_MOST_GETTERS) and any(
                 map(self._is_new, self._lifecycles.handles_given(function))
             )

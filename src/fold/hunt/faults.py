@@ -12,7 +12,7 @@ from fold.confirm.crashes import Crash, Frame, first_stack
 from fold.engine.facts import names
 from fold.hunt.arguments import GUESSED
 from fold.hunt.results import RELEASING
-from fold.hunt.vocabulary import COPIES, MAKES, says
+from fold.hunt.vocabulary import COPIES, DESTROYS, MAKES, says
 from fold.model.finding import Severity
 
 # For what no static detector looks for.
@@ -219,6 +219,9 @@ def blame_program(
     release = [it for it in fault.origins.get(_RELEASED, ()) if is_own(it.path)]
     if not all(is_shipped(it.path) for it in frames[:1] + release[:1]):
         return Blame("it happens in a test or an example")
+    calls = [it for it in itertools.pairwise(release) if not is_shipped(it[1].path)][:1]
+    if any(says(bare(it.function), DESTROYS) and caller not in frames for it, caller in calls):
+        return Blame("a test or an example uses what it has released")
     block = [it for it in fault.origins.get(_ALLOCATED, ()) if is_own(it.path)]
     block += first_stack(fault.report.partition(" in frame\n")[2])[:1]
     if fault.detail == "write" and not all(is_shipped(it.path) for it in block[:1]):

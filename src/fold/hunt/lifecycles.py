@@ -315,10 +315,10 @@ class Lifecycles:
     def _on(self, handle: str, is_const: bool) -> list[Prototype]:
         """The functions that can be called on the object, those that reach most first."""
         found = [it for name in self._with_bases(handle) for it in self._taking[name]]
-        usable = [it for it in found if self._only_reads(it) or not is_const]
+        usable = [it for it in found if self.only_reads(it) or not is_const]
         return sorted(usable, key=lambda it: -sum(self._reach(it.symbol).values()))
 
-    def _only_reads(self, function: Prototype) -> bool:
+    def only_reads(self, function: Prototype) -> bool:
         if function.owner is not None:
             return function.is_const
         subject = self._subject(function)
@@ -335,7 +335,7 @@ class Lifecycles:
             for it in self._on(handle, is_const=False)
             if says(it.name, vocabulary.DRIVES | vocabulary.FINISHES) or self._fills_room(it)
             if not says(it.name, _NO_READER | vocabulary.WRITES | vocabulary.PRODUCES)
-            if not self._only_reads(it) and not says(it.name, vocabulary.NEIGHBOUR)
+            if not self.only_reads(it) and not says(it.name, vocabulary.NEIGHBOUR)
         ]
 
     def _fills_room(self, function: Prototype) -> bool:
@@ -369,10 +369,10 @@ class Lifecycles:
         return [
             it
             for it in self._on(handle, is_const)
-            if self._only_reads(it) or says(it.name, vocabulary.READS) or self.derives(it, handle)
+            if self.only_reads(it) or says(it.name, vocabulary.READS) or self.derives(it, handle)
             if not says(it.name, _NO_READER) or self.derives(it, handle)
             if (it.owner or self._subject(it)) and not self._writes_to_itself(it)
-            if self._only_reads(it) or not says(it.name, vocabulary.DRIVES)
+            if self.only_reads(it) or not says(it.name, vocabulary.DRIVES)
         ]
 
     def _writes_to_itself(self, function: Prototype) -> bool:
@@ -380,9 +380,7 @@ class Lifecycles:
         objects = [use for use in self.uses[function.symbol] if use.purpose == "object"]
         has_other = len(objects) > (function.owner is None)
         return (
-            has_other
-            and says(function.name, words("write emit"))
-            and not self._only_reads(function)
+            has_other and says(function.name, words("write emit")) and not self.only_reads(function)
         )
 
     def derives(self, function: Prototype, handle: str) -> bool:
@@ -391,7 +389,7 @@ class Lifecycles:
         is_maker = says(function.name, vocabulary.MAKES) and not says(
             function.name, vocabulary.CHANGES
         )
-        is_safe = self._only_reads(function) or not says(function.name, vocabulary.CREATES)
+        is_safe = self.only_reads(function) or not says(function.name, vocabulary.CREATES)
         return is_maker and is_safe and bool(given) and handle not in given
 
     def handles_given(self, function: Prototype) -> list[str]:
@@ -402,7 +400,7 @@ class Lifecycles:
 
     def is_step_of(self, function: Prototype, calls: Iterable[str]) -> bool:
         """Whether it may change the object, and one of the calls has already run it."""
-        return not self._only_reads(function) and any(
+        return not self.only_reads(function) and any(
             function.symbol in self._reach(it) for it in calls
         )
 

@@ -14,6 +14,7 @@ from fold.model.text import words
 SOURCE: Final = "fuzz_source"  # the stream that holds the data, as in fuzz_input.h
 
 _OF_A_STREAM: Final = words("open read seek unread tell size end")
+_NUMBERS: Final = ("integer", "bool", "enum", "real")
 _BAD: Final = vocabulary.FAILURE | words("fail failed abort unsupported")
 
 
@@ -29,21 +30,25 @@ class StandIns:
         code.add(f"fuzz_serve(&{data});")
         code.is_served = True
         if type_.inner.kind == "function":
-            return self.callback(member)
+            return self._function(member)
         if self._records[type_.inner.name].pure_methods:
             name = self.derived(type_.inner.name, member.name)
         else:
             name = code.fresh(member.name or "callbacks")
             code.add(f"{declared(type_.inner.spelling, name)} = {{{'0' * (not code.is_cxx)}}};")
             for field in callbacks_in(self._records[type_.inner.name]):
-                code.add(f"{name}.{field.name} = {self.callback(field)};")
+                code.add(f"{name}.{field.name} = {self._function(field)};")
         return "&" * (type_.kind == "pointer") + name
 
     def callback(self, member: Member) -> str:
+        """Any but a reader. One that looks like it may as well be given data to write."""
         service = service_of(member)
-        is_reader = says(service.name, words("read reader input"))
-        if (is_reader or service.role == "read") and not self._code.is_served:
+        if service.role == "read" or says(service.name, words("read reader input")):
             raise Unsupported(f"a harness cannot stand in for `{member.name or 'a callback'}`")
+        return self._function(member)
+
+    def _function(self, member: Member) -> str:
+        service = service_of(member)
         name = self._code.fresh(f"on_{member.name.removeprefix('on_') or 'call'}")
         stream = f"&{SOURCE}" * (self._code.is_served and service.role in _OF_A_STREAM)
         head = _head(name, service, "void")
@@ -100,12 +105,10 @@ class StandIns:
                 )
             steps = [f"if (p{at}) *p{at} = {value};" for at in service.outputs]
             answer = self._status(result, "1") if service.outputs else value
-        elif result.kind in ("integer", "bool", "enum"):
+        elif result.kind in _NUMBERS:
             answer = "!" * (result.kind == "bool") + self._choice()
-        elif result.kind != "void":
+        if result.kind not in ("void", *_NUMBERS):
             raise Unsupported(f"a harness cannot stand in for `{service.name or 'a callback'}`")
-        if result.kind not in ("void", "integer", "bool", "enum"):
-            raise Unsupported(f"a harness cannot stand in for `{service.name}`")
         if result.kind != "void":
             cast = self._code.cast(
                 result.spelling, answer if answer.isidentifier() else f"({answer})"

@@ -214,8 +214,9 @@ class Triage:
             return blame
         line = line_in(fault.stack, path)
         choices = found.data[len(found.data) - entry.harness.choices :]
-        # A program has to cope with any option, if not with one that lacks its value.
-        may_mind = fault.detector == "null-deref" if entry.main else fault.detector != "leak"
+        # A tool has to cope with any option, if not with one that lacks its value.
+        is_tool = entry.main is not None and self._library.is_shipped(entry.path)
+        may_mind = fault.detector == "null-deref" if is_tool else fault.detector != "leak"
         if any(choices) and may_mind and self._are_bad(campaign, choices, line):
             return Blame("with these options it crashes whatever the input is")
         if is_near_harness(fault, path, self.is_own) and self._needs_numbers(campaign, found, key):
