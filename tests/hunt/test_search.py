@@ -12,7 +12,7 @@ from types import SimpleNamespace
 from test_hunt import HEADER, MOST_HUNTS, STB_IMAGE, faults, hunt, written
 
 from fold.confirm.build import find_compiler
-from fold.hunt.formats import starters
+from fold.confirm.formats import starters
 from fold.hunt.schedule import next_round, pupils
 
 # Blind mutation passes neither the computed tag nor the checksum, nor then finds the one bad index.

@@ -8,6 +8,7 @@ from typing import Final
 
 from msgspec.structs import replace
 
+from fold.confirm.formats import starters
 from fold.confirm.model import ControlledValue, FindingConfirmationTask, Slot
 from fold.confirm.predicates import ARGUMENTS, FAULT_MARK, STREAM
 from fold.engine.symbolic import floats
@@ -57,7 +58,7 @@ def encode(
     for slot in slots:
         key = ARGUMENTS if slot.key.startswith(f"{ARGUMENTS}[") else slot.key
         own = [value for value in values if value.slot == key]
-        own = _distance(values, *key.split(UP_TO)) if UP_TO in key else own
+        own = _distance(values, *key.split(UP_TO)) if UP_TO in key and not own else own
         if slot.kind == "stream" and key != STREAM:
             data += _sized_contents(key, values) if text is None else text
         elif slot.kind == "stream":
@@ -174,6 +175,10 @@ def first_seeds(task: FindingConfirmationTask, words: Sequence[bytes] = ()) -> l
     if any(slot.kind == "stream" for slot in slots):  # the model skips what loops have read
         seeds.append(seeds[0] + seeds[0][-1:] * _LONGEST_PADDING)
     seeds += [encode(slots, values, text) for text in texts]
+    lengths = {slot.key for slot in slots if slot.kind == "number" and slot.most}
+    for text in texts if lengths else ():  # each buffer is as long as the text
+        own = [ControlledValue("", "", len(text), key) for key in sorted(lengths)]
+        seeds.append(encode(slots, own + values, text))
     for slot in (slot for slot in slots if slot.kind == "mask"):
         others = [value for value in values if value.slot != slot.key]
         for iteration in range(8):
@@ -222,6 +227,14 @@ def worded_seeds(task: FindingConfirmationTask, words: Sequence[bytes]) -> Itera
     for slot in [it for it in slots if it.kind == "bytes" and it.key and it.key in keys]:
         for word in words[:_MOST_FLIPS]:
             yield model[: slot.offset] + _run(slot, word) + model[slot.offset + slot.size :]
+
+
+def file_seeds(task: FindingConfirmationTask) -> list[bytes]:
+    """The model's fields, each time with a small file of a common kind as the stream."""
+    assert task.harness is not None
+    slots = task.harness.slots
+    head = encode(slots, task.controlled_values)[: head_size(slots)]
+    return [head + it for it in starters()] if any(it.kind == "stream" for it in slots) else []
 
 
 def flipped_seeds(task: FindingConfirmationTask, words: Sequence[bytes] = ()) -> Iterator[bytes]:

@@ -12,6 +12,7 @@ from fold.frontends.clang.signatures import Declarations, Shape, Signature
 
 _ALLOCATORS: Final = frozenset({"malloc", "calloc", "realloc", "free"})
 _SQL: Final = re.compile(r"sqlite3_(?:exec|prepare\w*)|mysql_(?:real_)?query|PQ(?:exec|sendQuery)")
+_STAND_IN: Final = "fold_stand_in_"
 _MOST_ANSWERS: Final = 8  # that are taken from the input; later ones are zero
 
 
@@ -49,7 +50,7 @@ class StandIns:
                 if m.role == "sink" and m.function == declaration.name
             ]
             sink = next(iter(sinks), ("sql", 1) if _SQL.fullmatch(declaration.name) else None)
-            name = f"fold_stand_in_{len(self._plan.stand_ins) + 1}"
+            name = f"{_STAND_IN}{len(self._plan.stand_ins) + 1}"
             if sink is not None:
                 kind, index = sink
                 listed = ", ".join(f"const char *p{number}" for number in range(index + 1))
@@ -118,7 +119,10 @@ class StandIns:
             return ""
         listed = ["void *self"] * (signature.role == "method")
         listed += [declared(p.shape, f"p{index}") for index, p in enumerate(parameters)]
-        steps = [body] if body else self._reading(signature, what) or self._answer(signature)
+        is_own = name.startswith(_STAND_IN)  # the caller's functions need not keep anything
+        steps = (
+            [body] if body else self._reading(signature, what) or self._answer(signature, is_own)
+        )
         if steps is None:
             return ""
         head = declared(
@@ -154,14 +158,15 @@ class StandIns:
             f"return ({result.spelling})({answer});",
         ]
 
-    def _answer(self, signature: Signature) -> list[str] | None:
+    def _answer(self, signature: Signature, may_keep: bool) -> list[str] | None:
         steps, is_due = [], f"fold_answers() <= {_MOST_ANSWERS}"
         for index, parameter in enumerate(signature.parameters):
             shape = parameter.shape
             if shape.kind in ("pointer", "reference") and shape.target.kind != "function":
                 size = 0 if shape.target.is_const else max(shape.target.size, 0)
                 address = f"{'&' * (shape.kind == 'reference')}p{index}"
-                steps.append(f"fold_hand_over((const void *){address}, {size});")
+                given = "hand_over" if may_keep else "lend"
+                steps.append(f"fold_{given}((const void *){address}, {size});")
                 if size > 1 and is_plain(shape.target):
                     number = self._values.number("", min(size, 8))
                     steps.append(f"fold_put_number((void *){address}, {size}, {number});")

@@ -8,12 +8,12 @@ from typing import Final
 
 from msgspec.structs import replace
 
+from fold.confirm.formats import starters
 from fold.confirm.project import Project
 from fold.confirm.sandbox import announcement, require_isolation
 from fold.hunt import seeds
 from fold.hunt.commands import takes_arguments
 from fold.hunt.entries import Chooser, Entry
-from fold.hunt.formats import starters
 from fold.hunt.grammars import keywords_of
 from fold.hunt.library import FUZZ_TARGET, Library, is_beside, name_below
 from fold.hunt.preparing import completed

@@ -7,7 +7,7 @@ from typing import Final
 
 from fold.confirm.build import INSTALL_CLANG
 from fold.confirm.model import Unsupported
-from fold.confirm.seeds import flipped_seeds, head_size, nearby_seeds, worded_seeds
+from fold.confirm.seeds import file_seeds, flipped_seeds, head_size, nearby_seeds, worded_seeds
 from fold.confirm.trial import LIBFUZZER_FLAGS, Trial, signature_of
 
 _ROUND_SECONDS: Final = 2
@@ -35,7 +35,7 @@ def search(trial: Trial) -> None:
             (corpus / _name(data)).write_bytes(data)
         return len(inputs)
 
-    add(seeds)
+    add(seeds + file_seeds(trial.task))
     has_stream = any(slot.kind == "stream" for slot in trial.plan.slots)
     longest = max(head_size(trial.plan.slots) + _LONGEST_STREAM * has_stream, *map(len, seeds))
     crash = trial.scratch / "crash.bin"

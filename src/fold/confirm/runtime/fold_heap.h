@@ -123,6 +123,10 @@ void fold_keep(const void *value, size_t size) {
 
 void fold_hand_over(const void *block, size_t size) {
     fold_keep(&block, sizeof block);
+    fold_lend(block, size);
+}
+
+void fold_lend(const void *block, size_t size) {
 #ifndef FOLD_PLAIN
     if (block && __msan_unpoison)
         __msan_unpoison(block, size);

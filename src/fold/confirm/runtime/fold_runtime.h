@@ -58,8 +58,9 @@ void fold_stop_at_lines(unsigned first, unsigned last);
 /* The caller still holds this value, so what it points to is not lost. */
 void fold_keep(const void *value, fold_size size);
 
-/* For stand-ins: code out of sight may have written and kept this block. */
+/* For stand-ins: code out of sight may have written and kept this block, or only written it. */
 void fold_hand_over(const void *block, fold_size size);
+void fold_lend(const void *block, fold_size size);
 
 /* For stand-ins: an output gets the value, unless that is zero; a reader gives the stream. */
 void fold_put_number(void *place, fold_size size, __UINT64_TYPE__ value);
