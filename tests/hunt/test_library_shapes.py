@@ -424,3 +424,46 @@ def test_a_crash_in_a_helper_does_not_confirm_what_another_caller_does_there(pro
         for it in (found, *found["merged"])
     }
     assert callers == {("parse", True), ("other", False)}
+
+
+def test_templates_that_need_each_other_and_a_unit_that_needs_strict_c(project):
+    project.write("a.h.in", '@INCLUDES@\n#include "a_types.h"\n' + DECLARATION)
+    project.write("a_types.h.in", "typedef @UNSIGNED@ a_uint16_t;\n")
+    project.write("board/a_types.h", "#error for another system\n")
+    project.write(
+        "a.c",
+        '#include "a.h"\n#include <stdlib.h>\nstatic int reallocarray(void) { return 0; }\n'
+        "#ifndef A_FLOAT\n#error You need to define A_FLOAT\n#endif\n"
+        "char is_short[sizeof(a_uint16_t) == 2 ? 1 : -1];\n" + PARSER,
+    )
+    project.write("api.h", DECLARATION)
+    project.write("b.c", '#include "api.h"\n')
+    project.write("sample", "hello")
+    hunt(project, "--seeds", "sample")
+    assert faults(project) == {("oob", "parse")}
+
+
+def test_an_assertion_of_a_base_class_and_an_uncaught_exception_are_no_findings(project):
+    project.write(
+        "a.h",
+        "struct Base { Base(const char *text); };\n"
+        "struct Message : Base { Message(const char *text); };\nvoid check(int byte);\n",
+    )
+    project.write(
+        "a.cpp",
+        '#include "a.h"\n#include <assert.h>\n'
+        "Base::Base(const char *text) { assert(*text != 'h'); }\n"
+        "Message::Message(const char *text) : Base(text) {}\n"
+        "void check(int byte) { if (byte == 'h') throw 1; }\n",
+    )
+    project.write(
+        "tools/t.cpp",
+        '#include "a.h"\n#include <stdio.h>\n'
+        'int main(int argc, char **argv) { check(getc(fopen(argv[1], "rb"))); }\n',
+    )
+    project.write("sample", "h")
+    hunt(project, ".", "--seeds", "sample", "--entry", "Message::Message", "--entry", "main")
+    assert witnessed(project) == []
+    assert {it["entry"] for it in written(project, "hunt.json")["misuses"]} == {
+        *("Message_Message", "main_t")
+    }

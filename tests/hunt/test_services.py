@@ -12,6 +12,21 @@ LIBRARIES = {
         "    unsigned char head[2];\n"
         "    return user && read(user, (char *)head, 2) == 2 ? KIND : 0;\n}\n",
     },
+    "a receiver, and a callback with flags": {
+        "a.h": "typedef long (*receiver)(char *into, size_t size, int flags);\nstruct peer;\n"
+        "struct peer *peer_new(receiver recv_callback);\nint peer_recv(struct peer *it);\n",
+        "a.c": "static struct peer { receiver take; } one;\n"
+        "struct peer *peer_new(receiver take) { one.take = take; return &one; }\n"
+        "static int load(unsigned char *head) { return KIND; }\n"
+        "int peer_recv(struct peer *it) {\n    unsigned char head[2];\n"
+        "    return it->take((char *)head, 2, 0) == 2 ? load(head) : 0;\n}\n",
+    },
+    "a buffer in a struct with a setting": {
+        "a.h": "struct text { enum { NARROW, WIDE } encoding; const void *bytes; size_t size; };\n"
+        "int load(const struct text *it);\n",
+        "a.c": "int load(const struct text *it) {\n    const unsigned char *head = it->bytes;\n"
+        "    return it->encoding == NARROW && it->size > 1 ? KIND : 0;\n}\n",
+    },
     "a table of callbacks": {
         "a.h": "struct io { size_t (*read)(void *, size_t, size_t, void *);\n"
         "    int (*seek)(void *, long, int); long (*tell)(void *); };\n"

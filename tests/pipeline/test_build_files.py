@@ -129,6 +129,23 @@ def test_autoconf(project):
     assert project.scan("src")["coverage"]["degraded"] == []
 
 
+def test_an_option_has_its_default_and_no_board_s_configuration_comes_first(project):
+    project.write(
+        "configure.ac",
+        "AC_CONFIG_HEADERS([config.h])\nAC_ARG_ENABLE(fixed, [], [if test $a; then\n"
+        "AC_DEFINE([FIXED])\nfi], [AC_DEFINE([FLOATING])])\n"
+        "if test $b; then\nAC_DEFINE([SSE])\nfi\n",
+    )
+    project.write("board/config.h", "#error for a board\n")
+    project.write("board/pins.h", "")
+    project.write(
+        "src/a.c",
+        '#include "config.h"\n#if FIXED || SSE || !FLOATING\n#error\n#include "pins.h"\n#endif\n'
+        + BUG,
+    )
+    assert project.scan("src")["coverage"]["degraded"] == []
+
+
 def test_a_makefile_gives_its_feature_macros(project):
     project.write("Makefile", "CFLAGS += -D_GNU_SOURCE -DDEBUG\n")
     project.write("a.c", BUG)

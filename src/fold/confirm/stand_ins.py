@@ -146,7 +146,8 @@ class StandIns:
         if not (names.is_reader(what) and sizes and rooms and result.kind == "integer"):
             return []
         room = min(rooms, key=lambda at: abs(at + 0.5 - sizes[0]))
-        item = f"p{sizes[0]}" if sizes[:2] == [room + 1, room + 2] else "1"  # as for `fread`
+        is_alike = len({given[at].shape.size for at in sizes[:2]}) == 1  # as for `fread`
+        item = f"p{sizes[0]}" if sizes[:2] == [room + 1, room + 2] and is_alike else "1"
         count = f"p{sizes[item != '1']}"
         self._values.uses_files = True
         answer = f"got == {count}"

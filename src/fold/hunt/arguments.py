@@ -116,7 +116,7 @@ class Arguments:
         assert parts is not None
         code, (pointer, length) = self._code, parts
         block = self._block(code.fresh("bytes"), pointer.type, f"fuzz_bytes(&{source})")
-        code.add(f"{declared(type_.inner.spelling, name)};")
+        code.add(f"{declared(type_.inner.spelling, name)} = {{{'0' * (not code.is_cxx)}}};")
         code.add(f"{name}.{pointer.name} = {block};")
         code.add(f"{name}.{length.name} = {source}.size;")
         return "&" * (type_.kind == "pointer") + name

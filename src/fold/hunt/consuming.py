@@ -67,9 +67,10 @@ class Consumer:
 
     def _ways(self, found: Object) -> list[Prototype]:
         """The driver that reaches most, and the others that the project's users call."""
+        receivers = self._lifecycles.receivers(found.handle) * self._code.is_served
         drivers = [
             it
-            for it in self._lifecycles.drivers(found.handle)
+            for it in (*receivers, *self._lifecycles.drivers(found.handle))
             if not self._is_done(it)
             and self._code.can_write(partial(self._run, it, found, len(_MOST_GETTERS), ""))
         ]

@@ -177,6 +177,18 @@ def _is_jump(fault: Fault, is_own: Callable[[str], bool]) -> bool:
     )
 
 
+def _is_uncaught(fault: Fault) -> bool:
+    """An exception that meets `noexcept` ends the program from another place."""
+    names = [it.function for it in fault.stack]
+    is_thrown = any(it.startswith(("__cxa_throw", "__cxa_rethrow")) for it in names)
+    return fault.kind == ABORT and is_thrown and "__clang_call_terminate" not in names
+
+
+def _is_constructor(frame: Frame) -> bool:
+    *_, owner, name = f"::{bare(frame.function)}".split("::")
+    return owner == name
+
+
 def line_in(stack: list[Frame], harness: str) -> int:
     return next((it.line for it in stack if it.path == harness), 0)
 
@@ -215,6 +227,8 @@ def blame_program(
     fault: Fault, is_own: Callable[[str], bool], is_shipped: Callable[[str], bool]
 ) -> Blame | None:
     """An example takes short cuts, and only stands in for a harness."""
+    if _is_uncaught(fault):
+        return Blame("an error is reported by an exception, which the program does not catch")
     frames = own_frames(fault, is_own)
     release = [it for it in fault.origins.get(_RELEASED, ()) if is_own(it.path)]
     if not all(is_shipped(it.path) for it in frames[:1] + release[:1]):
@@ -246,7 +260,8 @@ def blame_harness(
     is_direct = functools.partial(_is_direct, harness=harness, is_own=is_own)
     if fault.kind == STACK_OVERFLOW:
         return None
-    line, depth = line_in(fault.stack, harness), len(own_frames(fault, is_own))
+    frames = own_frames(fault, is_own)
+    line, depth = line_in(fault.stack, harness), len(frames)
     allocation, release = (fault.origins.get(it, []) for it in _ORIGINS.values())
     released = line_in(release, harness)
     if fault.detector in ("uaf", "double-free", "bad-free") and is_direct(allocation):
@@ -262,7 +277,8 @@ def blame_harness(
     if re.search(rf"in frame\n.* {re.escape(harness)}:", fault.report):
         return Blame("the harness passes one object where more are needed", line)
     is_entry, is_getter = causes.get(line) == work[0], causes.get(line, work[0]) not in work
-    if fault.kind == ABORT and fault.detail and (is_getter or depth <= (1 if is_entry else 2)):
+    is_at_start = depth <= (1 if is_entry else 2) or all(map(_is_constructor, frames))
+    if fault.kind == ABORT and fault.detail and (is_getter or is_at_start):
         return Blame(f"the call requires `{fault.detail}`", line)
     if fault.detector == "null-deref" and depth == 1 and is_getter:
         return Blame("the call needs an object of another kind, or in another state", line)

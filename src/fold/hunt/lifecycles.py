@@ -96,6 +96,16 @@ class Lifecycles:
         ]
         return set(re.findall(r"(?<![\w:])(?<!struct )(?<!enum )\w+", " ".join(spellings)))
 
+    def receivers(self, handle: str) -> list[Prototype]:
+        """They would wait for the world, unless the harness's own functions supply the data."""
+        return [
+            it
+            for it in self.functions.values()
+            if it.symbol in self.uses and says(it.name, words("recv receive"))
+            if not (is_off_limits(it) or self.takes_input(it) or says(it.name, vocabulary.CHANGES))
+            if (subject := it.owner or self._subject(it)) and handle_of(subject) == handle
+        ]
+
     def _index(self, function: Prototype, uses: list[Use]) -> None:
         if not self._needs_no_input(function):
             return

@@ -53,11 +53,17 @@ def is_cursor(type_: Type) -> bool:
 
 
 def slice_of(record: Record | None) -> tuple[Member, Member] | None:
-    """The pointer and the length, if the record is nothing else."""
-    if record is None or record.is_class or len(record.fields) != 2:
+    """The pointer and the length, if all else in the record is a setting."""
+    fields = [it for it in record.fields if not _is_setting(it)] if record else []
+    if record is None or record.is_class or len(fields) != 2:
         return None
-    pointer, length = sorted(record.fields, key=lambda it: not is_bytes(it.type))
+    pointer, length = sorted(fields, key=lambda it: not is_bytes(it.type))
     return (pointer, length) if is_bytes(pointer.type) and _is_length(length) else None
+
+
+def _is_setting(member: Member) -> bool:
+    is_named = says(member.name, vocabulary.FLAGS | words("encoding"))
+    return member.type.kind in ("enum", "bool") or (member.type.kind == "integer" and is_named)
 
 
 def uses_of(function: Prototype, records: dict[str, Record], habits: Habits) -> list[Use]:

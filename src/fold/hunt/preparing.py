@@ -11,7 +11,6 @@ from fold.hunt.grammars import generate, grammars_in, missing_tools
 from fold.hunt.library import PROGRAM, included_names, is_beside, name_below
 from fold.hunt.settings import Settings
 from fold.hunt.templates import write_missing_headers
-from fold.model.options import ScanOptions
 from fold.model.paths import is_header, is_source
 from fold.pipeline.inputs.builds.reading import BuildFiles
 from fold.pipeline.inputs.database import find_database
@@ -48,15 +47,18 @@ def completed(settings: Settings) -> Settings:
     headers, macros = _code_in_headers(texts, sources)
     flags = [f"-D{it}" for it in macros if not any(it in flag for flag in options.compiler_flags)]
     flags += options.compiler_flags
-    if macros_of(flags):
-        flags = _with_configuration(flags, tree, options, next(iter(sources or texts)))
+    builds = BuildFiles(tree, replace(options, compiler_flags=[]))
+    configured = builds.header_folders(first := next(iter(sources or texts)))
+    if macros_of(flags):  # for a scan, they replace what the build files say; a link needs both
+        searched = [word for it in configured for word in (flag_for(it), it)]
+        flags = [*builds.macros(first), *flags, *searched]
     grammars = grammars_in(str(root))
     if missing := missing_tools(grammars):
         settings.say(
             f"warning: the project's grammars are left out; install {' and '.join(missing)}"
         )
     folders = generate(grammars, texts, out_dir, settings.is_isolated)
-    for made in dict.fromkeys([*folders, *write_missing_headers(tree, texts, out_dir)]):
+    for made in dict.fromkeys([*folders, *write_missing_headers(tree, texts, out_dir, configured)]):
         flags += "-I", made  # as a system folder, it would hide the library's own types
     paths = [*(options.paths or ["."]), *(it for it in headers if it not in given)]
     options = replace(options, paths=paths if headers else options.paths, compiler_flags=flags)
@@ -83,12 +85,3 @@ def _code_in_headers(texts: dict[str, bytes], sources: list[str]) -> tuple[list[
     headers = list(filter(is_header, texts))
     inner = {os.path.basename(name) for it in headers for name in included_names(texts[it])}
     return [it for it in headers if os.path.basename(it) not in inner][:_MOST_HEADERS], []
-
-
-def _with_configuration(
-    flags: list[str], tree: Tree, options: ScanOptions, source: str
-) -> list[str]:
-    """For a scan, given macros replace what the build files say. All units need that to link."""
-    builds = BuildFiles(tree, replace(options, compiler_flags=[]))
-    folders = [word for it in builds.header_folders(source) for word in (flag_for(it), it)]
-    return [*builds.macros(source), *flags, *folders]

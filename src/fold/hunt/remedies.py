@@ -26,7 +26,11 @@ _OF_A_PRODUCT: Final = re.compile(
 _NUMERIC: Final = re.compile(r"(?:MAJOR|MINOR|PATCH|MICRO|NUM|NUMBER|INT|HEX)(?:_VERSION)?$")
 _SWITCH: Final = re.compile(r"(?:^|_)(?:HAVE|HAS|USE|ENABLE|WITH|IS)_")
 _DEFINED: Final = r"""AC_DEFINE\w*\(\s*\[?%s\]?,\s*\[?([\w"'/.:+-]+)\]?\s*[,)]"""
-_MARK: Final = re.compile(r"_(?:API|EXPORTS?|EXTERN|PUBLIC|VISIBILITY)$")
+_MARK: Final = re.compile(r"(?:^|_)(?:API|EXPORTS?|EXTERN|PUBLIC|VISIBILITY)$")
+_DEMAND: Final = re.compile(
+    r"error: .*\b(?:must|need to|please) (?:be )?(?:#? ?define|set)(.*)", re.I
+)
+_CLASH: Final = re.compile(r"follows non-static declaration|conflicting types for")
 _OLDER: Final = ("-std=gnu++17", "-std=gnu++11")
 # Older libraries and compilers let code do without these.
 _FORGOTTEN: Final = {
@@ -74,6 +78,10 @@ def _flags(unit: CompileUnit, errors: str, root: str, stand_ins: Path) -> Iterat
             replace_files({header: b""})
             yield ["-idirafter", str(folder)]
     else:
+        for demand in _DEMAND.findall(first_error(errors)):
+            yield from ([f"-D{it}"] for it in re.findall(r"\b[A-Z][A-Z\d]*_\w+", demand)[:2])
+        if _CLASH.search(first_error(errors)) and not is_cxx(unit):
+            yield ["-U_GNU_SOURCE", "-std=c99"]  # the C library then declares less
         if macros := sorted(
             filter(None, (_definition(it, root) for it in _ERROR.finditer(errors)))
         ):

@@ -125,7 +125,8 @@ class StandIns:
     def _transfer(self, service: Service, stream: str) -> tuple[list[str], str]:
         sizes, result, buffer = service.sizes, service.result, service.buffer
         is_told = sizes[0] in service.outputs
-        is_items = sizes[:2] == [buffer + 1, buffer + 2] and not is_told  # as for `fread`
+        widths = {service.parameters[at].type.size for at in sizes[:2]}  # flags are narrower
+        is_items = sizes[:2] == [buffer + 1, buffer + 2] and not is_told and len(widths) == 1
         item, count = (f"p{sizes[0]}", f"p{sizes[1]}") if is_items else ("1", f"p{sizes[0]}")
         steps = [f"fuzz_seek({stream}, p{at}, SEEK_SET);" for at in service.places[:1]]
         steps *= stream != "NULL"

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Final
 
 from fold.hunt.library import included_names
+from fold.pipeline.inputs.builds.reading import is_configured
 from fold.pipeline.inputs.tree import Tree
 from fold.system.sources import read_bytes
 from fold.system.writing import make_folder, replace_files
@@ -15,33 +16,48 @@ GENERATED: Final = "generated"
 
 _SUFFIXES: Final = (".prebuilt", ".generic", ".dist", ".default", ".in", ".cmake", ".cmake.in")
 _EXPORTS: Final = re.compile(r"(\w+?)[_-]exports?\.h(?:pp)?", re.I)
-_OF_ANOTHER_SYSTEM: Final = re.compile(
-    r"/(?:win(?:32|64|dows)?|msvc\w*|vms|os2|android)/[^/]+$", re.I
-)
 _CHOICE: Final = re.compile(rb"^[ \t]*#[ \t]*cmakedefine(01)?[ \t]+(\w+).*", re.M)
 _VARIABLE: Final = re.compile(rb"@\w+@|\$\{\w+\}")
+_LINE_OF_ITS_OWN: Final = re.compile(rb"^[ \t]*@\w+@[ \t\r]*$", re.M)
+_SIZED: Final = re.compile(rb"typedef[ \t]+@\w+@[ \t]+(\w*?(u?)_?int(8|16|32|64)\w*)")
 _MARKS: Final = ("EXPORT", "NO_EXPORT", "DEPRECATED", "DEPRECATED_EXPORT", "API")
 
 
-def write_missing_headers(tree: Tree, texts: Mapping[str, bytes], out_dir: Path) -> list[str]:
-    """Gives their folders, if there are any."""
+def write_missing_headers(
+    tree: Tree, texts: Mapping[str, bytes], out_dir: Path, configured: list[str]
+) -> list[str]:
+    """Gives their folders, if there are any. `configured` holds what the build files explain."""
     folder, made = out_dir / GENERATED, dict[Path, bytes]()
-    for name in sorted({it for text in texts.values() for it in included_names(text)}):
-        base, below = os.path.basename(name), name.removeprefix("../")
-        if os.path.isabs(name) or ".." in Path(below).parts:
+    names = sorted({it for text in texts.values() for it in included_names(text)})
+    for name in names:
+        below = name.removeprefix("../")
+        is_there = any(os.path.isfile(os.path.join(it, name)) for it in configured)
+        if is_there or os.path.isabs(name) or ".." in Path(below).parts:
             continue
-        copies = [it for it in tree.files_named(base) if not Path(it).is_relative_to(folder)]
-        templates = [it for suffix in _SUFFIXES for it in tree.files_named(base + suffix)]
-        if len(copies) == 1 and _is_as_installed(name, copies[0]):
-            made[folder / name] = b'#include "%s"\n' % os.fsencode(copies[0])
-        elif templates and all(map(_OF_ANOTHER_SYSTEM.search, copies)):
-            made[folder / below] = _filled(read_bytes(templates[0]))
-        elif _EXPORTS.fullmatch(base) and not copies:
-            made[folder / below] = _exports(name, texts)
+        if text := _stand_in(name, tree, texts, folder):
+            made[folder / below] = text
+            names += [it for it in included_names(text) if it not in names]
     for path in made:
         make_folder(path.parent)
     replace_files(made)
     return [str(folder), str(make_folder(folder / "below"))] if made else []
+
+
+def _stand_in(name: str, tree: Tree, texts: Mapping[str, bytes], folder: Path) -> bytes:
+    base = os.path.basename(name)
+    copies = [it for it in tree.files_named(base) if not Path(it).is_relative_to(folder)]
+    templates = [it for suffix in _SUFFIXES for it in tree.files_named(base + suffix)]
+    if len(copies) == 1 and _is_as_installed(name, copies[0]):
+        return b'#include "%s"\n' % os.fsencode(copies[0])
+    # A copy that is neither at a template's place nor from a build is for some other system.
+    homes = {os.path.dirname(it) for it in templates if it.endswith(".in")}
+    is_foreign = bool(homes) and not any(
+        os.path.dirname(it) in (*homes, tree.root) or is_configured(it, Path(tree.root))
+        for it in copies
+    )
+    if templates and (is_foreign or not copies):
+        return _filled(read_bytes(templates[0])) + b"\n"
+    return _exports(name, texts) if _EXPORTS.fullmatch(base) and not copies else b""
 
 
 def _is_as_installed(name: str, copy: str) -> bool:
@@ -52,9 +68,12 @@ def _is_as_installed(name: str, copy: str) -> bool:
 
 
 def _filled(template: bytes) -> bytes:
-    """Every option is off, and every value is 0."""
+    """Every option is off, a number's type is what its name says, and every other value is 0."""
     chosen = _CHOICE.sub(lambda it: b"#define %s 0" % it[2] if it[1] else b"", template)
-    return _VARIABLE.sub(b"0", chosen)
+    typed = _SIZED.sub(
+        lambda it: b"typedef __%sINT%s_TYPE__ %s" % (it[2].upper(), it[3], it[1]), chosen
+    )
+    return _VARIABLE.sub(b"0", _LINE_OF_ITS_OWN.sub(b"", typed))
 
 
 def _exports(name: str, texts: Mapping[str, bytes]) -> bytes:

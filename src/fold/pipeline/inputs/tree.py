@@ -114,6 +114,8 @@ class Tree:
     def include_flags(self, source: str, given: list[str]) -> list[str]:
         """Folders that make the `#include` lines of a unit, and of its headers, resolve."""
         folders = self._follow(source, given)[0]
+        if "-iquote" in folders.values():  # such a folder would hide the headers of given ones
+            folders = dict.fromkeys(given, "-iquote") | folders
         return [word for folder, flag in folders.items() for word in (flag, folder)]
 
     def _follow(self, source: str, given: list[str]) -> tuple[dict[str, str], set[str]]:

@@ -12,7 +12,7 @@ from fold.pipeline.inputs.builds.build import Build, as_flags, text_below
 
 _COMMENT: Final = re.compile(r"(?m)\bdnl\b.*|^[ \t]*#(?!\s*(?:include|if|else|endif|define)).*")
 _MARK: Final = re.compile(r"\b(A[CM]_[A-Z_]+)\b|[\[\](),]")
-_SHELL_BLOCK: Final = re.compile(r"(?m)^[ \t]*(if|case)\b|(?:^|;)[ \t]*(?:fi|esac)\b")
+_SHELL_BLOCK: Final = re.compile(r"(?m)(?:^|\[)[ \t]*(if|case)\b|(?:^|;)[ \t]*(?:fi|esac)\b")
 _EXTENSIONS: Final = ("AC_USE_SYSTEM_EXTENSIONS", "AC_GNU_SOURCE")
 _ALWAYS_SOUGHT: Final = (
     "stdio.h stdlib.h string.h inttypes.h stdint.h strings.h sys/stat.h sys/types.h unistd.h"
@@ -89,8 +89,9 @@ def _answers(macro: str, arguments: list[str], macros: tuple[str, ...]) -> dict[
         return {name: f'"{value}"' for name, value in known.items() if '"' not in value}
     if macro == "AC_C_BIGENDIAN":
         actions = [first or "AC_DEFINE(WORDS_BIGENDIAN)", *arguments[1:], ""]
-        taken = _calls(actions[sys.byteorder == "little"])
-        return dict(_defined(given) for name, given, _ in taken if name == "AC_DEFINE")
+        return _defined_by(actions[sys.byteorder == "little"])
+    if macro in ("AC_ARG_ENABLE", "AC_ARG_WITH"):  # the last action is for when it is not given
+        return _defined_by("".join(arguments[3:4]))
     if macro == "AC_CHECK_SIZEOF":
         size = probes.size_of(first, headers, macros)
         return {_spelt(f"SIZEOF_{first.replace('*', 'P')}"): str(size)} if size >= 0 else {}
@@ -110,6 +111,11 @@ def _answers(macro: str, arguments: list[str], macros: tuple[str, ...]) -> dict[
         members = (it.partition(".") for it in listed)
         found = [f"{a}.{b}" for a, _, b in members if probes.has_member(a, b, headers, macros)]
     return {_spelt(f"HAVE_{it}"): "1" for it in found}
+
+
+def _defined_by(action: str) -> dict[str, str]:
+    calls = (it for it in _calls(action) if it[0] == "AC_DEFINE")
+    return dict(_defined(given) for _, given, is_conditional in calls if not is_conditional)
 
 
 def _defined(arguments: list[str]) -> tuple[str, str]:

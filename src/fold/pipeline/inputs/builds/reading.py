@@ -115,10 +115,14 @@ class BuildFiles:
         return sorted(map(str, folders))
 
     def _is_built(self, root: Path, header: str) -> bool:
-        copies = map(Path, self._project.files_named(os.path.basename(header)))
-        folders = (it for copy in copies for it in copy.parents if it.is_relative_to(root))
-        is_marked = any((it / mark).exists() for it in folders for mark in _CONFIGURED_MARKS)
-        return is_marked or (root / header).exists()
+        copies = self._project.files_named(os.path.basename(header))
+        return any(is_configured(it, root) for it in copies) or (root / header).exists()
+
+
+def is_configured(header: str, root: Path) -> bool:
+    """Whether it lies in a folder that a build has been set up in."""
+    folders = (it for it in Path(header).parents if it.is_relative_to(root))
+    return any((it / mark).exists() for it in folders for mark in _CONFIGURED_MARKS)
 
 
 def _read(root: Path) -> Build:
