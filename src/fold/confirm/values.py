@@ -7,6 +7,7 @@ length is the length of its buffer.
 import re
 from typing import Final, NamedTuple, Protocol, final
 
+from fold.confirm.classes import Classes
 from fold.confirm.extents import extents_among, is_plain
 from fold.confirm.model import Slot, Unsupported
 from fold.confirm.predicates import STREAM, Predicate
@@ -84,6 +85,7 @@ class Values:
         self.trust = trust
         self._used_members = used_members
         self._views = views
+        self._classes = Classes(is_cxx, lambda base: self.stand_ins.subclass(base))
         self._named = {it.slot for it in predicate.values}
         self._open: list[Shape] = []
         self._holders: list[tuple[Shape, str]] = []  # that are being filled, with their places
@@ -156,8 +158,8 @@ class Values:
 
     def object(self, name: str, shape: Shape, key: str, is_kept: bool = True) -> None:
         """Declares a pointer to a new object."""
-        shape = self._concrete(shape)
-        if subclass := self._subclass(shape):
+        shape = self._classes.concrete(shape)
+        if subclass := self._classes.subclass(shape):
             made = f"::new (fold_object(sizeof({subclass}))) {subclass}()"
             self.lines.append(f"{declared(shape, '*' + name)} = {made};")
             self.lines += [f"fold_keep(&{name}, sizeof {name});"] * is_kept
@@ -167,25 +169,6 @@ class Values:
         )
         self.lines += [f"fold_keep(&{name}, sizeof {name});"] * is_kept
         self._construct(f"(*{name})", shape.unqualified, key)
-
-    def _concrete(self, shape: Shape) -> Shape:
-        """For an abstract class, the simplest one in sight that derives from it."""
-        if shape.kind != "record" or not self._is_cxx or shape.size < 0 or not shape.is_abstract:
-            return shape
-        options = [other for other in shape.subclasses if self._can_make(other)]
-
-        def needs(option: Shape) -> int:
-            constructor = self._constructor(option)
-            parameters = constructor.parameters if constructor else []
-            return sum(p.shape.kind not in ("integer", "real") for p in parameters)
-
-        return min(options, key=needs, default=shape)
-
-    def _subclass(self, shape: Shape) -> str:
-        """One of the harness's own, for an abstract class."""
-        is_own = shape.kind == "record" and self._is_cxx and not shape.library_name
-        is_open = is_own and shape.size >= 0 and shape.is_abstract
-        return self.stand_ins.subclass(shape.unqualified) if is_open else ""
 
     def _room(self, shape: Shape, place: str = "") -> str:
         last = shape.members[-1].shape if shape.kind == "record" and shape.members else None
@@ -329,13 +312,13 @@ class Values:
             value = self._string(shape, key)
         elif target.kind == "void" or target.size < 0:
             value = self._behind_cast(key, hint, is_too_far) or "fold_room(1 << 16)"
-        elif is_too_far or self._open.count(target) > 1 or not self._can_supply(target):
+        elif is_too_far or self._open.count(target) > 1 or not self._classes.can_supply(target):
             value = "fold_cut_off()"
         else:
             self._objects += 1
-            made = self._concrete(target)
+            made = self._classes.concrete(target)
             self._open.append(target)
-            if made is target and not target.is_const and not self._subclass(made):
+            if made is target and not target.is_const and not self._classes.subclass(made):
                 self._set(place, shape, self._room(target, place), is_argument)
                 self._construct(f"(*{place})", target, key)
             else:
@@ -349,7 +332,7 @@ class Values:
     def _behind_cast(self, key: str, hint: str, is_too_far: bool) -> str:
         """The record that the code takes it for. It may be the start of a larger one."""
         record = self._views.record_behind(hint) if hint and not is_too_far else None
-        if record is None or not record.spelling or not self._can_make(record):
+        if record is None or not record.spelling or not self._classes.can_make(record):
             return ""
         name, pointer = self._temporary("object"), declared(record, "*")
         self.lines.append(f"{pointer}{name} = ({pointer})fold_room(sizeof *{name});")
@@ -358,10 +341,6 @@ class Values:
         self._construct(f"(*{name})", record, key)
         self._open.pop()
         return f"(void *){name}"
-
-    def _can_supply(self, shape: Shape, depth: int = 0) -> bool:
-        made = shape if depth else self._concrete(shape)
-        return self._can_make(made, depth) or bool(self._subclass(made))
 
     def _string(self, shape: Shape, key: str) -> str:
         target = shape.target
@@ -372,27 +351,12 @@ class Values:
         at, most = self.bytes_at(key)
         return f"fold_string{'' if is_exact else '_with_room'}({at}, {most})"
 
-    def _can_make(self, shape: Shape, depth: int = 0) -> bool:
-        if shape.kind != "record" or not self._is_cxx or shape.library_name:
-            # A template of the library may not have been instantiated yet.
-            return shape.size >= 0 or shape.kind != "record" or "std::" in shape.library_name
-        if shape.size < 0 or shape.is_abstract or not shape.spelling or depth > _DEEPEST:
-            return False
-        return not shape.constructors or self._constructor(shape, depth) is not None
-
-    def _constructor(self, shape: Shape, depth: int = 0) -> Signature | None:
-        for candidate in shape.constructors:
-            parts = [parameter.shape.referent for parameter in candidate.parameters]
-            if all(part.spelling and self._can_supply(part, depth + 1) for part in parts):
-                return candidate
-        return None
-
     def _construct(self, place: str, shape: Shape, key: str) -> None:
         """Starts an object's life in zeroed memory."""
         if shape.kind == "record" and self._is_cxx:
-            if not self._can_make(shape):
+            if not self._classes.can_make(shape):
                 raise Unsupported(f"a harness cannot construct a `{shape.spelling}`")
-            constructor = None if shape.library_name else self._constructor(shape)
+            constructor = None if shape.library_name else self._classes.constructor(shape)
             parameters = constructor.parameters if constructor else []
             passed = self.arguments(parameters, [""] * len(parameters))
             if shape.library_name in ("std::basic_istream", "std::basic_ostream"):
@@ -463,7 +427,7 @@ class Values:
             at, most = self.bytes_at(key)
             self.lines.append(f"{place}.resize(fold_length({at}, {most}));")
             self.lines.append(f"fold_fill({place}.data(), {place}.size() * {element.size}, {at});")
-        elif name == "std::vector" and self._is_simple(element):
+        elif name == "std::vector" and self._classes.is_simple(element):
             self.lines.append(f"{place}.resize({self.number('', 1)} % {_MOST_ELEMENTS + 1});")
             if element.kind == "pointer":
                 self._each_element(place, element)
@@ -472,7 +436,7 @@ class Values:
             count = f"fold_length({at}, {most})"
             block = f"fold_fill(fold_room({most * element.size}), {count} * {element.size}, {at})"
             self.lines.append(f"{place} = {{({element.spelling} *){block}, {count}}};")
-        elif (name in _OWNERS or name == "std::optional") and self._is_simple(element):
+        elif (name in _OWNERS or name == "std::optional") and self._classes.is_simple(element):
             # Empty is a value of these types, but counts only if the code itself provides for it.
             provided = name == "std::optional" or key in self._predicate.nulls
             made = f"reset(new {element.spelling}())" if name in _OWNERS else "emplace()"
@@ -491,9 +455,3 @@ class Values:
         self._fill("fold_element", element, "")
         self.lines[start:] = [f"    {line}" for line in self.lines[start:]]
         self.lines.append("}")
-
-    def _is_simple(self, shape: Shape) -> bool:
-        """It can be made from nothing."""
-        if shape.kind != "record" or shape.library_name:
-            return shape.kind in ("integer", "real", "pointer", "record") and bool(shape.spelling)
-        return self._can_make(shape) and not any(c.parameters for c in shape.constructors[:1])

@@ -7,18 +7,18 @@ from fold.confirm.model import Unsupported
 from fold.frontends.clang.prototypes import Member, Prototype, Record, Type
 from fold.hunt import vocabulary
 from fold.hunt.arguments import Arguments
-from fold.hunt.code import Code, declared
+from fold.hunt.code import Code
 from fold.hunt.lifecycles import Lifecycles
+from fold.hunt.members import Members
+from fold.hunt.operations import Operations
 from fold.hunt.parameters import INPUTS, Use, handle_of
 from fold.hunt.results import Object, Results, noun
-from fold.hunt.services import callbacks_in
 from fold.hunt.stand_ins import SOURCE
 from fold.hunt.vocabulary import is_length, says
 
 _DEEPEST: Final = 3  # objects that are made to make another
 _TABLE_POINTER: Final = 8  # bytes, which is all that an interface holds
 _MOST_SETTERS: Final = 24
-_MOST_MEMBERS: Final = 64
 _MOST_WAYS: Final = 3  # to initialize one type
 _STARTING: Final = "_".join(vocabulary.INITIALIZES | vocabulary.DEFAULTS)
 
@@ -34,9 +34,11 @@ class Calls:
         """`banned` holds the causes of lines that have proved wrong."""
         self.arguments = Arguments(code, lifecycles.habits, lifecycles.records)
         self._stand_ins = self.arguments.stand_ins
+        self._members = Members(code, self.arguments, lifecycles)
         self._results = Results(code, self.arguments, lifecycles, banned)
         self._code = code
         self._lifecycles = lifecycles
+        self._operations = Operations(lifecycles)
         self._habits = lifecycles.habits
         self._banned = banned
         self._making: list[str] = []
@@ -213,7 +215,7 @@ class Calls:
             is_first = index == 0 and function.owner is None
             found, is_start = self._make(function, member, is_first), False
             if subject is None and not self._making:
-                self._choose_members(found)
+                self._members.choose(found, found.name in self._declared)
         is_filled = (
             not found.is_pointer and self._lifecycles.is_plain(handle) and not found.is_const
         )
@@ -251,7 +253,7 @@ class Calls:
             return Object(self._stand_ins.derived(handle, member.name), handle, False, True)
         if record is None or not self._may_declare(user, record, member.type, is_first):
             raise Unsupported(f"no public function makes a `{handle}` without input")
-        found = self._declare(member)
+        found = self._members.declare(member)
         self._declared.add(found.name)
         return found
 
@@ -297,7 +299,7 @@ class Calls:
     def _set_options(self, found: Object, user: Prototype) -> None:
         """A parser may skip what no callback asks for. The input says which options are set."""
         code, lifecycles = self._code, self._lifecycles
-        setters = lifecycles.setters(found.handle) * says(
+        setters = self._operations.setters(found.handle) * says(
             user.name, vocabulary.PARSES | vocabulary.TAKES_INPUT
         )
         for setter in [it for it in setters if not self.is_banned(it)][:_MOST_SETTERS]:
@@ -312,25 +314,6 @@ class Calls:
                 given = {at: self._stand_ins.callback(it.member) for at, it in hooks.items()}
                 self.call(setter, found, given)
 
-    def _choose_members(self, found: Object) -> None:
-        """Switches and flags among options, and the numbers that the project's users set."""
-        code, record = self._code, self._lifecycles.records.get(found.handle, Record())
-        is_options = says(found.handle, vocabulary.OPTIONS) and not found.is_pointer
-        is_zeroed = found.name in self._declared and found.is_const
-        for field in [it for it in record.fields if not it.type.is_const][:_MOST_MEMBERS]:
-            is_set = f"{found.handle}.{field.name}" in self._habits.set_by_users
-            usual = self._habits.members[f"{found.handle}.{field.name}"].most_common(1)
-            kind, member = field.type.kind, found.member(field.name)
-            is_flags = kind == "integer" and says(field.name, vocabulary.FLAGS) and is_zeroed
-            if is_flags or (kind in ("bool", "enum") and (is_options or is_set)):
-                with code.attempt(), code.scope():
-                    code.open(f"if ({code.choice()} % 2)")
-                    code.add(f"{member} = {self.arguments.number(field, '#0', may_guess=True)};")
-            elif kind == "integer" and is_options and found.name in self._declared and usual:
-                code.add(f"{member} = {usual[0][0]};")
-            elif kind == "integer" and is_set and not _is_measure(field.name):
-                code.add(f"{member} = {self.arguments.free_number(member)};")
-
     def _start(self, found: Object, user: Prototype) -> None:
         """It gets the same data as the entry, as a decoder does that first looks at a header."""
         for starter in self._lifecycles.starters(user, found.handle)[:1]:
@@ -340,30 +323,6 @@ class Calls:
             if success := self.call(starter, found, given, uses_result=True).success:
                 self._code.open(f"if ({success})")
 
-    def _declare(self, member: Member) -> Object:
-        """With the library's defaults; else with zeros, and callbacks that do nothing."""
-        handle, type_ = handle_of(member.type), member.type.inner
-        wish, is_const = (
-            member.name or noun(handle),
-            type_.is_const or member.type.kind == "record",
-        )
-        if default := self._lifecycles.defaults.get(handle):
-            name = self._code.fresh(wish)
-            self._code.add(f"{declared(type_.spelling, name)} = {default};")
-            return Object(name, handle, False, is_const)
-        name = self.arguments.zeroed(wish, Type("pointer", "", target=type_))
-        fields = self._lifecycles.records[handle].fields
-        hooks = callbacks_in(self._lifecycles.records[handle])
-        # A null allocator asks for the library's own, and then no other hook may stand beside it.
-        has_allocator = any("alloc" in it.name.lower() for it in hooks)
-        for field in fields:
-            if field in hooks and not has_allocator:
-                self._code.add(f"{name}.{field.name} = {self._stand_ins.callback(field)};")
-            elif says(field.name, vocabulary.VERSION):
-                for value, _ in self._habits.members[f"{handle}.{field.name}"].most_common(1):
-                    self._code.add(f"{name}.{field.name} = {value};")
-        return Object(name, handle, False, is_const)
-
     def _construct(self, function: Prototype, passed: str) -> Object:
         assert function.owner is not None
         handle = function.owner.name
@@ -372,9 +331,3 @@ class Calls:
         name = self._code.fresh(noun(handle))
         self._code.add(f"{handle} {name}{passed and f'({passed})'};", function.symbol)
         return Object(name, handle, False)
-
-
-def _is_measure(name: str) -> bool:
-    """Whether a number has to agree with something else, such as a buffer."""
-    others = vocabulary.POSITION | vocabulary.POSITIVE | vocabulary.VERSION | vocabulary.DESCRIPTOR
-    return is_length(name) or says(name, others | vocabulary.ELEMENTS | vocabulary.SENTINEL)

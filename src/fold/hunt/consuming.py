@@ -9,6 +9,7 @@ from fold.hunt.arguments import MOST_INDEXES
 from fold.hunt.calls import Calls, Made
 from fold.hunt.code import Code, Line
 from fold.hunt.lifecycles import Lifecycles
+from fold.hunt.operations import Operations
 from fold.hunt.results import Object
 from fold.hunt.vocabulary import says
 
@@ -23,6 +24,7 @@ class Consumer:
         self._code = code
         self._calls = calls
         self._lifecycles = lifecycles
+        self._operations = Operations(lifecycles)
         self._used: set[str] = set()
         is_setter = says(entry.name, vocabulary.CHANGES | vocabulary.PRODUCES)
         self._is_fed = not is_setter or says(entry.name, vocabulary.TAKES_INPUT | vocabulary.PARSES)
@@ -34,7 +36,7 @@ class Consumer:
 
     def _use(self, found: Object, depth: int, is_made: bool = True) -> None:
         """An object that is walked through is read first, since it ends in no useful state."""
-        code, lifecycles = self._code, self._lifecycles
+        code = self._code
         with code.scope():
             if found.is_pointer and found.may_be_null:
                 code.open(f"if ({found.name})")
@@ -42,7 +44,9 @@ class Consumer:
             is_own = is_made and not found.is_const
             ways = self._ways(found) if is_own and self._is_fed else []
             self.work += [it.symbol for it in ways]
-            walks = [lifecycles.is_repeatable(it) or says(it.name, vocabulary.STEPS) for it in ways]
+            walks = [
+                self._operations.is_repeatable(it) or says(it.name, vocabulary.STEPS) for it in ways
+            ]
             if any(walks):
                 with code.scope():
                     if not all(walks):  # a getter may take what the whole decoder needs
@@ -57,20 +61,20 @@ class Consumer:
                         self._drive(ways, found, depth, is_sound)
                         code.open(f"if ({is_sound})")
                     self._read(found, depth)
-            for function in lifecycles.resets(found.handle)[:is_own]:
+            for function in self._operations.resets(found.handle)[:is_own]:
                 with code.attempt():
                     self._call(function, found, depth, leads_on=False)
 
     def _is_done(self, function: Prototype) -> bool:
-        is_step = self._lifecycles.is_step_of(function, self.work)
+        is_step = self._operations.is_step_of(function, self.work)
         return is_step or function.symbol in self._code.calls
 
     def _ways(self, found: Object) -> list[Prototype]:
         """The driver that reaches most, and the others that the project's users call."""
-        receivers = self._lifecycles.receivers(found.handle) * self._code.is_served
+        receivers = self._operations.receivers(found.handle) * self._code.is_served
         drivers = [
             it
-            for it in (*receivers, *self._lifecycles.drivers(found.handle))
+            for it in (*receivers, *self._operations.drivers(found.handle))
             if not self._is_done(it)
             and self._code.can_write(partial(self._run, it, found, len(_MOST_GETTERS), ""))
         ]
@@ -103,8 +107,8 @@ class Consumer:
                 if success := self._calls.call(earlier, found, uses_result=True).success:
                     code.open(f"if ({success})")
             self._prepare(driver, found, depth)
-            if self._lifecycles.is_repeatable(driver):
-                turns = "FUZZ_READS" if self._lifecycles.gives_count(driver) else "FUZZ_TURNS"
+            if self._operations.is_repeatable(driver):
+                turns = "FUZZ_READS" if self._operations.gives_count(driver) else "FUZZ_TURNS"
                 code.open(f"for (int {(more := code.fresh('more'))} = {turns}; {more}-- > 0;)")
             made = self._calls.call(driver, found, uses_result=True)
             test = made.success or next((it.name for it in made.objects if it.is_pointer), "")
@@ -116,7 +120,7 @@ class Consumer:
 
     def _read(self, found: Object, depth: int) -> None:
         """Calls the getters that can be called. One that leads to another type does not count."""
-        getters = self._lifecycles.getters(found.handle, found.is_const)
+        getters = self._operations.getters(found.handle, found.is_const)
         # Where C functions promise to leave it as it is, the others may move it or spoil it.
         pure = [it for it in getters if it.owner is None and self._lifecycles.only_reads(it)]
         for group in (pure, [it for it in getters if it not in pure]):
@@ -126,7 +130,7 @@ class Consumer:
         most = _MOST_GETTERS[depth]
         for function in getters:
             leads_on = depth + 1 < len(_MOST_GETTERS) and any(
-                map(self._is_new, self._lifecycles.handles_given(function))
+                map(self._is_new, self._operations.handles_given(function))
             )
             leads_on &= not says(function.name, vocabulary.NEIGHBOUR)  # of a root
             is_due = not self._decoding_before(function) and not self._is_done(function)
@@ -139,12 +143,12 @@ class Consumer:
     def _decoding_before(self, function: Prototype) -> list[Prototype]:
         return [
             it
-            for it in self._lifecycles.prerequisites(function)
+            for it in self._operations.prerequisites(function)
             if says(it.name, vocabulary.DRIVES) and it.symbol not in self._code.calls
         ]
 
     def _prepare(self, function: Prototype, found: Object, depth: int) -> None:
-        for earlier in self._lifecycles.prerequisites(function):
+        for earlier in self._operations.prerequisites(function):
             if earlier.symbol not in self._code.calls:
                 with self._code.attempt():
                     self._call(earlier, found, depth, leads_on=False)
@@ -152,7 +156,7 @@ class Consumer:
     def _is_new(self, handle: str) -> bool:
         if not handle or handle in self._used:
             return False
-        return bool(self._lifecycles.getters(handle, False) or self._lifecycles.drivers(handle))
+        return bool(self._operations.getters(handle, False) or self._operations.drivers(handle))
 
     def _call(self, function: Prototype, found: Object, depth: int, leads_on: bool) -> None:
         code, start = self._code, len(self._code.lines)
@@ -168,7 +172,7 @@ class Consumer:
 
     def _each_index(self, getter: Prototype, found: Object) -> dict[int, str] | None:
         """Opens a loop over the first elements, if the library says how many there are."""
-        counter = self._lifecycles.counter(getter, found.handle)
+        counter = self._operations.counter(getter, found.handle)
         if counter is None or self._calls.is_banned(getter) or self._calls.is_banned(counter):
             return None
         index, count = self._code.fresh("at"), self._calls.value_of(counter, found)
@@ -185,4 +189,4 @@ class Consumer:
                 self._used.add(other.handle)
                 if made.success:
                     self._code.open(f"if ({made.success})")
-                self._use(other, depth + 1, self._lifecycles.derives(function, found.handle))
+                self._use(other, depth + 1, self._operations.derives(function, found.handle))

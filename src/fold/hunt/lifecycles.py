@@ -1,4 +1,4 @@
-"""Per type of a library: what makes an object, what reads it, and what releases it."""
+"""Per type of a library: what makes an object, and what releases it."""
 
 import contextlib
 import re
@@ -15,22 +15,7 @@ from fold.hunt.parameters import INPUTS, Use, handle_of, uses_of
 from fold.hunt.vocabulary import ends_with, likeness, says, words_in
 from fold.model.text import words
 
-_NO_READER: Final = (
-    vocabulary.CHANGES
-    | vocabulary.MAKES
-    | vocabulary.FINALIZES
-    | vocabulary.RESETS
-    | vocabulary.INITIALIZES
-)
 _MOST_SET_UPS: Final = 2
-# A stand-in for one of these would take the input, or the memory, away.
-_SERVICES: Final = words(
-    "read reader write writer open close seek tell io input alloc allocator malloc free memory",
-    "lock unlock compare cmp hash progress update",
-)
-_COUNTS: Final = words("count num number n")
-_SIZES: Final = words("size length len")
-_OF_ELEMENTS: Final = words("get at item element entry value nth index by of")
 
 
 def is_off_limits(function: Prototype) -> bool:
@@ -55,7 +40,7 @@ class Lifecycles:
         self.functions = {it.symbol: it for it in declared.functions}
         self.habits = habits
         self.uses: dict[str, list[Use]] = {}
-        self._reach = reach
+        self.reach = reach
         self._taking: dict[str, list[Prototype]] = defaultdict(list)
         self._giving: dict[str, list[Prototype]] = defaultdict(list)
         for function in declared.functions:
@@ -81,7 +66,7 @@ class Lifecycles:
                 one
                 for it in readers
                 if says(it.name, vocabulary.DRIVES)
-                for one in self._reach(it.symbol)
+                for one in self.reach(it.symbol)
             }
             if any(map(self.habits.flows.opens_files, reached)):
                 uses[0] = uses[0]._replace(purpose="path")
@@ -96,18 +81,8 @@ class Lifecycles:
         ]
         return set(re.findall(r"(?<![\w:])(?<!struct )(?<!enum )\w+", " ".join(spellings)))
 
-    def receivers(self, handle: str) -> list[Prototype]:
-        """They would wait for the world, unless the harness's own functions supply the data."""
-        return [
-            it
-            for it in self.functions.values()
-            if it.symbol in self.uses and says(it.name, words("recv receive"))
-            if not (is_off_limits(it) or self.takes_input(it) or says(it.name, vocabulary.CHANGES))
-            if (subject := it.owner or self._subject(it)) and handle_of(subject) == handle
-        ]
-
     def _index(self, function: Prototype, uses: list[Use]) -> None:
-        if not self._needs_no_input(function):
+        if not self.needs_no_input(function):
             return
         objects = [use.member.type for use in uses if use.purpose == "object"]
         outputs = [use.member.type.inner for use in uses if use.purpose == "output"]
@@ -118,7 +93,7 @@ class Lifecycles:
         for output in outputs:
             self._giving[handle_of(output)].append(function)
 
-    def _needs_no_input(self, function: Prototype) -> bool:
+    def needs_no_input(self, function: Prototype) -> bool:
         uses = self.uses.get(function.symbol)
         return (
             uses is not None
@@ -151,7 +126,7 @@ class Lifecycles:
         found = [
             it
             for it in self.functions.values()
-            if it.role == "function" and not it.parameters and self._needs_no_input(it)
+            if it.role == "function" and not it.parameters and self.needs_no_input(it)
             if ends_with(it.name, vocabulary.INITIALIZES) and it.result.kind != "pointer"
             if it.result.kind != "record"
             if it.header == entry.header or words_in(it.name)[0] in words_in(entry.name)
@@ -176,7 +151,7 @@ class Lifecycles:
         found = self._usual_first(
             it
             for it in self._giving[handle]
-            if self._needs_no_input(it) and it.role != "method"
+            if self.needs_no_input(it) and it.role != "method"
             if it.role == "constructor" or self._is_maker(it)
             if all(
                 handle_of(use.member.type) != handle or self.may_be_null(it, at)
@@ -230,7 +205,7 @@ class Lifecycles:
             it
             for it in self.functions.values()
             if it.parameters and handle_of(it.parameters[0].type) == handle
-            if says(it.name, vocabulary.INITIALIZES) and it.symbol not in self._reach(entry.symbol)
+            if says(it.name, vocabulary.INITIALIZES) and it.symbol not in self.reach(entry.symbol)
             if it.symbol in usual or ends_with(it.name, vocabulary.INITIALIZES)
             if it.symbol in self.uses and self.takes_input(it)
         ]
@@ -244,47 +219,8 @@ class Lifecycles:
             if is_abstract and it.can_be_local and self.is_a(name, handle)
         ]
 
-    def setters(self, handle: str) -> list[Prototype]:
-        """Those that take only a callback, or only an option. The usual ones come first."""
-
-        def is_simple(use: Use) -> bool:
-            is_option = use.member.type.kind in ("bool", "enum") or says(
-                use.member.name, vocabulary.FLAGS
-            )
-            return use.purpose in ("callback", "null") or (use.purpose == "number" and is_option)
-
-        found = [
-            it
-            for it in self._on(handle, is_const=False)
-            if says(it.name, words("set")) and not _SERVICES & set(words_in(it.name)[1:])
-            if (values := self.uses[it.symbol][it.owner is None :]) and all(map(is_simple, values))
-            if values[0].purpose != "null"
-        ]
-        return sorted(found, key=lambda it: -self.habits.calls[it.symbol])
-
-    def counter(self, getter: Prototype, handle: str) -> Prototype | None:
-        """What says how many indexes there are, as `page_count` does for `get_page`."""
-        numbers = [it.member.type for it in self.uses[getter.symbol] if it.purpose == "number"]
-        if [it.kind for it in numbers] != ["integer"]:
-            return None
-        wanted, given = _stems(getter.name), _stems(handle) | _OF_ELEMENTS
-
-        def fits(function: Prototype) -> bool:
-            stems = _stems(function.name)
-            things = stems - _COUNTS - _SIZES - _OF_ELEMENTS
-            is_named = bool(stems & _COUNTS and things - given - {words_in(getter.name)[0]})
-            is_whole = bool(stems & (_COUNTS | _SIZES)) and wanted <= things | _OF_ELEMENTS
-            return things <= wanted and (is_named or is_whole)
-
-        found = [
-            it
-            for it in self._on(handle, is_const=False)
-            if it.result.kind == "integer" and len(it.parameters) == (it.owner is None) and fits(it)
-        ]
-        return max(found, key=lambda it: len(_stems(it.name)), default=None)
-
     def suffixes(self, function: Prototype) -> list[str]:
-        return self.habits.suffixes(self._reach(function.symbol))
+        return self.habits.suffixes(self.reach(function.symbol))
 
     def is_of_a_part(self, releaser: Prototype, handle: str, maker: Prototype) -> bool:
         """Whether its name speaks of more than the object, as in `archive_close_entry`."""
@@ -322,124 +258,27 @@ class Lifecycles:
     def is_a(self, handle: str, wanted: str) -> bool:
         return wanted in self._with_bases(handle)
 
-    def _on(self, handle: str, is_const: bool) -> list[Prototype]:
+    def on(self, handle: str, is_const: bool) -> list[Prototype]:
         """The functions that can be called on the object, those that reach most first."""
         found = [it for name in self._with_bases(handle) for it in self._taking[name]]
         usable = [it for it in found if self.only_reads(it) or not is_const]
-        return sorted(usable, key=lambda it: -sum(self._reach(it.symbol).values()))
+        return sorted(usable, key=lambda it: -sum(self.reach(it.symbol).values()))
 
     def only_reads(self, function: Prototype) -> bool:
         if function.owner is not None:
             return function.is_const
-        subject = self._subject(function)
+        subject = self.subject(function)
         return subject is not None and (subject.inner.is_const or subject.kind == "record")
 
-    def _subject(self, function: Prototype) -> Type | None:
+    def subject(self, function: Prototype) -> Type | None:
         uses = self.uses[function.symbol]
         return next((use.member.type for use in uses if use.purpose == "object"), None)
 
-    def drivers(self, handle: str) -> list[Prototype]:
-        """What works through the input that an object has been given."""
-        return [
-            it
-            for it in self._on(handle, is_const=False)
-            if says(it.name, vocabulary.DRIVES | vocabulary.FINISHES) or self._fills_room(it)
-            if not says(it.name, _NO_READER | vocabulary.WRITES | vocabulary.PRODUCES)
-            if not self.only_reads(it) and not says(it.name, vocabulary.NEIGHBOUR)
-        ]
-
-    def _fills_room(self, function: Prototype) -> bool:
-        """Such as `play` or `render`, which give the next samples."""
-        return self.is_repeatable(function) and function.symbol in self.habits.calls
-
-    def is_repeatable(self, function: Prototype) -> bool:
-        """Whether each call gives a further piece, so that callers make it in a loop."""
-        purposes = {use.purpose for use in self.uses[function.symbol]}
-        is_read = "room" in purposes and says(function.name, words("read"))
-        is_step = says(function.name, words("next")) and function.result.kind != "void"
-        is_usual = function.symbol in self.habits.repeated and says(
-            function.name, vocabulary.DRIVES
-        )
-        return is_read or is_step or is_usual or "count" in purposes
-
-    def gives_count(self, function: Prototype) -> bool:
-        """Whether its result tells how much of the room it has filled, as no parameter does."""
-        uses = self.uses[function.symbol]
-        has_room = any(use.purpose in ("room", "count") for use in uses)
-        is_told = any(
-            use.purpose in ("output", "length") and use.member.type.kind == "pointer"
-            for use in uses
-        )
-        return has_room and not is_told and not self.takes_input(function)
-
     def takes_input(self, function: Prototype) -> bool:
         return any(use.purpose in INPUTS for use in self.uses[function.symbol])
-
-    def getters(self, handle: str, is_const: bool) -> list[Prototype]:
-        return [
-            it
-            for it in self._on(handle, is_const)
-            if self.only_reads(it) or says(it.name, vocabulary.READS) or self.derives(it, handle)
-            if not says(it.name, _NO_READER) or self.derives(it, handle)
-            if (it.owner or self._subject(it)) and not self._writes_to_itself(it)
-            if self.only_reads(it) or not says(it.name, vocabulary.DRIVES)
-        ]
-
-    def _writes_to_itself(self, function: Prototype) -> bool:
-        """Such as `writer.write_point(point)`, which needs an output that has been opened."""
-        objects = [use for use in self.uses[function.symbol] if use.purpose == "object"]
-        has_other = len(objects) > (function.owner is None)
-        return (
-            has_other and says(function.name, words("write emit")) and not self.only_reads(function)
-        )
-
-    def derives(self, function: Prototype, handle: str) -> bool:
-        """Whether it makes an object of another type for this one, as a page or an iterator."""
-        given = self.handles_given(function)
-        is_maker = says(function.name, vocabulary.MAKES) and not says(
-            function.name, vocabulary.CHANGES
-        )
-        is_safe = self.only_reads(function) or not says(function.name, vocabulary.CREATES)
-        return is_maker and is_safe and bool(given) and handle not in given
-
-    def handles_given(self, function: Prototype) -> list[str]:
-        outputs = (
-            it.member.type.inner for it in self.uses[function.symbol] if it.purpose == "output"
-        )
-        return list(filter(None, map(handle_of, (function.result, *outputs))))
-
-    def is_step_of(self, function: Prototype, calls: Iterable[str]) -> bool:
-        """Whether it may change the object, and one of the calls has already run it."""
-        return not self.only_reads(function) and any(
-            function.symbol in self._reach(it) for it in calls
-        )
-
-    def resets(self, handle: str) -> list[Prototype]:
-        return [
-            it
-            for it in self._on(handle, is_const=False)
-            if ends_with(it.name, vocabulary.RESETS)
-            if len(self.uses[it.symbol]) == (it.owner is None)
-        ]
-
-    def prerequisites(self, function: Prototype) -> list[Prototype]:
-        """What the project's tests and examples always call on the object first."""
-        earlier = filter(None, map(self.functions.get, self.habits.before.get(function.symbol, ())))
-        return [
-            it
-            for it in earlier
-            if self._needs_no_input(it)
-            if not says(it.name, vocabulary.INITIALIZES | vocabulary.FINALIZES | vocabulary.RESETS)
-            if not says(it.name, vocabulary.CHANGES | vocabulary.PRODUCES)
-            if says(it.name, vocabulary.PREPARES)
-        ]
 
     def converts_to_bool(self, handle: str) -> bool:
         return any(
             it.owner and it.owner.name == handle and it.short_name == "operator bool"
             for it in self.functions.values()
         )
-
-
-def _stems(name: str) -> set[str]:
-    return {it.removesuffix("s") for it in words_in(name)}

@@ -9,6 +9,7 @@ from fold.hunt.arguments import Arguments
 from fold.hunt.code import Code, declared
 from fold.hunt.habits import DELETE, FREE
 from fold.hunt.lifecycles import Lifecycles
+from fold.hunt.operations import Operations
 from fold.hunt.parameters import handle_of
 from fold.hunt.vocabulary import says, words_in
 from fold.model.text import words
@@ -50,6 +51,7 @@ class Results:
         self._code = code
         self._arguments = arguments
         self._lifecycles = lifecycles
+        self._operations = Operations(lifecycles)
         self._habits = lifecycles.habits
         self._banned = banned
 
@@ -93,7 +95,7 @@ class Results:
         ]
         if good:
             return f"{{}} == {good[0]}"
-        if result.kind == "integer" and self._lifecycles.gives_count(function):
+        if result.kind == "integer" and self._operations.gives_count(function):
             return "{} > 0"
         failure = self._habits.failure_result(function.symbol) if result.kind == "integer" else None
         if failure is None:
