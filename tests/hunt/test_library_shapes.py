@@ -467,3 +467,17 @@ def test_an_assertion_of_a_base_class_and_an_uncaught_exception_are_no_findings(
     assert {it["entry"] for it in written(project, "hunt.json")["misuses"]} == {
         *("Message_Message", "main_t")
     }
+
+
+def test_no_template_hides_a_header_that_is_there(project):
+    project.write("cmake/limits_of_a.h.in", "#define SLOTS @SLOTS@\n")
+    project.write("cmake/stdint.h.in", "#error for a system that lacks it\n")
+    project.write("include/limits_of_a.h", "#define SLOTS 256\n")
+    project.write("include/a.h", "int kind(const char *text);\n")
+    project.write(
+        "src/a.c",
+        '#include <stdint.h>\n#include "a.h"\n#include "limits_of_a.h"\n'
+        "int kinds[SLOTS + 1];\nint kind(const char *text) { return kinds[(uint8_t)*text]; }\n",
+    )
+    hunt(project)
+    assert witnessed(project) == []

@@ -57,12 +57,13 @@ LIBRARIES = {
     },
     "a scanner and a parser that are generated": {
         "a.h": "int parse(const char *text);\nint load(const unsigned char *head);\n",
-        "a.c": '#include "rules.tab.h"\nvoid *a_yy_scan_string(const char *);\n'
+        "a.c": '#include "rules.tab.h"\n#include "words.h"\n'
         "int a_yylex_destroy(void);\n"
         "int load(const unsigned char *head) { return KIND; }\n"
         "int parse(const char *text) {\n"
-        "    a_yy_scan_string(text);\n    yyparse();\n    return a_yylex_destroy();\n}\n",
+        "    SCAN(text);\n    yyparse();\n    return a_yylex_destroy();\n}\n",
         "Makefile.am": "AM_LFLAGS = -Pa_yy\n",
+        "api/words.h": "void *a_yy_scan_string(const char *);\n#define SCAN a_yy_scan_string\n",
         "words.l": '%option noyywrap\n%{\n#include "rules.tab.h"\n%}\n%%\n'
         '"xg" return WORD;\n.|\\n ;\n%%\n',
         "rules.y": '%{\n#include "a.h"\n#define yylex a_yylex\nint yylex(void);\n'
@@ -89,3 +90,12 @@ def test_the_input_gets_to_the_fault(project, name):
     assert reproduce(finding).returncode == 1
     write(project, LIBRARIES[name], 4)
     assert reproduce(finding).returncode == 0
+
+
+def test_a_position_is_no_count_of_items(project):
+    head = "int load(void *user, int (*read)(void *user, void *into, size_t size, size_t at))"
+    body = " { char two[2]; return read(user, two, 2, 40) == 2; }\n"
+    write(project, {"a.h": f"{head};\n", "a.c": head + body}, 4)
+    project.write("sample", "x" * 100)
+    hunt(project, "--seeds", "sample")
+    assert witnessed(project) == []

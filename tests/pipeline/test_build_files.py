@@ -132,7 +132,8 @@ def test_autoconf(project):
 def test_an_option_has_its_default_and_no_board_s_configuration_comes_first(project):
     project.write(
         "configure.ac",
-        "AC_CONFIG_HEADERS([config.h])\nAC_ARG_ENABLE(fixed, [], [if test $a; then\n"
+        "AC_CONFIG_HEADERS([config.h])\nAC_MSG_CHECKING([if it works])\nAC_DEFINE([ON])\n"
+        "AC_ARG_ENABLE(fixed, [], [if test $a; then\n"
         "AC_DEFINE([FIXED])\nfi], [AC_DEFINE([FLOATING])])\n"
         "if test $b; then\nAC_DEFINE([SSE])\nfi\n",
     )
@@ -140,8 +141,8 @@ def test_an_option_has_its_default_and_no_board_s_configuration_comes_first(proj
     project.write("board/pins.h", "")
     project.write(
         "src/a.c",
-        '#include "config.h"\n#if FIXED || SSE || !FLOATING\n#error\n#include "pins.h"\n#endif\n'
-        + BUG,
+        '#include "config.h"\n#if FIXED || SSE || !FLOATING || !ON\n#error\n'
+        '#include "pins.h"\n#endif\n' + BUG,
     )
     assert project.scan("src")["coverage"]["degraded"] == []
 

@@ -68,7 +68,8 @@ def generate(
     for grammar in (it for it in grammars if not missing_tools([it])):
         tool, stem = _TOOLS[Path(grammar).suffix], _stem(grammar)
         names = [it for it in sorted(absent) if _stem(it) in (stem, "y" * (tool == "bison"))]
-        header, source = (names or [f"{stem}.h"])[0], source_for(grammar, out_dir)
+        source = source_for(grammar, out_dir)
+        header = (names or [f"{source.stem}.h"])[0]  # a name that hides none of the project's
         with tempfile.TemporaryDirectory() as name:
             option = f"--defines={header}" if tool == "bison" else f"--header-file={header}"
             command = [tool, option, *_prefix(grammar, tool), "-o", source.name, grammar]

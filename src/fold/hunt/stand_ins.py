@@ -63,6 +63,8 @@ class StandIns:
         stream = f"&{SOURCE}" if is_source else "(fuzz_stream *)&fuzz_sink" * ("write" in roles)
         if "read" in roles and not stream:
             raise Unsupported(f"nothing says what a `{base}` has to give")
+        if any(it.short_name.startswith("operator ") for it in methods):
+            raise Unsupported(f"a harness cannot stand in for a conversion of `{base}`")
         lines = ["struct fuzz_stream fuzz_sink;"] * ("fuzz_sink" in stream)
         for method in methods:
             head = _head(method.short_name, service_in(method), "") + " const" * method.is_const
@@ -125,8 +127,10 @@ class StandIns:
     def _transfer(self, service: Service, stream: str) -> tuple[list[str], str]:
         sizes, result, buffer = service.sizes, service.result, service.buffer
         is_told = sizes[0] in service.outputs
-        widths = {service.parameters[at].type.size for at in sizes[:2]}  # flags are narrower
-        is_items = sizes[:2] == [buffer + 1, buffer + 2] and not is_told and len(widths) == 1
+        # As for `fread`. A second number of another type is a position, or holds flags.
+        kinds = (result, *(service.parameters[at].type for at in sizes[:2]))
+        is_alike = len({it.spelling.removeprefix("const ") for it in kinds}) == 1
+        is_items = sizes[:2] == [buffer + 1, buffer + 2] and is_alike
         item, count = (f"p{sizes[0]}", f"p{sizes[1]}") if is_items else ("1", f"p{sizes[0]}")
         steps = [f"fuzz_seek({stream}, p{at}, SEEK_SET);" for at in service.places[:1]]
         steps *= stream != "NULL"

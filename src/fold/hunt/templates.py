@@ -8,7 +8,7 @@ from typing import Final
 
 from fold.hunt.library import included_names
 from fold.pipeline.inputs.builds.reading import is_configured
-from fold.pipeline.inputs.tree import Tree
+from fold.pipeline.inputs.tree import Tree, is_system_header
 from fold.system.sources import read_bytes
 from fold.system.writing import make_folder, replace_files
 
@@ -32,7 +32,7 @@ def write_missing_headers(
     for name in names:
         below = name.removeprefix("../")
         is_there = any(os.path.isfile(os.path.join(it, name)) for it in configured)
-        if is_there or os.path.isabs(name) or ".." in Path(below).parts:
+        if is_there or is_system_header(name) or os.path.isabs(name) or ".." in Path(below).parts:
             continue
         if text := _stand_in(name, tree, texts, folder):
             made[folder / below] = text
@@ -49,15 +49,23 @@ def _stand_in(name: str, tree: Tree, texts: Mapping[str, bytes], folder: Path) -
     templates = [it for suffix in _SUFFIXES for it in tree.files_named(base + suffix)]
     if len(copies) == 1 and _is_as_installed(name, copies[0]):
         return b'#include "%s"\n' % os.fsencode(copies[0])
-    # A copy that is neither at a template's place nor from a build is for some other system.
     homes = {os.path.dirname(it) for it in templates if it.endswith(".in")}
-    is_foreign = bool(homes) and not any(
-        os.path.dirname(it) in (*homes, tree.root) or is_configured(it, Path(tree.root))
-        for it in copies
-    )
+    is_foreign = bool(homes) and not any(_is_in_use(it, homes, tree, texts) for it in copies)
     if templates and (is_foreign or not copies):
         return _filled(read_bytes(templates[0])) + b"\n"
     return _exports(name, texts) if _EXPORTS.fullmatch(base) and not copies else b""
+
+
+def _is_in_use(copy: str, homes: set[str], tree: Tree, texts: Mapping[str, bytes]) -> bool:
+    """Else it is for some other system. `homes` are the folders of its templates."""
+    folder, base = os.path.split(copy)
+    beside = (text for path, text in texts.items() if os.path.dirname(path) == folder)
+    return (
+        folder in (*homes, tree.root)
+        or Path(os.path.relpath(copy, tree.root)).parts[0] == "include"
+        or is_configured(copy, Path(tree.root))
+        or any(base in map(os.path.basename, included_names(text)) for text in beside)
+    )
 
 
 def _is_as_installed(name: str, copy: str) -> bool:

@@ -34,6 +34,10 @@ _SYSTEM_HEADER: Final = re.compile(
 _Resolved = tuple[list[str], dict[str, str]]
 
 
+def is_system_header(name: str) -> bool:
+    return bool(_SYSTEM_HEADER.fullmatch(name))
+
+
 def left_out_as_foreign(path: str, evidence: str) -> Gap:
     return Gap(shown_path(path), f"vendored or build output: {evidence}", accepted_by=EVIDENCE)
 
@@ -157,7 +161,7 @@ class Tree:
         return self._includes[path]
 
     def _folder_with(self, name: str, near: str, is_quoted: bool) -> str | None:
-        if not is_quoted and _SYSTEM_HEADER.fullmatch(name):
+        if not is_quoted and is_system_header(name):
             return None  # a compatibility header in the tree must not hide the real one
         ending = os.sep + os.path.normpath(name)
         matches = [

@@ -12,7 +12,9 @@ from fold.pipeline.inputs.builds.build import Build, as_flags, text_below
 
 _COMMENT: Final = re.compile(r"(?m)\bdnl\b.*|^[ \t]*#(?!\s*(?:include|if|else|endif|define)).*")
 _MARK: Final = re.compile(r"\b(A[CM]_[A-Z_]+)\b|[\[\](),]")
-_SHELL_BLOCK: Final = re.compile(r"(?m)(?:^|\[)[ \t]*(if|case)\b|(?:^|;)[ \t]*(?:fi|esac)\b")
+_SHELL_BLOCK: Final = re.compile(  # after a bracket, `if` may as well start a description
+    r"(?m)(?:^[ \t]*|\[[ \t]*(?=\w+ +(?:test\b|[\"$!])))(if|case)\b|(?:^|;)[ \t]*(?:fi|esac)\b"
+)
 _EXTENSIONS: Final = ("AC_USE_SYSTEM_EXTENSIONS", "AC_GNU_SOURCE")
 _ALWAYS_SOUGHT: Final = (
     "stdio.h stdlib.h string.h inttypes.h stdint.h strings.h sys/stat.h sys/types.h unistd.h"
