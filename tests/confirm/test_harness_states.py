@@ -117,3 +117,75 @@ def test_a_list_is_no_cycle_unless_the_code_tests_for_one(project):
     confirm(project, "--seconds", 1)
     (harness,) = (project.root / "out").glob("*/harness.c")
     assert "&(*arg_p)" not in harness.read_text()
+
+
+# The finding of the faulty twin is planted in the correct one.
+CORRECT = {
+    "a byte that a caller tests": (
+        "a.c",
+        """static const int kinds[100] = {1};
+static int kind(const unsigned char *p) { return *p > 100 ? 0 : kinds[*p]; }
+int parse(const unsigned char *text) { return @|*text > 99 ? 0 :@ kind(text); }
+""",
+    ),
+    "a resolved path": (
+        "a.c",
+        """#include <stdlib.h>
+#include <string.h>
+char last(const char *name) {
+    char path[4096];
+    if (!realpath(name, path)) return 0;
+    char *slash = strrchr(path, '/');
+    return *slash + @!slash|0@;
+}
+""",
+    ),
+    "a reader with a position": (
+        "a.c",
+        """#include <stddef.h>
+struct file { int (*read)(void *into, size_t size, size_t at); };
+volatile int is_long = @1|0@;
+int load(struct file *f) {
+    char head[4] = {0};
+    return f->read(head, 4, 90) + (is_long ? head[4] : 0);
+}
+""",
+    ),
+    "a callback that takes a block over": (
+        "a.c",
+        """#include <stdlib.h>
+volatile int is_busy = @1|0@;
+int make(void (*take)(int *), int n) {
+    int *made = calloc(1, sizeof *made);
+    if (n & 1) { take(made); return 0; }
+    if (is_busy) return 1;
+    free(made);
+    return 2;
+}
+""",
+    ),
+    "a public member that methods keep in range": (
+        "a.cpp",
+        """struct Stack { int top; Stack() : top(0) {} void push(); int peek(); };
+void Stack::push() { @|top = (top + 1) % 4;@ }
+static const int items[4] = {1};
+int Stack::peek() { int found = items[top]; return top > 3 ? 0 : found; }
+""",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CORRECT)
+def test_a_harness_does_not_make_the_fault(project, name):
+    path, text = CORRECT[name]
+    project.write(path, twin(text, 1))
+    faulty = project.scan(path)["findings"]
+    assert faulty
+    project.write(path, twin(text, 2))
+
+    def plant(findings):
+        findings[:] = faulty
+
+    results = confirm(project, "--seconds", 3, edit=plant, scan=[path])
+    assert {it["state"] for it in results} <= {"timeout", "unsupported"}
+    assert not any("compile" in it["reason"] for it in results)

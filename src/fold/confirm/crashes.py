@@ -25,6 +25,7 @@ _ADDRESS: Final = re.compile(r"on unknown address (0x[0-9a-f]+)")
 _UNBUILT_AT: Final = re.compile(r"Fold: unbuilt memory is at (0x[0-9a-f]+)")
 _NAME: Final = re.compile(r"\[[0-9a-f]{16}\]")
 _WAS_HELD: Final = "the second call has lost the block"  # as in fold_heap.h
+_GUESSING: Final = ("fold_read", "fold_put_number")  # at how much room a stand-in is given
 _NULL_PAGES: Final = 1 << 16
 _PROLOGUE: Final = 8
 _FOREIGN: Final = re.compile(
@@ -180,6 +181,8 @@ def is_predicted(task: FindingConfirmationTask, crash: Crash) -> bool:
         return False
     if not crash.name and any(frame.function == "fold_missing" for frame in crash.stack):
         return False  # the runtime itself has failed, below a call on the predicted line
+    if task.hazard != "leak" and any(frame.function in _GUESSING for frame in crash.stack):
+        return False
     if task.hazard == "leak":
         return _WAS_HELD in crash.text or _follows(crash.stack, plan.allocation)
     if plan.is_at_return:

@@ -9,8 +9,17 @@ from typing import Final, final
 from fold.confirm.documents import absolute, write_unless_edited
 from fold.confirm.harness import Harness, file_name
 from fold.confirm.model import Artifact, FindingConfirmationTask, Place, Target, Unsupported
+from fold.confirm.passing import is_examined_by_callers
 from fold.confirm.predicates import NO_PREDICATE, Predicate, predicate_of
-from fold.confirm.probe import AS_SCANNED, Depth, OutOfTime, Probe, is_at_return, rests_on_caller
+from fold.confirm.probe import (
+    AS_SCANNED,
+    Depth,
+    OutOfTime,
+    Probe,
+    admits_bad_bytes,
+    is_at_return,
+    rests_on_caller,
+)
 from fold.confirm.project import Project
 from fold.confirm.seeds import INJECTIONS, dictionary, first_seeds
 from fold.confirm.values import Trust
@@ -100,6 +109,9 @@ class Preparer:
             predicate = predicate_of(probe, arrival) if arrival else NO_PREDICATE
             observation = arrival.observation if arrival else None
             needs_caller = arrival is not None and rests_on_caller(arrival)
+            is_data = needs_caller and admits_bad_bytes(arrival)
+        is_passed_on = is_data and not is_examined_by_callers(project, entry.symbol)
+        needs_caller &= not is_passed_on
         is_vouched = observation is not None and observation.ground != "latent"
         is_owned = project.destroyer_in(finding) is not None
         # That an owning member holds a block is no bad value, but its state between any two calls.
@@ -108,7 +120,7 @@ class Preparer:
         at_return = is_vouched and finding.detector == "uaf" and is_at_return(arrival)
         event = arrival.event if arrival else None
         sink = event.detail if event and event.kind == events.SINK else ""
-        jump = self._jump_at(finding) if finding.detector == "leak" else ""
+        jump = self._jump_at(finding, entry) if finding.detector == "leak" else ""
         is_lambda = "(lambda)" in entry.name
         if (needs_caller or is_lambda) and project.outermost_callers(entry.symbol):
             entry, predicate, needs_caller = self._further_out(finding, entry)
@@ -134,6 +146,7 @@ class Preparer:
             return task
         task.harness = plan = harness.plan
         plan.is_at_return, plan.trusts_buffer_starts = at_return, is_vouched
+        plan.assumptions += [f"callers pass any bytes on to `{entry.name}`"] * is_passed_on
         plan.allocation = [] if is_owned else _allocation(project.report, finding)
         self._write(task, "harness", file_name(declarations), text.encode(errors="surrogateescape"))
         self._write(task, "seed", "seed.bin", first_seeds(task)[0])
@@ -141,13 +154,14 @@ class Preparer:
         self._write(task, "dictionary", "words.dict", dictionary(words))
         return task
 
-    def _jump_at(self, finding: Finding) -> str:
-        """The function that is called on the finding's line, and leaves by `longjmp`."""
+    def _jump_at(self, finding: Finding, entry: Function) -> str:
+        """The function that is called on the finding's line, and leaves the entry by `longjmp`."""
         place, jumps = finding.location, self._project.program.facts.jumps
         home = self._project.functions_at(place.path, place.line, place.function)[0]
         calls = home.body.direct_calls()
         here = (callee for call, callee in calls if home.place_of(call.at)[0] == place.line)
-        return next((it for it in here if it in jumps), "")
+        has_handler = any("setjmp" in it for it in self._project.reachable([entry.symbol]))
+        return "" if has_handler else next((it for it in here if it in jumps), "")
 
     def _further_out(self, finding: Finding, root: Function) -> tuple[Function, Predicate, bool]:
         """The callers in sight decide what the function is passed, so the harness starts at one."""

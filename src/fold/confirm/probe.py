@@ -229,12 +229,13 @@ def rests_on_caller(arrival: Arrival) -> bool:
         outside = terms.FROM_CALLER | terms.PRESUMED
         return any(part.sources & outside for part in (arrival.fault, *arrival.branches))
     is_own = observation.ground not in ("contradiction", "latent")
-    return not is_own and bool(arrival.fault.sources & terms.FROM_CALLER) and not _is_data(arrival)
+    return not is_own and bool(arrival.fault.sources & terms.FROM_CALLER)
 
 
-def _is_data(arrival: Arrival) -> bool:
-    """Whether a test admits a bad value that is made of a buffer's bytes, which callers pass on."""
-    assert arrival.observation is not None
+def admits_bad_bytes(arrival: Arrival | None) -> bool:
+    """Whether the function's own test admits a bad value that is made of a buffer's bytes."""
+    if arrival is None or arrival.observation is None:
+        return False
     symbols = terms.symbols_in(arrival.fault.symbols)
     has_bytes = any(
         type(it.info) is Loaded and it.info.kind.size == 1 and names.is_element(it.name)

@@ -100,7 +100,7 @@ class StandIns:
             self._function(it.name, it._replace(role="function"), it.name)
             for it in base.pure_methods
         ]
-        if not all(methods):
+        if not all(methods) or any(it.name.startswith("operator ") for it in base.pure_methods):
             return ""
         name = f"fold_subclass_{len(self.definitions)}"
         body = [f"    {line}" for method in methods for line in method.splitlines()]
@@ -119,7 +119,7 @@ class StandIns:
             return ""
         listed = ["void *self"] * (signature.role == "method")
         listed += [declared(p.shape, f"p{index}") for index, p in enumerate(parameters)]
-        is_own = name.startswith(_STAND_IN)  # the caller's functions need not keep anything
+        is_own = name.startswith(_STAND_IN)
         steps = (
             [body] if body else self._reading(signature, what) or self._answer(signature, is_own)
         )
@@ -145,8 +145,11 @@ class StandIns:
         ]
         if not (names.is_reader(what) and sizes and rooms and result.kind == "integer"):
             return []
-        room = min(rooms, key=lambda at: abs(at + 0.5 - sizes[0]))
-        is_alike = len({given[at].shape.size for at in sizes[:2]}) == 1  # as for `fread`
+        followed = [at for at in rooms if at + 1 in sizes]
+        room = followed[-1] if followed else min(rooms, key=lambda at: abs(at - sizes[-1]))
+        sizes = [at for at in sizes if at > room] or sizes[-1:]
+        # As for `fread`. A second number of another type is a position, or holds flags.
+        is_alike = len({result.scalar, *(given[at].shape.scalar for at in sizes[:2])}) == 1
         item = f"p{sizes[0]}" if sizes[:2] == [room + 1, room + 2] and is_alike else "1"
         count = f"p{sizes[item != '1']}"
         self._values.uses_files = True
@@ -167,10 +170,10 @@ class StandIns:
                 size = 0 if shape.target.is_const else max(shape.target.size, 0)
                 address = f"{'&' * (shape.kind == 'reference')}p{index}"
                 given = "hand_over" if may_keep else "lend"
-                steps.append(f"fold_{given}((const void *){address}, {size});")
                 if size > 1 and is_plain(shape.target):
                     number = self._values.number("", min(size, 8))
                     steps.append(f"fold_put_number((void *){address}, {size}, {number});")
+                steps.append(f"fold_{given}((const void *){address}, {size});")
         result = signature.result
         if result.kind in ("integer", "real"):
             number = self._values.number("", min(result.size, 8)) + " & 1" * (result.scalar == "u1")
@@ -180,6 +183,8 @@ class StandIns:
             made = f"{is_given} ? fold_room({max(result.target.size, 0)}) : fold_cut_off()"
             steps.append(f"return ({result.spelling})({made});")
         elif result.kind == "record" and result.size > 0:
+            if not result.library_name and any(it.parameters for it in result.constructors[:1]):
+                return None
             steps.append(f"return {self._some(result)};")
         elif result.kind != "void":
             return None

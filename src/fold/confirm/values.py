@@ -374,7 +374,7 @@ class Values:
         elif shape.library_name.startswith("std::"):
             self._fill_library(place, shape, _inside(key, start))
         elif self._is_cxx and shape.constructors:
-            self._fill_public(place, shape, key, start)
+            self._fill_public(place, shape, key, start, shape.unqualified.spelling)
         else:
             members = shape.members
             used = {index for index, member in enumerate(members) if self._is_used(member)}
@@ -388,13 +388,18 @@ class Values:
             self._members([prefix + member.name for member in members], members, keys)
             self._holders.pop()
 
-    def _fill_public(self, place: str, shape: Shape, key: str, start: int) -> None:
-        """A constructor has established its invariants. Any caller can still set these numbers."""
+    def _fill_public(self, place: str, shape: Shape, key: str, start: int, owner: str) -> None:
+        """A constructor has established its invariants. What no method writes is a setting."""
         for member in (it for it in shape.members if it.is_public and not it.shape.is_const):
             inner, at = f"{place}.{member.name}", start + member.offset
             if member.shape.kind == "record" and not member.shape.library_name:
-                self._fill_public(inner, member.shape, key, at)
-            elif member.shape.kind in ("integer", "real") and _inside(key, at) in self._named:
+                self._fill_public(inner, member.shape, key, at, owner)
+            elif (
+                member.shape.kind in ("integer", "real")
+                and _inside(key, at) in self._named
+                and member.hint not in self._views.kept_by_methods(owner)
+            ):
+                self.assumptions.append(f"the public `{member.name}` may be set to any value")
                 self._fill(inner, member.shape, _inside(key, at))
 
     def _is_used(self, member: Member) -> bool:

@@ -6,6 +6,7 @@ from typing import final
 
 from fold.engine.facts.values import MEMBER, Value, Values, parameter_slot, result_slot
 from fold.frontends.clang.signatures import Declarations, Shape
+from fold.ir import instructions as ir
 from fold.ir.cfg import closure
 from fold.ir.program import Function, Program
 
@@ -16,7 +17,9 @@ class Views:
 
     def __init__(self, functions: list[Function], program: Program, unit: Declarations) -> None:
         self._values = [Values(it, program) for it in functions]
+        self._program = program
         self._unit = unit
+        self._kept: dict[str, set[str]] = {}
 
     def record_behind(self, slot: str) -> Shape | None:
         """The largest of the records whose members are used through it, as after a cast."""
@@ -47,6 +50,19 @@ class Views:
                 found[result.slot].append(result_slot(values.function.symbol))
         found.pop("", None)
         return found
+
+    def kept_by_methods(self, owner: str) -> set[str]:
+        """The members that a class writes once it is made. They may have to agree with others."""
+        if owner not in self._kept:
+            constructor = f"{owner}::{owner.partition('<')[0].rpartition('::')[2]}"
+            self._kept[owner] = {
+                step.field
+                for symbol, head in self._program.heads.items()
+                if head.name.startswith(f"{owner}::") and head.name != constructor
+                for step in self._program.functions[symbol].body.instructions()
+                if type(step) is ir.Store
+            }
+        return self._kept[owner]
 
     @cached_property
     def back_pointers(self) -> set[str]:

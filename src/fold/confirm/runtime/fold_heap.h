@@ -10,6 +10,7 @@ struct block {
     size_t size;
     char is_harness_made, is_owed, is_reached, was_held; /* owed: the project has to release it */
     struct stack stack;
+    uint64_t digest_when_lent;
 };
 
 /* A stream or a descriptor. Closing is put off, so that a second close is noticed. */
@@ -121,16 +122,31 @@ void fold_keep(const void *value, size_t size) {
     }
 }
 
-void fold_hand_over(const void *block, size_t size) {
-    fold_keep(&block, sizeof block);
-    fold_lend(block, size);
-}
-
-void fold_lend(const void *block, size_t size) {
+static void mark_as_set(const void *block, size_t size) {
 #ifndef FOLD_PLAIN
     if (block && __msan_unpoison)
         __msan_unpoison(block, size);
 #endif
+}
+
+static uint64_t digest_of(const struct block *block) {
+    uint64_t digest = 0;
+    for (size_t at = 0; at < block->size; at++)
+        digest = digest * 31 + block->start[at];
+    return digest << 1 | 1;
+}
+
+void fold_hand_over(const void *block, size_t size) {
+    fold_keep(&block, sizeof block);
+    mark_as_set(block, size);
+}
+
+void fold_lend(const void *start, size_t size) {
+    struct block *block = watches_leaks ? block_at(start) : NULL;
+    if (block && block->is_owed)
+        block->digest_when_lent = digest_of(block);
+    else
+        fold_hand_over(start, size);
 }
 
 static void forget_blocks(void) {
@@ -230,6 +246,9 @@ static int reach_from_thread_variables(struct dl_phdr_info *module, size_t size,
 }
 
 static void mark_reached(void) {
+    for (struct block *block = blocks; block < blocks + block_count; block++)
+        if (block->digest_when_lent && block->digest_when_lent == digest_of(block))
+            fold_keep(&block->start, sizeof block->start);
     qsort(blocks, block_count, sizeof *blocks, by_address);
     reach_from((char *)kept, (char *)(kept + kept_count));
     reach_from((char *)&data_marker, _edata);

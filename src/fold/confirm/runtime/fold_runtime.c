@@ -250,6 +250,8 @@ void fold_seek(size_t to) { position = to; }
 size_t fold_read(void *room, size_t size, size_t count) {
     size_t whole = has_stream && stream_start < input_size ? input_size - stream_start : 0;
     size_t left = size && position < whole ? (whole - position) / size : 0;
+    if (!left && size * count <= GUARD_SIZE) /* the caller may take a count of 0 for success */
+        mark_as_set(room, size * count);
     count = count < left ? count : left;
     if (count && room)
         memcpy(room, input + stream_start + position, count * size);

@@ -58,7 +58,8 @@ void fold_stop_at_lines(unsigned first, unsigned last);
 /* The caller still holds this value, so what it points to is not lost. */
 void fold_keep(const void *value, fold_size size);
 
-/* For stand-ins: code out of sight may have written and kept this block, or only written it. */
+/* For stand-ins: code out of sight may have written and kept this block.
+   One that is lent was not kept if the project changes it afterwards. */
 void fold_hand_over(const void *block, fold_size size);
 void fold_lend(const void *block, fold_size size);
 

@@ -195,11 +195,16 @@ static int describe(struct stat *status) {
 
 WRAP(int, stat, (const char *path, struct stat *status)) { OUTSIDE(stat(path, status)); return describe(status); }
 WRAP(int, stat64, (const char *path, struct stat *status)) { OUTSIDE(stat64(path, status)); return describe(status); }
+/* Only paths that need no resolving exist, and the working folder is the root. */
 WRAP(char *, realpath, (const char *path, char *room)) {
     OUTSIDE(realpath(path, room));
-    if (fails(&failing_calls, ENOENT) || strlen(path) >= PATH_MAX)
-        return NULL;
-    return room ? strcpy(room, path) : __wrap_strdup(path);
+    char whole[PATH_MAX + 1];
+    int length = path ? snprintf(whole, sizeof whole, "/%s/", path + (*path == '/')) : 0;
+    if (fails(&failing_calls, ENOENT) || length < 3 || length > PATH_MAX || strstr(whole, "//") ||
+        strstr(whole, "/./") || strstr(whole, "/../"))
+        return errno = ENOENT, NULL;
+    whole[length - 1] = 0;
+    return room ? strcpy(room, whole) : __wrap_strdup(whole);
 }
 WRAP(int, access, (const char *path, int mode)) { OUTSIDE(access(path, mode)); return -fails(&failing_calls, ENOENT); }
 
@@ -264,6 +269,7 @@ WRAP(void, _exit, (int status)) { is_running ? leave() : __real__exit(status); }
 /* A target that was never set stands for a handler in the entry's caller. */
 #define JUMP(name) { \
         static const jmp_buf unset; \
+        mark_as_set(target, sizeof unset); /* `setjmp` leaves some of it alone */ \
         if (is_running && !memcmp(target, unset, sizeof unset)) \
             fold_leave_entry(); \
         __real_##name(target, value); \
