@@ -481,3 +481,17 @@ def test_no_template_hides_a_header_that_is_there(project):
     )
     hunt(project)
     assert witnessed(project) == []
+
+
+def test_a_framework_that_supplies_main_is_not_the_library(project):
+    project.write("modules/runner.c", '#define CHECKS_WITH_MAIN\n#include "checks.h"\n')
+    project.write(
+        "modules/checks.h",
+        "int parse_filter(const char *text) { return text[9]; }\n"
+        "#ifdef CHECKS_WITH_MAIN\nint main(void) { return 0; }\n#endif\n",
+    )
+    project.write("include/a.h", "#include <stddef.h>\n" + PARSER)
+    project.write("tests/a_test.c", '#include "a.h"\n#include "checks.h"\n')
+    project.write("sample", "hello")
+    hunt(project, "--seeds", "sample")
+    assert faults(project) == {("oob", "parse")}

@@ -23,6 +23,7 @@ _SWITCH: Final = re.compile(
     rb"^[ \t]*#[ \t]*if(?:def[ \t]+|[ \t]+defined[ \t(]*)(\w+_IMPL(?:EMENTATION)?)\b", re.M
 )
 _SWITCHED_ON: Final = re.compile(rb"#[ \t]*define[ \t]+\w+_IMPL(?:EMENTATION)?\b")
+_MAIN_SWITCHED_ON: Final = re.compile(rb"#[ \t]*define[ \t]+\w+_MAIN\b")
 _MOST_HEADERS: Final = 16
 
 
@@ -43,8 +44,9 @@ def completed(settings: Settings) -> Settings:
     }
     if not texts:
         return settings
-    tree, sources = Tree(root), _library_sources(texts)
-    headers, macros = _code_in_headers(texts, sources)
+    own = _without_frameworks(texts)
+    tree, sources = Tree(root), _library_sources(own)
+    headers, macros = _code_in_headers(own, sources)
     flags = [f"-D{it}" for it in macros if not any(it in flag for flag in options.compiler_flags)]
     flags += options.compiler_flags
     builds = BuildFiles(tree, replace(options, compiler_flags=[]))
@@ -63,6 +65,21 @@ def completed(settings: Settings) -> Settings:
     paths = [*(options.paths or ["."]), *(it for it in headers if it not in given)]
     options = replace(options, paths=paths if headers else options.paths, compiler_flags=flags)
     return settings._replace(options=options, grammars=grammars)
+
+
+def _without_frameworks(texts: dict[str, bytes]) -> dict[str, bytes]:
+    """A source that only asks a header for `main` runs tests, and the header is their framework."""
+    runners = [
+        path
+        for path, text in texts.items()
+        if is_source(path) and b"{" not in text and _MAIN_SWITCHED_ON.search(text)
+    ]
+    frameworks = {os.path.basename(name) for it in runners for name in included_names(texts[it])}
+    return {
+        path: text
+        for path, text in texts.items()
+        if path not in runners and os.path.basename(path) not in frameworks
+    }
 
 
 def _library_sources(texts: dict[str, bytes]) -> list[str]:
