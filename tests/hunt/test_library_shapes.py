@@ -33,6 +33,7 @@ int lexer_parse(lexer *it);
 void token_delete(struct token *token);
 int image_load(struct image *image, const void *data, size_t size);
 int image_unpack(size_t in_size, const char *in, size_t *out_size, char *out);
+void image_print(char *out, const void *in, size_t len, size_t max_len);
 struct options { void *(*memory_alloc)(size_t); void (*memory_free)(void *); };
 int scene_parse(const struct options *options, const void *data, size_t size);
 typedef struct stream stream;
@@ -94,6 +95,7 @@ int lexer_parse(lexer *it) { return it->left; }
 void token_delete(struct token *token) { free(token->text); }
 int image_load(struct image *image, const void *data, size_t size) { return 0; }
 int image_unpack(size_t in_size, const char *in, size_t *out_size, char *out) { return 0; }
+void image_print(char *out, const void *in, size_t len, size_t max_len) {}
 int scene_parse(const struct options *options, const void *data, size_t size) { return 0; }
 stream *stream_new(size_t max_nesting) { return 0; }
 int stream_init(stream *it, const void *data, size_t size, unsigned char *n) { return -1; }
@@ -178,6 +180,7 @@ def chooser(tmp_path_factory):
             "image_unpack",
             "out_size = fuzz_capacity(|out_size2 = out_size|(input.size, in, &out_size2, out)",
         ),
+        ("image_print", "image_print(out, in, input.size, out_size)"),
         ("stream_decode", "stream_new(16)|stream_init(|>= 0|stream_decode("),
         ("scene_parse", "options = {0};|scene_parse(&options, the_data"),
         ("image_load", "image.version = 7;|image_load(&image"),
@@ -495,3 +498,18 @@ def test_a_framework_that_supplies_main_is_not_the_library(project):
     project.write("sample", "hello")
     hunt(project, "--seeds", "sample")
     assert faults(project) == {("oob", "parse")}
+
+
+@pytest.mark.parametrize(("width", "expected"), [("2", set()), ("n", {("overflow", "number")})])
+def test_a_number_may_overflow_if_it_is_wider_than_callers_make_it(project, width, expected):
+    project.write("a.h", "#include <stddef.h>\nint number(const char *data, size_t size);\n")
+    project.write(
+        "a.c",
+        '#include "a.h"\nint number(const char *data, size_t size) {\n    int sum = 0;\n'
+        "    while (size--) sum = sum * 256 + *data++;\n    return sum;\n}\n"
+        f"int field(const char *data, int n) {{ return number(data, {width}); }}\n",
+    )
+    project.write("sample", "hello")
+    hunt(project, "--seeds", "sample")
+    assert faults(project) == expected
+    assert len(written(project, "hunt.json")["misuses"]) == 1 - len(expected)

@@ -22,6 +22,7 @@ FREE: Final = "free"
 DELETE: Final = intrinsics.DELETE
 
 _ALLOCATORS: Final = words("malloc calloc realloc strdup strndup")
+_WIDEST_NUMBER: Final = 16  # bytes
 _ON_FAILURE: Final = re.compile(r"\s*\w*(?:err|fail|bad|bail|abort|oom|nomem)\w*:(?!:)", re.I)
 
 
@@ -46,6 +47,7 @@ class Habits:
         self.set_by_users: set[str] = set()  # members
         self.repeated: set[str] = set()  # called in a loop, on an object from outside it
         self.flows = Flows(program)
+        self._called_inside: set[str] = set()
         self._sources = Sources()
         self._program = program
         self._public = public
@@ -72,6 +74,7 @@ class Habits:
             if symbol not in self._public:
                 continue
             self.calls[symbol] += 1
+            self._called_inside.update([symbol] * (not is_user))
             self.preludes[symbol] = [it for it in self.preludes.get(symbol, bare) if it in bare]
             bare += [symbol] * (not call.arguments and symbol not in bare)
             self.makers[symbol].update(
@@ -107,6 +110,12 @@ class Habits:
         head = self._program.heads.get(symbol)
         hidden = max(len(head.body.parameters) - count, 0) if head else 0
         return parameter_slot(symbol, index + hidden)
+
+    def width(self, slot: str) -> int:
+        """The most that a length is, if the library itself calls with it and it is always small."""
+        symbol, numbers = slot.rpartition("#")[0], self.numbers[slot]
+        is_fixed = symbol in self._called_inside and numbers.total() == self.calls[symbol]
+        return max(numbers) if is_fixed and max(numbers) <= _WIDEST_NUMBER else 0
 
     def suffixes(self, symbols: Iterable[str]) -> list[str]:
         return suffixes_in(self._program, symbols)

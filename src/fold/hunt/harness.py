@@ -35,6 +35,7 @@ class Harness(NamedTuple):
     causes: dict[int, str]  # per line, the call to do without if the line is wrong
     numbers: tuple[int, ...]  # among the choices, where each starts that is a free number
     is_served: bool = False  # the library reads the data through the harness's own functions
+    width: int = 0  # the most data that the project passes, if that is only the bytes of a number
 
 
 def write_harness(
@@ -120,6 +121,8 @@ class _Writer:
         text, causes = fuzz_target(f"`{entry.name}`", includes, code)
         slot = self._calls.slot(self._entry, self._main)
         is_by_file = self._uses[self._main].purpose in ("path", "file", "descriptor", "istream")
+        lengths = (at for at, use in enumerate(self._uses) if use.buffer == self._main)
+        widths = (self._lifecycles.habits.width(self._calls.slot(entry, at)) for at in lengths)
         return Harness(
             text,
             unit,
@@ -131,6 +134,7 @@ class _Writer:
             causes,
             tuple(code.numbers),
             code.is_served,
+            max(widths, default=0),
         )
 
 

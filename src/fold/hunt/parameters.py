@@ -139,7 +139,9 @@ def _limits(members: list[Member]) -> dict[int, int]:
     )  # fmt: skip
     limits: dict[int, int] = {}
     for found in re.finditer("bbnn", marks):
-        limits |= {found.start() + 2: found.start(), found.start() + 3: found.start() + 1}
+        at = found.start()
+        is_crossed = _is_crossed(*members[at : at + 4])
+        limits |= {at + 2: at + is_crossed, at + 3: at + 1 - is_crossed}
     for at in (found.start() for found in re.finditer("c[bnp]", marks)):
         pointer, limit = members[at : at + 2]
         is_input = pointer.type.inner.inner.is_const and says(pointer.name, vocabulary.CURSOR)
@@ -159,6 +161,16 @@ def _limits(members: list[Member]) -> dict[int, int]:
             if is_free and fits[marks[at + step]]:
                 limits[at + step] = at
     return limits
+
+
+def _is_crossed(first: Member, second: Member, length: Member, last: Member) -> bool:
+    """Whether the lengths come in another order than their buffers, as in `(to, from, n, max)`."""
+
+    def fit(buffer: Member, size: Member) -> int:
+        is_capacity = not buffer.type.inner.is_const and says(size.name, vocabulary.LIMIT)
+        return is_capacity + len(set(words_in(buffer.name)) & set(words_in(size.name)))
+
+    return fit(first, last) + fit(second, length) > fit(first, length) + fit(second, last)
 
 
 def _counts_others(count: Member, buffer: Member) -> bool:

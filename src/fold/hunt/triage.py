@@ -194,6 +194,13 @@ class Triage:
             data[start + at : start + at + 2] = bytes(2)
         return data != found.data and not self._same_on(campaign, bytes(data), key)
 
+    def _is_too_wide(self, campaign: Campaign, data: bytes, choices: bytes, fault: Fault) -> bool:
+        """Only for arithmetic. A bad access is a fault at any length."""
+        width = campaign.entry.harness.width if campaign.entry.harness else 0
+        is_arithmetic = fault.detector == "overflow" or "shift" in fault.kind
+        is_wider = is_arithmetic and 0 < width < len(data) - len(choices)
+        return is_wider and not self._same_on(campaign, data[:width] + choices, self._key(fault))
+
     def _leaking_lines(self, campaign: Campaign, data: bytes) -> set[int]:
         path, faults = self._program.unit_of(campaign.entry).path, self._faults_on(campaign, data)
         return {line_in(it.stack, path) for it in faults if it.detector == "leak"}
@@ -210,10 +217,12 @@ class Triage:
             blame = blame_harness(fault, path, self.is_own, causes, entry.harness.work)
         is_underrun = fault.detector == "oob" and "bytes before" in fault.report
         may_lack_set_up = is_underrun or fault.kind in _OF_MISSING_SET_UP
+        choices = found.data[len(found.data) - entry.harness.choices :]
+        if not blame and self._is_too_wide(campaign, found.data, choices, fault):
+            return Blame("the data is one number, and wider than the project ever passes")
         if blame or fault.starved or fault.severity == "note":
             return blame
         line = line_in(fault.stack, path)
-        choices = found.data[len(found.data) - entry.harness.choices :]
         # A tool has to cope with any option, if not with one that lacks its value.
         is_tool = entry.main is not None and self._library.is_shipped(entry.path)
         may_mind = fault.detector == "null-deref" if is_tool else fault.detector != "leak"
