@@ -1,5 +1,6 @@
 """Hunts that start at a program's `main`."""
 
+import pytest
 from test_hunt import faults, hunt, refusal, reproduce, witnessed, written
 
 from fold.hunt.commands import options_among
@@ -92,6 +93,21 @@ def test_what_an_example_has_released_itself_is_no_finding(project):
         project.write(f"out/corpus/main_{folder[0]}/0", "h\0\0\0")
         hunt(project, ".", "--entry", "main")
         assert faults(project) == expected
+
+
+@pytest.mark.parametrize(
+    "reading", ['gzread(gzopen(argv[1], "r"), &byte, 1)', 'scanf("%c", &byte)']
+)
+def test_a_program_may_read_through_zlib_or_a_format(project, reading):
+    project.write(
+        "t.c",
+        "#include <stdio.h>\n#include <zlib.h>\nint seen[100];\n"
+        f"int main(int argc, char **argv) {{\n    char byte = 0;\n    {reading};\n"
+        "    return seen[byte & 127];\n}\n",
+    )
+    project.write("out/corpus/main_t/0", "h\0\0\0")
+    hunt(project, ".", "--entry", "main")
+    assert faults(project) == {("oob", "main")}
 
 
 def test_no_program_runs_outside_the_sandbox(project):

@@ -16,7 +16,11 @@ from fold.model.paths import is_source
 from fold.model.text import words
 from fold.system.sources import read_bytes
 
-_READERS: Final = words("fopen fopen64 open open64 fread fgets getline getchar getc fgetc read")
+_READERS: Final = words(
+    "fopen fopen64 freopen open open64 gzopen gzopen64 gzdopen read fread fgets getline getdelim "
+    "getchar getc fgetc scanf fscanf"
+)
+_VERSION: Final = re.compile(r"^__isoc\d+_")  # in the symbols of glibc's `scanf`
 
 _ARGUMENTS: Final = re.compile(rb"\bargv\s*\[\s*(?!0\s*\])|\*\s*(?:\+\+)?\s*argv\b|\bgetopt")
 _OPTION: Final = re.compile(r"(--?[A-Za-z][\w-]{0,40})(=?)", re.ASCII)
@@ -75,7 +79,7 @@ def write_command(symbol: str, library: Library) -> Harness | None:
     reach = [it for it in needed if it in heads]
     near = [it for it in reach if heads[it].path == heads[symbol].path]
     names = files_among(texts_in(program, near))
-    reads = not _READERS.isdisjoint(needed) or any("ifstream" in it for it in needed)
+    reads = any(_VERSION.sub("", it) in _READERS or "ifstream" in it for it in needed)
     is_open = names or library.is_shipped(main.path) or takes_arguments(read_bytes(main.path))
     if not (reads and is_open):
         return None
