@@ -33,6 +33,13 @@ int lexer_parse(lexer *it);
 void token_delete(struct token *token);
 int image_load(struct image *image, const void *data, size_t size);
 int image_unpack(size_t in_size, const char *in, size_t *out_size, char *out);
+int text_measure(const unsigned char *str, size_t *n_bytes);
+int text_load(const unsigned char *name, size_t page_size);
+int text_take(const unsigned char *str, size_t *n_bytes);
+typedef struct calc calc;
+calc *calc_new(void);
+void calc_set_expr(calc *it, const char *text);
+double calc_eval(calc *it);
 void image_print(char *out, const void *in, size_t len, size_t max_len);
 struct options { void *(*memory_alloc)(size_t); void (*memory_free)(void *); };
 int scene_parse(const struct options *options, const void *data, size_t size);
@@ -95,6 +102,12 @@ int lexer_parse(lexer *it) { return it->left; }
 void token_delete(struct token *token) { free(token->text); }
 int image_load(struct image *image, const void *data, size_t size) { return 0; }
 int image_unpack(size_t in_size, const char *in, size_t *out_size, char *out) { return 0; }
+int text_measure(const unsigned char *str, size_t *n_bytes) { return *n_bytes = *str; }
+int text_load(const unsigned char *name, size_t page_size) { return 0; }
+int text_take(const unsigned char *str, size_t *n_bytes) { return str[--*n_bytes]; }
+calc *calc_new(void) { return 0; }
+void calc_set_expr(calc *it, const char *text) {}
+double calc_eval(calc *it) { return 0; }
 void image_print(char *out, const void *in, size_t len, size_t max_len) {}
 int scene_parse(const struct options *options, const void *data, size_t size) { return 0; }
 stream *stream_new(size_t max_nesting) { return 0; }
@@ -180,6 +193,8 @@ def chooser(tmp_path_factory):
             "image_unpack",
             "out_size = fuzz_capacity(|out_size2 = out_size|(input.size, in, &out_size2, out)",
         ),
+        ("calc_set_expr", "calc_new()|calc_set_expr(|calc_eval("),
+        ("text_take", "n_bytes = input.size|text_take(str, &n_bytes)"),
         ("image_print", "image_print(out, in, input.size, out_size)"),
         ("stream_decode", "stream_new(16)|stream_init(|>= 0|stream_decode("),
         ("scene_parse", "options = {0};|scene_parse(&options, the_data"),
@@ -211,6 +226,11 @@ def test_no_service_is_replaced_and_no_length_is_made_up(chooser):
     assert "->length" not in text
     assert "walk_save" not in chooser.choose(["walk_parse"])[0].harness.text
     assert "script_exec" in {it.function for it in chooser.choose([])}
+
+
+@pytest.mark.parametrize("function", ["text_measure", "text_load"])
+def test_an_output_or_the_size_of_a_page_is_no_length(chooser, function):
+    assert "nothing says how large" in chooser.choose([function])[0].obstacle
 
 
 def test_only_the_entries_that_reach_a_function_are_chosen(chooser):

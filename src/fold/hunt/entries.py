@@ -34,6 +34,7 @@ _BY_FILE: Final = 0.3  # slower, and the library's own buffer may hide a read pa
 _NOT_A_PARSER: Final = 0.2
 _BY_PROGRAM: Final = 0.4
 _MAIN: Final = "main"
+_NO_INPUT: Final = vocabulary.PRODUCES | {"user"}
 
 
 @dataclass(eq=False)
@@ -223,7 +224,7 @@ def _as_it_is(harness: Harness, _banned: Set[str]) -> Harness:
 def _is_parser(entry: Entry) -> bool:
     """A constructor has no verb."""
     *_, owner, name = f"::{entry.function}".split("::")
-    is_fed = says(name, vocabulary.TAKES_INPUT) and not says(name, vocabulary.PRODUCES)
+    is_fed = says(name, vocabulary.TAKES_INPUT) and not says(name, _NO_INPUT)
     is_served = entry.harness is not None and entry.harness.is_served
     return owner == name or is_fed or is_served or says(name, vocabulary.PARSES)
 

@@ -82,6 +82,18 @@ class Flows:
             written.update(it.step.field for it in values.writes if it.address is parameter)
         return bool(written)
 
+    def is_only_written(self, slot: str) -> bool:
+        """Whether the number behind it is set, and no one that gets the pointer reads it."""
+        followed = list(self._followed(slot))
+        is_read = any(it.parts[:1] == (own,) for values, own in followed for it in values.loads)
+        is_set = any(it.address is own for values, own in followed for it in values.writes)
+        is_lost = len(followed) >= _MOST_FOLLOWED or any(
+            own in call.arguments and not call.has_body
+            for values, own in followed
+            for call in values.calls
+        )
+        return is_set and not (is_read or is_lost)
+
     def is_index(self, slot: str) -> bool:
         """Whether it counts elements that are larger than a byte, to find one."""
         return any(

@@ -22,6 +22,8 @@ INPUTS: Final = words("bytes text path file descriptor slice container istream s
 _FILES: Final = words("_IO_FILE __sFILE")
 _CONTAINERS: Final = words("std::basic_string std::basic_string_view std::vector std::span")
 _ANY_POINTER: Final = re.compile(r"void|ptr|pointer", re.I)
+_SIZED_APART: Final = words("page window stack")  # beside a text, their size is a setting
+_WORDED: Final = vocabulary.TEXT | {"name"}
 _MOST_ELEMENTS_BYTES: Final = 4096
 
 
@@ -76,6 +78,7 @@ def uses_of(function: Prototype, records: dict[str, Record], habits: Habits) -> 
         at: buffer
         for at, buffer in _limits(members).items()
         if members[at].name != "n" or not habits.flows.is_index(slots[at])
+        if not (members[buffer].type.inner.is_const and habits.flows.is_only_written(slots[at]))
     }
     while members and members[-1].has_default and not _is_worth_passing(members, limits):
         limits = {at: it for at, it in limits.items() if len(members) - 1 not in (at, it)}
@@ -158,7 +161,8 @@ def _limits(members: list[Member]) -> dict[int, int]:
                 "p": not _is_text(buffer.type) or says(buffer.name, vocabulary.RAW_DATA),
                 "b": says(limit.name, vocabulary.END),
             }
-            if is_free and fits[marks[at + step]]:
+            is_setting = says(limit.name, _SIZED_APART) and says(buffer.name, _WORDED)
+            if is_free and fits[marks[at + step]] and not is_setting:
                 limits[at + step] = at
     return limits
 

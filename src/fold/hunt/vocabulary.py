@@ -23,13 +23,13 @@ RESETS: Final = words("clear reset")
 # Verbs of the call that does the work, once an object has been given its input.
 DRIVES: Final = words(
     "parse decode decompress inflate unpack load read slurp process scan deserialize next advance",
-    "readf extract",
+    "readf extract eval evaluate",
 )
 PARSES: Final = DRIVES | words(
-    "from open compile eval uncompress unmarshal feed parser reader decoder tokenize lex",
+    "from open compile uncompress unmarshal feed parser reader decoder tokenize lex",
     "interpret loads loadb loadf exec execute recv dostring",
 )
-TAKES_INPUT: Final = words("buffer input source memory chunk data")
+TAKES_INPUT: Final = words("buffer input source memory chunk data expr expression")
 PRODUCES: Final = words("compress encode append write compare update pack")
 FINISHES: Final = words("finish final complete")
 STEPS: Final = words("next advance")
