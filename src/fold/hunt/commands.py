@@ -20,7 +20,6 @@ _READERS: Final = words(
     "fopen fopen64 freopen open open64 gzopen gzopen64 gzdopen read fread fgets getline getdelim "
     "getchar getc fgetc scanf fscanf"
 )
-_VERSION: Final = re.compile(r"^__isoc\d+_")  # in the symbols of glibc's `scanf`
 
 _ARGUMENTS: Final = re.compile(rb"\bargv\s*\[\s*(?!0\s*\])|\*\s*(?:\+\+)?\s*argv\b|\bgetopt")
 _OPTION: Final = re.compile(r"(--?[A-Za-z][\w-]{0,40})(=?)", re.ASCII)
@@ -79,7 +78,9 @@ def write_command(symbol: str, library: Library) -> Harness | None:
     reach = [it for it in needed if it in heads]
     near = [it for it in reach if heads[it].path == heads[symbol].path]
     names = files_among(texts_in(program, near))
-    reads = any(_VERSION.sub("", it) in _READERS or "ifstream" in it for it in needed)
+    # By name too, since glibc gives `scanf` another symbol.
+    declared = [it.name for it in map(program.declarations.get, needed) if it]
+    reads = not _READERS.isdisjoint([*needed, *declared]) or any("ifstream" in it for it in needed)
     is_open = names or library.is_shipped(main.path) or takes_arguments(read_bytes(main.path))
     if not (reads and is_open):
         return None

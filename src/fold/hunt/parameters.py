@@ -78,7 +78,8 @@ def uses_of(function: Prototype, records: dict[str, Record], habits: Habits) -> 
         at: buffer
         for at, buffer in _limits(members).items()
         if members[at].name != "n" or not habits.flows.is_index(slots[at])
-        if not (members[buffer].type.inner.is_const and habits.flows.is_only_written(slots[at]))
+        if members[at].type.kind != "pointer"
+        or not (members[buffer].type.inner.is_const and habits.flows.is_only_written(slots[at]))
     }
     while members and members[-1].has_default and not _is_worth_passing(members, limits):
         limits = {at: it for at, it in limits.items() if len(members) - 1 not in (at, it)}
